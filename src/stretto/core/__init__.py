@@ -1,0 +1,1 @@
+"""Ids, events, outcomes and errors. No I/O."""

@@ -1,0 +1,25 @@
+"""Run ids, which also name a branch and a folder."""
+
+import os
+import re
+import unicodedata
+
+from stretto.core.errors import StrettoError
+
+MAX_ID_BYTES = 100
+
+
+def new_id(goal: str) -> str:
+    """The goal's first words and a random suffix, as in `make-add-work-3fa91c`."""
+    letters = unicodedata.normalize("NFKD", goal[:200]).encode("ascii", "ignore").decode()
+    words = "-".join(re.findall(r"[a-z0-9]+", letters.lower())[:4])
+    return f"{words[:28].rstrip('-') or 'run'}-{os.urandom(3).hex()}"
+
+
+def valid_id(name: str) -> str:
+    if not re.fullmatch(r"\w[\w-]*(\.[\w-]+)*", name) or name.endswith(".lock") or len(name.encode()) > MAX_ID_BYTES:
+        raise StrettoError(
+            f"{name[:MAX_ID_BYTES]!r} cannot name a run and its branch; "
+            f"use letters, digits, '-', '_' and '.', up to {MAX_ID_BYTES} bytes."
+        )
+    return name

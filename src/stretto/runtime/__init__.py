@@ -1,0 +1,1 @@
+"""Runs, their journal, durable steps, the inbox and leases."""

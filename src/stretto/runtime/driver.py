@@ -1,0 +1,117 @@
+"""Taking a run's lease, driving its flow, and recording how it ended."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import asdict
+
+from stretto.core.errors import StrettoError, explain
+from stretto.core.events import Json
+from stretto.core.outcomes import Halt, Status
+from stretto.core.text import duration
+from stretto.runtime.identity import alive, identify
+from stretto.runtime.link import Link
+from stretto.runtime.run import Run
+from stretto.runtime.tasks import alongside
+from stretto.store.redaction import Masker
+from stretto.store.store import Lease, NewRun, Store
+
+Flow = Callable[[Run], Awaitable[None]]
+_NO_ENDING: Json = dict.fromkeys(("reason", "message", "next_step", "awaiting_approval"))
+
+
+class _Stopped(Exception):
+    pass
+
+
+def claim(store: Store, run_id: str) -> Lease | None:
+    """Take a run's lease for this process. None while another living process has it."""
+    return store.claim(run_id, identify(os.getpid()) or "", alive)
+
+
+def begin(store: Store, run_id: str) -> Lease | None:
+    """Claim a run in order to drive it."""
+    with store.transaction():
+        if lease := claim(store, run_id):
+            store.set_status(lease, "running")
+            store.append(lease, "claimed", None, {"epoch": lease.epoch, "facts": _NO_ENDING}, store.get(run_id).elapsed)
+        return lease
+
+
+def create(store: Store, run: NewRun) -> Lease | None:
+    """Create and claim in one transaction, so that a new run is never ownerless. None if the id is taken."""
+    with store.transaction():
+        return begin(store, run.id) if store.create(run) else None
+
+
+async def drive(link: Link, lease: Lease, masker: Masker, flow: Flow) -> None:
+    """Run the flow to an ending. Cancellation and Stretto's own errors are recorded, and then raised."""
+    run = Run(link, lease, masker)
+    try:
+        await _within_limits(run, flow)
+    except Halt as halt:
+        facts = {"reason": halt.reason, "message": halt.message, "next_step": halt.next_step}
+        await _end(run, "halted", facts | {"awaiting_approval": halt.approval}, halt.step)
+    except _Stopped:
+        await _end(run, "stopped", {"reason": "stopped", "message": "A person stopped this run."})
+    except asyncio.CancelledError:
+        await _end(run, "interrupted", {})
+        raise
+    except Exception as error:
+        next_step = f"`stretto resume {run.id}` goes on from the last finished step."
+        with suppress(StrettoError):  # the store may be what failed; the run then shows as interrupted
+            await _end(run, "failed", {"reason": "error", "message": explain(error), "next_step": next_step})
+        raise
+    else:
+        await _end(run, "done", {})
+
+
+async def drive_child(parent: Run, name: str, kind: str, goal: str, flow: Flow) -> str:
+    """Drive a run beneath `parent`, or finish driving it after a crash. Returns its id."""
+    store, child = parent.store, f"{parent.id}.{name}"
+
+    def adopt() -> Lease | None:
+        store.create(NewRun(child, kind, goal, {}, asdict(parent.limits), {}, parent.id))
+        return None if store.get(child).status in ("done", "halted", "stopped") else begin(store, child)
+
+    if lease := await parent.link.write(adopt):
+        await drive(parent.link, lease, parent.masker, flow)
+    return child
+
+
+async def _within_limits(run: Run, flow: Flow) -> None:
+    async def watch_for_stop() -> None:
+        await run.link.until(lambda: run.store.control(run.id) == "stop")
+        raise _Stopped
+
+    limit = run.limits.wall_clock
+    try:
+        async with asyncio.timeout(limit - run.elapsed) as clock, alongside(watch_for_stop()):
+            await flow(run)
+    except TimeoutError:
+        if not clock.expired():
+            raise
+        raise Halt(
+            "wall_clock",
+            f"The run used all of its {duration(limit)}.",
+            f"Give it more time with `stretto resume {run.id} --wall-clock {duration(2 * limit).replace(' ', '')}`.",
+        ) from None
+
+
+async def _end(run: Run, status: Status, facts: Json, halt_step: str | None = None) -> None:
+    if status == "interrupted" and run.store.control(run.id) == "stop":
+        status = "stopped"  # a child that its stopping parent cancelled
+    data: Json = {"status": status, "facts": facts | {"phase": None}}
+    data["text"] = f"{status.capitalize()}{': ' + facts['message'] if 'message' in facts else '.'}"
+    if halt_step:
+        data["result"] = None
+
+    def end() -> None:
+        run.append("ended", halt_step, data)
+        run.store.set_status(run.lease, status)
+        if status in ("done", "stopped"):
+            run.store.refuse_queued(run.id)
+        run.store.release(run.lease)
+
+    await run.link.write(end)

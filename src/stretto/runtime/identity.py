@@ -1,0 +1,31 @@
+"""Processes known by pid and start time, so that a recycled pid is never mistaken for one of ours."""
+
+import sys
+from pathlib import Path
+
+
+def identify(pid: int) -> str | None:
+    """A name for the living process with this pid, which no other process will ever have."""
+    if sys.platform == "linux":
+        # Ticks since boot, unlike a date, do not move when the clock is set.
+        try:
+            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        except (FileNotFoundError, ProcessLookupError):
+            return None
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+        return None if fields[0] in (b"Z", b"X") else f"{pid}@{boot}.{fields[19].decode()}"
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        return None if process.status() == psutil.STATUS_ZOMBIE else f"{pid}@{process.create_time()}"
+    except psutil.Error:
+        return None
+
+
+def pid_of(identity: str) -> int:
+    return int(identity.partition("@")[0])
+
+
+def alive(identity: str) -> bool:
+    return identify(pid_of(identity)) == identity

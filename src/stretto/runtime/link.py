@@ -1,0 +1,61 @@
+"""One process's asynchronous access to the store."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from typing import Self, TypeVar
+
+from stretto.runtime.tasks import alongside, uninterrupted
+from stretto.store.store import Store
+
+T = TypeVar("T")
+POLL_SECONDS = 0.025
+
+
+class Link:
+    """Writes wait for the lock on a thread of their own. Reads never wait, so they stay on the event loop."""
+
+    def __init__(self, store: Store, writer: ThreadPoolExecutor) -> None:
+        self.store = store
+        self._writer = writer
+        self._change = asyncio.Event()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, store: Store) -> AsyncIterator[Self]:
+        with ThreadPoolExecutor(1, "store") as writer:
+            link = cls(store, writer)
+            async with alongside(link._poll()):
+                yield link
+
+    async def write(self, change: Callable[[], T]) -> T:
+        """Run `change` as one transaction."""
+
+        def transact() -> T:
+            with self.store.transaction():
+                return change()
+
+        try:
+            return await uninterrupted(asyncio.get_running_loop().run_in_executor(self._writer, transact))
+        finally:
+            self._wake()
+
+    async def changed(self) -> None:
+        """Wait for the next write by any process."""
+        await self._change.wait()
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            await self.changed()
+
+    def _wake(self) -> None:
+        self._change.set()
+        self._change = asyncio.Event()
+
+    async def _poll(self) -> None:
+        seen = None
+        while True:
+            if seen != (seen := self.store.database.data_version()):
+                self._wake()
+            await asyncio.sleep(POLL_SECONDS)

@@ -1,0 +1,38 @@
+"""Two shapes of concurrency in which every task has an owner that waits for it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@asynccontextmanager
+async def alongside(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]]:
+    """Run `work` for as long as the block runs. The first error of either ends both, and is raised as itself."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            task = group.create_task(work)
+            yield task
+            task.cancel()
+    except BaseExceptionGroup as errors:
+        first = errors.exceptions[0]
+    else:
+        return
+    raise first
+
+
+async def uninterrupted(work: Awaitable[T]) -> T:
+    """Let `work` finish even if the caller is cancelled meanwhile, and honour the cancellation afterwards."""
+    future = asyncio.ensure_future(work)
+    cancelled = None
+    while not future.done():
+        try:
+            await asyncio.wait([future])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    result = future.result()
+    if cancelled:
+        raise cancelled
+    return result

@@ -1,0 +1,1 @@
+"""Everything that Stretto keeps: the database, and log files with secrets masked."""

@@ -1,0 +1,48 @@
+"""The schema, as ordered and named migrations. Append; never edit one that has been released.
+
+A store's version is the number of migrations that it has had.
+"""
+
+MIGRATIONS: dict[str, tuple[str, ...]] = {
+    "runs_journal_and_inbox": (
+        """CREATE TABLE runs (
+            id TEXT PRIMARY KEY,
+            parent_id TEXT REFERENCES runs (id),
+            detached INTEGER NOT NULL,
+            kind TEXT NOT NULL,
+            status TEXT NOT NULL,
+            control TEXT,
+            limits TEXT NOT NULL,
+            facts TEXT NOT NULL,
+            epoch INTEGER NOT NULL DEFAULT 0,
+            owner TEXT,
+            elapsed DOUBLE PRECISION NOT NULL DEFAULT 0,
+            created_at DOUBLE PRECISION NOT NULL,
+            updated_at DOUBLE PRECISION NOT NULL)""",
+        "CREATE INDEX runs_by_parent ON runs (parent_id, created_at)",
+        # What a run was asked is frozen and can be large, so it stays out of the row that every event updates.
+        """CREATE TABLE specs (
+            run_id TEXT PRIMARY KEY REFERENCES runs (id),
+            goal TEXT NOT NULL,
+            spec TEXT NOT NULL)""",
+        """CREATE TABLE events (
+            run_id TEXT NOT NULL REFERENCES runs (id),
+            seq INTEGER NOT NULL,
+            at DOUBLE PRECISION NOT NULL,
+            kind TEXT NOT NULL,
+            step TEXT,
+            data TEXT NOT NULL,
+            PRIMARY KEY (run_id, seq))""",
+        "CREATE INDEX events_by_kind ON events (run_id, kind, seq)",
+        """CREATE TABLE messages (
+            run_id TEXT NOT NULL REFERENCES runs (id),
+            seq INTEGER NOT NULL,
+            kind TEXT NOT NULL,
+            text TEXT NOT NULL,
+            state TEXT NOT NULL,
+            PRIMARY KEY (run_id, seq))""",
+        """CREATE TABLE ports (
+            port INTEGER PRIMARY KEY,
+            run_id TEXT NOT NULL REFERENCES runs (id))""",
+    ),
+}

@@ -1,0 +1,67 @@
+"""Masking secrets before anything is written, in time linear in the text."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+
+MASK = b"[masked]"
+MIN_SECRET = 5  # shorter values are ordinary words, and masking them would garble the record
+MAX_SECRET = 16 * 1024
+
+# Each pattern opens with a literal, which the regex engine scans for at the speed of a substring search.
+# A look-behind after the literal keeps "task-..." from reading as "sk-...", but lets an escaped "\n" precede.
+_SHAPES = [
+    re.compile(rb"%s(?:(?<![A-Za-z0-9]%s)|(?<=\\[nrt]%s))%s" % (start, start, start, rest))
+    for start, rest in (
+        (rb"sk-", rb"[\w-]{20,1024}"),  # Anthropic, OpenAI, OpenRouter, Moonshot
+        (rb"sk_", rb"(?:live|test)_\w{16,256}"),  # Stripe
+        (rb"xai-", rb"\w{20,256}"),
+        (rb"gsk_", rb"\w{20,256}"),  # Groq
+        (rb"AIza", rb"[\w-]{30,256}"),  # Google
+        (rb"hf_", rb"[A-Za-z0-9]{30,256}"),
+        (rb"gh", rb"[pousr]_[A-Za-z0-9]{20,256}"),
+        (rb"github_pat_", rb"\w{20,256}"),
+        (rb"glpat-", rb"[\w-]{20,256}"),
+        (rb"npm_", rb"[A-Za-z0-9]{36}"),
+        (rb"pypi-", rb"AgE[\w-]{20,1024}"),
+        (rb"xox", rb"[abeprs]-[\w-]{10,256}"),  # Slack
+        (rb"AKIA", rb"[A-Z0-9]{16}"),  # AWS
+        (rb"ASIA", rb"[A-Z0-9]{16}"),
+        (rb"eyJ", rb"[A-Za-z0-9]{8,512}+\.eyJ[\w-]{8,8192}+\.[\w-]{8,2048}"),  # JSON Web Tokens
+        (rb"Bearer ", rb"[\w.~+/=-]{20,8192}"),
+        (rb"-----BEGIN ", rb"[A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s\\]{0,8192}"),
+    )
+]
+
+
+def secret_values(environment: Mapping[str, str]) -> list[str]:
+    return [value for name, value in environment.items() if re.search("(?i)key|token|secret|password", name)]
+
+
+class Masker:
+    """Masks the known shapes of keys, and the given values, also as they would stand inside JSON."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        lines = {line.strip() for secret in secrets for line in secret.splitlines()}
+        forms = {form for line in lines if len(line) >= MIN_SECRET for form in (line, json.dumps(line)[1:-1])}
+        self._patterns = _SHAPES + [re.compile(re.escape(form.encode(errors="replace"))) for form in forms]
+
+    def text(self, text: str) -> str:
+        return self.split(text.encode(errors="replace"))[0].decode(errors="replace")
+
+    def split(self, data: bytes, cut: int | None = None) -> tuple[bytes, bytes]:
+        """Mask `data` up to `cut`, or to the start of a secret that may go on beyond it. Return that and the rest."""
+        spans: list[tuple[int, int]] = []
+        for start, end in sorted(match.span() for pattern in self._patterns for match in pattern.finditer(data)):
+            if spans and start < spans[-1][1]:
+                spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
+            else:
+                spans.append((start, end))
+        pieces, done = [], 0
+        for start, end in spans:
+            if cut is not None and end >= cut:
+                cut = min(cut, start)
+                break
+            pieces += [data[done:start], MASK]
+            done = end
+        return b"".join([*pieces, data[done:cut]]), b"" if cut is None else data[cut:]

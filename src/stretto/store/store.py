@@ -1,0 +1,228 @@
+"""Runs, their journals and their inboxes. Each change of state is one named, atomic operation."""
+
+import json
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from stretto.core.errors import LeaseLost, StrettoError
+from stretto.core.events import Event, Json
+from stretto.core.outcomes import Control, Status
+from stretto.core.text import nearest
+from stretto.store.database import Database
+from stretto.store.home import Home
+
+
+class RunRow(NamedTuple):
+    id: str
+    parent_id: str | None
+    detached: bool
+    kind: str
+    status: Status
+    epoch: int
+    owner: str | None
+    elapsed: float
+    created_at: float
+    updated_at: float
+    goal: str
+    limits: Json
+    facts: Json
+
+
+class NewRun(NamedTuple):
+    id: str
+    kind: str
+    goal: str
+    spec: Json
+    limits: Json
+    facts: Json
+    parent_id: str | None = None
+    detached: bool = False  # from its parent's pause and stop
+
+
+class Lease(NamedTuple):
+    """The right to write a run's journal. Each claim raises the epoch, which fences off earlier holders."""
+
+    run_id: str
+    epoch: int
+
+
+class Message(NamedTuple):
+    seq: int
+    kind: str
+    text: str
+    state: str  # queued, then delivered or refused
+
+
+_RUNS = f"SELECT {', '.join(RunRow._fields)} FROM runs JOIN specs ON run_id = id"
+
+
+class Store:
+    def __init__(self, home: Home) -> None:
+        home.prepare()
+        self.home = home
+        self.database = Database(home.database)
+        self.transaction = self.database.transaction
+        self._query = self.database.query
+
+    # Runs
+
+    def create(self, run: NewRun) -> bool:
+        """False if the id is taken."""
+        now = time.time()
+        with self.transaction():
+            created = self._query(
+                "INSERT INTO runs (id, parent_id, detached, kind, status, limits, facts, created_at, updated_at) "
+                "VALUES (?, ?, ?, ?, 'queued', ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id",
+                *(run.id, run.parent_id, int(run.detached), run.kind),
+                *(json.dumps(run.limits), json.dumps(run.facts), now, now),
+            )
+            if created:
+                self._query("INSERT INTO specs VALUES (?, ?, ?)", run.id, run.goal, json.dumps(run.spec))
+        return bool(created)
+
+    def find(self, run_id: str) -> RunRow | None:
+        return next(iter(self._runs("WHERE id = ?", run_id)), None)
+
+    def get(self, run_id: str) -> RunRow:
+        if run := self.find(run_id):
+            return run
+        recent = self._query("SELECT id FROM runs ORDER BY created_at DESC LIMIT 1000")
+        guess = nearest(run_id, (name for (name,) in recent))
+        advice = f"did you mean {guess!r}?" if guess else "`stretto status` lists the runs."
+        raise StrettoError(f"There is no run named {run_id!r}; {advice}")
+
+    def roots(self, limit: int = 2**31) -> list[RunRow]:
+        """Runs without a parent, newest first."""
+        return self._runs("WHERE parent_id IS NULL ORDER BY created_at DESC LIMIT ?", limit)
+
+    def children(self, run_id: str) -> list[RunRow]:
+        return self._runs("WHERE parent_id = ? ORDER BY created_at", run_id)
+
+    def spec(self, run_id: str) -> Any:
+        return json.loads(self._query("SELECT spec FROM specs WHERE run_id = ?", run_id)[0][0])
+
+    def _runs(self, clause: str, *parameters: object) -> list[RunRow]:
+        rows = self._query(f"{_RUNS} {clause}", *parameters)
+        return [RunRow._make([*row[:-2], json.loads(row[-2]), json.loads(row[-1])]) for row in rows]
+
+    # Pause and stop
+
+    def set_control(self, run_id: str, control: Control | None) -> None:
+        self._query("UPDATE runs SET control = ? WHERE id = ?", control, run_id)
+
+    def control(self, run_id: str) -> Control | None:
+        """What holds for a run: its own state or an ancestor's. A stop outranks a pause."""
+        rows = self._query(
+            """WITH RECURSIVE line (parent_id, detached, control) AS (
+                   SELECT parent_id, detached, control FROM runs WHERE id = ?
+                   UNION ALL
+                   SELECT runs.parent_id, runs.detached, runs.control
+                   FROM runs JOIN line ON runs.id = line.parent_id WHERE line.detached = 0)
+               SELECT control FROM line WHERE control IS NOT NULL""",
+            run_id,
+        )
+        return "stop" if ("stop",) in rows else "pause" if rows else None
+
+    # Leases
+
+    def claim(self, run_id: str, owner: str, alive: Callable[[str], bool]) -> Lease | None:
+        """None while a living owner holds the run."""
+        with self.transaction():
+            run = self.get(run_id)
+            if run.owner and alive(run.owner):
+                return None
+            self._query("UPDATE runs SET owner = ?, epoch = epoch + 1 WHERE id = ?", owner, run_id)
+        return Lease(run_id, run.epoch + 1)
+
+    def release(self, lease: Lease) -> None:
+        with self.transaction():
+            self._update(lease, owner=None)
+            self._query("DELETE FROM ports WHERE run_id = ?", lease.run_id)
+
+    def set_status(self, lease: Lease, status: Status) -> None:
+        self._update(lease, status=status)
+
+    def set_limits(self, lease: Lease, limits: Json) -> None:
+        self._update(lease, limits=json.dumps(limits))
+
+    def reserve_port(self, lease: Lease, port: int) -> bool:
+        """False if another worktree has it. A port is held until the lease is released."""
+        return bool(
+            self._query("INSERT INTO ports VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING port", port, lease.run_id)
+        )
+
+    def _update(self, lease: Lease, **columns: object) -> str:
+        """The fence that every write under a lease passes. Returns the run's facts."""
+        assignments = ", ".join(f"{column} = ?" for column in columns)
+        rows = self._query(
+            f"UPDATE runs SET {assignments} WHERE id = ? AND epoch = ? AND owner IS NOT NULL RETURNING facts",
+            *columns.values(),
+            *lease,
+        )
+        if not rows:
+            raise LeaseLost(f"Another process took over run {lease.run_id}; `stretto wait {lease.run_id}` follows it.")
+        return str(rows[0][0])
+
+    # The journal
+
+    def append(self, lease: Lease, kind: str, step: str | None, data: Json, elapsed: float) -> None:
+        now = time.time()
+        with self.transaction():
+            facts = self._update(lease, updated_at=now, elapsed=elapsed)
+            if "facts" in data:
+                self._update(lease, facts=json.dumps(json.loads(facts) | data["facts"]))
+            self._query(
+                "INSERT INTO events SELECT ?, coalesce(max(seq), 0) + 1, ?, ?, ?, ? FROM events WHERE run_id = ?",
+                *(lease.run_id, now, kind, step, json.dumps(data), lease.run_id),
+            )
+
+    def events(self, run_id: str, *, after: int = 0, kind: str | None = None) -> list[Event]:
+        rows = self._query(
+            "SELECT seq, at, kind, step, data FROM events "
+            f"WHERE run_id = ? AND seq > ? {'AND kind = ?' if kind else ''} ORDER BY seq",
+            *((run_id, after, kind) if kind else (run_id, after)),
+        )
+        return [Event._make([*row[:-1], json.loads(row[-1])]) for row in rows]
+
+    def last_seq(self, run_id: str) -> int:
+        return int(self._query("SELECT coalesce(max(seq), 0) FROM events WHERE run_id = ?", run_id)[0][0])
+
+    def spend(self, run_id: str) -> list[Json]:
+        """The usage of every call in the run's subtree."""
+        rows = self._query(
+            """WITH RECURSIVE tree (id) AS (
+                   SELECT id FROM runs WHERE id = ?
+                   UNION ALL SELECT runs.id FROM runs JOIN tree ON runs.parent_id = tree.id)
+               SELECT data FROM events WHERE run_id IN (SELECT id FROM tree) AND kind = 'usage'""",
+            run_id,
+        )
+        return [json.loads(data) for (data,) in rows]
+
+    # The inbox
+
+    def post(self, run_id: str, kind: str, text: str) -> None:
+        with self.transaction():
+            self._query(
+                "INSERT INTO messages SELECT ?, coalesce(max(seq), 0) + 1, ?, ?, 'queued' "
+                "FROM messages WHERE run_id = ?",
+                *(run_id, kind, text, run_id),
+            )
+
+    def messages(self, run_id: str, kind: str) -> list[Message]:
+        rows = self._query(
+            "SELECT seq, kind, text, state FROM messages WHERE run_id = ? AND kind = ? ORDER BY seq", run_id, kind
+        )
+        return [Message(*row) for row in rows]
+
+    def deliver(self, run_id: str, kind: str) -> list[str]:
+        """Take the queued messages of one kind, oldest first."""
+        rows = self._query(
+            "UPDATE messages SET state = 'delivered' WHERE run_id = ? AND kind = ? AND state = 'queued' "
+            "RETURNING seq, text",
+            *(run_id, kind),
+        )
+        return [text for _, text in sorted(rows)]
+
+    def refuse_queued(self, run_id: str) -> None:
+        self._query("UPDATE messages SET state = 'refused' WHERE run_id = ? AND state = 'queued'", run_id)
