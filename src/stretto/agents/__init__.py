@@ -1,0 +1,1 @@
+"""Agents turn a prompt into events and a typed outcome."""

@@ -1,0 +1,154 @@
+"""What an agent is, what it is asked, and what comes back."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.core.outcomes import CostBasis, Usage
+from stretto.store.logs import Log
+from stretto.workspace.processes import Process
+
+Billing = Literal["auto", "subscription", "api"]
+Failure = Literal["login", "rate_limit", "context", "session", "timeout", "crash"]
+
+MAX_ANSWER = 1_000_000
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_ALLOWED = re.compile(
+    r"PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TMPDIR|LANG|LANGUAGE|LC_\w+|XDG_\w+_(HOME|DIR)|(?i:(https?|all|no)_proxy)"
+    r"|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(REQUESTS|CURL)_CA_BUNDLE|GOPATH|GOROOT|(CARGO|RUSTUP|JAVA)_HOME"
+)
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    runtime: str
+    binary: str
+    model: str | None = None
+    flags: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)  # values may name the user's variables, as ${NAME}
+    billing: Billing = "auto"
+
+    def __str__(self) -> str:
+        what = Path(self.binary).name if self.runtime == "custom" else self.runtime
+        what += f":{self.model}" if self.model else ""
+        return what if self.name in (what, self.runtime) else f"{self.name} ({what})"
+
+    def same_judge(self, other: "Agent") -> bool:
+        return all(getattr(self, part) == getattr(other, part) for part in ("runtime", "model", "binary", "flags"))
+
+    def own_environment(self) -> dict[str, str]:
+        def value(match: re.Match[str]) -> str:
+            if match[1] not in os.environ:
+                raise StrettoError(f"Agent {self.name} needs the variable {match[1]}, which is not set; export it.")
+            return os.environ[match[1]]
+
+        return {name: _VARIABLE.sub(value, text) for name, text in self.env.items()}
+
+
+@dataclass(frozen=True)
+class Access:
+    """How an agent reaches its provider, and who pays."""
+
+    env: dict[str, str]
+    basis: CostBasis
+    description: str
+
+
+@dataclass(frozen=True)
+class Session:
+    id: str
+    cost_usd: float = 0.0  # so far, for CLIs that report a running total
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: str
+    cwd: Path
+    scratch: Path
+    read_only: bool
+    session: Session | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    answer: str = ""
+    failure: Failure | None = None
+    detail: str = ""
+    session: Session | None = None
+
+
+def failure_of(http_status: object) -> Failure:
+    known: dict[object, Failure] = {401: "login", 403: "login", 413: "context", 429: "rate_limit", 529: "rate_limit"}
+    return known.get(http_status, "crash")
+
+
+class Adapter(ABC):
+    """One turn's conversation with one kind of CLI. It keeps what it learns, so a turn cut short is still charged."""
+
+    settings: ClassVar[str] = "(?!)"  # a pattern for the CLI's own variables, which it always gets
+    keys: ClassVar[tuple[str, ...]] = ()  # variables that make it bill a key
+
+    def __init__(self, agent: Agent, access: Access, request: Request, log: Log) -> None:
+        self.agent, self.access, self.request, self.log = agent, access, request, log
+        self.session = request.session
+        self.activity: list[Json] = []  # what the agent did since this was last emptied
+
+    @classmethod
+    def logged_in(cls, env: Mapping[str, str]) -> bool:
+        """Whether the CLI has a login other than a key in the environment."""
+        return False
+
+    @classmethod
+    def two_models(cls, agent: Agent) -> list[str]:
+        """Models that can check each other when this is the only CLI, the developer's first."""
+        return []
+
+    @classmethod
+    def access_for(cls, agent: Agent) -> Access:
+        """The environment is an allow-list. A stray key goes only to its provider's CLI, and only if it is needed."""
+        env = {
+            name: value
+            for name, value in os.environ.items()
+            if (_ALLOWED.fullmatch(name) or re.fullmatch(cls.settings, name)) and name not in cls.keys
+        } | agent.own_environment()
+        if not cls.keys:
+            return Access(env, "billed", "")
+        if agent.billing == "api" or (agent.billing == "auto" and not cls.logged_in(env)):
+            env = {name: os.environ[name] for name in cls.keys if os.environ.get(name)} | env
+        if key := next(filter(env.get, cls.keys), None):
+            return Access(env, "billed", f"billed to {key}")
+        if agent.billing == "api":
+            raise StrettoError(f"Agent {agent.name} has `billing: api`, but {cls.keys[0]} is not set; export it.")
+        found = agent.billing == "subscription" or cls.logged_in(env)
+        return Access(env, "notional", "on its subscription or own login" if found else "no login or key found")
+
+    def environment(self) -> dict[str, str]:
+        return {}
+
+    @abstractmethod
+    def argv(self) -> list[str]: ...
+
+    @abstractmethod
+    def feed(self, chunk: bytes) -> None:
+        """Take the next piece of standard output."""
+
+    @abstractmethod
+    async def converse(self, process: Process) -> Outcome | None:
+        """Send the prompt and see the turn through. None if the process ended without an answer."""
+
+    async def wind_down(self, process: Process) -> None:  # noqa: B027
+        """Give the CLI a moment to report what it spent and save its session, before it is ended."""
+
+    @abstractmethod
+    def usage(self) -> Usage: ...
+
+    def partial_answer(self) -> str:
+        """What there is to show once the process has ended."""
+        return ""

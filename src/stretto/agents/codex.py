@@ -1,0 +1,177 @@
+"""Codex, over the JSON-RPC of its app-server."""
+
+import json
+import os
+import subprocess
+import tomllib
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from stretto.agents.agent import Access, Agent, Failure, Outcome, Request, Session, failure_of
+from stretto.agents.stream import StreamAdapter
+from stretto.core.events import Json
+from stretto.core.outcomes import Usage
+from stretto.store.logs import Log
+
+FAILURES: dict[str, Failure] = {
+    "contextWindowExceeded": "context",
+    "unauthorized": "login",
+    "usageLimitExceeded": "rate_limit",
+    "rateLimitExceeded": "rate_limit",
+    "serverOverloaded": "rate_limit",
+}
+
+
+class Codex(StreamAdapter):
+    settings = r"CODEX_(HOME|SQLITE_HOME|CA_CERTIFICATE)|OPENAI_(BASE_URL|ORGANIZATION|PROJECT)"
+    keys = ("CODEX_API_KEY", "OPENAI_API_KEY")
+
+    def __init__(self, agent: Agent, access: Access, request: Request, log: Log) -> None:
+        super().__init__(agent, access, request, log)
+        self._turn: str | None = None
+        self._tokens: Counter[str] = Counter()
+        self._total: object = None
+        # The app-server ignores a key in its environment. It takes one by a login, which is kept off the disk.
+        own_provider = _provider(access.env) is not None
+        self._key = None if own_provider else next(filter(None, map(access.env.get, self.keys)), None)
+
+    @classmethod
+    def logged_in(cls, env: Mapping[str, str]) -> bool:
+        in_keyring = _config(env).get("cli_auth_credentials_store") in ("keyring", "auto")
+        return in_keyring or (_home(env) / "auth.json").exists()
+
+    @classmethod
+    def access_for(cls, agent: Agent) -> Access:
+        access = super().access_for(agent)
+        provider = _provider(access.env)
+        if provider is None or provider.get("requires_openai_auth"):
+            return access
+        key = provider.get("env_key", "")
+        env = ({key: os.environ[key]} if key in os.environ else {}) | access.env
+        return replace(access, env=env, basis="billed", description=f"billed to {key or 'its own provider'}")
+
+    @classmethod
+    def two_models(cls, agent: Agent) -> list[str]:
+        """The first two in the CLI's own catalog, whose names change with every release."""
+        with suppress(OSError, subprocess.SubprocessError, ValueError, LookupError, TypeError):
+            argv = [agent.binary, "debug", "models", "--bundled"]
+            listed = subprocess.run(argv, env=cls.access_for(agent).env, input=b"", capture_output=True, timeout=20)
+            models = [model for model in json.loads(listed.stdout)["models"] if model["visibility"] == "list"]
+            return [model["slug"] for model in sorted(models, key=lambda model: model["priority"])[:2]]
+        return []
+
+    def argv(self) -> list[str]:
+        ephemeral = ("-c", 'cli_auth_credentials_store="ephemeral"') if self._key else ()
+        return [self.agent.binary, "app-server", *ephemeral, *self.agent.flags]
+
+    def begin(self) -> None:
+        self._call("initialize", clientInfo={"name": "stretto", "version": "1"})
+
+    def send_interrupt(self) -> None:
+        if self.session and self._turn:
+            self._call("turn/interrupt", threadId=self.session.id, turnId=self._turn)
+
+    def handle(self, event: Json) -> None:
+        if "method" not in event:
+            self._on_reply(event)
+        elif "id" in event:
+            self.send({"id": event["id"], "error": {"code": -32601, "message": "Nobody is here to answer."}})
+        elif self.session and event["params"].get("threadId") == self.session.id:  # not one of its sub-agents
+            self._on_notice(event["method"], event["params"])
+
+    def usage(self) -> Usage:
+        tokens = self._tokens
+        return self.priced(
+            "openai", tokens["inputTokens"], tokens["outputTokens"], cache_read_tokens=tokens["cachedInputTokens"]
+        )
+
+    def _call(self, method: str, **params: object) -> None:
+        """Each method is called once in a turn, so its name serves as the request's id."""
+        self.send({"id": method, "method": method, "params": params})
+
+    def _on_reply(self, reply: Json) -> None:
+        if error := reply.get("error"):
+            self.finish(
+                Outcome(failure="session" if reply["id"] == "thread/resume" else "crash", detail=error["message"])
+            )
+            return
+        match reply["id"]:
+            case "initialize":
+                self.send({"method": "initialized"})
+                if self._key:
+                    self._call("account/login/start", type="apiKey", apiKey=self._key)
+                else:
+                    self._open_thread()
+            case "account/login/start":
+                self._open_thread()
+            case "thread/start" | "thread/resume":
+                self.session = Session(reply["result"]["thread"]["id"])
+                self.model = reply["result"].get("model") or self.model
+                self._call(
+                    "turn/start", threadId=self.session.id, input=[{"type": "text", "text": self.request.prompt}]
+                )
+            case "turn/start":
+                self._turn = reply["result"]["turn"]["id"]
+
+    def _open_thread(self) -> None:
+        settings: Json = {"cwd": str(self.request.cwd), "model": self.agent.model, "approvalPolicy": "never"}
+        if self.request.read_only:  # and deaf to AGENTS.md, which the developer can write
+            settings |= {"sandbox": "read-only", "config": {"project_doc_max_bytes": 0}}
+        else:
+            settings |= {"sandbox": "workspace-write", "config": {"sandbox_workspace_write.network_access": True}}
+        if self.session:
+            self._call("thread/resume", threadId=self.session.id, excludeTurns=True, **settings)
+        else:
+            self._call("thread/start", **settings)
+
+    def _on_notice(self, method: str, params: Json) -> None:
+        match method, params.get("item", {}).get("type"):
+            case "turn/started", _:
+                self._turn = params["turn"]["id"]
+            case "item/started", "commandExecution":
+                self.activity.append({"text": f"Shell {params['item']['command']}", "tool": "Shell"})
+            case "item/started", "fileChange":
+                paths = " ".join(change["path"] for change in params["item"]["changes"])
+                self.activity.append({"text": f"Edit {paths}", "tool": "Edit"})
+            case "item/completed", "agentMessage":
+                self.said = str(params["item"]["text"])
+                self.activity.append({"text": self.said})
+            case "thread/tokenUsage/updated", _:
+                # A resumed thread first repeats its last count, and so does a request that fails.
+                if params["turnId"] == self._turn and params["tokenUsage"]["total"] != self._total:
+                    self._tokens.update({kind: n or 0 for kind, n in params["tokenUsage"]["last"].items()})
+                self._total = params["tokenUsage"]["total"]
+            case "error", _ if params.get("willRetry"):
+                self.activity.append({"text": params["error"]["message"]})
+            case "turn/completed", _:
+                self.finish(self._outcome_of(params["turn"]))
+
+    def _outcome_of(self, turn: Json) -> Outcome:
+        if turn["status"] == "completed":
+            return Outcome(self.said)
+        error = turn.get("error") or {}
+        info = error.get("codexErrorInfo")
+        if isinstance(info, dict):
+            failure = failure_of(next(iter(info.values())).get("httpStatusCode"))
+        else:
+            failure = FAILURES.get(str(info), "crash")
+        return Outcome(failure=failure, detail=error.get("message") or f"its turn was {turn['status']}")
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CODEX_HOME") or Path(env.get("HOME", "~"), ".codex")).expanduser()
+
+
+def _config(env: Mapping[str, str]) -> Json:
+    with suppress(OSError, ValueError):
+        return tomllib.loads((_home(env) / "config.toml").read_text())
+    return {}
+
+
+def _provider(env: Mapping[str, str]) -> Json | None:
+    """The provider that the user's Codex configuration defines and selects, if any."""
+    config = _config(env)
+    return config.get("model_providers", {}).get(config.get("model_provider"))  # type: ignore[no-any-return]

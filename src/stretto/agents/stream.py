@@ -1,0 +1,94 @@
+"""CLIs that talk in JSON Lines, both ways."""
+
+import asyncio
+import json
+from abc import abstractmethod
+from contextlib import suppress
+from typing import Any
+
+from stretto.agents.agent import Access, Adapter, Agent, Outcome, Request
+from stretto.core.events import Json
+from stretto.core.outcomes import Usage
+from stretto.store.logs import Log
+from stretto.workspace.processes import Process
+
+MAX_LINE = 8 * 2**20  # a longer line is in the log, but is not read as an event
+EXIT_GRACE = 2.0  # for a CLI to save its session once it has answered
+
+
+class StreamAdapter(Adapter):
+    """A subclass says how to `begin`, and reacts to each event in `handle` until it calls `finish`."""
+
+    def __init__(self, agent: Agent, access: Access, request: Request, log: Log) -> None:
+        super().__init__(agent, access, request, log)
+        self.model = agent.model
+        self.said = ""
+        self._line = bytearray()
+        self._process: Process | None = None
+        self._outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+
+    @abstractmethod
+    def begin(self) -> None: ...
+
+    @abstractmethod
+    def handle(self, event: Json) -> None: ...
+
+    @abstractmethod
+    def send_interrupt(self) -> None: ...
+
+    def send(self, message: Json) -> None:
+        if self._process and not self._process.stdin.is_closing():
+            self._process.stdin.write(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
+
+    def finish(self, outcome: Outcome) -> None:
+        if not self._outcome.done():
+            self._outcome.set_result(outcome)
+
+    def feed(self, chunk: bytes) -> None:
+        self.log.write(chunk)
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            self._line += end
+            self._take_line()
+        if len(self._line) <= MAX_LINE:
+            self._line += rest
+
+    async def converse(self, process: Process) -> Outcome | None:
+        self._process = process
+        self.begin()
+        await self._answer_or_exit(process)
+        if not self._outcome.done():
+            self._take_line()
+        return self._outcome.result() if self._outcome.done() else None
+
+    async def wind_down(self, process: Process) -> None:
+        if not self._outcome.done():
+            self.send_interrupt()
+            await self._answer_or_exit(process, EXIT_GRACE)
+        process.stdin.close()
+        await asyncio.wait([process.exit], timeout=EXIT_GRACE)
+
+    def partial_answer(self) -> str:
+        return self.said
+
+    def priced(self, provider: str, input_tokens: int, output_tokens: int, **cached: int) -> Usage:
+        """Usage with its cost from the price list, for a CLI that gave none."""
+        import genai_prices
+
+        if self.model and (input_tokens or output_tokens):
+            with suppress(LookupError, ValueError):
+                tokens = genai_prices.Usage(input_tokens=input_tokens, output_tokens=output_tokens, **cached)
+                cost = genai_prices.calc_price(tokens, self.model, provider_id=provider).total_price
+                return Usage(input_tokens, output_tokens, float(cost), self.access.basis)
+        return Usage(input_tokens, output_tokens)
+
+    async def _answer_or_exit(self, process: Process, timeout: float | None = None) -> None:
+        endings: list[asyncio.Future[Any]] = [self._outcome, process.exit]
+        await asyncio.wait(endings, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+
+    def _take_line(self) -> None:
+        line, self._line = self._line, bytearray()
+        # A CLI also prints lines that are not events, and events in shapes that this version does not know.
+        with suppress(ValueError, RecursionError, LookupError, TypeError, AttributeError):
+            if len(line) <= MAX_LINE and line.lstrip().startswith(b"{"):
+                self.handle(json.loads(line.decode(errors="replace")))

@@ -1,0 +1,1 @@
+"""Where work happens: process trees, git and worktrees."""

@@ -1,0 +1,140 @@
+"""The worktree in which agents write, and the branch that keeps what they wrote."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from stretto.core.errors import StrettoError
+from stretto.workspace.git import Git, GitError
+from stretto.workspace.processes import Launcher
+from stretto.workspace.project import Project
+from stretto.workspace.repository import Repository
+from stretto.workspace.worktree import Worktree, as_pattern
+
+# What running the tests leaves behind, in projects that do not ignore it themselves.
+LITTER = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".venv/", "node_modules/", ".DS_Store")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    commit: str
+    tree: str
+
+
+def branch_of(run_id: str) -> str:
+    return f"stretto/{run_id}"
+
+
+class BranchWorktree(Worktree):
+    keeps_edits = True
+
+    def __init__(self, launcher: Launcher, project: Project) -> None:
+        super().__init__(launcher, project, "work")
+        self.branch = branch_of(self.run.id)
+        self._ref = f"refs/heads/{self.branch}"
+        self._excludes = self.scratch / "excludes"
+        self._in_use = self.scratch / "in-use"
+        self._users_excludes = b""
+        self._attached = False
+        self._clean_at: str | None = None  # known to be checked out, with no edits
+        self.git = Git(self.root, (f"core.excludesFile={self._excludes}",))
+
+    async def attach(self, commit: str) -> None:
+        """Be on the branch, which starts at `commit` if it does not exist. Edits and others' commits are kept."""
+        if self._attached and self.root.exists():
+            return
+        await require_free(self.repository, self.branch, self.scratch)
+        in_use = self._in_use.exists() and self.root.exists()  # when its last driver died
+        if not await self.repository.git.resolve(self._ref):
+            await self.repository.git("branch", "--no-track", self.branch, commit)
+        await self.open(self._ref)
+        default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+        theirs = Path(await self.repository.git.maybe("config", "--path", "core.excludesFile") or default)
+        self._users_excludes = theirs.read_bytes() if theirs.is_file() else b""
+        self._write_excludes()
+        if not in_use:
+            ahead = await self.git.contains("HEAD", self._ref)
+            await self.git("checkout", "--quiet", *(("-B", self.branch) if ahead else (self.branch, "--")))
+            self._in_use.touch()
+        self._attached = True
+
+    def lend(self) -> None:
+        """An agent is about to work here."""
+        self._clean_at = None
+
+    async def snapshot(self, previous: str, message: str) -> Snapshot:
+        """Commit whatever the worktree holds to the branch, on top of the agent's own commits if it made any."""
+        await self.attach(previous)
+        tree, head, head_tree, on = await self._stage(previous)
+        if head != previous and not await self._builds_on(head, previous):
+            head, head_tree = previous, await self.git("rev-parse", f"{previous}^{{tree}}")
+        commit = head if tree == head_tree else await self.git.commit_tree(tree, head, message)
+        await self.git("update-ref", self._ref, commit)
+        if on != self._ref:
+            await self.git("symbolic-ref", "HEAD", self._ref)
+        self._clean_at = commit
+        return Snapshot(commit, tree)
+
+    async def restore(self, commit: str) -> str | None:
+        """Go back to `commit`. Anything else that was here is set aside, under the ref that is returned."""
+        await self.attach(commit)
+        if self._clean_at == commit:
+            return None
+        aside = None
+        status = await self.git.paths("status", "--porcelain=v2", "--branch", "-unormal", "--ignore-submodules")
+        if status[:2] != [f"# branch.oid {commit}", f"# branch.head {self.branch}"] or status[-1][0] != "#":
+            tree, head, _, _ = await self._stage(commit)
+            saved = await self.git.commit_tree(tree, head, "Set aside")
+            aside = f"refs/stretto/{self.run.id}/aside-{saved[:7]}"
+            await self.git("update-ref", aside, saved)
+            await self.git("checkout", "--quiet", "--force", "-B", self.branch, commit)
+        self._clean_at = commit
+        return aside
+
+    async def release(self) -> None:
+        """Free the branch, so that the user can check it out."""
+        if self._attached and self.root.exists():
+            self._in_use.unlink(missing_ok=True)
+            await self.git.maybe("checkout", "--quiet", "--detach")
+        self._attached = False
+
+    async def _stage(self, previous: str) -> tuple[str, str, str, str]:
+        """Returns the staged tree, then HEAD's commit, tree and branch."""
+        self._write_excludes()
+        try:
+            await self.git("add", "--all", "--ignore-errors")
+        except GitError as error:
+            if "does not have a commit checked out" not in error.output:  # an empty repository within the work
+                raise
+        if copied := self.project.copied():
+            await self.git("reset", "--quiet", previous, "--", *copied)
+        tree = await self.git("write-tree")
+        state = await self.git.maybe("rev-parse", "HEAD", "HEAD^{tree}", "--symbolic-full-name", "HEAD")
+        head, head_tree, on = state.split("\n") if state else (previous, "", "")  # the agent left HEAD unborn
+        return tree, head, head_tree, on
+
+    async def _builds_on(self, head: str, previous: str) -> bool:
+        """False for commits that rewrote the branch's history, or that hold a copied file such as `.env`."""
+        if not await self.git.contains(head, previous):
+            return False
+        copied = self.project.copied()
+        return not (copied and await self.git("rev-list", "--full-history", "-1", f"{previous}..{head}", "--", *copied))
+
+    def _write_excludes(self) -> None:
+        ours = [*LITTER, *map(as_pattern, self.installed() + self.project.copied())]
+        self._excludes.write_bytes(self._users_excludes + os.fsencode("\n" + "\n".join(ours) + "\n"))
+
+
+async def require_free(repository: Repository, branch: str, own: Path) -> None:
+    """Moving a branch that the user has checked out would change their checkout."""
+    if (holder := await repository.checkout_of(branch)) and not holder.is_relative_to(own):
+        raise StrettoError(f"{branch} is checked out in {holder}; switch that checkout to another branch first.")
+
+
+async def holds_work(root: Path) -> bool:
+    """Whether a worktree has edits or commits that no branch has, within its submodules too."""
+    if not (root / ".git").exists():
+        return False
+    git = Git(root, (f"core.excludesFile={root.parent.parent / 'excludes'}",))
+    edits = await git.maybe("status", "--porcelain", "-unormal", "--ignore-submodules=none")
+    return edits != "" or await git.maybe("rev-list", "-1", "HEAD", "--not", "--branches") != ""

@@ -1,0 +1,59 @@
+"""Points editable installs of the user's checkout at the worktree, in any Python that a check or agent starts.
+
+An editable install is a `sys.path` entry or an import finder. Both are redirected here, in memory, so the
+user's environment stays as it is. This runs in the project's interpreter, which may be old and lacks Stretto.
+"""
+
+from __future__ import annotations
+
+import importlib.machinery
+import importlib.util
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+CHECKOUT = os.environ.get("STRETTO_CHECKOUT", "") + os.sep
+WORKTREE = os.environ.get("STRETTO_WORKTREE", "") + os.sep
+HERE = os.path.dirname(__file__)
+
+
+def redirect(path: str) -> str:
+    real = os.path.realpath(path) + os.sep
+    installed = "site-packages" in real.split(os.sep) or real.startswith(os.path.join(sys.base_prefix, "lib", ""))
+    if not real.startswith(CHECKOUT) or real.startswith(WORKTREE) or installed or path == HERE:
+        return path
+    return (WORKTREE + real[len(CHECKOUT) :]).rstrip(os.sep)
+
+
+class Redirected:
+    def __init__(self, finder: Any) -> None:
+        self._finder = finder
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._finder, name)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        spec = self._finder.find_spec(name, path, target)
+        if spec is None or not spec.has_location or redirect(spec.origin) == spec.origin:
+            return spec
+        origin = redirect(spec.origin)
+        return importlib.util.spec_from_file_location(name, origin) if os.path.exists(origin) else None
+
+
+def load_shadowed() -> None:
+    """Run the `sitecustomize` that this one hides, if the interpreter has its own."""
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", [path for path in sys.path if path != HERE])
+    if spec and spec.loader and "STRETTO_CHECKOUT" not in (spec.loader.get_source(spec.name) or ""):  # type: ignore[attr-defined]
+        spec.loader.exec_module(importlib.util.module_from_spec(spec))
+
+
+if __name__ == "sitecustomize":
+    if os.sep not in (CHECKOUT, WORKTREE):
+        sys.path[:] = map(redirect, sys.path)
+        for position, finder in enumerate(sys.meta_path):
+            if "editable" in getattr(finder, "__module__", ""):
+                sys.meta_path[position] = Redirected(finder)
+    load_shadowed()

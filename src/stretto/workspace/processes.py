@@ -1,0 +1,207 @@
+"""Starting agents, checks and set-up commands, with their output on disk and their identity in the journal."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import DEVNULL, Popen
+from typing import Self
+
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.runtime.identity import identify
+from stretto.runtime.run import Run
+from stretto.runtime.tasks import alongside, uninterrupted
+from stretto.store.logs import Log
+from stretto.workspace import keeper, trees
+
+CHUNK = 256 * 1024
+EXCERPT_BYTES = 12_000
+DRAIN_SECONDS = 2.0  # only a process outside the tree can hold a pipe open once the tree has ended
+
+
+class CannotStart(StrettoError):
+    pass
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A shell command's outcome. `code` is None if it ran out of time."""
+
+    code: int | None
+    output: str  # masked, and cut to its start and end
+    log: str
+
+
+class _Keeper:
+    def __init__(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._socket.setblocking(False)
+        with theirs:
+            argv = [sys.executable, "-P", "-m", keeper.__name__]
+            self._process = Popen(argv, stdin=theirs.fileno(), stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
+        self.identity = identify(self._process.pid)
+        self._replies = b""
+
+    async def start(self, command: Json, pipes: list[int]) -> Json:
+        socket.send_fds(self._socket, [keeper.START], pipes)
+        await asyncio.get_running_loop().sock_sendall(self._socket, json.dumps(command).encode() + b"\n")
+        return await self.reply()
+
+    def end(self) -> None:
+        with suppress(OSError):
+            self._socket.send(keeper.END)
+
+    async def reply(self) -> Json:
+        """Empty if the keeper was killed."""
+        with suppress(ConnectionError):
+            while b"\n" not in self._replies:
+                if not (chunk := await asyncio.get_running_loop().sock_recv(self._socket, 4096)):
+                    break
+                self._replies += chunk
+        line, _, self._replies = self._replies.partition(b"\n")
+        return dict(json.loads(line or "{}"))
+
+    def close(self) -> None:
+        self._socket.close()
+        self._process.wait()
+
+
+@dataclass(frozen=True)
+class Process:
+    stdin: asyncio.WriteTransport
+    exit: asyncio.Task[int]  # finishes once every descendant is gone and all output has been passed on
+
+    async def wait(self) -> int:
+        return await asyncio.shield(self.exit)
+
+
+Sink = Callable[[bytes], object]
+
+
+class Launcher:
+    """Runs commands for one run. Entering it ends whatever a crashed driver of that run left behind."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._idle: list[_Keeper] = []
+        self._keepers: list[_Keeper] = []
+
+    async def __aenter__(self) -> Self:
+        for events in self.run.unfinished.values():
+            for event in events:
+                if event.kind == "process":
+                    for identity in filter(None, (event.data["keeper"], event.data["process"])):
+                        await asyncio.to_thread(trees.end_tree, identity)
+        self._idle.append(self._new_keeper())  # it starts up while the worktree is made
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await uninterrupted(asyncio.gather(*(asyncio.to_thread(held.close) for held in self._keepers)))
+
+    @asynccontextmanager
+    async def start(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdout: Sink, stderr: Sink | None = None
+    ) -> AsyncIterator[Process]:
+        """The process and all its descendants end with the block. Without `stderr`, it joins `stdout`."""
+        held = self._idle.pop() if self._idle else self._new_keeper()
+        async with AsyncExitStack() as stack:
+            with _Pipes() as pipes:
+                stdin = await pipes.input(stack)
+                pumps = [await pipes.output(stack, sink) for sink in (stdout, stderr) if sink]
+                started = await held.start({"args": list(argv), "cwd": str(cwd), "env": dict(env)}, pipes.standard())
+            if "process" not in started:
+                raise CannotStart(f"{argv[0]} could not be started ({started.get('error', 'its keeper died')})")
+
+            reusable: list[_Keeper] = []
+
+            async def supervise() -> int:
+                outcome = await held.reply()
+                if outcome:
+                    reusable.append(held)
+                elif started["process"]:
+                    await asyncio.to_thread(trees.end_tree, started["process"])
+                await asyncio.wait(pumps, timeout=DRAIN_SECONDS)
+                return -signal.SIGKILL if outcome.get("code") is None else int(outcome["code"])
+
+            # Not a task of the block's group: it has to see the tree end even when the block is cancelled.
+            process = Process(stdin, asyncio.ensure_future(supervise()))
+            try:
+                await self.run.emit("process", keeper=held.identity, process=started["process"])
+                yield process
+            finally:
+                if not process.exit.done():
+                    held.end()
+                await uninterrupted(process.exit)
+                self._idle += reusable
+
+    async def shell(self, command: str, cwd: Path, env: Mapping[str, str], log: Log) -> Finished:
+        """Run a user's command line, within the run's timeout for checks."""
+        code = None
+        with log, suppress(TimeoutError):
+            async with (
+                self.start([shutil.which("bash") or "/bin/sh", "-c", command], cwd, env, log.write) as process,
+                asyncio.timeout(self.run.limits.check_timeout),
+            ):
+                process.stdin.close()
+                code = await process.wait()
+        return Finished(code, log.excerpt(EXCERPT_BYTES), str(log.path))
+
+    def _new_keeper(self) -> _Keeper:
+        self._keepers.append(_Keeper())
+        return self._keepers[-1]
+
+
+class _Pipes:
+    """Makes a child's pipes. Our ends last as long as the stack; our copies of its ends, as long as this."""
+
+    def __init__(self) -> None:
+        self._theirs: list[int] = []
+
+    async def input(self, stack: AsyncExitStack) -> asyncio.WriteTransport:
+        theirs, ours = os.pipe()
+        self._theirs.append(theirs)
+        transport, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, os.fdopen(ours, "wb", 0))
+        stack.callback(lambda: transport.abort() if transport.get_write_buffer_size() else transport.close())
+        return transport
+
+    async def output(self, stack: AsyncExitStack, sink: Sink) -> asyncio.Task[None]:
+        ours, theirs = os.pipe()
+        self._theirs.append(theirs)
+        return await stack.enter_async_context(pump(ours, sink))
+
+    def standard(self) -> list[int]:
+        return [*self._theirs[:2], self._theirs[-1]]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for pipe in self._theirs:
+            os.close(pipe)
+
+
+@asynccontextmanager
+async def pump(pipe: int, sink: Sink) -> AsyncIterator[asyncio.Task[None]]:
+    """Pass what arrives on a pipe to `sink` while the block runs, and close the pipe after it."""
+    reader = asyncio.StreamReader(CHUNK)
+    transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+        lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(pipe, "rb", 0)
+    )
+
+    async def copy() -> None:
+        while chunk := await reader.read(CHUNK):
+            sink(chunk)
+
+    try:
+        async with alongside(copy()) as task:
+            yield task
+    finally:
+        transport.close()

@@ -1,0 +1,77 @@
+"""What a project needs in a fresh worktree, and the defaults that its files imply."""
+
+import hashlib
+import tomllib
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "package.json", "go.mod", "Cargo.toml")
+# The first lock file found in each group decides.
+INSTALLERS = (
+    {"uv.lock": "uv sync --frozen", "poetry.lock": "poetry install --no-interaction"},
+    {
+        "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
+        "yarn.lock": "yarn install --frozen-lockfile",
+        "package-lock.json": "npm ci",
+        "npm-shrinkwrap.json": "npm ci",
+    },
+)
+LOCK_FILES = (*INSTALLERS[1], "*.lock", "requirements*.txt", "go.sum")
+TEST_EXTRAS = ("dev", "test", "tests", "testing")
+
+
+@dataclass(frozen=True)
+class Project:
+    """`folder` is where commands run, relative to the repository's root."""
+
+    repository: str
+    folder: str = "."
+    copy: tuple[str, ...] = ()  # ignored files that each worktree gets from the user's checkout
+    commands: tuple[str, ...] | None = None  # None: whatever the lock files call for
+
+    def bootstrap(self, checkout: Path) -> list[str]:
+        if self.commands is not None:
+            return list(self.commands)
+        commands = []
+        for group in INSTALLERS:
+            locks = (folder / name for folder in self.ancestry(checkout) for name in group)
+            if lock := next(filter(Path.is_file, locks), None):
+                up = "../" * len((checkout / self.folder).relative_to(lock.parent).parts)
+                # uv finds its workspace's lock by itself, and installs the member that it is run in.
+                move = f"cd {up} && " if up and lock.name != "uv.lock" else ""
+                commands.append(move + _adapt(group[lock.name], lock, checkout / self.folder))
+        return commands
+
+    def fingerprint(self, checkout: Path) -> str:
+        """Changes when the bootstrap has to run again: with the lock files or, lacking any, the manifests."""
+        folders = self.ancestry(checkout)
+        files = {file for folder in folders for pattern in LOCK_FILES for file in folder.glob(pattern)}
+        digest = hashlib.sha256()
+        for file in sorted(files or {folder / name for folder in folders for name in MANIFESTS}):
+            if file.is_file():
+                digest.update(file.name.encode() + file.read_bytes())
+        return digest.hexdigest()
+
+    def copied(self) -> list[str]:
+        """The paths, from the repository's root, that come from the user's checkout."""
+        found = (path for pattern in self.copy for path in Path(self.repository, self.folder).glob(pattern))
+        return sorted(str(path.relative_to(self.repository)) for path in found)
+
+    def ancestry(self, checkout: Path) -> list[Path]:
+        """The project's folder, then each one above it up to the checkout's root."""
+        return [checkout / folder for folder in (Path(self.folder), *Path(self.folder).parents)]
+
+
+def _adapt(command: str, lock: Path, project: Path) -> str:
+    if lock.name == "yarn.lock" and b"__metadata:" in lock.read_bytes()[:1000]:  # Yarn 2 and later
+        return "yarn install --immutable"
+    if lock.name in INSTALLERS[0]:
+        # Both install dependency groups unasked, but many projects keep their test tools in an extra.
+        with suppress(OSError, ValueError):
+            extras = tomllib.loads((project / "pyproject.toml").read_text()).get("project", {})
+            flag = "--extra" if lock.name == "uv.lock" else "--extras"
+            for extra in TEST_EXTRAS:
+                if extra in extras.get("optional-dependencies", ()):
+                    command += f" {flag} {extra}"
+    return command

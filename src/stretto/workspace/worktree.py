@@ -1,0 +1,192 @@
+"""A worktree that comes ready: checked out, with submodules, copied files, a port and its bootstrap done.
+
+Nothing here is remembered by the journal. Each method looks at the disk and does what is missing, so it is
+as good after a crash, or after the folder was deleted, as the first time.
+"""
+
+import asyncio
+import fcntl
+import json
+import re
+import shlex
+import shutil
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from stretto.core.errors import StrettoError
+from stretto.core.text import duration, last_line
+from stretto.workspace.environment import for_worktree, relocate, user_environment
+from stretto.workspace.git import Git, git_environment
+from stretto.workspace.place import Place
+from stretto.workspace.processes import Finished, Launcher
+from stretto.workspace.project import Project
+from stretto.workspace.repository import Repository
+
+
+class SetupFailed(StrettoError):
+    def __init__(self, command: str, result: Finished, timeout: float) -> None:
+        self.command, self.result = command, result
+        how = f"took more than {duration(timeout)}" if result.code is None else f"exited {result.code}"
+        cause = last_line(result.output).rstrip(".")
+        super().__init__(f"The set-up command `{command}` {how}{': ' if cause else ''}{cause}.")
+
+
+class Worktree(Place):
+    keeps_edits = False  # whether a submodule that was moved to another commit stays there
+
+    def __init__(self, launcher: Launcher, project: Project, name: str) -> None:
+        super().__init__(launcher, name, Path())
+        self.project = project
+        self.repository = Repository(Path(project.repository))
+        self.root = worktree_root(self.scratch, self.repository)
+        self.cwd = self.root / project.folder
+        self.git = Git(self.root)
+        self._ready = self.scratch / "ready.json"
+
+    def environment(self, base: Mapping[str, str], role: str) -> dict[str, str]:
+        env = for_worktree(base, self.repository.root, self.root, self.project.ancestry(self.root))
+        return super().environment(env, role)
+
+    async def shell(self, command: str, log_name: str, env: Mapping[str, str]) -> Finished:
+        command = relocate(command, self.repository.root, self.root)
+        self.cwd.mkdir(parents=True, exist_ok=True)
+        return await self.launcher.shell(command, self.cwd, env, self.run.log(log_name))
+
+    async def show(self, commit: str) -> None:
+        """Hold exactly `commit` and what the bootstrap made for it."""
+        await self.open(commit)
+        await self._check_out(commit)
+        if await self.bootstrap():
+            await self._check_out(commit)  # the work's own install scripts may have edited tracked files
+
+    async def open(self, commit: str) -> None:
+        """Exist and have a port. A worktree that is already there keeps its files."""
+        if self.port and self.root.exists():
+            return
+        created = self.scratch / "created"
+        if created.exists() and (self.root / ".git").exists():
+            # Only this run's processes work here, and they have been ended.
+            Path(await self.git("rev-parse", "--absolute-git-dir"), "index.lock").unlink(missing_ok=True)
+        else:
+            await remove_worktree(self.repository, self.scratch)
+            self.scratch.mkdir(parents=True)
+            async with _worktree_lock(self.repository):
+                await self.repository.git(
+                    "worktree", "add", "--force", "--detach", "--no-checkout", str(self.root), commit
+                )
+            await self.git("reset", "--quiet", "--hard")
+            created.touch()
+        self._copy_files()
+        await self.reserve_port()
+        await self.run.emit("worktree", name=self.name, path=str(self.root), port=self.port)
+
+    async def bootstrap(self) -> bool:
+        """Bring submodules and dependencies up to date. True if any command had to run."""
+        await self._update_submodules(self.root, self.repository.root)
+        commands = self.project.bootstrap(self.root)
+        if not commands or self._recorded().get("fingerprint") == self.project.fingerprint(self.root):
+            return False
+        known = set(await self._untracked()) - set(self.installed())
+        self._ready.unlink(missing_ok=True)
+        for command in commands:
+            await self.run.emit("bootstrap", text=f"Setting up the {self.name} worktree: {command}")
+            await self._set_up(command, self.environment(user_environment(), "check"))
+        made = [path for path in await self._untracked() if path not in known and "__pycache__" not in path]
+        pending = self._ready.with_suffix(".new")
+        pending.write_text(json.dumps({"fingerprint": self.project.fingerprint(self.root), "installed": made}))
+        pending.replace(self._ready)
+        return True
+
+    def installed(self) -> list[str]:
+        """The untracked paths that the bootstrap made."""
+        return list(self._recorded().get("installed", ()))
+
+    async def remove(self) -> None:
+        await remove_worktree(self.repository, self.scratch)
+        self.port = 0
+
+    async def _check_out(self, commit: str) -> None:
+        await self.git("checkout", "--quiet", "--force", "--detach", commit)
+        # Cargo checks its cache against the sources itself, and rebuilding every dependency takes minutes.
+        cache = [f"{folder.relative_to(self.root) / 'target'}/" for folder in self.project.ancestry(self.root)]
+        keep = self.installed() + (cache if (self.cwd / "Cargo.toml").exists() else [])
+        await self.git("clean", "-ffdxq", *(f"--exclude={as_pattern(path)}" for path in keep))
+        self._copy_files()
+
+    def _recorded(self) -> Mapping[str, str]:
+        return json.loads(self._ready.read_text()) if self._ready.exists() else {}
+
+    async def _untracked(self) -> list[str]:
+        return await self.git.paths("ls-files", "--others", "--directory")
+
+    def _copy_files(self) -> None:
+        for path in self.project.copied():
+            source, copy = self.repository.root / path, self.root / path
+            if not (copy.exists() or copy.is_symlink()) and copy.resolve().is_relative_to(self.root):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                if source.is_dir():
+                    shutil.copytree(source, copy, symlinks=True)
+                else:
+                    shutil.copy2(source, copy)
+
+    async def _update_submodules(self, folder: Path, source: Path) -> None:
+        """Clone from the user's own copy where there is one: it needs no network, and has unpushed commits."""
+        if not (folder / ".gitmodules").exists():
+            return
+        git = Git(folder, ("protocol.file.allow=always",))
+        listed = await git.maybe("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
+        for entry in (listed or "").split("\0")[:-1]:
+            key, _, path = entry.partition("\n")
+            state = await git.maybe("submodule", "status", "--", path)
+            if state and (not (folder / path / ".git").exists() or (state[0] == "+" and not self.keeps_edits)):
+                update = ("submodule", "update", "--init", "--checkout", "--force", "--", path)
+                local = Git(folder, (*git.settings, f"{key.removesuffix('path')}url={source / path}"))
+                if not (source / path / ".git").exists() or await local.maybe(*update) is None:
+                    await self._set_up(shlex.join(git.argv("-C", str(folder), *update)), git_environment(), update)
+            if state:
+                await self._update_submodules(folder / path, source / path)
+
+    async def _set_up(self, command: str, env: Mapping[str, str], git_args: tuple[str, ...] = ()) -> None:
+        result = await self.shell(command, "bootstrap.log", env)
+        if result.code != 0:
+            shown = shlex.join(["git", *git_args]) if git_args else command
+            raise SetupFailed(shown, result, self.run.limits.check_timeout)
+
+
+def worktree_root(scratch: Path, repository: Repository) -> Path:
+    """Named like the user's checkout, since some projects take their name from their folder."""
+    return scratch / "tree" / repository.root.name
+
+
+def as_pattern(path: str) -> str:
+    """The gitignore pattern that matches this path alone."""
+    return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)
+
+
+async def remove_worktree(repository: Repository, scratch: Path) -> None:
+    if not scratch.exists():
+        return
+    await asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)
+    if repository.root.exists():
+        # Not `git worktree prune`, which would also forget the user's own worktrees on disks that are not mounted.
+        async with _worktree_lock(repository):
+            await repository.git.maybe(
+                "worktree", "remove", "--force", "--force", str(worktree_root(scratch, repository))
+            )
+    if not any(scratch.parent.iterdir()):
+        scratch.parent.rmdir()
+
+
+@asynccontextmanager
+async def _worktree_lock(repository: Repository) -> AsyncIterator[None]:
+    """git fails if it reads the list of worktrees while another git adds to it."""
+    common = repository.root / await repository.git("rev-parse", "--git-common-dir")
+    with (common / "stretto.lock").open("a") as lock:
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                await asyncio.sleep(0.005)
+        yield
