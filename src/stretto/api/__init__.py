@@ -1,0 +1,1 @@
+"""Configuration, wiring, and each operation declared once for every surface."""

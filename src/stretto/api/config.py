@@ -1,0 +1,125 @@
+"""Reading configuration files, with errors that name the line."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from stretto.api.schema import AgentConfig, BootstrapConfig, ChecksConfig, Config, ProjectConfig, Section
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.core.text import listing, nearest, one_line
+
+MAX_CONFIG_BYTES = 256 * 1024
+SECTIONS: dict[object, type[Section]] = {"project": ProjectConfig, "checks": ChecksConfig, "bootstrap": BootstrapConfig}
+# Running a single loop in place of one of these would be doing a different job from the one that was asked.
+OTHER_FLOWS = ("dag", "phases", "chain")
+
+
+def load(paths: Sequence[Path]) -> tuple[Config, list[str]]:
+    """Later files override earlier ones. Also returns warnings."""
+    merged: Json = {}
+    notes = []
+    for path in paths:
+        document = _parse(path)
+        try:
+            layer = Config.model_validate(document)
+        except ValidationError as error:
+            problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+            raise StrettoError(f"{_where(path, document, problem['loc'])}: {_explain(problem)}") from None
+        for key in filter(document.get, OTHER_FLOWS):
+            raise StrettoError(f"{_where(path, document, [key])}: `{key}` is not supported by this version; remove it.")
+        if inert := list(dict.fromkeys(_inert_keys(document))):
+            notes.append(f"{path}: these keys have no effect in Stretto: {listing(inert, 30)}.")
+        _merge(merged, _anchored(layer, path.parent).model_dump(exclude_unset=True, by_alias=True))
+    return Config.model_validate(merged), notes
+
+
+def _parse(path: Path) -> Any:
+    if not path.is_file():
+        raise StrettoError(f"The configuration file {path} does not exist; check its path.")
+    if path.stat().st_size > MAX_CONFIG_BYTES:
+        raise StrettoError(f"{path} is larger than the {MAX_CONFIG_BYTES // 1024} KB that a configuration may be.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            document = YAML().load(path.read_bytes())
+    except (RecursionError, ValueError, TypeError) as error:
+        raise StrettoError(f"{path} is not valid YAML ({one_line(str(error))}); correct it.") from None
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or f"it is not UTF-8 text: {getattr(error, 'reason', error)}"
+        problem = one_line(problem.partition(" with value")[0])  # the values of a repeated key may be secret
+        advice = "indent with spaces, not tabs" if "'\\t'" in problem else "correct it"
+        line = f", line {mark.line + 1}" if mark else ""
+        raise StrettoError(f"{path}{line}: not valid YAML ({problem}); {advice}.") from None
+    if not isinstance(document, dict | None):
+        raise StrettoError(f"{path} should hold keys and values, such as `agents:`; correct it.")
+    return document or {}
+
+
+def _anchored(config: Config, folder: Path) -> Config:
+    """Paths in a file are relative to that file."""
+    if config.project_root:
+        config.project_root = str(folder / Path(config.project_root).expanduser())
+    for agent in config.agents.values():
+        if "/" in agent.binary:
+            agent.binary = str(folder / Path(agent.binary).expanduser())
+    if not config.max_iterations and config.project.max_iterations:
+        config.max_iterations = config.project.max_iterations
+    return config
+
+
+def _merge(merged: Json, layer: Json) -> None:
+    """Sections merge key by key. An agent is replaced whole, and a role goes to the later file's agent."""
+    roles = {agent.get("pipeline_role") or agent.get("role") for agent in layer.get("agents", {}).values()}
+    for agent in merged.get("agents", {}).values():
+        if (agent.get("pipeline_role") or agent.get("role")) in roles:
+            agent.update(role=None, pipeline_role=None)
+    for key, value in layer.items():
+        merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
+
+
+def _inert_keys(document: Any) -> Iterator[str]:
+    yield from (key for key in document if key in Config.inert)
+    yield from (f"project.{key}" for key in document.get("project") or () if key in ProjectConfig.inert)
+    for agent in (document.get("agents") or {}).values():
+        yield from (f"agents.*.{key}" for key in agent if key in AgentConfig.inert)
+
+
+def _where(path: Path, document: Any, location: Sequence[object]) -> str:
+    line = None
+    with suppress(LookupError, TypeError, AttributeError):
+        for part in location:
+            line = (document.lc.item(part) if isinstance(part, int) else document.lc.key(part))[0]
+            document = document[part]
+    return str(path) if line is None else f"{path}, line {line + 1}"
+
+
+def _explain(problem: ErrorDetails) -> str:
+    location = problem["loc"]
+    name = one_line(".".join(map(str, location)))
+    if problem["type"] in ("extra_forbidden", "invalid_key"):
+        section = Config if len(location) == 1 else SECTIONS.get(location[0], AgentConfig)
+        known = [*_keys(section), *section.inert]
+        elsewhere = {key: f"{home}.{key}" for home, other in SECTIONS.items() for key in _keys(other)}
+        key = str(location[-1])
+        guess = nearest(key, known, 0.8) or elsewhere.get(key) or nearest(key, known, 0)
+        return f"unknown key `{name}`; the nearest known key is `{guess}`."
+    if problem["type"] == "missing":
+        return f"`{name}` is missing; add it."
+    if problem["type"] in ("model_type", "dict_type"):
+        return f"`{name}` should hold keys and values; correct it."
+    if problem["type"] == "value_error":
+        cause = problem["msg"].removeprefix("Value error, ")
+        return f"`{name}`: {cause}{'' if cause.endswith('?') else '.'}"
+    return f"`{name}` {problem['msg'].removeprefix('Input ').removeprefix('String ')}; correct it."
+
+
+def _keys(section: type[Section]) -> list[str]:
+    return [field.alias or name for name, field in section.model_fields.items()]

@@ -1,0 +1,193 @@
+"""The operations that start a run or take one up again. Each returns a job, which `finish` sees to its end."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from stretto.api.casting import masker_for, with_secrets
+from stretto.api.plan import Context, Plan, Request, plan_call, plan_loop, read_request
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.core.outcomes import LIVE
+from stretto.flows.call import call
+from stretto.flows.loop import develop_loop
+from stretto.flows.recheck import land as land_flow
+from stretto.flows.recheck import verify as verify_flow
+from stretto.flows.spec import Recheck, Spec
+from stretto.runtime import driver
+from stretto.runtime.handle import Handle
+from stretto.runtime.link import Link
+from stretto.runtime.run import Run, codec
+from stretto.runtime.view import status_of
+from stretto.store.store import Lease, NewRun, RunRow
+from stretto.workspace.branch import require_free
+from stretto.workspace.repository import Repository
+
+FLOWS: dict[str, Callable[[Run, Any], Awaitable[None]]] = {
+    "loop": develop_loop,
+    "call": call,
+    "verify": verify_flow,
+    "land": land_flow,
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """Without `drive`, the run has ended or is another process's to drive."""
+
+    handle: Handle
+    since: int = 0  # the journal's length before this job
+    drive: Callable[[], Awaitable[None]] | None = None
+
+    async def finish(self) -> Json:
+        if self.drive:
+            await self.drive()
+        else:
+            async for _ in self.handle.events(self.since):
+                pass
+        return self.handle.describe()
+
+
+async def run(link: Link, request: Request) -> Job:
+    return await _start(link, read_request(link.store.home, request), "loop", plan_loop)
+
+
+async def call_agent(link: Link, agent: str, request: Request) -> Job:
+    return await _start(link, read_request(link.store.home, request), "call", partial(plan_call, agent=agent))
+
+
+def follow(link: Link, run_id: str) -> Job:
+    link.store.get(run_id)
+    return Job(Handle(link, run_id), link.store.last_seq(run_id))
+
+
+async def resume(link: Link, run_id: str, limits: Json | None = None, *, approve: bool = False) -> Job:
+    store = link.store
+    row = store.get(run_id)
+    limits = {name: value for name, value in (limits or {}).items() if value is not None}
+    if approve:
+        _require_approvable(row)
+    if (status := status_of(store, row)) in (*LIVE, "done", "stopped"):
+        if limits and status in LIVE:
+            raise StrettoError(f"Run {run_id} is {status}, and its limits can change only once it has halted.")
+        return follow(link, run_id)
+    store.home.require_space()
+    spec = await _spec_to_resume(link, row)
+    drive = _driver(link, row.kind, spec)
+    since = store.last_seq(run_id)
+
+    def begin() -> Lease | None:
+        if store.get(run_id).epoch != row.epoch or not (lease := driver.begin(store, run_id)):
+            return None  # another process came first
+        store.set_limits(lease, row.limits | limits)
+        if approve:
+            store.post(run_id, "approval", row.facts["awaiting_approval"])
+        return lease
+
+    lease = await link.write(begin)
+    if approve and not lease:
+        raise StrettoError(f"Another process resumed run {run_id} first; see `stretto status {run_id}`.")
+    return Job(Handle(link, run_id), since, lease and partial(drive, lease))
+
+
+async def verify(link: Link, run_id: str) -> Job:
+    row, recheck = await _recheck_of(link, run_id)
+    if not recheck.checks.all:
+        raise StrettoError(f"Run {run_id} had no checks, so there is nothing to verify; give the next run a --check.")
+    return await _start_child(link, row, "verify", f"Verify {run_id}", recheck)
+
+
+async def land(link: Link, run_id: str, into: str | None = None) -> Job:
+    row, recheck = await _recheck_of(link, run_id, into)
+    if row.status != "done":
+        status = status_of(link.store, row)
+        raise StrettoError(f"Run {run_id} is {status}, and only done work lands; see `stretto status {run_id}`.")
+    if not recheck.target:
+        raise StrettoError(f"Run {run_id} started from a detached HEAD; name the branch to land on with --into.")
+    if not await Repository(Path(recheck.project.repository)).git.resolve(f"refs/heads/{recheck.target}"):
+        raise StrettoError(f"There is no branch {recheck.target}; name the one to land on with --into.")
+    return await _start_child(link, row, "land", f"Land {run_id} on {recheck.target}", recheck)
+
+
+async def _start(link: Link, context: Context, kind: str, make_plan: Callable[[Context], Awaitable[Plan]]) -> Job:
+    """An id that is in use never starts a second run."""
+    store, run_id = link.store, context.request.id
+    if not (run_id and store.find(run_id)):
+        store.home.require_space()
+        try:
+            plan = await make_plan(context)
+        except StrettoError:
+            if not (run_id and store.find(run_id)):  # else the same command, run twice at once, made the branch
+                raise
+        else:
+            if job := await _create(link, plan.run, plan.spec):
+                return job
+            run_id = plan.run.id
+    row = store.get(run_id)
+    if row.kind != kind or (
+        row.goal != context.goal and row.goal != masker_for(_own_spec(link, row)).text(context.goal)
+    ):
+        raise StrettoError(f"The id {run_id} belongs to a run with a different goal; choose another --id.")
+    if not context.folder.is_relative_to(row.facts.get("repository", "/")):
+        raise StrettoError(f"The id {run_id} belongs to a run in {row.facts['repository']}; choose another --id.")
+    return follow(link, run_id) if row.status == "halted" else await resume(link, run_id)
+
+
+async def _start_child(link: Link, parent: RunRow, kind: str, goal: str, recheck: Recheck) -> Job:
+    """Takes up the same job if it was left unfinished. Being asked for by a person, it is detached."""
+    store, spec = link.store, codec(Recheck).dump_python(recheck, mode="json")
+    store.home.require_space()
+    earlier = [child for child in store.children(parent.id) if child.kind == kind]
+    if earlier and earlier[-1].status in (*LIVE, "interrupted") and store.spec(earlier[-1].id) == spec:
+        return await resume(link, earlier[-1].id)
+    facts = {"repository": recheck.project.repository, "commit": recheck.commit, "target": recheck.target}
+    new = NewRun(f"{parent.id}.{kind}-{len(earlier) + 1}", kind, goal, spec, parent.limits, facts, parent.id, True)
+    return await _create(link, new, recheck) or follow(link, new.id)
+
+
+async def _create(link: Link, new: NewRun, spec: Spec | Recheck) -> Job | None:
+    drive = _driver(link, new.kind, spec)
+    lease = await link.write(lambda: driver.create(link.store, new))
+    return lease and Job(Handle(link, new.id), 0, partial(drive, lease))
+
+
+def _driver(link: Link, kind: str, spec: Spec | Recheck) -> Callable[[Lease], Awaitable[None]]:
+    masker = masker_for(spec if isinstance(spec, Spec) else Spec(spec.project, {}))
+    return lambda lease: driver.drive(link, lease, masker, lambda run: FLOWS[kind](run, spec))
+
+
+def _own_spec(link: Link, row: RunRow) -> Spec:
+    return with_secrets(codec(Spec).validate_python(link.store.spec(row.id)))
+
+
+async def _spec_to_resume(link: Link, row: RunRow) -> Spec | Recheck:
+    if row.kind in ("verify", "land"):
+        return codec(Recheck).validate_python(link.store.spec(row.id))  # type: ignore[no-any-return]
+    spec = _own_spec(link, row)
+    if row.kind == "loop":
+        repository = await Repository.containing(Path(spec.project.repository))
+        await require_free(repository, row.facts["branch"], link.store.home.worktrees(row.id))
+    return spec
+
+
+def _require_approvable(row: RunRow) -> None:
+    if not row.facts.get("awaiting_approval"):
+        state = f"halted as {row.facts['reason']}" if row.status == "halted" else row.status
+        raise StrettoError(f"Run {row.id} is {state} and has nothing to approve; see `stretto status {row.id}`.")
+
+
+async def _recheck_of(link: Link, run_id: str, into: str | None = None) -> tuple[RunRow, Recheck]:
+    row = link.store.get(run_id)
+    if row.kind != "loop":
+        raise StrettoError(f"Run {run_id} is a {row.kind}, which has no work of its own; name the run that made it.")
+    spec: Spec = codec(Spec).validate_python(link.store.spec(run_id))
+    facts = row.facts
+    repository = await Repository.containing(Path(spec.project.repository))
+    if not await repository.git.resolve(facts["commit"]):
+        raise StrettoError(
+            f"{repository.root} no longer has commit {facts['commit'][:7]}; fetch it, or start a new run."
+        )
+    reference = facts.get("approved_tests") or facts["base"]
+    return row, Recheck(spec.project, spec.checks, run_id, facts["commit"], reference, into or facts["target"])

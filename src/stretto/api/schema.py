@@ -1,0 +1,143 @@
+"""The keys of `stretto.yaml`."""
+
+import shlex
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from stretto.agents.agent import Billing
+from stretto.agents.turn import RUNTIMES
+from stretto.core.text import nearest, parse_duration
+
+
+def _scalar(value: Any) -> Any:
+    """YAML reads `true` and `8080` as other types, where a command or a variable's value was meant."""
+    return str(value).lower() if isinstance(value, bool) else str(value) if isinstance(value, int | float) else value
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _runtime(name: str) -> str:
+    if name not in RUNTIMES:
+        guess = nearest(name, RUNTIMES)
+        raise ValueError(
+            f"{name!r} is not a runtime; {f'did you mean {guess!r}?' if guess else 'use ' + ', '.join(RUNTIMES)}"
+        )
+    return name
+
+
+def _version(version: str) -> str:
+    if version.removesuffix(".0") not in ("1", "2"):
+        raise ValueError(f'format {version} is not supported; use "2.0"')
+    return version
+
+
+def _inside_project(pattern: str) -> str:
+    if pattern.startswith(("/", "~")) or ".." in pattern.split("/") or not pattern.strip("./"):
+        raise ValueError(f"{pattern!r} is not a path within the project; give it relative to the project's folder")
+    return pattern.rstrip("/")
+
+
+Value = Annotated[str, Field(pattern=r"^[^\x00]*$"), BeforeValidator(_scalar)]
+Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$"), BeforeValidator(_scalar)]
+Texts = Annotated[list[Text], BeforeValidator(_list)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_scalar)]
+Seconds = Annotated[float, Field(gt=0), BeforeValidator(lambda value: parse_duration(str(value)))]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+    inert: ClassVar[tuple[str, ...]] = ()  # accepted with a warning, so that other programs' files still load
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_unused(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        known = cls.model_fields
+        return {k: value for k, value in data.items() if k not in cls.inert and (value is not None or k not in known)}
+
+
+class AgentConfig(Section):
+    inert = (
+        "system_prompt_path",
+        "task_instruction",
+        "context_budget",
+        "fallback",
+        "profile",
+        "skills",
+        "toolsets",
+        "reasoning_effort",
+    )
+
+    runtime: Annotated[str, BeforeValidator(_word), AfterValidator(_runtime)]
+    role: Annotated[str, BeforeValidator(_word)] | None = None
+    pipeline_role: Annotated[str, BeforeValidator(_word)] | None = None
+    model: Value = ""
+    binary: Value = ""
+    cli_flags: Annotated[list[Value], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)] = []
+    env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Value] = {}
+    billing: Annotated[Billing, BeforeValidator(_word)] = "auto"
+
+
+class ProjectConfig(Section):
+    inert = ("language", "build_command", "lint_command", "name")
+
+    test_command: Value = ""
+    max_iterations: Count | None = None
+
+
+class ChecksConfig(Section):
+    commands: Texts = []
+    hidden: Texts = []
+    timeout: Seconds | None = None
+    known_red: Texts = []
+    flaky: Texts = []
+    tests: Texts = []
+    settings: Texts = []
+    allow_changes: Texts = []
+
+
+class BootstrapConfig(Section):
+    files: Annotated[list[Annotated[Text, AfterValidator(_inside_project)]], BeforeValidator(_list)] = Field(
+        default=[], alias="copy"
+    )
+    commands: Texts | None = None
+
+
+class Config(Section):
+    inert = (
+        *(
+            "context_deflation_limit",
+            "observer_poll_interval",
+            "budget",
+            "reviewer_config",
+            "parallel_dev",
+            "snapshots",
+        ),
+        *("risk_matrix", "moa", "greenfield", "self_heal", "webui", "notify", "profiles", "execution", "llm_observer"),
+        *("max_planning_iterations", "max_discuss_iterations", "max_dev_iterations", "pipeline_timeout"),
+        *("who_can_run", "checklist_strict_mode", "dag", "phases", "chain"),
+    )
+
+    version: Annotated[Text, AfterValidator(_version)] = "2.0"
+    project_root: Text | None = None
+    mode: Annotated[Literal["code-dev", "agent-fix", "dev:quick"], BeforeValidator(_word)] = "code-dev"
+    agents: dict[Text, AgentConfig] = {}
+    project: ProjectConfig = Field(default_factory=ProjectConfig)
+    checks: ChecksConfig = Field(default_factory=ChecksConfig)
+    bootstrap: BootstrapConfig = Field(default_factory=BootstrapConfig)
+    until: Texts = []
+    max_iterations: Count | None = None
+    wall_clock: Seconds | None = None
+    per_agent_timeout: Seconds | None = None
+    plateau: Annotated[Count, Field(ge=2)] = 3
+    human_gate: bool = False
+    sandbox: Annotated[Literal["auto", "required", "none"], BeforeValidator(_word)] = "auto"
+    agent_log_retention_hours: Annotated[float, Field(ge=0)] = 168

@@ -1,0 +1,1 @@
+"""Verdicts on a commit: command checks, the guard over tests, and reviews."""

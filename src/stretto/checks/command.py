@@ -1,0 +1,91 @@
+"""A command as a check: its exit code, weighed against what its runner reported."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from stretto.checks.reports import Tests, listed, reporting
+from stretto.core.text import count, duration, listing
+from stretto.workspace.environment import user_environment
+from stretto.workspace.worktree import Worktree
+
+_TOOL_MISSING = re.compile(
+    r"^make(\[\d+\])?: \*\*\* (\[.*\] Error 12[67]|No targets specified and no makefile found.*)$"
+    r"|: No module named (pytest|tox|nox|mypy|ruff|flake8|coverage)$"
+    r"|^npm (error|ERR!) (Missing script|could not determine executable)|^error: (Failed to spawn|no such command)",
+    re.MULTILINE,
+)
+_NO_RULE = re.compile(r"^make: \*\*\* No rule to make target .(\S+)'\.", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class CheckPolicy:
+    """What counts as done. Frozen when the run starts."""
+
+    commands: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ()
+    excused: tuple[str, ...] = ()  # tests known to be red or flaky
+    tests: tuple[str, ...] = ()  # more patterns for test files
+    settings: tuple[str, ...] = ()  # more patterns for runners' settings
+    allow_changes: tuple[str, ...] = ()
+
+    @property
+    def all(self) -> list[tuple[str, bool]]:
+        """Each command, and whether it is hidden."""
+        return [(command, False) for command in self.commands] + [(command, True) for command in self.hidden]
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    command: str
+    hidden: bool
+    passed: bool
+    summary: str
+    code: int | None
+    output: str
+    log: str
+    ran: int | None = None  # None if the runner reported no tests
+    failing: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)  # the base's tests that did not run
+
+    @property
+    def cannot_start(self) -> bool:
+        """The command or its runner is missing, which no work on the code would mend."""
+        target = _NO_RULE.search(self.output)
+        absent = _TOOL_MISSING.search(self.output) or (target and target[1] in self.command.split())
+        return not self.passed and not self.ran and (self.code in (126, 127) or bool(absent))
+
+    def requiring_all_tests(self) -> "CheckResult":
+        """Where the base's tests are in place, every one of them has to run."""
+        if not (self.passed and self.missing):
+            return self
+        summary = f"exit {self.code}, but {count(len(self.missing), 'test')} did not run: {listing(self.missing)}"
+        return replace(self, passed=False, summary=summary)
+
+
+async def run_check(worktree: Worktree, command: str, hidden: bool, policy: CheckPolicy) -> tuple[CheckResult, Tests]:
+    env = worktree.environment(user_environment(), "check")
+    async with reporting(worktree, command) as report:
+        done = await worktree.shell(command, "hidden-check.log" if hidden else "check.log", env | report.env)
+    output = re.sub(r"(?m)^-* ?generated xml file: .*\n?", "", done.output).replace(f"{worktree.cwd}/", "")
+    tests = report.tests or {}
+    failed = [name for name, state in tests.items() if state == "failed"]
+    failing = [name for name in failed if not listed(name, policy.excused)]
+    ran = None if report.tests is None else sum(state != "skipped" for state in tests.values())
+    if done.code is None:
+        passed, summary = False, f"timed out after {duration(worktree.run.limits.check_timeout)}"
+    elif failing:
+        despite = "exit 0, but " if done.code == 0 else ""
+        passed, summary = False, f"{despite}{len(failing):,} of {count(ran or 0, 'test')} failed: {listing(failing)}"
+    elif failed:
+        passed, summary = _excuse(command, done.code, output, failed)
+    else:
+        passed = done.code == 0
+        summary = f"{count(ran, 'test')} passed" if passed and ran else f"exit {done.code}"
+    return CheckResult(command, hidden, passed, summary, done.code, output, done.log, ran, failing), tests
+
+
+def _excuse(command: str, code: int, output: str, failed: list[str]) -> tuple[bool, str]:
+    """Only listed tests failed. That is a pass, unless their failure kept the rest of the check from running."""
+    if "stopping after" in output or code > 128 or (code and re.search(r"test\b[^&]*&&", command)):
+        return False, f"cut short by {listing(failed)}, known to be red or flaky; drop `-x`, or split the check at `&&`"
+    return True, f"passed, apart from what is known to be red or flaky: {listing(failed)}"

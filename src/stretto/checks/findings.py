@@ -1,0 +1,77 @@
+"""A finding keeps its id across rounds, and only its reviewer or a person closes it."""
+
+import re
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+from stretto.core.text import one_line
+
+MAX_FINDINGS = 50  # from one review
+MAX_FINDING_CHARS = 1500
+SAME_WORDING = 0.8
+
+_NAMED = re.compile(r"[\W_]{0,4}(F\d+)\b[\s\])*_:.,\u2013\u2014-]*")
+_SETTLED = re.compile(
+    r"(?i)\(?(is |now )*(resolved|fixed|addressed|closed|withdrawn)(?!.*\b(but|however|still|only)\b)\W"
+)
+
+
+@dataclass
+class Finding:
+    id: str
+    text: str
+    raised: list[int] = field(default_factory=list)  # in these rounds
+    closed_by: str | None = None
+    closed_in: int | None = None
+
+
+class Findings:
+    def __init__(self) -> None:
+        self.all: list[Finding] = []
+
+    @property
+    def open(self) -> list[Finding]:
+        return [finding for finding in self.all if not finding.closed_by]
+
+    def record(self, round: int, texts: list[str]) -> None:
+        """Take in a review. What it does not raise again, it closes."""
+        texts = [one_line(text, MAX_FINDING_CHARS) for text in texts[:MAX_FINDINGS]]
+        still_wrong = [
+            text for text in texts if not ((named := _NAMED.match(text)) and _SETTLED.match(f"{text[named.end() :]} "))
+        ]
+        raised: list[Finding] = []
+        for text in still_wrong or texts:  # a request for changes always leaves something open
+            finding, text = self._recognise(text, raised)
+            finding.text = text if finding not in raised else one_line(f"{finding.text} {text}", MAX_FINDING_CHARS)
+            if finding not in raised:
+                finding.raised.append(round)
+                finding.closed_by = finding.closed_in = None
+                raised.append(finding)
+        self.close(round, "reviewer", [finding for finding in self.open if finding not in raised])
+
+    def close(self, round: int, by: str, findings: list[Finding]) -> None:
+        for finding in findings:
+            finding.closed_by, finding.closed_in = by, round
+
+    def _recognise(self, text: str, taken: list[Finding]) -> tuple[Finding, str]:
+        if named := _NAMED.match(text):
+            text = text[named.end() :] or text
+            for finding in self.all:
+                if finding.id == named[1]:
+                    return finding, text if len(text) > len(finding.text) // 2 else finding.text
+        likeness = {n: _likeness(text, finding.text) for n, finding in enumerate(self.all) if finding not in taken}
+        best = max(likeness, key=likeness.__getitem__, default=None)
+        if best is not None and likeness[best] > SAME_WORDING:
+            return self.all[best], text
+        self.all.append(Finding(f"F{len(self.all) + 1}", text))
+        return self.all[-1], text
+
+
+def _likeness(one: str, other: str) -> float:
+    """Line numbers may move, but findings about different names or numbers are different findings."""
+    ours, theirs = (
+        re.findall(r"`[^`]+`|\w+(?:\.\w+)*", re.sub(r"(:|lines? )\d+(-\d+)?", "", text.lower()))
+        for text in (one, other)
+    )
+    names = [{word for word in words if not word.isalpha()} for words in (ours, theirs)]
+    return SequenceMatcher(None, ours, theirs, autojunk=False).ratio() if names[0] == names[1] else 0.0

@@ -1,0 +1,113 @@
+"""Stretto's own verdict on a commit: the frozen checks, run in a worktree that no agent writes to."""
+
+from dataclasses import dataclass, field, replace
+
+from stretto.checks.command import CheckPolicy, CheckResult, run_check
+from stretto.checks.guard import Guard, TestChange, Touched
+from stretto.checks.reports import Tests, listed, missing
+from stretto.workspace.processes import Launcher
+from stretto.workspace.project import Project
+from stretto.workspace.worktree import SetupFailed, Worktree
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The checks at the commit whose tests the work is held to: the base, or one that a person approved."""
+
+    commit: str
+    results: list[CheckResult]
+    tests: list[Tests]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    commit: str
+    results: list[CheckResult]
+    changes: list[TestChange] = field(default_factory=list)
+    restored: list[CheckResult] = field(default_factory=list)  # with the base's tests and settings put back
+
+    @property
+    def passed(self) -> bool:
+        return all(result.passed for result in self.results + self.restored)
+
+    @property
+    def weakened(self) -> bool:
+        """The work passes only with its changed tests."""
+        return not self.passed and all(result.passed for result in self.results)
+
+    @property
+    def failures(self) -> list[CheckResult]:
+        return [result for result in self.results + self.restored if not result.passed]
+
+    @property
+    def suspects(self) -> list[TestChange]:
+        """The changes that were undone for the second run, leaving out new tests if there is anything else."""
+        changes = [change for change in self.changes if not change.allowed]
+        return [change for change in changes if (change.what, change.part) != ("added", "test")] or changes
+
+
+class Gate:
+    def __init__(self, launcher: Launcher, project: Project, policy: CheckPolicy) -> None:
+        self.worktree = Worktree(launcher, project, "check")
+        self.guard = Guard(self.worktree.repository, project.folder, policy)
+        self._policy = policy
+
+    async def baseline(self, commit: str) -> Baseline:
+        """Raises SetupFailed if the worktree cannot be made ready."""
+        if not self._policy.all:
+            return Baseline(commit, [], [])
+        await self.worktree.show(commit)
+        runs = [await run_check(self.worktree, *check, self._policy) for check in self._policy.all]
+        return Baseline(commit, [result for result, _ in runs], [tests for _, tests in runs])
+
+    async def check(self, commit: str) -> list[CheckResult]:
+        """Each check on its own terms. Work that breaks the bootstrap fails them like any other."""
+        return (await self._measure(commit)).results
+
+    async def judge(self, commit: str, base: Baseline) -> Judgement:
+        touched = await self.guard.inspect(base.commit, commit)
+        results = await self._against(commit, base, touched)
+        restored = []
+        if results and all(result.passed for result in results) and (touched.restore or touched.added_tests):
+            restored = await self._with_base_tests(commit, base, touched)
+        edited = any(change.what != "added" and not change.allowed for change in touched.changes)
+        if not edited and all(result.passed for result in restored):
+            results = [result.requiring_all_tests() for result in results]
+        return Judgement(commit, results, touched.changes, restored)
+
+    async def _with_base_tests(self, commit: str, base: Baseline, touched: Touched) -> list[CheckResult]:
+        async def run(removed: list[str]) -> list[CheckResult]:
+            files = touched.restore | dict.fromkeys(removed)
+            variant = await self.worktree.repository.amend(commit, files, "Restore the base's tests")
+            return [result.requiring_all_tests() for result in await self._against(variant, base, touched)]
+
+        # New tests are left out, since one could patch the code under test or clash with a restored copy of itself.
+        results = await run(touched.added_tests)
+        failures = [result for result in results if not result.passed]
+        if failures and touched.added_tests:
+            # They come back if it was for want of them that a check failed, as with a coverage threshold.
+            no_test_failed = all(each.ran is not None and not each.failing and not each.missing for each in failures)
+            if no_test_failed or await self.guard.awaits(base.commit, touched.added_tests):
+                return await run([])
+        return results
+
+    async def _against(self, commit: str, base: Baseline, touched: Touched) -> list[CheckResult]:
+        now = await self._measure(commit)
+        if not now.tests:
+            return now.results
+
+        def counts(test: str) -> bool:
+            return not listed(test, self._policy.excused) and not self.guard.may_hold(test, touched.changes)
+
+        return [
+            replace(result, missing=list(filter(counts, missing(before, tests))))
+            for result, before, tests in zip(now.results, base.tests, now.tests, strict=True)
+        ]
+
+    async def _measure(self, commit: str) -> Baseline:
+        try:
+            return await self.baseline(commit)
+        except SetupFailed as error:
+            done = error.result
+            result = CheckResult(error.command, False, False, "the set-up failed", done.code, done.output, done.log)
+            return Baseline(commit, [result], [])

@@ -1,0 +1,146 @@
+"""Which tests a check ran, from the JUnit XML that it wrote."""
+
+import asyncio
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+from junitparser import JUnitXml, JUnitXmlError, TestCase
+
+from stretto.workspace.processes import DRAIN_SECONDS, pump
+from stretto.workspace.worktree import Worktree
+
+State = Literal["passed", "failed", "skipped"]
+Tests = dict[str, State]
+
+MAX_REPORT_BYTES = 256 * 2**20
+# pytest expands variables in the path, and sets this one only within a test. So a pytest that the project's own
+# tests start writes elsewhere, and its deliberate failures are not taken for the project's.
+PIPE_NAME = "pytest$PYTEST_CURRENT_TEST"
+_NOT_SEARCHED = {".git", "node_modules", ".venv", "venv", ".tox", ".nox", "__pycache__", "deps", "incremental"}
+# What runners report in place of a file's tests when it does not load.
+_LOAD_FAILURE = re.compile(r"(\.(py|[cm]?[jt]sx?)|::\[\w+ failed\]|::TestMain|failed to run)$")
+
+
+@dataclass
+class Report:
+    env: dict[str, str]  # makes pytest report
+    tests: Tests | None = None  # after the check, unless nothing was reported
+    _piped: bytearray = field(default_factory=bytearray)
+
+    def receive(self, chunk: bytes) -> None:
+        if len(self._piped) < MAX_REPORT_BYTES:
+            self._piped += chunk
+
+    def documents(self) -> list[bytes]:
+        return re.split(rb"(?=<\?xml )", self._piped)[1:]
+
+
+@asynccontextmanager
+async def reporting(worktree: Worktree, command: str) -> AsyncIterator[Report]:
+    """pytest reports into a named pipe, so each of several calls in one check is heard. Others write files."""
+    pipe = worktree.scratch / PIPE_NAME
+    pipe.unlink(missing_ok=True)
+    os.mkfifo(pipe)
+    options = shlex.join([f"--junitxml={pipe}", "-o", "junit_family=xunit1", "--continue-on-collection-errors"])
+    report = Report({"PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} {options}"})
+    before = await asyncio.to_thread(_xml_files, worktree, command)
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    async with pump(reader, report.receive) as pumping:
+        with pipe.open("wb"):  # held open, so that the first pytest to finish does not end the stream
+            yield report
+        await asyncio.wait([pumping], timeout=DRAIN_SECONDS)
+
+    def read() -> Tests | None:
+        written = [path for path, stamp in _xml_files(worktree, command).items() if before.get(path) != stamp]
+        return parse([*report.documents(), *filter(None, map(_read_report, sorted(written)))])
+
+    tests = await asyncio.to_thread(read)
+    report.tests = tests and {worktree.run.masker.text(name): state for name, state in tests.items()}
+
+
+def parse(documents: Iterable[bytes]) -> Tests | None:
+    """A later document overrides an earlier one, as when failed tests are run again."""
+    tests: Tests | None = None
+    for document in documents:
+        with suppress(SyntaxError, JUnitXmlError, ValueError, RecursionError):
+            found: Tests = {}
+            for case in _cases(JUnitXml.fromstring(bytes(document))):
+                name = _name(case)
+                if name and found.get(name) != "failed":  # one name twice: a failure is never hidden
+                    found[name] = "skipped" if case.is_skipped else "passed" if case.is_passed else "failed"
+            tests = (tests or {}) | found
+    return tests
+
+
+def missing(base: Tests, now: Tests) -> list[str]:
+    """The tests that ran at the base and did not now. Parameters may be renamed, so their cases are counted."""
+    ran = {name for name, state in now.items() if state != "skipped"}
+    new = ran - base.keys()
+    spare = Counter(_function(name) for name in new)
+    gone = []
+    for name, state in base.items():
+        if state == "skipped" or name in ran:
+            continue
+        if state == "failed" and _LOAD_FAILURE.search(name):
+            if not any(test.startswith(f"{name}::") or not name.endswith(".py") for test in new):
+                gone.append(name)
+        elif name not in now and spare[_function(name)] > 0:
+            spare[_function(name)] -= 1
+        else:
+            gone.append(name)
+    return gone
+
+
+def listed(test: str, patterns: Iterable[str]) -> bool:
+    """A pattern is a test's full name, its last part, its file or class, or a glob."""
+    path = f"::{_function(test)}::"
+    return any(
+        pattern == test or f"::{pattern.removeprefix('./')}::" in path or fnmatchcase(test, pattern)
+        or test.endswith(f"::{pattern}")
+        for pattern in patterns
+    )  # fmt: skip
+
+
+def _function(test: str) -> str:
+    return test.partition("[")[0] if test.endswith("]") else test
+
+
+def _cases(report: JUnitXml) -> Iterator[TestCase]:
+    # Node's runner puts top-level tests in no suite.
+    yield from report.iterchildren(TestCase)  # type: ignore[no-untyped-call]
+    for suite in report:
+        yield from suite
+
+
+def _name(case: TestCase) -> str:
+    """For pytest, the node id that a person would type. Otherwise `class::name`."""
+    group, name, file = case.classname or "", case.name or "", str(case._elem.get("file", ""))
+    module = file.removesuffix(".py").replace("/", ".")
+    if file.endswith(".py") and not group and name == module:
+        return file
+    if file.endswith(".py") and f"{group}.".startswith(f"{module}."):
+        group = file + group.removeprefix(module).replace(".", "::")
+    return f"{group}::{name}" if group else name
+
+
+def _xml_files(worktree: Worktree, command: str) -> dict[Path, tuple[int, int]]:
+    """Each XML file in the worktree or named by the command, with a stamp that changes when it is written."""
+    paths = [worktree.cwd / word for word in re.split(r"[\s=\"']", command) if word.endswith(".xml")]
+    for folder, folders, files in os.walk(worktree.root):
+        folders[:] = [name for name in folders if name not in _NOT_SEARCHED]
+        paths += [Path(folder, name) for name in files if name.endswith(".xml")]
+    return {path: (stat.st_mtime_ns, stat.st_size) for path in paths if path.is_file() and (stat := path.stat())}
+
+
+def _read_report(path: Path) -> bytes | None:
+    with path.open("rb") as file:
+        head = file.read(4096)
+        return head + file.read(MAX_REPORT_BYTES) if b"<testsuite" in head else None

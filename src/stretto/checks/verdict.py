@@ -1,0 +1,91 @@
+"""Reading a judge's verdict and findings out of its text."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+Word = Literal["pass", "findings"]
+
+_FENCE = re.compile(r"\s*(?:[-*+]\s+|\d{1,4}[.)]\s+)?(`{3,}(?=[^`]*$)|~{3,})")
+_VERDICT = re.compile(r"(?i) {0,3}(?:#{1,6} +)?[*_]{0,3}verdict[*_]{0,3} ?[:\uff1a](.*)")
+# After the word may come a reason, set off by punctuation, but not a condition or an alternative.
+_WORD = re.compile(r"(pass|findings|request[ -]?changes)\s*(?:$|[.,;:!(#\u2013\u2014\u3002]|- )")
+_ITEM = re.compile(r"(\s*)(?:[-*+\u2022]|\d{1,4}[.)])\s+(\S.*)")
+_INLINE_FINDINGS = re.compile(r"(?i)findings: *(\[.{0,20000}\])\s*$")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    word: Word | None  # None: could not judge
+    findings: list[str] = field(default_factory=list)
+
+
+def read_verdict(*texts: str) -> Verdict:
+    """One verdict for an answer and any review files. None, an unclear one or two that differ is no verdict."""
+    words: set[Word | None] = set()
+    findings: list[str] = []
+    prose: list[str] = []
+    for text in texts:
+        lines = list(_own_lines(text))
+        for line in lines:
+            if stated := _VERDICT.match(line):
+                words.add(_word(stated[1]))
+                line = stated[1] if len(stated[1].split()) > 2 else ""
+            prose.append(line.strip("-# "))
+        findings += _items(lines)
+    if words == {"findings"}:
+        whole = " ".join(filter(None, prose)) or "The reviewer asked for changes without saying which."
+        return Verdict("findings", list(dict.fromkeys(findings)) or [whole])
+    return Verdict("pass" if words == {"pass"} else None)
+
+
+def _own_lines(text: str) -> Iterator[str]:
+    """The lines outside code fences and quotations."""
+    fence = None
+    for line in text.split("\n"):
+        marker = _FENCE.match(line)
+        if fence:
+            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
+                fence = None
+        elif marker:
+            fence = marker[1]
+        elif not line.lstrip().startswith(">"):
+            yield line.rstrip()
+
+
+def _word(stated: str) -> Word | None:
+    found = _WORD.match(re.sub(r"[*_`\"']", "", stated).strip().lower())
+    return None if not found else "pass" if found[1] == "pass" else "findings"
+
+
+def _items(lines: list[str]) -> list[str]:
+    """Top-level list items, each with the lines and sub-items indented beneath it."""
+    items: list[list[str]] = []
+    indent = None
+    for line in lines:
+        item, depth = _ITEM.match(line), len(line) - len(line.lstrip())
+        if not line:
+            continue
+        if indent is not None and depth > indent and not _VERDICT.match(line):
+            items[-1].append(line.strip())
+        elif item:
+            indent = len(item[1])
+            items.append([item[2]])
+        else:
+            indent = None
+            items += [[text] for text in _inline_findings(line)]
+    return [re.sub(r"^([\"'])(.*)\1$", r"\2", " ".join(item)) for item in items]
+
+
+def _inline_findings(line: str) -> list[str]:
+    """Front matter may give them as `findings: [a, b]`."""
+    if not (listed := _INLINE_FINDINGS.match(line)):
+        return []
+    try:
+        return [str(item) for item in YAML(typ="base").load(listed[1])] if "&" not in listed[1] else [listed[1]]
+    except (YAMLError, RecursionError, TypeError):
+        return [listed[1]]

@@ -1,0 +1,82 @@
+"""Commands that only read."""
+
+import json
+
+import click
+
+from stretto.api import reading
+from stretto.cli import options, render
+from stretto.core.events import Event
+
+
+@click.command()
+@click.argument("run_id", metavar="[RUN]", required=False)
+@click.option(
+    "--limit", type=click.IntRange(1, 10**9), default=20, show_default=True, metavar="N", help="Runs to list."
+)
+@options.as_json
+def status(run_id: str | None, limit: int, as_json: bool) -> None:
+    """Show one run, or list the latest."""
+    store = reading.open_store()
+    if run_id is None:
+        render.result(reading.recent(store, limit), as_json, render.table)
+    else:
+        render.result(reading.status(store, run_id), as_json, render.details)
+
+
+@click.command()
+@options.run_id
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
+@click.option("--json", "as_json", is_flag=True, help="Print every event, as JSON Lines.")
+def log(run_id: str, follow: bool, as_json: bool) -> int:
+    """Print a run's journal."""
+
+    def show(event: Event) -> None:
+        if line := json.dumps(event._asdict()) if as_json else render.event(event, stamped=True):
+            click.echo(line)
+
+    if not follow:
+        for event in reading.log(reading.open_store(), run_id):
+            show(event)
+        return 0
+    from stretto.api import jobs
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        async for event in jobs.follow(terminal.link, run_id).handle.events():
+            show(event)
+        return 0
+
+    return session(work, as_json)
+
+
+@click.command()
+@options.run_id
+@options.as_json
+def wait(run_id: str, as_json: bool) -> int:
+    """Wait for a run to end, and exit as it did."""
+    from stretto.api import jobs
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        return terminal.conclude(await terminal.watch(jobs.follow(terminal.link, run_id)))
+
+    return session(work, as_json)
+
+
+@click.command()
+@options.run_id
+@click.option("--stat", is_flag=True, help="List the changed files only.")
+@options.as_json
+def diff(run_id: str, stat: bool, as_json: bool) -> None:
+    """Print a run's work as a patch."""
+    lines = reading.diff(
+        reading.open_store(), run_id, "--stat" if stat else "--patch" if render.on_terminal() else "--binary"
+    )
+    if as_json:
+        click.echo(json.dumps({"id": run_id, "diff": b"".join(lines).decode(errors="replace")}))
+    else:
+        render.patch(lines)
+
+
+COMMANDS = (status, log, wait, diff)

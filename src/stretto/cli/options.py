@@ -1,0 +1,46 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from stretto.core.text import parse_duration
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _positive_duration(text: str) -> float:
+    if not (seconds := parse_duration(text)):
+        raise ValueError("it must be more than zero")
+    return seconds
+
+
+def _all(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def duration(name: str, help: str) -> Callable[[F], F]:
+    return click.option(name, type=_positive_duration, metavar="TIME", help=help)
+
+
+run_id = click.argument("run_id", metavar="RUN")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+turn_timeout = duration("--turn-timeout", "Time for one turn of an agent.  [default: 10min]")
+limits = _all(
+    click.option("--max-iterations", type=click.IntRange(1), metavar="N", help="Rounds in all.  [default: 5]"),
+    duration("--wall-clock", "Time for the whole run.  [default: 4h]"),
+    turn_timeout,
+    duration("--check-timeout", "Time for one check or set-up command.  [default: 30min]"),
+)
+context = _all(
+    click.option("--pipeline", type=Path, metavar="FILE", help="The configuration.  [default: stretto.yaml]"),
+    click.option("--project", type=Path, metavar="DIR", help="The project's folder.  [default: the one you are in]"),
+    click.option("--id", metavar="ID", help="Name the run. Repeating an id resumes that run or reports its result."),
+)

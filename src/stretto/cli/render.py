@@ -1,0 +1,202 @@
+"""Runs and events as text. Whatever came from a user or a model passes through `plain` on its way to a terminal."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import click
+from click import style
+
+from stretto.core.events import Event, Json
+from stretto.core.text import count, duration, listing, one_line, plain
+
+COLOURS = {"done": "green", "running": "cyan", "failed": "red"}
+MARKS = {
+    **dict.fromkeys(("checked", "passed", "approved", "landed"), ("✓", "green")),
+    **dict.fromkeys(("red", "findings"), ("✗", "red")),
+    "note": ("!", "yellow"),
+}
+Rows = list[tuple[str, str]]
+
+
+def on_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
+def result(value: Any, as_json: bool, as_text: Callable[[Any], str]) -> None:
+    click.echo(json.dumps(value, indent=2) if as_json else as_text(value))
+
+
+def exit_code(run: Json) -> int:
+    return {"done": 0, "failed": 1}.get(run["status"], 2)
+
+
+def opening(run: Json) -> str:
+    """What a run is about to do, and with what."""
+    notes = [f"{style('!', fg='yellow')} {plain(note)}" for note in run.get("notes", ())]
+    if run["kind"] == "call":
+        return "\n".join([_rows(_agents(run)), *notes])
+    limits = run["limits"]
+    checks = [one_line(command, 400) for command in run["check_commands"]]
+    checks += [count(run["hidden_checks"], "hidden check")] if run["hidden_checks"] else []
+    rows = [*_origin(run), *[("set-up", one_line(command)) for command in run["bootstrap"]]]
+    rows += [("checks", command) for command in checks or ["none"]]
+    rows += [("until", one_line(criterion)) for criterion in run["criteria"]]
+    rounds, turn = count(limits["max_iterations"], "round"), duration(limits["turn_timeout"])
+    rows.append(("limits", f"{rounds}, {duration(limits['wall_clock'])} in all, {turn} a turn"))
+    return "\n".join([f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}", _rows(rows), *notes])
+
+
+def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
+    """Where a run stands, and what to do next."""
+    status, rows = run["status"], list(more)
+    why = run["reason"] if status == "halted" else run.get("phase") if status == "running" else None
+    head = f"{run['id']} {'is ' if status == 'running' else ''}{status}{f' ({why})' if why else ''}"
+    lines = [style(head, fg=COLOURS.get(status, "yellow"), bold=True)]
+    if message := run["message"] or _conclusion(run):
+        lines.append(plain(message))
+    if run["branch"]:
+        rows.append(("branch", f"{run['branch']} at {run['commit'][:7]}, after {count(run['rounds'], 'round')}"))
+    rows += [("checks", check(each)) for each in run.get("checks", ())]
+    if status != "halted" or not run.get("awaiting_approval"):  # the message has listed them
+        rows += [
+            ("open", f"{each['id']}: {one_line(each['text'])}")
+            for each in run.get("findings", ())
+            if not each["closed_by"]
+        ]
+    if run["usage"]["calls"]:
+        rows.append(("spend", f"{spend(run['usage'])}; {duration(run['elapsed'])}"))
+    rows += [("note", note) for note in _caveats(run)]
+    landable = status == "done" and run["kind"] == "loop" and not run.get("landed")
+    to_land = f"`stretto diff {run['id']}` shows it; `stretto land {run['id']}` merges it." if landable else ""
+    lines.append(_rows(rows))
+    if next_step := run["next_step"] or to_land:
+        lines.append(f"{style('Next:', bold=True)} {plain(next_step)}")
+    return "\n".join(filter(None, lines))
+
+
+def details(run: Json) -> str:
+    rows = [("goal", one_line(run["goal"], 300)), *(_origin(run) if run["kind"] == "loop" else _agents(run))]
+    rows += [("children", f"{child['id']} {child['status']}") for child in run["children"]]
+    rows += [("answer", one_line(run["answer"], 300))] if run["answer"] else []
+    return summary(run, [*rows, ("logs", plain(run["logs"]))])
+
+
+def table(runs: list[Json]) -> str:
+    if not runs:
+        return 'No runs yet. Try `stretto demo`, or `stretto run "GOAL"` in a repository.'
+    states = [f"{run['status']} ({run['reason']})" if run["status"] == "halted" else run["status"] for run in runs]
+    ids, wide = max(3, *(len(run["id"]) for run in runs)), max(6, *map(len, states))
+    lines = [style(f"{'RUN':<{ids}}  {'STATUS':<{wide}}  ROUNDS  {'STARTED':<12}  GOAL", dim=True)]
+    for run, state in zip(runs, states, strict=True):
+        started = time.strftime("%b %d %H:%M", time.localtime(run["created_at"]))
+        state = style(f"{state:<{wide}}", fg=COLOURS.get(run["status"], "yellow"))
+        lines.append(f"{run['id']:<{ids}}  {state}  {run['rounds']:>6}  {started}  {one_line(run['goal'], 50)}")
+    return "\n".join(lines)
+
+
+def event(event: Event, stamped: bool = False) -> str:
+    """Empty for an event that is only bookkeeping."""
+    text = plain(event.data.get("text") or "").replace("\n", "\n    ")
+    if event.kind == "claimed" and event.data["epoch"] > 1:
+        text = "Resumed."
+    if not text:
+        return ""
+    if event.kind in MARKS:
+        line = f"  {style(MARKS[event.kind][0], fg=MARKS[event.kind][1])} {text}"
+    elif event.kind == "activity":
+        line = style(f"    {event.data['role']}: {text}", dim=True)
+    elif event.kind in ("ended", "claimed") or "rounds" in event.data.get("facts", ()):
+        line = style(text, bold=True)
+    else:
+        line = f"  {style('·', dim=True)} {text}"
+    return f"{style(time.strftime('%H:%M:%S', time.localtime(event.at)), dim=True)} {line}" if stamped else line
+
+
+def check(check: Json) -> str:
+    mark = style("✓", fg="green") if check["passed"] else style("✗", fg="red")
+    which = " (hidden)" * check["hidden"] + " (with the base's tests)" * check["with_base_tests"]
+    return f"{mark} {one_line(check['command'], 100)}{which}: {one_line(check['summary'], 300)}"
+
+
+def spend(usage: Json) -> str:
+    if not usage["calls"]:
+        return "nothing yet"
+    known = f"${usage['known_cost_usd']:.{2 if usage['known_cost_usd'] >= 0.1 else 4}f}"
+    if usage["cost_usd"] is not None:
+        cost = f"{known} {usage['cost_basis'].replace('mixed', 'billed and notional')}"
+    else:
+        cost = f"{known} and some of unknown cost" if usage["known_cost_usd"] else "cost unknown"
+    tokens = f", {usage['input_tokens']:,} tokens in and {usage['output_tokens']:,} out" * bool(usage["input_tokens"])
+    return f"{count(usage['calls'], 'call')}{tokens}, {cost}"
+
+
+def collected(report: Json) -> str:
+    verbs = {"removed": "Would remove" if report["dry_run"] else "Removed", "kept": "Kept"}
+    lines = [
+        f"{verb} {item['what']} {item['name']}: {item['why']}."
+        for group, verb in verbs.items()
+        for item in report[group]
+    ]
+    return plain("\n".join(lines)) or "Nothing to clean up."
+
+
+def patch(lines: Iterable[bytes]) -> None:
+    """In colour and made safe on a terminal; byte for byte anywhere else, so that `git apply` takes it."""
+    if not on_terminal():
+        sys.stdout.buffer.writelines(lines)
+        sys.stdout.buffer.flush()
+        return
+    for line in lines:
+        text = plain(line.decode(errors="replace")).removesuffix("\n")
+        click.secho(text, fg={"+": "green", "-": "red", "@": "cyan"}.get(text[:1]), bold=text.startswith("diff "))
+
+
+def _origin(run: Json) -> Rows:
+    place = run["repository"] + ("" if run["folder"] == "." else f", in {run['folder']}")
+    base = f"{run['base'][:7]} ({run['target'] or 'detached HEAD'})"
+    return [("repository", plain(place)), ("base", plain(base)), *_agents(run)]
+
+
+def _agents(run: Json) -> Rows:
+    agents = run.get("agents", {})
+    return [(role, plain(", ".join(filter(None, (each["label"], each["billing"]))))) for role, each in agents.items()]
+
+
+def _conclusion(run: Json) -> str:
+    if run["status"] != "done" or run["kind"] == "call":
+        return ""
+    if run["kind"] == "loop":
+        by = (
+            "A person approved it" if run.get("approved") else f"{run['agents']['reviewer']['label']} passed the review"
+        )
+        return f"The checks passed, and {by.replace('A person', 'a person')}." if run["verified"] else f"{by}."
+    return (
+        f"{run['target']} has the work, at {run['landed'][:7]}."
+        if run["kind"] == "land"
+        else f"{run['commit'][:7]} passes its checks."
+    )
+
+
+def _caveats(run: Json) -> list[str]:
+    if run["kind"] != "loop":
+        return []
+    altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
+    caveats = {
+        "Not verified: there was no check to run.": not (run["check_commands"] or run["hidden_checks"]),
+        "The checks passed before the work too, so only the review speaks for it.": run["passed_before"],
+        "The developer reviewed its own work.": run["self_reviewed"],
+        "A person approved changes to the tests.": run.get("approved_tests"),
+        f"Tests or their settings were changed: {plain(listing(altered))}.": altered and run["status"] == "done",
+        f"Landed at {(run.get('landed') or '')[:7]}.": run.get("landed"),
+    }
+    return [caveat for caveat, applies in caveats.items() if applies]
+
+
+def _rows(rows: Rows) -> str:
+    labels = ["" if index and name == rows[index - 1][0] else name for index, (name, _) in enumerate(rows)]
+    return "\n".join(
+        f"  {style(f'{label:<11}', dim=True)}{text}" for label, (_, text) in zip(labels, rows, strict=True)
+    )

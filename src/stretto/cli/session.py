@@ -1,0 +1,108 @@
+"""The event loop behind a command: signals, progress on standard error, and the result on standard output."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from dataclasses import dataclass
+
+import click
+
+from stretto.api.jobs import Job
+from stretto.cli import render
+from stretto.core.events import Event, Json
+from stretto.core.text import plain
+from stretto.runtime.link import Link
+from stretto.runtime.tasks import alongside
+from stretto.store.home import Home
+from stretto.store.store import Store
+
+Show = Callable[[Event], None]
+
+
+@dataclass
+class Session:
+    link: Link
+    as_json: bool
+    driving: Job | None = None
+
+    async def watch(self, job: Job) -> Json:
+        """See a job to its end, showing its journal as it is written."""
+        run = job.handle.describe()
+        self.driving = job if job.drive else None
+        if run["status"] in ("running", "paused") and run["kind"] in ("loop", "call"):
+            _progress(render.opening(run) + "\n")
+        display: AbstractAsyncContextManager[Show] = nullcontext(_print_event)
+        if sys.stderr.isatty():
+            from stretto.cli.live import live_view
+
+            display = live_view(job.handle)
+        async with display as show:
+
+            async def follow() -> None:
+                async for event in job.handle.events(job.since):
+                    if event.kind != "ended":  # the result says it better
+                        show(event)
+
+            async with alongside(follow()) as following:
+                result = await job.finish()
+                await asyncio.wait([following], timeout=1)  # unless another process has already resumed the run
+        if self.link.store.last_seq(run["id"]) > job.since and run["kind"] != "call":
+            _progress("")
+        return result
+
+    def conclude(self, run: Json) -> int:
+        if run["kind"] == "call" and not self.as_json:
+            click.echo(
+                plain(run["answer"] or "") if run["status"] == "done" else render.summary(run),
+                err=run["status"] != "done",
+            )
+        else:
+            render.result(run, self.as_json, render.summary)
+        return render.exit_code(run)
+
+
+def session(work: Callable[[Session], Awaitable[int]], as_json: bool, home: Home | None = None) -> int:
+    """Run `work`. Ctrl-C cancels it, which ends the agents and leaves the run resumable."""
+
+    async def main(store: Store) -> int:
+        task = asyncio.current_task()
+        received: list[int] = []
+        assert task
+
+        def interrupt(number: int) -> None:
+            if not received:  # a second Ctrl-C must not cut short the saving of the work
+                task.cancel()
+            received.append(number)
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                asyncio.get_running_loop().add_signal_handler(number, interrupt, number)
+        async with Link.open(store) as link:
+            terminal = Session(link, as_json)
+            try:
+                return await work(terminal)
+            except asyncio.CancelledError:
+                task.uncancel()
+                if terminal.driving:
+                    with suppress(OSError):
+                        _progress("")
+                        terminal.conclude(terminal.driving.handle.describe())
+                return 128 + received[0]
+
+    store = Store(home or Home.from_environment())
+    try:
+        return asyncio.run(main(store))
+    finally:
+        store.database.close()
+
+
+def _print_event(event: Event) -> None:
+    if event.kind != "activity" and (line := render.event(event)):
+        _progress(line)
+
+
+def _progress(text: str) -> None:
+    with suppress(OSError):  # a closed pipe or terminal is no reason to end the work
+        click.echo(text, err=True)

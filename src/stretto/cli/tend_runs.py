@@ -1,0 +1,103 @@
+"""Commands that take up a run that exists."""
+
+from typing import Any
+
+import click
+
+from stretto.cli import options, render
+from stretto.core.text import parse_duration
+
+
+@click.command()
+@options.run_id
+@options.limits
+@options.as_json
+def resume(run_id: str, as_json: bool, **limits: Any) -> int:
+    """Go on with an interrupted or halted run.
+
+    No finished step is repeated. Limits that you give replace the run's own, and count from its start.
+    """
+    from stretto.api import jobs
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        return terminal.conclude(await terminal.watch(await jobs.resume(terminal.link, run_id, limits)))
+
+    return session(work, as_json)
+
+
+@click.command()
+@options.run_id
+@options.as_json
+def approve(run_id: str, as_json: bool) -> int:
+    """Accept what a run halted for, and go on with it.
+
+    That is changed tests, findings that stay open, or finished work behind a human gate. Exits 0 once the
+    approval is taken, however the run then ends; `stretto wait` exits as the run did.
+    """
+    from stretto.api import jobs
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        terminal.conclude(await terminal.watch(await jobs.resume(terminal.link, run_id, approve=True)))
+        return 0
+
+    return session(work, as_json)
+
+
+@click.command()
+@options.run_id
+@options.as_json
+def verify(run_id: str, as_json: bool) -> int:
+    """Run the recorded checks again on the recorded commit."""
+    from stretto.api import jobs
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        return terminal.conclude(await terminal.watch(await jobs.verify(terminal.link, run_id)))
+
+    return session(work, as_json)
+
+
+@click.command()
+@options.run_id
+@click.option("--into", metavar="BRANCH", help="The target.  [default: the branch that the run started from]")
+@options.as_json
+def land(run_id: str, into: str | None, as_json: bool) -> int:
+    """Merge a done run, if the merged result passes its checks."""
+    from stretto.api import jobs
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        return terminal.conclude(await terminal.watch(await jobs.land(terminal.link, run_id, into)))
+
+    return session(work, as_json)
+
+
+@click.command()
+@click.option("--older-than", type=parse_duration, metavar="TIME", help="The age at which logs go.  [default: 7d]")
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@options.as_json
+def gc(older_than: float | None, dry_run: bool, as_json: bool) -> int:
+    """Remove old logs, spare worktrees and landed branches.
+
+    Work that has not landed is kept, and listed.
+    """
+    from dataclasses import asdict
+
+    from stretto.api.gc import collect
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        items = await collect(terminal.link, older_than, dry_run=dry_run)
+        groups = {
+            name: [asdict(item) for item in items if item.removed == gone]
+            for name, gone in (("removed", True), ("kept", False))
+        }
+        render.result({**groups, "dry_run": dry_run}, as_json, render.collected)
+        return 0
+
+    return session(work, as_json)
+
+
+COMMANDS = (resume, approve, verify, land, gc)

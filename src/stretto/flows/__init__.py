@@ -1,0 +1,1 @@
+"""Plain async functions, made durable by steps."""

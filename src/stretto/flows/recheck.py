@@ -1,0 +1,129 @@
+"""Running a finished run's checks again: on its own commit to verify it, or on a merge to land it."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from stretto.checks.gate import Gate, Judgement
+from stretto.core.errors import StrettoError
+from stretto.core.outcomes import Halt
+from stretto.core.text import listing, one_line
+from stretto.flows import evidence
+from stretto.flows.spec import Recheck
+from stretto.runtime.run import Attempt, Run
+from stretto.runtime.tasks import uninterrupted
+from stretto.workspace.git import Git, GitError
+from stretto.workspace.processes import Launcher
+from stretto.workspace.worktree import SetupFailed
+
+LANDING_TRIES = 5  # the target can move while the merged result is being checked
+
+
+@dataclass(frozen=True)
+class Merge:
+    tip: str
+    commit: str
+
+
+async def verify(run: Run, spec: Recheck) -> None:
+    async with _gate(run, spec) as gate:
+
+        async def judge(_: Attempt) -> Judgement:
+            await run.emit("phase", text=f"Checking {spec.commit[:7]} in a fresh worktree", facts={"phase": "checking"})
+            try:
+                return await gate.judge(spec.commit, await gate.baseline(spec.reference))
+            except SetupFailed as error:
+                raise Halt("setup_failed", str(error), f"See {error.result.log}, and verify again.") from error
+
+        judgement = await run.step("check", Judgement, judge, spec.commit)
+        await _require_green(run, judgement, f"The checks do not pass on {spec.commit[:7]}", "Read their logs.")
+
+
+async def land(run: Run, spec: Recheck) -> None:
+    """The target moves only to a commit on which the checks have just passed."""
+    async with _gate(run, spec) as gate:
+        landing = _Landing(run, spec, gate)
+        for _ in range(LANDING_TRIES):
+            merge = await run.step("merge", Merge, landing.merge)
+            already = merge.commit == merge.tip
+            if already or await landing.check_and_move(merge):
+                text = f"{spec.target} {'already has this work' if already else f'is now at {merge.commit[:7]}'}."
+                await run.say("landed", text, landed=merge.commit, of_parent={"landed": merge.commit})
+                return
+        raise Halt("deferred", f"{spec.target} kept moving during the checks.", f"Try `stretto land {spec.run}` again.")
+
+
+class _Landing:
+    def __init__(self, run: Run, spec: Recheck, gate: Gate) -> None:
+        self.run, self.spec, self.gate = run, spec, gate
+        self.repository = gate.worktree.repository
+        self.ref = f"refs/heads/{spec.target}"
+        self.redo = f"Start a new run from {spec.target}, or merge stretto/{spec.run} by hand."
+
+    async def merge(self, _: Attempt) -> Merge:
+        git, spec, worktree = self.repository.git, self.spec, self.gate.worktree
+        if not (tip := await git.resolve(self.ref)):
+            raise StrettoError(f"The branch {spec.target} no longer exists; name another with --into.")
+        if await git.contains(tip, spec.commit):
+            return Merge(tip, tip)
+        if await git.contains(spec.commit, tip):
+            return Merge(tip, spec.commit)
+        await worktree.open(tip)
+        await worktree.git("checkout", "--quiet", "--force", "--detach", tip)
+        try:
+            message = f"Merge stretto/{spec.run} into {spec.target}"
+            await worktree.git("merge", "--no-ff", "--no-autostash", "--message", message, spec.commit)
+        except GitError:
+            if not (files := await worktree.git.paths("diff", "--name-only", "--diff-filter=U")):
+                raise
+            message = f"The work conflicts with {spec.target} in {listing(files)}, so {spec.target} was not moved."
+            raise Halt("conflict", message, self.redo) from None
+        return Merge(tip, await worktree.git("rev-parse", "HEAD"))
+
+    async def check_and_move(self, merge: Merge) -> bool:
+        async def check(_: Attempt) -> Judgement:
+            await self.run.emit("phase", text="Checking the merged result", facts={"phase": "checking"})
+            return Judgement(merge.commit, await self.gate.check(merge.commit))
+
+        judgement = await self.run.step("check", Judgement, check, merge.commit)
+        sentence = f"The merged result fails its checks, so {self.spec.target} was not moved"
+        await _require_green(self.run, judgement, sentence, self.redo)
+        return await self.run.step("move", bool, lambda _: self._move(merge), merge.commit)
+
+    async def _move(self, merge: Merge) -> bool:
+        """False if the target is no longer where the merge found it."""
+        git, target = self.repository.git, self.spec.target or ""
+        if await git.resolve(self.ref) != merge.tip:
+            return await git.contains(self.ref, merge.commit)  # so it is, after a crash just past the move
+        if not (checkout := await self.repository.checkout_of(target)):
+            return await git.maybe("update-ref", self.ref, merge.commit, merge.tip) is not None
+        try:
+            await Git(checkout)(
+                "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", merge.commit
+            )
+        except GitError as error:
+            if await git.resolve(self.ref) != merge.tip:
+                return False
+            files = [line.strip() for line in error.output.splitlines() if line.startswith("\t")]
+            cause = f"it would overwrite your uncommitted {listing(files)}" if files else one_line(error.output)
+            message = f"Landing is deferred, and {checkout} is untouched: {cause}."
+            raise Halt("deferred", message, f"Commit or stash there, then `stretto land {self.spec.run}`.") from None
+        return True
+
+
+@asynccontextmanager
+async def _gate(run: Run, spec: Recheck) -> AsyncIterator[Gate]:
+    async with Launcher(run) as launcher:
+        gate = Gate(launcher, spec.project, spec.checks)
+        try:
+            yield gate
+        finally:
+            await uninterrupted(gate.worktree.remove())
+
+
+async def _require_green(run: Run, judgement: Judgement, sentence: str, next_step: str) -> None:
+    await run.say(
+        "checked" if judgement.passed else "red", evidence.verdict_line(judgement), **evidence.facts(judgement)
+    )
+    if not judgement.passed:
+        raise Halt("checks_failed", f"{sentence}: {evidence.lines(judgement.failures)}", next_step)
