@@ -47,7 +47,7 @@ class Codex(StreamAdapter):
     def access_for(cls, agent: Agent) -> Access:
         access = super().access_for(agent)
         provider = _provider(access.env)
-        if provider is None or provider.get("requires_openai_auth"):
+        if provider is None:
             return access
         key = provider.get("env_key", "")
         env = ({key: os.environ[key]} if key in os.environ else {}) | access.env
@@ -172,6 +172,7 @@ def _config(env: Mapping[str, str]) -> Json:
 
 
 def _provider(env: Mapping[str, str]) -> Json | None:
-    """The provider that the user's Codex configuration defines and selects, if any."""
+    """The provider that the user's Codex configuration selects, if it has a login of its own."""
     config = _config(env)
-    return config.get("model_providers", {}).get(config.get("model_provider"))  # type: ignore[no-any-return]
+    provider: Json | None = config.get("model_providers", {}).get(config.get("model_provider"))
+    return None if provider and provider.get("requires_openai_auth") else provider

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import YAMLError
 
 from stretto.api.schema import AgentConfig, BootstrapConfig, ChecksConfig, Config, ProjectConfig, Section
@@ -17,6 +18,7 @@ from stretto.core.events import Json
 from stretto.core.text import listing, nearest, one_line
 
 MAX_CONFIG_BYTES = 256 * 1024
+MAX_CONFIG_DEPTH = 20
 SECTIONS: dict[object, type[Section]] = {"project": ProjectConfig, "checks": ChecksConfig, "bootstrap": BootstrapConfig}
 # Running a single loop in place of one of these would be doing a different job from the one that was asked.
 OTHER_FLOWS = ("dag", "phases", "chain")
@@ -46,9 +48,13 @@ def _parse(path: Path) -> Any:
         raise StrettoError(f"The configuration file {path} does not exist; check its path.")
     if path.stat().st_size > MAX_CONFIG_BYTES:
         raise StrettoError(f"{path} is larger than the {MAX_CONFIG_BYTES // 1024} KB that a configuration may be.")
+    yaml = YAML()
+    yaml.max_depth = MAX_CONFIG_DEPTH
     try:
         with warnings.catch_warnings(action="ignore"):
-            document = YAML().load(path.read_bytes())
+            document = yaml.load(path.read_bytes())
+    except MaxDepthExceededError:
+        raise StrettoError(f"{path} is nested more than {MAX_CONFIG_DEPTH} levels deep; flatten it.") from None
     except (RecursionError, ValueError, TypeError) as error:
         raise StrettoError(f"{path} is not valid YAML ({one_line(str(error))}); correct it.") from None
     except YAMLError as error:

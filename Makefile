@@ -1,0 +1,23 @@
+# Needs only git, make, Python 3.11 or newer, and pip. Everything else goes into .tools and .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint setup
+
+demo: setup
+	$(BIN)/stretto demo
+
+test: setup
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n auto
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: .tools/bin/uv
+	.tools/bin/uv sync --quiet --frozen --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+
+.tools/bin/uv:
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --target .tools uv

@@ -1,0 +1,126 @@
+"""Stretto beside Unison and MAC, taken in one run so that the ratios hold on any machine.
+
+    .venv/bin/python benchmarks/peers.py
+
+It installs both peers into .tools/peers with uv, on Python 3.12. Every agent is a shell script that answers at once.
+"""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+TOOLS = Path(__file__).parents[1] / ".tools"
+PEERS = TOOLS / "peers/bin"
+STRETTO = Path(sys.executable).with_name("stretto")
+FEW, MANY, REPEATS = 1, 41, 7
+
+COUNT = 'n=$(($(cat "$COUNTER" 2>/dev/null) + 1)); echo $n > "$COUNTER"'
+# Each round's finding is unlike the last, or both programs would stop early.
+DEVELOPER = '[ "$1" = --version ] && exit; echo $RANDOM$RANDOM >> work.txt; eval "$FLOOD"'
+REVIEWER = f"""[ "$1" = --version ] && exit; {COUNT}; mkdir -p reviews
+if ((n < ROUNDS)); then verdict=REQUEST_CHANGES findings="\\n  - $RANDOM $RANDOM $RANDOM"; else verdict=PASS findings=' []'; fi
+printf -- "---\\nverdict: $verdict\\nsummary: Round $n\\nfindings:$findings\\n---\\n" > reviews/iter-$n.md"""
+FLOOD = "yes 'The quick brown fox jumps over the lazy dog, again and again and again and again.' | head -c 200000000"
+
+
+def project(folder, program, rounds, flood=""):
+    """A repository with both agents, and the command and environment that run `program` in it."""
+    repository, scripts = folder / "repository", folder / "bin"
+    agents = {}
+    for role, name, script in (("developer", "claude", DEVELOPER), ("reviewer", "codex", REVIEWER)):
+        scripts.mkdir(exist_ok=True)
+        (scripts / name).write_text(f"#!/bin/bash\n{script}\n")
+        (scripts / name).chmod(0o755)
+        passed = {name: f"${{{name}}}" for name in ("COUNTER", "ROUNDS", "FLOOD")}
+        ours = {"runtime": "custom", "binary": name, "env": passed}
+        theirs = {"runtime": name, "model": "m", "system_prompt_path": "prompts/agent.md"}
+        agents[role] = {"role": role, **(ours if program == "stretto" else theirs)}
+    pipeline = {
+        **{"version": "2.0", "project_root": ".", "agents": agents},
+        **{"project": {"test_command": "true", "max_iterations": 100}},
+        **{"webui": {"auto_start": False}, "self_heal": {"auto_fix_unison": False}},
+    }
+    files = dict.fromkeys(("prd/PRD.md", "prd/tech-design.md", "prompts/agent.md"), "Do the work.")
+    for name, text in (files | {"pipeline.yaml": json.dumps(pipeline)}).items():
+        (repository / name).parent.mkdir(parents=True, exist_ok=True)
+        (repository / name).write_text(text)
+    env = {"PATH": f"{scripts}:/usr/bin:/bin", "HOME": str(folder), "LANG": "C.UTF-8"}
+    env |= {"COUNTER": str(folder / "counter"), "ROUNDS": str(rounds), "FLOOD": flood}
+    setup = "git init -q && git add . && git -c user.name=b -c user.email=b@example.invalid commit -qm Start"
+    subprocess.run(setup, shell=True, cwd=repository, env=env, check=True)
+    binary = STRETTO if program == "stretto" else PEERS / "unison"
+    return [binary, "run", "--pipeline", "pipeline.yaml", "--json"], {"cwd": repository, "env": env}
+
+
+def measure(command, **options):
+    """Seconds, and the peak memory in MB of the largest process."""
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, f"{command} failed"
+    return time.perf_counter() - began, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def loop(program, rounds, flood=""):
+    with tempfile.TemporaryDirectory() as folder:
+        command, options = project(Path(folder), program, rounds, flood)
+        figures = measure(command, **options)
+        assert Path(folder, "counter").read_text().strip() == str(rounds), f"{program} ran another number of rounds"
+        return figures
+
+
+def extra_round():
+    samples = {"stretto": [], "unison": []}
+    for _ in range(REPEATS):
+        for program, taken in samples.items():
+            taken.append((loop(program, MANY)[0] - loop(program, FEW)[0]) / (MANY - FEW) * 1000)
+    return map(statistics.median, samples.values())
+
+
+def status():
+    with tempfile.TemporaryDirectory() as folder:
+        command, options = project(Path(folder), "stretto", 5)
+        measure([*command, "--id", "job"], **options)
+        task = ["--task-id", "job"]
+        measure(
+            [PEERS / "mac-agent", "submit", *task, "--source-agent-id", "a", "--type", "t", "--summary", "s"], **options
+        )
+        commands = [STRETTO, "status", "job"], [PEERS / "mac-agent", "status", *task]
+        pairs = [[measure(command, **options)[0] * 1000 for command in commands] for _ in range(40)]
+    return map(statistics.median, zip(*pairs, strict=True))
+
+
+def install_peers():
+    uv = shutil.which("uv", path=f"{TOOLS / 'bin'}:{os.environ['PATH']}")
+    if not (PEERS / "unison").exists():
+        subprocess.run(
+            [uv, "venv", "--quiet", "--clear", "--python", os.environ.get("PEER_PYTHON", "3.12"), PEERS.parent],
+            check=True,
+        )
+        peers = ["unison-wanwuyixin==0.6.1", "mac-agent==0.5.0"]
+        subprocess.run(
+            [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", PEERS / "python", *peers], check=True
+        )
+
+
+if __name__ == "__main__":
+    install_peers()
+    loop("stretto", FEW)  # so that its bytecode is cached, like the peers'
+    for name, unit, peer, figures in (
+        ("An extra round", "ms", "Unison", extra_round),
+        ("status", "ms", "MAC", status),
+        (
+            "Peak memory under 200 MB of output",
+            "MB",
+            "Unison",
+            lambda: (loop(each, 1, FLOOD)[1] for each in ("stretto", "unison")),
+        ),
+    ):
+        ours, theirs = figures()
+        print(f"{name}: Stretto {ours:.0f} {unit}, {peer} {theirs:.0f} {unit}, ratio {ours / theirs:.2f}", flush=True)

@@ -1,0 +1,94 @@
+"""Verdicts, findings and masking: the places where Stretto reads free text."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stretto.checks.findings import Findings
+from stretto.checks.verdict import read_verdict
+from stretto.store.logs import Log
+from stretto.store.redaction import Masker
+
+
+@pytest.mark.parametrize("text, word", [
+    ("VERDICT: pass", "pass"),
+    ("**Verdict:** PASS", "pass"),
+    ("## __Verdict__: *Pass*.\r\n", "pass"),
+    ("Verdict: pass - no findings", "pass"),
+    ("---\nverdict: 'PASS'\nfindings: []\n---", "pass"),
+    ("```\ncode\n```\nVERDICT: pass\nVERDICT: pass", "pass"),
+    ("VERDICT: REQUEST_CHANGES", "findings"),
+    ('verdict: "request changes"', "findings"),
+    ("I cannot give VERDICT: pass here.\nVERDICT: findings", "findings"),
+    ("Looks fine to me.", None),
+    ("> VERDICT: pass", None),
+    ("    VERDICT: pass", None),
+    ("```\nVERDICT: pass\n```", None),
+    ("````\n```\nVERDICT: pass\n```\n````", None),
+    ("~~~\nVERDICT: pass", None),
+    ("VERDICT: pass\nVERDICT: findings", None),
+    ("VERDICT: pass\nVERDICT: fail", None),
+    ("VERDICT: pass or request_changes", None),
+    ("VERDICT: pass | findings", None),
+    ("VERDICT: pass if the test is restored", None),
+    ("VERDICT: passable", None),
+])  # fmt: skip
+def test_verdicts(text, word):
+    assert read_verdict(text).word == word
+
+
+@pytest.mark.parametrize("text, findings", [
+    ("- One\n  goes on\n  - and on\n2. Two\n```\n- not this\n```\nVERDICT: findings", ["One goes on - and on", "Two"]),
+    ('---\nverdict: REQUEST_CHANGES\nfindings:\n  - "[high] One"\n  - Two: bad: yaml\n---', ["[high] One", "Two: bad: yaml"]),
+    ('---\nverdict: REQUEST_CHANGES\nfindings: ["One, really", Two]\n---', ["One, really", "Two"]),
+    ("It drops the sign.\nVERDICT: findings", ["It drops the sign."]),
+    ("- A nit\nVERDICT: pass", []),
+])  # fmt: skip
+def test_findings_are_the_list_items(text, findings):
+    assert read_verdict(text).findings == findings
+
+
+@given(st.text(st.sampled_from("VERDICT: pas-*`~>\n[]{}\"'&")))
+def test_a_request_for_changes_is_never_turned_into_a_pass(noise):
+    assert read_verdict(f"VERDICT: findings\n{noise}\nfindings: [{noise}]").word != "pass"
+
+
+@pytest.mark.parametrize("again, ids", [
+    ("calc.py:14 overflows when `a` is large", ["F1"]),
+    ("**F1**: not mended at all", ["F1"]),
+    ("calc.py:12 overflows when `b` is large", ["F2"]),
+    ("F1: resolved|Something new", ["F2"]),
+    ("F1: fixed for small values, but still overflows", ["F1"]),
+    ("F1: resolved", ["F1"]),
+])  # fmt: skip
+def test_a_finding_keeps_its_id(again, ids):
+    findings = Findings()
+    findings.record(1, ["calc.py:12 overflows when `a` is large"])
+    findings.record(2, again.split("|"))
+    assert [finding.id for finding in findings.open] == ids
+
+
+SECRETS = ["sk-proj-" + "a1" * 20, "ghp_" + "B" * 36, "AKIA" + "C" * 16, 'pa"ss\\wörd', "Bearer " + "t" * 30]
+PRIVATE_KEY = "-----BEGIN RSA PRIVATE KEY-----\n" + "MIIEpAIBAAKCAQEA\n" * 20
+
+
+@given(
+    st.lists(st.sampled_from([*SECRETS, PRIVATE_KEY, "plain", "x" * 20_000, "\n"]), max_size=8), st.integers(1, 30_000)
+)
+def test_no_cut_of_a_stream_lets_a_secret_through(tmp_path_factory, pieces, size):
+    data = ";".join(pieces).encode()
+    size = max(size, len(data) // 200)
+    with Log(tmp_path_factory.getbasetemp() / "log", Masker([SECRETS[3]])) as log:
+        for start in range(0, len(data), size):
+            log.write(data[start : start + size])
+    assert log.path.read_text() == ";".join(
+        "[masked]" if piece in (*SECRETS, PRIVATE_KEY) else piece for piece in pieces
+    )
+
+
+def test_secrets_are_masked_inside_json_and_ordinary_words_are_not():
+    masker = Masker([SECRETS[3], "1"])
+    assert masker.text(json.dumps(f"\n{SECRETS[0]} {SECRETS[3]}")) == '"\\n[masked] [masked]"'
+    assert masker.text(ordinary := "task-runner-with-a-long-name-1 risk-assessment-matrix-config") == ordinary
