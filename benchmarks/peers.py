@@ -24,7 +24,8 @@ COUNT = 'n=$(($(cat "$COUNTER" 2>/dev/null) + 1)); echo $n > "$COUNTER"'
 # Each round's finding is unlike the last, or both programs would stop early.
 DEVELOPER = '[ "$1" = --version ] && exit; echo $RANDOM$RANDOM >> work.txt; eval "$FLOOD"'
 REVIEWER = f"""[ "$1" = --version ] && exit; {COUNT}; mkdir -p reviews
-if ((n < ROUNDS)); then verdict=REQUEST_CHANGES findings="\\n  - $RANDOM $RANDOM $RANDOM"; else verdict=PASS findings=' []'; fi
+verdict=PASS findings=' []'
+if ((n < ROUNDS)); then verdict=REQUEST_CHANGES findings="\\n  - $RANDOM $RANDOM $RANDOM"; fi
 printf -- "---\\nverdict: $verdict\\nsummary: Round $n\\nfindings:$findings\\n---\\n" > reviews/iter-$n.md"""
 FLOOD = "yes 'The quick brown fox jumps over the lazy dog, again and again and again and again.' | head -c 200000000"
 

@@ -153,7 +153,8 @@ def test_r23_a_long_goal_arrives_whole_and_a_lost_session_is_replaced(rig, refus
 
 
 def test_a_stream_with_noise_in_it_is_still_read(rig):
-    noise = "print('warning'); print('{broken'); emit(type='assistant'); print('{' * 99999); print('{\"a\":\"' + 'x' * 9000000)"
+    noise = "print('warning'); print('{broken'); emit(type='assistant'); print('{' * 99999)"
+    noise += "; print('{\"a\":\"' + 'x' * 9000000)"
     fake_claude(rig, f"{noise}; start(); fix(); result()")
     rig.configure(reviewer=PASS)
     assert rig.run().ending == DONE

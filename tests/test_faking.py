@@ -149,7 +149,8 @@ def test_a_file_that_did_not_load_at_the_base_must_run_now(rig):
 
 
 def test_several_and_nested_calls_of_pytest_are_told_apart(rig):
-    nested = "import subprocess, sys\ndef test_outer():\n    assert subprocess.call([sys.executable, '-m', 'pytest', 'bad.py'])\n"
+    nested = "import subprocess, sys\ndef test_outer():\n"
+    nested += "    assert subprocess.call([sys.executable, '-m', 'pytest', 'bad.py'])\n"
     rig.commit({"tests/test_outer.py": nested, "bad.py": "def test_bad():\n    assert 0\n"})
     rig.configure(FIX, PASS, check=f"{PYTEST} tests/test_add.py && PYTHONPATH=. {PYTEST} tests/test_outer.py")
     result = rig.run()
@@ -187,7 +188,8 @@ def test_agents_see_only_pass_or_fail_of_a_hidden_check(rig):
 
 @pytest.mark.parametrize("route", ["path-file", "finder", "PYTHONPATH", "command"])
 def test_r3_checks_exercise_the_worktree_and_not_the_checkout(rig, route):
-    build = '[build-system]\nrequires = []\nbuild-backend = "setuptools.build_meta"\n[project]\nname = "pkg"\nversion = "1"\n'
+    build = '[build-system]\nrequires = []\nbuild-backend = "setuptools.build_meta"\n'
+    build += '[project]\nname = "pkg"\nversion = "1"\n'
     layout = '[tool.setuptools]\npackages = ["pkg"]\npackage-dir = {pkg = "lib"}\n' if route == "finder" else ""
     module = "lib/__init__.py" if route == "finder" else "src/pkg/__init__.py"
     rig.replace_project({"pyproject.toml": build + layout, module: "VALUE = 1\n", ".gitignore": ".venv\n*.egg-info\n"})

@@ -139,7 +139,8 @@ def test_a_configuration_as_windows_saves_it(ready, encoding):
 def test_flags_override_the_project_which_overrides_the_home(ready):
     ready.state.mkdir()
     (ready.state / "config.yaml").write_text(
-        "max_iterations: 9\nper_agent_timeout: 77\nagents:\n  mine: {role: developer, runtime: custom, binary: /bin/sh}\n"
+        "max_iterations: 9\nper_agent_timeout: 77\n"
+        "agents:\n  mine: {role: developer, runtime: custom, binary: /bin/sh}\n"
     )
     plan = ready.run("--dry-run").json
     assert (plan["limits"]["max_iterations"], plan["limits"]["turn_timeout"], plan["agents"]["developer"]["name"]) == (

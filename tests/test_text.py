@@ -41,7 +41,7 @@ def test_verdicts(text, word):
 
 @pytest.mark.parametrize("text, findings", [
     ("- One\n  goes on\n  - and on\n2. Two\n```\n- not this\n```\nVERDICT: findings", ["One goes on - and on", "Two"]),
-    ('---\nverdict: REQUEST_CHANGES\nfindings:\n  - "[high] One"\n  - Two: bad: yaml\n---', ["[high] One", "Two: bad: yaml"]),
+    ('---\nverdict: REQUEST_CHANGES\nfindings:\n  - "[high] One"\n  - a: b: c\n---', ["[high] One", "a: b: c"]),
     ('---\nverdict: REQUEST_CHANGES\nfindings: ["One, really", Two]\n---', ["One, really", "Two"]),
     ("It drops the sign.\nVERDICT: findings", ["It drops the sign."]),
     ("- A nit\nVERDICT: pass", []),

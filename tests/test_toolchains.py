@@ -20,7 +20,7 @@ JAVASCRIPT = {
 GO = {
     "go.mod": "module calc\n\ngo 1.18\n",
     "calc.go": "package calc\n\nfunc Add(a, b int) int { return 0 }\n",
-    "calc_test.go": 'package calc\n\nimport "testing"\n\nfunc TestAdd(t *testing.T) { if Add(1, 2) != 3 { t.Fail() } }\n',
+    "calc_test.go": 'package calc\n\nimport "testing"\n\nfunc TestAdd(t *testing.T) { if Add(1,2) != 3 {t.Fail()} }\n',
 }
 RUST = {
     ".gitignore": "target\nCargo.lock\n",
