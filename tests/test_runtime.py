@@ -15,7 +15,7 @@ from stretto.runtime.view import describe
 from stretto.store.home import Home
 from stretto.store.migrations import MIGRATIONS
 from stretto.store.redaction import Masker
-from stretto.store.store import NewRun, Store
+from stretto.store.store import Entry, NewRun, Store
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_replay_returns_finished_steps_and_runs_only_the_rest(store):
     async def flow(run):
         async def work(attempt):
             ran.append(attempt.last("mark"))
-            await run.emit("mark", at=len(ran))
+            run.emit("mark", at=len(ran))
             if len(ran) == 2:
                 raise OSError("crash")
             return Usage(len(ran))
@@ -76,8 +76,8 @@ def test_a_holder_whose_lease_was_taken_writes_nothing(store):
     new = store.claim("top", "another", alive=lambda _: False)
     assert new.epoch == old.epoch + 1
     with pytest.raises(LeaseLost):
-        store.append(old, "stale", None, {}, 0)
-    store.append(new, "fresh", None, {}, 0)
+        store.append(old, [Entry(0, "stale", None, {})], 0)
+    store.append(new, [Entry(0, "fresh", None, {})], 0)
     assert [event.kind for event in store.events("top")] == ["claimed", "fresh"]
 
 
@@ -86,7 +86,8 @@ def test_pause_and_stop_are_inherited_and_spare_siblings(store):
 
     async def leaf(run):
         await run.link.until(lambda: store.messages("top", "go"))
-        await run.step("spend", type(None), lambda _: run.emit("usage", **vars(Usage(1, 1, 0.5, "billed"))))
+        await run.step("spend", type(None), lambda _: asyncio.sleep(0))
+        run.emit("usage", **vars(Usage(1, 1, 0.5, "billed")))
         steps.append(run.id)
         await run.link.until(lambda: run.id == "top.free")
 

@@ -8,11 +8,10 @@ from stretto.agents.agent import MAX_ANSWER, Adapter, Agent, Outcome, Request, S
 from stretto.agents.claude import Claude
 from stretto.agents.codex import Codex
 from stretto.agents.custom import Custom
-from stretto.core.events import Json
 from stretto.core.outcomes import Halt, Usage
 from stretto.core.text import clip, duration, last_line, one_line
 from stretto.runtime.run import Attempt, Run
-from stretto.runtime.tasks import alongside, uninterrupted
+from stretto.runtime.tasks import alongside
 from stretto.store.redaction import secret_values
 from stretto.workspace.place import Place
 from stretto.workspace.processes import CannotStart
@@ -34,11 +33,11 @@ async def take_turn(
     if noted := attempt.last("session"):
         session = Session(**noted)
     if attempt.count("turn") > attempt.count("usage"):  # the driver died before it learnt the cost
-        await run.emit("usage", agent=agent.name, role=role, **asdict(Usage()))
+        run.emit("usage", agent=agent.name, role=role, **asdict(Usage()))
     request = Request(prompt, place.cwd, place.scratch, role != "developer", session)
     outcome = await _turn(place, agent, role, request)
     if session and outcome.failure in ("session", "context", "crash"):
-        await run.emit("note", text=f"The {role}'s session could not go on ({outcome.detail}); starting a fresh one.")
+        run.emit("note", text=f"The {role}'s session could not go on ({outcome.detail}); starting a fresh one.")
         outcome = await _turn(place, agent, role, replace(request, session=None))
     return outcome
 
@@ -61,7 +60,7 @@ async def _turn(place: Place, agent: Agent, role: str, request: Request) -> Outc
         adapter = kind(agent, kind.access_for(agent), request, output)
         env = place.environment(adapter.access.env, role) | adapter.environment()
         journal = _Journal(run, adapter, role)
-        await run.emit("turn", agent=agent.name, role=role, prompt=str(prompt.path), output=str(output.path))
+        run.emit("turn", agent=agent.name, role=role, prompt=str(prompt.path), output=str(output.path))
         code = None
         try:
             async with (
@@ -80,7 +79,7 @@ async def _turn(place: Place, agent: Agent, role: str, request: Request) -> Outc
         except CannotStart as error:
             outcome = Outcome(failure="crash", detail=str(error))
         finally:
-            await uninterrupted(journal.settle())
+            journal.settle()
     if outcome is None:
         cause = last_line(errors.excerpt(4000)) or last_line(output.excerpt(4000)) or "no output"
         outcome = Outcome(failure="crash", detail=f"it exited {code}{'' if code else ' with no answer'} ({cause})")
@@ -98,20 +97,19 @@ class _Journal:
     async def follow(self) -> None:
         while True:
             await asyncio.sleep(ACTIVITY_SECONDS)
-            await self._copy()
+            self._copy()
 
-    async def settle(self) -> None:
+    def settle(self) -> None:
         usage = self._adapter.usage()
-        await self._copy(("usage", {"agent": self._adapter.agent.name, "role": self._role, **asdict(usage)}))
+        self._copy()
+        self._run.emit("usage", agent=self._adapter.agent.name, role=self._role, **asdict(usage))
 
-    async def _copy(self, *last: tuple[str, Json]) -> None:
-        adapter, events = self._adapter, []
+    def _copy(self) -> None:
+        adapter = self._adapter
         if adapter.session and adapter.session != self._session:
             self._session = adapter.session
-            events.append(("session", asdict(adapter.session)))
+            self._run.emit("session", **asdict(adapter.session))
         for item in adapter.activity[-ACTIVITY_BURST:]:
             text = self._run.masker.text(item["text"][:50_000]).replace(f"{adapter.request.cwd}/", "")
-            events.append(("activity", item | {"role": self._role, "text": one_line(text)}))
+            self._run.emit("activity", **item | {"role": self._role, "text": one_line(text)})
         adapter.activity.clear()
-        if events or last:
-            await self._run.emit_all([*events, *last])

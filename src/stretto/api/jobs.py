@@ -78,6 +78,7 @@ async def resume(link: Link, run_id: str, limits: Json | None = None, *, approve
     drive = _driver(link, row.kind, spec)
     since = store.last_seq(run_id)
 
+    @store.transaction()
     def begin() -> Lease | None:
         if store.get(run_id).epoch != row.epoch or not (lease := driver.begin(store, run_id)):
             return None  # another process came first

@@ -21,13 +21,13 @@ async def call(run: Run, spec: Spec) -> None:
     async with Launcher(run) as launcher:
 
         async def turn(attempt: Attempt) -> Outcome:
-            await run.emit("phase", facts={"phase": "answering"})
+            run.emit("phase", facts={"phase": "answering"})
             async with _place(launcher, spec) as place:
                 return await take_turn(place, attempt, agent, "worker", run.goal)
 
         while (outcome := await run.step("turn", Outcome, turn)).failure:
             run.halt(failed(run, agent, "worker", outcome))
-        await run.say("answer", "", answer=outcome.answer)
+        run.say("answer", "", answer=outcome.answer)
 
 
 @asynccontextmanager

@@ -47,7 +47,7 @@ class Crew:
             return Snapshot(self.base, await self.work.git("rev-parse", f"{self.base}^{{tree}}"))
 
         async def measure(_: Attempt) -> Baseline:
-            await self.run.emit("phase", facts={"phase": "setting up"})
+            self.run.emit("phase", facts={"phase": "setting up"})
             again = f"then `stretto resume {self.run.id}`"
             try:
                 baseline = await self.gate.baseline(self.base)
@@ -72,7 +72,7 @@ class Crew:
     async def develop(self, round: int, **context: Any) -> Outcome:
         async def turn(attempt: Attempt) -> Outcome:
             facts = {"phase": "developing", "rounds": round}
-            await self.run.emit("phase", text=f"Round {round}: {self.spec.agents['developer']} develops", facts=facts)
+            self.run.emit("phase", text=f"Round {round}: {self.spec.agents['developer']} develops", facts=facts)
             self._unsaved = True
             await self.work.attach(self.head.commit)
             if attempt.earlier:
@@ -80,7 +80,7 @@ class Crew:
             try:
                 await self.work.bootstrap()
             except SetupFailed as error:  # the work broke it, so it is for the developer to mend
-                await self.run.emit("note", text=str(error))
+                self.run.emit("note", text=str(error))
             interrupted = context.pop("interrupted") or bool(attempt.earlier)
             return await self._turn(attempt, "developer", "develop", round=round, interrupted=interrupted, **context)
 
@@ -98,7 +98,7 @@ class Crew:
             self._unsaved = True
             head = await self.work.snapshot(before.commit, message)
             if head.commit != before.commit:
-                await self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
+                self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
             self._unsaved = False
             return head
 
@@ -107,7 +107,7 @@ class Crew:
 
     async def check(self, baseline: Baseline) -> Judgement:
         async def judge(_: Attempt) -> Judgement:
-            await self.run.emit("phase", facts={"phase": "checking"})
+            self.run.emit("phase", facts={"phase": "checking"})
             return await self.gate.judge(self.head.commit, baseline)
 
         return await self.run.step("check", Judgement, judge, self.head.commit, baseline.commit)
@@ -116,7 +116,7 @@ class Crew:
         commit = self.head.commit
 
         async def turn(attempt: Attempt) -> Review:
-            await self.run.emit("phase", text=f"{self.spec.agents['reviewer']} reviews", facts={"phase": "reviewing"})
+            self.run.emit("phase", text=f"{self.spec.agents['reviewer']} reviews", facts={"phase": "reviewing"})
             await self._restore(commit)
             diff, stat = await self._diff(commit)
             changes = context["judgement"].changes
@@ -138,7 +138,7 @@ class Crew:
         if self._unsaved:
             head = await self.work.snapshot(self.head.commit, "Unfinished work")
             if head.commit != self.head.commit:
-                await self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
+                self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
         await self.work.release()
         if done:
             await self.gate.worktree.remove()
@@ -157,9 +157,7 @@ class Crew:
 
     async def _restore(self, commit: str) -> None:
         if aside := await self.work.restore(commit):
-            await self.run.emit(
-                "note", text=f"Changes that are no part of the checked commit were set aside as {aside}"
-            )
+            self.run.emit("note", text=f"Changes that are no part of the checked commit were set aside as {aside}")
 
     async def _diff(self, commit: str) -> tuple[str, str]:
         """The diff, and a list of its files if it had to be cut. Generated files are the first to go."""

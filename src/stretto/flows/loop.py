@@ -55,12 +55,12 @@ class _Loop:
 
     async def run_rounds(self) -> None:
         if results := self.baseline.results:
-            await self.run.say("baseline", f"At the base, {evidence.lines(results)}", passed_before=self.passed_before)
+            self.run.say("baseline", f"At the base, {evidence.lines(results)}", passed_before=self.passed_before)
         while not self.accepted:
             self.round += 1
             changed = await self.develop()
             await self.judge(changed)
-            while halt := await self.obstacle():
+            while halt := self.obstacle():
                 await self.hold(halt)
 
     async def develop(self) -> bool:
@@ -92,7 +92,7 @@ class _Loop:
         text = f"Committed {self.crew.head.commit[:7]}" if changed else "Nothing changed"
         text += f"; the turn was ended because {outcome.detail}" if self.timed_out else ""
         text += f'. It says: "{one_line(outcome.answer, 160)}"' if outcome.answer else ""
-        await self.run.say("developed", text, answer=outcome.answer or None)
+        self.run.say("developed", text, answer=outcome.answer or None)
         return changed
 
     async def judge(self, changed: bool) -> None:
@@ -102,7 +102,7 @@ class _Loop:
             known = self.judgement = await self.crew.check(self.baseline)
             tests_changed = [asdict(change) for change in known.changes[: evidence.MAX_NAMES]]
             facts = evidence.facts(known) | {"tests_changed": tests_changed}
-            await self.run.say("checked" if known.passed else "red", evidence.verdict_line(known), **facts)
+            self.run.say("checked" if known.passed else "red", evidence.verdict_line(known), **facts)
         reviewed = known.passed and self.crew.head.tree != self.base_tree
         self.accepted = reviewed and await self.review(known)
         findings = frozenset(finding.id for finding in self.findings.open) if reviewed else None
@@ -135,10 +135,10 @@ class _Loop:
         self.findings.record(self.round, review.verdict.findings)
         raised = "".join(f"\n{finding.id}: {one_line(finding.text)}" for finding in self.findings.open)
         text = f"The reviewer asks for changes.{raised}" if raised else "The reviewer passed it."
-        await self.run.say("findings" if raised else "passed", text, findings=list(map(asdict, self.findings.all)))
+        self.run.say("findings" if raised else "passed", text, findings=list(map(asdict, self.findings.all)))
         return review.verdict.word == "pass"
 
-    async def obstacle(self) -> Halt | None:
+    def obstacle(self) -> Halt | None:
         """The first stop rule that keeps the run from finishing or from starting another round."""
         assert self.judgement
         run = self.run.id
@@ -146,7 +146,7 @@ class _Loop:
             next_step = f"Read `stretto diff {run}`, then `stretto approve {run}`."
             gate = Halt("approval_pending", "The work passed and awaits a person.", next_step, approval="the work")
             return gate if self.spec.human_gate and not self.signed_off else None
-        cap = await self.run.read("cap", lambda: self.run.limits.max_iterations)
+        cap = self.run.read("cap", self.run.limits.max_iterations)
         more = f"`stretto resume {run}{f' --max-iterations {self.round + 3}' if self.round >= cap else ''}`"
         warned = len(self.rounds) > 1 and self.rounds[-2].weakened
         if self.judgement.weakened and (self.round >= cap or (warned and self.waived != self.round)):
@@ -184,20 +184,20 @@ class _Loop:
         approved, seen = bool(await self.run.receive("approval")), self.crew.head.commit
         await self.crew.commit(self.round)
         if self.crew.head.commit != seen:
-            await self.run.say("note", f"The branch has moved to {self.crew.head.commit[:7]}, which is judged afresh.")
+            self.run.say("note", f"The branch has moved to {self.crew.head.commit[:7]}, which is judged afresh.")
         if approved and halt.reason == "tests_changed":
             assert self.judgement
             self.approved += [change.path for change in self.judgement.changes]
             self.baseline = await self.crew.rebase_tests(seen)
             self.judgement = None
-            await self.run.say("approved", "A person approved the changed tests.", approved_tests=seen)
+            self.run.say("approved", "A person approved the changed tests.", approved_tests=seen)
         elif self.crew.head.commit == seen:
             self.waived = self.round
             if approved:
                 self.accepted = self.signed_off = True
                 self.findings.close(self.round, "person", self.findings.open)
                 findings = list(map(asdict, self.findings.all))
-                await self.run.say("approved", f"A person approved {halt.approval}.", findings=findings, approved=True)
+                self.run.say("approved", f"A person approved {halt.approval}.", findings=findings, approved=True)
             return
         self.rounds.pop()
         self.history.pop()

@@ -29,14 +29,14 @@ async def verify(run: Run, spec: Recheck) -> None:
     async with _gate(run, spec) as gate:
 
         async def judge(_: Attempt) -> Judgement:
-            await run.emit("phase", text=f"Checking {spec.commit[:7]} in a fresh worktree", facts={"phase": "checking"})
+            run.emit("phase", text=f"Checking {spec.commit[:7]} in a fresh worktree", facts={"phase": "checking"})
             try:
                 return await gate.judge(spec.commit, await gate.baseline(spec.reference))
             except SetupFailed as error:
                 raise Halt("setup_failed", str(error), f"See {error.result.log}, and verify again.") from error
 
         judgement = await run.step("check", Judgement, judge, spec.commit)
-        await _require_green(run, judgement, f"The checks do not pass on {spec.commit[:7]}", "Read their logs.")
+        _require_green(run, judgement, f"The checks do not pass on {spec.commit[:7]}", "Read their logs.")
 
 
 async def land(run: Run, spec: Recheck) -> None:
@@ -48,7 +48,7 @@ async def land(run: Run, spec: Recheck) -> None:
             already = merge.commit == merge.tip
             if already or await landing.check_and_move(merge):
                 text = f"{spec.target} {'already has this work' if already else f'is now at {merge.commit[:7]}'}."
-                await run.say("landed", text, landed=merge.commit, of_parent={"landed": merge.commit})
+                run.say("landed", text, landed=merge.commit, of_parent={"landed": merge.commit})
                 return
         raise Halt("deferred", f"{spec.target} kept moving during the checks.", f"Try `stretto land {spec.run}` again.")
 
@@ -82,12 +82,12 @@ class _Landing:
 
     async def check_and_move(self, merge: Merge) -> bool:
         async def check(_: Attempt) -> Judgement:
-            await self.run.emit("phase", text="Checking the merged result", facts={"phase": "checking"})
+            self.run.emit("phase", text="Checking the merged result", facts={"phase": "checking"})
             return Judgement(merge.commit, await self.gate.check(merge.commit))
 
         judgement = await self.run.step("check", Judgement, check, merge.commit)
         sentence = f"The merged result fails its checks, so {self.spec.target} was not moved"
-        await _require_green(self.run, judgement, sentence, self.redo)
+        _require_green(self.run, judgement, sentence, self.redo)
         return await self.run.step("move", bool, lambda _: self._move(merge), merge.commit)
 
     async def _move(self, merge: Merge) -> bool:
@@ -121,9 +121,7 @@ async def _gate(run: Run, spec: Recheck) -> AsyncIterator[Gate]:
             await uninterrupted(gate.worktree.remove())
 
 
-async def _require_green(run: Run, judgement: Judgement, sentence: str, next_step: str) -> None:
-    await run.say(
-        "checked" if judgement.passed else "red", evidence.verdict_line(judgement), **evidence.facts(judgement)
-    )
+def _require_green(run: Run, judgement: Judgement, sentence: str, next_step: str) -> None:
+    run.say("checked" if judgement.passed else "red", evidence.verdict_line(judgement), **evidence.facts(judgement))
     if not judgement.passed:
         raise Halt("checks_failed", f"{sentence}: {evidence.lines(judgement.failures)}", next_step)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict
@@ -15,7 +16,7 @@ from stretto.runtime.link import Link
 from stretto.runtime.run import Run
 from stretto.runtime.tasks import alongside
 from stretto.store.redaction import Masker
-from stretto.store.store import Lease, NewRun, Store
+from stretto.store.store import Entry, Lease, NewRun, Store
 
 Flow = Callable[[Run], Awaitable[None]]
 _NO_ENDING: Json = dict.fromkeys(("reason", "message", "next_step", "awaiting_approval"))
@@ -35,7 +36,8 @@ def begin(store: Store, run_id: str) -> Lease | None:
     with store.transaction():
         if lease := claim(store, run_id):
             store.set_status(lease, "running")
-            store.append(lease, "claimed", None, {"epoch": lease.epoch, "facts": _NO_ENDING}, store.get(run_id).elapsed)
+            claimed = Entry(time.time(), "claimed", None, {"epoch": lease.epoch, "facts": _NO_ENDING})
+            store.append(lease, [claimed], store.get(run_id).elapsed)
         return lease
 
 
@@ -71,11 +73,12 @@ async def drive_child(parent: Run, name: str, kind: str, goal: str, flow: Flow) 
     """Drive a run beneath `parent`, or finish driving it after a crash. Returns its id."""
     store, child = parent.store, f"{parent.id}.{name}"
 
+    @store.transaction()
     def adopt() -> Lease | None:
         store.create(NewRun(child, kind, goal, {}, asdict(parent.limits), {}, parent.id))
         return None if store.get(child).status in ("done", "halted", "stopped") else begin(store, child)
 
-    if lease := await parent.link.write(adopt):
+    if lease := await parent.commit(adopt):
         await drive(parent.link, lease, parent.masker, flow)
     return child
 
@@ -87,7 +90,11 @@ async def _within_limits(run: Run, flow: Flow) -> None:
 
     limit = run.limits.wall_clock
     try:
-        async with asyncio.timeout(limit - run.elapsed) as clock, alongside(watch_for_stop()):
+        async with (
+            asyncio.timeout(limit - run.elapsed) as clock,
+            alongside(watch_for_stop()),
+            alongside(run.keep_committing()),
+        ):
             await flow(run)
     except TimeoutError:
         if not clock.expired():
@@ -108,10 +115,10 @@ async def _end(run: Run, status: Status, facts: Json, halt_step: str | None = No
         data["result"] = None
 
     def end() -> None:
-        run.append("ended", halt_step, data)
+        run.store.append(run.lease, [Entry(time.time(), "ended", halt_step, data)], run.elapsed)
         run.store.set_status(run.lease, status)
         if status in ("done", "stopped"):
             run.store.refuse_queued(run.id)
         run.store.release(run.lease)
 
-    await run.link.write(end)
+    await run.commit(end)

@@ -40,9 +40,10 @@ class Handle:
 
     async def post(self, kind: str, text: str) -> None:
         def post() -> None:
-            if (status := self.link.store.get(self.id).status) in ("done", "stopped"):
-                raise StrettoError(f"Run {self.id} is {status} and takes no more messages; start a new run.")
-            self.link.store.post(self.id, kind, text)
+            with self.link.store.transaction():
+                if (status := self.link.store.get(self.id).status) in ("done", "stopped"):
+                    raise StrettoError(f"Run {self.id} is {status} and takes no more messages; start a new run.")
+                self.link.store.post(self.id, kind, text)
 
         await self.link.write(post)
 

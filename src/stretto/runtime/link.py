@@ -30,14 +30,9 @@ class Link:
                 yield link
 
     async def write(self, change: Callable[[], T]) -> T:
-        """Run `change` as one transaction."""
-
-        def transact() -> T:
-            with self.store.transaction():
-                return change()
-
+        """Run `change` after the writes that were asked for before it."""
         try:
-            return await uninterrupted(asyncio.get_running_loop().run_in_executor(self._writer, transact))
+            return await uninterrupted(asyncio.get_running_loop().run_in_executor(self._writer, change))
         finally:
             self._wake()
 

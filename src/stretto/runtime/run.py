@@ -2,8 +2,12 @@
 
 A flow is replayed from its first line each time that it is driven. What the journal already holds is
 returned without being done again, so a flow must take everything that can vary through this class.
+
+Events are written in order, in batches. A step does not act until its intent, and so everything before it,
+is on disk. What is journaled in between shares that commit, or follows within `WRITE_DELAY`.
 """
 
+import asyncio
 import hashlib
 import json
 import time
@@ -22,9 +26,10 @@ from stretto.core.outcomes import Halt, Limits
 from stretto.runtime.link import Link
 from stretto.store.logs import Log
 from stretto.store.redaction import Masker
-from stretto.store.store import Lease
+from stretto.store.store import Entry, Lease
 
 T = TypeVar("T")
+WRITE_DELAY = 0.02
 
 codec: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 _current_step: ContextVar[str | None] = ContextVar("step", default=None)
@@ -50,6 +55,10 @@ class Run:
         self.id, self.goal, self.limits = row.id, row.goal, Limits(**row.limits)
         self._origin = time.monotonic() - row.elapsed
         self._occurrences: Counter[str] = Counter()
+        self._pending: list[Entry] = []
+        self._has_pending = asyncio.Event()
+        self._log_folder = self.store.home.logs(self.id)
+        self._logs = len(list(self._log_folder.glob("*")))
         self._finished: dict[str, Json] = {}
         self.unfinished: dict[str, list[Event]] = {}
         for event in self.store.events(self.id):
@@ -76,50 +85,46 @@ class Run:
                 )
             return codec(returns).validate_python(finished["result"])  # type: ignore[no-any-return]
         await self.link.until(lambda: self.store.control(self.id) is None)
-        await self._write("step_started", key, {"args": digest})
+        self.journal("step_started", key, {"args": digest})
+        await self.commit()
         token = _current_step.set(key)
         try:
             result = await action(Attempt(self.unfinished.get(key, [])))
         finally:
             _current_step.reset(token)
-        await self._write("step_finished", key, {"args": digest, "result": codec(returns).dump_python(result)})
+        self.journal("step_finished", key, {"args": digest, "result": codec(returns).dump_python(result)})
         return result
 
-    async def read(self, name: str, source: Callable[[], T]) -> T:
-        """Take a JSON value that can vary, such as a limit, in the same transaction that journals it."""
+    def read(self, name: str, value: T) -> T:
+        """A JSON value that can vary, such as a limit, as it was the first time that the flow came here."""
         key = self._next(name)
         if key in self._finished:
             return self._finished[key]["result"]  # type: ignore[no-any-return]
-
-        def read() -> T:
-            value = source()
-            self.append("read", key, {"result": value})
-            return value
-
-        return await self.link.write(read)
+        self.journal("read", key, {"result": value})
+        return value
 
     async def receive(self, kind: str) -> list[str]:
-        """Take the inbox's queued messages of one kind."""
-        return await self.read(f"inbox.{kind}", lambda: self.store.deliver(self.id, kind))
+        """Take the inbox's queued messages of one kind, in the same transaction that journals them."""
+        key = self._next(f"inbox.{kind}")
+        if key in self._finished:
+            return list(self._finished[key]["result"])
 
-    async def say(self, kind: str, text: str, **facts: object) -> None:
+        def take() -> list[str]:
+            texts = self.store.deliver(self.id, kind)
+            self.store.append(self.lease, [Entry(time.time(), "received", key, {"result": texts})], self.elapsed)
+            return texts
+
+        return await self.commit(take) or []
+
+    def say(self, kind: str, text: str, **facts: object) -> None:
         """Between steps: journal a line for a person and update the run object, once however often replayed."""
         key = self._next(f"say.{kind}")
         if key not in self._finished:
-            await self._write(kind, key, {"text": text, "facts": facts, "result": None})
+            self.journal(kind, key, {"text": text, "facts": facts, "result": None})
 
-    async def emit(self, kind: str, **data: object) -> None:
+    def emit(self, kind: str, **data: object) -> None:
         """Within a step: journal what is happening now."""
-        await self.emit_all([(kind, data)])
-
-    async def emit_all(self, events: list[tuple[str, Json]]) -> None:
-        step = _current_step.get()
-
-        def append() -> None:
-            for kind, data in events:
-                self.append(kind, step, data)
-
-        await self.link.write(append)
+        self.journal(kind, _current_step.get(), data)
 
     def halt(self, halt: Halt) -> None:
         """End the run here. When a person resumes it, this returns and the flow goes on."""
@@ -129,16 +134,34 @@ class Run:
 
     def log(self, name: str) -> Log:
         """A new file among the run's logs, numbered so that they list in order."""
-        folder = self.store.home.logs(self.id)
-        folder.mkdir(parents=True, exist_ok=True)
-        return Log(folder / f"{self.store.last_seq(self.id):05}-{name}", self.masker)
+        self._log_folder.mkdir(parents=True, exist_ok=True)
+        self._logs += 1
+        return Log(self._log_folder / f"{self._logs:04}-{name}", self.masker)
 
-    def append(self, kind: str, step: str | None, data: Json) -> None:
-        """Journal an event from within a transaction."""
-        self.store.append(self.lease, kind, step, data, self.elapsed)
+    def journal(self, kind: str, step: str | None, data: Json) -> None:
+        self._pending.append(Entry(time.time(), kind, step, data))
+        self._has_pending.set()
 
-    async def _write(self, kind: str, step: str | None, data: Json) -> None:
-        await self.link.write(lambda: self.append(kind, step, data))
+    async def commit(self, also: Callable[[], T] | None = None) -> T | None:
+        """Write what has been journaled, in one transaction with `also`."""
+
+        def write() -> T | None:
+            # Events stay pending until they are on disk, so a batch that fails leaves no gap in the journal.
+            batch = self._pending[:]
+            with self.store.transaction():
+                self.store.append(self.lease, batch, self.elapsed)
+                result = also() if also else None
+            del self._pending[: len(batch)]
+            return result
+
+        return await self.link.write(write)
+
+    async def keep_committing(self) -> None:
+        while await self._has_pending.wait():
+            await asyncio.sleep(WRITE_DELAY)
+            self._has_pending.clear()
+            if self._pending:
+                await self.commit()
 
     def _next(self, name: str) -> str:
         self._occurrences[name] += 1

@@ -47,6 +47,15 @@ class Lease(NamedTuple):
     epoch: int
 
 
+class Entry(NamedTuple):
+    """An event that has yet to be given its place in the journal."""
+
+    at: float
+    kind: str
+    step: str | None
+    data: Json
+
+
 class Message(NamedTuple):
     seq: int
     kind: str
@@ -166,16 +175,14 @@ class Store:
 
     # The journal
 
-    def append(self, lease: Lease, kind: str, step: str | None, data: Json, elapsed: float) -> None:
-        now = time.time()
+    def append(self, lease: Lease, entries: list[Entry], elapsed: float) -> None:
         with self.transaction():
-            facts = self._update(lease, updated_at=now, elapsed=elapsed)
-            if "facts" in data:
-                self._update(lease, facts=json.dumps(json.loads(facts) | data["facts"]))
-            self._query(
-                "INSERT INTO events SELECT ?, coalesce(max(seq), 0) + 1, ?, ?, ?, ? FROM events WHERE run_id = ?",
-                *(lease.run_id, now, kind, step, json.dumps(data), lease.run_id),
-            )
+            facts = self._update(lease, updated_at=time.time(), elapsed=elapsed)
+            if news := {name: value for entry in entries for name, value in entry.data.get("facts", {}).items()}:
+                self._update(lease, facts=json.dumps(json.loads(facts) | news))
+            for seq, (at, kind, step, data) in enumerate(entries, self.last_seq(lease.run_id) + 1):
+                row = lease.run_id, seq, at, kind, step, json.dumps(data)
+                self._query("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", *row)
 
     def events(self, run_id: str, *, after: int = 0, kind: str | None = None) -> list[Event]:
         rows = self._query(

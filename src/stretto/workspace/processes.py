@@ -134,7 +134,7 @@ class Launcher:
             # Not a task of the block's group: it has to see the tree end even when the block is cancelled.
             process = Process(stdin, asyncio.ensure_future(supervise()))
             try:
-                await self.run.emit("process", keeper=held.identity, process=started["process"])
+                self.run.emit("process", keeper=held.identity, process=started["process"])
                 yield process
             finally:
                 if not process.exit.done():

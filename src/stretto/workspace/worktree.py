@@ -79,7 +79,7 @@ class Worktree(Place):
             created.touch()
         self._copy_files()
         await self.reserve_port()
-        await self.run.emit("worktree", name=self.name, path=str(self.root), port=self.port)
+        self.run.emit("worktree", name=self.name, path=str(self.root), port=self.port)
 
     async def bootstrap(self) -> bool:
         """Bring submodules and dependencies up to date. True if any command had to run."""
@@ -90,7 +90,7 @@ class Worktree(Place):
         known = set(await self._untracked()) - set(self.installed())
         self._ready.unlink(missing_ok=True)
         for command in commands:
-            await self.run.emit("bootstrap", text=f"Setting up the {self.name} worktree: {command}")
+            self.run.emit("bootstrap", text=f"Setting up the {self.name} worktree: {command}")
             await self._set_up(command, self.environment(user_environment(), "check"))
         made = [path for path in await self._untracked() if path not in known and "__pycache__" not in path]
         pending = self._ready.with_suffix(".new")
