@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from stretto.core.text import one_line
 
@@ -32,6 +33,9 @@ class Findings:
     @property
     def open(self) -> list[Finding]:
         return [finding for finding in self.all if not finding.closed_by]
+
+    def facts(self) -> list[dict[str, object]]:
+        return [vars(finding) | {"raised": finding.raised[:]} for finding in self.all]
 
     def record(self, round: int, texts: list[str]) -> None:
         """Take in a review. What it does not raise again, it closes."""
@@ -69,9 +73,11 @@ class Findings:
 
 def _likeness(one: str, other: str) -> float:
     """Line numbers may move, but findings about different names or numbers are different findings."""
-    ours, theirs = (
-        re.findall(r"`[^`]+`|\w+(?:\.\w+)*", re.sub(r"(:|lines? )\d+(-\d+)?", "", text.lower()))
-        for text in (one, other)
-    )
-    names = [{word for word in words if not word.isalpha()} for words in (ours, theirs)]
-    return SequenceMatcher(None, ours, theirs, autojunk=False).ratio() if names[0] == names[1] else 0.0
+    (ours, our_names), (theirs, their_names) = _words(one), _words(other)
+    return SequenceMatcher(None, ours, theirs, autojunk=False).ratio() if our_names == their_names else 0.0
+
+
+@lru_cache(4096)
+def _words(text: str) -> tuple[list[str], set[str]]:
+    words = re.findall(r"`[^`]+`|\w+(?:\.\w+)*", re.sub(r"(:|lines? )\d+(-\d+)?", "", text.lower()))
+    return words, {word for word in words if not word.isalpha()}

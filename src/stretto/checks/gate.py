@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from stretto.checks.command import CheckPolicy, CheckResult, run_check
 from stretto.checks.guard import Guard, TestChange, Touched
 from stretto.checks.reports import Tests, listed, missing
+from stretto.runtime.tasks import both
 from stretto.workspace.processes import Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.worktree import SetupFailed, Worktree
@@ -65,8 +66,8 @@ class Gate:
         return (await self._measure(commit)).results
 
     async def judge(self, commit: str, base: Baseline) -> Judgement:
-        touched = await self.guard.inspect(base.commit, commit)
-        results = await self._against(commit, base, touched)
+        now, touched = await both(self._measure(commit), self.guard.inspect(base.commit, commit))
+        results = self._compare(now, base, touched)
         restored = []
         if results and all(result.passed for result in results) and (touched.restore or touched.added_tests):
             restored = await self._with_base_tests(commit, base, touched)
@@ -79,7 +80,8 @@ class Gate:
         async def run(removed: list[str]) -> list[CheckResult]:
             files = touched.restore | dict.fromkeys(removed)
             variant = await self.worktree.repository.amend(commit, files, "Restore the base's tests")
-            return [result.requiring_all_tests() for result in await self._against(variant, base, touched)]
+            now = await self._measure(variant)
+            return [result.requiring_all_tests() for result in self._compare(now, base, touched)]
 
         # New tests are left out, since one could patch the code under test or clash with a restored copy of itself.
         results = await run(touched.added_tests)
@@ -91,8 +93,7 @@ class Gate:
                 return await run([])
         return results
 
-    async def _against(self, commit: str, base: Baseline, touched: Touched) -> list[CheckResult]:
-        now = await self._measure(commit)
+    def _compare(self, now: Baseline, base: Baseline, touched: Touched) -> list[CheckResult]:
         if not now.tests:
             return now.results
 

@@ -1,7 +1,6 @@
 """The steps that a develop loop is made of, each with its rule for running twice."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +13,13 @@ from stretto.core.text import clip, last_line, one_line, plain
 from stretto.flows.prompts import render
 from stretto.flows.spec import Spec
 from stretto.runtime.run import Attempt
+from stretto.runtime.tasks import both
 from stretto.workspace.branch import BranchWorktree, Snapshot, holds_work
 from stretto.workspace.processes import Launcher
-from stretto.workspace.repository import DIFF
 from stretto.workspace.worktree import SetupFailed
 
 MAX_DIFF = 120_000
 MAX_ACCOUNT = 20_000  # of an answer, in the journal
-GENERATED = ("*.lock", "*package-lock.json", "*pnpm-lock.yaml", "*go.sum", "*.min.js")
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,7 @@ class Crew:
         self.head = Snapshot(base, "")
         self._sessions: dict[str, Session | None] = {}
         self._unsaved = False
+        self._diffs: dict[str, tuple[str, str]] = {}
 
     async def set_up(self) -> Baseline:
         """Make both worktrees ready and run the checks at the base, before any agent is paid."""
@@ -76,7 +75,7 @@ class Crew:
             self._unsaved = True
             await self.work.attach(self.head.commit)
             if attempt.earlier:
-                await self.work.snapshot(self.head.commit, f"Unfinished work from round {round}")
+                await self.work.snapshot(self.head, f"Unfinished work from round {round}")
             try:
                 await self.work.bootstrap()
             except SetupFailed as error:  # the work broke it, so it is for the developer to mend
@@ -96,7 +95,7 @@ class Crew:
 
         async def snapshot(_: Attempt) -> Snapshot:
             self._unsaved = True
-            head = await self.work.snapshot(before.commit, message)
+            head = (await both(self.work.snapshot(before, message), self.gate.worktree.tidy()))[0]
             if head.commit != before.commit:
                 self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
             self._unsaved = False
@@ -106,11 +105,13 @@ class Crew:
         return self.head.tree != before.tree
 
     async def check(self, baseline: Baseline) -> Judgement:
+        commit = self.head.commit
+
         async def judge(_: Attempt) -> Judgement:
             self.run.emit("phase", facts={"phase": "checking"})
-            return await self.gate.judge(self.head.commit, baseline)
+            return (await both(self.gate.judge(commit, baseline), self._diff(commit)))[0]  # the diff is for the review
 
-        return await self.run.step("check", Judgement, judge, self.head.commit, baseline.commit)
+        return await self.run.step("check", Judgement, judge, commit, baseline.commit)
 
     async def review(self, **context: Any) -> Review:
         commit = self.head.commit
@@ -136,7 +137,7 @@ class Crew:
     async def close(self, done: bool) -> None:
         """However the run ends, its edits are on the branch, and the branch is free to be checked out."""
         if self._unsaved:
-            head = await self.work.snapshot(self.head.commit, "Unfinished work")
+            head = await self.work.snapshot(self.head, "Unfinished work")
             if head.commit != self.head.commit:
                 self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
         await self.work.release()
@@ -160,15 +161,9 @@ class Crew:
             self.run.emit("note", text=f"Changes that are no part of the checked commit were set aside as {aside}")
 
     async def _diff(self, commit: str) -> tuple[str, str]:
-        """The diff, and a list of its files if it had to be cut. Generated files are the first to go."""
-        repository = self.work.repository
-        read = partial(repository.git.first_bytes, MAX_DIFF + 1, *DIFF, self.base, commit)
-        if len(diff := await read()) <= MAX_DIFF:
-            return plain(diff.decode(errors="replace")), ""
-        diff = await read("--", *(f":(exclude){pattern}" for pattern in GENERATED))
-        return plain(diff[:MAX_DIFF].decode(errors="replace")), plain(
-            await repository.git(*DIFF, "--stat=200", self.base, commit)
-        )
+        if commit not in self._diffs:
+            self._diffs = {commit: await self.work.repository.bounded_diff(self.base, commit, MAX_DIFF)}
+        return self._diffs[commit]
 
 
 def _brief(outcome: Outcome) -> Outcome:

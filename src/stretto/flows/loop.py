@@ -135,7 +135,7 @@ class _Loop:
         self.findings.record(self.round, review.verdict.findings)
         raised = "".join(f"\n{finding.id}: {one_line(finding.text)}" for finding in self.findings.open)
         text = f"The reviewer asks for changes.{raised}" if raised else "The reviewer passed it."
-        self.run.say("findings" if raised else "passed", text, findings=list(map(asdict, self.findings.all)))
+        self.run.say("findings" if raised else "passed", text, findings=self.findings.facts())
         return review.verdict.word == "pass"
 
     def obstacle(self) -> Halt | None:
@@ -196,7 +196,7 @@ class _Loop:
             if approved:
                 self.accepted = self.signed_off = True
                 self.findings.close(self.round, "person", self.findings.open)
-                findings = list(map(asdict, self.findings.all))
+                findings = self.findings.facts()
                 self.run.say("approved", f"A person approved {halt.approval}.", findings=findings, approved=True)
             return
         self.rounds.pop()

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
@@ -12,6 +12,7 @@ from stretto.runtime.link import Link
 from stretto.runtime.view import describe, status_of
 
 LIVENESS_SECONDS = 0.25  # a driver that is killed writes nothing, so only looking shows that it is gone
+BATCH_SECONDS = 0.02  # a follower in the driver's own process must not compete with the step that has just begun
 
 
 @dataclass(frozen=True)
@@ -24,19 +25,21 @@ class Handle:
 
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
         """The journal from a cursor on, for as long as a process drives the run."""
-        store = self.link.store
+        store, look = self.link.store, True
         while True:
-            live = status_of(store, store.get(self.id)) in LIVE
-            events = store.events(self.id, after=after)
-            for event in events:
-                after = event.seq
+            ended = look and status_of(store, store.get(self.id)) not in LIVE
+            look = False
+            for event in store.events(self.id, after=after):
+                after, look = event.seq, event.kind == "ended"
                 yield event
-            if not live:
+            if ended:
                 return
-            if not events:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(LIVENESS_SECONDS):
-                        await self.link.changed()
+            try:
+                async with asyncio.timeout(0 if look else LIVENESS_SECONDS):
+                    await self.link.until(partial(self._has_more, after))
+                await asyncio.sleep(BATCH_SECONDS)
+            except TimeoutError:
+                look = True
 
     async def post(self, kind: str, text: str) -> None:
         def post() -> None:
@@ -50,3 +53,6 @@ class Handle:
     async def control(self, control: Control | None) -> None:
         """Pause or stop the run and everything beneath it, or lift its own pause."""
         await self.link.write(lambda: self.link.store.set_control(self.id, control))
+
+    def _has_more(self, after: int) -> bool:
+        return self.link.store.last_seq(self.id) > after

@@ -4,7 +4,7 @@ A flow is replayed from its first line each time that it is driven. What the jou
 returned without being done again, so a flow must take everything that can vary through this class.
 
 Events are written in order, in batches. A step does not act until its intent, and so everything before it,
-is on disk. What is journaled in between shares that commit, or follows within `WRITE_DELAY`.
+is committed. The rest is committed, and all of it is synced, within `WRITE_DELAY` and while the step works.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ from stretto.store.redaction import Masker
 from stretto.store.store import Entry, Lease
 
 T = TypeVar("T")
-WRITE_DELAY = 0.02
+WRITE_DELAY = 0.05
 
 codec: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 _current_step: ContextVar[str | None] = ContextVar("step", default=None)
@@ -86,7 +86,7 @@ class Run:
             return codec(returns).validate_python(finished["result"])  # type: ignore[no-any-return]
         await self.link.until(lambda: self.store.control(self.id) is None)
         self.journal("step_started", key, {"args": digest})
-        await self.commit()
+        await self.commit(sync=False)
         token = _current_step.set(key)
         try:
             result = await action(Attempt(self.unfinished.get(key, [])))
@@ -142,13 +142,13 @@ class Run:
         self._pending.append(Entry(time.time(), kind, step, data))
         self._has_pending.set()
 
-    async def commit(self, also: Callable[[], T] | None = None) -> T | None:
+    async def commit(self, also: Callable[[], T] | None = None, *, sync: bool = True) -> T | None:
         """Write what has been journaled, in one transaction with `also`."""
 
         def write() -> T | None:
             # Events stay pending until they are on disk, so a batch that fails leaves no gap in the journal.
             batch = self._pending[:]
-            with self.store.transaction():
+            with self.store.transaction(sync):
                 self.store.append(self.lease, batch, self.elapsed)
                 result = also() if also else None
             del self._pending[: len(batch)]
@@ -160,8 +160,7 @@ class Run:
         while await self._has_pending.wait():
             await asyncio.sleep(WRITE_DELAY)
             self._has_pending.clear()
-            if self._pending:
-                await self.commit()
+            await self.commit()
 
     def _next(self, name: str) -> str:
         self._occurrences[name] += 1

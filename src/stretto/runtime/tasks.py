@@ -1,4 +1,4 @@
-"""Two shapes of concurrency in which every task has an owner that waits for it."""
+"""Shapes of concurrency in which every task has an owner that waits for it."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Coroutine
@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 @asynccontextmanager
@@ -21,6 +22,11 @@ async def alongside(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[
     else:
         return
     raise first
+
+
+async def both(one: Coroutine[Any, Any, T], other: Coroutine[Any, Any, U]) -> tuple[T, U]:
+    async with alongside(other) as task:
+        return await one, await task
 
 
 async def uninterrupted(work: Awaitable[T]) -> T:

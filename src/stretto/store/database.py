@@ -37,18 +37,25 @@ class Database:
             raise self._explain(error) from error
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Takes the write lock up front, and is synced to disk before it returns. Nested ones join the outer."""
+    def transaction(self, sync: bool = True) -> Iterator[None]:
+        """Takes the write lock up front. Nested ones join the outer.
+
+        Without `sync`, it outlives the process at once, but a power cut only after the next one that syncs.
+        """
         connection = self._connection()
         if connection.in_transaction:
             yield
             return
-        self.query("BEGIN IMMEDIATE")
         try:
+            if not sync:
+                self.query("PRAGMA synchronous = NORMAL")
+            self.query("BEGIN IMMEDIATE")
             yield
             self.query("COMMIT")
         finally:
             connection.rollback()
+            if not sync:
+                self.query("PRAGMA synchronous = FULL")
 
     def data_version(self) -> int:
         """A number that changes when another connection has committed."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stretto.core.errors import StrettoError
+from stretto.runtime.tasks import both
 from stretto.workspace.git import Git, GitError
 from stretto.workspace.processes import Launcher
 from stretto.workspace.project import Project
@@ -62,18 +63,26 @@ class BranchWorktree(Worktree):
         """An agent is about to work here."""
         self._clean_at = None
 
-    async def snapshot(self, previous: str, message: str) -> Snapshot:
+    async def snapshot(self, previous: Snapshot, message: str) -> Snapshot:
         """Commit whatever the worktree holds to the branch, on top of the agent's own commits if it made any."""
-        await self.attach(previous)
-        tree, head, head_tree, on = await self._stage(previous)
-        if head != previous and not await self._builds_on(head, previous):
-            head, head_tree = previous, await self.git("rev-parse", f"{previous}^{{tree}}")
-        commit = head if tree == head_tree else await self.git.commit_tree(tree, head, message)
-        await self.git("update-ref", self._ref, commit)
-        if on != self._ref:
+        await self.attach(previous.commit)
+        _, (head, on) = await both(self._stage(previous.commit), self._head())
+        if head.commit != previous.commit and not await self._builds_on(head.commit, previous.commit):
+            head = previous
+        if on != self._ref or head is previous:
+            await self.git("update-ref", self._ref, head.commit)
             await self.git("symbolic-ref", "HEAD", self._ref)
-        self._clean_at = commit
-        return Snapshot(commit, tree)
+        try:
+            await self.git(
+                "commit", "--quiet", "--untracked-files=no", "--cleanup=whitespace", "--file=-", input=message
+            )
+        except GitError:
+            if await self.git("write-tree") != head.tree:  # else there was nothing to commit
+                raise
+        else:
+            head, _ = await self._head()
+        self._clean_at = head.commit
+        return head
 
     async def restore(self, commit: str) -> str | None:
         """Go back to `commit`. Anything else that was here is set aside, under the ref that is returned."""
@@ -83,8 +92,8 @@ class BranchWorktree(Worktree):
         aside = None
         status = await self.git.paths("status", "--porcelain=v2", "--branch", "-unormal", "--ignore-submodules")
         if status[:2] != [f"# branch.oid {commit}", f"# branch.head {self.branch}"] or status[-1][0] != "#":
-            tree, head, _, _ = await self._stage(commit)
-            saved = await self.git.commit_tree(tree, head, "Set aside")
+            _, (head, _) = await both(self._stage(commit), self._head())
+            saved = await self.git.commit_tree(await self.git("write-tree"), head.commit or commit, "Set aside")
             aside = f"refs/stretto/{self.run.id}/aside-{saved[:7]}"
             await self.git("update-ref", aside, saved)
             await self.git("checkout", "--quiet", "--force", "-B", self.branch, commit)
@@ -98,8 +107,7 @@ class BranchWorktree(Worktree):
             await self.git.maybe("checkout", "--quiet", "--detach")
         self._attached = False
 
-    async def _stage(self, previous: str) -> tuple[str, str, str, str]:
-        """Returns the staged tree, then HEAD's commit, tree and branch."""
+    async def _stage(self, previous: str) -> None:
         self._write_excludes()
         try:
             await self.git("add", "--all", "--ignore-errors")
@@ -108,10 +116,12 @@ class BranchWorktree(Worktree):
                 raise
         if copied := self.project.copied():
             await self.git("reset", "--quiet", previous, "--", *copied)
-        tree = await self.git("write-tree")
+
+    async def _head(self) -> tuple[Snapshot, str]:
+        """What is checked out, and through which ref. All empty if the agent left HEAD on an unborn branch."""
         state = await self.git.maybe("rev-parse", "HEAD", "HEAD^{tree}", "--symbolic-full-name", "HEAD")
-        head, head_tree, on = state.split("\n") if state else (previous, "", "")  # the agent left HEAD unborn
-        return tree, head, head_tree, on
+        commit, tree, ref = (state or "\n\n").split("\n")
+        return Snapshot(commit, tree), ref
 
     async def _builds_on(self, head: str, previous: str) -> bool:
         """False for commits that rewrote the branch's history, or that hold a copied file such as `.env`."""
@@ -122,7 +132,9 @@ class BranchWorktree(Worktree):
 
     def _write_excludes(self) -> None:
         ours = [*LITTER, *map(as_pattern, self.installed() + self.project.copied())]
-        self._excludes.write_bytes(self._users_excludes + os.fsencode("\n" + "\n".join(ours) + "\n"))
+        patterns = self._users_excludes + os.fsencode("\n" + "\n".join(ours) + "\n")
+        if not self._excludes.exists() or self._excludes.read_bytes() != patterns:
+            self._excludes.write_bytes(patterns)
 
 
 async def require_free(repository: Repository, branch: str, own: Path) -> None:

@@ -5,6 +5,7 @@ import errno
 import os
 import subprocess
 from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
@@ -31,6 +32,7 @@ SETTINGS = (
 )
 # Set when Stretto is started from a git hook or alias, and they would aim every command at the user's checkout.
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_threads = ThreadPoolExecutor(max(2, os.cpu_count() or 0), "git")  # more gits than cores only slow the first
 
 
 class GitError(StrettoError):
@@ -77,7 +79,7 @@ class Git:
         def run() -> subprocess.CompletedProcess[bytes]:
             return subprocess.run(self.argv(*args), input=input, capture_output=True, **self._options())
 
-        done = await uninterrupted(asyncio.get_running_loop().run_in_executor(None, run))
+        done = await uninterrupted(asyncio.get_running_loop().run_in_executor(_threads, run))
         if done.returncode:
             output = (done.stderr or done.stdout).decode(errors="replace")
             if os.strerror(errno.ENOSPC) in output or "Out of diskspace" in output:
@@ -101,7 +103,7 @@ class Git:
                     output += line
             return bytes(output[:limit])
 
-        return await asyncio.to_thread(read)
+        return await asyncio.get_running_loop().run_in_executor(_threads, read)
 
     async def paths(self, verb: str, *args: str) -> list[str]:
         return (await self(verb, "-z", *args)).split("\0")[:-1]

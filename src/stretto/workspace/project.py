@@ -1,6 +1,7 @@
 """What a project needs in a fresh worktree, and the defaults that its files imply."""
 
 import hashlib
+import os
 import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,9 +35,10 @@ class Project:
         if self.commands is not None:
             return list(self.commands)
         commands = []
+        present = {folder: os.listdir(folder) for folder in self.ancestry(checkout) if folder.is_dir()}  # noqa: PTH208
         for group in INSTALLERS:
-            locks = (folder / name for folder in self.ancestry(checkout) for name in group)
-            if lock := next(filter(Path.is_file, locks), None):
+            locks = (folder / name for folder, names in present.items() for name in group if name in names)
+            if lock := next(locks, None):
                 up = "../" * len((checkout / self.folder).relative_to(lock.parent).parts)
                 # uv finds its workspace's lock by itself, and installs the member that it is run in.
                 move = f"cd {up} && " if up and lock.name != "uv.lock" else ""

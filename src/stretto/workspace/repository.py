@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from stretto.core.errors import StrettoError
-from stretto.core.text import one_line
+from stretto.core.text import one_line, plain
 from stretto.workspace.git import Git, GitError
 
 # Without these, the user's configuration or the work's attributes could hide or reword a change.
 DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--find-renames", "--src-prefix=a/", "--dst-prefix=b/")
+GENERATED = ("*.lock", "*package-lock.json", "*pnpm-lock.yaml", "*go.sum", "*.min.js")
 
 
 class Blob(NamedTuple):
@@ -78,6 +79,16 @@ class Repository:
             before = None if status == "A" else Blob(old_mode, old_id)
             changes.append(Change(path, before, None if status == "D" else Blob(new_mode, new_id)))
         return changes
+
+    async def bounded_diff(self, old: str, new: str, limit: int) -> tuple[str, str]:
+        """The diff, and a list of its files if it had to be cut. Generated files are the first to go."""
+        diff, stat = await self.git.first_bytes(limit + 1, *DIFF, old, new), ""
+        if len(diff) > limit:
+            diff = await self.git.first_bytes(
+                limit, *DIFF, old, new, "--", *(f":(exclude){name}" for name in GENERATED)
+            )
+            stat = await self.git(*DIFF, "--stat=200", old, new)
+        return plain(diff.decode(errors="replace")), plain(stat)
 
     async def read(self, blob: Blob | None) -> bytes:
         return await self.git.raw("cat-file", "blob", blob.id) if blob else b""

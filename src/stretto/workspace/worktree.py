@@ -43,12 +43,14 @@ class Worktree(Place):
         self.cwd = self.root / project.folder
         self.git = Git(self.root)
         self._ready = self.scratch / "ready.json"
+        self._tidy = False
 
     def environment(self, base: Mapping[str, str], role: str) -> dict[str, str]:
         env = for_worktree(base, self.repository.root, self.root, self.project.ancestry(self.root))
         return super().environment(env, role)
 
     async def shell(self, command: str, log_name: str, env: Mapping[str, str]) -> Finished:
+        self._tidy = False
         command = relocate(command, self.repository.root, self.root)
         self.cwd.mkdir(parents=True, exist_ok=True)
         return await self.launcher.shell(command, self.cwd, env, self.run.log(log_name))
@@ -106,12 +108,21 @@ class Worktree(Place):
         await remove_worktree(self.repository, self.scratch)
         self.port = 0
 
+    async def tidy(self) -> None:
+        """Remove what the bootstrap did not make. `show` does this, unless it was done since the last command."""
+        if not (self.port and self.root.exists()):
+            return
+        keep = self.installed()
+        # Cargo checks its cache against the sources itself, and rebuilding every dependency takes minutes.
+        if (self.cwd / "Cargo.toml").exists():
+            keep += [f"{folder.relative_to(self.root) / 'target'}/" for folder in self.project.ancestry(self.root)]
+        await self.git("clean", "-ffdxq", *(f"--exclude={as_pattern(path)}" for path in keep))
+        self._tidy = True
+
     async def _check_out(self, commit: str) -> None:
         await self.git("checkout", "--quiet", "--force", "--detach", commit)
-        # Cargo checks its cache against the sources itself, and rebuilding every dependency takes minutes.
-        cache = [f"{folder.relative_to(self.root) / 'target'}/" for folder in self.project.ancestry(self.root)]
-        keep = self.installed() + (cache if (self.cwd / "Cargo.toml").exists() else [])
-        await self.git("clean", "-ffdxq", *(f"--exclude={as_pattern(path)}" for path in keep))
+        if not self._tidy:
+            await self.tidy()
         self._copy_files()
 
     def _recorded(self) -> Mapping[str, str]:
