@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from rig import DONE, FIX, PASS, QUICK, STRETTO, tool
@@ -195,3 +196,13 @@ def test_a_disk_that_fills_during_a_run_loses_nothing(rig):
     first, _, second = on_small_disk(rig, f"{run}; rm {rig.state}/fill; echo ---; {run}").partition("---")
     assert "exit 1" in first and "is full" in first and "exit 0" in second
     assert "a + b" in rig.show("calc.py")
+
+
+def test_the_documented_configuration_loads(ready):
+    page = (Path(__file__).parents[1] / "docs/configuration.md").read_text()
+    ready.write({"stretto.yaml": page.split("```yaml")[1].split("```")[0]})
+    for cli in ("claude", "codex"):
+        (ready.bin / cli).symlink_to("/bin/sh")
+    plan = ready.cli("run", "Make add work", "--dry-run", "--json").json
+    assert (plan["check_commands"], plan["bootstrap"]) == (["pytest -q", "ruff check"], ["uv sync"])
+    assert "no effect" not in str(plan["notes"])
