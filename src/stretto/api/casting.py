@@ -53,11 +53,11 @@ def cast(config: Config, named: dict[str, str | None]) -> tuple[dict[str, Agent]
             raise StrettoError(f"Several agents have the role {role}; choose one with --{role}.")
         if holders:
             agents[role] = find_agent(config, holders[0] or "")
-    for name, given in roles.items():
-        if given and given not in ROLES and (role := nearest(given, set(ROLES) - agents.keys(), 0.7) or ""):
-            raise StrettoError(f"Agent {name} has the role {given!r}; did you mean {role!r}?")
     if not (open_roles := [role for role in ROLES if role not in agents]):
         return agents, []
+    for name, given in roles.items():
+        if given and given not in ROLES:  # probably meant for the open seat, which must not go to a paid CLI instead
+            raise StrettoError(f"Agent {name} has the role {given!r}; did you mean {nearest(given, open_roles, 0)!r}?")
     installed = [cli for cli in CLIS if shutil.which(cli)]
     if not installed:
         raise StrettoError(

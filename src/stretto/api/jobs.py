@@ -67,9 +67,10 @@ async def resume(link: Link, run_id: str, limits: Json | None = None, *, approve
     store = link.store
     row = store.get(run_id)
     limits = {name: value for name, value in (limits or {}).items() if value is not None}
+    status = status_of(store, row)
     if approve:
-        _require_approvable(row)
-    if (status := status_of(store, row)) in (*LIVE, "done", "stopped"):
+        _require_approvable(row, status)
+    if status in (*LIVE, "done", "stopped"):
         if limits and status in LIVE:
             raise StrettoError(f"Run {run_id} is {status}, and its limits can change only once it has halted.")
         return follow(link, run_id)
@@ -173,9 +174,9 @@ async def _spec_to_resume(link: Link, row: RunRow) -> Spec | Recheck:
     return spec
 
 
-def _require_approvable(row: RunRow) -> None:
+def _require_approvable(row: RunRow, status: str) -> None:
     if not row.facts.get("awaiting_approval"):
-        state = f"halted as {row.facts['reason']}" if row.status == "halted" else row.status
+        state = f"halted as {row.facts['reason']}" if status == "halted" else status
         raise StrettoError(f"Run {row.id} is {state} and has nothing to approve; see `stretto status {row.id}`.")
 
 

@@ -49,6 +49,7 @@ class Request:
     turn_timeout: float | None = None
     check_timeout: float | None = None
     include_changes: bool = False
+    land: bool = False
     human_gate: bool = False
     allow_self_review: bool = False
 
@@ -103,6 +104,8 @@ async def plan_loop(context: Context) -> Plan:
             raise StrettoError(f"The branch {taken} already exists and is in the way of run {run_id}; rename it.")
     project = _project(context, repository)
     base, target = await repository.head()
+    if request.land and not target:
+        raise StrettoError("HEAD is detached, so --land has no branch to land on; check one out, or land it later.")
     # The configuration is read from the checkout, and copied files are taken from it.
     seen = {context.folder / path for path in project.copy} | set(context.files)
     if unseen := [path for path in await repository.uncommitted() if repository.root / path not in seen]:

@@ -25,7 +25,7 @@ from stretto.core.events import Json
 @click.option("--land", is_flag=True, help="When it is done, merge it into the branch that it started from.")
 @click.option("--dry-run", is_flag=True, help="Show what would run, and stop.")
 @options.as_json
-def run(land: bool, dry_run: bool, as_json: bool, **fields: Any) -> int:
+def run(dry_run: bool, as_json: bool, **fields: Any) -> int:
     """Work on GOAL until the checks and a review pass.
 
     The work is done in a worktree and left on the branch stretto/<run>; your checkout is not touched.
@@ -45,7 +45,7 @@ def run(land: bool, dry_run: bool, as_json: bool, **fields: Any) -> int:
     async def work(terminal: Session) -> int:
         job = await jobs.run(terminal.link, request)
         last = result = await terminal.watch(job)
-        if land and result["status"] == "done":
+        if request.land and result["status"] == "done":
             last = await terminal.watch(await jobs.land(terminal.link, result["id"]))
         render.result(job.handle.describe(), as_json, render.summary)
         if last["status"] != "done" and last is not result:

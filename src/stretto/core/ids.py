@@ -7,13 +7,14 @@ import unicodedata
 from stretto.core.errors import StrettoError
 
 MAX_ID_BYTES = 100
+_FILLER = {"a", "an", "the", "to", "of", "in", "is", "it", "and", "for", "make", "please"}
 
 
 def new_id(goal: str) -> str:
-    """The goal's first words and a random suffix, as in `make-add-work-3fa91c`."""
+    """The goal's first words and a random suffix, as in `date-parser-3fa91c`."""
     letters = unicodedata.normalize("NFKD", goal[:200]).encode("ascii", "ignore").decode()
-    words = "-".join(re.findall(r"[a-z0-9]+", letters.lower())[:4])
-    return f"{words[:28].rstrip('-') or 'run'}-{os.urandom(3).hex()}"
+    words = "-".join([word for word in re.findall(r"[a-z0-9]+", letters.lower()) if word not in _FILLER][:2])
+    return f"{words[:20].rstrip('-') or 'run'}-{os.urandom(3).hex()}"
 
 
 def valid_id(name: str) -> str:

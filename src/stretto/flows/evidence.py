@@ -3,17 +3,17 @@
 from stretto.checks.command import CheckResult
 from stretto.checks.gate import Judgement
 from stretto.core.events import Json
-from stretto.core.text import listing
+from stretto.core.text import listing, one_line
 
 MAX_NAMES = 200
 
 
 def line(result: CheckResult) -> str:
-    return f"{'hidden check ' if result.hidden else ''}`{result.command}`: {result.summary}"
+    return f"{'hidden check ' if result.hidden else ''}`{one_line(result.command, 80)}`: {result.summary}"
 
 
-def lines(results: list[CheckResult]) -> str:
-    return "; ".join(map(line, results))
+def lines(results: list[CheckResult], limit: int = 200) -> str:
+    return "; ".join(one_line(line(result), limit) for result in results)
 
 
 def verdict_line(judgement: Judgement) -> str:

@@ -161,7 +161,7 @@ class _Loop:
             remaining = listing([f"{each.id}: {one_line(each.text, 120)}" for each in self.findings.open], 5, "; ")
             next_step += f", and `stretto approve {run}` closes the findings and finishes."
             return Halt(reason, f"{sentence}. Open: {remaining}", next_step, approval="the open findings")
-        remaining = f" Still failing: {evidence.lines(self.judgement.failures)}" if self.judgement.failures else ""
+        remaining = f" Still failing: {evidence.lines(self.judgement.failures, 800)}" if self.judgement.failures else ""
         return Halt(reason, f"{sentence}.{remaining}", f"{next_step}.")
 
     def tests_changed(self, judgement: Judgement, warned: bool, resume: str) -> Halt:

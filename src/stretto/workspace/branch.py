@@ -43,6 +43,7 @@ class BranchWorktree(Worktree):
     async def attach(self, commit: str) -> None:
         """Be on the branch, which starts at `commit` if it does not exist. Edits and others' commits are kept."""
         if self._attached and self.root.exists():
+            self.mend()
             return
         await require_free(self.repository, self.branch, self.scratch)
         in_use = self._in_use.exists() and self.root.exists()  # when its last driver died
@@ -104,6 +105,7 @@ class BranchWorktree(Worktree):
         """Free the branch, so that the user can check it out."""
         if self._attached and self.root.exists():
             self._in_use.unlink(missing_ok=True)
+            self.mend()
             await self.git.maybe("checkout", "--quiet", "--detach")
         self._attached = False
 
@@ -145,8 +147,8 @@ async def require_free(repository: Repository, branch: str, own: Path) -> None:
 
 async def holds_work(root: Path) -> bool:
     """Whether a worktree has edits or commits that no branch has, within its submodules too."""
-    if not (root / ".git").exists():
-        return False
+    if not (root / ".git").is_file():
+        return root.exists()
     git = Git(root, (f"core.excludesFile={root.parent.parent / 'excludes'}",))
     edits = await git.maybe("status", "--porcelain", "-unormal", "--ignore-submodules=none")
     return edits != "" or await git.maybe("rev-list", "-1", "HEAD", "--not", "--branches") != ""

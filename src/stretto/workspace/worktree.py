@@ -7,6 +7,7 @@ as good after a crash, or after the folder was deleted, as the first time.
 import asyncio
 import fcntl
 import json
+import os
 import re
 import shlex
 import shutil
@@ -43,6 +44,7 @@ class Worktree(Place):
         self.cwd = self.root / project.folder
         self.git = Git(self.root)
         self._ready = self.scratch / "ready.json"
+        self._link = self.scratch / "git-link"  # a copy of the worktree's `.git` file, made once it is complete
         self._tidy = False
 
     def environment(self, base: Mapping[str, str], role: str) -> dict[str, str]:
@@ -66,22 +68,28 @@ class Worktree(Place):
         """Exist and have a port. A worktree that is already there keeps its files."""
         if self.port and self.root.exists():
             return
-        created = self.scratch / "created"
-        if created.exists() and (self.root / ".git").exists():
-            # Only this run's processes work here, and they have been ended.
-            Path(await self.git("rev-parse", "--absolute-git-dir"), "index.lock").unlink(missing_ok=True)
-        else:
+        if not (self.root.exists() and self._link.exists() and self._git_dir().exists()):
             await remove_worktree(self.repository, self.scratch)
             self.scratch.mkdir(parents=True)
+            add = ("worktree", "add", "--force", "--detach", "--no-checkout", str(self.root), commit)
             async with _worktree_lock(self.repository):
-                await self.repository.git(
-                    "worktree", "add", "--force", "--detach", "--no-checkout", str(self.root), commit
-                )
+                await self.repository.git(*add)
             await self.git("reset", "--quiet", "--hard")
-            created.touch()
+            shutil.copyfile(self.root / ".git", self._link)
+        self.mend()
         self._copy_files()
         await self.reserve_port()
         self.run.emit("worktree", name=self.name, path=str(self.root), port=self.port)
+
+    def mend(self) -> None:
+        """Undo what an ended process did to git's own files. Only this run's processes work here."""
+        link, ours = self._link.read_bytes(), self.root / ".git"
+        # Without its link, git would go looking for a repository in the folders above.
+        if not ours.is_file() or ours.read_bytes() != link:
+            shutil.rmtree(ours, ignore_errors=True)
+            ours.write_bytes(link)
+        for lock in ("index.lock", "HEAD.lock"):
+            (self._git_dir() / lock).unlink(missing_ok=True)
 
     async def bootstrap(self) -> bool:
         """Bring submodules and dependencies up to date. True if any command had to run."""
@@ -112,6 +120,7 @@ class Worktree(Place):
         """Remove what the bootstrap did not make. `show` does this, unless it was done since the last command."""
         if not (self.port and self.root.exists()):
             return
+        self.mend()
         keep = self.installed()
         # Cargo checks its cache against the sources itself, and rebuilding every dependency takes minutes.
         if (self.cwd / "Cargo.toml").exists():
@@ -120,10 +129,13 @@ class Worktree(Place):
         self._tidy = True
 
     async def _check_out(self, commit: str) -> None:
-        await self.git("checkout", "--quiet", "--force", "--detach", commit)
         if not self._tidy:
             await self.tidy()
+        await self.git("checkout", "--quiet", "--force", "--detach", commit)
         self._copy_files()
+
+    def _git_dir(self) -> Path:
+        return self.root / os.fsdecode(self._link.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
 
     def _recorded(self) -> Mapping[str, str]:
         return json.loads(self._ready.read_text()) if self._ready.exists() else {}
