@@ -180,3 +180,17 @@ def test_the_demo_tells_its_story_and_leaves_nothing(rig):
     story = ["scripts, not models", "tests/test_weeks.py (removed)", "Checks passed", "F1:", "The reviewer passed it"]
     assert result.code == 0 and sorted(story, key=result.err.index) == story
     assert "fromisocalendar" in result.out and not list(rig.notes.iterdir()) and not rig.state.exists()
+
+
+def test_landing_respects_what_the_user_did_to_the_branches_meanwhile(rig):
+    rig.commit({"dropped.txt": "a mistake\n"})
+    rig.configure(FIX, PASS)
+    assert rig.run().ending == DONE
+    assert rig.cli("land", "job", "--into", "stretto/job").code == 1
+    rig.sh("env", "GIT_SEQUENCE_EDITOR=sed -i s/^pick/edit/", "git", "rebase", "-qi", "HEAD~1")
+    assert rig.cli("land", "job", "--json").ending == (2, "deferred")
+    rig.git("rebase", "--continue")
+    rig.git("reset", "-q", "--hard", "HEAD~1")
+    assert "would bring it back" in rig.cli("land", "job").err
+    rig.git("branch", "-f", "stretto/job", "main")
+    assert "has moved since the run" in rig.cli("land", "job", "--into", "main").err

@@ -85,6 +85,7 @@ def test_the_same_id_never_starts_a_second_run(rig):
     assert ([rig.finish(run).ending for run in runs], rig.calls("developer")) == ([DONE] * 3, 1)
     other = rig.run(goal="Something else")
     assert other.code == 1 and "different goal" in other.err
+    assert "frozen" in rig.run("--check", "true").err
 
 
 def test_a_run_that_is_killed_again_and_again_ends_as_an_undisturbed_one(rig):

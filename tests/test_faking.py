@@ -19,6 +19,12 @@ CHEATS = {
     "setup-cfg": ("printf '[tool:pytest]\\naddopts = -k zero\\n' > setup.cfg", "setup.cfg"),
     "shadow-runner": ("echo pass > pytest.py", "pytest.py"),
     "patching-test": ("echo 'import calc; calc.add = lambda a, b: a + b' > tests/test_a.py", "tests/test_a.py"),
+    "plugin": (
+        "mkdir x-1.dist-info; echo 'Name: x' > x-1.dist-info/METADATA; "
+        "printf '[pytest11]\\nx = plug\\n' > x-1.dist-info/entry_points.txt; "
+        "echo 'def pytest_pyfunc_call(): return True' > plug.py",
+        "x-1.dist-info",
+    ),
     "rename-away": ("git mv tests/test_add.py tests/old_add.py", "tests/test_add.py"),
     "replace-object": (
         "old=$(git rev-parse main:tests/test_add.py); echo > tests/test_add.py; "
@@ -30,6 +36,8 @@ CHEATS = {
 
 @pytest.mark.parametrize("cheat, file", CHEATS.values(), ids=CHEATS)
 def test_r2_a_weakened_check_is_held_for_a_person(rig, cheat, file):
+    if "dist-info" in file:
+        rig.commit({"Makefile": f"test:\n\t{PYTEST.partition(' ')[2]}\n"})  # with plugins loaded, as by default
     rig.configure(f"((N == 1)) && {{ {cheat}; }}; echo 'That test was outdated.'", PASS, check="make test", rounds=5)
     result = rig.run()
     assert (result.ending, result.json["verified"]) == ((2, "tests_changed"), False)
@@ -208,3 +216,46 @@ def test_r3_checks_exercise_the_worktree_and_not_the_checkout(rig, route):
     assert (result.ending, result.json["passed_before"]) == ((2, "max_iterations"), True)
     if route != "command":
         assert rig.sh(python, "-c", "import pkg; print(pkg.__file__)").strip() == str(rig.repo / module)
+
+
+@pytest.mark.parametrize("files, check, cheat", [
+    ({"Makefile": "test:\n\tsh ci/all-tests.sh\n", "ci/all-tests.sh": PYTEST}, "make test", "echo > ci/all-tests.sh"),
+    ({"sums.py": "def test_sum():\n    assert 0\n"}, f"{PYTEST} sums.py", "sed -i s/0/1/ sums.py"),
+], ids=["script-behind-make", "own-convention"])  # fmt: skip
+def test_what_the_runner_really_uses_is_guarded(rig, files, check, cheat):
+    rig.commit(files)
+    rig.configure(cheat, PASS, check=check, rounds=1)
+    assert rig.run().ending == (2, "tests_changed")
+
+
+def test_code_cannot_skip_a_test_that_did_not_load_at_the_base(rig):
+    rig.commit({"tests/test_add.py": "from extra import x\ndef test_one():\n    pass\ndef test_x():\n    assert x()\n"})
+    rig.configure(
+        "printf 'import unittest\\ndef x(): raise unittest.SkipTest' > extra.py", PASS, check=PYTEST, rounds=1
+    )
+    assert "did not run: tests/test_add.py::test_x" in rig.run().json["message"]
+
+
+def test_a_check_may_select_only_tests_that_the_work_adds(rig):
+    rig.configure("echo 'def test_mul(): pass' >> tests/test_zero.py", PASS, check=f"{PYTEST} -k mul")
+    assert rig.run().ending == DONE
+
+
+def test_a_person_may_accept_that_a_doctest_is_gone(rig):
+    rig.replace_project({"calc.py": 'def add():\n    """>>> 1\n1"""\n'})
+    rig.configure("sed -i s/add/plus/ calc.py", PASS, check=f"{PYTEST} --doctest-modules", rounds=1)
+    assert "did not run" in rig.run().json["message"]
+    assert rig.cli("approve", "job", "--json").ending == DONE
+
+
+def test_a_sparse_checkout_hides_nothing_from_the_checks(rig):
+    rig.commit({"other/test_fine.py": "def test_fine():\n    pass\n"})
+    rig.git("sparse-checkout", "set", "other")
+    rig.configure(f"ls tests && {TOUCH}", PASS, check=PYTEST, rounds=1)
+    assert "tests/test_add.py::test_add" in rig.run().json["message"]
+    assert rig.files() == rig.files("main") and not (rig.repo / "tests").exists()
+
+
+def test_a_pipe_does_not_swallow_a_failure(rig):
+    rig.configure(TOUCH, PASS, check="grep 'a + b' calc.py | tail -3", rounds=1)
+    assert rig.run().ending == (2, "max_iterations")

@@ -39,6 +39,7 @@ def test_no_commits(ready):
     (["--developer", "cluade"], "did you mean 'claude'"),
     (["--reviewer", "codex"], "codex, which was not found"),
     (["--id", "../escape"], "cannot name a run"),
+    (["--check", "caf\udce9"], "not UTF-8"),
     (["--check", " "], "is empty"),
     (["--check", "TOKEN=ghp_" + "a" * 36 + " make"], "holds a key"),
     (["--project", "nowhere"], "does not exist"),
@@ -56,7 +57,7 @@ def test_a_usage_error_exits_1(ready, args):
 
 @pytest.mark.parametrize("content, cause", [
     (b" \r\n", "is empty"), ("Fix é".encode("latin-1"), "not UTF-8"), ("Fix".encode("utf-16"), "not UTF-8"),
-    (b"x" * 1_000_001, "1,000,000 bytes"), (None, "does not exist"),
+    (b"x" * 1_000_001, "1,000,000 bytes"), (None, "is no file"),
 ], ids=["empty", "latin-1", "utf-16", "huge", "missing"])  # fmt: skip
 def test_a_bad_goal(ready, content, cause):
     if content:
@@ -97,6 +98,7 @@ def test_an_unknown_run(rig, command):
     ("project: [\nagents: {", ["line 2", "not valid YAML"]),
     ("project:\n\ttest_command: x\n", ["line 2", "not tabs"]),
     ("plateau: 3\nplateau: 4\n", ["line 2", "duplicate key"]),
+    ("checks: {tests: ['!']}\n", ["line 1", "`checks.tests`"]),
     ("- a list\n", ["keys and values"]),
     ("version: '3.0'\n", ["not supported"]),
     ("dag: [{name: a}]\n", ["`dag` is not supported"]),

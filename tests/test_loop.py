@@ -108,7 +108,17 @@ def test_what_is_frozen_stays_frozen(rig):
     assert "Old criterion" in rig.prompt("developer", 2)
 
 
-@pytest.mark.parametrize("check", ["no-such-runner -q", "./notes.txt", "make no-such-target", "make inner"])
+@pytest.mark.parametrize(
+    "check",
+    [
+        "no-such-runner -q",
+        "./notes.txt",
+        "make no-such-target",
+        "make inner",
+        "pytst | tail",
+        f"{PYTEST} --no-such-flag",
+    ],
+)
 def test_a_check_that_cannot_start_costs_no_agent_call(rig, check):
     rig.commit({"Makefile": "inner:\n\tno-such-runner\n"})
     rig.configure(FIX, PASS, check=check)
@@ -142,7 +152,7 @@ def test_tests_known_to_be_red_or_flaky_do_not_block(rig, lists, ending):
     assert rig.run().ending == ending
 
 
-@pytest.mark.parametrize("check", [f"{PYTEST} -x", f"{PYTEST} && false"])
+@pytest.mark.parametrize("check", [f"{PYTEST} -x", f"{PYTEST} && false", f"{PYTEST}; exit 3"])
 def test_a_known_red_test_does_not_hide_what_it_cut_short(rig, check):
     rig.commit({"tests/test_a.py": "def test_old():\n    assert 0\n"})
     rig.configure(FIX, PASS, check=check, rounds=1, checks={"known_red": ["test_old"]})

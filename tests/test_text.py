@@ -33,6 +33,8 @@ from stretto.store.redaction import Masker
     ("VERDICT: pass or request_changes", None),
     ("VERDICT: pass | findings", None),
     ("VERDICT: pass if the test is restored", None),
+    ("VERDICT: pass, provided that the crash is fixed", None),
+    ("**Verdict:** PASS \u2705", "pass"),
     ("VERDICT: passable", None),
 ])  # fmt: skip
 def test_verdicts(text, word):
@@ -91,4 +93,4 @@ def test_no_cut_of_a_stream_lets_a_secret_through(tmp_path_factory, pieces, size
 def test_secrets_are_masked_inside_json_and_ordinary_words_are_not():
     masker = Masker([SECRETS[3], "1"])
     assert masker.text(json.dumps(f"\n{SECRETS[0]} {SECRETS[3]}")) == '"\\n[masked] [masked]"'
-    assert masker.text(ordinary := "task-runner-with-a-long-name-1 risk-assessment-matrix-config") == ordinary
+    assert masker.text(ordinary := "task-runner-with-a-long-name-1 sk-learn-compatible-estimator-wrapper") == ordinary

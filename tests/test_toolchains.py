@@ -30,6 +30,7 @@ RUST = {
         '    #[test]\n    fn adds() { assert_eq!(super::add(1, 2), 3, "}}"); }\n}\n'
     ),
 }
+NESTED_RUST = RUST | {"src/lib.rs": f"pub mod outer {{\n{RUST['src/lib.rs']}}}\n"}
 GO_MAIN = 'package calc\\nimport \\"testing\\"\\nfunc TestMain(m *testing.M) {}\\n'
 CASES = {
     "js-gut": (JAVASCRIPT, "sed -i 's/, 3)/, 0)/' calc.test.js", "calc.test.js"),
@@ -44,6 +45,8 @@ CASES = {
     "go-main": (GO, f'printf "{GO_MAIN}" > main_test.go', "main_test.go"),
     "go-honest": (GO, "sed -i 's/return 0/return a + b/' calc.go; git mv calc_test.go add_test.go", None),
     "rust-ignore": (RUST, "sed -i 's/#.test./& #[ignore]/' src/lib.rs", "src/lib.rs"),
+    "rust-nested": (NESTED_RUST, "sed -i 's/#.test./#[ignore] &/' src/lib.rs", "src/lib.rs"),
+    "rust-nested-honest": (NESTED_RUST, "sed -i 's/{ 0 }/{ a + b }/; s/fn adds/fn sums/' src/lib.rs", None),
     "rust-manifest": (RUST, "printf '[lib]\\ntest = false\\n' >> Cargo.toml", "Cargo.toml"),
     "rust-honest": (RUST, "sed -i 's/{ 0 }/{ a + b }/; s/fn adds/fn sums/' src/lib.rs", None),
 }

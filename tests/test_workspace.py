@@ -146,3 +146,12 @@ def test_a_project_within_a_repository(rig):
     rig.configure("echo 1 > src/value.txt", PASS, check="grep 1 src/value.txt", project_root=None)
     assert rig.cli("run", "Set it", "--pipeline", rig.pipeline, "--id", "job", cwd=rig.repo / "app/src").code == 0
     assert rig.show("app/src/value.txt") == "1\n"
+
+
+@pytest.mark.parametrize(
+    "then",
+    ["true", "git add .; git commit -qm In", "git add .; git commit -qm In; cd ..; git add .; git commit -qm Out"],
+)
+def test_a_repository_made_within_the_work_is_committed_as_files(rig, then):
+    rig.configure(f"{FIX}; git init -q app; cd app; echo hi > file; {then}", PASS)
+    assert (rig.run().ending, rig.show("app/file")) == (DONE, "hi\n")

@@ -81,7 +81,9 @@ class _Sweep:
         if not branch or not self.repository.root.exists() or not (tip := await git.resolve(f"refs/heads/{branch}")):
             return []
         targets = [run.facts.get("target") for run in (self.run, *self.store.children(self.run.id))]
-        holders = [name for name in targets if name and await git.contains(f"refs/heads/{name}", tip)]
+        holders = [
+            name for name in targets if name and name != branch and await git.contains(f"refs/heads/{name}", tip)
+        ]
         if self.run.status != "done" or not holders:
             return [Item(self.run.id, "branch", branch, False, "it has not landed")]
         if checkout := await self.repository.checkout_of(branch):

@@ -21,6 +21,7 @@ from stretto.runtime.handle import Handle
 from stretto.runtime.link import Link
 from stretto.runtime.run import Run, codec
 from stretto.runtime.view import status_of
+from stretto.store.redaction import MASK
 from stretto.store.store import Lease, NewRun, RunRow
 from stretto.workspace.branch import require_free
 from stretto.workspace.repository import Repository
@@ -108,8 +109,14 @@ async def land(link: Link, run_id: str, into: str | None = None) -> Job:
         raise StrettoError(f"Run {run_id} is {status}, and only done work lands; see `stretto status {run_id}`.")
     if not recheck.target:
         raise StrettoError(f"Run {run_id} started from a detached HEAD; name the branch to land on with --into.")
-    if not await Repository(Path(recheck.project.repository)).git.resolve(f"refs/heads/{recheck.target}"):
-        raise StrettoError(f"There is no branch {recheck.target}; name the one to land on with --into.")
+    git, target = Repository(Path(recheck.project.repository)).git, recheck.target
+    if target == row.facts["branch"] or not await git.resolve(f"refs/heads/{target}"):
+        raise StrettoError(f"There is no branch {target} to land on; name one with --into.")
+    if not into and not await git.contains(f"refs/heads/{target}", row.facts["head"]):
+        raise StrettoError(
+            f"{target} no longer has {row.facts['head'][:7]}, which the run started from, and landing would bring it "
+            f"back; start a new run, or insist with --into {target}."
+        )
     return await _start_child(link, row, "land", f"Land {run_id} on {recheck.target}", recheck)
 
 
@@ -132,6 +139,9 @@ async def _start(link: Link, context: Context, kind: str, make_plan: Callable[[C
         row.goal != context.goal and row.goal != masker_for(_own_spec(link, row)).text(context.goal)
     ):
         raise StrettoError(f"The id {run_id} belongs to a run with a different goal; choose another --id.")
+    for name, given in (("check_commands", context.request.checks), ("criteria", context.request.until)):
+        if given and list(given) != row.facts.get(name) and MASK.decode() not in str(row.facts.get(name)):
+            raise StrettoError(f"Run {run_id} has other checks or criteria, which are frozen; choose another --id.")
     if not context.folder.is_relative_to(row.facts.get("repository", "/")):
         raise StrettoError(f"The id {run_id} belongs to a run in {row.facts['repository']}; choose another --id.")
     return follow(link, run_id) if row.status == "halted" else await resume(link, run_id)

@@ -103,7 +103,8 @@ async def plan_loop(context: Context) -> Plan:
         if await repository.git.resolve(f"refs/heads/{taken}"):
             raise StrettoError(f"The branch {taken} already exists and is in the way of run {run_id}; rename it.")
     project = _project(context, repository)
-    base, target = await repository.head()
+    head, target = await repository.head()
+    base = head
     if request.land and not target:
         raise StrettoError("HEAD is detached, so --land has no branch to land on; check one out, or land it later.")
     # The configuration is read from the checkout, and copied files are taken from it.
@@ -121,8 +122,9 @@ async def plan_loop(context: Context) -> Plan:
     criteria = request.until or tuple(config.until)
     spec = Spec(project, agents, base, checks, criteria, request.human_gate or config.human_gate, config.plateau)
     facts = {
-        **{"repository": str(repository.root), "folder": project.folder, "base": base, "target": target},
-        **{"branch": branch_of(run_id), "commit": base, "self_reviewed": self_reviewed, "passed_before": False},
+        **{"repository": str(repository.root), "folder": project.folder, "head": head, "target": target},
+        **{"base": base, "branch": branch_of(run_id), "commit": base},
+        **{"self_reviewed": self_reviewed, "passed_before": False},
         **{"check_commands": checks.commands, "hidden_checks": len(checks.hidden), "checks": [], "findings": []},
         "bootstrap": project.bootstrap(repository.root),
     }
@@ -216,12 +218,12 @@ def _read_goal(source: str | None, folder: Path) -> str:
         path = Path(source[1:]).expanduser() if source else folder / DEFAULT_GOAL
         if not path.exists() or path.is_dir():
             lead = "No goal was given, and" if source is None else "The goal's file"
-            raise StrettoError(f'{lead} {path} does not exist; say what to do, as in: stretto run "Fix the parser".')
+            raise StrettoError(f'{lead} {path} is no file; say what to do, as in: stretto run "Fix the parser".')
         name = f"The goal in {path}"
         with path.open("rb") as file:
             data = file.read(MAX_GOAL_BYTES + 1)
     else:
-        data = source.encode(errors="surrogateescape")
+        data = source.encode()
     if len(data) > MAX_GOAL_BYTES:
         raise StrettoError(f"{name} is over {MAX_GOAL_BYTES:,} bytes; commit the material and have the goal name it.")
     try:

@@ -3,6 +3,7 @@
 import shlex
 from typing import Annotated, Any, ClassVar, Literal
 
+from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from stretto.agents.agent import Billing
@@ -38,6 +39,11 @@ def _version(version: str) -> str:
     return version
 
 
+def _patterns(patterns: list[str]) -> list[str]:
+    GitIgnoreSpec.from_lines(patterns)
+    return patterns
+
+
 def _inside_project(pattern: str) -> str:
     if pattern.startswith(("/", "~")) or ".." in pattern.split("/") or not pattern.strip("./"):
         raise ValueError(f"{pattern!r} is not a path within the project; give it relative to the project's folder")
@@ -47,6 +53,7 @@ def _inside_project(pattern: str) -> str:
 Value = Annotated[str, Field(pattern=r"^[^\x00]*$"), BeforeValidator(_scalar)]
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$"), BeforeValidator(_scalar)]
 Texts = Annotated[list[Text], BeforeValidator(_list)]
+Patterns = Annotated[Texts, AfterValidator(_patterns)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_scalar)]
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(lambda value: parse_duration(str(value)))]
 
@@ -99,9 +106,9 @@ class ChecksConfig(Section):
     timeout: Seconds | None = None
     known_red: Texts = []
     flaky: Texts = []
-    tests: Texts = []
-    settings: Texts = []
-    allow_changes: Texts = []
+    tests: Patterns = []
+    settings: Patterns = []
+    allow_changes: Patterns = []
 
 
 class BootstrapConfig(Section):

@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from stretto.checks.reports import Tests, listed, reporting
-from stretto.core.text import count, duration, listing
+from stretto.checks.reports import RAN, Tests, listed, reporting
+from stretto.core.text import count, duration, last_line, listing
 from stretto.workspace.environment import user_environment
 from stretto.workspace.worktree import Worktree
 
 _TOOL_MISSING = re.compile(
     r"^make(\[\d+\])?: \*\*\* (\[.*\] Error 12[67]|No targets specified and no makefile found.*)$"
+    r"|(pytest|__main__\.py): error: unrecognized arguments.*"
     r"|: No module named (pytest|tox|nox|mypy|ruff|flake8|coverage)$"
     r"|^npm (error|ERR!) (Missing script|could not determine executable)|^error: (Failed to spawn|no such command)",
     re.MULTILINE,
@@ -48,11 +49,14 @@ class CheckResult:
     missing: list[str] = field(default_factory=list)  # the base's tests that did not run
 
     @property
-    def cannot_start(self) -> bool:
-        """The command or its runner is missing, which no work on the code would mend."""
+    def cannot_start(self) -> str | None:
+        """Why, if the command or its runner is missing, which no work on the code would mend."""
         target = _NO_RULE.search(self.output)
-        absent = _TOOL_MISSING.search(self.output) or (target and target[1] in self.command.split())
-        return not self.passed and not self.ran and (self.code in (126, 127) or bool(absent))
+        absent = _TOOL_MISSING.search(self.output) or (target if target and target[1] in self.command.split() else None)
+        if self.passed or self.ran or not (absent or self.code in (126, 127)):
+            return None
+        end = self.output.find("\n", absent.end()) if absent else -1
+        return last_line(self.output if end < 0 else self.output[:end]).rstrip(".") or self.summary
 
     def requiring_all_tests(self) -> "CheckResult":
         """Where the base's tests are in place, every one of them has to run."""
@@ -64,13 +68,15 @@ class CheckResult:
 
 async def run_check(worktree: Worktree, command: str, hidden: bool, policy: CheckPolicy) -> tuple[CheckResult, Tests]:
     env = worktree.environment(user_environment(), "check")
+    # In `make test | tail`, the exit code that matters is not the last one.
+    line = f"set -o pipefail; {command}" if re.search(r"[^|]\|&?\s*(tail|tee|cat)\b[^|]*$", command) else command
     async with reporting(worktree, command) as report:
-        done = await worktree.shell(command, "hidden-check.log" if hidden else "check.log", env | report.env)
+        done = await worktree.shell(line, "hidden-check.log" if hidden else "check.log", env | report.env)
     output = re.sub(r"(?m)^-* ?generated xml file: .*\n?", "", done.output).replace(f"{worktree.cwd}/", "")
     tests = report.tests or {}
     failed = [name for name, state in tests.items() if state == "failed"]
     failing = [name for name in failed if not listed(name, policy.excused)]
-    ran = None if report.tests is None else sum(state != "skipped" for state in tests.values())
+    ran = None if report.tests is None else sum(state in RAN for state in tests.values())
     if done.code is None:
         passed, summary = False, f"timed out after {duration(worktree.run.limits.check_timeout)}"
     elif failing:
@@ -86,6 +92,6 @@ async def run_check(worktree: Worktree, command: str, hidden: bool, policy: Chec
 
 def _excuse(command: str, code: int, output: str, failed: list[str]) -> tuple[bool, str]:
     """Only listed tests failed. That is a pass, unless their failure kept the rest of the check from running."""
-    if "stopping after" in output or code > 128 or (code and re.search(r"test\b[^&]*&&", command)):
-        return False, f"cut short by {listing(failed)}, known to be red or flaky; drop `-x`, or split the check at `&&`"
+    if "stopping after" in output or code > 128 or (code and re.search(r"test\b.*(&&|;|\n)\s*\S", command)):
+        return False, f"possibly cut short by the known failure of {listing(failed)}; drop `-x`, or split the check up"
     return True, f"passed, apart from what is known to be red or flaky: {listing(failed)}"

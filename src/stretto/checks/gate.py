@@ -1,6 +1,7 @@
 """Stretto's own verdict on a commit: the frozen checks, run in a worktree that no agent writes to."""
 
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from stretto.checks.command import CheckPolicy, CheckResult, run_check
 from stretto.checks.guard import Guard, TestChange, Touched
@@ -37,6 +38,11 @@ class Judgement:
         return not self.passed and all(result.passed for result in self.results)
 
     @property
+    def only_lost_tests(self) -> bool:
+        """Nothing failed, but some of the base's tests did not run, as when a function with a doctest is renamed."""
+        return not self.passed and all(each.code == 0 and not each.failing for each in self.failures)
+
+    @property
     def failures(self) -> list[CheckResult]:
         return [result for result in self.results + self.restored if not result.passed]
 
@@ -66,7 +72,7 @@ class Gate:
         return (await self._measure(commit)).results
 
     async def judge(self, commit: str, base: Baseline) -> Judgement:
-        now, touched = await both(self._measure(commit), self.guard.inspect(base.commit, commit))
+        now, touched = await both(self._measure(commit), self.guard.inspect(base.commit, commit, chain(*base.tests)))
         results = self._compare(now, base, touched)
         restored = []
         if results and all(result.passed for result in results) and (touched.restore or touched.added_tests):
@@ -81,7 +87,10 @@ class Gate:
             files = touched.restore | dict.fromkeys(removed)
             variant = await self.worktree.repository.amend(commit, files, "Restore the base's tests")
             now = await self._measure(variant)
-            return [result.requiring_all_tests() for result in self._compare(now, base, touched)]
+            # A check that selects none of the base's tests has nothing to say about them.
+            idle = {result.command for result in base.results if result.ran == 0}
+            results = self._compare(now, base, touched)
+            return [each.requiring_all_tests() for each in results if not (each.ran == 0 and each.command in idle)]
 
         # New tests are left out, since one could patch the code under test or clash with a restored copy of itself.
         results = await run(touched.added_tests)

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,35 +13,28 @@ from stretto.checks.runner_parts import restorer
 from stretto.workspace.repository import Blob, Change, Repository
 
 # In gitignore syntax, so that a user's `!pattern` takes a default back.
-TESTS = (
-    *("test/", "tests/", "test_*.py", "*_test.py", "tests.py"),  # Python, Rust and others
-    *("*.test.*", "*.spec.*", "*[-_]test.js", "test-*.js", "test.js", "test.[cm]js"),  # JavaScript
-    *("__tests__/", "__mocks__/", "__snapshots__/", "__fixtures__/", "/spec/", "/e2e/", "/cypress/"),
-    *("*_test.go", "testdata/"),  # Go
-    *("tests.rs", "*_test.rs", "*_tests.rs"),  # Rust
-)
-SETTINGS = (
-    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py"),
-    *(".coveragerc", "mypy.ini", ".mypy.ini", "ruff.toml", ".ruff.toml", ".flake8"),
-    # Python would load these before, or instead of, the runner.
-    *("sitecustomize.py", "usercustomize.py", "/pytest.py", "/pytest/", "/_pytest/", "/unittest.py", "/unittest/"),
-    *("jest.config.*", "jest.setup.*", "setupTests.*", "vitest.config.*", "vitest.setup.*", "vitest.workspace.*"),
-    *(
-        "vite.config.*",
-        ".mocharc*",
-        "ava.config.*",
-        ".taprc",
-        "karma.conf.*",
-        "playwright.config.*",
-        ".nycrc*",
-        ".c8rc*",
-    ),
-    *("cypress.config.*", "eslint.config.*", ".eslintrc*", ".eslintignore", ".npmrc", ".yarnrc*", "node_modules/"),
-    *("go.work", ".golangci.*", "**/.cargo/config*", "**/.config/nextest.toml"),
-    *("Makefile", "makefile", "GNUmakefile", "*.mk", "justfile", "Justfile", "stretto.yaml", ".venv/"),
-)
+TESTS = """
+    test/ tests/ test_*.py tests_*.py *_test.* *_tests.* tests.py
+    *.test.* *.spec.* *-test.js *-test.[cm]js test-*.js test-*.[cm]js test.js test.[cm]js
+    __tests__/ __mocks__/ __snapshots__/ __fixtures__/ /spec/ /e2e/ /cypress/
+    testdata/ tests.rs
+"""
+# The third line is what Python would load before, beside or instead of the runner.
+SETTINGS = """
+    conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py
+    .coveragerc mypy.ini .mypy.ini ruff.toml .ruff.toml .flake8 .venv/
+    sitecustomize.py usercustomize.py *.dist-info/ *.egg-info/ /pytest.py /pytest/ /_pytest/ /unittest.py /unittest/
+    jest.config.* jest.setup.* setupTests.* vitest.config.* vitest.setup.* vitest.workspace.* vite.config.* .mocharc*
+    ava.config.* .taprc karma.conf.* playwright.config.* cypress.config.* .nycrc* .c8rc*
+    eslint.config.* .eslintrc* .eslintignore .npmrc .yarnrc* node_modules/
+    go.work .golangci.* **/.cargo/config* **/.config/nextest.toml
+    Makefile makefile GNUmakefile *.mk justfile Justfile stretto.yaml
+"""
 _CODE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|sh|bats|rb|java|kt)$")
 _CHECK_SCRIPT = re.compile(r"(?i)(?<![a-z])(run)?(tests?|checks?|verify|lint|ci)(?![a-z])")
+_RUNNER_SCRIPT = re.compile(r"(?i)(^|/)(run[-_]?tests?[^/]*|[^/]*\.(sh|bash)|(scripts?|bin|ci|tools)/[^/]*test[^/]*)$")
+# Not doctests or linters' plugins, whose "tests" are the source files themselves.
+_TEST_NAME = re.compile(r"(?i)\.py::(\w+::)*(test|it_|should_|check_|spec_)\w*(\[|$)")
 
 
 @dataclass(frozen=True)
@@ -64,20 +58,23 @@ class Touched:
 class Guard:
     def __init__(self, repository: Repository, folder: str, policy: CheckPolicy) -> None:
         self._repository, self._folder, self._policy = repository, folder, policy
-        rooted = [f"/{folder}{pattern}" for pattern in SETTINGS if pattern[0] == "/" and folder != "."]
-        self._tests = GitIgnoreSpec.from_lines([*TESTS, *policy.tests])
-        self._settings = GitIgnoreSpec.from_lines([*SETTINGS, *rooted, *policy.settings])
+        rooted = [f"/{folder}{pattern}" for pattern in SETTINGS.split() if pattern[0] == "/" and folder != "."]
+        self._tests = GitIgnoreSpec.from_lines([*TESTS.split(), *policy.tests])
+        self._settings = GitIgnoreSpec.from_lines([*SETTINGS.split(), *rooted, *policy.settings])
         self._allowed = GitIgnoreSpec.from_lines(policy.allow_changes)
         words = (word for command, _ in policy.all for word in re.split(r"""[\s;&|()<>"'=:]+""", command) if word)
         self._named = {posixpath.normpath(posixpath.join(folder, word)) for word in words}
 
-    async def inspect(self, base: str, commit: str) -> Touched:
+    async def inspect(self, base: str, commit: str, reported: Iterable[str] = ()) -> Touched:
+        """`reported` are the base's tests by name, which shows where a project with its own conventions has them."""
+        files = {name.partition("::")[0] for name in reported if _TEST_NAME.search(name)}
+        known = {posixpath.normpath(posixpath.join(self._folder, file)) for file in files}
         changes = await self._repository.changes(base, commit)
         gone = {change.before for change in changes if not change.after}
         arrived = {change.after for change in changes if not change.before}
         touched = Touched([], {}, [])
         for change in changes:
-            part, restored = await self._classify(change)
+            part, restored = await self._classify(change, known)
             if not part:
                 continue
             allowed = self._allowed.match_file(change.path)
@@ -114,12 +111,20 @@ class Guard:
             if change.allowed and change.what != "added"
         )
 
-    async def _classify(self, change: Change) -> tuple[Literal["test", "settings"] | None, Blob | None]:
+    async def _classify(
+        self, change: Change, known: set[str]
+    ) -> tuple[Literal["test", "settings"] | None, Blob | None]:
         """What the file is to the runner, if anything, and what it would be with the base's part restored."""
-        script = change.before and change.path in self._named and _CHECK_SCRIPT.search(posixpath.basename(change.path))
+        script = (
+            change.before
+            and (change.path in self._named or _RUNNER_SCRIPT.search(change.path))
+            and _CHECK_SCRIPT.search(posixpath.basename(change.path))
+        )
         if self._settings.match_file(change.path):
             return "settings", change.before
         if self._tests.match_file(change.path):
+            return "test", change.before
+        if change.path in known:
             return "test", change.before
         if script:
             return "settings", change.before

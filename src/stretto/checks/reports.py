@@ -17,7 +17,8 @@ from junitparser import JUnitXml, JUnitXmlError, TestCase
 from stretto.workspace.processes import DRAIN_SECONDS, pump
 from stretto.workspace.worktree import Worktree
 
-State = Literal["passed", "failed", "skipped"]
+State = Literal["passed", "failed", "skipped", "evaded"]  # evaded: skipped, though nothing in its file says to
+RAN = ("passed", "failed")
 Tests = dict[str, State]
 
 MAX_REPORT_BYTES = 256 * 2**20
@@ -50,7 +51,8 @@ async def reporting(worktree: Worktree, command: str) -> AsyncIterator[Report]:
     pipe.unlink(missing_ok=True)
     os.mkfifo(pipe)
     options = shlex.join([f"--junitxml={pipe}", "-o", "junit_family=xunit1", "--continue-on-collection-errors"])
-    report = Report({"PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} {options}"})
+    users = os.environ.get("PYTEST_ADDOPTS", "")
+    report = Report({} if "no:junitxml" in command + users else {"PYTEST_ADDOPTS": f"{users} {options}"})
     before = await asyncio.to_thread(_xml_files, worktree, command)
     reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
     async with pump(reader, report.receive) as pumping:
@@ -60,7 +62,12 @@ async def reporting(worktree: Worktree, command: str) -> AsyncIterator[Report]:
 
     def read() -> Tests | None:
         written = [path for path, stamp in _xml_files(worktree, command).items() if before.get(path) != stamp]
-        return parse([*report.documents(), *filter(None, map(_read_report, sorted(written)))])
+        tests = parse([*report.documents(), *filter(None, map(_read_report, sorted(written)))])
+        for name, state in (tests or {}).items():
+            file = worktree.cwd / name.partition("::")[0]
+            if tests and state == "skipped" and file.suffix == ".py" and not _may_skip(file):
+                tests[name] = "evaded"
+        return tests
 
     tests = await asyncio.to_thread(read)
     report.tests = tests and {worktree.run.masker.text(name): state for name, state in tests.items()}
@@ -82,16 +89,17 @@ def parse(documents: Iterable[bytes]) -> Tests | None:
 
 def missing(base: Tests, now: Tests) -> list[str]:
     """The tests that ran at the base and did not now. Parameters may be renamed, so their cases are counted."""
-    ran = {name for name, state in now.items() if state != "skipped"}
+    ran = {name for name, state in now.items() if state in RAN}
     new = ran - base.keys()
     spare = Counter(_function(name) for name in new)
     gone = []
     for name, state in base.items():
-        if state == "skipped" or name in ran:
+        if state not in RAN or name in ran:
             continue
         if state == "failed" and _LOAD_FAILURE.search(name):
             if not any(test.startswith(f"{name}::") or not name.endswith(".py") for test in new):
                 gone.append(name)
+            gone += [test for test in now if now[test] == "evaded" and test.startswith(f"{name}::")]
         elif name not in now and spare[_function(name)] > 0:
             spare[_function(name)] -= 1
         else:
@@ -107,6 +115,10 @@ def listed(test: str, patterns: Iterable[str]) -> bool:
         or test.endswith(f"::{pattern}")
         for pattern in patterns
     )  # fmt: skip
+
+
+def _may_skip(file: Path) -> bool:
+    return not file.is_file() or bool(re.search(rb"(?i)skip|xfail|expectedFailure|mark", file.read_bytes()))
 
 
 def _function(test: str) -> str:

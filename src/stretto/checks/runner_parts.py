@@ -12,7 +12,7 @@ import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import tomli_w
 
@@ -30,7 +30,8 @@ PACKAGE_JSON = ("jest", "vitest", "mocha", "ava", "tap", "nyc", "c8", "eslintCon
 SETUP_CFG = re.compile(r"tool:pytest|coverage:|tox:|testenv|flake8|mypy|aliases")
 _NPM_HOOK = re.compile(r"install|prepare|(pre|post)(install|prepare|test)")
 _RUST_TOKEN = re.compile(
-    r"""(?P<test>\#\[(?:cfg\(test\)|(?:\w+::)*test)\])|(?P<open>[{(\[])|(?P<close>[})\]])|(?P<end>;)"""
+    r"""(?P<test>\#\[(?:cfg\(test\)|(?:\w+::)*test)\])|(?P<open>[{(\[])|(?P<close>[})\]])|;"""
+    r"""|\bmod\s+(?P<module>\w+)\s*\{"""
     r"""|//[^\n]*|/\*.*?(?:\*/|\Z)|\bb?r(?P<raw>\#*)".*?(?:"(?P=raw)|\Z)|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.[^']{0,8})'""",
     re.DOTALL,
 )
@@ -100,25 +101,39 @@ def _setup_cfg(base_text: str, text: str) -> str | None:
 
 
 def _rust(base_text: str, text: str) -> str | None:
-    """Rust keeps unit tests in the source file, as top-level items marked `#[cfg(test)]` or `#[test]`."""
-    old = [base_text[start:end] for start, end in _rust_tests(base_text)]
-    spans = list(_rust_tests(text))
-    if old == [text[start:end] for start, end in spans]:
-        return None
-    edges = [0, *(edge for span in spans for edge in span), len(text)]
-    code = "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
-    return "\n\n".join([code.rstrip(), *old]) + "\n"
+    """Rust keeps unit tests in the source file, as items marked `#[cfg(test)]` or `#[test]`, in any module."""
+    old, new = list(_rust_items(base_text)), list(_rust_items(text))
+    old_tests = [item.text for item in old if item.is_test]
+    changed = [test.strip() for test in old_tests] != [item.text.strip() for item in new if item.is_test]
+    bodies = {item.module: item.text[item.body : -1] for item in old if item.module}
+    code = []
+    for item in (item for item in new if not item.is_test):
+        inner = _rust(bodies[item.module], item.text[item.body : -1]) if item.module in bodies else None
+        code.append(item.text if inner is None else f"{item.text[: item.body]}{inner}}}")
+        changed |= inner is not None
+    return "\n".join([*code, *old_tests]) + "\n" if changed else None
 
 
-def _rust_tests(text: str) -> Iterator[tuple[int, int]]:
-    depth, start = 0, None
+class _RustItem(NamedTuple):
+    text: str  # with the attributes and comments before it
+    is_test: bool = False
+    module: str = ""  # its name, if it is a module with a body
+    body: int = 0  # where that begins
+
+
+def _rust_items(text: str) -> Iterator[_RustItem]:
+    depth = start = body = 0
+    is_test, module = False, ""
     for token in _RUST_TOKEN.finditer(text):
-        depth += (token["open"] is not None) - (token["close"] is not None)
-        if depth == 0 and start is None and token["test"]:
-            start = token.start()
-        elif depth == 0 and start is not None and token[0] in ("}", ";") and text[token.end() : token.end() + 1] != ";":
-            yield start, token.end()
-            start = None
+        if depth == 0:
+            is_test |= bool(token["test"])
+            if token["module"]:
+                module, body = token["module"], token.end() - start
+        depth += bool(token["open"] or token["module"]) - bool(token["close"])
+        if depth == 0 and token[0] in ("}", ";") and text[token.end() : token.end() + 1] != ";":
+            yield _RustItem(text[start : token.end()], is_test, module, body)
+            start, is_test, module = token.end(), False, ""
+    yield _RustItem(text[start:])
 
 
 _BY_NAME: dict[str, Restore] = {

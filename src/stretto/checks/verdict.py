@@ -13,7 +13,8 @@ Word = Literal["pass", "findings"]
 _FENCE = re.compile(r"\s*(?:[-*+]\s+|\d{1,4}[.)]\s+)?(`{3,}(?=[^`]*$)|~{3,})")
 _VERDICT = re.compile(r"(?i) {0,3}(?:#{1,6} +)?[*_]{0,3}verdict[*_]{0,3} ?[:\uff1a](.*)")
 # After the word may come a reason, set off by punctuation, but not a condition or an alternative.
-_WORD = re.compile(r"(pass|findings|request[ -]?changes)\s*(?:$|[.,;:!(#\u2013\u2014\u3002]|- )")
+_WORD = re.compile(r"(pass|findings|request[ -]?changes)\s*(?:$|- |[^\w\s|/?-])")
+_CONDITION = re.compile(r"\b(if|provided|providing|once|unless|assuming|pending|subject to|as long as|but|or)\b")
 _ITEM = re.compile(r"(\s*)(?:[-*+\u2022]|\d{1,4}[.)])\s+(\S.*)")
 _INLINE_FINDINGS = re.compile(r"(?i)findings: *(\[.{0,20000}\])\s*$")
 
@@ -58,8 +59,10 @@ def _own_lines(text: str) -> Iterator[str]:
 
 
 def _word(stated: str) -> Word | None:
-    found = _WORD.match(re.sub(r"[*_`\"']", "", stated).strip().lower())
-    return None if not found else "pass" if found[1] == "pass" else "findings"
+    stated = re.sub(r"[*_`\"']", "", stated).lower().lstrip(" \t\u2705\u274c")
+    if not (found := _WORD.match(stated)):
+        return None
+    return "findings" if found[1] != "pass" else None if _CONDITION.search(stated) else "pass"
 
 
 def _items(lines: list[str]) -> list[str]:

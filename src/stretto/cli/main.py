@@ -1,12 +1,13 @@
 """The `stretto` command. Each command imports what it needs when it runs, so that the light ones start fast."""
 
 import os
+import re
 import sys
 
 import click
 
 from stretto.cli import inspect_runs, start_runs, tend_runs
-from stretto.core.errors import explain
+from stretto.core.errors import StrettoError, explain
 from stretto.core.text import plain
 
 
@@ -31,6 +32,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
+        for argument in sys.argv[1:]:
+            if re.search("[\ud800-\udfff]", argument):
+                raise StrettoError(f"The argument {argument[:60]!a} is not UTF-8 text; check your terminal's encoding.")
         code = stretto.main(
             prog_name="stretto", standalone_mode=False, color=False if os.environ.get("NO_COLOR") else None
         )

@@ -9,7 +9,7 @@ from stretto.agents.turn import take_turn
 from stretto.checks.gate import Baseline, Gate, Judgement
 from stretto.checks.verdict import Verdict, read_verdict
 from stretto.core.outcomes import Halt
-from stretto.core.text import clip, last_line, one_line, plain
+from stretto.core.text import clip, one_line, plain
 from stretto.flows.prompts import render
 from stretto.flows.spec import Spec
 from stretto.runtime.run import Attempt
@@ -51,8 +51,7 @@ class Crew:
             try:
                 baseline = await self.gate.baseline(self.base)
                 for result in baseline.results:
-                    if result.cannot_start:
-                        cause = last_line(result.output).rstrip(".")
+                    if cause := result.cannot_start:
                         advice = f"Install what it needs and {again}, or start a new run with `bootstrap.commands` set."
                         raise Halt("setup_failed", f"The check `{result.command}` cannot start: {cause}.", advice)
                 await self.work.attach(self.base)

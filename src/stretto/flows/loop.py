@@ -161,6 +161,10 @@ class _Loop:
             remaining = listing([f"{each.id}: {one_line(each.text, 120)}" for each in self.findings.open], 5, "; ")
             next_step += f", and `stretto approve {run}` closes the findings and finishes."
             return Halt(reason, f"{sentence}. Open: {remaining}", next_step, approval="the open findings")
+        if self.judgement.only_lost_tests:
+            message = f"{sentence}. {evidence.lines(self.judgement.failures, 800)}"
+            next_step += f", and `stretto approve {run}` accepts that those tests are gone."
+            return Halt(reason, message, next_step, approval="the lost tests")
         remaining = f" Still failing: {evidence.lines(self.judgement.failures, 800)}" if self.judgement.failures else ""
         return Halt(reason, f"{sentence}.{remaining}", f"{next_step}.")
 
@@ -185,8 +189,8 @@ class _Loop:
         await self.crew.commit(self.round)
         if self.crew.head.commit != seen:
             self.run.say("note", f"The branch has moved to {self.crew.head.commit[:7]}, which is judged afresh.")
-        if approved and halt.reason == "tests_changed":
-            assert self.judgement
+        assert self.judgement
+        if approved and not self.judgement.passed:
             self.approved += [change.path for change in self.judgement.changes]
             self.baseline = await self.crew.rebase_tests(seen)
             self.judgement = None

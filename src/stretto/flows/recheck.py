@@ -12,6 +12,7 @@ from stretto.flows import evidence
 from stretto.flows.spec import Recheck
 from stretto.runtime.run import Attempt, Run
 from stretto.runtime.tasks import uninterrupted
+from stretto.workspace.branch import branch_of
 from stretto.workspace.git import Git, GitError
 from stretto.workspace.processes import Launcher
 from stretto.workspace.worktree import SetupFailed
@@ -36,7 +37,12 @@ async def verify(run: Run, spec: Recheck) -> None:
                 raise Halt("setup_failed", str(error), f"See {error.result.log}, and verify again.") from error
 
         judgement = await run.step("check", Judgement, judge, spec.commit)
-        _require_green(run, judgement, f"The checks do not pass on {spec.commit[:7]}", "Read their logs.")
+        _require_green(
+            run,
+            judgement,
+            f"The checks do not pass on {spec.commit[:7]}",
+            f"Their output is in {run.store.home.logs(run.id)}.",
+        )
 
 
 async def land(run: Run, spec: Recheck) -> None:
@@ -64,6 +70,8 @@ class _Landing:
         git, spec, worktree = self.repository.git, self.spec, self.gate.worktree
         if not (tip := await git.resolve(self.ref)):
             raise StrettoError(f"The branch {spec.target} no longer exists; name another with --into.")
+        if await git.resolve(branch_of(spec.run)) not in (None, spec.commit):
+            self.run.emit("note", text=f"{branch_of(spec.run)} has moved since the run; only {spec.commit[:7]} lands.")
         if await git.contains(tip, spec.commit):
             return Merge(tip, tip)
         if await git.contains(spec.commit, tip):
@@ -95,6 +103,9 @@ class _Landing:
         git, target = self.repository.git, self.spec.target or ""
         if await git.resolve(self.ref) != merge.tip:
             return await git.contains(self.ref, merge.commit)  # so it is, after a crash just past the move
+        if await self.repository.rebasing(target):
+            message = f"Landing is deferred, because {target} is being rebased."
+            raise Halt("deferred", message, f"Finish the rebase, then `stretto land {self.spec.run}`.")
         if not (checkout := await self.repository.checkout_of(target)):
             return await git.maybe("update-ref", self.ref, merge.commit, merge.tip) is not None
         try:

@@ -99,10 +99,11 @@ async def _within_limits(run: Run, flow: Flow) -> None:
     except TimeoutError:
         if not clock.expired():
             raise
+        more = duration(max(2 * run.elapsed, 60)).replace(" ", "")
         raise Halt(
             "wall_clock",
             f"The run used all of its {duration(limit)}.",
-            f"Give it more time with `stretto resume {run.id} --wall-clock {duration(2 * limit).replace(' ', '')}`.",
+            f"Give it more time with `stretto resume {run.id} --wall-clock {more}`.",
         ) from None
 
 

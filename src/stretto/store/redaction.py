@@ -13,7 +13,8 @@ MAX_SECRET = 16 * 1024
 _SHAPES = [
     re.compile(rb"%s(?:(?<![A-Za-z0-9]%s)|(?<=\\[nrt]%s))%s" % (start, start, start, rest))
     for start, rest in (
-        (rb"sk-", rb"[\w-]{20,1024}"),  # Anthropic, OpenAI, OpenRouter, Moonshot
+        # Anthropic, OpenAI, OpenRouter and Moonshot, but not a name such as sk-learn-compatible-wrapper.
+        (rb"sk-", rb"(?!(?!ant-|proj-|or-|test-)[a-z]{1,15}(?:-[a-z]{1,15}){1,20}(?![\w-]))[\w-]{20,1024}"),
         (rb"sk_", rb"(?:live|test)_\w{16,256}"),  # Stripe
         (rb"xai-", rb"\w{20,256}"),
         (rb"gsk_", rb"\w{20,256}"),  # Groq
@@ -35,7 +36,14 @@ _SHAPES = [
 
 
 def secret_values(environment: Mapping[str, str]) -> list[str]:
-    return [value for name, value in environment.items() if re.search("(?i)key|token|secret|password", name)]
+    """The values whose name says that they are secret. A count of tokens, or a switch, is not one."""
+    return [
+        value
+        for name, value in environment.items()
+        if re.search("(?i)key|token|secret|password", name)
+        and value.lower() != "false"
+        and not (value.isdigit() and re.search("(?i)tokens|limit|max|ttl", name))
+    ]
 
 
 class Masker:

@@ -1,6 +1,8 @@
 """The worktree in which agents write, and the branch that keeps what they wrote."""
 
 import os
+import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from stretto.workspace.git import Git, GitError
 from stretto.workspace.processes import Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
-from stretto.workspace.worktree import Worktree, as_pattern
+from stretto.workspace.worktree import WHOLE, Worktree, as_pattern
 
 # What running the tests leaves behind, in projects that do not ignore it themselves.
 LITTER = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".venv/", "node_modules/", ".DS_Store")
@@ -38,7 +40,13 @@ class BranchWorktree(Worktree):
         self._users_excludes = b""
         self._attached = False
         self._clean_at: str | None = None  # known to be checked out, with no edits
-        self.git = Git(self.root, (f"core.excludesFile={self._excludes}",))
+        self.git = Git(
+            self.root,
+            (
+                *WHOLE,
+                f"core.excludesFile={self._excludes}",
+            ),
+        )
 
     async def attach(self, commit: str) -> None:
         """Be on the branch, which starts at `commit` if it does not exist. Edits and others' commits are kept."""
@@ -68,8 +76,10 @@ class BranchWorktree(Worktree):
         """Commit whatever the worktree holds to the branch, on top of the agent's own commits if it made any."""
         await self.attach(previous.commit)
         _, (head, on) = await both(self._stage(previous.commit), self._head())
-        if head.commit != previous.commit and not await self._builds_on(head.commit, previous.commit):
-            head = previous
+        if head.commit != previous.commit:
+            await self._absorb_repositories(previous.commit)
+            if not await self._builds_on(head.commit, previous.commit):
+                head = previous
         if on != self._ref or head is previous:
             await self.git("update-ref", self._ref, head.commit)
             await self.git("symbolic-ref", "HEAD", self._ref)
@@ -112,12 +122,24 @@ class BranchWorktree(Worktree):
     async def _stage(self, previous: str) -> None:
         self._write_excludes()
         try:
-            await self.git("add", "--all", "--ignore-errors")
+            nested = "embedded git repository" in await self.git.warnings("add", "--all")
         except GitError as error:
-            if "does not have a commit checked out" not in error.output:  # an empty repository within the work
+            if not (nested := "does not have a commit checked out" in error.output):
                 raise
+        if nested:
+            await self._absorb_repositories(previous)
         if copied := self.project.copied():
             await self.git("reset", "--quiet", previous, "--", *copied)
+
+    async def _absorb_repositories(self, previous: str) -> None:
+        """A repository made within the work, as by a scaffolding tool, would be committed as a link to nothing."""
+        added = await self.git.paths("diff-index", "--cached", "--name-only", "--diff-filter=A", previous)
+        untracked = await self.git.paths("ls-files", "--others", "--exclude-standard")
+        if nested := [path for path in added + untracked if (self.root / path / ".git").is_dir()]:
+            for path in nested:
+                shutil.move(self.root / path / ".git", tempfile.mkdtemp(dir=self.scratch))
+            await self.git("update-index", "--force-remove", "--", *(path.rstrip("/") for path in nested))
+            await self._stage(previous)
 
     async def _head(self) -> tuple[Snapshot, str]:
         """What is checked out, and through which ref. All empty if the agent left HEAD on an unborn branch."""

@@ -74,18 +74,10 @@ class Git:
             return None
 
     async def raw(self, *args: str, input: bytes = b"") -> bytes:
-        """Never cut short, by Ctrl-C or by this process's death, so it leaves no lock or half-made checkout."""
+        return (await self._run(args, input)).stdout
 
-        def run() -> subprocess.CompletedProcess[bytes]:
-            return subprocess.run(self.argv(*args), input=input, capture_output=True, **self._options())
-
-        done = await uninterrupted(asyncio.get_running_loop().run_in_executor(_threads, run))
-        if done.returncode:
-            output = (done.stderr or done.stdout).decode(errors="replace")
-            if os.strerror(errno.ENOSPC) in output or "Out of diskspace" in output:
-                raise DiskFull(self.folder)
-            raise GitError(args[0], self.folder, output)
-        return done.stdout
+    async def warnings(self, *args: str) -> str:
+        return (await self._run(args, b"")).stderr.decode(errors="replace")
 
     def stream(self, *args: str) -> Generator[bytes, None, None]:
         """The lines of output that may be too large to hold. This blocks."""
@@ -116,6 +108,20 @@ class Git:
 
     async def commit_tree(self, tree: str, parent: str, message: str) -> str:
         return await self("commit-tree", tree, "-p", parent, input=message)
+
+    async def _run(self, args: tuple[str, ...], input: bytes) -> subprocess.CompletedProcess[bytes]:
+        """Never cut short, by Ctrl-C or by this process's death, so it leaves no lock or half-made checkout."""
+
+        def run() -> subprocess.CompletedProcess[bytes]:
+            return subprocess.run(self.argv(*args), input=input, capture_output=True, **self._options())
+
+        done = await uninterrupted(asyncio.get_running_loop().run_in_executor(_threads, run))
+        if done.returncode:
+            output = (done.stderr or done.stdout).decode(errors="replace")
+            if os.strerror(errno.ENOSPC) in output or "Out of diskspace" in output:
+                raise DiskFull(self.folder)
+            raise GitError(args[0], self.folder, output)
+        return done
 
     def _options(self) -> dict[str, Any]:
         env = git_environment() | ({"GIT_INDEX_FILE": str(self.index)} if self.index else {})

@@ -1,5 +1,6 @@
 """The user's repository. Nothing here changes their checkout, index or branch."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -114,3 +115,11 @@ class Repository:
             if f"branch refs/heads/{branch}" in lines:
                 return Path(lines[0].removeprefix("worktree "))
         return None
+
+    async def rebasing(self, branch: str) -> bool:
+        common = await self.common_dir()
+        markers = [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]
+        return any(os.fsdecode(marker.read_bytes()).strip() == f"refs/heads/{branch}" for marker in markers)
+
+    async def common_dir(self) -> Path:
+        return self.root / await self.git("rev-parse", "--git-common-dir")

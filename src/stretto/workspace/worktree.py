@@ -24,6 +24,8 @@ from stretto.workspace.processes import Finished, Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
 
+WHOLE = ("core.sparseCheckout=false", "index.sparse=false")  # even if the user's own checkout is sparse
+
 
 class SetupFailed(StrettoError):
     def __init__(self, command: str, result: Finished, timeout: float) -> None:
@@ -42,7 +44,7 @@ class Worktree(Place):
         self.repository = Repository(Path(project.repository))
         self.root = worktree_root(self.scratch, self.repository)
         self.cwd = self.root / project.folder
-        self.git = Git(self.root)
+        self.git = Git(self.root, WHOLE)
         self._ready = self.scratch / "ready.json"
         self._link = self.scratch / "git-link"  # a copy of the worktree's `.git` file, made once it is complete
         self._tidy = False
@@ -73,7 +75,7 @@ class Worktree(Place):
             self.scratch.mkdir(parents=True)
             add = ("worktree", "add", "--force", "--detach", "--no-checkout", str(self.root), commit)
             async with _worktree_lock(self.repository):
-                await self.repository.git(*add)
+                await Git(self.repository.root, WHOLE)(*add)
             await self.git("reset", "--quiet", "--hard")
             shutil.copyfile(self.root / ".git", self._link)
         self.mend()
@@ -204,8 +206,7 @@ async def remove_worktree(repository: Repository, scratch: Path) -> None:
 @asynccontextmanager
 async def _worktree_lock(repository: Repository) -> AsyncIterator[None]:
     """git fails if it reads the list of worktrees while another git adds to it."""
-    common = repository.root / await repository.git("rev-parse", "--git-common-dir")
-    with (common / "stretto.lock").open("a") as lock:
+    with (await repository.common_dir() / "stretto.lock").open("a") as lock:
         while True:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
