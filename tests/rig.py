@@ -93,7 +93,9 @@ class Rig:
         for name in ("git", "make"):
             (self.bin / name).symlink_to(shutil.which(name))
         system = [
-            path for path in ("/usr/bin", "/bin") if not any(Path(path, cli).exists() for cli in ("claude", "codex"))
+            path
+            for path in ("/usr/bin", "/bin")
+            if not any(Path(path, cli).exists() for cli in ("claude", "codex", "gemini", "opencode"))
         ]
         self.env = {
             "PATH": os.pathsep.join([str(self.bin), *system]),
@@ -103,6 +105,7 @@ class Rig:
         }
         self.agents = {}
         self.started = []
+        self.detached = False
         self.git("init", "-q", "-b", "main")
         self.commit(TOY)
 
@@ -146,7 +149,8 @@ class Rig:
             if script:
                 self.agent(name, script)
         project = {"test_command": check, "max_iterations": rounds}
-        config = {"version": "2.0", "project_root": str(self.repo), "agents": self.agents, "project": project, **top}
+        config = {"version": "2.0", "project_root": str(self.repo), "agents": self.agents, "project": project}
+        config |= {"sandbox": "none", **top}  # most scripts write notes that a sandbox would refuse
         self.pipeline.write_text(json.dumps(config, indent=1, ensure_ascii=False))  # JSON is valid YAML
 
     def start(self, *args, cwd=None, stdin=subprocess.DEVNULL):
@@ -175,6 +179,7 @@ class Rig:
         return self.finish(self.start(*args, **options))
 
     def start_run(self, *args, goal="Make add work", id="job"):
+        self.detached |= "--detach" in args
         return self.start("run", goal, "--pipeline", self.pipeline, "--id", id, "--json", *args)
 
     def run(self, *args, **options):
@@ -215,8 +220,13 @@ class Rig:
         paths = [path for path in self.state.rglob("*") if path.is_file() and "worktrees" not in path.parts]
         return b"".join(path.read_bytes() for path in paths)
 
+    def await_status(self, status):
+        return until(lambda: (run := self.status())["status"] == status and run)
+
     def close(self):
         self.release()
+        if self.detached:
+            self.cli("stop", "job")
         for process in self.started:
             if process.poll() is None:
                 with suppress(psutil.Error):

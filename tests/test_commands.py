@@ -26,11 +26,13 @@ def test_status_log_and_wait_follow_a_run_from_another_process(rig):
     assert [event["seq"] for event in rig.events()] == list(range(1, len(rig.events()) + 1))
 
 
-def test_status_starts_without_the_heavy_libraries(rig):
-    rig.configure(FIX, PASS)
-    assert rig.run().ending == DONE
+@pytest.mark.parametrize("command", [["status"], ["pause"], ["interject", "text"]], ids=lambda command: command[0])
+def test_the_light_commands_start_without_the_heavy_libraries(rig, command):
+    rig.configure(HOLD, PASS)
+    rig.start_run()
+    rig.noted("holding")
     rig.env["PYTHONPROFILEIMPORTTIME"] = "1"
-    imported = {line.rpartition("|")[2].strip() for line in rig.cli("status", "job").err.splitlines()}
+    imported = {line.rpartition("|")[2].strip() for line in rig.cli(command[0], "job", *command[1:]).err.splitlines()}
     assert "sqlite3" in imported and not imported & {"asyncio", "pydantic", "rich", "psutil", "jinja2"}
 
 

@@ -111,7 +111,7 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_undisturbed_one(rig):
     steps = [event["step"] for event in rig.events("step_finished")]
     assert len(steps) == len(set(steps)) and rig.show("notes.txt") == "named\n"
     assert query(rig, "PRAGMA integrity_check") == "ok"
-    recorded = [event["data"][who] for event in rig.events("process") for who in ("keeper", "process")]
+    recorded = [event["data"]["process"] for event in rig.events("process") + rig.events("keeper")]
     until(lambda: not any(alive(identity.partition("@")[0]) for identity in recorded if identity))
 
 

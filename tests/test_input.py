@@ -102,10 +102,11 @@ def test_an_unknown_run(rig, command):
     ("- a list\n", ["keys and values"]),
     ("version: '3.0'\n", ["not supported"]),
     ("dag: [{name: a}]\n", ["`dag` is not supported"]),
-    ("sandbox: required\n", ["no sandbox"]),
+    ("budget: {usd: -1}\n", ["line 1", "greater than 0"]),
+    ("budget: {uds: 1}\n", ["line 1", "`usd`"]),
     ("a: " + "[" * 5000, ["20 levels"]),
     ("# " + "x" * 300_000, ["256 KB"]),
-    ("", ["neither claude nor codex"]),
+    ("", ["none of claude, codex"]),
 ], ids=lambda value: value[:24] if isinstance(value, str) else "")  # fmt: skip
 def test_a_bad_configuration(ready, text, causes):
     ready.pipeline.write_text(text)

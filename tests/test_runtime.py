@@ -8,8 +8,7 @@ import pytest
 
 from stretto.core.errors import LeaseLost, StrettoError
 from stretto.core.outcomes import Usage
-from stretto.runtime import driver
-from stretto.runtime.handle import Handle
+from stretto.runtime import driver, steering
 from stretto.runtime.link import Link
 from stretto.runtime.view import describe
 from stretto.store.home import Home
@@ -51,14 +50,14 @@ def test_replay_returns_finished_steps_and_runs_only_the_rest(store):
         seen.append(await run.receive("note"))
         seen.extend([await run.step("work", Usage, work), await run.step("work", Usage, work)])
 
-    store.post("top", "note", "early")
+    store.inbox.post("top", "note", "early")
     with pytest.raises(OSError, match="crash"):
         drive(store, flow)
     assert describe(store, "top")["status"] == "failed"
-    store.post("top", "note", "late")
+    store.inbox.post("top", "note", "late")
     drive(store, flow)
     assert (ran, seen) == ([None, None, {"at": 2}], [["early"], ["early"], Usage(1), Usage(3)])
-    assert [message.state for message in store.messages("top", "note")] == ["delivered", "refused"]
+    assert [message.state for message in store.inbox.of("top", "note")] == ["delivered", "refused"]
 
 
 def test_a_step_that_changed_is_a_clear_error(store):
@@ -81,42 +80,56 @@ def test_a_holder_whose_lease_was_taken_writes_nothing(store):
     assert [event.kind for event in store.events("top")] == ["claimed", "fresh"]
 
 
-def test_pause_and_stop_are_inherited_and_spare_siblings(store):
-    steps = []
+def test_steering_is_inherited_and_spares_siblings(store):
+    steps, heard = [], {}
 
     async def leaf(run):
-        await run.link.until(lambda: store.messages("top", "go"))
-        await run.step("spend", type(None), lambda _: asyncio.sleep(0))
-        run.emit("usage", **vars(Usage(1, 1, 0.5, "billed")))
+        await run.link.until(run.amendments)
+        await run.step("work", type(None), lambda _: asyncio.sleep(0))
         steps.append(run.id)
-        await run.link.until(lambda: run.id == "top.free")
+        heard[run.id] = [sent.text for sent in run.amendments()]
+        if run.id == "top.asking":
+            heard[run.id].append(await run.ask("Which one?"))
+        await run.link.until(lambda: run.id == "top.asking")
 
     async def flow(run):
-        await asyncio.gather(*(driver.drive_child(run, name, "leaf", "", leaf) for name in ("free", "held", "slow")))
+        await run.unpaused()
+        await asyncio.gather(
+            *(driver.drive_child(run, name, "leaf", "", started(leaf)) for name in ("asking", "held", "slow"))
+        )
+
+    def started(flow):
+        async def begin(run):
+            await run.unpaused()
+            await flow(run)
+
+        return begin
 
     def statuses():
         return {child["id"]: child["status"] for child in describe(store, "top")["children"]}
 
     async def steer(link):
-        top = Handle(link, "top")
+        def do(operation, *arguments):
+            return asyncio.to_thread(operation, link.store, *arguments)
+
         await link.until(lambda: len(statuses()) == 3)
-        await top.control("pause")
-        await Handle(link, "top.held").control("pause")
-        await top.post("go", "")
+        await do(steering.pause, "top")
+        await do(steering.pause, "top.held")
+        await do(steering.interject, "top", "For all")
+        await do(steering.interject, "top.slow", "For one")
         assert set(statuses().values()) == {"paused"} and steps == []
-        await top.control(None)
-        await link.until(
-            lambda: statuses()["top.free"] == "done" and len(store.events("top.slow", kind="step_finished"))
-        )
-        assert statuses() == {"top.free": "done", "top.held": "paused", "top.slow": "running"}
-        await top.control("stop")
-        assert [event.kind async for event in top.events()][-1] == "ended"
-        with pytest.raises(StrettoError, match="takes no more messages"):
-            await top.post("go", "")
+        await do(steering.lift_pause, "top")
+        await link.until(lambda: describe(store, "top")["status"] == "waiting")
+        await do(steering.answer, "top", "That one")
+        await link.until(lambda: statuses()["top.asking"] == "done" and len(steps) == 2)
+        assert statuses() == {"top.asking": "done", "top.held": "paused", "top.slow": "running"}
+        await do(steering.request_stop, "top.slow")
+        assert statuses() == {"top.asking": "done", "top.held": "paused", "top.slow": "stopped"}
+        await do(steering.request_stop, "top")
 
     drive(store, flow, steer)
-    assert statuses() == {"top.free": "done", "top.held": "stopped", "top.slow": "stopped"}
-    assert (describe(store, "top")["status"], describe(store, "top")["usage"]["cost_usd"]) == ("stopped", 1.0)
+    assert (describe(store, "top")["status"], statuses()["top.held"]) == ("stopped", "stopped")
+    assert heard == {"top.asking": ["For all", "That one"], "top.slow": ["For all", "For one"]}
 
 
 def test_a_migration_applies_whole_or_not_at_all(store, monkeypatch):
@@ -137,7 +150,7 @@ sys.stdin.readline()
 store = Store(Home(pathlib.Path(sys.argv[1])))
 store.create(NewRun("shared", "test", "", {}, {}, {}))
 for n in range(100):
-    store.post("shared", "note", f"{sys.argv[2]}-{n}")
+    store.inbox.post("shared", "note", f"{sys.argv[2]}-{n}")
     print(f"{sys.argv[2]}-{n}", flush=True)
 """
 
@@ -158,5 +171,5 @@ def test_many_processes_share_a_new_store_and_lose_no_acknowledged_write(tmp_pat
             acknowledged += [line.strip() for line in writer.stdout if line.endswith("\n")]
     assert [writer.returncode for writer in writers[1:]] == [0] * 7
     store = Store(Home(tmp_path))
-    assert set(acknowledged) <= {message.text for message in store.messages("shared", "note")}
+    assert set(acknowledged) <= {message.text for message in store.inbox.of("shared", "note")}
     assert store.database.query("PRAGMA integrity_check") == [("ok",)]

@@ -1,5 +1,6 @@
 """What an agent is, what it is asked, and what comes back."""
 
+import hashlib
 import os
 import re
 from abc import ABC, abstractmethod
@@ -15,7 +16,7 @@ from stretto.store.logs import Log
 from stretto.workspace.processes import Process
 
 Billing = Literal["auto", "subscription", "api"]
-Failure = Literal["login", "rate_limit", "context", "session", "timeout", "crash"]
+Failure = Literal["login", "quota", "overload", "context", "session", "crash", "timeout", "empty"]
 
 MAX_ANSWER = 1_000_000
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -23,6 +24,13 @@ _ALLOWED = re.compile(
     r"PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TMPDIR|LANG|LANGUAGE|LC_\w+|XDG_\w+_(HOME|DIR)|(?i:(https?|all|no)_proxy)"
     r"|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(REQUESTS|CURL)_CA_BUNDLE|GOPATH|GOROOT|(CARGO|RUSTUP|JAVA)_HOME"
 )
+
+
+@dataclass(frozen=True)
+class Allowance:
+    usd: float | None = None
+    tokens: int | None = None
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -34,11 +42,24 @@ class Agent:
     flags: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)  # values may name the user's variables, as ${NAME}
     billing: Billing = "auto"
+    endpoints: tuple[str, ...] = ()  # to try in turn when the provider is overloaded
+    container: tuple[str, ...] = ()  # the engine, its flags and the image
+    budget: Allowance = Allowance()
+
+    @property
+    def key(self) -> str:
+        """What its health is remembered by, whatever a configuration calls it."""
+        parts = self.runtime, self.model, self.binary, self.flags, self.env, self.billing
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def __str__(self) -> str:
         what = Path(self.binary).name if self.runtime == "custom" else self.runtime
         what += f":{self.model}" if self.model else ""
-        return what if self.name in (what, self.runtime) else f"{self.name} ({what})"
+        return (
+            what
+            if self.name in (what, self.runtime) or self.name.startswith(f"{self.runtime}:")
+            else f"{self.name} ({what})"
+        )
 
     def same_judge(self, other: "Agent") -> bool:
         return all(getattr(self, part) == getattr(other, part) for part in ("runtime", "model", "binary", "flags"))
@@ -74,6 +95,8 @@ class Request:
     scratch: Path
     read_only: bool
     session: Session | None
+    sandboxed: bool = False
+    ask_user: tuple[str, ...] = ()  # the command of an MCP server that puts a question to the user
 
 
 @dataclass(frozen=True)
@@ -82,16 +105,35 @@ class Outcome:
     failure: Failure | None = None
     detail: str = ""
     session: Session | None = None
+    retry_at: float | None = None  # when the provider says that its limit resets
+    agent: str = ""  # who took the turn
+    seen: tuple[int, ...] = ()  # the amendments that reached it
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a runtime declares that it can do."""
+
+    steer: bool = False  # takes a message within a turn
+    resume: bool = False  # continues a session
+    read_only: bool = False  # can be kept from writing without the sandbox
+    cost: Literal["reported", "from tokens", "optional"] = "optional"
+    questions: bool = False
 
 
 def failure_of(http_status: object) -> Failure:
-    known: dict[object, Failure] = {401: "login", 403: "login", 413: "context", 429: "rate_limit", 529: "rate_limit"}
-    return known.get(http_status, "crash")
+    known: dict[object, Failure] = {401: "login", 402: "login", 403: "login", 413: "context", 429: "quota"}
+    return "overload" if http_status in (408, *range(500, 600)) else known.get(http_status, "crash")
 
 
 class Adapter(ABC):
     """One turn's conversation with one kind of CLI. It keeps what it learns, so a turn cut short is still charged."""
 
+    can: ClassVar[Capabilities] = Capabilities()
+    program: ClassVar[str] = ""  # the default `binary`
+    arguments: ClassVar[tuple[str, ...]] = ()
+    state: ClassVar[tuple[str, ...]] = ()  # what it writes under the user's home
+    endpoint: ClassVar[str] = ""  # the variable that holds its provider's URL
     settings: ClassVar[str] = "(?!)"  # a pattern for the CLI's own variables, which it always gets
     keys: ClassVar[tuple[str, ...]] = ()  # variables that make it bill a key
 
@@ -99,6 +141,7 @@ class Adapter(ABC):
         self.agent, self.access, self.request, self.log = agent, access, request, log
         self.session = request.session
         self.activity: list[Json] = []  # what the agent did since this was last emptied
+        self.heard: list[int] = []  # the messages given to `steer` that have reached the model
 
     @classmethod
     def logged_in(cls, env: Mapping[str, str]) -> bool:
@@ -128,6 +171,24 @@ class Adapter(ABC):
             raise StrettoError(f"Agent {agent.name} has `billing: api`, but {cls.keys[0]} is not set; export it.")
         found = agent.billing == "subscription" or cls.logged_in(env)
         return Access(env, "notional", "on its subscription or own login" if found else "no login or key found")
+
+    @classmethod
+    def state_paths(cls, env: Mapping[str, str]) -> list[Path]:
+        """Made if missing, since the sandbox's home is read-only."""
+        paths = [Path(env.get("HOME", "~"), name).expanduser() for name in cls.state]
+        paths += [
+            Path(env[name])
+            for name in env
+            if re.fullmatch(r"[A-Z_]+_(HOME|CONFIG_DIR|STATE_DIR)", name) and re.fullmatch(cls.settings, name)
+        ]
+        for path in paths:
+            if not path.exists():
+                path.write_text("{}") if path.suffix == ".json" else path.mkdir(mode=0o700, parents=True)
+        return paths
+
+    def steer(self, id: int, text: str) -> bool:
+        """Pass a message into the running turn, and add its id to `heard` once it is in. False if it cannot yet."""
+        return False
 
     def environment(self) -> dict[str, str]:
         return {}

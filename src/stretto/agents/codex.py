@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from stretto.agents.agent import Access, Agent, Failure, Outcome, Request, Session, failure_of
+from stretto.agents.agent import Access, Agent, Capabilities, Failure, Outcome, Request, Session, failure_of
 from stretto.agents.stream import StreamAdapter
 from stretto.core.events import Json
 from stretto.core.outcomes import Usage
@@ -19,13 +19,16 @@ from stretto.store.logs import Log
 FAILURES: dict[str, Failure] = {
     "contextWindowExceeded": "context",
     "unauthorized": "login",
-    "usageLimitExceeded": "rate_limit",
-    "rateLimitExceeded": "rate_limit",
-    "serverOverloaded": "rate_limit",
+    "usageLimitExceeded": "quota",
+    "rateLimitExceeded": "quota",
+    "serverOverloaded": "overload",
+    "internalServerError": "overload",
 }
 
 
 class Codex(StreamAdapter):
+    can = Capabilities(steer=True, resume=True, read_only=True, cost="from tokens", questions=True)
+    program, state, endpoint = "codex", (".codex",), "OPENAI_BASE_URL"
     settings = r"CODEX_(HOME|SQLITE_HOME|CA_CERTIFICATE)|OPENAI_(BASE_URL|ORGANIZATION|PROJECT)"
     keys = ("CODEX_API_KEY", "OPENAI_API_KEY")
 
@@ -34,6 +37,9 @@ class Codex(StreamAdapter):
         self._turn: str | None = None
         self._tokens: Counter[str] = Counter()
         self._total: object = None
+        self._unheard: list[tuple[int, str]] = []
+        self._retries = 0
+        self._resets_at: float | None = None
         # The app-server ignores a key in its environment. It takes one by a login, which is kept off the disk.
         own_provider = _provider(access.env) is not None
         self._key = None if own_provider else next(filter(None, map(access.env.get, self.keys)), None)
@@ -70,6 +76,14 @@ class Codex(StreamAdapter):
     def begin(self) -> None:
         self._call("initialize", clientInfo={"name": "stretto", "version": "1"})
 
+    def steer(self, id: int, text: str) -> bool:
+        if not (self.running and self.session and self._turn):
+            return False
+        self._unheard.append((id, text))
+        params = {"threadId": self.session.id, "expectedTurnId": self._turn, "input": [{"type": "text", "text": text}]}
+        self.send({"id": id, "method": "turn/steer", "params": params})
+        return True
+
     def send_interrupt(self) -> None:
         if self.session and self._turn:
             self._call("turn/interrupt", threadId=self.session.id, turnId=self._turn)
@@ -79,6 +93,9 @@ class Codex(StreamAdapter):
             self._on_reply(event)
         elif "id" in event:
             self.send({"id": event["id"], "error": {"code": -32601, "message": "Nobody is here to answer."}})
+        elif event["method"] == "account/rateLimits/updated":
+            windows = filter(None, map(event["params"]["rateLimits"].get, ("primary", "secondary")))
+            self._resets_at = max((each["resetsAt"] for each in windows if each["usedPercent"] >= 100), default=None)
         elif self.session and event["params"].get("threadId") == self.session.id:  # not one of its sub-agents
             self._on_notice(event["method"], event["params"])
 
@@ -93,6 +110,8 @@ class Codex(StreamAdapter):
         self.send({"id": method, "method": method, "params": params})
 
     def _on_reply(self, reply: Json) -> None:
+        if isinstance(reply["id"], int) or reply["id"] == "turn/interrupt":
+            return  # it came too late for the turn, or it shows up as an item
         if error := reply.get("error"):
             self.finish(
                 Outcome(failure="session" if reply["id"] == "thread/resume" else "crash", detail=error["message"])
@@ -122,6 +141,16 @@ class Codex(StreamAdapter):
             settings |= {"sandbox": "read-only", "config": {"project_doc_max_bytes": 0}}
         else:
             settings |= {"sandbox": "workspace-write", "config": {"sandbox_workspace_write.network_access": True}}
+        settings["config"]["allow_login_shell"] = False  # a login profile would take the worktree's tools off PATH
+        if self.request.sandboxed:  # its own sandbox cannot start inside another
+            settings["sandbox"] = "danger-full-access"
+        if command := self.request.ask_user:
+            server = {"command": command[0], "args": command[1:], "required": True, "tool_timeout_sec": 30 * 86400}
+            settings["config"]["mcp_servers.stretto"] = server | {"default_tools_approval_mode": "approve"}
+        if (url := self.access.env.get(self.endpoint)) and _provider(self.access.env) is None:
+            settings["config"]["openai_base_url"] = url
+        elif url and self.agent.endpoints:
+            settings["config"][f"model_providers.{_config(self.access.env)['model_provider']}.base_url"] = url
         if self.session:
             self._call("thread/resume", threadId=self.session.id, excludeTurns=True, **settings)
         else:
@@ -132,10 +161,13 @@ class Codex(StreamAdapter):
             case "turn/started", _:
                 self._turn = params["turn"]["id"]
             case "item/started", "commandExecution":
-                self.activity.append({"text": f"Shell {params['item']['command']}", "tool": "Shell"})
+                self.did("Shell", params["item"]["command"])
+            case "item/started", "userMessage":
+                texts = [part.get("text") for part in params["item"]["content"]]
+                self.heard += [id for id, text in self._unheard if text in texts and id not in self.heard]
             case "item/started", "fileChange":
                 paths = " ".join(change["path"] for change in params["item"]["changes"])
-                self.activity.append({"text": f"Edit {paths}", "tool": "Edit"})
+                self.did("Edit", paths)
             case "item/completed", "agentMessage":
                 self.said = str(params["item"]["text"])
                 self.activity.append({"text": self.said})
@@ -143,22 +175,31 @@ class Codex(StreamAdapter):
                 # A resumed thread first repeats its last count, and so does a request that fails.
                 if params["turnId"] == self._turn and params["tokenUsage"]["total"] != self._total:
                     self._tokens.update({kind: n or 0 for kind, n in params["tokenUsage"]["last"].items()})
+                    self._retries = 0
                 self._total = params["tokenUsage"]["total"]
             case "error", _ if params.get("willRetry"):
+                # Left to itself, it sits out a retry-after of any length and never gives up on a refused connection.
                 self.activity.append({"text": params["error"]["message"]})
+                self._retries += 1
+                if (outcome := self._failed(params["error"], "overload")).failure == "quota" or self._retries > 1:
+                    self.finish(outcome)
             case "turn/completed", _:
                 self.finish(self._outcome_of(params["turn"]))
 
     def _outcome_of(self, turn: Json) -> Outcome:
         if turn["status"] == "completed":
             return Outcome(self.said)
-        error = turn.get("error") or {}
+        return self._failed(turn.get("error") or {"message": f"its turn was {turn['status']}"}, "crash")
+
+    def _failed(self, error: Json, otherwise: Failure) -> Outcome:
         info = error.get("codexErrorInfo")
-        if isinstance(info, dict):
-            failure = failure_of(next(iter(info.values())).get("httpStatusCode"))
+        if isinstance(info, dict):  # a failure of the connection, with the HTTP status if it got that far
+            status = next(iter(info.values())).get("httpStatusCode")
+            failure = failure_of(status) if status else "overload"
         else:
-            failure = FAILURES.get(str(info), "crash")
-        return Outcome(failure=failure, detail=error.get("message") or f"its turn was {turn['status']}")
+            failure = FAILURES.get(str(info), otherwise)
+        detail = error.get("additionalDetails") or error["message"]
+        return Outcome(failure=failure, detail=detail, retry_at=self._resets_at)
 
 
 def _home(env: Mapping[str, str]) -> Path:

@@ -1,11 +1,13 @@
 """Any program: the prompt on standard input, the answer on standard output, and a non-zero exit for failure."""
 
+import time
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from stretto.agents.agent import MAX_ANSWER, Adapter, Outcome
+from stretto.agents.agent import MAX_ANSWER, Adapter, Capabilities, Outcome
 from stretto.core.outcomes import Usage
 from stretto.core.text import last_line
 from stretto.workspace.processes import Process
@@ -15,15 +17,22 @@ class _Report(BaseModel):
     input_tokens: Annotated[int, Field(ge=0)] | None = None
     output_tokens: Annotated[int, Field(ge=0)] | None = None
     cost_usd: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    failure: Literal["login", "quota", "overload", "context"] | None = None
+    retry_after: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
 
 
 class Custom(Adapter):
+    """A runtime for a command that reads its prompt on standard input and prints its answer."""
+
+    can = Capabilities(questions=True)
+    endpoint = "STRETTO_ENDPOINT"
+
     @property
     def _usage_file(self) -> Path:
         return self.request.scratch / "usage.json"
 
     def argv(self) -> list[str]:
-        return [self.agent.binary, *self.agent.flags]
+        return [self.agent.binary, *self.arguments, *self.agent.flags]
 
     def environment(self) -> dict[str, str]:
         self._usage_file.unlink(missing_ok=True)
@@ -36,21 +45,30 @@ class Custom(Adapter):
     async def converse(self, process: Process) -> Outcome | None:
         process.stdin.write(self.request.prompt.encode(errors="replace"))
         process.stdin.write_eof()
-        return Outcome() if await process.wait() == 0 else None
+        if await process.wait() == 0:
+            return Outcome()
+        if not (report := self._report).failure:
+            return None
+        retry_at = None if report.retry_after is None else time.time() + report.retry_after
+        return Outcome(failure=report.failure, detail=f"it reported a failure of {report.failure}", retry_at=retry_at)
 
     def partial_answer(self) -> str:
         return self.log.excerpt(MAX_ANSWER)
 
     def usage(self) -> Usage:
+        report = self._report
+        basis = "unknown" if report.cost_usd is None else self.access.basis
+        return Usage(report.input_tokens or 0, report.output_tokens or 0, report.cost_usd, basis)
+
+    @cached_property
+    def _report(self) -> _Report:
         try:
             with self._usage_file.open(encoding="utf-8-sig", errors="replace") as file:
-                report = _Report.model_validate_json(file.read(65536))
-        except FileNotFoundError:
-            return Usage()
+                return _Report.model_validate_json(file.read(65536))
         except ValidationError as error:
             problem = error.errors()[0]
             where = " ".join(map(str, problem["loc"]))
             self.activity.append({"text": f"Its usage report was ignored: {where} {problem['msg']}"})
-            return Usage()
-        basis = "unknown" if report.cost_usd is None else self.access.basis
-        return Usage(report.input_tokens or 0, report.output_tokens or 0, report.cost_usd, basis)
+        except OSError:
+            pass
+        return _Report()

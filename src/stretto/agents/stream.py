@@ -23,6 +23,8 @@ class StreamAdapter(Adapter):
         super().__init__(agent, access, request, log)
         self.model = agent.model
         self.said = ""
+        self.used_tools = False
+        self.ending = False  # the turn is being cut short
         self._line = bytearray()
         self._process: Process | None = None
         self._outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
@@ -40,7 +42,13 @@ class StreamAdapter(Adapter):
         if self._process and not self._process.stdin.is_closing():
             self._process.stdin.write(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
 
+    @property
+    def running(self) -> bool:
+        return self._process is not None and not self._outcome.done() and not self.ending
+
     def finish(self, outcome: Outcome) -> None:
+        if not (outcome.failure or outcome.answer.strip() or self.used_tools):
+            outcome = Outcome(failure="empty", detail="it ended its turn without a word or an action")
         if not self._outcome.done():
             self._outcome.set_result(outcome)
 
@@ -62,16 +70,23 @@ class StreamAdapter(Adapter):
         return self._outcome.result() if self._outcome.done() else None
 
     async def wind_down(self, process: Process) -> None:
+        self.ending = True
         if not self._outcome.done():
             self.send_interrupt()
             await self._answer_or_exit(process, EXIT_GRACE)
+        elif self._outcome.result().failure:  # it may be in the middle of its own retries
+            self.send_interrupt()
         process.stdin.close()
         await asyncio.wait([process.exit], timeout=EXIT_GRACE)
+
+    def did(self, tool: str, subject: str) -> None:
+        self.used_tools = True
+        self.activity.append({"text": f"{tool} {subject}", "tool": tool})
 
     def partial_answer(self) -> str:
         return self.said
 
-    def priced(self, provider: str, input_tokens: int, output_tokens: int, **cached: int) -> Usage:
+    def priced(self, provider: str | None, input_tokens: int, output_tokens: int, **cached: int) -> Usage:
         """Usage with its cost from the price list, for a CLI that gave none."""
         import genai_prices
 

@@ -1,114 +1,210 @@
-"""One turn of one agent: its process, its timeout, and its record on disk and in the journal."""
+"""One call of one agent: its process, its timeout, messages into it, and its record on disk and in the journal."""
 
 import asyncio
-from collections.abc import Iterable
-from dataclasses import asdict, replace
+import os
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 
-from stretto.agents.agent import MAX_ANSWER, Adapter, Agent, Outcome, Request, Session
-from stretto.agents.claude import Claude
-from stretto.agents.codex import Codex
-from stretto.agents.custom import Custom
-from stretto.core.outcomes import Halt, Usage
+from stretto.agents.agent import MAX_ANSWER, Adapter, Agent, Allowance, Outcome, Request, Session
+from stretto.agents.budget import admit
+from stretto.agents.questions import Questions
+from stretto.agents.runtimes import runtime
 from stretto.core.text import clip, duration, last_line, one_line
-from stretto.runtime.run import Attempt, Run
+from stretto.runtime.run import Run
 from stretto.runtime.tasks import alongside
-from stretto.store.redaction import secret_values
+from stretto.store.inbox import Message
+from stretto.store.logs import Log
 from stretto.workspace.place import Place
 from stretto.workspace.processes import CannotStart
 
-RUNTIMES: dict[str, type[Adapter]] = {"claude": Claude, "codex": Codex, "custom": Custom}
 ACTIVITY_SECONDS = 0.2
 ACTIVITY_BURST = 20  # the most that are journaled each time; the log has them all
 
 
-def secrets_of(agents: Iterable[Agent]) -> list[str]:
-    return [secret for agent in agents for secret in secret_values(RUNTIMES[agent.runtime].access_for(agent).env)]
+class Interrupted(Exception):
+    """A message could not wait. The session is to go on in another call."""
+
+    def __init__(self, session: Session | None = None) -> None:
+        self.session = session
 
 
-async def take_turn(
-    place: Place, attempt: Attempt, agent: Agent, role: str, prompt: str, session: Session | None = None
-) -> Outcome:
-    """Call within a step. Only a developer may write. A session that cannot go on gives way to a fresh one."""
-    run = place.run
-    if noted := attempt.last("session"):
-        session = Session(**noted)
-    if attempt.count("turn") > attempt.count("usage"):  # the driver died before it learnt the cost
-        run.emit("usage", agent=agent.name, role=role, **asdict(Usage()))
-    request = Request(prompt, place.cwd, place.scratch, role != "developer", session)
-    outcome = await _turn(place, agent, role, request)
-    if session and outcome.failure in ("session", "context", "crash"):
-        run.emit("note", text=f"The {role}'s session could not go on ({outcome.detail}); starting a fresh one.")
-        outcome = await _turn(place, agent, role, replace(request, session=None))
-    return outcome
+@dataclass(frozen=True)
+class Turn:
+    place: Place
+    role: str
+    prompt: str
+    daily: Allowance
+    questions: Questions
 
+    @property
+    def steered(self) -> bool:
+        """A judge is told of amendments, but only the one who does the work can be said to have received them."""
+        return self.role != "reviewer"
 
-def failed(run: Run, agent: Agent, role: str, outcome: Outcome) -> Halt:
-    advice = {
-        "login": f"Log in to {agent.runtime} again or check its key",
-        "rate_limit": "Wait for the provider's limit to reset",
-        "context": "Its prompt is too long for the model. Use a larger one in a new run, or free some context",
-    }.get(outcome.failure or "", f"See its output in {run.store.home.logs(run.id)} and fix the cause")
-    message = f"The {role}, {agent}, failed: {outcome.detail.rstrip('.')}."
-    return Halt("agent_failed", message, f"{advice}, then `stretto resume {run.id}`.")
+    async def call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:
+        run, kind = self.place.run, runtime(agent.runtime)
+        record = {
+            "call": os.urandom(8).hex(),
+            "agent": agent.name,
+            "key": agent.key,
+            "role": self.role,
+            "downgraded": downgraded,
+        }
+        await admit(run, agent, self.daily, record | {"epoch": run.lease.epoch, "model": agent.model})
+        began, amendments, access = run.clock.elapsed, run.amendments(), kind.access_for(agent)
+        request = Request(
+            *(
+                self.prompt + _addenda(run, amendments),
+                self.place.cwd,
+                self.place.shared,
+                self.role != "developer",
+                session,
+            ),
+            sandboxed=self.place.project.sandbox.active or bool(agent.container),
+            ask_user=() if agent.container else self.questions.mcp_server,
+        )
+        with run.log(f"{self.role}.prompt.md") as prompt:
+            prompt.write(request.prompt.encode(errors="replace"))
+        with run.log(f"{self.role}.out") as output, run.log(f"{self.role}.err") as errors:
+            adapter = kind(
+                agent,
+                replace(access, env=access.env | ({kind.endpoint: endpoint} if endpoint else {})),
+                request,
+                output,
+            )
+            watch = _Watch(run, adapter, self.role, amendments if self.steered else None)
+            try:
+                outcome, code = await self._converse(adapter, watch, errors)
+            finally:
+                usage = adapter.usage()
+                watch.copy()
+                run.emit("usage", **record, **asdict(usage), seconds=run.clock.elapsed - began, output=str(output.path))
+        if outcome is None:
+            cause = last_line(errors.excerpt(4000)) or last_line(output.excerpt(4000)) or "no output"
+            detail = f"it exited {code}{'' if code else ' with no answer'} ({cause})"
+            outcome = Outcome(failure="crash", detail=detail + await self._version(adapter))
+        answer = clip(run.masker.text(outcome.answer or adapter.partial_answer()), MAX_ANSWER + 100)
+        if self.role == "worker" and not (outcome.failure or answer):
+            outcome = Outcome(failure="empty", detail="it gave no answer")
+        detail = one_line(run.masker.text(outcome.detail), 400)
+        seen = (*(sent.id for sent in amendments), *adapter.heard)
+        return replace(outcome, answer=answer, detail=detail, session=adapter.session, agent=agent.name, seen=seen)
 
-
-async def _turn(place: Place, agent: Agent, role: str, request: Request) -> Outcome:
-    run, kind = place.run, RUNTIMES[agent.runtime]
-    with run.log(f"{role}.prompt.md") as prompt:
-        prompt.write(request.prompt.encode(errors="replace"))
-    with run.log(f"{role}.out") as output, run.log(f"{role}.err") as errors:
-        adapter = kind(agent, kind.access_for(agent), request, output)
-        env = place.environment(adapter.access.env, role) | adapter.environment()
-        journal = _Journal(run, adapter, role)
-        run.emit("turn", agent=agent.name, role=role, prompt=str(prompt.path), output=str(output.path))
-        code = None
+    async def _converse(self, adapter: Adapter, watch: "_Watch", errors: Log) -> tuple[Outcome | None, int | None]:
+        run, place = self.place.run, self.place
+        env = place.environment(adapter.access.env, self.role) | adapter.environment()
+        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(self.questions.folder)])
         try:
-            async with (
-                place.launcher.start(adapter.argv(), request.cwd, env, adapter.feed, errors.write) as process,
-                alongside(journal.follow()),
-            ):
+            async with place.launcher.start(
+                self._argv(adapter, env), place.cwd, env, adapter.feed, errors.write
+            ) as process:
                 try:
-                    async with asyncio.timeout(run.limits.turn_timeout):
+                    async with (
+                        run.clock.timeout(run.limits.turn_timeout),
+                        self.questions.taken(),
+                        alongside(watch.follow()),
+                    ):
                         outcome = await adapter.converse(process)
                 except TimeoutError:
                     outcome = Outcome(
                         failure="timeout", detail=f"it took more than {duration(run.limits.turn_timeout)}"
                     )
+                except Interrupted:
+                    await adapter.wind_down(process)
+                    raise Interrupted(adapter.session) from None
                 await adapter.wind_down(process)
-            code = await process.wait()
         except CannotStart as error:
-            outcome = Outcome(failure="crash", detail=str(error))
-        finally:
-            journal.settle()
-    if outcome is None:
-        cause = last_line(errors.excerpt(4000)) or last_line(output.excerpt(4000)) or "no output"
-        outcome = Outcome(failure="crash", detail=f"it exited {code}{'' if code else ' with no answer'} ({cause})")
-    answer = clip(run.masker.text(outcome.answer or adapter.partial_answer()), MAX_ANSWER + 100)
-    return Outcome(answer, outcome.failure, one_line(run.masker.text(outcome.detail), 400), adapter.session)
+            return Outcome(failure="crash", detail=str(error)), None
+        await watch.acknowledge()
+        return outcome, await process.wait()
+
+    def _argv(self, adapter: Adapter, env: dict[str, str]) -> list[str]:
+        place, agent = self.place, adapter.agent
+        # A custom reviewer may write its verdict to a file. Whatever else it writes is set aside.
+        read_only = adapter.request.read_only and agent.runtime != "custom"
+        if agent.container:
+            engine, *flags = agent.container
+            mounts = ("-v", f"{place.root}:{place.root}{':ro' * read_only}", "-v", f"{place.shared}:{place.shared}")
+            names = [
+                part for name in env if name not in ("PATH", "HOME", "PYTHONPATH", "TMPDIR") for part in ("-e", name)
+            ]
+            return [
+                engine,
+                "run",
+                "--rm",
+                "-i",
+                "--init",
+                *mounts,
+                "-w",
+                str(place.cwd),
+                *names,
+                *flags,
+                *adapter.argv(),
+            ]
+        state = [self.questions.folder, *adapter.state_paths(env)] if place.project.sandbox.active else []
+        return place.confined(adapter.argv(), read_only=read_only, state=state)
+
+    async def _version(self, adapter: Adapter) -> str:
+        """A CLI that exits without a result has often changed its flags."""
+        if not adapter.program or adapter.agent.container:
+            return ""
+        argv = [adapter.agent.binary, "--version"]
+        try:
+            done = await self.place.launcher.shell(
+                argv, self.place.shared, adapter.access.env, self.place.run.log("version.log"), 20
+            )
+        except CannotStart:
+            return ""
+        return f"; its version is {last_line(done.output)}" if done.code == 0 and done.output else ""
 
 
-class _Journal:
-    """Copies what an adapter has learnt into the journal, at a bounded rate."""
+def _addenda(run: Run, amendments: list[Message]) -> str:
+    answered = [asked for asked in run.store.inbox.of(run.id, "question") if asked.reply]
+    text = ""
+    if amendments:
+        text += "\n# Amendments\n\nThe user has since amended the goal. Each overrides what came before it.\n"
+        text += "".join(f"\nAmendment {number}: {sent.text}\n" for number, sent in enumerate(amendments, 1))
+    if answered:
+        text += "\n# The user's answers\n"
+        text += "".join(f"\nAsked: {one_line(asked.text, 2000)}\nAnswered: {asked.reply}\n" for asked in answered)
+    return text
 
-    def __init__(self, run: Run, adapter: Adapter, role: str) -> None:
+
+class _Watch:
+    """While a call runs: journals what the agent does, at a bounded rate, and passes new messages in."""
+
+    def __init__(self, run: Run, adapter: Adapter, role: str, prompted: list[Message] | None) -> None:
         self._run, self._adapter, self._role = run, adapter, role
         self._session = adapter.session
+        self._steered = prompted is not None
+        self._prompted = {sent.id for sent in prompted or ()}
+        self._passed = set(self._prompted)
 
     async def follow(self) -> None:
         while True:
+            await self.acknowledge()
             await asyncio.sleep(ACTIVITY_SECONDS)
-            self._copy()
+            self.copy()
+            for sent in self._run.amendments() if self._steered and not self._run.store.control(self._run.id) else ():
+                if sent.id in self._passed:
+                    continue
+                if sent.urgent:
+                    raise Interrupted
+                if self._adapter.steer(sent.id, f"The user amends the goal: {sent.text}"):
+                    self._passed.add(sent.id)
 
-    def settle(self) -> None:
-        usage = self._adapter.usage()
-        self._copy()
-        self._run.emit("usage", agent=self._adapter.agent.name, role=self._role, **asdict(usage))
+    async def acknowledge(self) -> None:
+        run, reached = self._run, self._prompted.union(self._adapter.heard)
+        for sent in run.amendments() if reached else ():
+            if sent.id in reached and sent.state == "queued":
+                run.emit("delivered", text=f"The {self._role} has the message: {one_line(sent.text)}")
+                await run.commit(partial(run.store.inbox.deliver, sent.id))
 
-    def _copy(self) -> None:
+    def copy(self) -> None:
         adapter = self._adapter
         if adapter.session and adapter.session != self._session:
             self._session = adapter.session
-            self._run.emit("session", **asdict(adapter.session))
+            self._run.emit("session", agent=adapter.agent.name, session=asdict(adapter.session))
         for item in adapter.activity[-ACTIVITY_BURST:]:
             text = self._run.masker.text(item["text"][:50_000]).replace(f"{adapter.request.cwd}/", "")
             self._run.emit("activity", **item | {"role": self._role, "text": one_line(text)})

@@ -1,44 +1,85 @@
-"""Choosing the agents for a run, and keeping their secrets out of the store."""
+"""Choosing the agents for a run."""
 
 import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from stretto.agents.agent import Agent
-from stretto.agents.turn import RUNTIMES, secrets_of
-from stretto.api.config import load
+from stretto.agents import runtimes
+from stretto.agents.agent import Agent, Allowance
+from stretto.agents.chain import Seat
+from stretto.agents.runtimes import runtime
 from stretto.api.schema import AgentConfig, Config
 from stretto.core.errors import StrettoError
 from stretto.core.text import nearest
-from stretto.flows.spec import Spec
-from stretto.store.redaction import MASK, Masker, secret_values
 
 ROLES = ("developer", "reviewer")
-CLIS = ("claude", "codex")
+CLIS = ("claude", "codex", "gemini", "opencode")  # those that are used unasked, in this order
 
 
 def find_agent(config: Config, reference: str) -> Agent:
     """`reference` is a name from the configuration, or `runtime[:model]`."""
     name, _, model = (reference, "", "") if reference in config.agents else reference.strip().partition(":")
-    if name not in config.agents and name.lower() not in CLIS:
-        known = [*config.agents, *CLIS]
-        guess = nearest(name, known)
-        advice = f"did you mean {guess!r}?" if guess else f"use {', '.join(known)}, or define it under `agents:`."
+    if name not in config.agents and not runtimes.known(name := name.lower()):
+        guess = nearest(name, [*config.agents, *runtimes.names()])
+        advice = f"did you mean {guess!r}?" if guess else "`stretto doctor` lists those that are installed."
         raise StrettoError(f"There is no agent named {name!r}; {advice}")
-    name = name if name in config.agents else name.lower()
     entry = config.agents.get(name) or AgentConfig(runtime=name)
-    if entry.runtime == "custom" and not entry.binary:
-        raise StrettoError(f"Agent {name} is `custom`, so it needs a `binary`; add one.")
-    wanted = entry.binary or entry.runtime
-    if not (binary := shutil.which(wanted)):
-        problem = "is not executable" if Path(wanted).is_file() else "was not found"
-        raise StrettoError(f"Agent {name} needs the program {wanted}, which {problem}; install it or correct `binary`.")
-    model = model or entry.model
-    chosen = None if model in ("", "default") else model
+    kind = entry.runtime
+    own_cli = not entry.binary and entry.billing != "api" and shutil.which("grok")
+    if kind == "grok" and own_cli and runtime("grok-cli").logged_in(os.environ):
+        kind = "grok-cli"
+    if not (wanted := entry.binary or runtime(kind).program):
+        raise StrettoError(f"Agent {name} is `{kind}`, so it needs a `binary`; add one.")
+    box = entry.container
+    container = (_program(name, box.engine), *box.flags, box.image) if box else ()
+    name, model = f"{name}:{model}" if model else name, model or entry.model
     return Agent(
-        name, entry.runtime, str(Path(binary).absolute()), chosen, tuple(entry.cli_flags), entry.env, entry.billing
+        name=name,
+        runtime=kind,
+        binary=wanted if box else _program(name, wanted),
+        model=None if model in ("", "default") else model,
+        flags=tuple(entry.cli_flags),
+        env=entry.env,
+        billing=entry.billing,
+        endpoints=tuple(entry.endpoints),
+        container=container,
+        budget=allowance_of(entry),
     )
+
+
+def allowance_of(entry: AgentConfig) -> Allowance:
+    return Allowance(entry.budget.usd, entry.budget.tokens, entry.budget.time)
+
+
+def entry_of(config: Config, agent: Agent) -> AgentConfig | None:
+    return config.agents.get(agent.name) or config.agents.get(agent.name.partition(":")[0])
+
+
+def seat_for(config: Config, role: str, agent: Agent) -> Seat:
+    """The agent, then its fallbacks and theirs, and its downgrade."""
+    chain: dict[str, Agent] = {}
+    pending = [(agent, [agent.name])]
+    while pending:
+        member, path = pending.pop()
+        if member.name not in chain:
+            chain[member.name] = member
+            for reference in reversed(entry.fallback if (entry := entry_of(config, member)) else []):
+                if reference in path:
+                    raise StrettoError(f"The fallbacks form a cycle ({' -> '.join([*path, reference])}); remove one.")
+                pending.append((find_agent(config, reference), [*path, reference]))
+    rule = config.budget.downgrade_map.get(role) or config.budget.downgrade_map.get(agent.name)
+    seat = Seat(tuple(chain.values()))
+    return replace(seat, downgrade=find_agent(config, rule.to), downgrade_from=rule.source) if rule else seat
+
+
+def _program(agent: str, wanted: str) -> str:
+    if not (found := shutil.which(wanted)):
+        problem = "is not executable" if Path(wanted).is_file() else "was not found"
+        raise StrettoError(
+            f"Agent {agent} needs the program {wanted}, which {problem}; install it or correct `binary`."
+        )
+    return str(Path(found).absolute())
 
 
 def cast(config: Config, named: dict[str, str | None]) -> tuple[dict[str, Agent], list[str]]:
@@ -61,7 +102,7 @@ def cast(config: Config, named: dict[str, str | None]) -> tuple[dict[str, Agent]
     installed = [cli for cli in CLIS if shutil.which(cli)]
     if not installed:
         raise StrettoError(
-            f"No {' or '.join(open_roles)} was named, and neither claude nor codex is installed; "
+            f"No {' or '.join(open_roles)} was named, and none of {', '.join(CLIS)} is installed; "
             "install one, or define your own under `agents:` in stretto.yaml."
         )
     for role in open_roles:
@@ -76,7 +117,7 @@ def cast(config: Config, named: dict[str, str | None]) -> tuple[dict[str, Agent]
 def _give_two_models(agents: dict[str, Agent], chosen_role: str) -> None:
     """Both are pinned, since a CLI's default model might be the very one that the other seat has."""
     sample = agents[chosen_role]
-    models = RUNTIMES[sample.runtime].two_models(sample)
+    models = runtime(sample.runtime).two_models(sample)
     for role in ROLES:
         free = [model for model in models if all(model not in (agent.model or "") for agent in agents.values())]
         if not agents[role].model:
@@ -85,36 +126,3 @@ def _give_two_models(agents: dict[str, Agent], chosen_role: str) -> None:
                     f"Only {sample.runtime} is installed; name two of its models, as in --{role} RUNTIME:MODEL."
                 )
             agents[role] = replace(agents[role], model=free[0])
-
-
-def masker_for(spec: Spec) -> Masker:
-    """Checks see the user's own variables, so what looks like a secret among those is masked too."""
-    users = [value for value in secret_values(os.environ) if len(value) >= 12 and not value.startswith("/")]
-    return Masker([*secrets_of(spec.agents.values()), *users])
-
-
-def without_secrets(spec: Spec) -> Spec:
-    """The form in which a spec is stored."""
-    masker = masker_for(spec)
-
-    def hide(agent: Agent) -> Agent:
-        env = {name: masker.text(value) for name, value in agent.env.items()}
-        return replace(agent, flags=tuple(map(masker.text, agent.flags)), env=env)
-
-    return replace(spec, agents={role: hide(agent) for role, agent in spec.agents.items()})
-
-
-def with_secrets(spec: Spec) -> Spec:
-    """Read what `without_secrets` left out from the configuration again."""
-
-    def reveal(agent: Agent) -> Agent:
-        if not any(MASK.decode() in value for value in (*agent.flags, *agent.env.values())):
-            return agent
-        entry = load([Path(path) for path in spec.config if Path(path).exists()])[0].agents.get(agent.name)
-        if not entry:
-            raise StrettoError(
-                f"Agent {agent.name} has secrets, which are never stored; put it back in {spec.config[-1]}."
-            )
-        return replace(agent, flags=tuple(entry.cli_flags), env=entry.env)
-
-    return replace(spec, agents={role: reveal(agent) for role, agent in spec.agents.items()})

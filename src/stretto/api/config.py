@@ -12,14 +12,19 @@ from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import YAMLError
 
-from stretto.api.schema import AgentConfig, BootstrapConfig, ChecksConfig, Config, ProjectConfig, Section
+from stretto.api import schema
+from stretto.api.schema import AgentConfig, Config, Section
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.text import listing, nearest, one_line
 
 MAX_CONFIG_BYTES = 256 * 1024
 MAX_CONFIG_DEPTH = 20
-SECTIONS: dict[object, type[Section]] = {"project": ProjectConfig, "checks": ChecksConfig, "bootstrap": BootstrapConfig}
+SECTIONS: dict[object, type[Section]] = {
+    **{"project": schema.ProjectConfig, "checks": schema.ChecksConfig, "bootstrap": schema.BootstrapConfig},
+    **{"budget": schema.BudgetConfig, "sandbox": schema.SandboxConfig},
+}
+WITHIN_AGENT: dict[object, type[Section]] = {"budget": schema.AllowanceConfig, "container": schema.ContainerConfig}
 # Running a single loop in place of one of these would be doing a different job from the one that was asked.
 OTHER_FLOWS = ("dag", "phases", "chain")
 
@@ -74,8 +79,10 @@ def _anchored(config: Config, folder: Path) -> Config:
     if config.project_root:
         config.project_root = str(folder / Path(config.project_root).expanduser())
     for agent in config.agents.values():
-        if "/" in agent.binary:
+        if "/" in agent.binary and not agent.container:
             agent.binary = str(folder / Path(agent.binary).expanduser())
+    for name in {"write", "hide"} & config.sandbox.model_fields_set:
+        setattr(config.sandbox, name, [str(folder / Path(path).expanduser()) for path in getattr(config.sandbox, name)])
     if not config.max_iterations and config.project.max_iterations:
         config.max_iterations = config.project.max_iterations
     return config
@@ -93,7 +100,8 @@ def _merge(merged: Json, layer: Json) -> None:
 
 def _inert_keys(document: Any) -> Iterator[str]:
     yield from (key for key in document if key in Config.inert)
-    yield from (f"project.{key}" for key in document.get("project") or () if key in ProjectConfig.inert)
+    for name, section in SECTIONS.items():
+        yield from (f"{name}.{key}" for key in section.inert if key in (document.get(name) or ()))
     for agent in (document.get("agents") or {}).values():
         yield from (f"agents.*.{key}" for key in agent if key in AgentConfig.inert)
 
@@ -112,6 +120,8 @@ def _explain(problem: ErrorDetails) -> str:
     name = one_line(".".join(map(str, location)))
     if problem["type"] in ("extra_forbidden", "invalid_key"):
         section = Config if len(location) == 1 else SECTIONS.get(location[0], AgentConfig)
+        if len(location) == 4:
+            section = WITHIN_AGENT.get(location[2], schema.Downgrade)
         known = [*_keys(section), *section.inert]
         elsewhere = {key: f"{home}.{key}" for home, other in SECTIONS.items() for key in _keys(other)}
         key = str(location[-1])

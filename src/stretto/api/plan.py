@@ -1,90 +1,42 @@
 """From a request to a frozen plan. Whatever is wrong with a request is found here, before anything is spent."""
 
-import sys
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from stretto.agents.agent import Agent
-from stretto.agents.turn import RUNTIMES
-from stretto.api import config as configuration
-from stretto.api.casting import cast, find_agent, masker_for, without_secrets
-from stretto.api.schema import Config
+from stretto.agents.chain import Seat
+from stretto.agents.runtimes import runtime
+from stretto.api.casting import cast, find_agent, seat_for
+from stretto.api.request import Context
+from stretto.api.storing import masker_for, with_budgets, without_secrets
 from stretto.checks.command import CheckPolicy
 from stretto.checks.detect import usual_check
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
-from stretto.core.ids import new_id, valid_id
+from stretto.core.ids import new_id
 from stretto.core.outcomes import Limits
 from stretto.core.text import count, listing
 from stretto.flows.spec import Spec
 from stretto.runtime.run import codec
-from stretto.store.home import Home, require_space
+from stretto.store.home import require_space
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun
 from stretto.workspace.branch import branch_of
-from stretto.workspace.project import MANIFESTS, Project
+from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
+from stretto.workspace.sandbox import Sandbox
 
-MAX_GOAL_BYTES = 1_000_000
-PROJECT_FILE = "stretto.yaml"
-DEFAULT_GOAL = "prd/PRD.md"
-
-
-@dataclass(frozen=True)
-class Request:
-    """`goal` is the text, `@FILE`, or `-` for standard input."""
-
-    goal: str | None = None
-    pipeline: Path | None = None
-    project: Path | None = None
-    id: str | None = None
-    developer: str | None = None
-    reviewer: str | None = None
-    checks: tuple[str, ...] = ()
-    hidden_checks: tuple[str, ...] = ()
-    until: tuple[str, ...] = ()
-    max_iterations: int | None = None
-    wall_clock: float | None = None
-    turn_timeout: float | None = None
-    check_timeout: float | None = None
-    include_changes: bool = False
-    land: bool = False
-    human_gate: bool = False
-    allow_self_review: bool = False
-
-
-@dataclass(frozen=True)
-class Context:
-    """A request with its configuration and its goal read."""
-
-    request: Request
-    config: Config
-    files: list[Path]
-    folder: Path
-    goal: str
-    notes: list[str]
+SYSTEM_FOLDERS = ("/usr/", "/bin/", "/dev/", "/etc/", "/proc/")
 
 
 @dataclass(frozen=True)
 class Plan:
     run: NewRun  # as it is stored
     spec: Spec  # with its secrets
-
-
-def read_request(home: Home, request: Request) -> Context:
-    if request.id is not None:
-        valid_id(request.id)
-    folder = request.project.expanduser().resolve() if request.project else _project_around(Path.cwd())
-    files = [home.config] if home.config.exists() else []
-    if request.pipeline or (folder / PROJECT_FILE).exists():
-        files.append((request.pipeline or folder / PROJECT_FILE).expanduser().absolute())
-    config, notes = configuration.load(files)
-    if config.sandbox == "required":
-        raise StrettoError("`sandbox: required` cannot be met, because this version has no sandbox; use `auto`.")
-    if config.project_root and not request.project:
-        folder = Path(config.project_root).resolve()
-    return Context(request, config, files, folder, _read_goal(request.goal, folder), notes)
+    amendments: tuple[str, ...] = ()
 
 
 async def plan_loop(context: Context) -> Plan:
@@ -92,16 +44,9 @@ async def plan_loop(context: Context) -> Plan:
     repository = await Repository.containing(context.folder)
     require_space(repository.root)
     agents, chosen = cast(config, {"developer": request.developer, "reviewer": request.reviewer})
-    self_reviewed = agents["developer"].same_judge(agents["reviewer"])
-    if self_reviewed and not request.allow_self_review:
-        raise StrettoError(
-            f"The reviewer is the same agent as the developer ({agents['developer']}) and would judge its own work; "
-            "name another --reviewer, or pass --allow-self-review."
-        )
-    run_id = request.id or new_id(Masker().text(context.goal[:1000]))
-    for taken in (branch_of(run_id), "stretto"):  # git cannot have both `stretto` and `stretto/...`
-        if await repository.git.resolve(f"refs/heads/{taken}"):
-            raise StrettoError(f"The branch {taken} already exists and is in the way of run {run_id}; rename it.")
+    seats = {role: seat_for(config, role, agent) for role, agent in agents.items()}
+    self_reviewed = judges_itself(context, seats["reviewer"].agents[:1], [agents["developer"]])
+    run_id = await free_id(context, repository)
     project = _project(context, repository)
     head, target = await repository.head()
     base = head
@@ -119,20 +64,27 @@ async def plan_loop(context: Context) -> Plan:
     if project.folder != "." and not await repository.git.maybe("ls-tree", base, "--", project.folder):
         raise StrettoError(f"Nothing in {context.folder} is committed; commit it, or pass --include-changes.")
     checks = await _checks(context, repository, project, base)
+    project = replace(project, sandbox=_sandbox(context, checks))
     criteria = request.until or tuple(config.until)
-    spec = Spec(project, agents, base, checks, criteria, request.human_gate or config.human_gate, config.plateau)
+    spec = Spec(project, seats, base, checks, criteria, request.human_gate or config.human_gate, config.plateau)
+    spec = replace(spec, self_review=self_reviewed)
     facts = {
         **{"repository": str(repository.root), "folder": project.folder, "head": head, "target": target},
         **{"base": base, "branch": branch_of(run_id), "commit": base},
         **{"self_reviewed": self_reviewed, "passed_before": False},
         **{"check_commands": checks.commands, "hidden_checks": len(checks.hidden), "checks": [], "findings": []},
         "bootstrap": project.bootstrap(repository.root),
+        "land_when_done": request.land,
     }
-    return _freeze(replace(context, notes=chosen + notes), run_id, "loop", spec, facts)
+    return freeze(replace(context, notes=chosen + notes), run_id, "loop", spec, facts)
 
 
 async def plan_call(context: Context, agent: str) -> Plan:
-    spec = Spec(Project(str(context.folder)), {"worker": find_agent(context.config, agent)})
+    seat, sandbox = (
+        seat_for(context.config, "worker", find_agent(context.config, agent)),
+        _sandbox(context, CheckPolicy()),
+    )
+    spec = Spec(Project(str(context.folder), sandbox=sandbox), {"worker": seat})
     if not context.folder.is_dir():
         raise StrettoError(f"The project folder {context.folder} does not exist; check its path.")
     with suppress(StrettoError):  # a call needs no repository
@@ -140,11 +92,30 @@ async def plan_call(context: Context, agent: str) -> Plan:
         project, (base, _) = _project(context, repository), await repository.head()
         if await repository.uncommitted():
             base = await repository.commit_uncommitted(base, project.copied())
-        spec = replace(spec, project=project, base=base)
-    return _freeze(context, context.request.id or new_id(Masker().text(context.goal[:1000])), "call", spec, {})
+        spec = replace(spec, project=replace(project, sandbox=sandbox), base=base)
+    return freeze(context, context.request.id or new_id(Masker().text(context.goal[:1000])), "call", spec, {})
 
 
-def _freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) -> Plan:
+def judges_itself(context: Context, judges: Sequence[Agent], authors: Sequence[Agent]) -> bool:
+    """Refused unless it was asked for."""
+    own = all(any(map(judge.same_judge, authors)) for judge in judges)
+    if own and not context.request.allow_self_review:
+        raise StrettoError(
+            f"The reviewer is the same agent as the developer ({judges[0]}) and would judge its own work; "
+            "name another --reviewer, or pass --allow-self-review."
+        )
+    return own
+
+
+async def free_id(context: Context, repository: Repository) -> str:
+    run_id = context.request.id or new_id(Masker().text(context.goal[:1000]))
+    for taken in (branch_of(run_id), "stretto"):  # git cannot have both `stretto` and `stretto/...`
+        if await repository.git.resolve(f"refs/heads/{taken}"):
+            raise StrettoError(f"The branch {taken} already exists and is in the way of run {run_id}; rename it.")
+    return run_id
+
+
+def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) -> Plan:
     request, config = context.request, context.config
     masker = masker_for(spec)
     for command in (*spec.checks.commands, *spec.checks.hidden, *(spec.project.commands or ())):
@@ -153,21 +124,58 @@ def _freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) -
     spec = replace(spec, criteria=tuple(map(masker.text, spec.criteria)), config=tuple(map(str, context.files)))
     if (goal := masker.text(context.goal)) != context.goal:
         context.notes.append("The goal holds what looks like a secret, which was masked; agents see it masked too.")
-    given = {
-        "max_iterations": request.max_iterations or config.max_iterations,
-        "wall_clock": request.wall_clock or config.wall_clock,
-        "turn_timeout": request.turn_timeout or config.per_agent_timeout,
-        "check_timeout": request.check_timeout or config.checks.timeout,
+    configured = {
+        **{"max_iterations": config.max_iterations, "wall_clock": config.wall_clock},
+        **{"turn_timeout": config.per_agent_timeout, "check_timeout": config.checks.timeout},
+        **{"budget_usd": config.budget.usd, "budget_tokens": config.budget.tokens or config.budget.per_task_limit},
     }
-    limits = asdict(Limits()) | {name: value for name, value in given.items() if value}
-    facts |= {"agents": {role: _describe(agent) for role, agent in spec.agents.items()}}
-    facts |= {"criteria": spec.criteria, "notes": context.notes}
+    limits = asdict(Limits()) | {name: value for name, value in configured.items() if value} | request.limits
+    spec = with_budgets(spec, config)
+    spec.project.sandbox.require(request.detach)
+    context.notes.extend(_spending_notes(spec, limits))
+    facts |= {"agents": {role: _describe(seat) for role, seat in spec.seats.items()}}
+    facts |= {"criteria": spec.criteria, "notes": context.notes, "sandbox": spec.project.sandbox.describe()}
     return Plan(NewRun(run_id, kind, goal, codec(Spec).dump_python(without_secrets(spec)), limits, facts), spec)
 
 
-def _describe(agent: Agent) -> Json:
-    billing = RUNTIMES[agent.runtime].access_for(agent).description
-    return {"name": agent.name, "label": str(agent), "runtime": agent.runtime, "model": agent.model, "billing": billing}
+def _describe(seat: Seat) -> Json:
+    agent = seat.agents[0]
+    return {
+        **{"name": agent.name, "label": str(agent), "runtime": agent.runtime, "model": agent.model},
+        "billing": runtime(agent.runtime).access_for(agent).description,
+        "fallback": [str(other) for other in seat.agents[1:]],
+    }
+
+
+def _spending_notes(spec: Spec, limits: Json) -> list[str]:
+    if limits["budget_usd"] or spec.daily.usd:
+        silent = {str(agent) for agent in spec.everyone if runtime(agent.runtime).can.cost == "optional"}
+        return (
+            [f"The dollar limit counts only the cost that is reported by {listing(sorted(silent))}."] if silent else []
+        )
+    billed = {
+        str(agent)
+        for agent in spec.everyone
+        if not agent.budget.usd and runtime(agent.runtime).access_for(agent).description.startswith("billed")
+    }
+    return (
+        [f"A key is billed for {listing(sorted(billed))} with no dollar limit; --budget-usd sets one."]
+        if billed
+        else []
+    )
+
+
+def _sandbox(context: Context, checks: CheckPolicy) -> Sandbox:
+    """Hidden from agents are the configuration that lists hidden checks, and the outside files that those name."""
+    config = context.config.sandbox
+    hide = [*config.hide, *(map(str, context.files) if context.config.checks.hidden else ())]
+    shown = " ".join(checks.commands)
+    for word in (word for command in checks.hidden for word in re.split(r"""[\s;&|()<>"'=:]+""", command)):
+        path = Path(word).expanduser() if word.startswith(("/", "~/")) else None
+        if path and path.exists() and word not in shown and not word.startswith(SYSTEM_FOLDERS):
+            around = any(each.is_relative_to(path) for each in (context.folder, Path.home(), Path("/tmp")))
+            hide += [] if around or path.parent.name == "bin" else [str(path)]
+    return Sandbox(config.mode, config.unattended == "required", tuple(config.write), tuple(hide))
 
 
 def _project(context: Context, repository: Repository) -> Project:
@@ -197,41 +205,3 @@ async def _checks(context: Context, repository: Repository, project: Project, ba
     more = config.checks
     lists = (more.known_red + more.flaky, more.tests, more.settings, more.allow_changes)
     return CheckPolicy(commands, hidden, *map(tuple, lists))
-
-
-def _project_around(start: Path) -> Path:
-    """The nearest folder that looks like a project's, within the repository that holds `start`."""
-    line = [start, *start.parents]
-    top = next((depth for depth, folder in enumerate(line) if (folder / ".git").exists()), 0)
-    for names in ((PROJECT_FILE,), MANIFESTS):
-        for folder in line[: top + 1]:
-            if any((folder / name).exists() for name in names):
-                return folder
-    return line[top]
-
-
-def _read_goal(source: str | None, folder: Path) -> str:
-    name = "The goal"
-    if source == "-":
-        data = sys.stdin.buffer.read(MAX_GOAL_BYTES + 1)
-    elif source is None or source.startswith("@"):
-        path = Path(source[1:]).expanduser() if source else folder / DEFAULT_GOAL
-        if not path.exists() or path.is_dir():
-            lead = "No goal was given, and" if source is None else "The goal's file"
-            raise StrettoError(f'{lead} {path} is no file; say what to do, as in: stretto run "Fix the parser".')
-        name = f"The goal in {path}"
-        with path.open("rb") as file:
-            data = file.read(MAX_GOAL_BYTES + 1)
-    else:
-        data = source.encode()
-    if len(data) > MAX_GOAL_BYTES:
-        raise StrettoError(f"{name} is over {MAX_GOAL_BYTES:,} bytes; commit the material and have the goal name it.")
-    try:
-        goal = data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n").strip()
-    except UnicodeDecodeError:
-        goal = "\0"
-    if "\0" in goal:
-        raise StrettoError(f"{name} is not UTF-8 text; save it as UTF-8.")
-    if not goal:
-        raise StrettoError(f'{name} is empty; say what to do, as in: stretto run "Fix the parser".')
-    return goal

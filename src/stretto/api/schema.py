@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal
 from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from stretto.agents import runtimes
 from stretto.agents.agent import Billing
-from stretto.agents.turn import RUNTIMES
 from stretto.core.text import nearest, parse_duration
 
 
@@ -25,11 +25,10 @@ def _list(value: Any) -> Any:
 
 
 def _runtime(name: str) -> str:
-    if name not in RUNTIMES:
-        guess = nearest(name, RUNTIMES)
-        raise ValueError(
-            f"{name!r} is not a runtime; {f'did you mean {guess!r}?' if guess else 'use ' + ', '.join(RUNTIMES)}"
-        )
+    if not runtimes.known(name):
+        guess = nearest(name, runtimes.names())
+        advice = f"did you mean {guess!r}?" if guess else f"use one of {', '.join(runtimes.names())}"
+        raise ValueError(f"{name!r} is not a runtime; {advice}")
     return name
 
 
@@ -55,6 +54,7 @@ Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$"), BeforeValidato
 Texts = Annotated[list[Text], BeforeValidator(_list)]
 Patterns = Annotated[Texts, AfterValidator(_patterns)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_scalar)]
+Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(lambda value: str(value).strip("$ "))]
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(lambda value: parse_duration(str(value)))]
 
 
@@ -71,12 +71,48 @@ class Section(BaseModel):
         return {k: value for k, value in data.items() if k not in cls.inert and (value is not None or k not in known)}
 
 
+class AllowanceConfig(Section):
+    usd: Dollars | None = None
+    tokens: Count | None = None
+    time: Seconds | None = None
+
+
+class Downgrade(Section):
+    source: Text | None = Field(default=None, alias="from")
+    to: Text
+
+
+class BudgetConfig(Section):
+    inert = ("cost_tracking", "halt_action")
+
+    usd: Dollars | None = None
+    tokens: Count | None = None
+    per_task_limit: Count | None = None  # Unison's name for `tokens`
+    daily_usd: Dollars | None = None
+    daily_token_limit: Count | None = None
+    daily_time: Seconds | None = None
+    overflow_action: Annotated[Literal["halt", "downgrade"], BeforeValidator(_word)] | None = None
+    downgrade_map: dict[Text, Downgrade] = {}
+
+
+class ContainerConfig(Section):
+    image: Text
+    engine: Text = "docker"
+    flags: Texts = []
+
+
+class SandboxConfig(Section):
+    mode: Annotated[Literal["auto", "required", "none"], BeforeValidator(_word)] = "auto"
+    unattended: Annotated[Literal["auto", "required"], BeforeValidator(_word)] = "auto"
+    write: Texts = []
+    hide: Texts = []
+
+
 class AgentConfig(Section):
     inert = (
         "system_prompt_path",
         "task_instruction",
         "context_budget",
-        "fallback",
         "profile",
         "skills",
         "toolsets",
@@ -91,6 +127,12 @@ class AgentConfig(Section):
     cli_flags: Annotated[list[Value], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)] = []
     env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Value] = {}
     billing: Annotated[Billing, BeforeValidator(_word)] = "auto"
+    fallback: Texts = []
+    endpoints: Texts = []
+    budget: AllowanceConfig = Field(default_factory=AllowanceConfig)
+    container: (
+        Annotated[ContainerConfig, BeforeValidator(lambda v: {"image": v} if isinstance(v, str) else v)] | None
+    ) = None
 
 
 class ProjectConfig(Section):
@@ -123,7 +165,6 @@ class Config(Section):
         *(
             "context_deflation_limit",
             "observer_poll_interval",
-            "budget",
             "reviewer_config",
             "parallel_dev",
             "snapshots",
@@ -146,5 +187,8 @@ class Config(Section):
     per_agent_timeout: Seconds | None = None
     plateau: Annotated[Count, Field(ge=2)] = 3
     human_gate: bool = False
-    sandbox: Annotated[Literal["auto", "required", "none"], BeforeValidator(_word)] = "auto"
+    sandbox: Annotated[SandboxConfig, BeforeValidator(lambda v: v if isinstance(v, dict) else {"mode": v})] = Field(
+        default_factory=SandboxConfig
+    )
+    budget: BudgetConfig = Field(default_factory=BudgetConfig)
     agent_log_retention_hours: Annotated[float, Field(ge=0)] = 168

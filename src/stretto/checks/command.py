@@ -71,7 +71,7 @@ async def run_check(worktree: Worktree, command: str, hidden: bool, policy: Chec
     # In `make test | tail`, the exit code that matters is not the last one.
     line = f"set -o pipefail; {command}" if re.search(r"[^|]\|&?\s*(tail|tee|cat)\b[^|]*$", command) else command
     async with reporting(worktree, command) as report:
-        done = await worktree.shell(line, "hidden-check.log" if hidden else "check.log", env | report.env)
+        done = await worktree.shell(line, "hidden-check.log" if hidden else "check.log", env | report.env, hidden)
     output = re.sub(r"(?m)^-* ?generated xml file: .*\n?", "", done.output).replace(f"{worktree.cwd}/", "")
     tests = report.tests or {}
     failed = [name for name, state in tests.items() if state == "failed"]

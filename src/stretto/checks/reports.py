@@ -47,7 +47,7 @@ class Report:
 @asynccontextmanager
 async def reporting(worktree: Worktree, command: str) -> AsyncIterator[Report]:
     """pytest reports into a named pipe, so each of several calls in one check is heard. Others write files."""
-    pipe = worktree.scratch / PIPE_NAME
+    pipe = worktree.shared / PIPE_NAME
     pipe.unlink(missing_ok=True)
     os.mkfifo(pipe)
     options = shlex.join([f"--junitxml={pipe}", "-o", "junit_family=xunit1", "--continue-on-collection-errors"])

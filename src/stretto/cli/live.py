@@ -31,7 +31,7 @@ class _View:
     def take(self, event: Event) -> None:
         if event.kind in ("activity", "phase"):
             self._activity = event.data["text"] if event.kind == "activity" else ""
-        self._stale |= event.kind == "usage" or "facts" in event.data
+        self._stale |= event.kind in ("usage", "control", "question", "note") or "facts" in event.data
 
     def __rich__(self) -> Group:
         if self._stale:
@@ -40,7 +40,8 @@ class _View:
         minutes, seconds = divmod(int(time.monotonic() - self._origin), 60)
         round = f"Round {run['rounds']} of {run['limits']['max_iterations']} · " if run["rounds"] else ""
         self._spinner.text = Text.assemble(
-            (f"{round}{run.get('phase') or 'starting'}", "bold"), (f" · {minutes}:{seconds:02}", "dim")
+            (f"{round}{(run.get('phase') or 'starting') if run['status'] == 'running' else run['status']}", "bold"),
+            (f" · {minutes}:{seconds:02}", "dim"),
         )
         rows = [("agent", one_line(self._activity))] if self._activity else []
         rows += [("checks", render.check(check)) for check in run.get("checks", [])[:4]]

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from stretto.cli import inspect_runs, start_runs, tend_runs
+from stretto.cli import inspect_runs, start_runs, steer_runs, tend_runs
 from stretto.core.errors import StrettoError, explain
 from stretto.core.text import plain
 
@@ -24,7 +24,7 @@ def stretto() -> None:
     """
 
 
-for command in (*start_runs.COMMANDS, *inspect_runs.COMMANDS, *tend_runs.COMMANDS):
+for command in (*start_runs.COMMANDS, *inspect_runs.COMMANDS, *steer_runs.COMMANDS, *tend_runs.COMMANDS):
     stretto.add_command(command)
 
 

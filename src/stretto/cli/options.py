@@ -33,9 +33,20 @@ def duration(name: str, help: str) -> Callable[[F], F]:
 run_id = click.argument("run_id", metavar="RUN")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 turn_timeout = duration("--turn-timeout", "Time for one turn of an agent.  [default: 10min]")
+detach = click.option("--detach", is_flag=True, help="Go on in the background, restarted if it crashes.")
+budgets = (
+    click.option("--budget-usd", type=float, metavar="X", help="Halt once this many dollars are spent."),
+    click.option("--budget-tokens", type=int, metavar="N", help="Halt once this many tokens are used."),
+)
+seats = _all(
+    click.option("--developer", metavar="AGENT", help="A configured name, or runtime[:model] such as claude:sonnet."),
+    click.option("--reviewer", metavar="AGENT", help="The agent that judges the work."),
+    click.option("--allow-self-review", is_flag=True, help="Let the developer judge its own work. The result says so."),
+)
 limits = _all(
     click.option("--max-iterations", type=click.IntRange(1), metavar="N", help="Rounds in all.  [default: 5]"),
     duration("--wall-clock", "Time for the whole run.  [default: 4h]"),
+    *budgets,
     turn_timeout,
     duration("--check-timeout", "Time for one check or set-up command.  [default: 30min]"),
 )

@@ -10,13 +10,15 @@ import click
 from click import style
 
 from stretto.core.events import Event, Json
+from stretto.core.outcomes import LIVE
 from stretto.core.text import count, duration, listing, one_line, plain
 
-COLOURS = {"done": "green", "running": "cyan", "failed": "red"}
+COLOURS = {"done": "green", "running": "cyan", "waiting": "magenta", "failed": "red"}
 MARKS = {
     **dict.fromkeys(("checked", "passed", "approved", "landed"), ("✓", "green")),
     **dict.fromkeys(("red", "findings"), ("✗", "red")),
-    "note": ("!", "yellow"),
+    **dict.fromkeys(("note", "failure", "waiting"), ("!", "yellow")),
+    "question": ("?", "magenta"),
 }
 Rows = list[tuple[str, str]]
 
@@ -36,7 +38,7 @@ def exit_code(run: Json) -> int:
 def opening(run: Json) -> str:
     """What a run is about to do, and with what."""
     notes = [f"{style('!', fg='yellow')} {plain(note)}" for note in run.get("notes", ())]
-    if run["kind"] == "call":
+    if run["kind"] != "loop":
         return "\n".join([_rows(_agents(run)), *notes])
     limits = run["limits"]
     checks = [one_line(command, 400) for command in run["check_commands"]]
@@ -44,8 +46,11 @@ def opening(run: Json) -> str:
     rows = [*_origin(run), *[("set-up", one_line(command)) for command in run["bootstrap"]]]
     rows += [("checks", command) for command in checks or ["none"]]
     rows += [("until", one_line(criterion)) for criterion in run["criteria"]]
+    budgets = f", ${limits['budget_usd']:.2f}" if limits["budget_usd"] else ""
+    budgets += f", {limits['budget_tokens']:,} tokens" if limits["budget_tokens"] else ""
     rounds, turn = count(limits["max_iterations"], "round"), duration(limits["turn_timeout"])
-    rows.append(("limits", f"{rounds}, {duration(limits['wall_clock'])} in all, {turn} a turn"))
+    rows.append(("limits", f"{rounds}, {duration(limits['wall_clock'])} in all, {turn} a turn{budgets}"))
+    rows.append(("sandbox", plain(run["sandbox"])))
     return "\n".join([f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}", _rows(rows), *notes])
 
 
@@ -53,7 +58,7 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
     """Where a run stands, and what to do next."""
     status, rows = run["status"], list(more)
     why = run["reason"] if status == "halted" else run.get("phase") if status == "running" else None
-    head = f"{run['id']} {'is ' if status == 'running' else ''}{status}{f' ({why})' if why else ''}"
+    head = f"{run['id']} {'is ' if status in LIVE else ''}{status}{f' ({why})' if why else ''}"
     lines = [style(head, fg=COLOURS.get(status, "yellow"), bold=True)]
     if message := run["message"] or _conclusion(run):
         lines.append(plain(message))
@@ -66,6 +71,7 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
             for each in run.get("findings", ())
             if not each["closed_by"]
         ]
+    rows += [("amended", f"{one_line(each['text'])} ({each['state']})") for each in run["amendments"]]
     if run["usage"]["calls"]:
         rows.append(("spend", f"{spend(run['usage'])}; {duration(run['elapsed'])}"))
     rows += [("note", note) for note in _caveats(run)]
@@ -108,7 +114,7 @@ def event(event: Event, stamped: bool = False) -> str:
         line = f"  {style(MARKS[event.kind][0], fg=MARKS[event.kind][1])} {text}"
     elif event.kind == "activity":
         line = style(f"    {event.data['role']}: {text}", dim=True)
-    elif event.kind in ("ended", "claimed") or "rounds" in event.data.get("facts", ()):
+    elif event.kind in ("ended", "claimed", "control") or event.data.get("facts", {}).get("phase") == "developing":
         line = style(text, bold=True)
     else:
         line = f"  {style('·', dim=True)} {text}"
@@ -131,6 +137,20 @@ def spend(usage: Json) -> str:
         cost = f"{known} and some of unknown cost" if usage["known_cost_usd"] else "cost unknown"
     tokens = f", {usage['input_tokens']:,} tokens in and {usage['output_tokens']:,} out" * bool(usage["input_tokens"])
     return f"{count(usage['calls'], 'call')}{tokens}, {cost}"
+
+
+def diagnosis(items: list[Json]) -> str:
+    marks = {
+        "ok": style("✓", fg="green"),
+        "absent": style("-", dim=True),
+        "warning": style("!", fg="yellow"),
+        "problem": style("✗", fg="red"),
+    }
+    lines = []
+    for item in items:
+        lines.append(f"{marks[item['state']]} {plain(item['name']):<12} {plain(item['detail'])}")
+        lines += [style(f"  {'':<12} {plain(item['remedy'])}", dim=True)] if item["remedy"] else []
+    return "\n".join(lines)
 
 
 def collected(report: Json) -> str:
@@ -162,16 +182,24 @@ def _origin(run: Json) -> Rows:
 
 def _agents(run: Json) -> Rows:
     agents = run.get("agents", {})
-    return [(role, plain(", ".join(filter(None, (each["label"], each["billing"]))))) for role, each in agents.items()]
+    return [
+        (
+            role,
+            plain(
+                ", ".join(
+                    filter(None, (each["label"], each["billing"], *(f"then {name}" for name in each["fallback"])))
+                )
+            ),
+        )
+        for role, each in agents.items()
+    ]
 
 
 def _conclusion(run: Json) -> str:
-    if run["status"] != "done" or run["kind"] == "call":
+    if run["status"] != "done" or run["kind"] in ("call", "ask"):
         return ""
     if run["kind"] == "loop":
-        by = (
-            "A person approved it" if run.get("approved") else f"{run['agents']['reviewer']['label']} passed the review"
-        )
+        by = "A person approved it" if run.get("approved") else f"{run['reviewed_by']} passed the review"
         return f"The checks passed, and {by.replace('A person', 'a person')}." if run["verified"] else f"{by}."
     return (
         f"{run['target']} has the work, at {run['landed'][:7]}."

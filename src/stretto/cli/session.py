@@ -12,12 +12,14 @@ import click
 from stretto.api.jobs import Job
 from stretto.cli import render
 from stretto.core.events import Event, Json
+from stretto.core.outcomes import LIVE
 from stretto.core.text import plain
 from stretto.runtime.link import Link
 from stretto.runtime.tasks import alongside
 from stretto.store.home import Home
 from stretto.store.store import Store
 
+ANSWERS = ("call", "ask")  # the kinds of run whose result is their answer
 Show = Callable[[Event], None]
 
 
@@ -30,8 +32,8 @@ class Session:
     async def watch(self, job: Job) -> Json:
         """See a job to its end, showing its journal as it is written."""
         run = job.handle.describe()
-        self.driving = job if job.drive else None
-        if run["status"] in ("running", "paused") and run["kind"] in ("loop", "call"):
+        self.driving = job if job.lease else None
+        if run["status"] in LIVE and run["kind"] in ("loop", "call"):
             _progress(render.opening(run) + "\n")
         display: AbstractAsyncContextManager[Show] = nullcontext(_print_event)
         if sys.stderr.isatty():
@@ -48,12 +50,30 @@ class Session:
             async with alongside(follow()) as following:
                 result = await job.finish()
                 await asyncio.wait([following], timeout=1)  # unless another process has already resumed the run
-        if self.link.store.last_seq(run["id"]) > job.since and run["kind"] != "call":
+        if self.link.store.last_seq(run["id"]) > job.since and run["kind"] not in ANSWERS:
             _progress("")
         return result
 
+    async def see_through(self, job: Job, detach: bool = False) -> int:
+        """Watch a job, land it if it was started so, and print the result. Or leave it to a process of its own."""
+        if detach and await job.detach():
+            run = job.handle.describe()
+            _progress(render.opening(run) + "\n")
+            self.conclude(
+                run | {"next_step": f"`stretto log {run['id']} -f` follows it, and `stretto wait {run['id']}` waits."}
+            )
+            return 0
+        run = await self.watch(job)
+        if not (landing := await job.landing()):
+            return self.conclude(run)
+        landed = await self.watch(landing)
+        self.conclude(job.handle.describe())
+        if landed["status"] != "done":
+            _progress(render.summary(landed))
+        return render.exit_code(landed)
+
     def conclude(self, run: Json) -> int:
-        if run["kind"] == "call" and not self.as_json:
+        if run["kind"] in ANSWERS and not self.as_json:
             click.echo(
                 plain(run["answer"] or "") if run["status"] == "done" else render.summary(run),
                 err=run["status"] != "done",

@@ -1,5 +1,6 @@
 """Commands that start a run."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -15,14 +16,16 @@ from stretto.core.events import Json
     "--hidden-check", "hidden_checks", multiple=True, metavar="CMD", help="One that agents see only as pass or fail."
 )
 @click.option("--until", multiple=True, metavar="CRITERION", help="What the reviewer must find true. Repeatable.")
-@click.option("--developer", metavar="AGENT", help="A configured name, or runtime[:model] such as claude:sonnet.")
-@click.option("--reviewer", metavar="AGENT", help="The agent that judges the work.")
-@click.option("--allow-self-review", is_flag=True, help="Let the developer judge its own work. The result says so.")
+@options.seats
+@click.option("--switch", multiple=True, metavar="AGENT:RUNTIME", help="Give a configured agent another runtime.")
+@click.option("--model", multiple=True, metavar="AGENT:MODEL", help="Give a configured agent another model.")
+@click.option("--save-pref", is_flag=True, help="Write --switch and --model into the configuration.")
 @click.option("--human-gate", is_flag=True, help="Wait for `stretto approve` before finishing.")
 @click.option("--include-changes", is_flag=True, help="Start from your uncommitted changes as well as HEAD.")
 @options.limits
 @options.context
 @click.option("--land", is_flag=True, help="When it is done, merge it into the branch that it started from.")
+@options.detach
 @click.option("--dry-run", is_flag=True, help="Show what would run, and stop.")
 @options.as_json
 def run(dry_run: bool, as_json: bool, **fields: Any) -> int:
@@ -32,25 +35,19 @@ def run(dry_run: bool, as_json: bool, **fields: Any) -> int:
     GOAL is text, @FILE, or - for standard input. Without it, the goal is prd/PRD.md.
     """
     from stretto.api import jobs, plan
+    from stretto.api.request import Request, read_request
     from stretto.cli.session import Session, session
 
-    request = plan.Request(**fields)
+    request = Request(**fields)
 
     async def preview(terminal: Session) -> int:
-        new = (await plan.plan_loop(plan.read_request(terminal.link.store.home, request))).run
+        new = (await plan.plan_loop(read_request(terminal.link.store.home, request))).run
         planned: Json = {"id": new.id, "kind": new.kind, "goal": new.goal, **new.facts, "limits": new.limits}
         render.result(planned, as_json, render.opening)
         return 0
 
     async def work(terminal: Session) -> int:
-        job = await jobs.run(terminal.link, request)
-        last = result = await terminal.watch(job)
-        if request.land and result["status"] == "done":
-            last = await terminal.watch(await jobs.land(terminal.link, result["id"]))
-        render.result(job.handle.describe(), as_json, render.summary)
-        if last["status"] != "done" and last is not result:
-            click.echo(render.summary(last), err=True)
-        return render.exit_code(last)
+        return await terminal.see_through(await jobs.run(terminal.link, request), request.detach)
 
     return session(preview if dry_run else work, as_json)
 
@@ -66,13 +63,12 @@ def call(agent: str, as_json: bool, **fields: Any) -> int:
 
     PROMPT is text, @FILE, or - for standard input.
     """
-    from stretto.api import jobs, plan
+    from stretto.api import jobs
+    from stretto.api.request import Request
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        return terminal.conclude(
-            await terminal.watch(await jobs.call_agent(terminal.link, agent, plan.Request(**fields)))
-        )
+        return terminal.conclude(await terminal.watch(await jobs.call_agent(terminal.link, agent, Request(**fields))))
 
     return session(work, as_json)
 
@@ -84,7 +80,6 @@ def demo(keep: bool, as_json: bool) -> int:
     """See a run from start to end, with scripted agents and no key."""
     import shutil
     import tempfile
-    from pathlib import Path
 
     from stretto.api import demo, jobs, reading
     from stretto.cli.session import Session, session
@@ -115,4 +110,47 @@ def demo(keep: bool, as_json: bool) -> int:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-COMMANDS = (run, call, demo)
+@click.command()
+@options.run_id
+@click.option(
+    "--round",
+    "round_",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Go on from the end of this round.  [default: the last]",
+)
+@click.option("--instruction", metavar="TEXT", help="An amendment to the goal.")
+@options.seats
+@options.limits
+@click.option("--id", metavar="ID", help="Name the new run.")
+@options.detach
+@options.as_json
+def fork(run_id: str, round_: int | None, instruction: str | None, as_json: bool, **fields: Any) -> int:
+    """Start a new run from an earlier round of RUN, with another agent or instruction."""
+    from stretto.api import derived
+    from stretto.api.request import Request
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        job = await derived.fork(terminal.link, run_id, round_, instruction, Request(**fields))
+        return await terminal.see_through(job, fields["detach"])
+
+    return session(work, as_json)
+
+
+@click.command()
+@click.option("--live", is_flag=True, help="Also ask each agent for one word, which costs a little.")
+@click.option("--pipeline", type=Path, metavar="FILE", help="The configuration.  [default: stretto.yaml]")
+@options.as_json
+def doctor(live: bool, pipeline: Path | None, as_json: bool) -> int:
+    """Check this machine: agents, logins, git, the store and the sandbox."""
+    import asyncio
+
+    from stretto.api.doctor import examine
+
+    items = [vars(item) for item in asyncio.run(examine(pipeline, live))]
+    render.result(items, as_json, render.diagnosis)
+    return int(any(item["state"] == "problem" for item in items))
+
+
+COMMANDS = (run, call, fork, doctor, demo)

@@ -4,24 +4,38 @@ from typing import Any
 
 import click
 
+from stretto.api import reading
 from stretto.cli import options, render
 from stretto.core.text import parse_duration
+from stretto.runtime import steering
+from stretto.runtime.view import driven
 
 
 @click.command()
 @options.run_id
 @options.limits
+@options.detach
 @options.as_json
-def resume(run_id: str, as_json: bool, **limits: Any) -> int:
-    """Go on with an interrupted or halted run.
+def resume(run_id: str, as_json: bool, **fields: Any) -> int:
+    """Lift a pause, or go on with an interrupted or halted run.
 
     No finished step is repeated. Limits that you give replace the run's own, and count from its start.
     """
+    store = reading.open_store()
+    if not any(fields.values()) and (store.control(run_id) == "pause" and driven(store.get(run_id))):
+        steering.lift_pause(store, run_id)
+        render.result(reading.status(store, run_id), as_json, render.summary)
+        return 0
     from stretto.api import jobs
+    from stretto.api.request import Request
     from stretto.cli.session import Session, session
 
+    request = Request(**fields)
+    if not request.limits or not driven(store.get(run_id)):
+        steering.lift_pause(store, run_id)
+
     async def work(terminal: Session) -> int:
-        return terminal.conclude(await terminal.watch(await jobs.resume(terminal.link, run_id, limits)))
+        return await terminal.see_through(await jobs.resume(terminal.link, run_id, request), request.detach)
 
     return session(work, as_json)
 
@@ -39,7 +53,7 @@ def approve(run_id: str, as_json: bool) -> int:
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        terminal.conclude(await terminal.watch(await jobs.resume(terminal.link, run_id, approve=True)))
+        await terminal.see_through(await jobs.resume(terminal.link, run_id, approve=True))
         return 0
 
     return session(work, as_json)

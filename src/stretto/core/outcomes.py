@@ -6,11 +6,11 @@ from typing import Literal
 
 from stretto.core.events import Json
 
-Status = Literal["queued", "running", "paused", "interrupted", "done", "halted", "stopped", "failed"]
+Status = Literal["queued", "running", "paused", "waiting", "interrupted", "done", "halted", "stopped", "failed"]
 Control = Literal["pause", "stop"]
 CostBasis = Literal["billed", "notional", "unknown"]
 
-LIVE: tuple[Status, ...] = ("queued", "running", "paused")
+LIVE: tuple[Status, ...] = ("queued", "running", "paused", "waiting")
 
 
 class Halt(Exception):
@@ -31,6 +31,8 @@ class Limits:
     wall_clock: float = 4 * 3600
     turn_timeout: float = 600
     check_timeout: float = 1800
+    budget_usd: float | None = None
+    budget_tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,9 @@ class Usage:
     output_tokens: int = 0
     cost_usd: float | None = None
     cost_basis: CostBasis = "unknown"
+
+
+UNKNOWN_USAGE = vars(Usage())
 
 
 def total_usage(calls: Iterable[Json]) -> Json:

@@ -1,33 +1,51 @@
 """One agent, one turn."""
 
 import shutil
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from stretto.agents.agent import Outcome
-from stretto.agents.turn import failed, take_turn
+from stretto.flows.prompts import render
+from stretto.flows.seats import Seats
 from stretto.flows.spec import Spec
 from stretto.runtime.run import Attempt, Run
 from stretto.runtime.tasks import uninterrupted
+from stretto.runtime.view import describe
 from stretto.workspace.place import Place
 from stretto.workspace.processes import Launcher
 from stretto.workspace.worktree import Worktree
 
 
 async def call(run: Run, spec: Spec) -> None:
-    agent = spec.agents["worker"]
+    """Also answers a question about another run, which the agent learns of from that run's journal."""
     async with Launcher(run) as launcher:
+        with Seats(run, spec) as seats:
 
-        async def turn(attempt: Attempt) -> Outcome:
-            run.emit("phase", facts={"phase": "answering"})
-            async with _place(launcher, spec) as place:
-                return await take_turn(place, attempt, agent, "worker", run.goal)
+            async def turn(attempt: Attempt) -> Outcome:
+                run.emit("phase", facts={"phase": "answering"})
+                async with _place(launcher, spec) as place:
+                    return await seats.take(
+                        place, attempt, "worker", _about(run, spec.subject) if spec.subject else run.goal
+                    )
 
-        while (outcome := await run.step("turn", Outcome, turn)).failure:
-            run.halt(failed(run, agent, "worker", outcome))
+            while True:
+                if (outcome := seats.note("worker", await run.step("turn", Outcome, turn))).failure:
+                    run.halt(seats.failed("worker", outcome))
+                elif await run.close_inbox(seats.seen):
+                    break
         run.say("answer", "", answer=outcome.answer)
+
+
+def _about(run: Run, subject: str) -> str:
+    lines = [
+        f"{time.strftime('%H:%M:%S', time.localtime(event.at))} {text}"
+        for event in run.store.events(subject)
+        for text in (event.data.get("text"), event.data.get("facts", {}).get("answer"))
+        if text
+    ]
+    return render("ask", run=describe(run.store, subject), journal="\n".join(lines), question=run.goal)
 
 
 @asynccontextmanager
@@ -42,8 +60,8 @@ async def _place(launcher: Launcher, spec: Spec) -> AsyncIterator[Place]:
         finally:
             await uninterrupted(worktree.remove())
     else:
-        place = Place(launcher, "work", Path(spec.project.repository))
-        place.scratch.mkdir(parents=True, exist_ok=True)
+        place = Place(launcher, spec.project, "work")
+        place.shared.mkdir(parents=True, exist_ok=True)
         try:
             await place.reserve_port()
             yield place

@@ -1,16 +1,16 @@
 """The steps that a develop loop is made of, each with its rule for running twice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from stretto.agents.agent import MAX_ANSWER, Outcome, Session
-from stretto.agents.turn import take_turn
+from stretto.agents.agent import MAX_ANSWER, Outcome
 from stretto.checks.gate import Baseline, Gate, Judgement
 from stretto.checks.verdict import Verdict, read_verdict
 from stretto.core.outcomes import Halt
 from stretto.core.text import clip, one_line, plain
 from stretto.flows.prompts import render
+from stretto.flows.seats import Seats
 from stretto.flows.spec import Spec
 from stretto.runtime.run import Attempt
 from stretto.runtime.tasks import both
@@ -29,21 +29,23 @@ class Review:
 
 
 class Crew:
-    def __init__(self, launcher: Launcher, spec: Spec, base: str) -> None:
-        self.run, self.spec, self.base = launcher.run, spec, base
+    def __init__(self, launcher: Launcher, seats: Seats, spec: Spec, base: str) -> None:
+        self.run, self.seats, self.spec, self.base = launcher.run, seats, spec, base
         self.work = BranchWorktree(launcher, spec.project)
         self.gate = Gate(launcher, spec.project, spec.checks)
-        self.head = Snapshot(base, "")
-        self._sessions: dict[str, Session | None] = {}
+        self.head = Snapshot(spec.start or base, "")
+        self.base_tree = ""
         self._unsaved = False
         self._diffs: dict[str, tuple[str, str]] = {}
 
     async def set_up(self) -> Baseline:
         """Make both worktrees ready and run the checks at the base, before any agent is paid."""
 
-        async def prepare(_: Attempt) -> Snapshot:
-            await self.work.attach(self.base)
-            return Snapshot(self.base, await self.work.git("rev-parse", f"{self.base}^{{tree}}"))
+        start = self.head.commit
+
+        async def prepare(_: Attempt) -> list[str]:
+            await self.work.attach(start)
+            return (await self.work.git("rev-parse", f"{self.base}^{{tree}}", f"{start}^{{tree}}")).split()
 
         async def measure(_: Attempt) -> Baseline:
             self.run.emit("phase", facts={"phase": "setting up"})
@@ -54,13 +56,14 @@ class Crew:
                     if cause := result.cannot_start:
                         advice = f"Install what it needs and {again}, or start a new run with `bootstrap.commands` set."
                         raise Halt("setup_failed", f"The check `{result.command}` cannot start: {cause}.", advice)
-                await self.work.attach(self.base)
+                await self.work.attach(start)
                 await self.work.bootstrap()
             except SetupFailed as error:
                 raise Halt("setup_failed", str(error), f"See {error.result.log}, fix the cause, {again}.") from error
             return baseline
 
-        self.head = await self.run.step("worktree", Snapshot, prepare, self.base)
+        self.base_tree, tree = await self.run.step("worktree", list[str], prepare, self.base, start)
+        self.head = Snapshot(start, tree)
         return await self.run.step("baseline", Baseline, measure, self.base)
 
     async def rebase_tests(self, commit: str) -> Baseline:
@@ -70,8 +73,9 @@ class Crew:
     async def develop(self, round: int, **context: Any) -> Outcome:
         async def turn(attempt: Attempt) -> Outcome:
             facts = {"phase": "developing", "rounds": round}
-            self.run.emit("phase", text=f"Round {round}: {self.spec.agents['developer']} develops", facts=facts)
-            self._unsaved = True
+            self.run.emit(
+                "phase", text=f"Round {round}: {self.spec.seats['developer'].agents[0]} develops", facts=facts
+            )
             await self.work.attach(self.head.commit)
             if attempt.earlier:
                 await self.work.snapshot(self.head, f"Unfinished work from round {round}")
@@ -79,10 +83,11 @@ class Crew:
                 await self.work.bootstrap()
             except SetupFailed as error:  # the work broke it, so it is for the developer to mend
                 self.run.emit("note", text=str(error))
-            interrupted = context.pop("interrupted") or bool(attempt.earlier)
+            interrupted = context.pop("interrupted") or bool(attempt.count("turn"))
             return await self._turn(attempt, "developer", "develop", round=round, interrupted=interrupted, **context)
 
-        return self._continuing("developer", await self.run.step("develop", Outcome, turn, round))
+        self._unsaved = True  # until a commit step has finished, in this process or an earlier one
+        return self.seats.note("developer", await self.run.step("develop", Outcome, turn, round))
 
     async def commit(self, round: int, account: str = "") -> bool:
         """Put the worktree on the branch, and say whether its files changed."""
@@ -93,14 +98,14 @@ class Crew:
         )
 
         async def snapshot(_: Attempt) -> Snapshot:
-            self._unsaved = True
             head = (await both(self.work.snapshot(before, message), self.gate.worktree.tidy()))[0]
             if head.commit != before.commit:
                 self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
-            self._unsaved = False
             return head
 
+        self._unsaved = True
         self.head = await self.run.step("commit", Snapshot, snapshot, round)
+        self._unsaved = False
         return self.head.tree != before.tree
 
     async def check(self, baseline: Baseline) -> Judgement:
@@ -116,7 +121,9 @@ class Crew:
         commit = self.head.commit
 
         async def turn(attempt: Attempt) -> Review:
-            self.run.emit("phase", text=f"{self.spec.agents['reviewer']} reviews", facts={"phase": "reviewing"})
+            self.run.emit(
+                "phase", text=f"{self.spec.seats['reviewer'].agents[0]} reviews", facts={"phase": "reviewing"}
+            )
             await self._restore(commit)
             diff, stat = await self._diff(commit)
             changes = context["judgement"].changes
@@ -130,7 +137,7 @@ class Crew:
             return Review(_brief(outcome), Verdict(verdict.word, [clip(text, 4000) for text in verdict.findings[:200]]))
 
         review = await self.run.step("review", Review, turn, commit)
-        self._continuing("reviewer", review.outcome)
+        self.seats.note("reviewer", review.outcome)
         return review
 
     async def close(self, done: bool) -> None:
@@ -140,7 +147,7 @@ class Crew:
             if head.commit != self.head.commit:
                 self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
         await self.work.release()
-        if done:
+        if done or self.run.store.control(self.run.id) == "stop":
             await self.gate.worktree.remove()
             if not await holds_work(self.work.root):
                 await self.work.remove()
@@ -148,12 +155,8 @@ class Crew:
     async def _turn(self, attempt: Attempt, role: str, template: str, **context: Any) -> Outcome:
         prompt = render(template, goal=self.run.goal, spec=self.spec, **context)
         self.work.lend()
-        outcome = await take_turn(self.work, attempt, self.spec.agents[role], role, prompt, self._sessions.get(role))
+        outcome = await self.seats.take(self.work, attempt, role, prompt)
         return _brief(outcome) if role == "developer" else outcome
-
-    def _continuing(self, role: str, outcome: Outcome) -> Outcome:
-        self._sessions[role] = outcome.session
-        return outcome
 
     async def _restore(self, commit: str) -> None:
         if aside := await self.work.restore(commit):
@@ -166,7 +169,7 @@ class Crew:
 
 
 def _brief(outcome: Outcome) -> Outcome:
-    return Outcome(clip(outcome.answer, MAX_ACCOUNT), outcome.failure, outcome.detail, outcome.session)
+    return replace(outcome, answer=clip(outcome.answer, MAX_ACCOUNT))
 
 
 class _ReviewFiles:

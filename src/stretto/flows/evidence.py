@@ -9,7 +9,9 @@ MAX_NAMES = 200
 
 
 def line(result: CheckResult) -> str:
-    return f"{'hidden check ' if result.hidden else ''}`{one_line(result.command, 80)}`: {result.summary}"
+    if result.hidden:  # agents can be shown the journal, so the details are in the run object alone
+        return f"a hidden check {'passed' if result.passed else 'failed'}"
+    return f"`{one_line(result.command, 80)}`: {result.summary}"
 
 
 def lines(results: list[CheckResult], limit: int = 200) -> str:

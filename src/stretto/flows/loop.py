@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 
-from stretto.agents.turn import failed
 from stretto.checks.findings import Findings
 from stretto.checks.gate import Baseline, Judgement
 from stretto.core.errors import LeaseLost
@@ -11,6 +10,7 @@ from stretto.core.text import count, listing, one_line
 from stretto.flows import evidence
 from stretto.flows.crew import Crew
 from stretto.flows.progress import Round, signature, stall
+from stretto.flows.seats import Seats
 from stretto.flows.spec import Spec
 from stretto.runtime.run import Run
 from stretto.runtime.tasks import uninterrupted
@@ -20,22 +20,23 @@ from stretto.workspace.processes import Launcher
 async def develop_loop(run: Run, spec: Spec) -> None:
     assert spec.base
     async with Launcher(run) as launcher:
-        crew = Crew(launcher, spec, spec.base)
-        try:
-            await _Loop(run, spec, crew, await crew.set_up()).run_rounds()
-        except LeaseLost:
-            raise  # the worktree has a new owner
-        except BaseException:
-            await uninterrupted(crew.close(done=False))
-            raise
-        await crew.close(done=True)
+        with Seats(run, spec) as seats:
+            crew = Crew(launcher, seats, spec, spec.base)
+            try:
+                await _Loop(run, spec, crew, await crew.set_up()).run_rounds()
+            except LeaseLost:
+                raise  # the worktree has a new owner
+            except BaseException:
+                await uninterrupted(crew.close(done=False))
+                raise
+            await uninterrupted(crew.close(done=True))
 
 
 class _Loop:
     def __init__(self, run: Run, spec: Spec, crew: Crew, baseline: Baseline) -> None:
         self.run, self.spec, self.crew, self.baseline = run, spec, crew, baseline
         self.passed_before = bool(baseline.results) and all(result.passed for result in baseline.results)
-        self.base_tree = crew.head.tree
+        self.base_tree = crew.base_tree
         self.round = 0
         self.rounds: list[Round] = []
         self.history: list[str] = []
@@ -56,10 +57,13 @@ class _Loop:
     async def run_rounds(self) -> None:
         if results := self.baseline.results:
             self.run.say("baseline", f"At the base, {evidence.lines(results)}", passed_before=self.passed_before)
-        while not self.accepted:
-            self.round += 1
-            changed = await self.develop()
-            await self.judge(changed)
+        while not (self.accepted and await self.run.close_inbox(self.crew.seats.seen)):
+            if self.accepted:  # and amended since, which uses no round
+                self.signed_off = False
+                self.rounds.pop()
+            else:
+                self.round += 1
+            await self.judge(await self.develop())
             while halt := self.obstacle():
                 await self.hold(halt)
 
@@ -82,17 +86,17 @@ class _Loop:
             )
             await self.crew.commit(self.round, outcome.answer)
             self.timed_out = outcome.failure == "timeout"
-            if not outcome.failure or self.timed_out:
+            if interrupted := bool(outcome.failure and not self.timed_out):
+                self.run.halt(self.crew.seats.failed("developer", outcome))
+            elif not self.crew.seats.amended():  # work towards a goal that has changed is not worth judging
                 break
-            self.run.halt(failed(self.run, self.spec.agents["developer"], "developer", outcome))
-            interrupted = True
         if outcome.answer:
             self.accounts.append((self.round, outcome.answer))
         changed = self.crew.head.tree != tree
         text = f"Committed {self.crew.head.commit[:7]}" if changed else "Nothing changed"
         text += f"; the turn was ended because {outcome.detail}" if self.timed_out else ""
         text += f'. It says: "{one_line(outcome.answer, 160)}"' if outcome.answer else ""
-        self.run.say("developed", text, answer=outcome.answer or None)
+        self.run.say("developed", text, answer=outcome.answer or None, rounds=self.round)
         return changed
 
     async def judge(self, changed: bool) -> None:
@@ -113,7 +117,7 @@ class _Loop:
 
     async def review(self, judgement: Judgement) -> bool:
         """Silence, a crash or a muddle is asked about once more, and is never a pass."""
-        reviewer, again = self.spec.agents["reviewer"], False
+        seats, again = self.crew.seats, False
         while True:
             review = await self.crew.review(
                 judgement=judgement,
@@ -123,10 +127,13 @@ class _Loop:
                 passed_before=self.passed_before,
                 again=again,
             )
+            reviewer = seats.label("reviewer", review.outcome)
             if review.verdict.word:
                 break
-            if review.outcome.failure not in (None, "timeout") and (again or review.outcome.failure != "crash"):
-                self.run.halt(failed(self.run, reviewer, "reviewer", review.outcome))
+            if review.outcome.failure not in (None, "timeout", "empty") and (
+                again or review.outcome.failure != "crash"
+            ):
+                self.run.halt(seats.failed("reviewer", review.outcome))
             elif again:
                 why = review.outcome.detail or f'it said "{one_line(review.outcome.answer)}"'
                 message = f"The reviewer, {reviewer}, was asked twice and gave no clear verdict ({why})."
@@ -135,7 +142,7 @@ class _Loop:
         self.findings.record(self.round, review.verdict.findings)
         raised = "".join(f"\n{finding.id}: {one_line(finding.text)}" for finding in self.findings.open)
         text = f"The reviewer asks for changes.{raised}" if raised else "The reviewer passed it."
-        self.run.say("findings" if raised else "passed", text, findings=self.findings.facts())
+        self.run.say("findings" if raised else "passed", text, findings=self.findings.facts(), reviewed_by=reviewer)
         return review.verdict.word == "pass"
 
     def obstacle(self) -> Halt | None:
@@ -145,7 +152,7 @@ class _Loop:
         if self.accepted:
             next_step = f"Read `stretto diff {run}`, then `stretto approve {run}`."
             gate = Halt("approval_pending", "The work passed and awaits a person.", next_step, approval="the work")
-            return gate if self.spec.human_gate and not self.signed_off else None
+            return gate if self.spec.human_gate and not self.signed_off and not self.crew.seats.amended() else None
         cap = self.run.read("cap", self.run.limits.max_iterations)
         more = f"`stretto resume {run}{f' --max-iterations {self.round + 3}' if self.round >= cap else ''}`"
         warned = len(self.rounds) > 1 and self.rounds[-2].weakened
@@ -153,6 +160,8 @@ class _Loop:
             return self.tests_changed(self.judgement, warned, more)
         waived = self.waived == self.round or self.judgement.weakened
         stalled = None if waived else stall(self.rounds, self.base_tree, self.spec.plateau)
+        if stalled and self.crew.seats.amended():
+            stalled = None
         if not stalled and self.round < cap:
             return None
         reason, sentence = stalled or ("max_iterations", f"The work was not done in {count(self.round, 'round')}")

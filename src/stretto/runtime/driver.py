@@ -5,11 +5,11 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from stretto.core.errors import StrettoError, explain
 from stretto.core.events import Json
-from stretto.core.outcomes import Halt, Status
+from stretto.core.outcomes import Control, Halt, Status
 from stretto.core.text import duration
 from stretto.runtime.identity import alive, identify
 from stretto.runtime.link import Link
@@ -19,7 +19,8 @@ from stretto.store.redaction import Masker
 from stretto.store.store import Entry, Lease, NewRun, Store
 
 Flow = Callable[[Run], Awaitable[None]]
-_NO_ENDING: Json = dict.fromkeys(("reason", "message", "next_step", "awaiting_approval"))
+_NO_ENDING: Json = dict.fromkeys(("reason", "message", "next_step", "awaiting_approval", "waiting"))
+_STOPPED: Json = {"reason": "stopped", "message": "A person stopped this run."}
 
 
 class _Stopped(Exception):
@@ -56,7 +57,7 @@ async def drive(link: Link, lease: Lease, masker: Masker, flow: Flow) -> None:
         facts = {"reason": halt.reason, "message": halt.message, "next_step": halt.next_step}
         await _end(run, "halted", facts | {"awaiting_approval": halt.approval}, halt.step)
     except _Stopped:
-        await _end(run, "stopped", {"reason": "stopped", "message": "A person stopped this run."})
+        await _end(run, "stopped", _STOPPED)
     except asyncio.CancelledError:
         await _end(run, "interrupted", {})
         raise
@@ -73,9 +74,11 @@ async def drive_child(parent: Run, name: str, kind: str, goal: str, flow: Flow) 
     """Drive a run beneath `parent`, or finish driving it after a crash. Returns its id."""
     store, child = parent.store, f"{parent.id}.{name}"
 
+    limits = asdict(replace(parent.limits, budget_usd=None, budget_tokens=None))  # it is under its parent's
+
     @store.transaction()
     def adopt() -> Lease | None:
-        store.create(NewRun(child, kind, goal, {}, asdict(parent.limits), {}, parent.id))
+        store.create(NewRun(child, kind, goal, {}, limits, {}, parent.id))
         return None if store.get(child).status in ("done", "halted", "stopped") else begin(store, child)
 
     if lease := await parent.commit(adopt):
@@ -83,23 +86,44 @@ async def drive_child(parent: Run, name: str, kind: str, goal: str, flow: Flow) 
     return child
 
 
-async def _within_limits(run: Run, flow: Flow) -> None:
-    async def watch_for_stop() -> None:
-        await run.link.until(lambda: run.store.control(run.id) == "stop")
-        raise _Stopped
+async def _obey(run: Run) -> None:
+    """Act on pause and stop. Not before the flow has caught up, since only then does it know what to save."""
 
+    def control() -> Control | None:
+        return run.store.control(run.id)
+
+    async def become(status: Status) -> None:
+        for freeze in run.freezers:
+            await freeze(status == "paused")
+        run.journal("control", None, {"text": "Paused." if status == "paused" else "Going on."})
+        await run.commit(lambda: run.store.set_status(run.lease, status), sync=False)
+
+    await run.replayed.wait()
+    while control() != "stop":
+        if control() is None:
+            await run.link.changed()
+            continue
+        with run.clock.held():
+            await become("paused")
+            await run.link.until(lambda: control() != "pause")
+            if control() is None:
+                await become("running")
+    raise _Stopped
+
+
+async def _within_limits(run: Run, flow: Flow) -> None:
     limit = run.limits.wall_clock
     try:
         async with (
-            asyncio.timeout(limit - run.elapsed) as clock,
-            alongside(watch_for_stop()),
+            run.clock.timeout(limit - run.clock.elapsed) as clock,
+            alongside(_obey(run)),
             alongside(run.keep_committing()),
         ):
             await flow(run)
     except TimeoutError:
         if not clock.expired():
             raise
-        more = duration(max(2 * run.elapsed, 60)).replace(" ", "")
+        more = duration(max(2 * run.clock.elapsed, 60)).replace(" ", "")
         raise Halt(
             "wall_clock",
             f"The run used all of its {duration(limit)}.",
@@ -108,18 +132,18 @@ async def _within_limits(run: Run, flow: Flow) -> None:
 
 
 async def _end(run: Run, status: Status, facts: Json, halt_step: str | None = None) -> None:
-    if status == "interrupted" and run.store.control(run.id) == "stop":
-        status = "stopped"  # a child that its stopping parent cancelled
+    if status in ("interrupted", "halted") and run.store.control(run.id) == "stop":
+        status, facts = "stopped", _STOPPED  # as for a child that its stopping parent cancelled
     data: Json = {"status": status, "facts": facts | {"phase": None}}
     data["text"] = f"{status.capitalize()}{': ' + facts['message'] if 'message' in facts else '.'}"
     if halt_step:
         data["result"] = None
 
     def end() -> None:
-        run.store.append(run.lease, [Entry(time.time(), "ended", halt_step, data)], run.elapsed)
+        run.append("ended", halt_step, data)
         run.store.set_status(run.lease, status)
         if status in ("done", "stopped"):
-            run.store.refuse_queued(run.id)
+            run.store.inbox.refuse(run.id)
         run.store.release(run.lease)
 
     await run.commit(end)

@@ -5,9 +5,8 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
 
-from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
-from stretto.core.outcomes import LIVE, Control
+from stretto.core.outcomes import LIVE
 from stretto.runtime.link import Link
 from stretto.runtime.view import describe, status_of
 
@@ -40,19 +39,6 @@ class Handle:
                 await asyncio.sleep(BATCH_SECONDS)
             except TimeoutError:
                 look = True
-
-    async def post(self, kind: str, text: str) -> None:
-        def post() -> None:
-            with self.link.store.transaction():
-                if (status := self.link.store.get(self.id).status) in ("done", "stopped"):
-                    raise StrettoError(f"Run {self.id} is {status} and takes no more messages; start a new run.")
-                self.link.store.post(self.id, kind, text)
-
-        await self.link.write(post)
-
-    async def control(self, control: Control | None) -> None:
-        """Pause or stop the run and everything beneath it, or lift its own pause."""
-        await self.link.write(lambda: self.link.store.set_control(self.id, control))
 
     def _has_more(self, after: int) -> bool:
         return self.link.store.last_seq(self.id) > after

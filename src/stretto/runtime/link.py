@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Self, TypeVar
 
 from stretto.runtime.tasks import alongside, uninterrupted
 from stretto.store.store import Store
 
 T = TypeVar("T")
-POLL_SECONDS = 0.025
+POLL_SECONDS = 0.015
 
 
 class Link:
@@ -40,9 +40,12 @@ class Link:
         """Wait for the next write by any process."""
         await self._change.wait()
 
-    async def until(self, condition: Callable[[], object]) -> None:
+    async def until(self, condition: Callable[[], object], also_every: float | None = None) -> None:
+        """`also_every` is for a condition that can come true without a write, as when a process dies."""
         while not condition():
-            await self.changed()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(also_every):
+                    await self.changed()
 
     def _wake(self) -> None:
         self._change.set()

@@ -23,7 +23,9 @@ from pydantic import TypeAdapter
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import Halt, Limits
+from stretto.runtime.clock import Clock
 from stretto.runtime.link import Link
+from stretto.store.inbox import Kind, Message
 from stretto.store.logs import Log
 from stretto.store.redaction import Masker
 from stretto.store.store import Entry, Lease
@@ -53,7 +55,9 @@ class Run:
         row = link.store.get(lease.run_id)
         self.link, self.store, self.lease, self.masker = link, link.store, lease, masker
         self.id, self.goal, self.limits = row.id, row.goal, Limits(**row.limits)
-        self._origin = time.monotonic() - row.elapsed
+        self.clock = Clock(row.elapsed)
+        self.replayed = asyncio.Event()  # set when the flow has caught up with the journal
+        self.freezers: list[Callable[[bool], Awaitable[None]]] = []  # told when a pause begins and ends
         self._occurrences: Counter[str] = Counter()
         self._pending: list[Entry] = []
         self._has_pending = asyncio.Event()
@@ -69,9 +73,8 @@ class Run:
                 self.unfinished.setdefault(event.step, []).append(event)
 
     @property
-    def elapsed(self) -> float:
-        """Seconds spent driving this run, over all of its processes."""
-        return time.monotonic() - self._origin
+    def current_step(self) -> str | None:
+        return _current_step.get()
 
     async def step(self, name: str, returns: type[T], action: Callable[[Attempt], Awaitable[T]], *args: object) -> T:
         """Journal the intent, act, and journal the outcome. `args` say what the step is about."""
@@ -84,9 +87,9 @@ class Run:
                     "resume it with the version of Stretto that began it, or start a new run from its branch."
                 )
             return codec(returns).validate_python(finished["result"])  # type: ignore[no-any-return]
-        await self.link.until(lambda: self.store.control(self.id) is None)
+        await self.unpaused()
         self.journal("step_started", key, {"args": digest})
-        await self.commit(sync=False)
+        await self.commit(lambda: None, sync=False)
         token = _current_step.set(key)
         try:
             result = await action(Attempt(self.unfinished.get(key, [])))
@@ -103,18 +106,48 @@ class Run:
         self.journal("read", key, {"result": value})
         return value
 
-    async def receive(self, kind: str) -> list[str]:
-        """Take the inbox's queued messages of one kind, in the same transaction that journals them."""
-        key = self._next(f"inbox.{kind}")
-        if key in self._finished:
-            return list(self._finished[key]["result"])
+    async def receive(self, kind: Kind) -> list[str]:
+        """Take the inbox's queued messages of one kind."""
 
-        def take() -> list[str]:
-            texts = self.store.deliver(self.id, kind)
-            self.store.append(self.lease, [Entry(time.time(), "received", key, {"result": texts})], self.elapsed)
-            return texts
+        def take() -> tuple[list[str], Json]:
+            queued = [sent for sent in self.store.inbox.of(self.id, kind) if sent.state == "queued"]
+            for sent in queued:
+                self.store.inbox.deliver(sent.id)
+            return [sent.text for sent in queued], {}
 
-        return await self.commit(take) or []
+        return await self._transact(f"inbox.{kind}", take)
+
+    def amendments(self) -> list[Message]:
+        """What people have added to the goal, of this run or of one above it."""
+        return [sent for sent in self.store.inbox.above(self.id, "interjection") if sent.state != "refused"]
+
+    async def close_inbox(self, seen: set[int]) -> bool:
+        """Take no more interjections, unless one has come that is not among those `seen`. True if it closed."""
+
+        def close() -> tuple[bool, Json]:
+            closed = all(sent.id in seen for sent in self.amendments())
+            return closed, {"closed": closed}
+
+        return await self._transact("close", close)
+
+    async def ask(self, question: str) -> str:
+        """Within a step: wait for a person's answer, with the clock stopped."""
+        inbox = self.store.inbox
+        asked = await self.commit(lambda: inbox.post(self.id, "question", question))
+        self.emit("question", text=f'An agent asks: {question}\nReply with: stretto answer {self.id} "..."')
+
+        def reply() -> str:
+            return next(each.reply for each in inbox.of(self.id, "question") if each.id == asked) or ""
+
+        with self.clock.held():
+            await self.link.until(reply)
+        self.emit("note", text=f"Answered: {reply()}")
+        return reply()
+
+    async def unpaused(self) -> None:
+        """Every step passes here, and so does every start of a process."""
+        self.replayed.set()
+        await self.link.until(lambda: self.store.control(self.id) is None)
 
     def say(self, kind: str, text: str, **facts: object) -> None:
         """Between steps: journal a line for a person and update the run object, once however often replayed."""
@@ -142,15 +175,19 @@ class Run:
         self._pending.append(Entry(time.time(), kind, step, data))
         self._has_pending.set()
 
-    async def commit(self, also: Callable[[], T] | None = None, *, sync: bool = True) -> T | None:
+    def append(self, kind: str, step: str | None, data: Json) -> None:
+        """Journal an event from within `commit`."""
+        self.store.append(self.lease, [Entry(time.time(), kind, step, data)], self.clock.elapsed)
+
+    async def commit(self, also: Callable[[], T], *, sync: bool = True) -> T:
         """Write what has been journaled, in one transaction with `also`."""
 
-        def write() -> T | None:
+        def write() -> T:
             # Events stay pending until they are on disk, so a batch that fails leaves no gap in the journal.
             batch = self._pending[:]
             with self.store.transaction(sync):
-                self.store.append(self.lease, batch, self.elapsed)
-                result = also() if also else None
+                self.store.append(self.lease, batch, self.clock.elapsed)
+                result = also()
             del self._pending[: len(batch)]
             return result
 
@@ -160,7 +197,21 @@ class Run:
         while await self._has_pending.wait():
             await asyncio.sleep(WRITE_DELAY)
             self._has_pending.clear()
-            await self.commit()
+            await self.commit(lambda: None)
+
+    async def _transact(self, name: str, change: Callable[[], tuple[T, Json]]) -> T:
+        """Change the store, and journal the result and any facts in the same transaction, once."""
+        key = self._next(name)
+        if key in self._finished:
+            return self._finished[key]["result"]  # type: ignore[no-any-return]
+
+        def write() -> T:
+            result, facts = change()
+            self.append("read", key, {"result": result, "facts": facts})
+            return result
+
+        await self.unpaused()
+        return await self.commit(write)
 
     def _next(self, name: str) -> str:
         self._occurrences[name] += 1

@@ -1,8 +1,10 @@
 """The run object: what every surface shows of a run. Reading it changes nothing."""
 
 from stretto.core.events import Json
-from stretto.core.outcomes import LIVE, Status, total_usage
+from stretto.core.outcomes import LIVE, UNKNOWN_USAGE, Status, total_usage
 from stretto.runtime.identity import alive
+from stretto.store.inbox import Message
+from stretto.store.spend import Call
 from stretto.store.store import RunRow, Store
 
 _DEFAULT_FACTS: Json = {
@@ -12,12 +14,25 @@ _DEFAULT_FACTS: Json = {
 }
 
 
+def driven(run: RunRow) -> bool:
+    return bool(run.owner and alive(run.owner))
+
+
+def in_flight(call: Call) -> bool:
+    return bool(call.owner and alive(call.owner))
+
+
+def open_questions(store: Store, run_id: str) -> list[Message]:
+    return [question for question in store.inbox.beneath(run_id, "question") if question.state == "queued"]
+
+
 def status_of(store: Store, run: RunRow) -> Status:
     if run.status not in LIVE:
         return run.status
-    if not (run.owner and alive(run.owner)):
-        return "interrupted"
-    return "paused" if store.control(run.id) == "pause" else run.status
+    if not driven(run):
+        return "queued" if run.supervisor and alive(run.supervisor) else "interrupted"
+    waiting = run.status == "running" and (run.facts.get("waiting") or open_questions(store, run.id))
+    return "waiting" if waiting else run.status
 
 
 def describe(store: Store, run_id: str) -> Json:
@@ -26,24 +41,24 @@ def describe(store: Store, run_id: str) -> Json:
     if status == "interrupted":  # its process may instead have ended the run, and exited, since the row was read
         run = store.get(run_id)
         status = status_of(store, run)
-    children = store.children(run.id)
+    children, questions = store.children(run.id), open_questions(store, run.id)
     facts = _DEFAULT_FACTS | run.facts
     for child in children:
         facts |= child.facts.get("of_parent", {})  # what a child did to its parent's work, such as landing it
-    facts.pop("of_parent", None)
-    if status == "interrupted":
-        facts |= {
-            "message": "The process that drove this run ended before the run did.",
-            "next_step": f"`stretto resume {run.id}` goes on from the last finished step.",
-        }
+    for internal in ("of_parent", "closed", "waiting"):
+        facts.pop(internal, None)
+    # A call whose driver died never reported its cost.
+    calls = [call for call in store.spend.beneath(run.id, detached_too=True) if not in_flight(call)]
     return {
         "id": run.id,
         "kind": run.kind,
         "goal": run.goal,
         "status": status,
         **facts,
-        "amendments": [{"text": sent.text, "state": sent.state} for sent in store.messages(run.id, "interjection")],
-        "usage": total_usage(store.spend(run.id)),
+        **_advice(run, status, questions),
+        "amendments": [{"text": sent.text, "state": sent.state} for sent in store.inbox.of(run.id, "interjection")],
+        "questions": [{"id": asked.id, "run": asked.run_id, "text": asked.text} for asked in questions],
+        "usage": total_usage(call.usage or UNKNOWN_USAGE for call in calls),
         "children": [{"id": child.id, "kind": child.kind, "status": status_of(store, child)} for child in children],
         "parent": run.parent_id,
         "limits": run.limits,
@@ -51,3 +66,15 @@ def describe(store: Store, run_id: str) -> Json:
         "created_at": run.created_at,
         "logs": str(store.home.logs(run.id)),
     }
+
+
+def _advice(run: RunRow, status: Status, questions: list[Message]) -> Json:
+    resume = f"`stretto resume {run.id}`"
+    if status == "interrupted":
+        message = "The process that drove this run ended before the run did."
+        return {"message": message, "next_step": f"{resume} goes on from the last finished step."}
+    if status == "paused":
+        return {"next_step": f"{resume} lets it go on." if run.control else "A run above it is paused."}
+    if status == "waiting" and questions:
+        return {"message": f"An agent asks: {questions[0].text}", "next_step": f'stretto answer {run.id} "..."'}
+    return {"message": run.facts["waiting"]} if status == "waiting" else {}

@@ -61,6 +61,10 @@ class Database:
         """A number that changes when another connection has committed."""
         return int(self.query("PRAGMA data_version")[0][0])
 
+    def check(self) -> None:
+        if (verdict := self.query("PRAGMA quick_check(1)")[0][0]) != "ok":
+            raise self._explain(sqlite3.DatabaseError(verdict))
+
     def close(self) -> None:
         while self._connections:
             self._connections.pop().close()
@@ -111,7 +115,7 @@ class Database:
                 time.sleep(0.005)
 
     def _explain(self, error: sqlite3.DatabaseError) -> StrettoError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if code == sqlite3.SQLITE_FULL:
             return DiskFull(self.path)
         if code == sqlite3.SQLITE_BUSY:

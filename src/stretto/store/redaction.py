@@ -1,6 +1,7 @@
 """Masking secrets before anything is written, in time linear in the text."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 
@@ -44,6 +45,11 @@ def secret_values(environment: Mapping[str, str]) -> list[str]:
         and value.lower() != "false"
         and not (value.isdigit() and re.search("(?i)tokens|limit|max|ttl", name))
     ]
+
+
+def users_secrets() -> list[str]:
+    """What looks like a secret among the user's own variables, which checks see and a user may paste."""
+    return [value for value in secret_values(os.environ) if len(value) >= 12 and not value.startswith("/")]
 
 
 class Masker:

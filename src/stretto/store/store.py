@@ -1,4 +1,4 @@
-"""Runs, their journals and their inboxes. Each change of state is one named, atomic operation."""
+"""Runs and their journals. Each change of state is one named, atomic operation."""
 
 import json
 import time
@@ -11,6 +11,9 @@ from stretto.core.outcomes import Control, Status
 from stretto.core.text import nearest
 from stretto.store.database import Database
 from stretto.store.home import Home
+from stretto.store.inbox import Inbox
+from stretto.store.spend import Spend
+from stretto.store.tree import ATTACHED, LINE
 
 
 class RunRow(NamedTuple):
@@ -21,6 +24,8 @@ class RunRow(NamedTuple):
     status: Status
     epoch: int
     owner: str | None
+    supervisor: str | None  # the process that starts another driver if this one dies
+    control: Control | None  # its own, not an inherited one
     elapsed: float
     created_at: float
     updated_at: float
@@ -56,13 +61,6 @@ class Entry(NamedTuple):
     data: Json
 
 
-class Message(NamedTuple):
-    seq: int
-    kind: str
-    text: str
-    state: str  # queued, then delivered or refused
-
-
 _RUNS = f"SELECT {', '.join(RunRow._fields)} FROM runs JOIN specs ON run_id = id"
 
 
@@ -73,6 +71,7 @@ class Store:
         self.database = Database(home.database)
         self.transaction = self.database.transaction
         self._query = self.database.query
+        self.inbox, self.spend = Inbox(self.database), Spend(self.database)
 
     # Runs
 
@@ -108,11 +107,21 @@ class Store:
     def children(self, run_id: str) -> list[RunRow]:
         return self._runs("WHERE parent_id = ? ORDER BY created_at", run_id)
 
+    def unended_beneath(self, run_id: str) -> list[RunRow]:
+        """The run and its attached descendants, where their rows say that they are under way."""
+        return self._runs(
+            "WHERE id IN (SELECT id FROM tree) AND status IN ('running', 'paused')", run_id, scope=ATTACHED
+        )
+
+    def limits_above(self, run_id: str) -> dict[str, Json]:
+        """The limits of the run, then of each ancestor that it is attached to."""
+        return {id: json.loads(limits) for id, limits in self._query(f"{LINE} SELECT id, limits FROM line", run_id)}
+
     def spec(self, run_id: str) -> Any:
         return json.loads(self._query("SELECT spec FROM specs WHERE run_id = ?", run_id)[0][0])
 
-    def _runs(self, clause: str, *parameters: object) -> list[RunRow]:
-        rows = self._query(f"{_RUNS} {clause}", *parameters)
+    def _runs(self, clause: str, *parameters: object, scope: str = "") -> list[RunRow]:
+        rows = self._query(f"{scope} {_RUNS} {clause}", *parameters)
         return [RunRow._make([*row[:-2], json.loads(row[-2]), json.loads(row[-1])]) for row in rows]
 
     # Pause and stop
@@ -122,15 +131,7 @@ class Store:
 
     def control(self, run_id: str) -> Control | None:
         """What holds for a run: its own state or an ancestor's. A stop outranks a pause."""
-        rows = self._query(
-            """WITH RECURSIVE line (parent_id, detached, control) AS (
-                   SELECT parent_id, detached, control FROM runs WHERE id = ?
-                   UNION ALL
-                   SELECT runs.parent_id, runs.detached, runs.control
-                   FROM runs JOIN line ON runs.id = line.parent_id WHERE line.detached = 0)
-               SELECT control FROM line WHERE control IS NOT NULL""",
-            run_id,
-        )
+        rows = self._query(f"{LINE} SELECT control FROM line WHERE control IS NOT NULL", run_id)
         return "stop" if ("stop",) in rows else "pause" if rows else None
 
     # Leases
@@ -151,6 +152,11 @@ class Store:
 
     def set_status(self, lease: Lease, status: Status) -> None:
         self._update(lease, status=status)
+
+    def hand_over(self, lease: Lease, supervisor: str) -> None:
+        with self.transaction():
+            self._update(lease, status="queued", supervisor=supervisor)
+            self.release(lease)
 
     def set_limits(self, lease: Lease, limits: Json) -> None:
         self._update(lease, limits=json.dumps(limits))
@@ -194,42 +200,3 @@ class Store:
 
     def last_seq(self, run_id: str) -> int:
         return int(self._query("SELECT coalesce(max(seq), 0) FROM events WHERE run_id = ?", run_id)[0][0])
-
-    def spend(self, run_id: str) -> list[Json]:
-        """The usage of every call in the run's subtree."""
-        rows = self._query(
-            """WITH RECURSIVE tree (id) AS (
-                   SELECT id FROM runs WHERE id = ?
-                   UNION ALL SELECT runs.id FROM runs JOIN tree ON runs.parent_id = tree.id)
-               SELECT data FROM events WHERE run_id IN (SELECT id FROM tree) AND kind = 'usage'""",
-            run_id,
-        )
-        return [json.loads(data) for (data,) in rows]
-
-    # The inbox
-
-    def post(self, run_id: str, kind: str, text: str) -> None:
-        with self.transaction():
-            self._query(
-                "INSERT INTO messages SELECT ?, coalesce(max(seq), 0) + 1, ?, ?, 'queued' "
-                "FROM messages WHERE run_id = ?",
-                *(run_id, kind, text, run_id),
-            )
-
-    def messages(self, run_id: str, kind: str) -> list[Message]:
-        rows = self._query(
-            "SELECT seq, kind, text, state FROM messages WHERE run_id = ? AND kind = ? ORDER BY seq", run_id, kind
-        )
-        return [Message(*row) for row in rows]
-
-    def deliver(self, run_id: str, kind: str) -> list[str]:
-        """Take the queued messages of one kind, oldest first."""
-        rows = self._query(
-            "UPDATE messages SET state = 'delivered' WHERE run_id = ? AND kind = ? AND state = 'queued' "
-            "RETURNING seq, text",
-            *(run_id, kind),
-        )
-        return [text for _, text in sorted(rows)]
-
-    def refuse_queued(self, run_id: str) -> None:
-        self._query("UPDATE messages SET state = 'refused' WHERE run_id = ? AND state = 'queued'", run_id)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from stretto.workspace.git import Git, GitError
 from stretto.workspace.processes import Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
+from stretto.workspace.sandbox import Mounts
 from stretto.workspace.worktree import WHOLE, Worktree, as_pattern
 
 # What running the tests leaves behind, in projects that do not ignore it themselves.
@@ -67,6 +69,13 @@ class BranchWorktree(Worktree):
             await self.git("checkout", "--quiet", *(("-B", self.branch) if ahead else (self.branch, "--")))
             self._in_use.touch()
         self._attached = True
+
+    def let_write(self, mounts: Mounts) -> None:
+        super().let_write(mounts)
+        for name in ("refs/heads/stretto", "logs/refs/heads/stretto"):
+            mounts.writable.append(folder := self._git_dir().parents[1] / name)
+            with suppress(NotADirectoryError):
+                folder.mkdir(parents=True, exist_ok=True)  # git removes it when it packs the refs
 
     def lend(self) -> None:
         """An agent is about to work here."""

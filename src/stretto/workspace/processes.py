@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import shutil
 import signal
 import socket
 import sys
@@ -14,9 +13,11 @@ from pathlib import Path
 from subprocess import DEVNULL, Popen
 from typing import Self
 
+import psutil
+
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
-from stretto.runtime.identity import identify
+from stretto.runtime.identity import alive, identify
 from stretto.runtime.run import Run
 from stretto.runtime.tasks import alongside, uninterrupted
 from stretto.store.logs import Log
@@ -47,7 +48,7 @@ class _Keeper:
         with theirs:
             argv = [sys.executable, "-P", "-m", keeper.__name__]
             self._process = Popen(argv, stdin=theirs.fileno(), stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
-        self.identity = identify(self._process.pid)
+        self.pid, self.identity = self._process.pid, identify(self._process.pid)
         self._replies = b""
 
     async def start(self, command: Json, pipes: list[int]) -> Json:
@@ -93,13 +94,18 @@ class Launcher:
         self.run = run
         self._idle: list[_Keeper] = []
         self._keepers: list[_Keeper] = []
+        self._starting = asyncio.Lock()  # so that no process starts behind the back of a pause
+        self._frozen: set[psutil.Process] = set()
 
     async def __aenter__(self) -> Self:
-        for events in self.run.unfinished.values():
-            for event in events:
-                if event.kind == "process":
-                    for identity in filter(None, (event.data["keeper"], event.data["process"])):
-                        await asyncio.to_thread(trees.end_tree, identity)
+        run = self.run
+        leftovers = [event.data["process"] for event in run.store.events(run.id, kind="keeper")]
+        leftovers += [
+            event.data["process"] for events in run.unfinished.values() for event in events if event.kind == "process"
+        ]
+        for identity in filter(alive, filter(None, leftovers)):
+            await asyncio.to_thread(trees.end_tree, identity)
+        self.run.freezers.append(self._freeze)
         self._idle.append(self._new_keeper())  # it starts up while the worktree is made
         return self
 
@@ -116,7 +122,7 @@ class Launcher:
             with _Pipes() as pipes:
                 stdin = await pipes.input(stack)
                 pumps = [await pipes.output(stack, sink) for sink in (stdout, stderr) if sink]
-                started = await held.start({"args": list(argv), "cwd": str(cwd), "env": dict(env)}, pipes.standard())
+                started = await self._start(held, {"args": list(argv), "cwd": str(cwd), "env": dict(env)}, pipes)
             if "process" not in started:
                 raise CannotStart(f"{argv[0]} could not be started ({started.get('error', 'its keeper died')})")
 
@@ -134,7 +140,7 @@ class Launcher:
             # Not a task of the block's group: it has to see the tree end even when the block is cancelled.
             process = Process(stdin, asyncio.ensure_future(supervise()))
             try:
-                self.run.emit("process", keeper=held.identity, process=started["process"])
+                self.run.emit("process", process=started["process"])
                 yield process
             finally:
                 if not process.exit.done():
@@ -142,20 +148,37 @@ class Launcher:
                 await uninterrupted(process.exit)
                 self._idle += reusable
 
-    async def shell(self, command: str, cwd: Path, env: Mapping[str, str], log: Log) -> Finished:
-        """Run a user's command line, within the run's timeout for checks."""
+    async def shell(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], log: Log, timeout: float | None = None
+    ) -> Finished:
+        """Run a check or a set-up command, within the run's timeout for checks."""
         code = None
         with log, suppress(TimeoutError):
             async with (
-                self.start([shutil.which("bash") or "/bin/sh", "-c", command], cwd, env, log.write) as process,
-                asyncio.timeout(self.run.limits.check_timeout),
+                self.start(argv, cwd, env, log.write) as process,
+                self.run.clock.timeout(timeout or self.run.limits.check_timeout),
             ):
                 process.stdin.close()
                 code = await process.wait()
         return Finished(code, log.excerpt(EXCERPT_BYTES), str(log.path))
 
+    async def _start(self, held: _Keeper, command: Json, pipes: "_Pipes") -> Json:
+        while True:
+            async with self._starting:
+                if self.run.store.control(self.run.id) is None:
+                    return await held.start(command, pipes.standard())
+            await self.run.unpaused()
+
+    async def _freeze(self, frozen: bool) -> None:
+        async with self._starting:
+            if not frozen:
+                trees.thaw(self._frozen)
+            elif busy := [held.pid for held in self._keepers if held not in self._idle]:
+                self._frozen = await asyncio.to_thread(trees.freeze_descendants, busy)
+
     def _new_keeper(self) -> _Keeper:
         self._keepers.append(_Keeper())
+        self.run.emit("keeper", process=self._keepers[-1].identity)
         return self._keepers[-1]
 
 

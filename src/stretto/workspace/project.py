@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from stretto.workspace.sandbox import Sandbox
+
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "package.json", "go.mod", "Cargo.toml")
 # The first lock file found in each group decides.
 INSTALLERS = (
@@ -30,6 +32,7 @@ class Project:
     folder: str = "."
     copy: tuple[str, ...] = ()  # ignored files that each worktree gets from the user's checkout
     commands: tuple[str, ...] | None = None  # None: whatever the lock files call for
+    sandbox: Sandbox = Sandbox()  # noqa: RUF009
 
     def bootstrap(self, checkout: Path) -> list[str]:
         if self.commands is not None:

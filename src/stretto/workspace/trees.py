@@ -1,4 +1,4 @@
-"""Ending a process tree. Processes are found by descent from one that Stretto started, never by name."""
+"""Freezing and ending a process tree. Processes are found by descent from one that Stretto started, never by name."""
 
 import signal
 import time
@@ -17,9 +17,7 @@ def end_descendants(root: int) -> None:
     began = time.monotonic()
     known: set[psutil.Process] = set()  # kept, because a process whose parent dies may leave the tree
     while time.monotonic() - began < GIVE_UP_SECONDS:
-        found = set()
-        with suppress(psutil.Error):
-            found = set(psutil.Process(root).children(recursive=True))
+        found = _descendants(root)
         living = [process for process in known | found if _living(process)]
         if not living:
             return
@@ -34,6 +32,23 @@ def end_descendants(root: int) -> None:
         time.sleep(0.005)
 
 
+def freeze_descendants(roots: list[int]) -> set[psutil.Process]:
+    """Stop them all, looking again until no new one has been started meanwhile."""
+    frozen: set[psutil.Process] = set()
+    while fresh := {process for root in roots for process in _descendants(root)} - frozen:
+        for process in fresh:
+            with suppress(psutil.Error):
+                process.suspend()
+        frozen |= fresh
+    return frozen
+
+
+def thaw(processes: set[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.resume()
+
+
 def end_tree(identity: str) -> None:
     """End a recorded process and its descendants, unless its pid has since passed to another."""
     with suppress(psutil.Error):
@@ -45,6 +60,13 @@ def end_tree(identity: str) -> None:
             deadline = time.monotonic() + GIVE_UP_SECONDS
             while alive(identity) and time.monotonic() < deadline:
                 time.sleep(0.005)
+
+
+def _descendants(root: int) -> set[psutil.Process]:
+    try:
+        return set(psutil.Process(root).children(recursive=True))
+    except psutil.Error:
+        return set()
 
 
 def _living(process: psutil.Process) -> bool:

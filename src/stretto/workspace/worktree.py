@@ -23,6 +23,7 @@ from stretto.workspace.place import Place
 from stretto.workspace.processes import Finished, Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
+from stretto.workspace.sandbox import Mounts
 
 WHOLE = ("core.sparseCheckout=false", "index.sparse=false")  # even if the user's own checkout is sparse
 
@@ -39,8 +40,7 @@ class Worktree(Place):
     keeps_edits = False  # whether a submodule that was moved to another commit stays there
 
     def __init__(self, launcher: Launcher, project: Project, name: str) -> None:
-        super().__init__(launcher, name, Path())
-        self.project = project
+        super().__init__(launcher, project, name)
         self.repository = Repository(Path(project.repository))
         self.root = worktree_root(self.scratch, self.repository)
         self.cwd = self.root / project.folder
@@ -53,11 +53,20 @@ class Worktree(Place):
         env = for_worktree(base, self.repository.root, self.root, self.project.ancestry(self.root))
         return super().environment(env, role)
 
-    async def shell(self, command: str, log_name: str, env: Mapping[str, str]) -> Finished:
+    async def shell(self, command: str, log_name: str, env: Mapping[str, str], hidden: bool = False) -> Finished:
         self._tidy = False
         command = relocate(command, self.repository.root, self.root)
         self.cwd.mkdir(parents=True, exist_ok=True)
-        return await self.launcher.shell(command, self.cwd, env, self.run.log(log_name))
+        argv = self.confined([shutil.which("bash") or "/bin/sh", "-c", command], read_only=False, hidden=hidden)
+        return await self.launcher.shell(argv, self.cwd, env, self.run.log(log_name))
+
+    def let_write(self, mounts: Mounts) -> None:
+        """The files, and git's state for them. Not what tells git where its configuration is, or what to run."""
+        own = self._git_dir()
+        (own / "config.worktree").touch()
+        mounts.readable.remove(self.root)
+        mounts.writable += [self.root, own, own.parents[1] / "objects", own.parents[1] / "lfs"]
+        mounts.readable += [own / name for name in ("commondir", "gitdir", "config.worktree", "modules")]
 
     async def show(self, commit: str) -> None:
         """Hold exactly `commit` and what the bootstrap made for it."""
@@ -72,7 +81,7 @@ class Worktree(Place):
             return
         if not (self.root.exists() and self._link.exists() and self._git_dir().exists()):
             await remove_worktree(self.repository, self.scratch)
-            self.scratch.mkdir(parents=True)
+            self.shared.mkdir(parents=True)
             add = ("worktree", "add", "--force", "--detach", "--no-checkout", str(self.root), commit)
             async with _worktree_lock(self.repository):
                 await Git(self.repository.root, WHOLE)(*add)
@@ -103,7 +112,9 @@ class Worktree(Place):
         self._ready.unlink(missing_ok=True)
         for command in commands:
             self.run.emit("bootstrap", text=f"Setting up the {self.name} worktree: {command}")
-            await self._set_up(command, self.environment(user_environment(), "check"))
+            self._require(
+                command, await self.shell(command, "bootstrap.log", self.environment(user_environment(), "check"))
+            )
         made = [path for path in await self._untracked() if path not in known and "__pycache__" not in path]
         pending = self._ready.with_suffix(".new")
         pending.write_text(json.dumps({"fingerprint": self.project.fingerprint(self.root), "installed": made}))
@@ -168,15 +179,15 @@ class Worktree(Place):
                 update = ("submodule", "update", "--init", "--checkout", "--force", "--", path)
                 local = Git(folder, (*git.settings, f"{key.removesuffix('path')}url={source / path}"))
                 if not (source / path / ".git").exists() or await local.maybe(*update) is None:
-                    await self._set_up(shlex.join(git.argv("-C", str(folder), *update)), git_environment(), update)
+                    log = self.run.log("submodule.log")
+                    result = await self.launcher.shell(git.argv(*update), folder, git_environment(), log)
+                    self._require(shlex.join(["git", *update]), result)
             if state:
                 await self._update_submodules(folder / path, source / path)
 
-    async def _set_up(self, command: str, env: Mapping[str, str], git_args: tuple[str, ...] = ()) -> None:
-        result = await self.shell(command, "bootstrap.log", env)
+    def _require(self, command: str, result: Finished) -> None:
         if result.code != 0:
-            shown = shlex.join(["git", *git_args]) if git_args else command
-            raise SetupFailed(shown, result, self.run.limits.check_timeout)
+            raise SetupFailed(command, result, self.run.limits.check_timeout)
 
 
 def worktree_root(scratch: Path, repository: Repository) -> Path:

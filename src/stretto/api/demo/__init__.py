@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from stretto.api.plan import Request
+from stretto.api.request import Request
 from stretto.workspace.git import Git
 
 GOAL = "Make the date parser accept ISO weeks, such as 2026-W53-5"

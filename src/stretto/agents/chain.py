@@ -1,0 +1,170 @@
+"""A seat's turn, taken by whichever of its agents can: retries, fallback, remembered health and waiting out limits."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from stretto.agents.agent import Agent, Outcome, Session
+from stretto.agents.budget import OverBudget
+from stretto.agents.runtimes import runtime
+from stretto.agents.turn import Interrupted, Turn
+from stretto.core.outcomes import Halt
+from stretto.core.text import duration
+from stretto.runtime.run import Attempt, Run
+from stretto.store.spend import Health
+
+BACK_OFF = (1.0, 3.0)  # seconds before each retry of an overloaded provider, once every endpoint has been tried
+PASSING = ("quota", "overload")  # the failures that end by themselves
+# How long an agent is passed over when no reset is stated. It doubles with each failure in a row.
+REST = {"quota": 30.0, "overload": 30.0, "login": 600.0}
+MAX_REST = 1800.0
+MAX_WAIT = 24 * 3600.0
+
+
+@dataclass(frozen=True)
+class Seat:
+    """The agents for one role, in the order that they are tried."""
+
+    agents: tuple[Agent, ...]
+    downgrade: Agent | None = None  # who takes over at a budget's limit
+    downgrade_from: str | None = None  # if only from this agent or runtime
+    patient: bool = True  # whether to wait for a limit to reset
+
+    @property
+    def everyone(self) -> list[Agent]:
+        return [*self.agents, *filter(None, [self.downgrade])]
+
+    def map(self, change: Callable[[Agent], Agent]) -> "Seat":
+        return replace(
+            self, agents=tuple(map(change, self.agents)), downgrade=self.downgrade and change(self.downgrade)
+        )
+
+
+@dataclass
+class Chain:
+    """One turn of a seat. Call `take` within a step."""
+
+    turn: Turn
+    seat: Seat
+    may_downgrade: bool = False
+    eligible: Callable[[Agent], bool] = lambda _: True
+    sessions: dict[str, Session | None] = field(default_factory=dict)  # by agent
+
+    @property
+    def run(self) -> Run:
+        return self.turn.place.run
+
+    async def take(self, attempt: Attempt) -> Outcome:
+        for event in attempt.earlier:
+            if event.kind == "session":
+                self.sessions[event.data["agent"]] = Session(**event.data["session"])
+        try:
+            return await self._take_from(list(self.seat.agents), False)
+        except OverBudget as halt:
+            if not self.may_downgrade:
+                raise
+            seat, first = self.seat, self.seat.agents[0]
+            cheaper = seat.downgrade if seat.downgrade_from in (None, first.name, first.runtime, first.model) else None
+            if cheaper and self.eligible(cheaper):
+                self.run.emit("note", text=f"{halt.message} Downgrading the {self.turn.role} to {cheaper}.")
+                return await self._take_from([cheaper], True)
+            return await self._take_from(list(seat.agents), True)
+
+    async def _take_from(self, agents: list[Agent], downgraded: bool) -> Outcome:
+        began = time.time()
+        last: Outcome | OverBudget = Outcome(
+            failure="crash", detail="it would be judging its own work", agent=agents[0].name
+        )
+        while agents := list(filter(self.eligible, agents)):
+            health = {agent.name: self._resting(agent) for agent in agents}
+            # A dead login is remembered only to try the others first: it may have been mended since.
+            ready = [agent for agent in agents if not (rest := health[agent.name]) or rest.failure not in PASSING]
+            if not ready:
+                soonest = min(filter(None, health.values()), key=lambda rest: rest.until)
+                if soonest.until - began > MAX_WAIT:
+                    detail = f"{soonest.detail}, and it will not be back within {duration(MAX_WAIT)}"
+                    return Outcome(failure="quota", detail=detail, agent=agents[0].name)
+                await self._wait(agents, soonest)
+                continue
+            agent = min(ready, key=lambda agent: health[agent.name] is not None)
+            if agent != self.seat.agents[0] and not downgraded:
+                self.run.emit("note", text=f"{agent} stands in as the {self.turn.role}.")
+            try:
+                last = await self._persist(agent, downgraded)
+            except OverBudget as halt:  # another agent may have a budget of its own left
+                last = halt
+            else:
+                await self._remember(agent, last)
+                if last.failure in (None, "timeout"):
+                    return last
+                self.run.emit("failure", text=f"{agent} failed ({last.failure}): {last.detail}", failure=last.failure)
+            if isinstance(last, OverBudget) or last.failure not in PASSING or not self.seat.patient:
+                agents.remove(agent)
+        if isinstance(last, OverBudget):
+            raise last
+        return last
+
+    async def _persist(self, agent: Agent, downgraded: bool) -> Outcome:
+        """One agent, for as long as trying it again at once can help."""
+        endpoints, delays = [None, *agent.endpoints], list(BACK_OFF)
+        tried = 0
+        while True:
+            session = self.sessions.get(agent.name) if runtime(agent.runtime).can.resume else None
+            try:
+                outcome = await self.turn.call(agent, session, endpoints[tried % len(endpoints)], downgraded)
+            except Interrupted as interruption:
+                self.run.emit("note", text=f"The {self.turn.role}'s turn was interrupted for a message.")
+                self.sessions[agent.name] = interruption.session
+                continue
+            self.sessions[agent.name] = outcome.session
+            tried += outcome.failure == "overload"
+            if session and outcome.failure in ("session", "context", "crash"):
+                text = f"The {self.turn.role}'s session could not go on ({outcome.detail}); starting a fresh one."
+                self.run.emit("note", text=text)
+                self.sessions[agent.name] = None
+            elif outcome.failure != "overload" or outcome.retry_at or (tried >= len(endpoints) and not delays):
+                return outcome
+            elif tried >= len(endpoints):
+                await asyncio.sleep(delays.pop(0) * random.uniform(1, 1.25))
+
+    def _resting(self, agent: Agent) -> Health | None:
+        health = self.run.store.spend.health(agent.key)
+        return health if health and health.until > time.time() else None
+
+    async def _remember(self, agent: Agent, outcome: Outcome) -> None:
+        spend = self.run.store.spend
+        known, health = spend.health(agent.key), None
+        if outcome.failure in REST:
+            strikes = 1 + (known.strikes if known else 0)
+            rest = min(REST[outcome.failure] * 2 ** min(strikes - 1, 10), MAX_REST)
+            # A reset that keeps being stated as now must not become a storm of retries.
+            soonest = time.time() + min(strikes**2 / 2, 60)
+            health = Health(
+                outcome.failure, max(outcome.retry_at or time.time() + rest, soonest), strikes, outcome.detail
+            )
+        if health or (known and not outcome.failure):
+            await self.run.commit(partial(spend.set_health, agent.key, health))
+
+    async def _wait(self, agents: list[Agent], soonest: Health) -> None:
+        moment = time.strftime("%H:%M:%S", time.localtime(soonest.until))
+        text = f"No {self.turn.role} is available ({soonest.detail}); waiting until {moment}."
+        self.run.emit("waiting", text=text, facts={"waiting": text})
+        try:
+            with self.run.clock.held():  # by the date, and not a timer, which stands still while a laptop sleeps
+                await self.run.link.until(lambda: not all(map(self._resting, agents)), also_every=0.5)
+        finally:
+            self.run.emit("waiting", facts={"waiting": None})
+
+
+def failed(run: Run, seat: Seat, role: str, outcome: Outcome) -> Halt:
+    agent = next((agent for agent in seat.everyone if agent.name == outcome.agent), seat.agents[0])
+    advice = {
+        "login": f"Log in to {agent.runtime} again or check its key and account",
+        "quota": "Wait for the provider's limit to reset",
+        "context": "Its prompt is too long for the model. Fork the run with a larger one, or free some context",
+    }.get(outcome.failure or "", f"See its output in {run.store.home.logs(run.id)} and fix the cause")
+    message = f"The {role}, {agent}, failed: {outcome.detail.rstrip('.')}."
+    return Halt("agent_failed", message, f"{advice}, then `stretto resume {run.id}`.")

@@ -1,0 +1,46 @@
+"""OpenClaw, through `agent exec`: its ACP bridge needs a running gateway."""
+
+import json
+from functools import cached_property
+
+from stretto.agents.agent import MAX_ANSWER, Adapter, Capabilities, Outcome
+from stretto.core.events import Json
+from stretto.core.outcomes import Usage
+from stretto.workspace.processes import Process
+
+
+class OpenClaw(Adapter):
+    can = Capabilities(cost="reported")
+    program, state, settings = "openclaw", (".openclaw",), r"OPENCLAW_\w+|DO_NOT_TRACK"
+
+    def argv(self) -> list[str]:
+        model = ("--model", self.agent.model) if self.agent.model else ()
+        # Its own timeout would count paused time, so Stretto's alone applies.
+        common = ("agent", "exec", "--json", "--message-file", "-", "--timeout", "0", "--cwd", str(self.request.cwd))
+        return [self.agent.binary, *common, *model, *self.agent.flags]
+
+    def feed(self, chunk: bytes) -> None:
+        self.log.write(chunk)
+
+    async def converse(self, process: Process) -> Outcome | None:
+        process.stdin.write(self.request.prompt.encode(errors="replace"))
+        process.stdin.write_eof()
+        await process.wait()
+        self.log.write(b"\n")
+        if self._result.get("ok"):
+            return Outcome(str(self._result.get("final") or ""))
+        error = self._result.get("error")  # it has the HTTP status in prose alone, so the kind is unknown
+        return Outcome(failure="crash", detail=str(error.get("message"))) if isinstance(error, dict) else None
+
+    def usage(self) -> Usage:
+        tokens, cost = self._result.get("usage") or {}, self._result.get("costUsd") or None
+        inputs = sum(tokens.get(kind, 0) for kind in ("input", "cacheRead", "cacheWrite"))
+        return Usage(inputs, tokens.get("output", 0), cost, self.access.basis if cost else "unknown")
+
+    @cached_property
+    def _result(self) -> Json:
+        text = "\n" + self.log.excerpt(4 * MAX_ANSWER)
+        try:
+            return dict(json.JSONDecoder().raw_decode(text, text.rindex("\n{") + 1)[0])
+        except (ValueError, RecursionError):
+            return {}

@@ -1,0 +1,63 @@
+"""The kinds of agent: those built in, and those that other packages add."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from stretto.agents.acp import Acp
+from stretto.agents.agent import Adapter, Agent
+from stretto.agents.claude import Claude
+from stretto.agents.codex import Codex
+from stretto.agents.custom import Custom
+from stretto.agents.openclaw import OpenClaw
+from stretto.agents.presets import Glm, Grok, Kimi
+from stretto.agents.vendors import Gemini, GrokCli, Hermes, OpenCode
+from stretto.core.errors import StrettoError
+from stretto.store.redaction import secret_values
+
+ENTRY_POINTS = "stretto.runtimes"
+BUILT_IN: dict[str, type[Adapter]] = {
+    **{"claude": Claude, "codex": Codex, "gemini": Gemini, "opencode": OpenCode, "hermes": Hermes},
+    **{"openclaw": OpenClaw, "glm": Glm, "kimi": Kimi, "grok": Grok, "grok-cli": GrokCli, "acp": Acp, "custom": Custom},
+}
+
+
+def names() -> list[str]:
+    from importlib.metadata import entry_points
+
+    return [*BUILT_IN, *sorted(entry_points(group=ENTRY_POINTS).names - BUILT_IN.keys())]
+
+
+def known(name: str) -> bool:
+    return name in BUILT_IN or name in names()
+
+
+@cache
+def runtime(name: str) -> type[Adapter]:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    from importlib.metadata import entry_points
+
+    try:
+        adapter = entry_points(group=ENTRY_POINTS)[name].load()
+        if issubclass(adapter, Adapter):
+            return adapter  # type: ignore[no-any-return]
+        raise TypeError(f"{adapter} is not an adapter")
+    except Exception as error:
+        raise StrettoError(f"The runtime {name} cannot be loaded ({error!r}); reinstall its package.") from error
+
+
+def secrets_of(agents: Iterable[Agent]) -> list[str]:
+    return [secret for agent in agents for secret in secret_values(runtime(agent.runtime).access_for(agent).env)]
+
+
+def capability_table() -> str:
+    """The table in docs/agents.md."""
+    rows = [
+        "| Runtime | Steered within a turn | Continues a session | Read-only by itself | Can ask | Cost |",
+        "|---" * 6 + "|",
+    ]
+    for name, adapter in BUILT_IN.items():
+        can = adapter.can
+        marks = ("yes" if able else "no" for able in (can.steer, can.resume, can.read_only, can.questions))
+        rows.append(f"| `{name}` | {' | '.join(marks)} | {can.cost} |")
+    return "\n".join(rows)

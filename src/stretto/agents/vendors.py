@@ -1,0 +1,106 @@
+"""What is particular to each CLI that speaks ACP."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from stretto.agents.acp import Acp
+from stretto.agents.agent import Agent, Capabilities, Outcome
+from stretto.core.events import Json
+
+# Plan mode is not enough: the model can leave it, and then everything is approved.
+GEMINI_READ_ONLY = """[[rule]]
+toolName = ["enter_plan_mode", "exit_plan_mode", "write_file", "replace", "run_shell_command"]
+decision = "deny"
+priority = 999
+"""
+
+
+class Gemini(Acp):
+    # A second prompt would cancel the tool that is running, so a message waits for the next turn.
+    can = Capabilities(resume=True, read_only=True, cost="from tokens", questions=True)
+    program, state, endpoint, provider, sets_model = "gemini", (".gemini",), "GOOGLE_GEMINI_BASE_URL", "google", False
+    settings = r"GEMINI_(CLI_HOME|MODEL)|GOOGLE_(GEMINI_BASE_URL|CLOUD_\w+|GENAI_USE_\w+|APPLICATION_CREDENTIALS)"
+    keys = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+
+    @classmethod
+    def two_models(cls, agent: Agent) -> list[str]:
+        return ["flash", "pro"]
+
+    @classmethod
+    def logged_in(cls, env: Mapping[str, str]) -> bool:
+        folder = Path(env.get("GEMINI_CLI_HOME") or env.get("HOME", "~"), ".gemini").expanduser()
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            chosen = json.loads((folder / "settings.json").read_bytes())["security"]["auth"]["selectedType"]
+            return bool(chosen != "gemini-api-key")
+        return (folder / "oauth_creds.json").exists()
+
+    def argv(self) -> list[str]:
+        access = ["--approval-mode", "yolo"]
+        if self.request.read_only:
+            (policy := self.request.scratch / "read-only.toml").write_text(GEMINI_READ_ONLY)
+            access = ["--policy", str(policy)]
+        model = ("--model", self.agent.model) if self.agent.model else ()
+        return [self.agent.binary, "--acp", "--skip-trust", *access, *model, *self.agent.flags]
+
+
+class OpenCode(Acp):
+    can = Capabilities(steer=True, resume=True, read_only=True, cost="reported", questions=True)
+    program, arguments, settings = "opencode", ("acp",), r"OPENCODE_\w+"
+    state = (".local/share/opencode", ".local/state/opencode", ".config/opencode")
+
+    def environment(self) -> dict[str, str]:
+        denied = {"OPENCODE_PERMISSION": '{"edit": "deny", "bash": "deny"}', "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+        return denied if self.request.read_only else {}
+
+    def steer(self, id: int, text: str) -> bool:
+        """A second prompt joins the running turn, and returns when that ends."""
+        if ready := self.running and self.used_tools:
+            self.prompt(text, id)
+            self._unanswered += 1
+        return ready
+
+    _unanswered = 0
+    _last: Json | None = None
+
+    def on_reply(self, reply: Json) -> None:
+        if isinstance(reply["id"], int):
+            self._unanswered -= 1
+            self.heard += [reply["id"]] if "result" in reply else []
+        elif reply["id"] == "session/prompt":
+            self._last = reply
+        else:
+            super().on_reply(reply)
+        if self._last and (self.ending or not self._unanswered):
+            last, self._last = self._last, None
+            super().on_reply(last)
+
+
+class Hermes(Acp):
+    can = Capabilities(resume=True, questions=True)
+    program, arguments, state, settings = "hermes", ("acp",), (".hermes",), r"HERMES_\w+"
+
+    def send_interrupt(self) -> None:
+        """Its cancel leaves the session unusable, whereas one that is ended and loaded again goes on."""
+
+    def ended(self, result: Json) -> Outcome:
+        # An API error comes as an ordinary reply. What gives it away is that no tokens were used.
+        if result.get("stopReason") == "end_turn" and not result.get("usage"):
+            return Outcome(failure="crash", detail=self.partial_answer() or "no model answered")
+        return super().ended(result)
+
+
+class GrokCli(Acp):
+    """xAI's own CLI, which bills its subscription."""
+
+    program, state, settings, keys, provider = "grok", (".grok",), r"GROK_(HOME|CONFIG)", ("XAI_API_KEY",), "x-ai"
+    sets_model = False
+
+    @classmethod
+    def logged_in(cls, env: Mapping[str, str]) -> bool:
+        return Path(env.get("GROK_HOME") or Path(env.get("HOME", "~"), ".grok"), "auth.json").expanduser().exists()
+
+    def argv(self) -> list[str]:
+        model = ("--model", self.agent.model) if self.agent.model else ()
+        return [self.agent.binary, "agent", "--no-leader", *model, *self.agent.flags, "stdio"]

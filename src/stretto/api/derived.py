@@ -1,0 +1,94 @@
+"""Runs that are made from another: a question about it, and a fork of it."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from stretto.api import jobs
+from stretto.api.casting import ROLES, find_agent, seat_for
+from stretto.api.plan import Plan, free_id, freeze, judges_itself
+from stretto.api.request import Context, Request
+from stretto.api.storing import config_of, stored_spec
+from stretto.core.errors import StrettoError
+from stretto.core.ids import valid_id
+from stretto.core.text import count
+from stretto.flows.spec import Spec
+from stretto.runtime.link import Link
+from stretto.runtime.steering import message
+from stretto.store.store import RunRow, Store
+from stretto.workspace.branch import branch_of
+from stretto.workspace.repository import Repository
+
+INHERITED_FACTS = ("repository", "folder", "head", "target", "base", "check_commands", "hidden_checks", "bootstrap")
+
+
+async def ask(link: Link, run_id: str, question: str, agent: str | None = None) -> jobs.Job:
+    """A read-only agent answers from the journal, in a session and a copy of the work of its own."""
+    store = link.store
+    row, question = store.get(run_id), message(question, "question")
+    source = stored_spec(store, row.parent_id if row.parent_id and row.kind in ("verify", "land") else run_id)
+    context = _context(source, Request(), question)
+    seat = source.seats.get("reviewer") or source.seats["worker"]
+    seat = seat_for(context.config, "worker", find_agent(context.config, agent)) if agent else seat
+    spec = Spec(source.project, {"worker": seat}, row.facts.get("commit") or source.base, subject=run_id)
+    plan = freeze(context, f"{run_id}.ask-{os.urandom(3).hex()}", "ask", spec, {})
+    new = plan.run._replace(parent_id=run_id, detached=True)
+    return await jobs.create(link, new, plan.spec) or jobs.follow(link, new.id)
+
+
+async def fork(link: Link, run_id: str, round: int | None, instruction: str | None, request: Request) -> jobs.Job:
+    """The same goal, base and checks, so the tests that count are still those from before any of the work."""
+    store = link.store
+    row = store.get(run_id)
+    if row.kind != "loop":
+        raise StrettoError(f"Run {run_id} is a {row.kind}, which has no rounds to fork from.")
+    source, commits = stored_spec(store, run_id), _round_commits(store, row)
+    if (round := max(commits) if round is None else round) not in commits:
+        raise StrettoError(
+            f"Run {run_id} has finished {count(max(commits), 'round')}; choose --round 0 to {max(commits)}."
+        )
+    amendments = [sent.text for sent in store.inbox.of(run_id, "interjection") if sent.state != "refused"]
+    amendments += [] if instruction is None else [message(instruction, "instruction")]
+    context = _context(source, request, row.goal)
+
+    async def plan(context: Context) -> Plan:
+        seats, config = dict(source.seats), context.config
+        for role in ROLES:
+            if name := getattr(request, role):
+                seats[role] = seat_for(config, role, find_agent(config, name))
+        wrote = {call.turn["agent"] for call in store.spend.beneath(run_id) if call.turn["role"] == "developer"}
+        authors = (
+            *source.authors,
+            *(each for each in source.seats["developer"].everyone if round and each.name in wrote),
+        )
+        own = judges_itself(context, seats["reviewer"].agents, [*authors, seats["developer"].agents[0]])
+        new_id = await free_id(context, await Repository.containing(Path(source.project.repository)))
+        facts = {name: row.facts[name] for name in INHERITED_FACTS}
+        facts |= {"branch": branch_of(new_id), "commit": commits[round], "self_reviewed": own, "passed_before": False}
+        facts |= {"checks": [], "findings": [], "forked_from": {"run": run_id, "round": round}}
+        context.notes.append(f"Forked from {run_id} after round {round}, at {commits[round][:7]}.")
+        spec = replace(source, seats=seats, start=commits[round], authors=authors, self_review=own)
+        frozen = freeze(context, new_id, "loop", spec, facts)
+        return Plan(frozen.run, frozen.spec, tuple(amendments))
+
+    context = replace(context, request=replace(request, **(row.limits | request.limits)))
+    return await jobs.start(link, context, "loop", plan)
+
+
+def _context(source: Spec, request: Request, goal: str) -> Context:
+    if request.id is not None:
+        valid_id(request.id)
+    files = [Path(path) for path in source.config]
+    return Context(request, config_of(source), files, Path(source.project.repository), goal, [], {})
+
+
+def _round_commits(store: Store, row: RunRow) -> dict[int, str]:
+    """Where the work stood at the end of each round, and at 0 before any."""
+    commit = store.spec(row.id)["start"] or row.facts["base"]
+    commits = {0: commit}
+    for event in store.events(row.id):
+        facts = event.data.get("facts", {})
+        commit = facts.get("commit", commit)
+        if event.kind == "developed":
+            commits[facts["rounds"]] = commit
+    return commits

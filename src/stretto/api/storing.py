@@ -1,0 +1,62 @@
+"""A spec as it is stored: without its agents' secrets, which a resume reads from the configuration again."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from stretto.agents.agent import Agent, Allowance
+from stretto.agents.runtimes import secrets_of
+from stretto.api.casting import allowance_of, entry_of
+from stretto.api.config import load
+from stretto.api.schema import Config
+from stretto.core.errors import StrettoError
+from stretto.flows.spec import Spec
+from stretto.runtime.run import codec
+from stretto.store.redaction import MASK, Masker, users_secrets
+from stretto.store.store import Store
+
+
+def masker_for(spec: Spec) -> Masker:
+    return Masker([*secrets_of(spec.everyone), *users_secrets()])
+
+
+def without_secrets(spec: Spec) -> Spec:
+    masker = masker_for(spec)
+
+    def hide(agent: Agent) -> Agent:
+        env = {name: masker.text(value) for name, value in agent.env.items()}
+        return replace(agent, flags=tuple(map(masker.text, agent.flags)), env=env)
+
+    return replace(spec.map_agents(hide), authors=tuple(replace(hide(agent), env={}) for agent in spec.authors))
+
+
+def with_budgets(spec: Spec, config: Config) -> Spec:
+    """The budgets that no flag sets. They are not frozen, so that raising one lets a halted run go on."""
+    budget = config.budget
+    spec = spec.map_agents(
+        lambda agent: replace(agent, budget=allowance_of(entry)) if (entry := entry_of(config, agent)) else agent
+    )
+    downgrade = budget.overflow_action == "downgrade" or (not budget.overflow_action and bool(budget.downgrade_map))
+    return replace(
+        spec, daily=Allowance(budget.daily_usd, budget.daily_token_limit, budget.daily_time), downgrade=downgrade
+    )
+
+
+def config_of(spec: Spec) -> Config:
+    return load([Path(path) for path in spec.config if Path(path).exists()])[0]
+
+
+def stored_spec(store: Store, run_id: str) -> Spec:
+    spec: Spec = codec(Spec).validate_python(store.spec(run_id))
+    config = config_of(spec)
+
+    def reveal(agent: Agent) -> Agent:
+        if not any(MASK.decode() in value for value in (*agent.flags, *agent.env.values())):
+            return agent
+        if not (entry := entry_of(config, agent)):
+            raise StrettoError(
+                f"Agent {agent.name} has secrets, which are never stored; put it back in {spec.config[-1]}."
+            )
+        return replace(agent, flags=tuple(entry.cli_flags), env=entry.env)
+
+    spec = spec.map_agents(reveal)
+    return with_budgets(spec, config) if all(Path(path).exists() for path in spec.config) else spec

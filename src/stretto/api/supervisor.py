@@ -1,0 +1,69 @@
+"""The process that a detached run leaves behind. It starts the run's driver, and again if that crashes."""
+
+import os
+import subprocess
+import sys
+import time
+
+from stretto.core.outcomes import LIVE
+from stretto.core.text import last_line
+from stretto.runtime.identity import alive, identify
+from stretto.runtime.view import driven
+from stretto.store.home import Home
+from stretto.store.store import Entry, Lease, Store
+
+MAX_RESTARTS = 3
+COMMAND = (sys.executable, "-P", "-m", "stretto.api.supervisor")
+
+
+def hand_over(store: Store, lease: Lease) -> None:
+    env = os.environ | {"STRETTO_HOME": str(store.home.root), "STRETTO_STORE": str(store.home.database)}
+    # The process that is started forks and exits, so that a long-lived caller is left with no child to wait for.
+    with subprocess.Popen(
+        [*COMMAND, lease.run_id], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+        env=env, cwd="/", start_new_session=True, text=True,
+    ) as starter:  # fmt: skip
+        assert starter.stdout
+        store.hand_over(lease, starter.stdout.readline().strip())
+
+
+def supervise(run_id: str) -> None:
+    if os.fork():
+        os._exit(0)
+    print(identify(os.getpid()), flush=True)
+    sys.stdin.read()  # closed once the lease is free
+    store = Store(Home.from_environment())
+    for _ in range(1 + MAX_RESTARTS):
+        done = subprocess.run([*COMMAND, run_id, "drive"], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        if (run := store.get(run_id)).status not in LIVE or driven(run):
+            return
+    cause = last_line(done.stderr) or f"it ended with {done.returncode}"
+    message = f"The run's process died {1 + MAX_RESTARTS} times ({cause}), so it is not started again."
+    facts = {"reason": "crashed", "message": message, "next_step": f"`stretto resume {run_id}` drives it here."}
+    with store.transaction():
+        if lease := store.claim(run_id, identify(os.getpid()) or "", alive):
+            ended = Entry(
+                time.time(), "ended", None, {"status": "failed", "text": f"Failed: {message}", "facts": facts}
+            )
+            store.append(lease, [ended], run.elapsed)
+            store.set_status(lease, "failed")
+            store.release(lease)
+
+
+def drive(run_id: str) -> None:
+    import asyncio
+
+    from stretto.api import jobs
+    from stretto.runtime.link import Link
+
+    async def main() -> None:
+        async with Link.open(Store(Home.from_environment())) as link:
+            job = await jobs.resume(link, run_id, supervised=True)
+            if job.lease and await job.finish() and (landing := await job.landing()):
+                await landing.finish()
+
+    asyncio.run(main())
+
+
+if __name__ == "__main__":
+    (drive if sys.argv[2:] else supervise)(sys.argv[1])

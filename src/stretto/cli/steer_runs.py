@@ -1,0 +1,76 @@
+"""Commands that steer a run from any terminal."""
+
+import click
+
+from stretto.api import reading
+from stretto.cli import options, render
+from stretto.runtime import steering
+
+
+@click.command()
+@options.run_id
+@click.argument("text")
+@click.option("--now", is_flag=True, help="Interrupt the running turn; the session goes on with your message.")
+@options.as_json
+def interject(run_id: str, text: str, now: bool, as_json: bool) -> None:
+    """Correct a run without restarting it.
+
+    The message reaches the running turn where the agent can take it, and otherwise the next one. It amends the
+    goal for every later prompt, the reviewer's included.
+    """
+    steering.interject(store := reading.open_store(), run_id, text, now)
+    render.result(reading.status(store, run_id), as_json, render.summary)
+
+
+@click.command()
+@options.run_id
+@options.as_json
+def pause(run_id: str, as_json: bool) -> None:
+    """Freeze a run and every process beneath it. No timeout counts the pause."""
+    steering.pause(store := reading.open_store(), run_id)
+    render.result(reading.status(store, run_id), as_json, render.summary)
+
+
+@click.command()
+@options.run_id
+@options.as_json
+def stop(run_id: str, as_json: bool) -> int:
+    """End a run and every process beneath it, and keep its work."""
+    from stretto.api import jobs
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        render.result(await jobs.stop(terminal.link, run_id), as_json, render.summary)
+        return 0
+
+    return session(work, as_json)
+
+
+@click.command()
+@options.run_id
+@click.argument("text")
+@click.option("--question", type=int, metavar="ID", help="Which open question.  [default: the oldest]")
+@options.as_json
+def answer(run_id: str, text: str, question: int | None, as_json: bool) -> None:
+    """Answer the question that a run is waiting on."""
+    steering.answer(store := reading.open_store(), run_id, text, question)
+    render.result(reading.status(store, run_id), as_json, render.summary)
+
+
+@click.command()
+@options.run_id
+@click.argument("question")
+@click.option("--agent", metavar="AGENT", help="Who answers.  [default: the run's reviewer]")
+@options.as_json
+def ask(run_id: str, question: str, agent: str | None, as_json: bool) -> int:
+    """Ask about a live or finished run, without disturbing it."""
+    from stretto.api import derived
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        return await terminal.see_through(await derived.ask(terminal.link, run_id, question, agent))
+
+    return session(work, as_json)
+
+
+COMMANDS = (interject, pause, stop, answer, ask)

@@ -1,0 +1,85 @@
+"""Steering any run from any process. These block, and import little, so that their commands start fast."""
+
+import time
+from collections.abc import Callable
+
+from stretto.core.errors import StrettoError
+from stretto.core.outcomes import LIVE
+from stretto.runtime.view import driven, open_questions, status_of
+from stretto.store.redaction import Masker, users_secrets
+from stretto.store.store import RunRow, Store
+
+MAX_MESSAGE = 100_000
+PATIENCE = 60.0  # for a driver to act on a pause or a stop
+
+
+def interject(store: Store, run_id: str, text: str, now: bool = False) -> int:
+    """Queue an amendment to the goal, for the run and everything beneath it."""
+    text = message(text, "message")
+    with store.transaction():
+        run = _unfinished(store, run_id, "takes no more messages; start a new run, or fork this one")
+        if run.kind in ("verify", "land"):
+            raise StrettoError(f"Run {run_id} only runs checks, so it has no agent to tell; steer {run.parent_id}.")
+        return store.inbox.post(run_id, "interjection", text, now)
+
+
+def answer(store: Store, run_id: str, text: str, question: int | None = None) -> None:
+    """Answer the oldest open question in the run's subtree, or the one with this id."""
+    text = message(text, "answer")
+    with store.transaction():
+        _unfinished(store, run_id, "has no open question")
+        if not (asked := [each for each in open_questions(store, run_id) if question in (None, each.id)]):
+            which = "no open question" if question is None else f"no open question {question}"
+            raise StrettoError(f"Run {run_id} has {which}; to tell it something, use `stretto interject`.")
+        store.inbox.deliver(asked[0].id, text)
+
+
+def pause(store: Store, run_id: str) -> None:
+    """Returns once every process of the run and its descendants is frozen."""
+    with store.transaction():
+        if (status := status_of(store, _unfinished(store, run_id, "cannot be paused"))) not in LIVE:
+            raise StrettoError(f"Run {run_id} is {status}, so there is nothing to pause.")
+        store.set_control(run_id, "pause")
+    _await_each(store, run_id, lambda run: run.status != "running" or store.control(run.id) != "pause")
+
+
+def lift_pause(store: Store, run_id: str) -> bool:
+    """False if the run had no pause of its own. A descendant that was paused on its own stays so."""
+    with store.transaction():
+        if store.get(run_id).control != "pause":
+            return False
+        store.set_control(run_id, None)
+    _await_each(store, run_id, lambda run: run.status != "paused" or store.control(run.id) is not None)
+    return True
+
+
+def request_stop(store: Store, run_id: str) -> None:
+    """Returns once no process drives the run. One that nothing was driving has yet to be wound up."""
+    with store.transaction():
+        if store.get(run_id).status != "stopped":
+            _unfinished(store, run_id, "cannot be stopped")
+        store.set_control(run_id, "stop")
+    _await_each(store, run_id, lambda run: store.get(run_id).status not in LIVE)
+
+
+def message(text: str, what: str) -> str:
+    if not text.strip():
+        raise StrettoError(f"The {what} is empty; say what you mean to send.")
+    if len(text) > MAX_MESSAGE:
+        raise StrettoError(f"The {what} is over {MAX_MESSAGE:,} characters; put it in a file that the agent can read.")
+    return Masker(users_secrets()).text(text.strip())
+
+
+def _unfinished(store: Store, run_id: str, consequence: str) -> RunRow:
+    run = store.get(run_id)
+    if run.status in ("done", "stopped") or run.facts.get("closed"):
+        raise StrettoError(f"Run {run_id} is {'stopped' if run.status == 'stopped' else 'done'} and {consequence}.")
+    return run
+
+
+def _await_each(store: Store, run_id: str, settled: Callable[[RunRow], bool]) -> None:
+    began = time.monotonic()
+    while any(not settled(run) and driven(run) for run in store.unended_beneath(run_id)):
+        if (waited := time.monotonic() - began) > PATIENCE:
+            raise StrettoError(f"Run {run_id} has the request, but its process has not yet acted on it; see its log.")
+        time.sleep(0.002 if waited < 0.1 else 0.02)

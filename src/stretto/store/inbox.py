@@ -1,0 +1,56 @@
+"""Messages to a run. Each is queued, and ends delivered or refused."""
+
+from typing import Literal, NamedTuple
+
+from stretto.store.database import Database
+from stretto.store.tree import ATTACHED, LINE
+
+Kind = Literal["interjection", "question", "approval"]
+
+
+class Message(NamedTuple):
+    id: int
+    run_id: str
+    kind: Kind
+    text: str
+    state: Literal["queued", "delivered", "refused"]
+    urgent: bool
+    reply: str | None  # a question is delivered by being answered
+
+
+class Inbox:
+    def __init__(self, database: Database) -> None:
+        self._query = database.query
+        self._transaction = database.transaction
+
+    def post(self, run_id: str, kind: Kind, text: str, urgent: bool = False) -> int:
+        with self._transaction():
+            [(id,)] = self._query("SELECT coalesce(max(id), 0) + 1 FROM messages")
+            self._query(
+                "INSERT INTO messages VALUES (?, ?, ?, ?, 'queued', ?, NULL)", id, run_id, kind, text, int(urgent)
+            )
+        return int(id)
+
+    def of(self, run_id: str, kind: Kind) -> list[Message]:
+        return self._select("", "= ?", run_id, kind)
+
+    def above(self, run_id: str, kind: Kind) -> list[Message]:
+        """Those sent to the run or to an ancestor that it is attached to."""
+        return self._select(LINE, "IN (SELECT id FROM line)", run_id, kind)
+
+    def beneath(self, run_id: str, kind: Kind) -> list[Message]:
+        return self._select(ATTACHED, "IN (SELECT id FROM tree)", run_id, kind)
+
+    def deliver(self, id: int, reply: str | None = None) -> None:
+        self._query("UPDATE messages SET state = 'delivered', reply = ? WHERE id = ? AND state = 'queued'", reply, id)
+
+    def refuse(self, run_id: str, kind: Kind | None = None) -> None:
+        """Refuse what is still queued."""
+        self._query(
+            "UPDATE messages SET state = 'refused' WHERE run_id = ? AND state = 'queued' AND kind = coalesce(?, kind)",
+            *(run_id, kind),
+        )
+
+    def _select(self, scope: str, runs: str, run_id: str, kind: Kind) -> list[Message]:
+        rows = self._query(f"{scope} SELECT * FROM messages WHERE run_id {runs} AND kind = ? ORDER BY id", run_id, kind)
+        return [Message(*row) for row in rows]

@@ -1,0 +1,61 @@
+"""What agents have cost, read from the journal, and how they have been faring."""
+
+import json
+from typing import NamedTuple
+
+from stretto.core.events import Json
+from stretto.store.database import Database
+from stretto.store.tree import ATTACHED, SUBTREE
+
+
+class Call(NamedTuple):
+    """A `turn` event, and the `usage` event that settles it."""
+
+    turn: Json
+    usage: Json | None
+    owner: str | None  # of the lease that it was made under, if that is still held
+
+
+class Health(NamedTuple):
+    failure: str
+    until: float  # when it is worth trying again
+    strikes: int
+    detail: str
+
+
+class Spend:
+    def __init__(self, database: Database) -> None:
+        self._query = database.query
+
+    def beneath(self, run_id: str, *, detached_too: bool = False) -> list[Call]:
+        return self._calls(SUBTREE if detached_too else ATTACHED, "run_id IN (SELECT id FROM tree)", run_id)
+
+    def since(self, moment: float) -> list[Call]:
+        return self._calls("", "at >= ?", moment)
+
+    def health(self, agent: str) -> Health | None:
+        rows = self._query("SELECT failure, until, strikes, detail FROM agent_health WHERE agent = ?", agent)
+        return Health(*rows[0]) if rows else None
+
+    def set_health(self, agent: str, health: Health | None) -> None:
+        if health is None:
+            self._query("DELETE FROM agent_health WHERE agent = ?", agent)
+        else:
+            columns = ", ".join(f"{name} = excluded.{name}" for name in Health._fields)
+            sql = f"INSERT INTO agent_health VALUES (?, ?, ?, ?, ?) ON CONFLICT (agent) DO UPDATE SET {columns}"
+            self._query(sql, agent, *health)
+
+    def _calls(self, scope: str, condition: str, parameter: object) -> list[Call]:
+        rows = self._query(
+            f"{scope} SELECT events.kind, data, epoch, owner FROM events JOIN runs ON runs.id = run_id "
+            f"WHERE {condition} AND events.kind IN ('turn', 'usage') ORDER BY run_id, seq",
+            parameter,
+        )
+        calls: dict[str, Call] = {}
+        for kind, text, epoch, owner in rows:
+            data = json.loads(text)
+            if kind == "turn":
+                calls[data["call"]] = Call(data, None, owner if data["epoch"] == epoch else None)
+            else:  # a turn from before the moment is still counted when it settles
+                calls[data["call"]] = Call(calls[data["call"]].turn if data["call"] in calls else data, data, None)
+        return list(calls.values())
