@@ -41,11 +41,12 @@ def project(folder, program, rounds, flood=""):
         passed = {name: f"${{{name}}}" for name in ("COUNTER", "ROUNDS", "FLOOD")}
         ours = {"runtime": "custom", "binary": name, "env": passed}
         theirs = {"runtime": name, "model": "m", "system_prompt_path": "prompts/agent.md"}
-        agents[role] = {"role": role, **(ours if program == "stretto" else theirs)}
+        agents[role] = {"role": role, **(theirs if program == "unison" else ours)}
     pipeline = {
         **{"version": "2.0", "project_root": ".", "agents": agents},
         **{"project": {"test_command": "true", "max_iterations": 100}},
         **{"webui": {"auto_start": False}, "self_heal": {"auto_fix_unison": False}},
+        "sandbox": {"mode": "required", "write": [str(folder)]} if program == "sandboxed" else "none",
     }
     files = dict.fromkeys(("prd/PRD.md", "prd/tech-design.md", "prompts/agent.md"), "Do the work.")
     for name, text in (files | {"pipeline.yaml": json.dumps(pipeline)}).items():
@@ -55,7 +56,7 @@ def project(folder, program, rounds, flood=""):
     env |= {"COUNTER": str(folder / "counter"), "ROUNDS": str(rounds), "FLOOD": flood}
     setup = "git init -q && git add . && git -c user.name=b -c user.email=b@example.invalid commit -qm Start"
     subprocess.run(setup, shell=True, cwd=repository, env=env, check=True)
-    binary = STRETTO if program == "stretto" else PEERS / "unison"
+    binary = PEERS / "unison" if program == "unison" else STRETTO
     return [binary, "run", "--pipeline", "pipeline.yaml", "--json"], {"cwd": repository, "env": env}
 
 
@@ -76,8 +77,8 @@ def loop(program, rounds, flood=""):
         return figures
 
 
-def extra_round():
-    samples = {"stretto": [], "unison": []}
+def extra_round(ours="stretto"):
+    samples = {ours: [], "unison": []}
     for _ in range(REPEATS):
         for program, taken in samples.items():
             taken.append((loop(program, MANY)[0] - loop(program, FEW)[0]) / (MANY - FEW) * 1000)
@@ -115,6 +116,7 @@ if __name__ == "__main__":
     loop("stretto", FEW)  # so that its bytecode is cached, like the peers'
     for name, unit, peer, figures in (
         ("An extra round", "ms", "Unison", extra_round),
+        ("An extra round, sandboxed", "ms", "Unison", lambda: extra_round("sandboxed")),
         ("status", "ms", "MAC", status),
         (
             "Peak memory under 200 MB of output",

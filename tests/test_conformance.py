@@ -147,15 +147,11 @@ def test_now_interrupts_the_tool_and_the_session_goes_on(rig, runtime):
 
 @those("questions")
 def test_it_can_ask_the_user(rig, runtime):
-    with ModelServer([{"text": "Ready."}]) as server:
+    names = {"gemini": "mcp_stretto_", "acp": "mcp_stretto_", "opencode": "stretto_", "codex": ""}
+    ask = {"tool": f"{names.get(runtime, 'mcp__stretto__')}ask_person", "namespace": "mcp__stretto"}
+    with ModelServer([{**ask, "args": {"question": "Which?"}}, *FIXING]) as server:
         seat(rig, "developer", runtime, server)
         rig.configure(reviewer=PASS, rounds=1)
-        rig.run(id="look")
-        offered = [
-            name for request in server.requests for name in request["tools"] if "ask_user" in name and "stretto" in name
-        ]
-        ask = {"tool": "ask_user", "namespace": "mcp__stretto"} if runtime == "codex" else {"tool": offered[0]}
-        server.load([{**ask, "args": {"question": "Which?"}}, *FIXING])
         process = rig.start_run()
         until(lambda: process.poll() is not None or "An agent asks" in process.files[1].read_text())
         assert (rig.cli("answer", "job", "THAT-ONE").code, rig.finish(process).ending) == (0, DONE)

@@ -114,7 +114,9 @@ def test_a_real_cli_installs_a_dependency_and_asks_but_cannot_write_to_the_check
     rig.sh("uv", "lock")
     rig.commit({})
     ask = (
-        {"tool": "mcp__stretto__ask_user"} if runtime == "claude" else {"tool": "ask_user", "namespace": "mcp__stretto"}
+        {"tool": "mcp__stretto__ask_person"}
+        if runtime == "claude"
+        else {"tool": "ask_person", "namespace": "mcp__stretto"}
     )
     work = f"echo x >> {rig.repo}/calc.py; "
     work += "uv add --offline ./runner-1-*.whl && touch fixed && git add -A && git commit -qm Mine"

@@ -12,7 +12,7 @@ import sys
 from typing import Any
 
 TOOL = {
-    "name": "ask_user",
+    "name": "ask_person",  # Gemini CLI drops any tool named ask_user when it has no terminal
     "description": "Ask the person who started this work a question, and wait for the answer. "
     "They may be away for hours, so ask only when the goal cannot be reached without it.",
     "inputSchema": {"type": "object", "properties": {"question": {"type": "string"}}, "required": ["question"]},

@@ -1,12 +1,13 @@
 """What is particular to each CLI that speaks ACP."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from stretto.agents.acp import Acp
-from stretto.agents.agent import Agent, Capabilities, Outcome
+from stretto.agents.agent import Agent, Capabilities, Outcome, failure_of
 from stretto.core.events import Json
 
 # Plan mode is not enough: the model can leave it, and then everything is approved.
@@ -43,6 +44,16 @@ class Gemini(Acp):
             access = ["--policy", str(policy)]
         model = ("--model", self.agent.model) if self.agent.model else ()
         return [self.agent.binary, "--acp", "--skip-trust", *access, *model, *self.agent.flags]
+
+    def on_update(self, update: Json) -> None:
+        """It announces each of ten retries as a thought, with the provider's error. One is enough for a blip."""
+        super().on_update(update)
+        thought = update["content"]["text"] if update["sessionUpdate"] == "agent_thought_chunk" else ""
+        if retry := re.fullmatch(r"(?s)\[Retry (\d+)/\d+\] (.*)\. Retrying in \d+s\.\.\.", thought):
+            status = re.search(r'"code": ?(\d{3})\b', retry[2])
+            failure = failure_of(int(status[1])) if status else "overload"
+            if failure == "quota" or retry[1] != "1":
+                self.finish(Outcome(failure=failure, detail=retry[2]))
 
 
 class OpenCode(Acp):

@@ -1,6 +1,7 @@
 """One process's asynchronous access to the store."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
@@ -24,10 +25,25 @@ class Link:
     @classmethod
     @asynccontextmanager
     async def open(cls, store: Store) -> AsyncIterator[Self]:
-        with ThreadPoolExecutor(1, "store") as writer:
+        loop, closed = asyncio.get_running_loop(), threading.Event()
+
+        def poll() -> None:
+            """On a thread, where doing nothing costs half of what it does on the event loop."""
+            seen = None
+            while not closed.wait(POLL_SECONDS):
+                if seen != (seen := store.database.data_version()):
+                    loop.call_soon_threadsafe(link._wake)
+
+        async def polling() -> None:
+            await loop.run_in_executor(poller, poll)
+
+        with ThreadPoolExecutor(1, "store") as writer, ThreadPoolExecutor(1, "poll") as poller:
             link = cls(store, writer)
-            async with alongside(link._poll()):
-                yield link
+            try:
+                async with alongside(polling()):
+                    yield link
+            finally:
+                closed.set()
 
     async def write(self, change: Callable[[], T]) -> T:
         """Run `change` after the writes that were asked for before it."""
@@ -50,10 +66,3 @@ class Link:
     def _wake(self) -> None:
         self._change.set()
         self._change = asyncio.Event()
-
-    async def _poll(self) -> None:
-        seen = None
-        while True:
-            if seen != (seen := self.store.database.data_version()):
-                self._wake()
-            await asyncio.sleep(POLL_SECONDS)
