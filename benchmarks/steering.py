@@ -20,10 +20,12 @@ import psutil
 import stretto
 from stretto.core.outcomes import Limits
 from stretto.runtime import driver
+from stretto.runtime.board import Board
 from stretto.runtime.link import Link
 from stretto.store.home import Home
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
+from stretto.store.tasks import NewTask
 from stretto.workspace.processes import Launcher
 
 STRETTO = Path(sys.executable).with_name("stretto")
@@ -46,8 +48,8 @@ async def drive_chain(depth):
                         return await process.wait()
 
                 if remaining > 1:
-                    await run.unpaused()
-                    await driver.drive_child(run, "child", "call", "Wait", level(remaining - 1))
+                    board = Board(run, "call", lambda _, child: level(remaining - 1)(child))
+                    await board.work([NewTask("child", {"goal": "Wait"})])
                 else:
                     await run.step("work", int, work)
 

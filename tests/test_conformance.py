@@ -58,7 +58,7 @@ def set_up(rig, runtime, server):
         generic = {"binary": "gemini", "cli_flags": ["--acp", "--skip-trust"]} if runtime == "acp" else {}
         return {"model": "gemini-2.5-pro", "env": env, **generic}
     if runtime == "opencode":
-        models = {"other": {}, "m1": {"cost": {"input": 3, "output": 15}}}
+        models = {"other": {}, "m1": {"cost": {"input": 3, "output": 15}, "limit": {"context": 200000, "output": 8000}}}
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": url, "apiKey": "dummy"},

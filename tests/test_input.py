@@ -92,7 +92,7 @@ def test_an_unknown_run(rig, command):
     ("agents:\n  a: {runtime: custom, role: developer}\n", ["needs a `binary`"]),
     ("agents:\n  a: {runtime: custom, role: developer, binary: ./gone}\n", ["gone, which was not found"]),
     ("agents:\n  a: {runtime: custom, role: developper}\n", ["did you mean 'developer'"]),
-    ("project:\n  max_iterations: many\n", ["line 2", "integer"]),
+    ("project:\n  max_iterations: many\n", ["line 2", "whole number"]),
     ("per_agent_timeout: -5\n", ["line 1", "not a duration"]),
     ("bootstrap:\n  copy: [../secrets]\n", ["line 2", "within the project"]),
     ("project: [\nagents: {", ["line 2", "not valid YAML"]),
@@ -101,7 +101,7 @@ def test_an_unknown_run(rig, command):
     ("checks: {tests: ['!']}\n", ["line 1", "`checks.tests`"]),
     ("- a list\n", ["keys and values"]),
     ("version: '3.0'\n", ["not supported"]),
-    ("dag: [{name: a}]\n", ["`dag` is not supported"]),
+    ("dag: [{name: a, depends: [b]}]\n", ["`dag.0.depends`", "`dependencies`"]),
     ("budget: {usd: -1}\n", ["line 1", "greater than 0"]),
     ("budget: {uds: 1}\n", ["line 1", "`usd`"]),
     ("a: " + "[" * 5000, ["20 levels"]),
@@ -137,7 +137,7 @@ def test_a_configuration_as_windows_saves_it(ready, encoding):
     (ready.repo / "stretto.yaml").write_bytes("\r\n".join(lines).encode(encoding))
     result = ready.cli("run", "Make add work", "--json")
     assert (result.ending, result.json["limits"]["wall_clock"]) == (DONE, 5400)
-    assert result.err.count("no effect") == 1 and "webui, self_heal" in result.err
+    assert result.err.count("no effect") == 1 and "webui" in result.err
 
 
 def test_flags_override_the_project_which_overrides_the_home(ready):
@@ -170,7 +170,7 @@ def test_a_store_that_cannot_be_used_is_left_untouched(ready, fault, cause):
     if fault != "foreign":
         assert ready.cli("status").code == 0
     with closing(sqlite3.connect(path)) as store:
-        store.execute("PRAGMA user_version = 999" if fault == "newer" else "CREATE TABLE tasks (id)")
+        store.execute("PRAGMA user_version = 999" if fault == "newer" else "CREATE TABLE things (id)")
     if fault in ("garbage", "pages"):
         path.write_bytes(path.read_bytes()[: 4096 * (fault == "pages")].ljust(path.stat().st_size, b"x"))
     before = path.read_bytes()

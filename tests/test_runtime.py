@@ -9,12 +9,14 @@ import pytest
 from stretto.core.errors import LeaseLost, StrettoError
 from stretto.core.outcomes import Usage
 from stretto.runtime import driver, steering
+from stretto.runtime.board import Board
 from stretto.runtime.link import Link
 from stretto.runtime.view import describe
 from stretto.store.home import Home
 from stretto.store.migrations import MIGRATIONS
 from stretto.store.redaction import Masker
 from stretto.store.store import Entry, NewRun, Store
+from stretto.store.tasks import NewTask
 
 
 @pytest.fixture
@@ -93,10 +95,8 @@ def test_steering_is_inherited_and_spares_siblings(store):
         await run.link.until(lambda: run.id == "top.asking")
 
     async def flow(run):
-        await run.unpaused()
-        await asyncio.gather(
-            *(driver.drive_child(run, name, "leaf", "", started(leaf)) for name in ("asking", "held", "slow"))
-        )
+        board = Board(run, "leaf", lambda _, child: started(leaf)(child))
+        await board.work([NewTask(name, {"goal": ""}) for name in ("asking", "held", "slow")])
 
     def started(flow):
         async def begin(run):

@@ -78,7 +78,7 @@ def test_required_refuses_to_run_without_a_sandbox_and_auto_says_so(rig):
         result = rig.run(*flags)
         assert (result.code, rig.calls("developer")) == (1, 0) and "no user namespaces" in result.err
     result = rig.run()
-    assert result.ending == DONE and "sandbox    none (bubblewrap does not work here" in result.err
+    assert result.ending == DONE and "sandbox     none (bubblewrap does not work here" in result.err
 
 
 def test_an_agent_may_run_in_a_container(rig):

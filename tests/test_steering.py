@@ -202,7 +202,10 @@ def test_a_fork_goes_on_from_an_earlier_round_with_another_agent_and_instruction
     result = rig.cli(
         "fork", "job", "--round", "1", "--developer", "other", "--instruction", "Edit calc.py", "--id", "two", "--json"
     )
-    assert (result.ending, result.json["forked_from"]) == (DONE, {"run": "job", "round": 1})
+    assert (result.ending, result.json["forked_from"]) == (
+        DONE,
+        {"run": "job", "round": 1, "instruction": "Edit calc.py", "agents": ["other"]},
+    )
     assert [name for name in rig.files("stretto/two") if "round" in name] == ["round1.txt"]
     assert "Edit calc.py" in rig.prompt("other") and "round1.txt" in rig.prompt("reviewer")
     assert rig.git("rev-parse", "stretto/job") == tip

@@ -101,7 +101,8 @@ class Acp(StreamAdapter):
                 if said := self.partial_answer():  # the answer is what follows the last tool
                     self.activity.append({"text": said})
                 self._pieces, self._size = [], 0
-                self.did(update.get("kind", "tool"), update.get("title", ""))
+                given = update["rawInput"] if isinstance(update.get("rawInput"), dict) else {}
+                self.did(update.get("kind", "tool"), str(given.get("command") or update.get("title", "")))
             case "usage_update" if self.session and (update.get("cost") or {}).get("currency") == "USD":
                 self.cost_so_far = float(update["cost"]["amount"])
                 self.session = Session(self.session.id, self.cost_so_far)

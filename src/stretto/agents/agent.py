@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -13,10 +14,11 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.outcomes import CostBasis, Usage
 from stretto.store.logs import Log
+from stretto.workspace.policy import Risk
 from stretto.workspace.processes import Process
 
 Billing = Literal["auto", "subscription", "api"]
-Failure = Literal["login", "quota", "overload", "context", "session", "crash", "timeout", "empty"]
+Failure = Literal["login", "quota", "overload", "context", "session", "crash", "timeout", "empty", "risk"]
 
 MAX_ANSWER = 1_000_000
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -45,6 +47,15 @@ class Agent:
     endpoints: tuple[str, ...] = ()  # to try in turn when the provider is overloaded
     container: tuple[str, ...] = ()  # the engine, its flags and the image
     budget: Allowance = Allowance()
+    max_parallel: int | None = None  # calls at once, within one top run
+    timeout: float | None = None  # for a turn, in place of the run's
+    allowed_paths: tuple[str, ...] = ()
+    forbidden_paths: tuple[str, ...] = ()
+
+    @property
+    def lane(self) -> str:
+        """Its name without a model that was added to it."""
+        return self.name.partition(":")[0]
 
     @property
     def key(self) -> str:
@@ -96,6 +107,7 @@ class Request:
     read_only: bool
     session: Session | None
     sandboxed: bool = False
+    call: str = ""  # unique, for files in `scratch`, which calls may share
     ask_user: tuple[str, ...] = ()  # the command of an MCP server that puts a question to the user
 
 
@@ -108,6 +120,7 @@ class Outcome:
     retry_at: float | None = None  # when the provider says that its limit resets
     agent: str = ""  # who took the turn
     seen: tuple[int, ...] = ()  # the amendments that reached it
+    risks: tuple[Risk, ...] = ()  # in what it said that it did
 
 
 @dataclass(frozen=True)
@@ -119,6 +132,11 @@ class Capabilities:
     read_only: bool = False  # can be kept from writing without the sandbox
     cost: Literal["reported", "from tokens", "optional"] = "optional"
     questions: bool = False
+
+
+@lru_cache
+def _allowed(names: tuple[str, ...], settings: str) -> list[str]:
+    return [name for name in names if _ALLOWED.fullmatch(name) or re.fullmatch(settings, name)]
 
 
 def failure_of(http_status: object) -> Failure:
@@ -141,6 +159,7 @@ class Adapter(ABC):
         self.agent, self.access, self.request, self.log = agent, access, request, log
         self.session = request.session
         self.activity: list[Json] = []  # what the agent did since this was last emptied
+        self.actions: list[tuple[str, str]] = []  # each tool and its subject, since this was last emptied
         self.heard: list[int] = []  # the messages given to `steer` that have reached the model
 
     @classmethod
@@ -156,11 +175,8 @@ class Adapter(ABC):
     @classmethod
     def access_for(cls, agent: Agent) -> Access:
         """The environment is an allow-list. A stray key goes only to its provider's CLI, and only if it is needed."""
-        env = {
-            name: value
-            for name, value in os.environ.items()
-            if (_ALLOWED.fullmatch(name) or re.fullmatch(cls.settings, name)) and name not in cls.keys
-        } | agent.own_environment()
+        names = _allowed(tuple(os.environ), cls.settings)
+        env = {name: os.environ[name] for name in names if name not in cls.keys} | agent.own_environment()
         if not cls.keys:
             return Access(env, "billed", "")
         if agent.billing == "api" or (agent.billing == "auto" and not cls.logged_in(env)):

@@ -1,6 +1,6 @@
 """How an agent puts a question to the user: as a command, or as the one tool of an MCP server.
 
-    ask_user.py SOCKET QUESTION...     ask_user.py SOCKET --mcp
+    ask_user.py SOCKET CALL QUESTION...     ask_user.py SOCKET CALL --mcp
 
 It reaches the driver through a socket, since the sandbox hides the store. It starts with every turn, so it
 uses the standard library alone: the MCP SDK takes over a second to import.
@@ -19,15 +19,15 @@ TOOL = {
 }
 
 
-def ask(address: str, question: str) -> dict[str, str]:
+def ask(address: str, call: str, question: str) -> dict[str, str]:
     """`answer`, or `error`."""
     with socket.socket(socket.AF_UNIX) as driver:
         driver.connect(address)
-        driver.sendall(json.dumps(question).encode() + b"\n")
+        driver.sendall(json.dumps([call, question]).encode() + b"\n")
         return dict(json.loads(driver.makefile("rb").readline() or '{"error": "The turn ended unanswered."}'))
 
 
-def respond(address: str, method: str, params: Any) -> dict[str, Any]:
+def respond(address: str, call: str, method: str, params: Any) -> dict[str, Any]:
     if method == "initialize":
         server = {"name": "stretto", "version": "1"}
         return {
@@ -38,20 +38,20 @@ def respond(address: str, method: str, params: Any) -> dict[str, Any]:
             }
         }
     if method == "tools/call":
-        reply = ask(address, str(params.get("arguments", {}).get("question", "")))
+        reply = ask(address, call, str(params.get("arguments", {}).get("question", "")))
         return {"result": {"content": [{"type": "text", "text": "".join(reply.values())}], "isError": "error" in reply}}
     known: dict[str, Any] = {"tools/list": {"tools": [TOOL]}, "ping": {}}
     return {"result": known[method]} if method in known else {"error": {"code": -32601, "message": "Unknown method"}}
 
 
-def main(address: str, *words: str) -> None:
+def main(address: str, call: str, *words: str) -> None:
     if words != ("--mcp",):
-        reply = ask(address, " ".join(words))
+        reply = ask(address, call, " ".join(words))
         print(reply["answer"]) if "answer" in reply else sys.exit(reply["error"])
         return
     for request in map(json.loads, filter(bytes.strip, sys.stdin.buffer)):
         if "id" in request and "method" in request:
-            response = respond(address, request["method"], request.get("params"))
+            response = respond(address, call, request["method"], request.get("params"))
             print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **response}), flush=True)
 
 

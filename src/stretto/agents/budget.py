@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from stretto.agents.agent import Agent, Allowance
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
-from stretto.core.text import duration
+from stretto.core.text import dollars, duration
 from stretto.runtime.run import Run
 from stretto.runtime.view import in_flight
 from stretto.store.spend import Call
@@ -51,7 +51,7 @@ class _Limit:
         return round(spent, 9), reserved
 
     def show(self, amount: float) -> str:
-        return {"usd": f"${amount:.2f}", "tokens": f"{amount:,.0f} tokens", "seconds": duration(amount)}[self.unit]
+        return {"usd": dollars(amount), "tokens": f"{amount:,.0f} tokens", "seconds": duration(amount)}[self.unit]
 
 
 async def admit(run: Run, agent: Agent, daily: Allowance, turn: Json) -> None:

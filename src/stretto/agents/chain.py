@@ -10,7 +10,7 @@ from functools import partial
 from stretto.agents.agent import Agent, Outcome, Session
 from stretto.agents.budget import OverBudget
 from stretto.agents.runtimes import runtime
-from stretto.agents.turn import Interrupted, Turn
+from stretto.agents.turn import JUDGES, Interrupted, Turn
 from stretto.core.outcomes import Halt
 from stretto.core.text import duration
 from stretto.runtime.run import Attempt, Run
@@ -30,8 +30,10 @@ class Seat:
 
     agents: tuple[Agent, ...]
     downgrade: Agent | None = None  # who takes over at a budget's limit
-    downgrade_from: str | None = None  # if only from this agent or runtime
-    patient: bool = True  # whether to wait for a limit to reset
+    patience: float = MAX_WAIT  # how long to wait for a limit to reset
+    instructions: str = ""  # the user's own, ahead of each prompt
+    task: str = ""  # in place of the prompt's own description of the role
+    context_budget: int | None = None  # in tokens
 
     @property
     def everyone(self) -> list[Agent]:
@@ -66,12 +68,13 @@ class Chain:
         except OverBudget as halt:
             if not self.may_downgrade:
                 raise
-            seat, first = self.seat, self.seat.agents[0]
-            cheaper = seat.downgrade if seat.downgrade_from in (None, first.name, first.runtime, first.model) else None
-            if cheaper and self.eligible(cheaper):
+            if (cheaper := self.seat.downgrade) and self.eligible(cheaper):
                 self.run.emit("note", text=f"{halt.message} Downgrading the {self.turn.role} to {cheaper}.")
                 return await self._take_from([cheaper], True)
-            return await self._take_from(list(seat.agents), True)
+            if self.turn.role not in JUDGES:
+                raise
+            self.run.emit("note", text=f"{halt.message} The {self.turn.role} goes on, within the downgraded allowance.")
+            return await self._take_from(list(self.seat.agents), True)
 
     async def _take_from(self, agents: list[Agent], downgraded: bool) -> Outcome:
         began = time.time()
@@ -84,24 +87,29 @@ class Chain:
             ready = [agent for agent in agents if not (rest := health[agent.name]) or rest.failure not in PASSING]
             if not ready:
                 soonest = min(filter(None, health.values()), key=lambda rest: rest.until)
-                if soonest.until - began > MAX_WAIT:
-                    detail = f"{soonest.detail}, and it will not be back within {duration(MAX_WAIT)}"
+                if soonest.until - began > self.seat.patience:
+                    detail = f"{soonest.detail}, and it will not be back within {duration(self.seat.patience)}"
                     return Outcome(failure="quota", detail=detail, agent=agents[0].name)
                 await self._wait(agents, soonest)
                 continue
             agent = min(ready, key=lambda agent: health[agent.name] is not None)
             if agent != self.seat.agents[0] and not downgraded:
-                self.run.emit("note", text=f"{agent} stands in as the {self.turn.role}.")
+                why = (
+                    f", as {self.seat.agents[0]} is resting ({rest.detail})"
+                    if (rest := health.get(self.seat.agents[0].name))
+                    else ""
+                )
+                self.run.emit("note", text=f"{agent} stands in as the {self.turn.role}{why}.")
             try:
                 last = await self._persist(agent, downgraded)
             except OverBudget as halt:  # another agent may have a budget of its own left
                 last = halt
             else:
                 await self._remember(agent, last)
-                if last.failure in (None, "timeout"):
+                if last.failure in (None, "risk") or (last.failure == "timeout" and self.turn.writes):
                     return last
                 self.run.emit("failure", text=f"{agent} failed ({last.failure}): {last.detail}", failure=last.failure)
-            if isinstance(last, OverBudget) or last.failure not in PASSING or not self.seat.patient:
+            if isinstance(last, OverBudget) or last.failure not in PASSING or not self.seat.patience:
                 agents.remove(agent)
         if isinstance(last, OverBudget):
             raise last
@@ -149,7 +157,7 @@ class Chain:
             await self.run.commit(partial(spend.set_health, agent.key, health))
 
     async def _wait(self, agents: list[Agent], soonest: Health) -> None:
-        moment = time.strftime("%H:%M:%S", time.localtime(soonest.until))
+        moment = time.strftime("%b %d %H:%M:%S", time.localtime(soonest.until))
         text = f"No {self.turn.role} is available ({soonest.detail}); waiting until {moment}."
         self.run.emit("waiting", text=text, facts={"waiting": text})
         try:
@@ -161,10 +169,15 @@ class Chain:
 
 def failed(run: Run, seat: Seat, role: str, outcome: Outcome) -> Halt:
     agent = next((agent for agent in seat.everyone if agent.name == outcome.agent), seat.agents[0])
+    if outcome.failure == "risk":
+        message = f"The {role}, {agent}, was stopped because {outcome.detail}, which the risk matrix forbids."
+        return Halt(
+            "risk", message, f"See what that did, `stretto interject` if need be, then `stretto resume {run.id}`."
+        )
     advice = {
         "login": f"Log in to {agent.runtime} again or check its key and account",
         "quota": "Wait for the provider's limit to reset",
-        "context": "Its prompt is too long for the model. Fork the run with a larger one, or free some context",
+        "context": "Its prompt is too long for the model. Configure a larger one, or a `context_budget`",
     }.get(outcome.failure or "", f"See its output in {run.store.home.logs(run.id)} and fix the cause")
     message = f"The {role}, {agent}, failed: {outcome.detail.rstrip('.')}."
     return Halt("agent_failed", message, f"{advice}, then `stretto resume {run.id}`.")

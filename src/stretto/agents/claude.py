@@ -28,7 +28,9 @@ WRITING = ("--permission-mode", "acceptEdits", "--allowedTools", "Bash")
 # The project's own settings are left out because their hooks would run, and the developer can write them.
 READING = (
     "--tools",
-    "Read,Grep,Glob",
+    "Read,Grep,Glob,Write",
+    "--allowedTools",
+    "Edit(./reviews/**)",  # the rule for every tool that writes
     "--permission-mode",
     "dontAsk",
     "--setting-sources",

@@ -29,13 +29,12 @@ class Custom(Adapter):
 
     @property
     def _usage_file(self) -> Path:
-        return self.request.scratch / "usage.json"
+        return self.request.scratch / f"usage-{self.request.call}.json"
 
     def argv(self) -> list[str]:
         return [self.agent.binary, *self.arguments, *self.agent.flags]
 
     def environment(self) -> dict[str, str]:
-        self._usage_file.unlink(missing_ok=True)
         return {"STRETTO_USAGE": str(self._usage_file), "STRETTO_MODEL": self.agent.model or ""}
 
     def feed(self, chunk: bytes) -> None:

@@ -81,6 +81,7 @@ class StreamAdapter(Adapter):
 
     def did(self, tool: str, subject: str) -> None:
         self.used_tools = True
+        self.actions.append((tool, subject))
         self.activity.append({"text": f"{tool} {subject}", "tool": tool})
 
     def partial_answer(self) -> str:

@@ -2,7 +2,9 @@
 
 import asyncio
 import os
-from dataclasses import asdict, dataclass, replace
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 from stretto.agents.agent import MAX_ANSWER, Adapter, Agent, Allowance, Outcome, Request, Session
@@ -10,13 +12,17 @@ from stretto.agents.budget import admit
 from stretto.agents.questions import Questions
 from stretto.agents.runtimes import runtime
 from stretto.core.text import clip, duration, last_line, one_line
+from stretto.runtime.clock import Clock
 from stretto.runtime.run import Run
 from stretto.runtime.tasks import alongside
 from stretto.store.inbox import Message
 from stretto.store.logs import Log
 from stretto.workspace.place import Place
+from stretto.workspace.policy import HALT, Policy, Risk
 from stretto.workspace.processes import CannotStart
 
+JUDGES = ("reviewer", "verifier")
+MAX_RISKS = 200  # that one call has on record, besides those that end it
 ACTIVITY_SECONDS = 0.2
 ACTIVITY_BURST = 20  # the most that are journaled each time; the log has them all
 
@@ -28,87 +34,104 @@ class Interrupted(Exception):
         self.session = session
 
 
+class _Forbidden(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Commons:
+    """What all the calls under one top run share."""
+
+    daily: Allowance
+    questions: Questions
+    slots: dict[str, asyncio.Semaphore] = field(default_factory=dict)  # by lane
+
+    @asynccontextmanager
+    async def slot(self, run: Run, agent: Agent) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            if agent.max_parallel:
+                slots = self.slots.setdefault(agent.lane, asyncio.Semaphore(agent.max_parallel))
+                with run.clock.held():
+                    await stack.enter_async_context(slots)
+            yield
+
+
 @dataclass(frozen=True)
 class Turn:
     place: Place
     role: str
     prompt: str
-    daily: Allowance
-    questions: Questions
+    writes: bool
+    commons: Commons
+    policy: Policy | None = None
 
     @property
     def steered(self) -> bool:
         """A judge is told of amendments, but only the one who does the work can be said to have received them."""
-        return self.role != "reviewer"
+        return self.role not in JUDGES
 
     async def call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:
-        run, kind = self.place.run, runtime(agent.runtime)
-        record = {
-            "call": os.urandom(8).hex(),
-            "agent": agent.name,
-            "key": agent.key,
-            "role": self.role,
-            "downgraded": downgraded,
-        }
-        await admit(run, agent, self.daily, record | {"epoch": run.lease.epoch, "model": agent.model})
-        began, amendments, access = run.clock.elapsed, run.amendments(), kind.access_for(agent)
+        async with self.commons.slot(self.place.run, agent):
+            return await self._call(agent, session, endpoint, downgraded)
+
+    async def _call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:
+        place, run, kind, call = self.place, self.place.run, runtime(agent.runtime), os.urandom(8).hex()
+        record = {"call": call, "agent": agent.name, "key": agent.key, "role": self.role, "downgraded": downgraded}
+        await admit(run, agent, self.commons.daily, record | {"epoch": run.lease.epoch, "model": agent.model})
+        amendments, access = run.amendments(), kind.access_for(agent)
+        if endpoint:
+            access = replace(access, env=access.env | {kind.endpoint: endpoint})
         request = Request(
-            *(
-                self.prompt + _addenda(run, amendments),
-                self.place.cwd,
-                self.place.shared,
-                self.role != "developer",
-                session,
-            ),
-            sandboxed=self.place.project.sandbox.active or bool(agent.container),
-            ask_user=() if agent.container else self.questions.mcp_server,
+            *(self.prompt + _addenda(run, amendments), place.cwd, place.shared, not self.writes, session),
+            sandboxed=place.project.sandbox.active or bool(agent.container),
+            call=call,
+            ask_user=() if agent.container else self.commons.questions.mcp_server(call),
         )
         with run.log(f"{self.role}.prompt.md") as prompt:
             prompt.write(request.prompt.encode(errors="replace"))
-        with run.log(f"{self.role}.out") as output, run.log(f"{self.role}.err") as errors:
-            adapter = kind(
-                agent,
-                replace(access, env=access.env | ({kind.endpoint: endpoint} if endpoint else {})),
-                request,
-                output,
-            )
-            watch = _Watch(run, adapter, self.role, amendments if self.steered else None)
+        with run.log(f"{self.role}.out") as output, run.log(f"{self.role}.err") as errors, run.clock.part() as clock:
+            adapter = kind(agent, access, request, output)
+            watch = _Watch(self, adapter, amendments)
             try:
-                outcome, code = await self._converse(adapter, watch, errors)
+                outcome, code = await self._converse(adapter, watch, errors, clock)
             finally:
                 usage = adapter.usage()
                 watch.copy()
-                run.emit("usage", **record, **asdict(usage), seconds=run.clock.elapsed - began, output=str(output.path))
-        if outcome is None:
+                run.emit("usage", **record, **vars(usage), seconds=clock.elapsed, output=str(output.path))
+        if watch.forbidden:
+            outcome = Outcome(failure="risk", detail=f"it ran {watch.forbidden[0]}")
+        elif outcome is None:
             cause = last_line(errors.excerpt(4000)) or last_line(output.excerpt(4000)) or "no output"
             detail = f"it exited {code}{'' if code else ' with no answer'} ({cause})"
             outcome = Outcome(failure="crash", detail=detail + await self._version(adapter))
         answer = clip(run.masker.text(outcome.answer or adapter.partial_answer()), MAX_ANSWER + 100)
-        if self.role == "worker" and not (outcome.failure or answer):
+        if self.steered and not (self.writes or outcome.failure or answer):
             outcome = Outcome(failure="empty", detail="it gave no answer")
-        detail = one_line(run.masker.text(outcome.detail), 400)
+        detail = outcome.detail and one_line(run.masker.text(outcome.detail), 400)
         seen = (*(sent.id for sent in amendments), *adapter.heard)
-        return replace(outcome, answer=answer, detail=detail, session=adapter.session, agent=agent.name, seen=seen)
+        return Outcome(
+            answer, outcome.failure, detail, adapter.session, outcome.retry_at, agent.name, seen, watch.risks
+        )
 
-    async def _converse(self, adapter: Adapter, watch: "_Watch", errors: Log) -> tuple[Outcome | None, int | None]:
-        run, place = self.place.run, self.place
-        env = place.environment(adapter.access.env, self.role) | adapter.environment()
-        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(self.questions.folder)])
+    async def _converse(
+        self, adapter: Adapter, watch: "_Watch", errors: Log, clock: Clock
+    ) -> tuple[Outcome | None, int | None]:
+        run, place, questions, call = self.place.run, self.place, self.commons.questions, adapter.request.call
+        env = place.environment(adapter.access.env, self.role) | adapter.environment() | {"STRETTO_CALL": call}
+        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(questions.folder)])
+        timeout = adapter.agent.timeout or run.limits.turn_timeout
         try:
-            async with place.launcher.start(
-                self._argv(adapter, env), place.cwd, env, adapter.feed, errors.write
-            ) as process:
+            async with (
+                questions.taken(run, call, clock),
+                place.launcher.start(self._argv(adapter, env), place.cwd, env, adapter.feed, errors.write) as process,
+            ):
                 try:
-                    async with (
-                        run.clock.timeout(run.limits.turn_timeout),
-                        self.questions.taken(),
-                        alongside(watch.follow()),
-                    ):
+                    async with clock.timeout(timeout), alongside(watch.follow()):
                         outcome = await adapter.converse(process)
                 except TimeoutError:
-                    outcome = Outcome(
-                        failure="timeout", detail=f"it took more than {duration(run.limits.turn_timeout)}"
-                    )
+                    outcome = Outcome(failure="timeout", detail=f"it took more than {duration(timeout)}")
+                except _Forbidden:
+                    return None, None
                 except Interrupted:
                     await adapter.wind_down(process)
                     raise Interrupted(adapter.session) from None
@@ -120,8 +143,8 @@ class Turn:
 
     def _argv(self, adapter: Adapter, env: dict[str, str]) -> list[str]:
         place, agent = self.place, adapter.agent
-        # A custom reviewer may write its verdict to a file. Whatever else it writes is set aside.
-        read_only = adapter.request.read_only and agent.runtime != "custom"
+        # A custom reviewer may want to run the tests. Whatever it writes is set aside.
+        read_only = not self.writes and (self.role, agent.runtime) != ("reviewer", "custom")
         if agent.container:
             engine, *flags = agent.container
             mounts = ("-v", f"{place.root}:{place.root}{':ro' * read_only}", "-v", f"{place.shared}:{place.shared}")
@@ -141,7 +164,7 @@ class Turn:
                 *flags,
                 *adapter.argv(),
             ]
-        state = [self.questions.folder, *adapter.state_paths(env)] if place.project.sandbox.active else []
+        state = [self.commons.questions.folder, *adapter.state_paths(env)] if place.project.sandbox.active else []
         return place.confined(adapter.argv(), read_only=read_only, state=state)
 
     async def _version(self, adapter: Adapter) -> str:
@@ -173,18 +196,22 @@ def _addenda(run: Run, amendments: list[Message]) -> str:
 class _Watch:
     """While a call runs: journals what the agent does, at a bounded rate, and passes new messages in."""
 
-    def __init__(self, run: Run, adapter: Adapter, role: str, prompted: list[Message] | None) -> None:
-        self._run, self._adapter, self._role = run, adapter, role
+    def __init__(self, turn: Turn, adapter: Adapter, prompted: list[Message]) -> None:
+        self._turn, self._run, self._adapter, self._role = turn, turn.place.run, adapter, turn.role
         self._session = adapter.session
-        self._steered = prompted is not None
-        self._prompted = {sent.id for sent in prompted or ()}
+        self._steered = turn.steered
+        self._prompted = {sent.id for sent in prompted if turn.steered}
         self._passed = set(self._prompted)
+        self.risks: tuple[Risk, ...] = ()
+        self.forbidden: list[Risk] = []
 
     async def follow(self) -> None:
         while True:
             await self.acknowledge()
             await asyncio.sleep(ACTIVITY_SECONDS)
             self.copy()
+            if self.forbidden:
+                raise _Forbidden
             for sent in self._run.amendments() if self._steered and not self._run.store.control(self._run.id) else ():
                 if sent.id in self._passed:
                     continue
@@ -209,3 +236,9 @@ class _Watch:
             text = self._run.masker.text(item["text"][:50_000]).replace(f"{adapter.request.cwd}/", "")
             self._run.emit("activity", **item | {"role": self._role, "text": one_line(text)})
         adapter.activity.clear()
+        policy, place = self._turn.policy, self._turn.place
+        for tool, subject in adapter.actions if policy else ():
+            risks = policy.rate_action(tool, self._run.masker.text(subject), place.cwd, place.root) if policy else []
+            self.forbidden += [risk for risk in risks if risk.level == HALT]
+            self.risks = tuple(dict.fromkeys([*self.risks, *risks]))[:MAX_RISKS]
+        adapter.actions.clear()

@@ -40,7 +40,7 @@ class Gemini(Acp):
     def argv(self) -> list[str]:
         access = ["--approval-mode", "yolo"]
         if self.request.read_only:
-            (policy := self.request.scratch / "read-only.toml").write_text(GEMINI_READ_ONLY)
+            (policy := self.request.scratch / f"read-only-{self.request.call}.toml").write_text(GEMINI_READ_ONLY)
             access = ["--policy", str(policy)]
         model = ("--model", self.agent.model) if self.agent.model else ()
         return [self.agent.binary, "--acp", "--skip-trust", *access, *model, *self.agent.flags]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,11 +10,14 @@ from stretto.agents import runtimes
 from stretto.agents.agent import Agent, Allowance
 from stretto.agents.chain import Seat
 from stretto.agents.runtimes import runtime
-from stretto.api.schema import AgentConfig, Config
+from stretto.api.flow_schema import LaneConfig
+from stretto.api.request import Context
+from stretto.api.schema import ROLES, AgentConfig, Config
+from stretto.api.texts import read_text
 from stretto.core.errors import StrettoError
 from stretto.core.text import nearest
+from stretto.flows.spec import Seating
 
-ROLES = ("developer", "reviewer")
 CLIS = ("claude", "codex", "gemini", "opencode")  # those that are used unasked, in this order
 
 
@@ -33,6 +37,7 @@ def find_agent(config: Config, reference: str) -> Agent:
         raise StrettoError(f"Agent {name} is `{kind}`, so it needs a `binary`; add one.")
     box = entry.container
     container = (_program(name, box.engine), *box.flags, box.image) if box else ()
+    lane = config.swarm.lanes.get(name) or LaneConfig()
     name, model = f"{name}:{model}" if model else name, model or entry.model
     return Agent(
         name=name,
@@ -40,11 +45,15 @@ def find_agent(config: Config, reference: str) -> Agent:
         binary=wanted if box else _program(name, wanted),
         model=None if model in ("", "default") else model,
         flags=tuple(entry.cli_flags),
-        env=entry.env,
+        env=lane.env | entry.env,
         billing=entry.billing,
         endpoints=tuple(entry.endpoints),
         container=container,
         budget=allowance_of(entry),
+        max_parallel=lane.max_parallel or entry.max_parallel,
+        timeout=lane.timeout or entry.timeout,
+        allowed_paths=tuple(entry.allowed_paths),
+        forbidden_paths=tuple(entry.forbidden_paths),
     )
 
 
@@ -56,8 +65,73 @@ def entry_of(config: Config, agent: Agent) -> AgentConfig | None:
     return config.agents.get(agent.name) or config.agents.get(agent.name.partition(":")[0])
 
 
-def seat_for(config: Config, role: str, agent: Agent) -> Seat:
-    """The agent, then its fallbacks and theirs, and its downgrade."""
+def references(config: Config, given: Sequence[str]) -> list[str]:
+    """Each may be several, with commas between them."""
+    return [name.strip() for text in given for name in ([text] if text in config.agents else text.split(","))]
+
+
+def usable(context: Context, names: Sequence[str], needed: bool = True) -> list[Agent]:
+    """Of a configured list of candidates, those that this machine has."""
+    found, problems = [], []
+    for name in names:
+        try:
+            runtime((agent := find_agent(context.config, name)).runtime).access_for(agent)
+            found.append(agent)
+        except StrettoError as error:
+            if (lane := name.partition(":")[0]) not in context.config.agents and not runtimes.known(lane.lower()):
+                raise
+            problems.append(error)
+    if problems and needed and not found:
+        raise problems[0]
+    context.notes.extend(note for error in problems if (note := f"Left out: {error}") not in context.notes)
+    return found
+
+
+def installed() -> list[str]:
+    if not (found := [cli for cli in CLIS if shutil.which(cli)]):
+        raise StrettoError(
+            f"No agent was named for the work, and none of {', '.join(CLIS)} is installed; "
+            "install one, or define your own under `agents:` in stretto.yaml."
+        )
+    return found
+
+
+def seating(role: str, seats: Sequence[Seat]) -> Seating:
+    return {f"{role}{f'.{number}' * (number > 1)}": seat for number, seat in enumerate(seats, 1)}
+
+
+def seat_for(context: Context, role: str, agent: Agent, *others: Agent) -> Seat:
+    """With its downgrade, and the prompts that were written for this role."""
+    config, entry = context.config, entry_of(context.config, agent)
+    chain = {each.name: each for first in (agent, *others) for each in _with_fallbacks(config, first)}
+    seat = Seat(tuple(chain.values()), _downgrade(config, role, agent))
+    if not entry:
+        return seat
+    seat = replace(seat, context_budget=entry.context_budget)
+    if entry.seat not in (None, role):
+        return seat
+    if not entry.system_prompt_path:
+        return replace(seat, task=entry.task_instruction.strip())
+    roots = (context.folder, *(Path(config.project_root or path.parent) for path in reversed(context.files)))
+    paths = [root / Path(entry.system_prompt_path).expanduser() for root in roots]
+    prompt = read_text(next(filter(Path.exists, paths), paths[0]), f"Agent {agent.name}'s prompt", may_be_empty=True)
+    return replace(seat, task=entry.task_instruction.strip(), instructions=prompt)
+
+
+def _downgrade(config: Config, role: str, agent: Agent) -> Agent | None:
+    rules = config.budget.downgrade_map
+    for key in rules.keys() - {*ROLES, *config.agents}:
+        if not runtimes.known(key):
+            guess = nearest(key, [*ROLES, *config.agents], 0)
+            raise StrettoError(
+                f"`budget.downgrade_map` has {key!r}, which is no role or agent; did you mean {guess!r}?"
+            )
+    rule = rules.get(role) or rules.get(agent.name)
+    applies = rule and rule.source in (None, agent.name, agent.runtime, agent.model)
+    return find_agent(config, rule.to) if rule and applies else None
+
+
+def _with_fallbacks(config: Config, agent: Agent) -> list[Agent]:
     chain: dict[str, Agent] = {}
     pending = [(agent, [agent.name])]
     while pending:
@@ -68,9 +142,7 @@ def seat_for(config: Config, role: str, agent: Agent) -> Seat:
                 if reference in path:
                     raise StrettoError(f"The fallbacks form a cycle ({' -> '.join([*path, reference])}); remove one.")
                 pending.append((find_agent(config, reference), [*path, reference]))
-    rule = config.budget.downgrade_map.get(role) or config.budget.downgrade_map.get(agent.name)
-    seat = Seat(tuple(chain.values()))
-    return replace(seat, downgrade=find_agent(config, rule.to), downgrade_from=rule.source) if rule else seat
+    return list(chain.values())
 
 
 def _program(agent: str, wanted: str) -> str:
@@ -82,43 +154,47 @@ def _program(agent: str, wanted: str) -> str:
     return str(Path(found).absolute())
 
 
-def cast(config: Config, named: dict[str, str | None]) -> tuple[dict[str, Agent], list[str]]:
-    """The developer and the reviewer, and a note on any that Stretto chose."""
-    roles = {name: agent.pipeline_role or agent.role for name, agent in config.agents.items()}
-    if "planner" in roles.values():
-        raise StrettoError("This version has no planning mode; take the `planner` role out of the configuration.")
-    agents = {}
-    for role in ROLES:
-        holders = [named[role]] if named[role] is not None else [name for name in roles if roles[name] == role]
-        if len(holders) > 1:
-            raise StrettoError(f"Several agents have the role {role}; choose one with --{role}.")
-        if holders:
-            agents[role] = find_agent(config, holders[0] or "")
-    if not (open_roles := [role for role in ROLES if role not in agents]):
-        return agents, []
-    for name, given in roles.items():
-        if given and given not in ROLES:  # probably meant for the open seat, which must not go to a paid CLI instead
-            raise StrettoError(f"Agent {name} has the role {given!r}; did you mean {nearest(given, open_roles, 0)!r}?")
-    installed = [cli for cli in CLIS if shutil.which(cli)]
-    if not installed:
-        raise StrettoError(
-            f"No {' or '.join(open_roles)} was named, and none of {', '.join(CLIS)} is installed; "
-            "install one, or define your own under `agents:` in stretto.yaml."
-        )
+def cast(context: Context, roles: Sequence[str]) -> dict[str, list[Seat]]:
+    """The seats of each role: those that flags name, else those configured, else what this machine has."""
+    config, seats = context.config, dict[str, list[Seat]]()
+    for role in roles:
+        names = references(config, getattr(context.request, role)) or config.holders(role)
+        lanes = {"developer": config.swarm.agents, "reviewer": config.swarm.verifiers}.get(role)
+        if names:
+            seats[role] = [seat_for(context, role, find_agent(config, name)) for name in names]
+        elif lanes and not config.swarm.spread:  # an order of fallback, as `swarm.conf` gives
+            seats[role] = [seat_for(context, role, *usable(context, lanes))]
+    if not (open_roles := [role for role in roles if role not in seats]):
+        return seats
+    clis, agents = installed(), {role: each[0].agents[0] for role, each in seats.items()}
+    taken = [seat.agents[0].runtime for each in seats.values() for seat in each]
     for role in open_roles:
-        unused = [cli for cli in installed if all(agent.runtime != cli for agent in agents.values())]
-        agents[role] = find_agent(config, (unused or installed)[0])
-    if agents["developer"].runtime == agents["reviewer"].runtime:
-        _give_two_models(agents, open_roles[-1])
+        taken.append(next((cli for cli in clis if cli not in taken), clis[0]))
+        agents[role] = find_agent(config, taken[-1])
+    author = next((role for role in ("developer", "planner") if role in agents), None)
+    if author and "reviewer" in agents and agents[author].runtime == agents["reviewer"].runtime:
+        _give_two_models(agents, (author, "reviewer"), open_roles[-1])
     chosen = " and ".join(f"{agents[role]} as {role}" for role in open_roles)
-    return {role: agents[role] for role in ROLES}, [f"Of the installed CLIs ({', '.join(installed)}), using {chosen}."]
+    context.notes.insert(0, f"Of the installed CLIs ({', '.join(clis)}), using {chosen}.")
+    return {role: [seat_for(context, role, agents[role]), *seats.get(role, [])[1:]] for role in roles}
 
 
-def _give_two_models(agents: dict[str, Agent], chosen_role: str) -> None:
+def judges_itself(context: Context, judges: Sequence[Agent], authors: Sequence[Agent]) -> bool:
+    """Refused unless it was asked for."""
+    own = all(any(map(judge.same_judge, authors)) for judge in judges)
+    if own and not context.request.allow_self_review:
+        raise StrettoError(
+            f"The reviewer is the same agent as one who does the work ({judges[0]}) and would judge its own; "
+            "name another --reviewer, or pass --allow-self-review."
+        )
+    return own
+
+
+def _give_two_models(agents: dict[str, Agent], roles: tuple[str, str], chosen_role: str) -> None:
     """Both are pinned, since a CLI's default model might be the very one that the other seat has."""
     sample = agents[chosen_role]
     models = runtime(sample.runtime).two_models(sample)
-    for role in ROLES:
+    for role in roles:
         free = [model for model in models if all(model not in (agent.model or "") for agent in agents.values())]
         if not agents[role].model:
             if not free:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -12,40 +12,37 @@ from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import YAMLError
 
-from stretto.api import schema
-from stretto.api.schema import AgentConfig, Config, Section
+from stretto.api import swarm_conf
+from stretto.api.fields import Section
+from stretto.api.schema import Config
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.text import listing, nearest, one_line
 
 MAX_CONFIG_BYTES = 256 * 1024
 MAX_CONFIG_DEPTH = 20
-SECTIONS: dict[object, type[Section]] = {
-    **{"project": schema.ProjectConfig, "checks": schema.ChecksConfig, "bootstrap": schema.BootstrapConfig},
-    **{"budget": schema.BudgetConfig, "sandbox": schema.SandboxConfig},
-}
-WITHIN_AGENT: dict[object, type[Section]] = {"budget": schema.AllowanceConfig, "container": schema.ContainerConfig}
-# Running a single loop in place of one of these would be doing a different job from the one that was asked.
-OTHER_FLOWS = ("dag", "phases", "chain")
+SHAPE = ("mode", "phases", "chain", "dag", "parallel_dev", "greenfield", "moa")
+MEANT = {"budget.time": "wall_clock", "dag_continue_on_failure": "continue_on_failure"}
 
 
-def load(paths: Sequence[Path]) -> tuple[Config, list[str]]:
+def load(paths: Sequence[Path], *, shaped_by_last: bool = False) -> tuple[Config, list[str]]:
     """Later files override earlier ones. Also returns warnings."""
     merged: Json = {}
     notes = []
-    for path in paths:
+    for path in (path for path in paths if path.suffix != swarm_conf.SUFFIX):
         document = _parse(path)
         try:
             layer = Config.model_validate(document)
         except ValidationError as error:
             problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
             raise StrettoError(f"{_where(path, document, problem['loc'])}: {_explain(problem)}") from None
-        for key in filter(document.get, OTHER_FLOWS):
-            raise StrettoError(f"{_where(path, document, [key])}: `{key}` is not supported by this version; remove it.")
-        if inert := list(dict.fromkeys(_inert_keys(document))):
+        if inert := list(dict.fromkeys(_inert_keys(layer, document))):
             notes.append(f"{path}: these keys have no effect in Stretto: {listing(inert, 30)}.")
+        for key in SHAPE if shaped_by_last else ():
+            merged.pop(key, None)
         _merge(merged, _anchored(layer, path.parent).model_dump(exclude_unset=True, by_alias=True))
-    return Config.model_validate(merged), notes
+    config = Config.model_validate(merged)
+    return config, notes + swarm_conf.apply(config, [path for path in paths if path.suffix == swarm_conf.SUFFIX])
 
 
 def _parse(path: Path) -> Any:
@@ -83,6 +80,16 @@ def _anchored(config: Config, folder: Path) -> Config:
             agent.binary = str(folder / Path(agent.binary).expanduser())
     for name in {"write", "hide"} & config.sandbox.model_fields_set:
         setattr(config.sandbox, name, [str(folder / Path(path).expanduser()) for path in getattr(config.sandbox, name)])
+    if config.snapshots.external_paths:
+        config.snapshots.external_paths = [
+            str(folder / Path(path).expanduser()) for path in config.snapshots.external_paths
+        ]
+    if config.templates:
+        config.templates = str(folder / Path(config.templates).expanduser())
+    if config.self_heal.source:
+        config.self_heal.source = str(folder / Path(config.self_heal.source).expanduser())
+    for stage in (stage for stage in config.chain.stages if stage.pipeline):
+        stage.pipeline = str(Path(config.project_root or folder, Path(stage.pipeline).expanduser()))
     if not config.max_iterations and config.project.max_iterations:
         config.max_iterations = config.project.max_iterations
     return config
@@ -95,15 +102,20 @@ def _merge(merged: Json, layer: Json) -> None:
         if (agent.get("pipeline_role") or agent.get("role")) in roles:
             agent.update(role=None, pipeline_role=None)
     for key, value in layer.items():
-        merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
+        merged[key] = (merged.get(key) or {}) | value if isinstance(value, dict) else value
 
 
-def _inert_keys(document: Any) -> Iterator[str]:
-    yield from (key for key in document if key in Config.inert)
-    for name, section in SECTIONS.items():
-        yield from (f"{name}.{key}" for key in section.inert if key in (document.get(name) or ()))
-    for agent in (document.get("agents") or {}).values():
-        yield from (f"agents.*.{key}" for key in agent if key in AgentConfig.inert)
+def _inert_keys(value: object, document: Any, prefix: str = "") -> Iterator[str]:
+    if isinstance(value, Section) and isinstance(document, dict):
+        yield from (f"{prefix}{key}" for key in document if key in value.inert)
+        for name in type(value).model_fields:
+            yield from _inert_keys(getattr(value, name), document.get(name), f"{prefix}{name}.")
+    elif isinstance(value, dict) and isinstance(document, dict):
+        for name, each in value.items():
+            yield from _inert_keys(each, document.get(name), f"{prefix}*.")
+    elif isinstance(value, list) and isinstance(document, list):
+        for each, written in zip(value, document, strict=True):
+            yield from _inert_keys(each, written, f"{prefix}*.")
 
 
 def _where(path: Path, document: Any, location: Sequence[object]) -> str:
@@ -119,13 +131,12 @@ def _explain(problem: ErrorDetails) -> str:
     location = problem["loc"]
     name = one_line(".".join(map(str, location)))
     if problem["type"] in ("extra_forbidden", "invalid_key"):
-        section = Config if len(location) == 1 else SECTIONS.get(location[0], AgentConfig)
-        if len(location) == 4:
-            section = WITHIN_AGENT.get(location[2], schema.Downgrade)
+        section = _section_at(location[:-1])
         known = [*_keys(section), *section.inert]
-        elsewhere = {key: f"{home}.{key}" for home, other in SECTIONS.items() for key in _keys(other)}
+        homes = {home: _section_at([home]) for home in ("project", "checks", "bootstrap", "budget", "sandbox")}
+        elsewhere = {key: f"{home}.{key}" for home, other in homes.items() for key in _keys(other)}
         key = str(location[-1])
-        guess = nearest(key, known, 0.8) or elsewhere.get(key) or nearest(key, known, 0)
+        guess = MEANT.get(name) or nearest(key, known, 0.8) or elsewhere.get(key) or nearest(key, known, 0)
         return f"unknown key `{name}`; the nearest known key is `{guess}`."
     if problem["type"] == "missing":
         return f"`{name}` is missing; add it."
@@ -139,3 +150,21 @@ def _explain(problem: ErrorDetails) -> str:
 
 def _keys(section: type[Section]) -> list[str]:
     return [field.alias or name for name, field in section.model_fields.items()]
+
+
+def _section_at(location: Sequence[object]) -> type[Section]:
+    section: type[Section] = Config
+    parts = (part for part in location if not isinstance(part, int))
+    for part in parts:
+        annotation = section.model_fields[str(part)].annotation
+        if get_origin(annotation) is dict:
+            next(parts)  # the entry's name
+        section = next(_sections_in(annotation))
+    return section
+
+
+def _sections_in(annotation: object) -> Iterator[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
+    for part in get_args(annotation):
+        yield from _sections_in(part)

@@ -4,22 +4,20 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from stretto.agents.chain import Seat
 from stretto.api import jobs
-from stretto.api.casting import ROLES, find_agent, seat_for
-from stretto.api.plan import Plan, free_id, freeze, judges_itself
-from stretto.api.request import Context, Request
+from stretto.api.casting import find_agent, judges_itself, references, seat_for, seating
+from stretto.api.plan import Plan, free_id, freeze, work_facts
+from stretto.api.request import LIMITS, Context, Request
 from stretto.api.storing import config_of, stored_spec
 from stretto.core.errors import StrettoError
 from stretto.core.ids import valid_id
 from stretto.core.text import count
-from stretto.flows.spec import Spec
+from stretto.flows.spec import Spec, role_of
 from stretto.runtime.link import Link
 from stretto.runtime.steering import message
 from stretto.store.store import RunRow, Store
-from stretto.workspace.branch import branch_of
 from stretto.workspace.repository import Repository
-
-INHERITED_FACTS = ("repository", "folder", "head", "target", "base", "check_commands", "hidden_checks", "bootstrap")
 
 
 async def ask(link: Link, run_id: str, question: str, agent: str | None = None) -> jobs.Job:
@@ -28,9 +26,10 @@ async def ask(link: Link, run_id: str, question: str, agent: str | None = None) 
     row, question = store.get(run_id), message(question, "question")
     source = stored_spec(store, row.parent_id if row.parent_id and row.kind in ("verify", "land") else run_id)
     context = _context(source, Request(), question)
-    seat = source.seats.get("reviewer") or source.seats["worker"]
-    seat = seat_for(context.config, "worker", find_agent(context.config, agent)) if agent else seat
-    spec = Spec(source.project, {"worker": seat}, row.facts.get("commit") or source.base, subject=run_id)
+    anyone = {each.name: each for each in (*source.agents("reviewer"), *source.agents())}
+    seat = seat_for(context, "worker", find_agent(context.config, agent)) if agent else Seat(tuple(anyone.values()))
+    seats = {"worker": replace(seat, patience=0)}  # a person is waiting
+    spec = Spec(source.project, seats, row.facts.get("commit") or source.base, config=source.config, subject=run_id)
     plan = freeze(context, f"{run_id}.ask-{os.urandom(3).hex()}", "ask", spec, {})
     new = plan.run._replace(parent_id=run_id, detached=True)
     return await jobs.create(link, new, plan.spec) or jobs.follow(link, new.id)
@@ -41,7 +40,7 @@ async def fork(link: Link, run_id: str, round: int | None, instruction: str | No
     store = link.store
     row = store.get(run_id)
     if row.kind != "loop":
-        raise StrettoError(f"Run {run_id} is a {row.kind}, which has no rounds to fork from.")
+        raise StrettoError(f"Run {run_id} is a {row.kind}, and only a single loop has rounds to fork from.")
     source, commits = stored_spec(store, run_id), _round_commits(store, row)
     if (round := max(commits) if round is None else round) not in commits:
         raise StrettoError(
@@ -50,29 +49,35 @@ async def fork(link: Link, run_id: str, round: int | None, instruction: str | No
     amendments = [sent.text for sent in store.inbox.of(run_id, "interjection") if sent.state != "refused"]
     amendments += [] if instruction is None else [message(instruction, "instruction")]
     context = _context(source, request, row.goal)
+    origin = {"run": run_id, "round": round, "instruction": instruction and amendments[-1]}
+    origin |= {"agents": [*request.developer, *request.reviewer]}
+    if request.id and store.find(request.id) and store.get(request.id).facts.get("forked_from") != origin:
+        raise StrettoError(f"The id {request.id} belongs to another run or fork; choose another --id.")
 
     async def plan(context: Context) -> Plan:
         seats, config = dict(source.seats), context.config
-        for role in ROLES:
-            if name := getattr(request, role):
-                seats[role] = seat_for(config, role, find_agent(config, name))
+        for role in ("developer", "reviewer"):
+            if names := references(config, getattr(request, role)):
+                if role == "developer" and len(names) > 1:
+                    raise StrettoError("A fork has one developer; fork once for each.")
+                seats = {key: seat for key, seat in seats.items() if role_of(key) != role}
+                seats |= seating(role, [seat_for(context, role, find_agent(config, name)) for name in names])
         wrote = {call.turn["agent"] for call in store.spend.beneath(run_id) if call.turn["role"] == "developer"}
         authors = (
             *source.authors,
             *(each for each in source.seats["developer"].everyone if round and each.name in wrote),
         )
-        own = judges_itself(context, seats["reviewer"].agents, [*authors, seats["developer"].agents[0]])
+        judges = (seat.agents for key, seat in seats.items() if role_of(key) == "reviewer")
+        own = any(judges_itself(context, each, [*authors, seats["developer"].agents[0]]) for each in judges)
         new_id = await free_id(context, await Repository.containing(Path(source.project.repository)))
-        facts = {name: row.facts[name] for name in INHERITED_FACTS}
-        facts |= {"branch": branch_of(new_id), "commit": commits[round], "self_reviewed": own, "passed_before": False}
-        facts |= {"checks": [], "findings": [], "forked_from": {"run": run_id, "round": round}}
         context.notes.append(f"Forked from {run_id} after round {round}, at {commits[round][:7]}.")
         spec = replace(source, seats=seats, start=commits[round], authors=authors, self_review=own)
+        facts = work_facts(new_id, spec, row.facts["head"], row.facts["target"]) | {"forked_from": origin}
         frozen = freeze(context, new_id, "loop", spec, facts)
         return Plan(frozen.run, frozen.spec, tuple(amendments))
 
-    context = replace(context, request=replace(request, **(row.limits | request.limits)))
-    return await jobs.start(link, context, "loop", plan)
+    limits = {name: row.limits[name] for name in LIMITS} | request.limits
+    return await jobs.start(link, replace(context, request=replace(request, **limits)), ("loop",), plan)
 
 
 def _context(source: Spec, request: Request, goal: str) -> Context:

@@ -135,10 +135,10 @@ async def _try(link: Link, context: Context, item: Item) -> Item:
         seat = made.spec.seats["worker"]
         await link.write(partial(link.store.spend.set_health, seat.agents[0].key, None))
         return replace(
-            made, spec=replace(made.spec, seats={"worker": replace(seat, agents=seat.agents[:1], patient=False)})
+            made, spec=replace(made.spec, seats={"worker": replace(seat, agents=seat.agents[:1], patience=0)})
         )
 
-    run = await (await jobs.start(link, replace(context, notes=[]), "call", plan)).finish()
+    run = await (await jobs.start(link, replace(context, notes=[]), ("call",), plan)).finish()
     if run["status"] != "done":
         return Item(item.name, "problem", run["message"], run["next_step"].rpartition(", then `")[0] + ".")
     return Item(item.name, "ok", f"{item.detail.partition('; resting')[0]}; answered in {run['elapsed']:.1f} s")

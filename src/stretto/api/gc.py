@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import time
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +17,7 @@ from stretto.runtime.view import status_of
 from stretto.store.store import RunRow, Store
 from stretto.workspace.branch import holds_work
 from stretto.workspace.repository import Repository
+from stretto.workspace.snapshots import Watch, prune
 from stretto.workspace.worktree import remove_worktree, worktree_root
 
 
@@ -35,6 +36,8 @@ async def collect(link: Link, older_than: float | None = None, *, dry_run: bool 
     if older_than is None:
         files = [path for path in (store.home.config, Path("stretto.yaml").absolute()) if path.exists()]
         older_than = config.load(files)[0].agent_log_retention_hours * 3600
+    if not dry_run:
+        await asyncio.to_thread(prune, store.home, Watch())
     items, pending = [], store.roots()
     while pending:
         run = pending.pop()
@@ -49,7 +52,11 @@ class _Sweep:
         self.link, self.run, self.dry_run = link, run, dry_run
         self.store: Store = link.store
         self.ended = run.status in ("done", "halted", "stopped")
-        self.repository = Repository(Path(self.store.spec(run.id).get("project", {}).get("repository", "")))
+        self.has_work = bool(run.facts.get("branch"))
+
+    @cached_property
+    def repository(self) -> Repository:
+        return Repository(Path(self.store.spec(self.run.id).get("project", {}).get("repository", "")))
 
     async def items(self, older_than: float) -> list[Item]:
         return [*await self._worktrees(), *await self._branch(), *await self._logs(older_than)]
@@ -63,9 +70,9 @@ class _Sweep:
         try:
             for scratch in folders:
                 root = worktree_root(scratch, self.repository)
-                if not self.ended and self.run.kind == "loop":
+                if not self.ended and self.has_work:
                     kept = "its run is unfinished"
-                elif scratch.name == "work" and self.run.kind == "loop" and await holds_work(root):
+                elif scratch.name == "work" and self.has_work and await holds_work(root):
                     kept = "it has work that is on no branch"
                 else:
                     kept = ""
@@ -77,10 +84,12 @@ class _Sweep:
         return items
 
     async def _branch(self) -> list[Item]:
-        git, branch = self.repository.git, self.run.facts.get("branch")
-        if not branch or not self.repository.root.exists() or not (tip := await git.resolve(f"refs/heads/{branch}")):
+        if not self.has_work:
             return []
-        targets = [run.facts.get("target") for run in (self.run, *self.store.children(self.run.id))]
+        git, branch, top = self.repository.git, self.run.facts["branch"], self.store.get(self.store.top(self.run.id))
+        if not self.repository.root.exists() or not (tip := await git.resolve(f"refs/heads/{branch}")):
+            return []
+        targets = [run.facts.get("target") for run in (self.run, *self.store.children(self.run.id), top)]
         holders = [
             name for name in targets if name and name != branch and await git.contains(f"refs/heads/{name}", tip)
         ]

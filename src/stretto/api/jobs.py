@@ -2,37 +2,37 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stretto.api import preferences, supervisor
-from stretto.api.plan import Plan, plan_call, plan_loop
+from stretto.api import manifest, preferences, supervisor
+from stretto.api.plan import Plan, plan_run
+from stretto.api.reading import require_work
 from stretto.api.request import Context, Request, read_request
 from stretto.api.storing import masker_for, stored_spec
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
-from stretto.core.outcomes import LIVE
-from stretto.flows.call import call
-from stretto.flows.loop import develop_loop
+from stretto.core.outcomes import LIVE, raised
+from stretto.flows.children import wind_up
+from stretto.flows.pipeline import perform
 from stretto.flows.recheck import land as land_flow
 from stretto.flows.recheck import verify as verify_flow
+from stretto.flows.repair import repair
 from stretto.flows.spec import Recheck, Spec
-from stretto.runtime import driver, steering
+from stretto.runtime import driver, steering, task_steering
 from stretto.runtime.handle import Handle
 from stretto.runtime.link import Link
 from stretto.runtime.run import Run, codec
-from stretto.runtime.view import status_of
-from stretto.store.redaction import MASK
+from stretto.runtime.view import driven, status_of
+from stretto.store.redaction import MASK, Masker, users_secrets
 from stretto.store.store import Lease, NewRun, RunRow
 from stretto.workspace.branch import require_free
 from stretto.workspace.repository import Repository
 
 FLOWS: dict[str, Callable[[Run, Any], Awaitable[None]]] = {
-    "loop": develop_loop,
-    "call": call,
-    "ask": call,
+    "repair": repair,
     "verify": verify_flow,
     "land": land_flow,
 }
@@ -50,9 +50,12 @@ class Job:
     async def finish(self) -> Json:
         link, spec = self.handle.link, self.spec
         if self.lease and spec:
-            flow = FLOWS[link.store.get(self.handle.id).kind]
+            flow = FLOWS.get(link.store.get(self.handle.id).kind, perform)
             masker = masker_for(spec if isinstance(spec, Spec) else Spec(spec.project, {}))
-            await driver.drive(link, self.lease, masker, lambda run: flow(run, spec))
+            try:
+                await driver.drive(link, self.lease, masker, lambda run: flow(run, spec))
+            finally:
+                manifest.record(link.store, self.handle.id)
         else:
             async for _ in self.handle.events(self.since):
                 pass
@@ -72,11 +75,7 @@ class Job:
 
 
 async def run(link: Link, request: Request) -> Job:
-    return await start(link, read_request(link.store.home, request), "loop", plan_loop)
-
-
-async def call_agent(link: Link, agent: str, request: Request) -> Job:
-    return await start(link, read_request(link.store.home, request), "call", partial(plan_call, agent=agent))
+    return await start(link, read_request(link.store.home, request), ("loop", "pipeline"), plan_run)
 
 
 def follow(link: Link, run_id: str) -> Job:
@@ -93,34 +92,85 @@ async def resume(
     status = status_of(store, row)
     if approve:
         _require_approvable(row, status)
+        row = task_steering.awaiting_approval(store, row)
     if status in (*LIVE, "done", "stopped") and not (supervised and status == "queued"):
         if request.limits and status in LIVE:
             raise StrettoError(f"Run {run_id} is {status}, and its limits can change only once it has halted.")
         return follow(link, run_id)
+
+    def reopen() -> None:
+        if store.get(row.id).epoch != row.epoch:
+            raise StrettoError(f"Another process resumed run {run_id} first; see `stretto status {run_id}`.")
+        if approve:
+            store.inbox.post(row.id, "approval", row.facts["awaiting_approval"])
+        if store.top(row.id) != row.id:
+            task_steering.reopen(store, row, request.limits)
+        elif row.status in ("halted", "failed") and not approve and store.control(row.id) != "stop":
+            task_steering.reopen_beneath(store, row.id, request.limits)
+
+    if store.top(row.id) != row.id:
+        return await change(link, run_id, reopen, Request(detach=request.detach))
+    if not (job := await _take_up(link, row, request, reopen)) and approve:
+        raise StrettoError(f"Another process resumed run {run_id} first; see `stretto status {run_id}`.")
+    return job or follow(link, run_id)
+
+
+async def change(link: Link, run_id: str, alter: Callable[[], None], request: Request) -> Job:
+    """Alter the tasks beneath a top run, and take that run up if no process is driving it."""
+    store = link.store
+
+    @store.transaction()
+    def alter_if_driven() -> bool:
+        if live := status_of(store, store.get(store.top(run_id))) in LIVE:
+            alter()
+        return live
+
+    while True:
+        following = follow(link, run_id)
+        if await link.write(alter_if_driven):
+            return following
+        top = steering.unfinished(store, store.top(run_id), "cannot be changed")
+        if job := await _take_up(link, top, request, alter):
+            return job
+
+
+async def _take_up(link: Link, row: RunRow, request: Request, also: Callable[[], None]) -> Job | None:
+    """None if another process came first."""
+    store = link.store
     store.home.require_space()
     spec = await _spec_to_resume(link, row)
     spec.project.sandbox.require(request.detach)
-    since = store.last_seq(run_id)
+    since = store.last_seq(row.id)
 
     @store.transaction()
     def begin() -> Lease | None:
-        if store.get(run_id).epoch != row.epoch or not (lease := driver.begin(store, run_id)):
-            return None  # another process came first
-        store.set_limits(lease, row.limits | request.limits)
-        if approve:
-            store.inbox.post(run_id, "approval", row.facts["awaiting_approval"])
+        if store.get(row.id).epoch != row.epoch or driven(store.get(row.id)):
+            return None
+        also()
+        if lease := driver.begin(store, row.id):
+            store.set_limits(lease, raised(row.limits, request.limits))
         return lease
 
-    lease = await link.write(begin)
-    if approve and not lease:
-        raise StrettoError(f"Another process resumed run {run_id} first; see `stretto status {run_id}`.")
-    return Job(Handle(link, run_id), since, lease, spec if lease else None)
+    return (lease := await link.write(begin)) and Job(Handle(link, row.id), since, lease, spec)
 
 
 async def stop(link: Link, run_id: str) -> Json:
     """A run that no process drives is taken up just long enough to end what it left and save its edits."""
-    await asyncio.to_thread(steering.request_stop, link.store, run_id)
-    return await (await resume(link, run_id)).finish()
+    store = link.store
+    await asyncio.to_thread(steering.request_stop, store, run_id)
+    attached = store.top(run_id) != run_id
+
+    @store.transaction()
+    def begin(id: str) -> Lease | None:
+        if (task := store.tasks.attempted_by(id)) and task.status == "failed":
+            task_steering.withdraw(store, task)
+        return driver.begin(store, id) if task and store.get(id).status not in ("done", "stopped") else None
+
+    for id in dict.fromkeys([*(run.id for run in reversed(store.unended_beneath(run_id, "interrupted"))), run_id]):
+        if lease := await link.write(partial(begin, id)):
+            project = codec(Spec).validate_python(store.spec(id)).project
+            await driver.drive(link, lease, Masker(users_secrets()), partial(wind_up, project))
+    return await (follow(link, run_id) if attached else await resume(link, run_id)).finish()
 
 
 async def verify(link: Link, run_id: str) -> Job:
@@ -135,6 +185,8 @@ async def land(link: Link, run_id: str, into: str | None = None) -> Job:
     if row.status != "done":
         status = status_of(link.store, row)
         raise StrettoError(f"Run {run_id} is {status}, and only done work lands; see `stretto status {run_id}`.")
+    if not into and link.store.top(run_id) != run_id:
+        raise StrettoError(f"Run {run_id} is part of {row.parent_id}; land that, or land this part alone with --into.")
     if not recheck.target:
         raise StrettoError(f"Run {run_id} started from a detached HEAD; name the branch to land on with --into.")
     git, target = Repository(Path(recheck.project.repository)).git, recheck.target
@@ -148,7 +200,9 @@ async def land(link: Link, run_id: str, into: str | None = None) -> Job:
     return await _start_child(link, row, "land", f"Land {run_id} on {recheck.target}", recheck)
 
 
-async def start(link: Link, context: Context, kind: str, make_plan: Callable[[Context], Awaitable[Plan]]) -> Job:
+async def start(
+    link: Link, context: Context, kinds: tuple[str, ...], make_plan: Callable[[Context], Awaitable[Plan]]
+) -> Job:
     """An id that is in use never starts a second run."""
     store, run_id = link.store, context.request.id
     if not (run_id and store.find(run_id)):
@@ -160,18 +214,20 @@ async def start(link: Link, context: Context, kind: str, make_plan: Callable[[Co
                 raise
         else:
             if context.request.save_pref:
-                preferences.save(context.files, context.changes)
+                plan.run.facts["notes"] += preferences.save(context.files, context.changes)
             if job := await create(link, plan.run, plan.spec, plan.amendments):
                 return job
             run_id = plan.run.id
     row = store.get(run_id)
-    if row.kind != kind or (
+    if row.kind not in kinds or (
         row.goal != context.goal and row.goal != masker_for(stored_spec(link.store, row.id)).text(context.goal)
     ):
         raise StrettoError(f"The id {run_id} belongs to a run with a different goal; choose another --id.")
     for name, given in (("check_commands", context.request.checks), ("criteria", context.request.until)):
         if given and list(given) != row.facts.get(name) and MASK.decode() not in str(row.facts.get(name)):
             raise StrettoError(f"Run {run_id} has other checks or criteria, which are frozen; choose another --id.")
+    if context.request.mode not in (None, row.facts.get("mode")):
+        raise StrettoError(f"Run {run_id} has the mode {row.facts.get('mode')}; choose another --id.")
     if not context.folder.is_relative_to(row.facts.get("repository", "/")):
         raise StrettoError(f"The id {run_id} belongs to a run in {row.facts['repository']}; choose another --id.")
     return (
@@ -211,7 +267,7 @@ async def _spec_to_resume(link: Link, row: RunRow) -> Spec | Recheck:
         return codec(Recheck).validate_python(link.store.spec(row.id))  # type: ignore[no-any-return]
     spec = stored_spec(link.store, row.id)
     masker_for(spec)  # fails now, if a variable that an agent needs is no longer set
-    if row.kind == "loop":
+    if row.facts.get("branch"):
         repository = await Repository.containing(Path(spec.project.repository))
         await require_free(repository, row.facts["branch"], link.store.home.worktrees(row.id))
     return spec
@@ -225,8 +281,7 @@ def _require_approvable(row: RunRow, status: str) -> None:
 
 async def _recheck_of(link: Link, run_id: str, into: str | None = None) -> tuple[RunRow, Recheck]:
     row = link.store.get(run_id)
-    if row.kind != "loop":
-        raise StrettoError(f"Run {run_id} is a {row.kind}, which has no work of its own; name the run that made it.")
+    require_work(row)
     spec: Spec = codec(Spec).validate_python(link.store.spec(run_id))
     facts = row.facts
     repository = await Repository.containing(Path(spec.project.repository))
@@ -235,4 +290,6 @@ async def _recheck_of(link: Link, run_id: str, into: str | None = None) -> tuple
             f"{repository.root} no longer has commit {facts['commit'][:7]}; fetch it, or start a new run."
         )
     reference = facts.get("approved_tests") or facts["base"]
-    return row, Recheck(spec.project, spec.checks, run_id, facts["commit"], reference, into or facts["target"])
+    hidden = spec.checks.hidden if facts["hidden_checks"] else ()
+    checks = replace(spec.checks, commands=tuple(facts["check_commands"]), hidden=hidden)  # a stage may have its own
+    return row, Recheck(spec.project, checks, run_id, facts["commit"], reference, into or facts["target"])

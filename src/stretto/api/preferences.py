@@ -1,6 +1,7 @@
 """--switch, --model and --save-pref."""
 
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from stretto.api.schema import Config
 from stretto.core.errors import StrettoError
 from stretto.core.text import nearest
 
-Changes = dict[str, dict[str, object]]  # by agent, then key; None removes the key
+Changes = dict[str, dict[str, object]]  # by agent, then key; None empties the key
 # These belong to the runtime that an agent is switched away from.
 PARTICULAR: dict[str, object] = {"model": "", "binary": "", "cli_flags": [], "endpoints": []}
 
@@ -23,7 +24,8 @@ def apply(config: Config, switches: Sequence[str], models: Sequence[str]) -> Cha
         for pair in (pair.strip() for text in given for pair in text.split(",")):
             name, _, value = pair.partition(":")
             if not value:
-                raise StrettoError(f"{flag} takes agent:{key}, as in developer:codex, but got {pair!r}.")
+                example = "codex" if key == "runtime" else "sonnet"
+                raise StrettoError(f"{flag} takes agent:{key}, as in developer:{example}, but got {pair!r}.")
             name = _agent(config, name, flag)
             agent, change = config.agents[name], changes.setdefault(name, {})
             if key == "runtime" and not runtimes.known(value := value.lower()):
@@ -36,10 +38,10 @@ def apply(config: Config, switches: Sequence[str], models: Sequence[str]) -> Cha
     return changes
 
 
-def save(files: Sequence[Path], changes: Changes) -> None:
-    """Into the file that defines each agent, keeping its comments, quotes and indentation."""
-    pending = dict(changes)
-    for path in reversed(files):
+def save(files: Sequence[Path], changes: Changes) -> list[str]:
+    """Into the file that defines each agent, keeping its comments, quotes and indentation. Says what was saved."""
+    pending, notes = dict(changes), []
+    for path in (path for path in reversed(files) if path.suffix != ".conf"):
         yaml = YAML()
         yaml.preserve_quotes, yaml.width = True, 4096
         original = path.read_bytes()
@@ -48,24 +50,27 @@ def save(files: Sequence[Path], changes: Changes) -> None:
             continue
         for name in names:
             for key, value in pending.pop(name).items():
-                if value is None:
-                    document["agents"][name].pop(key, None)
-                else:
+                if (
+                    value is not None or key in document["agents"][name]
+                ):  # emptied, since a key takes its comments along
                     document["agents"][name][key] = value
+        notes.append(f"Saved the settings of {', '.join(sorted(names))} in {path}.")
         _, indent, offset = load_yaml_guess_indent(original.decode("utf-8-sig", "ignore").replace("\0", ""))
-        if indent and offset:
-            yaml.indent(mapping=offset, sequence=indent, offset=offset)
+        step = document["agents"].lc.col or 2
+        yaml.indent(mapping=step, sequence=indent if indent and offset else 2, offset=offset or 0)
+        yaml.explicit_start = bool(re.search(rb"(?m)^---", original))
         yaml.dump(document, text := io.StringIO())
         target = path.resolve()
         draft = target.with_name(f".{target.name}.new")
         draft.touch(mode=target.stat().st_mode)
         draft.write_text(text.getvalue(), "utf-8", newline="\r\n" if b"\r" in original else "\n")
         draft.replace(target)
+    return notes
 
 
 def _agent(config: Config, name: str, flag: str) -> str:
     """By its name, or by its role."""
-    holders = [key for key, agent in config.agents.items() if name == (agent.pipeline_role or agent.role)]
+    holders = [key for key, agent in config.agents.items() if name == agent.seat]
     if name in config.agents or len(holders) == 1:
         return name if name in config.agents else holders[0]
     advice = f"it has {', '.join(config.agents)}" if config.agents else "use --developer and --reviewer instead"

@@ -82,10 +82,21 @@ class Handle:
         await self._with_store(steering.pause)
 
     async def resume(
-        self, *, max_iterations: int | None = None, wall_clock: float | None = None, budget_usd: float | None = None
+        self,
+        *,
+        max_iterations: int | None = None,
+        wall_clock: float | None = None,
+        budget_usd: float | None = None,
+        budget_tokens: int | None = None,
     ) -> None:
         """Lift a pause. A run that nothing drives goes on in the background, with any limits that are given."""
-        request = Request(max_iterations=max_iterations, wall_clock=wall_clock, budget_usd=budget_usd, detach=True)
+        request = Request(
+            max_iterations=max_iterations,
+            wall_clock=wall_clock,
+            budget_usd=budget_usd,
+            budget_tokens=budget_tokens,
+            detach=True,
+        )
         await self._with_store(steering.lift_pause)
         async with _link(self._home) as link:
             await (await jobs.resume(link, self.id, request)).detach()
@@ -112,6 +123,22 @@ class Handle:
             raise StrettoError(run["message"])
         return str(run["answer"])
 
+    async def fork(
+        self,
+        *,
+        round: int | None = None,
+        instruction: str | None = None,
+        developer: str | None = None,
+        reviewer: str | Sequence[str] = (),
+        id: str | None = None,
+    ) -> "Handle":
+        """Start a new run in the background from the end of a round, by default the last."""
+        request = Request(id=id, developer=_texts(developer or ()), reviewer=_texts(reviewer), detach=True)
+        async with _link(self._home) as link:
+            job = await derived.fork(link, self.id, round, instruction, request)
+            await job.detach()
+        return Handle(job.handle.id, self._home)
+
     async def _with_store(self, operation: Callable[..., Any], *arguments: object) -> Any:
         def call() -> Any:
             store = Store(self._home)
@@ -128,25 +155,30 @@ async def start(
     *,
     checks: Sequence[str] = (),
     until: Sequence[str] = (),
-    developer: str | None = None,
-    reviewer: str | None = None,
+    mode: str | None = None,
+    planner: str | Sequence[str] = (),
+    developer: str | Sequence[str] = (),
+    reviewer: str | Sequence[str] = (),
     project: str | PathLike[str] | None = None,
     pipeline: str | PathLike[str] | None = None,
     id: str | None = None,
     max_iterations: int | None = None,
     wall_clock: float | None = None,
     budget_usd: float | None = None,
+    budget_tokens: int | None = None,
     include_changes: bool = False,
     human_gate: bool = False,
 ) -> Handle:
-    """Start a verified loop in the background, as `stretto run --detach` does. It outlives the caller."""
+    """Start a verified loop, or a pipeline, as `stretto run --detach` does. It outlives the caller."""
     request = Request(
-        *(goal, Path(pipeline) if pipeline else None, Path(project) if project else None, id, developer, reviewer),
+        *(goal, Path(pipeline) if pipeline else None, Path(project) if project else None, id),
+        *(_texts(developer), _texts(reviewer), _texts(planner), mode),
         checks=_texts(checks),
         until=_texts(until),
         max_iterations=max_iterations,
         wall_clock=wall_clock,
         budget_usd=budget_usd,
+        budget_tokens=budget_tokens,
         include_changes=include_changes,
         human_gate=human_gate,
         detach=True,
@@ -180,4 +212,4 @@ def _state(run: dict[str, Any]) -> RunState:
 
 
 def _texts(given: Sequence[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given)
+    return (given,) if isinstance(given, str) else tuple(given or ())

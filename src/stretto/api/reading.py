@@ -6,7 +6,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
 from stretto.runtime.view import describe
 from stretto.store.home import Home
-from stretto.store.store import Store
+from stretto.store.store import RunRow, Store
 
 
 def open_store() -> Store:
@@ -25,6 +25,11 @@ def log(store: Store, run_id: str) -> list[Event]:
     return store.events(store.get(run_id).id)
 
 
+def require_work(run: RunRow) -> None:
+    if not run.facts.get("branch"):
+        raise StrettoError(f"Run {run.id} has no work of its own on a branch; see `stretto status {run.id}`.")
+
+
 def diff(store: Store, run_id: str, *options: str) -> Iterator[bytes]:
     """The lines of the run's work as a patch."""
     from pathlib import Path
@@ -32,7 +37,5 @@ def diff(store: Store, run_id: str, *options: str) -> Iterator[bytes]:
     from stretto.workspace.git import Git
     from stretto.workspace.repository import DIFF
 
-    run = store.get(run_id)
-    if run.kind != "loop":
-        raise StrettoError(f"Run {run_id} is a {run.kind}, which has no work of its own; name the run that made it.")
+    require_work(run := store.get(run_id))
     return Git(Path(run.facts["repository"])).stream(*DIFF, *options, run.facts["base"], run.facts["commit"])

@@ -1,21 +1,23 @@
 """What a person asks for, with its configuration and its goal read."""
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from stretto.api import config as configuration
 from stretto.api import preferences
+from stretto.api.flow_schema import known_mode
 from stretto.api.schema import Config
+from stretto.api.texts import read_argument, read_text
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import valid_id
-from stretto.core.outcomes import Limits
 from stretto.store.home import Home
 from stretto.workspace.project import MANIFESTS
 
-MAX_GOAL_BYTES = 1_000_000
+LIMITS = ("max_iterations", "wall_clock", "turn_timeout", "check_timeout", "budget_usd", "budget_tokens")
 PROJECT_FILE = "stretto.yaml"
+SWARM_FILE = "swarm.conf"
 DEFAULT_GOAL = "prd/PRD.md"
 
 
@@ -27,8 +29,12 @@ class Request:
     pipeline: Path | None = None
     project: Path | None = None
     id: str | None = None
-    developer: str | None = None
-    reviewer: str | None = None
+    developer: tuple[str, ...] = ()
+    reviewer: tuple[str, ...] = ()
+    planner: tuple[str, ...] = ()
+    mode: str | None = None
+    pick: Literal["first", "judge"] | None = None
+    scope: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
     hidden_checks: tuple[str, ...] = ()
     until: tuple[str, ...] = ()
@@ -47,16 +53,23 @@ class Request:
     save_pref: bool = False
     detach: bool = False
     literal_goal: bool = False  # whatever it starts with
+    preview: bool = False  # nothing will run, so there need be no goal
 
     def __post_init__(self) -> None:
         for name, value in self.limits.items():
+            if not isinstance(value, int | float):
+                raise StrettoError(f"{name} is {value!r}, but must be a number.")
             if not 0 < value < float("inf"):
                 raise StrettoError(f"--{name.replace('_', '-')} is {value:g}, but must be more than zero.")
+        try:
+            object.__setattr__(self, "mode", self.mode if self.mode is None else known_mode(self.mode))
+        except ValueError as error:
+            raise StrettoError(f"{error}{'' if str(error).endswith('?') else '.'}") from None
 
     @property
     def limits(self) -> Json:
         """Those that were given."""
-        return {name: value for name in vars(Limits()) if (value := getattr(self, name)) is not None}
+        return {name: value for name in LIMITS if (value := getattr(self, name)) is not None}
 
 
 @dataclass(frozen=True)
@@ -77,6 +90,8 @@ def read_request(home: Home, request: Request) -> Context:
         valid_id(request.id)
     folder = request.project.expanduser().resolve() if request.project else _project_around(Path.cwd())
     files = [home.config] if home.config.exists() else []
+    if (folder / SWARM_FILE).exists() and not (request.pipeline and request.pipeline.suffix == ".conf"):
+        files.append(folder / SWARM_FILE)
     if request.pipeline or (folder / PROJECT_FILE).exists():
         files.append((request.pipeline or folder / PROJECT_FILE).expanduser().absolute())
     config, notes = configuration.load(files)
@@ -85,44 +100,35 @@ def read_request(home: Home, request: Request) -> Context:
         raise StrettoError("--save-pref saves what --switch and --model change; give one of them.")
     if config.project_root and not request.project:
         folder = Path(config.project_root).resolve()
-    return Context(
-        request, config, files, folder, _read_goal(request.goal, folder, request.literal_goal), notes, changes
-    )
+    return Context(request, config, files, folder, _read_goal(request, config, folder), notes, changes)
 
 
 def _project_around(start: Path) -> Path:
     """The nearest folder that looks like a project's, within the repository that holds `start`."""
     line = [start, *start.parents]
     top = next((depth for depth, folder in enumerate(line) if (folder / ".git").exists()), 0)
-    for names in ((PROJECT_FILE,), MANIFESTS):
+    for names in ((PROJECT_FILE, SWARM_FILE), MANIFESTS):
         for folder in line[: top + 1]:
             if any((folder / name).exists() for name in names):
                 return folder
     return line[top]
 
 
-def _read_goal(source: str | None, folder: Path, literal: bool) -> str:
-    name = "The goal"
-    if source == "-" and not literal:
-        data = sys.stdin.buffer.read(MAX_GOAL_BYTES + 1)
-    elif source is None or (source.startswith("@") and not literal):
-        path = Path(source[1:]).expanduser() if source else folder / DEFAULT_GOAL
-        if not path.exists() or path.is_dir():
-            lead = "No goal was given, and" if source is None else "The goal's file"
-            raise StrettoError(f'{lead} {path} is no file; say what to do, as in: stretto run "Fix the parser".')
-        name = f"The goal in {path}"
-        with path.open("rb") as file:
-            data = file.read(MAX_GOAL_BYTES + 1)
-    else:
-        data = source.encode()
-    if len(data) > MAX_GOAL_BYTES:
-        raise StrettoError(f"{name} is over {MAX_GOAL_BYTES:,} bytes; commit the material and have the goal name it.")
-    try:
-        goal = data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n").strip()
-    except UnicodeDecodeError:
-        goal = "\0"
-    if "\0" in goal:
-        raise StrettoError(f"{name} is not UTF-8 text; save it as UTF-8.")
-    if not goal:
-        raise StrettoError(f'{name} is empty; say what to do, as in: stretto run "Fix the parser".')
-    return goal
+def _read_goal(request: Request, config: Config, folder: Path) -> str:
+    if request.goal is not None:
+        return read_argument(request.goal, "The goal", literal=request.literal_goal)
+    if (path := folder / DEFAULT_GOAL).is_file():
+        return read_text(path, "The goal in")
+    mode, stages = request.mode or config.mode or "", config.dag or config.parallel_dev.features
+    implied = {
+        config.greenfield.task: mode in ("", "greenfield"),
+        config.moa.target: mode.startswith("moa"),
+        "Review the project.": mode in ("inspect-only", "moa:review"),
+        "Complete every stage.": stages and all(stage.task for stage in stages),
+        "(to be given)": request.preview,
+    }
+    if goal := next((goal for goal, applies in implied.items() if goal and applies), None):
+        return goal
+    raise StrettoError(
+        f'No goal was given, and {path} is no file; say what to do, as in: stretto run "Fix the parser".'
+    )

@@ -1,27 +1,32 @@
 """The keys of `stretto.yaml`."""
 
 import shlex
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Literal, Self
 
-from pathspec import GitIgnoreSpec
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from stretto.agents import runtimes
 from stretto.agents.agent import Billing
-from stretto.core.text import nearest, parse_duration
+from stretto.api import flow_schema as flows
+from stretto.api.fields import (
+    AnyCase,
+    Count,
+    Dollars,
+    InnerPaths,
+    OneOrMore,
+    Patterns,
+    Seconds,
+    Section,
+    Span,
+    Text,
+    Texts,
+    Value,
+    shorthand,
+)
+from stretto.core.text import nearest
 
-
-def _scalar(value: Any) -> Any:
-    """YAML reads `true` and `8080` as other types, where a command or a variable's value was meant."""
-    return str(value).lower() if isinstance(value, bool) else str(value) if isinstance(value, int | float) else value
-
-
-def _word(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
+ROLES = ("planner", "developer", "reviewer", "worker", "verifier", "synthesizer")
+OTHER_NAMES = {"analyzer": "worker", "analyst": "worker"}
 
 
 def _runtime(name: str) -> str:
@@ -38,37 +43,10 @@ def _version(version: str) -> str:
     return version
 
 
-def _patterns(patterns: list[str]) -> list[str]:
-    GitIgnoreSpec.from_lines(patterns)
-    return patterns
-
-
-def _inside_project(pattern: str) -> str:
-    if pattern.startswith(("/", "~")) or ".." in pattern.split("/") or not pattern.strip("./"):
-        raise ValueError(f"{pattern!r} is not a path within the project; give it relative to the project's folder")
-    return pattern.rstrip("/")
-
-
-Value = Annotated[str, Field(pattern=r"^[^\x00]*$"), BeforeValidator(_scalar)]
-Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$"), BeforeValidator(_scalar)]
-Texts = Annotated[list[Text], BeforeValidator(_list)]
-Patterns = Annotated[Texts, AfterValidator(_patterns)]
-Count = Annotated[int, Field(ge=1), BeforeValidator(_scalar)]
-Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(lambda value: str(value).strip("$ "))]
-Seconds = Annotated[float, Field(gt=0), BeforeValidator(lambda value: parse_duration(str(value)))]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-    inert: ClassVar[tuple[str, ...]] = ()  # accepted with a warning, so that other programs' files still load
-
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_unused(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        known = cls.model_fields
-        return {k: value for k, value in data.items() if k not in cls.inert and (value is not None or k not in known)}
+def _url(text: str) -> str:
+    if not text.startswith(("http://", "https://")):
+        raise ValueError(f"{text!r} is not a URL; start it with https://")
+    return text
 
 
 class AllowanceConfig(Section):
@@ -91,7 +69,7 @@ class BudgetConfig(Section):
     daily_usd: Dollars | None = None
     daily_token_limit: Count | None = None
     daily_time: Seconds | None = None
-    overflow_action: Annotated[Literal["halt", "downgrade"], BeforeValidator(_word)] | None = None
+    overflow_action: Annotated[Literal["halt", "downgrade"], AnyCase] | None = None
     downgrade_map: dict[Text, Downgrade] = {}
 
 
@@ -102,37 +80,49 @@ class ContainerConfig(Section):
 
 
 class SandboxConfig(Section):
-    mode: Annotated[Literal["auto", "required", "none"], BeforeValidator(_word)] = "auto"
-    unattended: Annotated[Literal["auto", "required"], BeforeValidator(_word)] = "auto"
+    mode: Annotated[Literal["auto", "required", "none"], AnyCase] = "auto"
+    unattended: Annotated[Literal["auto", "required"], AnyCase] = "auto"
     write: Texts = []
     hide: Texts = []
 
 
 class AgentConfig(Section):
-    inert = (
-        "system_prompt_path",
-        "task_instruction",
-        "context_budget",
-        "profile",
-        "skills",
-        "toolsets",
-        "reasoning_effort",
-    )
-
-    runtime: Annotated[str, BeforeValidator(_word), AfterValidator(_runtime)]
-    role: Annotated[str, BeforeValidator(_word)] | None = None
-    pipeline_role: Annotated[str, BeforeValidator(_word)] | None = None
+    inert = ("profile", "skills", "toolsets", "reasoning_effort")
+    runtime: Annotated[str, AnyCase, AfterValidator(_runtime)]
+    role: Annotated[str, AnyCase] | None = None
+    pipeline_role: Annotated[str, AnyCase] | None = None
     model: Value = ""
     binary: Value = ""
-    cli_flags: Annotated[list[Value], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)] = []
+    cli_flags: Annotated[
+        list[Value], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v, list[Value] | str)
+    ] = []
     env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Value] = {}
-    billing: Annotated[Billing, BeforeValidator(_word)] = "auto"
+    billing: Annotated[Billing, AnyCase] = "auto"
     fallback: Texts = []
-    endpoints: Texts = []
+    endpoints: Annotated[list[Annotated[Text, AfterValidator(_url)]], OneOrMore] = []
     budget: AllowanceConfig = Field(default_factory=AllowanceConfig)
-    container: (
-        Annotated[ContainerConfig, BeforeValidator(lambda v: {"image": v} if isinstance(v, str) else v)] | None
-    ) = None
+    container: Annotated[ContainerConfig, shorthand("image", ContainerConfig)] | None = None
+    system_prompt_path: Value = ""
+    task_instruction: Value = ""
+    context_budget: Count | None = None
+    allowed_paths: Patterns = []
+    forbidden_paths: Patterns = []
+    max_parallel: Count | None = None
+    timeout: Seconds | None = None
+
+    @property
+    def seat(self) -> str | None:
+        """Beside a `pipeline_role`, `role` is only a label."""
+        role = self.pipeline_role or self.role
+        return OTHER_NAMES.get(role, role) if role else None
+
+    @model_validator(mode="after")
+    def _has_known_role(self) -> Self:
+        if self.seat and self.seat not in ROLES:
+            guess = nearest(self.seat, ROLES)
+            advice = f"did you mean {guess!r}?" if guess else f"give it a `pipeline_role`, one of {', '.join(ROLES)}"
+            raise ValueError(f"{self.seat!r} is not a role; {advice}")
+        return self
 
 
 class ProjectConfig(Section):
@@ -154,41 +144,58 @@ class ChecksConfig(Section):
 
 
 class BootstrapConfig(Section):
-    files: Annotated[list[Annotated[Text, AfterValidator(_inside_project)]], BeforeValidator(_list)] = Field(
-        default=[], alias="copy"
-    )
+    files: InnerPaths = Field(default=[], alias="copy")
     commands: Texts | None = None
 
 
 class Config(Section):
     inert = (
-        *(
-            "context_deflation_limit",
-            "observer_poll_interval",
-            "reviewer_config",
-            "parallel_dev",
-            "snapshots",
-        ),
-        *("risk_matrix", "moa", "greenfield", "self_heal", "webui", "notify", "profiles", "execution", "llm_observer"),
-        *("max_planning_iterations", "max_discuss_iterations", "max_dev_iterations", "pipeline_timeout"),
-        *("who_can_run", "checklist_strict_mode", "dag", "phases", "chain"),
+        *("context_deflation_limit", "observer_poll_interval", "webui", "notify", "profiles", "execution"),
+        *("llm_observer", "who_can_run", "checklist_strict_mode"),
     )
-
-    version: Annotated[Text, AfterValidator(_version)] = "2.0"
+    version: Annotated[Value, AfterValidator(_version)] = "2.0"
     project_root: Text | None = None
-    mode: Annotated[Literal["code-dev", "agent-fix", "dev:quick"], BeforeValidator(_word)] = "code-dev"
     agents: dict[Text, AgentConfig] = {}
     project: ProjectConfig = Field(default_factory=ProjectConfig)
     checks: ChecksConfig = Field(default_factory=ChecksConfig)
     bootstrap: BootstrapConfig = Field(default_factory=BootstrapConfig)
     until: Texts = []
+    scope: Patterns = []
+    human_gate: bool = False
+    templates: Text | None = None
+
     max_iterations: Count | None = None
+    max_planning_iterations: Count | None = None
+    max_discuss_iterations: Count | None = None
+    max_dev_iterations: Count | None = None
     wall_clock: Seconds | None = None
+    pipeline_timeout: Span = 0  # Unison's name for `wall_clock`, where 0 is none
     per_agent_timeout: Seconds | None = None
     plateau: Annotated[Count, Field(ge=2)] = 3
-    human_gate: bool = False
-    sandbox: Annotated[SandboxConfig, BeforeValidator(lambda v: v if isinstance(v, dict) else {"mode": v})] = Field(
-        default_factory=SandboxConfig
-    )
     budget: BudgetConfig = Field(default_factory=BudgetConfig)
     agent_log_retention_hours: Annotated[float, Field(ge=0)] = 168
+
+    mode: flows.Mode | None = None
+    phases: flows.Phases | None = None
+    reviewer_config: flows.ReviewersConfig | None = None
+    dag: flows.Stages = []
+    parallel_dev: flows.ParallelConfig = Field(default_factory=flows.ParallelConfig)
+    max_parallel: Count = 4
+    continue_on_failure: bool = True
+    race: Annotated[Literal["first", "judge"], AnyCase] = "first"
+    chain: Annotated[flows.ChainConfig, shorthand("stages", flows.ChainConfig, list)] = Field(
+        default_factory=flows.ChainConfig
+    )
+    moa: flows.MoaConfig = Field(default_factory=flows.MoaConfig)
+    greenfield: flows.GreenfieldConfig = Field(default_factory=flows.GreenfieldConfig)
+    swarm: flows.SwarmConfig = Field(default_factory=flows.SwarmConfig)
+
+    sandbox: Annotated[SandboxConfig, shorthand("mode", SandboxConfig)] = Field(default_factory=SandboxConfig)
+    risk_matrix: flows.RiskConfig | None = None
+    snapshots: flows.SnapshotsConfig = Field(default_factory=flows.SnapshotsConfig)
+    self_heal: Annotated[flows.HealConfig, shorthand("enabled", flows.HealConfig, bool)] = Field(
+        default_factory=flows.HealConfig
+    )
+
+    def holders(self, *roles: str) -> list[str]:
+        return [name for name, agent in self.agents.items() if agent.seat in roles]

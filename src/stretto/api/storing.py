@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stretto.agents.agent import Agent, Allowance
 from stretto.agents.runtimes import secrets_of
-from stretto.api.casting import allowance_of, entry_of
+from stretto.api.casting import allowance_of, entry_of, find_agent
 from stretto.api.config import load
 from stretto.api.schema import Config
 from stretto.core.errors import StrettoError
@@ -16,7 +16,7 @@ from stretto.store.store import Store
 
 
 def masker_for(spec: Spec) -> Masker:
-    return Masker([*secrets_of(spec.everyone), *users_secrets()])
+    return Masker([*secrets_of(spec.agents()), *users_secrets()])
 
 
 def without_secrets(spec: Spec) -> Spec:
@@ -26,7 +26,10 @@ def without_secrets(spec: Spec) -> Spec:
         env = {name: masker.text(value) for name, value in agent.env.items()}
         return replace(agent, flags=tuple(map(masker.text, agent.flags)), env=env)
 
-    return replace(spec.map_agents(hide), authors=tuple(replace(hide(agent), env={}) for agent in spec.authors))
+    return replace(
+        spec.map_agents(hide).map_chain(without_secrets),
+        authors=tuple(replace(hide(agent), env={}) for agent in spec.authors),
+    )
 
 
 def with_budgets(spec: Spec, config: Config) -> Spec:
@@ -46,17 +49,27 @@ def config_of(spec: Spec) -> Config:
 
 
 def stored_spec(store: Store, run_id: str) -> Spec:
-    spec: Spec = codec(Spec).validate_python(store.spec(run_id))
+    """Once an agent has failed, its settings are read again too, so that mending them lets the run go on."""
+    failed = any(
+        event.data.get("facts", {}).get("reason") == "agent_failed" for event in store.events(store.top(run_id))
+    )
+    return _refreshed(codec(Spec).validate_python(store.spec(run_id)), failed)
+
+
+def _refreshed(spec: Spec, failed: bool) -> Spec:
     config = config_of(spec)
 
     def reveal(agent: Agent) -> Agent:
+        entry = entry_of(config, agent)
+        if failed and entry and agent.name not in spec.switched:
+            mended = find_agent(config, agent.name)
+            return replace(mended, model=mended.model or agent.model) if mended.runtime == agent.runtime else mended
         if not any(MASK.decode() in value for value in (*agent.flags, *agent.env.values())):
             return agent
-        if not (entry := entry_of(config, agent)):
-            raise StrettoError(
-                f"Agent {agent.name} has secrets, which are never stored; put it back in {spec.config[-1]}."
-            )
-        return replace(agent, flags=tuple(entry.cli_flags), env=entry.env)
+        if not entry:
+            where = spec.config[-1] if spec.config else "the configuration"
+            raise StrettoError(f"Agent {agent.name} has secrets, which are never stored; put it back in {where}.")
+        return replace(agent, flags=tuple(entry.cli_flags), env=agent.env | entry.env)
 
-    spec = spec.map_agents(reveal)
+    spec = spec.map_agents(reveal).map_chain(lambda inner: _refreshed(inner, failed))
     return with_budgets(spec, config) if all(Path(path).exists() for path in spec.config) else spec

@@ -53,14 +53,19 @@ def supervise(run_id: str) -> None:
 def drive(run_id: str) -> None:
     import asyncio
 
-    from stretto.api import jobs
+    from stretto.api import healing, jobs
     from stretto.runtime.link import Link
 
     async def main() -> None:
         async with Link.open(Store(Home.from_environment())) as link:
             job = await jobs.resume(link, run_id, supervised=True)
-            if job.lease and await job.finish() and (landing := await job.landing()):
-                await landing.finish()
+            if not job.lease:
+                return
+            try:
+                await job.finish()
+            finally:
+                if sequel := await job.landing() or await healing.heal(link, run_id):
+                    await sequel.finish()
 
     asyncio.run(main())
 

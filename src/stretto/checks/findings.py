@@ -1,7 +1,7 @@
 """A finding keeps its id across rounds, and only its reviewer or a person closes it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from difflib import SequenceMatcher
 from functools import lru_cache
 
@@ -24,6 +24,8 @@ class Finding:
     raised: list[int] = field(default_factory=list)  # in these rounds
     closed_by: str | None = None
     closed_in: int | None = None
+    by: list[str] = field(default_factory=list)  # the reviewers who have raised it
+    upheld_by: list[str] = field(default_factory=list)  # and those of them who still do
 
 
 class Findings:
@@ -35,10 +37,10 @@ class Findings:
         return [finding for finding in self.all if not finding.closed_by]
 
     def facts(self) -> list[dict[str, object]]:
-        return [vars(finding) | {"raised": finding.raised[:]} for finding in self.all]
+        return [asdict(finding) for finding in self.all]
 
-    def record(self, round: int, texts: list[str]) -> None:
-        """Take in a review. What it does not raise again, it closes."""
+    def record(self, round: int, texts: list[str], by: str = "reviewer") -> None:
+        """Take in one reviewer's findings. One that it does not raise again is closed, unless another upholds it."""
         texts = [one_line(text, MAX_FINDING_CHARS) for text in texts[:MAX_FINDINGS]]
         still_wrong = [
             text for text in texts if not ((named := _NAMED.match(text)) and _SETTLED.match(f"{text[named.end() :]} "))
@@ -48,10 +50,13 @@ class Findings:
             finding, text = self._recognise(text, raised)
             finding.text = text if finding not in raised else one_line(f"{finding.text} {text}", MAX_FINDING_CHARS)
             if finding not in raised:
-                finding.raised.append(round)
+                finding.raised = list(dict.fromkeys([*finding.raised, round]))
+                finding.by = list(dict.fromkeys([*finding.by, by]))
                 finding.closed_by = finding.closed_in = None
                 raised.append(finding)
-        self.close(round, "reviewer", [finding for finding in self.open if finding not in raised])
+        for finding in self.open:
+            finding.upheld_by = [other for other in finding.upheld_by if other != by] + [by] * (finding in raised)
+        self.close(round, "reviewer", [finding for finding in self.open if not finding.upheld_by])
 
     def close(self, round: int, by: str, findings: list[Finding]) -> None:
         for finding in findings:

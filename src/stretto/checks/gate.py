@@ -1,5 +1,6 @@
 """Stretto's own verdict on a commit: the frozen checks, run in a worktree that no agent writes to."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -57,14 +58,18 @@ class Gate:
     def __init__(self, launcher: Launcher, project: Project, policy: CheckPolicy) -> None:
         self.worktree = Worktree(launcher, project, "check")
         self.guard = Guard(self.worktree.repository, project.folder, policy)
-        self._policy = policy
+        self.policy = policy
+
+    def require(self, commands: Iterable[str]) -> None:
+        """Add checks. A baseline from before no longer fits."""
+        self.policy = replace(self.policy, commands=tuple(dict.fromkeys([*self.policy.commands, *commands])))
 
     async def baseline(self, commit: str) -> Baseline:
         """Raises SetupFailed if the worktree cannot be made ready."""
-        if not self._policy.all:
+        if not self.policy.all:
             return Baseline(commit, [], [])
         await self.worktree.show(commit)
-        runs = [await run_check(self.worktree, *check, self._policy) for check in self._policy.all]
+        runs = [await run_check(self.worktree, *check, self.policy) for check in self.policy.all]
         return Baseline(commit, [result for result, _ in runs], [tests for _, tests in runs])
 
     async def check(self, commit: str) -> list[CheckResult]:
@@ -107,7 +112,7 @@ class Gate:
             return now.results
 
         def counts(test: str) -> bool:
-            return not listed(test, self._policy.excused) and not self.guard.may_hold(test, touched.changes)
+            return not listed(test, self.policy.excused) and not self.guard.may_hold(test, touched.changes)
 
         return [
             replace(result, missing=list(filter(counts, missing(before, tests))))

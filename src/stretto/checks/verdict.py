@@ -8,12 +8,18 @@ from typing import Literal
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-Word = Literal["pass", "findings"]
+Word = Literal["pass", "findings", "confirmed", "refuted", "unverifiable"]
+OF_WORK: tuple[Word, ...] = ("pass", "findings")
+OF_ANSWER: tuple[Word, ...] = ("confirmed", "refuted", "unverifiable")
 
 _FENCE = re.compile(r"\s*(?:[-*+]\s+|\d{1,4}[.)]\s+)?(`{3,}(?=[^`]*$)|~{3,})")
 _VERDICT = re.compile(r"(?i) {0,3}(?:#{1,6} +)?[*_]{0,3}verdict[*_]{0,3} ?[:\uff1a](.*)")
 # After the word may come a reason, set off by punctuation, but not a condition or an alternative.
 _WORD = re.compile(r"(pass|findings|request[ -]?changes)\s*(?:$|- |[^\w\s|/?-])")
+_ANSWER_WORD = re.compile(
+    r"(confirmed|refuted|unverifiable)\b(?!\s*(?:[|/?]|,? ?(or )?(confirmed|refuted|unverifiable)))"
+)
+_EVIDENCE = re.compile(r"(?im)^[*_ ]{0,4}evidence[ _]?(\d{1,4})[*_]{0,3}:[*_]{0,3} *(\S.*)")
 _CONDITION = re.compile(r"\b(if|provided|providing|once|unless|assuming|pending|subject to|as long as|but|or)\b")
 _ITEM = re.compile(r"(\s*)(?:[-*+\u2022]|\d{1,4}[.)])\s+(\S.*)")
 _INLINE_FINDINGS = re.compile(r"(?i)findings: *(\[.{0,20000}\])\s*$")
@@ -23,9 +29,10 @@ _INLINE_FINDINGS = re.compile(r"(?i)findings: *(\[.{0,20000}\])\s*$")
 class Verdict:
     word: Word | None  # None: could not judge
     findings: list[str] = field(default_factory=list)
+    evidence: dict[int, str] = field(default_factory=dict)  # by the number of a criterion
 
 
-def read_verdict(*texts: str) -> Verdict:
+def read_verdict(*texts: str, of: tuple[Word, ...] = OF_WORK) -> Verdict:
     """One verdict for an answer and any review files. None, an unclear one or two that differ is no verdict."""
     words: set[Word | None] = set()
     findings: list[str] = []
@@ -34,14 +41,20 @@ def read_verdict(*texts: str) -> Verdict:
         lines = list(_own_lines(text))
         for line in lines:
             if stated := _VERDICT.match(line):
-                words.add(_word(stated[1]))
+                words.add(_word(stated[1]) if of == OF_WORK else _answer_word(stated[1]))
                 line = stated[1] if len(stated[1].split()) > 2 else ""
             prose.append(line.strip("-# "))
         findings += _items(lines)
-    if words == {"findings"}:
-        whole = " ".join(filter(None, prose)) or "The reviewer asked for changes without saying which."
-        return Verdict("findings", list(dict.fromkeys(findings)) or [whole])
-    return Verdict("pass" if words == {"pass"} else None)
+    word, whole = words.pop() if len(words) == 1 else None, " ".join(filter(None, prose))
+    evidence = {int(number): text[:1000] for each in texts for number, text in _EVIDENCE.findall(each)[:200]}
+    if word == "findings":
+        whole = whole or "The reviewer asked for changes without saying which."
+        return Verdict(word, list(dict.fromkeys(findings)) or [whole], evidence)
+    return Verdict(word, [whole] if whole and word in OF_ANSWER else [], evidence)
+
+
+def list_items(text: str) -> list[str]:
+    return _items(list(_own_lines(text)))
 
 
 def _own_lines(text: str) -> Iterator[str]:
@@ -63,6 +76,14 @@ def _word(stated: str) -> Word | None:
     if not (found := _WORD.match(stated)):
         return None
     return "findings" if found[1] != "pass" else None if _CONDITION.search(stated) else "pass"
+
+
+def _answer_word(stated: str) -> Word | None:
+    """A short reason may follow it."""
+    stated = re.sub(r"[*_`\"']", "", stated).lower().lstrip(" \t\u2705\u274c")
+    found = _ANSWER_WORD.match(stated)
+    hedged = re.match(r"confirmed,? (only )?(if|provided|unless|assuming)\b", stated)
+    return next((word for word in OF_ANSWER if found and word == found[1] and not hedged), None)
 
 
 def _items(lines: list[str]) -> list[str]:

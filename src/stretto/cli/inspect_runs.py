@@ -79,4 +79,13 @@ def diff(run_id: str, stat: bool, as_json: bool) -> None:
         render.patch(lines)
 
 
-COMMANDS = (status, log, wait, diff)
+@click.command()
+@options.run_id
+def manifest(run_id: str) -> None:
+    """Print, as JSON, why a run halted, how far each part came, and what it ran on."""
+    from stretto.api.manifest import read
+
+    click.echo(json.dumps(read(reading.open_store(), run_id), indent=2))
+
+
+COMMANDS = (status, log, wait, diff, manifest)

@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from stretto.cli import render
+from stretto.cli import parts, render
 from stretto.core.events import Event
 from stretto.core.text import one_line
 from stretto.runtime.handle import Handle
@@ -26,25 +26,29 @@ class _View:
         self._run = handle.describe()
         self._origin = time.monotonic() - self._run["elapsed"]
         self._activity = ""
-        self._stale = False
+        self._stale, self._rest_until = False, 0.0
 
     def take(self, event: Event) -> None:
         if event.kind in ("activity", "phase"):
             self._activity = event.data["text"] if event.kind == "activity" else ""
         self._stale |= event.kind in ("usage", "control", "question", "note") or "facts" in event.data
+        self._stale |= event.data.get("text", "").startswith("[")  # a child's news
 
     def __rich__(self) -> Group:
-        if self._stale:
+        if self._stale and (began := time.monotonic()) > self._rest_until:
             self._run, self._stale = self._handle.describe(), False
+            self._rest_until = began + 20 * (time.monotonic() - began)  # so that a large swarm stays cheap to watch
         run = self._run
         minutes, seconds = divmod(int(time.monotonic() - self._origin), 60)
-        round = f"Round {run['rounds']} of {run['limits']['max_iterations']} · " if run["rounds"] else ""
+        most = f" of {run['limits']['max_iterations']}" * (run["kind"] == "loop" and not run["limits"]["phase_rounds"])
+        round = f"Round {run['rounds']}{most} · " if run["rounds"] else ""
         self._spinner.text = Text.assemble(
             (f"{round}{(run.get('phase') or 'starting') if run['status'] == 'running' else run['status']}", "bold"),
             (f" · {minutes}:{seconds:02}", "dim"),
         )
         rows = [("agent", one_line(self._activity))] if self._activity else []
         rows += [("checks", render.check(check)) for check in run.get("checks", [])[:4]]
+        rows += [("parts", parts.tally(each)) for each in [run.get("branches") or run.get("stages")] if each]
         rows += [("spend", render.spend(run["usage"]))]
         lines = [
             Text.assemble((f"  {name:<7}", "dim"), Text.from_ansi(text), no_wrap=True, overflow="ellipsis")

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from stretto.cli import inspect_runs, start_runs, steer_runs, tend_runs
+from stretto.cli import inspect_runs, set_up, start_runs, steer_runs, swarms, tend_runs
 from stretto.core.errors import StrettoError, explain
 from stretto.core.text import plain
 
@@ -24,8 +24,9 @@ def stretto() -> None:
     """
 
 
-for command in (*start_runs.COMMANDS, *inspect_runs.COMMANDS, *steer_runs.COMMANDS, *tend_runs.COMMANDS):
-    stretto.add_command(command)
+for module in (start_runs, swarms, inspect_runs, steer_runs, tend_runs, set_up):
+    for command in module.COMMANDS:
+        stretto.add_command(command)
 
 
 def main() -> None:

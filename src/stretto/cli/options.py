@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from stretto.core.text import parse_duration
+from stretto.core.text import parse_count, parse_dollars, parse_duration
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -33,25 +33,40 @@ def duration(name: str, help: str) -> Callable[[F], F]:
 run_id = click.argument("run_id", metavar="RUN")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 turn_timeout = duration("--turn-timeout", "Time for one turn of an agent.  [default: 10min]")
+wall_clock = duration("--wall-clock", "Time for the whole run.  [default: 4h]")
 detach = click.option("--detach", is_flag=True, help="Go on in the background, restarted if it crashes.")
-budgets = (
-    click.option("--budget-usd", type=float, metavar="X", help="Halt once this many dollars are spent."),
-    click.option("--budget-tokens", type=int, metavar="N", help="Halt once this many tokens are used."),
+budget_usd = click.option(
+    "--budget-usd", type=parse_dollars, metavar="X", help="Halt once this many dollars are spent."
+)
+budgets = _all(
+    budget_usd,
+    click.option("--budget-tokens", type=parse_count, metavar="N", help="Halt once this many tokens are used."),
 )
 seats = _all(
-    click.option("--developer", metavar="AGENT", help="A configured name, or runtime[:model] such as claude:sonnet."),
-    click.option("--reviewer", metavar="AGENT", help="The agent that judges the work."),
+    click.option(
+        "--developer",
+        multiple=True,
+        metavar="AGENT",
+        help="A configured name, or runtime[:model] such as claude:sonnet.",
+    ),
+    click.option("--reviewer", multiple=True, metavar="AGENT", help="The agent that judges the work. Several vote."),
     click.option("--allow-self-review", is_flag=True, help="Let the developer judge its own work. The result says so."),
 )
 limits = _all(
     click.option("--max-iterations", type=click.IntRange(1), metavar="N", help="Rounds in all.  [default: 5]"),
-    duration("--wall-clock", "Time for the whole run.  [default: 4h]"),
-    *budgets,
+    wall_clock,
+    budgets,
     turn_timeout,
     duration("--check-timeout", "Time for one check or set-up command.  [default: 30min]"),
 )
+planner = click.option("--planner", multiple=True, metavar="AGENT", help="The agent that plans.")
+mode = click.option("--mode", metavar="MODE", help="Such as code-dev, full-dev, race or moa.  [default: by the roles]")
+pipeline = click.option("--pipeline", type=Path, metavar="FILE", help="The configuration.  [default: stretto.yaml]")
+project = click.option(
+    "--project", type=Path, metavar="DIR", help="The project's folder.  [default: the one you are in]"
+)
 context = _all(
-    click.option("--pipeline", type=Path, metavar="FILE", help="The configuration.  [default: stretto.yaml]"),
-    click.option("--project", type=Path, metavar="DIR", help="The project's folder.  [default: the one you are in]"),
+    pipeline,
+    project,
     click.option("--id", metavar="ID", help="Name the run. Repeating an id resumes that run or reports its result."),
 )

@@ -9,18 +9,20 @@ from typing import Any
 import click
 from click import style
 
+from stretto.cli import parts
+from stretto.cli.parts import Rows
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import LIVE
-from stretto.core.text import count, duration, listing, one_line, plain
+from stretto.core.text import count, dollars, duration, listing, one_line, plain
 
 COLOURS = {"done": "green", "running": "cyan", "waiting": "magenta", "failed": "red"}
+WHOLE = ("loop", "pipeline", "repair")  # the kinds of run that are no part of another, and may have a branch
 MARKS = {
     **dict.fromkeys(("checked", "passed", "approved", "landed"), ("✓", "green")),
     **dict.fromkeys(("red", "findings"), ("✗", "red")),
     **dict.fromkeys(("note", "failure", "waiting"), ("!", "yellow")),
     "question": ("?", "magenta"),
 }
-Rows = list[tuple[str, str]]
 
 
 def on_terminal() -> bool:
@@ -38,18 +40,28 @@ def exit_code(run: Json) -> int:
 def opening(run: Json) -> str:
     """What a run is about to do, and with what."""
     notes = [f"{style('!', fg='yellow')} {plain(note)}" for note in run.get("notes", ())]
-    if run["kind"] != "loop":
+    if run["kind"] == "call":
         return "\n".join([_rows(_agents(run)), *notes])
     limits = run["limits"]
-    checks = [one_line(command, 400) for command in run["check_commands"]]
-    checks += [count(run["hidden_checks"], "hidden check")] if run["hidden_checks"] else []
-    rows = [*_origin(run), *[("set-up", one_line(command)) for command in run["bootstrap"]]]
-    rows += [("checks", command) for command in checks or ["none"]]
+    checks = [one_line(command, 400) for command in run.get("check_commands", ())]
+    checks += [count(run["hidden_checks"], "hidden check")] if run.get("hidden_checks") else []
+    rows = [
+        *parts.planned(run),
+        *_origin(run),
+        *[("set-up", one_line(command)) for command in run.get("bootstrap", ())],
+    ]
+    rows += [("checks", command) for command in checks or ["none"] * ("dev" in run.get("phases", ()))]
     rows += [("until", one_line(criterion)) for criterion in run["criteria"]]
-    budgets = f", ${limits['budget_usd']:.2f}" if limits["budget_usd"] else ""
+    budgets = f", {dollars(limits['budget_usd'])}" if limits["budget_usd"] else ""
     budgets += f", {limits['budget_tokens']:,} tokens" if limits["budget_tokens"] else ""
-    rounds, turn = count(limits["max_iterations"], "round"), duration(limits["turn_timeout"])
-    rows.append(("limits", f"{rounds}, {duration(limits['wall_clock'])} in all, {turn} a turn{budgets}"))
+    for unit, show in (("usd", dollars), ("tokens", "{:,} tokens".format), ("seconds", duration)):
+        budgets += f", {show(run['daily'][unit])} a day" if run["daily"][unit] else ""
+    caps = [f"{cap} for {phase}" for phase, cap in limits["phase_rounds"].items()]
+    rounds = f"{count(limits['max_iterations'], 'round')}{f' ({listing(caps)})' * bool(caps)}, " * bool(
+        run.get("branch")
+    )
+    turn = duration(limits["turn_timeout"])
+    rows.append(("limits", f"{rounds}{duration(limits['wall_clock'])} in all, {turn} a turn{budgets}"))
     rows.append(("sandbox", plain(run["sandbox"])))
     return "\n".join([f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}", _rows(rows), *notes])
 
@@ -63,7 +75,9 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
     if message := run["message"] or _conclusion(run):
         lines.append(plain(message))
     if run["branch"]:
-        rows.append(("branch", f"{run['branch']} at {run['commit'][:7]}, after {count(run['rounds'], 'round')}"))
+        after = f", after {count(run['rounds'], 'round')}" * (run["kind"] != "pipeline")
+        rows.append(("branch", f"{run['branch']} at {run['commit'][:7]}{after}"))
+    rows += parts.progress(run) + [("ports", parts.ports(run))] * (status in LIVE and bool(run.get("ports")))
     rows += [("checks", check(each)) for each in run.get("checks", ())]
     if status != "halted" or not run.get("awaiting_approval"):  # the message has listed them
         rows += [
@@ -71,11 +85,15 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
             for each in run.get("findings", ())
             if not each["closed_by"]
         ]
+    rows += parts.audit(run)
     rows += [("amended", f"{one_line(each['text'])} ({each['state']})") for each in run["amendments"]]
     if run["usage"]["calls"]:
         rows.append(("spend", f"{spend(run['usage'])}; {duration(run['elapsed'])}"))
     rows += [("note", note) for note in _caveats(run)]
-    landable = status == "done" and run["kind"] == "loop" and not run.get("landed")
+    if place := run.get("report") or run.get("out") or (run["kind"] != "loop" and run["files"]):
+        rows.append(("report" if run.get("report") else "files", plain(place)))
+    has_work = run["branch"] and run["commit"] != run["base"] and run["kind"] in WHOLE
+    landable = status == "done" and has_work and not run.get("landed")
     to_land = f"`stretto diff {run['id']}` shows it; `stretto land {run['id']}` merges it." if landable else ""
     lines.append(_rows(rows))
     if next_step := run["next_step"] or to_land:
@@ -84,8 +102,9 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
 
 
 def details(run: Json) -> str:
-    rows = [("goal", one_line(run["goal"], 300)), *(_origin(run) if run["kind"] == "loop" else _agents(run))]
-    rows += [("children", f"{child['id']} {child['status']}") for child in run["children"]]
+    rows = [("goal", one_line(run["goal"], 300)), *parts.planned(run), *_origin(run)]
+    listed = {part["run"] for part in run.get("branches") or run.get("stages", ())}
+    rows += [("children", f"{each['id']} {each['status']}") for each in run["children"] if each["id"] not in listed]
     rows += [("answer", one_line(run["answer"], 300))] if run["answer"] else []
     return summary(run, [*rows, ("logs", plain(run["logs"]))])
 
@@ -106,7 +125,7 @@ def table(runs: list[Json]) -> str:
 def event(event: Event, stamped: bool = False) -> str:
     """Empty for an event that is only bookkeeping."""
     text = plain(event.data.get("text") or "").replace("\n", "\n    ")
-    if event.kind == "claimed" and event.data["epoch"] > 1:
+    if event.kind == "claimed" and event.data.get("again"):
         text = "Resumed."
     if not text:
         return ""
@@ -139,30 +158,6 @@ def spend(usage: Json) -> str:
     return f"{count(usage['calls'], 'call')}{tokens}, {cost}"
 
 
-def diagnosis(items: list[Json]) -> str:
-    marks = {
-        "ok": style("✓", fg="green"),
-        "absent": style("-", dim=True),
-        "warning": style("!", fg="yellow"),
-        "problem": style("✗", fg="red"),
-    }
-    lines = []
-    for item in items:
-        lines.append(f"{marks[item['state']]} {plain(item['name']):<12} {plain(item['detail'])}")
-        lines += [style(f"  {'':<12} {plain(item['remedy'])}", dim=True)] if item["remedy"] else []
-    return "\n".join(lines)
-
-
-def collected(report: Json) -> str:
-    verbs = {"removed": "Would remove" if report["dry_run"] else "Removed", "kept": "Kept"}
-    lines = [
-        f"{verb} {item['what']} {item['name']}: {item['why']}."
-        for group, verb in verbs.items()
-        for item in report[group]
-    ]
-    return plain("\n".join(lines)) or "Nothing to clean up."
-
-
 def patch(lines: Iterable[bytes]) -> None:
     """In colour and made safe on a terminal; byte for byte anywhere else, so that `git apply` takes it."""
     if not on_terminal():
@@ -175,6 +170,8 @@ def patch(lines: Iterable[bytes]) -> None:
 
 
 def _origin(run: Json) -> Rows:
+    if not (run.get("branch") and "folder" in run):
+        return _agents(run)
     place = run["repository"] + ("" if run["folder"] == "." else f", in {run['folder']}")
     base = f"{run['base'][:7]} ({run['target'] or 'detached HEAD'})"
     return [("repository", plain(place)), ("base", plain(base)), *_agents(run)]
@@ -184,7 +181,7 @@ def _agents(run: Json) -> Rows:
     agents = run.get("agents", {})
     return [
         (
-            role,
+            role.partition(".")[0],
             plain(
                 ", ".join(
                     filter(None, (each["label"], each["billing"], *(f"then {name}" for name in each["fallback"])))
@@ -198,7 +195,11 @@ def _agents(run: Json) -> Rows:
 def _conclusion(run: Json) -> str:
     if run["status"] != "done" or run["kind"] in ("call", "ask"):
         return ""
-    if run["kind"] == "loop":
+    if run.get("verdict") in ("pass", "findings"):
+        return "The review found nothing to fix." if run["verdict"] == "pass" else "The review has findings."
+    if run["kind"] not in ("verify", "land"):
+        if not (run["branch"] and run.get("reviewed_by")):
+            return ""
         by = "A person approved it" if run.get("approved") else f"{run['reviewed_by']} passed the review"
         return f"The checks passed, and {by.replace('A person', 'a person')}." if run["verified"] else f"{by}."
     return (
@@ -209,15 +210,17 @@ def _conclusion(run: Json) -> str:
 
 
 def _caveats(run: Json) -> list[str]:
-    if run["kind"] != "loop":
+    if run["kind"] not in WHOLE or not run["branch"]:
         return []
     altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
     caveats = {
-        "Not verified: there was no check to run.": not (run["check_commands"] or run["hidden_checks"]),
+        "Not verified: there was no check to run.": "dev" in run["phases"]
+        and not (run["check_commands"] or run["hidden_checks"]),
         "The checks passed before the work too, so only the review speaks for it.": run["passed_before"],
         "The developer reviewed its own work.": run["self_reviewed"],
         "A person approved changes to the tests.": run.get("approved_tests"),
         f"Tests or their settings were changed: {plain(listing(altered))}.": altered and run["status"] == "done",
+        f"The pull request is {plain(run.get('pull_request') or '')}": run.get("pull_request"),
         f"Landed at {(run.get('landed') or '')[:7]}.": run.get("landed"),
     }
     return [caveat for caveat, applies in caveats.items() if applies]
@@ -226,5 +229,5 @@ def _caveats(run: Json) -> list[str]:
 def _rows(rows: Rows) -> str:
     labels = ["" if index and name == rows[index - 1][0] else name for index, (name, _) in enumerate(rows)]
     return "\n".join(
-        f"  {style(f'{label:<11}', dim=True)}{text}" for label, (_, text) in zip(labels, rows, strict=True)
+        f"  {style(f'{label:<12}', dim=True)}{text}" for label, (_, text) in zip(labels, rows, strict=True)
     )

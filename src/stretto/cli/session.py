@@ -9,8 +9,10 @@ from dataclasses import dataclass
 
 import click
 
+from stretto.api.healing import heal
 from stretto.api.jobs import Job
 from stretto.cli import render
+from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import LIVE
 from stretto.core.text import plain
@@ -33,7 +35,7 @@ class Session:
         """See a job to its end, showing its journal as it is written."""
         run = job.handle.describe()
         self.driving = job if job.lease else None
-        if run["status"] in LIVE and run["kind"] in ("loop", "call"):
+        if run["status"] in LIVE and "agents" in run and run["kind"] != "ask":
             _progress(render.opening(run) + "\n")
         display: AbstractAsyncContextManager[Show] = nullcontext(_print_event)
         if sys.stderr.isatty():
@@ -58,19 +60,39 @@ class Session:
         """Watch a job, land it if it was started so, and print the result. Or leave it to a process of its own."""
         if detach and await job.detach():
             run = job.handle.describe()
-            _progress(render.opening(run) + "\n")
+            _progress(render.opening(run) + "\n" if "agents" in run else "")
             self.conclude(
                 run | {"next_step": f"`stretto log {run['id']} -f` follows it, and `stretto wait {run['id']}` waits."}
             )
             return 0
-        run = await self.watch(job)
+        try:
+            await self.watch(job)
+        except Exception:
+            await self._repair(job)
+            raise
         if not (landing := await job.landing()):
-            return self.conclude(run)
+            await self._repair(job)
+            return self.conclude(job.handle.describe())
         landed = await self.watch(landing)
         self.conclude(job.handle.describe())
         if landed["status"] != "done":
             _progress(render.summary(landed))
         return render.exit_code(landed)
+
+    async def acknowledge(self, job: Job) -> int:
+        """After a change to a run: drive it if it fell to this process, and else only show it."""
+        if job.lease:
+            await self.see_through(job)
+        else:
+            render.result(job.handle.describe(), self.as_json, render.summary)
+        return 0
+
+    async def _repair(self, job: Job) -> None:
+        try:
+            if job.lease and (repair := await heal(self.link, job.handle.id)):
+                _progress(render.summary(await self.watch(repair)) + "\n")
+        except StrettoError as error:  # the fault that it was to repair is the one to report
+            _progress(plain(f"No repair was made: {error}"))
 
     def conclude(self, run: Json) -> int:
         if run["kind"] in ANSWERS and not self.as_json:
@@ -78,6 +100,9 @@ class Session:
                 plain(run["answer"] or "") if run["status"] == "done" else render.summary(run),
                 err=run["status"] != "done",
             )
+        elif run.get("report") and run["kind"] != "repair" and run["status"] not in LIVE and not self.as_json:
+            click.echo(plain(run["answer"]))
+            _progress(f"\n{render.summary(run)}")
         else:
             render.result(run, self.as_json, render.summary)
         return render.exit_code(run)

@@ -1,12 +1,12 @@
 """Commands that start a run."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from stretto.cli import options, render
-from stretto.core.events import Json
+from stretto.cli import housekeeping, options, render, set_up
 
 
 @click.command()
@@ -16,7 +16,13 @@ from stretto.core.events import Json
     "--hidden-check", "hidden_checks", multiple=True, metavar="CMD", help="One that agents see only as pass or fail."
 )
 @click.option("--until", multiple=True, metavar="CRITERION", help="What the reviewer must find true. Repeatable.")
+@click.option("--scope", multiple=True, metavar="PATTERN", help="Where changes are expected; others are reported.")
+@options.mode
+@options.planner
 @options.seats
+@click.option(
+    "--pick", type=click.Choice(["first", "judge"]), help="Who wins a race of several developers.  [default: first]"
+)
 @click.option("--switch", multiple=True, metavar="AGENT:RUNTIME", help="Give a configured agent another runtime.")
 @click.option("--model", multiple=True, metavar="AGENT:MODEL", help="Give a configured agent another model.")
 @click.option("--save-pref", is_flag=True, help="Write --switch and --model into the configuration.")
@@ -34,41 +40,57 @@ def run(dry_run: bool, as_json: bool, **fields: Any) -> int:
     The work is done in a worktree and left on the branch stretto/<run>; your checkout is not touched.
     GOAL is text, @FILE, or - for standard input. Without it, the goal is prd/PRD.md.
     """
-    from stretto.api import jobs, plan
-    from stretto.api.request import Request, read_request
+    from stretto.api import jobs
+    from stretto.api.request import Request
     from stretto.cli.session import Session, session
 
+    if dry_run:
+        return set_up.preview(Request(**fields, preview=True), as_json)
     request = Request(**fields)
-
-    async def preview(terminal: Session) -> int:
-        new = (await plan.plan_loop(read_request(terminal.link.store.home, request))).run
-        planned: Json = {"id": new.id, "kind": new.kind, "goal": new.goal, **new.facts, "limits": new.limits}
-        render.result(planned, as_json, render.opening)
-        return 0
 
     async def work(terminal: Session) -> int:
         return await terminal.see_through(await jobs.run(terminal.link, request), request.detach)
 
-    return session(preview if dry_run else work, as_json)
+    return session(work, as_json)
 
 
 @click.command()
 @click.argument("agent")
 @click.argument("goal", metavar="PROMPT")
+@click.option("--write", type=Path, metavar="DIR", help="Let it edit this folder, which has to change.")
+@click.option(
+    "--files", type=Path, metavar="LIST", help="A file that lists, one on each line, the files to read or write."
+)
+@click.option("--batch", type=click.IntRange(1), metavar="N", help="One call for every N of those files.")
+@click.option("--chain", multiple=True, metavar="A,B", help="Agents to fall back on.")
+@options.budget_usd
 @options.turn_timeout
 @options.context
 @options.as_json
-def call(agent: str, as_json: bool, **fields: Any) -> int:
-    """Ask one agent one thing, read-only, and print its answer.
+def call(
+    agent: str,
+    write: Path | None,
+    files: Path | None,
+    batch: int | None,
+    chain: tuple[str, ...],
+    as_json: bool,
+    **fields: Any,
+) -> int:
+    """Ask one agent one thing, and print its answer. Without --write, it only reads.
 
     PROMPT is text, @FILE, or - for standard input.
     """
-    from stretto.api import jobs
-    from stretto.api.request import Request
+    from stretto.api import jobs, plan, swarming
+    from stretto.api.request import Request, read_request
     from stretto.cli.session import Session, session
 
+    make_plan = partial(plan.plan_call, agent=agent)
+    if write or files or batch or chain:
+        make_plan = partial(swarming.plan_batches, agents=(agent, *chain), write=write, files=files, batch=batch)
+
     async def work(terminal: Session) -> int:
-        return terminal.conclude(await terminal.watch(await jobs.call_agent(terminal.link, agent, Request(**fields))))
+        context = read_request(terminal.link.store.home, Request(**fields))
+        return terminal.conclude(await terminal.watch(await jobs.start(terminal.link, context, ("call",), make_plan)))
 
     return session(work, as_json)
 
@@ -140,7 +162,7 @@ def fork(run_id: str, round_: int | None, instruction: str | None, as_json: bool
 
 @click.command()
 @click.option("--live", is_flag=True, help="Also ask each agent for one word, which costs a little.")
-@click.option("--pipeline", type=Path, metavar="FILE", help="The configuration.  [default: stretto.yaml]")
+@options.pipeline
 @options.as_json
 def doctor(live: bool, pipeline: Path | None, as_json: bool) -> int:
     """Check this machine: agents, logins, git, the store and the sandbox."""
@@ -149,7 +171,7 @@ def doctor(live: bool, pipeline: Path | None, as_json: bool) -> int:
     from stretto.api.doctor import examine
 
     items = [vars(item) for item in asyncio.run(examine(pipeline, live))]
-    render.result(items, as_json, render.diagnosis)
+    render.result(items, as_json, housekeeping.diagnosis)
     return int(any(item["state"] == "problem" for item in items))
 
 

@@ -3,6 +3,7 @@
 import click
 
 from stretto.api import reading
+from stretto.api.texts import read_argument
 from stretto.cli import options, render
 from stretto.runtime import steering
 
@@ -16,9 +17,11 @@ def interject(run_id: str, text: str, now: bool, as_json: bool) -> None:
     """Correct a run without restarting it.
 
     The message reaches the running turn where the agent can take it, and otherwise the next one. It amends the
-    goal for every later prompt, the reviewer's included.
+    goal for every later prompt, the reviewer's included. TEXT may be - for standard input.
     """
-    steering.interject(store := reading.open_store(), run_id, text, now)
+    steering.interject(
+        store := reading.open_store(), run_id, read_argument(text, "The message", literal=text != "-"), now
+    )
     render.result(reading.status(store, run_id), as_json, render.summary)
 
 

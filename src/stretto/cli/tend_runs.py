@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from stretto.api import reading
-from stretto.cli import options, render
+from stretto.cli import housekeeping, options, render
 from stretto.core.text import parse_duration
 from stretto.runtime import steering
 from stretto.runtime.view import driven
@@ -108,10 +108,31 @@ def gc(older_than: float | None, dry_run: bool, as_json: bool) -> int:
             name: [asdict(item) for item in items if item.removed == gone]
             for name, gone in (("removed", True), ("kept", False))
         }
-        render.result({**groups, "dry_run": dry_run}, as_json, render.collected)
+        render.result({**groups, "dry_run": dry_run}, as_json, housekeeping.collected)
         return 0
 
     return session(work, as_json)
 
 
-COMMANDS = (resume, approve, verify, land, gc)
+@click.command()
+@click.argument("snapshot", required=False)
+@click.option("--dry-run", is_flag=True, help="Only say what would change.")
+@options.as_json
+def restore(snapshot: str | None, dry_run: bool, as_json: bool) -> int:
+    """Put back files outside the project from a snapshot, or list the snapshots.
+
+    A run's id stands for its first snapshot. What is overwritten is saved as another, so this can be undone.
+    """
+    from stretto.api import restoring
+    from stretto.store.home import Home
+
+    if snapshot is None:
+        render.result(restoring.snapshots(Home.from_environment()), as_json, housekeeping.snapshots)
+        return 0
+    render.result(
+        report := restoring.restore(Home.from_environment(), snapshot, dry_run), as_json, housekeeping.restored
+    )
+    return int(bool(report["not_restored"]))
+
+
+COMMANDS = (resume, approve, verify, land, gc, restore)

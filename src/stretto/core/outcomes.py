@@ -1,7 +1,7 @@
 """How runs end, what bounds them and what they cost."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from stretto.core.events import Json
@@ -33,6 +33,12 @@ class Limits:
     check_timeout: float = 1800
     budget_usd: float | None = None
     budget_tokens: int | None = None
+    phase_rounds: dict[str, int] = field(default_factory=dict)  # for the phases that have a cap of their own
+
+
+def raised(limits: Json, given: Json) -> Json:
+    """A number of rounds that a person gives holds for every phase."""
+    return limits | given | ({"phase_rounds": {}} if "max_iterations" in given else {})
 
 
 @dataclass(frozen=True)

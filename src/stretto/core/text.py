@@ -30,7 +30,7 @@ def last_line(text: str) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def listing(items: Sequence[str], most: int = 8, separator: str = ", ") -> str:
@@ -52,6 +52,30 @@ def parse_duration(text: str) -> float:
         raise ValueError(f"{text[:50]!r} is not a duration; write it like 90s, 30min or 4h")
     sizes = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
     return sum(float(number) * sizes["".join(units)] for number, *units in re.findall(part, text))
+
+
+def parse_count(text: str) -> int:
+    """From the likes of `2000000`, `2,000,000` and `2M`."""
+    number = r"(-?(?:\d{1,3}(?:[,_ ]\d{3}){1,5}|\d{1,18})(?:\.\d{1,9})?) ?([km]?)"
+    if found := re.fullmatch(number, text.strip().lower()):
+        value = round(float(re.sub("[,_ ]", "", found[1])) * {"": 1, "k": 10**3, "m": 10**6}[found[2]], 6)
+        if value.is_integer():
+            return int(value)
+    raise ValueError(f"{text[:50]!r} is not a whole number; write it like 5, 200,000 or 2M")
+
+
+def parse_dollars(text: str) -> float:
+    if not (
+        found := re.fullmatch(
+            r"\$? ?(-?(?:\d{1,3}(?:,\d{3})+|\d*)\.?\d*(?:e-\d+)?) ?(?:\$|usd)?", text.strip().lower()[:50]
+        )
+    ) or not re.search(r"\d", found[1]):
+        raise ValueError(f"{text[:50]!r} is not an amount in dollars; write it like 5 or $2.50")
+    return float(found[1].replace(",", ""))
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.{2 if amount >= 0.1 or round(amount, 2) == amount else 4}f}"
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -1,58 +1,182 @@
-"""The steps that a develop loop is made of, each with its rule for running twice."""
+"""The steps that a loop is made of, each with its rule for running twice."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+import posixpath
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any, Self
 
-from stretto.agents.agent import MAX_ANSWER, Outcome
+from stretto.agents.agent import Outcome
 from stretto.checks.gate import Baseline, Gate, Judgement
-from stretto.checks.verdict import Verdict, read_verdict
+from stretto.core.errors import LeaseLost
 from stretto.core.outcomes import Halt
 from stretto.core.text import clip, one_line, plain
-from stretto.flows.prompts import render
+from stretto.flows.greenfield import Field
+from stretto.flows.panel import MAX_ACCOUNT, Review, review_files
+from stretto.flows.phases import Phase
 from stretto.flows.seats import Seats
-from stretto.flows.spec import Spec
 from stretto.runtime.run import Attempt
-from stretto.runtime.tasks import both
-from stretto.workspace.branch import BranchWorktree, Snapshot, holds_work
-from stretto.workspace.processes import Launcher
-from stretto.workspace.worktree import SetupFailed
+from stretto.runtime.tasks import both, uninterrupted
+from stretto.workspace.branch import BranchWorktree, holds_work
+from stretto.workspace.repository import Blob, Snapshot
+from stretto.workspace.worktree import SetupFailed, Worktree
 
 MAX_DIFF = 120_000
-MAX_ACCOUNT = 20_000  # of an answer, in the journal
-
-
-@dataclass(frozen=True)
-class Review:
-    outcome: Outcome
-    verdict: Verdict
 
 
 class Crew:
-    def __init__(self, launcher: Launcher, seats: Seats, spec: Spec, base: str) -> None:
-        self.run, self.seats, self.spec, self.base = launcher.run, seats, spec, base
+    def __init__(self, seats: Seats) -> None:
+        spec, launcher = seats.spec, seats.launcher
+        assert spec.base
+        self.run, self.seats = seats.run, seats
         self.work = BranchWorktree(launcher, spec.project)
         self.gate = Gate(launcher, spec.project, spec.checks)
-        self.head = Snapshot(spec.start or base, "")
-        self.base_tree = ""
+        self.repository = self.work.repository
+        self.field = spec.greenfield and Field(self.work, spec.greenfield, spec.agents("developer"))
+        self.base = Snapshot(spec.base, "")  # what the work is a change to
+        self.head = Snapshot(spec.start or spec.base, "")
+        self.baseline = Baseline(spec.base, [], [])
+        panel = spec.panel("reviewer")
+        bare = replace(spec.project, commands=())
+        self._desks = {key: Worktree(launcher, bare, key) for key in panel if len(panel) > 1}
         self._unsaved = False
-        self._diffs: dict[str, tuple[str, str]] = {}
+        self._diffs: dict[tuple[str, str], tuple[str, str]] = {}
 
-    async def set_up(self) -> Baseline:
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, seats: Seats) -> AsyncIterator[Self]:
+        crew = cls(seats)
+        try:
+            await crew._set_up()
+            yield crew
+        except LeaseLost:
+            raise  # the worktree has a new owner
+        except BaseException:
+            await uninterrupted(crew._close(done=False))
+            raise
+        await uninterrupted(crew._close(done=True))
+
+    def path(self, name: str) -> str:
+        """A path in the project's folder, from the repository's root."""
+        return posixpath.normpath(posixpath.join(self.work.project.folder, name))
+
+    async def hold_to_tests_of(self, commit: str) -> None:
+        self.baseline = await self.run.step("baseline", Baseline, lambda _: self.gate.baseline(commit), commit)
+
+    async def produce(self, phase: Phase, round: int, **context: Any) -> Outcome:
+        seats, key = self.seats, phase.role
+
+        async def turn(attempt: Attempt) -> Outcome:
+            title = f"{phase.subject.capitalize()} round" if phase.document else "Round"
+            facts = {"phase": phase.doing, "rounds": round}
+            self.run.emit("phase", text=f"{title} {round}: {seats.name(key)} {phase.verb}", facts=facts)
+            await self.work.attach(self.head.commit)
+            if attempt.earlier and phase.writes:
+                await self._snapshot(f"Unfinished work from round {round}")
+            try:
+                await self.work.bootstrap()
+            except SetupFailed as error:  # the work broke it, so it is for the developer to mend
+                self.run.emit("note", text=str(error))
+            if field := self.field if not phase.document else None:
+                await field.sow(self.base.commit, (await self.work.git("rev-parse", "HEAD")))
+            context["interrupted"] |= bool(attempt.count("turn"))
+            self.work.lend()
+            prompt = seats.prompt(key, phase.template, round=round, phase=phase, **context)
+            outcome = await seats.take(field or self.work, attempt, key, prompt, phase.writes)
+            if not phase.writes:
+                await self._restore(self.head.commit)
+            return outcome if phase.document else replace(outcome, answer=clip(outcome.answer, MAX_ACCOUNT))
+
+        self._unsaved = True  # until a commit step has finished, in this process or an earlier one
+        return seats.note(key, await self.run.step(phase.template, Outcome, turn, round))
+
+    async def commit(self, round: int, account: str = "") -> None:
+        """Put the worktree on the branch."""
+        message = f"{one_line(self.run.goal.strip().splitlines()[0].lstrip('# '), 72)}\n\n"
+        message += f"{plain(clip(account, 2000)).strip()}\n\n".lstrip()
+        message += f"Stretto-Run: {self.run.id}\nRound: {round}\n"
+
+        async def snapshot(_: Attempt) -> Snapshot:
+            return (await both(self._snapshot(message), self.gate.worktree.tidy()))[0]
+
+        self._unsaved = True
+        self.head = await self.run.step("commit", Snapshot, snapshot, round)
+        self._unsaved = False
+
+    async def put(self, files: Mapping[str, Blob | str | None], message: str) -> None:
+        """Commit these files, by their paths from the repository's root. None removes one."""
+
+        async def amend(_: Attempt) -> Snapshot:
+            blobs = {
+                path: await self.repository.write(content.encode()) if isinstance(content, str) else content
+                for path, content in files.items()
+            }
+            return self._moved(await self.work.advance(await self.repository.amend(self.head.commit, blobs, message)))
+
+        self.head = await self.run.step("put", Snapshot, amend, sorted(files))
+
+    async def take_up(self, commit: str) -> None:
+        """Move the branch to the work of a child run."""
+
+        async def advance(_: Attempt) -> Snapshot:
+            return self._moved(await self.work.advance(commit))
+
+        self.head = await self.run.step("take up", Snapshot, advance, commit)
+
+    async def check(self) -> Judgement:
+        commit = self.head.commit
+
+        async def judge(_: Attempt) -> Judgement:
+            self.run.emit("phase", facts={"phase": "checking"})
+            return (await both(self.gate.judge(commit, self.baseline), self.diff(commit)))[0]  # which the review needs
+
+        return await self.run.step("check", Judgement, judge, commit, self.baseline.commit)
+
+    async def review(self, key: str, file: str, **context: Any) -> Review:
+        """Reviewers who sit at once have a worktree each."""
+        seats, commit, desk, suffix = self.seats, self.head.commit, self._desks.get(key), key.removeprefix("reviewer")
+
+        async def turn(attempt: Attempt) -> Review:
+            self.run.emit("phase", text=f"{seats.name(key)} reviews", facts={"phase": "reviewing"})
+            await (desk.show(commit) if desk else self._restore(commit))
+            diff, stat = await self.diff(commit)
+            changes = context["judgement"].changes
+            if context["approved"]:  # the judgement then has only the changes made since
+                changes = (await self.gate.guard.inspect(self.base.commit, commit)).changes
+            prompt = seats.prompt(key, "review", diff=diff, stat=stat, changes=changes, **context)
+            self.work.lend()
+            with review_files(desk or self.work) as written:
+                outcome = await seats.take(desk or self.work, attempt, key, prompt)
+            if not desk:
+                await self._restore(commit)
+            if text := "\n\n".join([*written, outcome.answer]).strip():
+                self.run.keep(f"reviews/{file}{suffix.replace('.', '-')}.md", text)
+            review = Review.of(outcome, *written)
+            return replace(review, outcome=replace(review.outcome, answer=clip(text, MAX_ACCOUNT)))
+
+        review = await self.run.step(f"review{suffix}", Review, turn, commit)
+        seats.note(key, review.outcome)
+        return review
+
+    async def diff(self, commit: str) -> tuple[str, str]:
+        if (span := (self.base.commit, commit)) not in self._diffs:
+            self._diffs = {span: await self.repository.bounded_diff(*span, MAX_DIFF)}
+        return self._diffs[span]
+
+    async def _set_up(self) -> None:
         """Make both worktrees ready and run the checks at the base, before any agent is paid."""
-
-        start = self.head.commit
+        base, start = self.base.commit, self.head.commit
 
         async def prepare(_: Attempt) -> list[str]:
             await self.work.attach(start)
-            return (await self.work.git("rev-parse", f"{self.base}^{{tree}}", f"{start}^{{tree}}")).split()
+            return (await self.work.git("rev-parse", f"{base}^{{tree}}", f"{start}^{{tree}}")).split()
 
         async def measure(_: Attempt) -> Baseline:
             self.run.emit("phase", facts={"phase": "setting up"})
             again = f"then `stretto resume {self.run.id}`"
             try:
-                baseline = await self.gate.baseline(self.base)
-                for result in baseline.results:
+                baseline = await self.gate.baseline(base)
+                for result in () if self.seats.spec.repair else baseline.results:
                     if cause := result.cannot_start:
                         advice = f"Install what it needs and {again}, or start a new run with `bootstrap.commands` set."
                         raise Halt("setup_failed", f"The check `{result.command}` cannot start: {cause}.", advice)
@@ -62,132 +186,33 @@ class Crew:
                 raise Halt("setup_failed", str(error), f"See {error.result.log}, fix the cause, {again}.") from error
             return baseline
 
-        self.base_tree, tree = await self.run.step("worktree", list[str], prepare, self.base, start)
-        self.head = Snapshot(start, tree)
-        return await self.run.step("baseline", Baseline, measure, self.base)
+        trees = await self.run.step("worktree", list[str], prepare, base, start)
+        self.base, self.head = Snapshot(base, trees[0]), Snapshot(start, trees[1])
+        self.baseline = await self.run.step("baseline", Baseline, measure, base)
 
-    async def rebase_tests(self, commit: str) -> Baseline:
-        """From now on, hold the work to the tests that it has at this commit."""
-        return await self.run.step("baseline", Baseline, lambda _: self.gate.baseline(commit), commit)
-
-    async def develop(self, round: int, **context: Any) -> Outcome:
-        async def turn(attempt: Attempt) -> Outcome:
-            facts = {"phase": "developing", "rounds": round}
-            self.run.emit(
-                "phase", text=f"Round {round}: {self.spec.seats['developer'].agents[0]} develops", facts=facts
-            )
-            await self.work.attach(self.head.commit)
-            if attempt.earlier:
-                await self.work.snapshot(self.head, f"Unfinished work from round {round}")
-            try:
-                await self.work.bootstrap()
-            except SetupFailed as error:  # the work broke it, so it is for the developer to mend
-                self.run.emit("note", text=str(error))
-            interrupted = context.pop("interrupted") or bool(attempt.count("turn"))
-            return await self._turn(attempt, "developer", "develop", round=round, interrupted=interrupted, **context)
-
-        self._unsaved = True  # until a commit step has finished, in this process or an earlier one
-        return self.seats.note("developer", await self.run.step("develop", Outcome, turn, round))
-
-    async def commit(self, round: int, account: str = "") -> bool:
-        """Put the worktree on the branch, and say whether its files changed."""
-        before = self.head
-        message = f"{one_line(self.run.goal.strip().splitlines()[0].lstrip('# '), 72)}\n\n"
-        message += (
-            f"{plain(clip(account, 2000)).strip()}\n\n".lstrip() + f"Stretto-Run: {self.run.id}\nRound: {round}\n"
-        )
-
-        async def snapshot(_: Attempt) -> Snapshot:
-            head = (await both(self.work.snapshot(before, message), self.gate.worktree.tidy()))[0]
-            if head.commit != before.commit:
-                self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
-            return head
-
-        self._unsaved = True
-        self.head = await self.run.step("commit", Snapshot, snapshot, round)
-        self._unsaved = False
-        return self.head.tree != before.tree
-
-    async def check(self, baseline: Baseline) -> Judgement:
-        commit = self.head.commit
-
-        async def judge(_: Attempt) -> Judgement:
-            self.run.emit("phase", facts={"phase": "checking"})
-            return (await both(self.gate.judge(commit, baseline), self._diff(commit)))[0]  # the diff is for the review
-
-        return await self.run.step("check", Judgement, judge, commit, baseline.commit)
-
-    async def review(self, **context: Any) -> Review:
-        commit = self.head.commit
-
-        async def turn(attempt: Attempt) -> Review:
-            self.run.emit(
-                "phase", text=f"{self.spec.seats['reviewer'].agents[0]} reviews", facts={"phase": "reviewing"}
-            )
-            await self._restore(commit)
-            diff, stat = await self._diff(commit)
-            changes = context["judgement"].changes
-            if context["approved"]:  # the judgement then has only the changes made since
-                changes = (await self.gate.guard.inspect(self.base, commit)).changes
-            files = _ReviewFiles(self.work.cwd / "reviews")
-            outcome = await self._turn(attempt, "reviewer", "review", diff=diff, stat=stat, changes=changes, **context)
-            written = [self.run.masker.text(text) for text in files.take()]
-            await self._restore(commit)
-            verdict = Verdict(None) if outcome.failure else read_verdict(outcome.answer, *written)
-            return Review(_brief(outcome), Verdict(verdict.word, [clip(text, 4000) for text in verdict.findings[:200]]))
-
-        review = await self.run.step("review", Review, turn, commit)
-        self.seats.note("reviewer", review.outcome)
-        return review
-
-    async def close(self, done: bool) -> None:
+    async def _close(self, done: bool) -> None:
         """However the run ends, its edits are on the branch, and the branch is free to be checked out."""
         if self._unsaved:
-            head = await self.work.snapshot(self.head, "Unfinished work")
-            if head.commit != self.head.commit:
-                self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
+            await self._snapshot("Unfinished work")
         await self.work.release()
+        for desk in self._desks.values():
+            await desk.remove()
         if done or self.run.store.control(self.run.id) == "stop":
             await self.gate.worktree.remove()
             if not await holds_work(self.work.root):
                 await self.work.remove()
 
-    async def _turn(self, attempt: Attempt, role: str, template: str, **context: Any) -> Outcome:
-        prompt = render(template, goal=self.run.goal, spec=self.spec, **context)
-        self.work.lend()
-        outcome = await self.seats.take(self.work, attempt, role, prompt)
-        return _brief(outcome) if role == "developer" else outcome
+    async def _snapshot(self, message: str) -> Snapshot:
+        if self.field:
+            await self.work.attach(self.head.commit)
+            self.field.harvest()
+        return self._moved(await self.work.snapshot(self.head, message))
+
+    def _moved(self, head: Snapshot) -> Snapshot:
+        if head.commit != self.head.commit:
+            self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
+        return head
 
     async def _restore(self, commit: str) -> None:
         if aside := await self.work.restore(commit):
             self.run.emit("note", text=f"Changes that are no part of the checked commit were set aside as {aside}")
-
-    async def _diff(self, commit: str) -> tuple[str, str]:
-        if commit not in self._diffs:
-            self._diffs = {commit: await self.work.repository.bounded_diff(self.base, commit, MAX_DIFF)}
-        return self._diffs[commit]
-
-
-def _brief(outcome: Outcome) -> Outcome:
-    return replace(outcome, answer=clip(outcome.answer, MAX_ACCOUNT))
-
-
-class _ReviewFiles:
-    """A reviewer may write its verdict to a file in `reviews/`. One that was there before does not count."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._before = self._stamps()
-
-    def take(self) -> list[str]:
-        texts = []
-        for path, stamp in sorted(self._stamps().items()):
-            if self._before.get(path) != stamp:
-                with path.open(encoding="utf-8-sig", errors="replace") as file:
-                    texts.append(file.read(MAX_ANSWER))
-                if path not in self._before:
-                    path.unlink()
-        return texts
-
-    def _stamps(self) -> dict[Path, int]:
-        return {path: path.stat().st_mtime_ns for path in self._folder.rglob("*.md") if path.is_file()}

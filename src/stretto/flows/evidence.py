@@ -1,7 +1,10 @@
 """How check results appear in the journal and the run object."""
 
+from collections.abc import Sequence
+
 from stretto.checks.command import CheckResult
 from stretto.checks.gate import Judgement
+from stretto.checks.verdict import Verdict
 from stretto.core.events import Json
 from stretto.core.text import listing, one_line
 
@@ -35,6 +38,30 @@ def facts(judgement: Judgement) -> Json:
         "checks": [_fact(result, False) for result in judgement.results]
         + [_fact(result, True) for result in judgement.restored],
     }
+
+
+def traced(judgement: Judgement, criteria: Sequence[str], verdicts: dict[str, Verdict], passed: bool) -> list[Json]:
+    """Each criterion, whether it is met, and who says so on what ground. None for one that was not judged."""
+    of_checks = [
+        {
+            "criterion": "A hidden check passes" if result.hidden else f"`{result.command}` passes",
+            "met": result.passed and not judgement.weakened,
+            "evidence": [{"by": "Stretto", "text": result.summary, "commit": judgement.commit, "log": result.log}],
+        }
+        for result in judgement.results
+    ]
+    return of_checks + [
+        {
+            "criterion": criterion,
+            "met": passed or None,
+            "evidence": [
+                {"by": judge, "text": verdict.evidence.get(number, "It passed the work, and cited nothing for this.")}
+                for judge, verdict in verdicts.items()
+                if number in verdict.evidence or verdict.word == "pass"
+            ],
+        }
+        for number, criterion in enumerate(criteria, 1)
+    ]
 
 
 def _fact(result: CheckResult, restored: bool) -> Json:

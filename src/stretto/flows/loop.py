@@ -1,149 +1,180 @@
-"""The verified loop: develop, commit, check, and review when green, until it passes or a stop rule halts it."""
+"""The verified loop: produce, commit, check, and review when green, until it passes or a stop rule halts it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from typing import Any
 
-from stretto.checks.findings import Findings
-from stretto.checks.gate import Baseline, Judgement
-from stretto.core.errors import LeaseLost
+from stretto.checks.gate import Judgement
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing, one_line
 from stretto.flows import evidence
 from stretto.flows.crew import Crew
+from stretto.flows.oversight import Oversight
+from stretto.flows.panel import Panel, Review
+from stretto.flows.phases import DEV, Phase
 from stretto.flows.progress import Round, signature, stall
-from stretto.flows.seats import Seats
-from stretto.flows.spec import Spec
-from stretto.runtime.run import Run
-from stretto.runtime.tasks import uninterrupted
-from stretto.workspace.processes import Launcher
+from stretto.workspace.policy import Risk
+from stretto.workspace.repository import Snapshot
 
 
-async def develop_loop(run: Run, spec: Spec) -> None:
-    assert spec.base
-    async with Launcher(run) as launcher:
-        with Seats(run, spec) as seats:
-            crew = Crew(launcher, seats, spec, spec.base)
-            try:
-                await _Loop(run, spec, crew, await crew.set_up()).run_rounds()
-            except LeaseLost:
-                raise  # the worktree has a new owner
-            except BaseException:
-                await uninterrupted(crew.close(done=False))
-                raise
-            await uninterrupted(crew.close(done=True))
+class Loop:
+    """`last` is whether the run ends with it."""
 
-
-class _Loop:
-    def __init__(self, run: Run, spec: Spec, crew: Crew, baseline: Baseline) -> None:
-        self.run, self.spec, self.crew, self.baseline = run, spec, crew, baseline
-        self.passed_before = bool(baseline.results) and all(result.passed for result in baseline.results)
-        self.base_tree = crew.base_tree
-        self.round = 0
+    def __init__(self, crew: Crew, phase: Phase = DEV, *, last: bool = True) -> None:
+        self.run, self.crew, self.seats, self.phase, self.last = crew.run, crew, crew.seats, phase, last
+        self.spec, results = crew.seats.spec, crew.baseline.results
+        self.passed_before = phase is DEV and bool(results) and all(result.passed for result in results)
+        self.start = crew.base if self.spec.start else crew.head
+        self.panel = Panel(self.seats, self.spec.panel("reviewer"), self.spec.unanimous)
+        self.findings = self.panel.findings
+        self.oversight = Oversight(crew)
+        self.round = self.extra_rounds = 0
         self.rounds: list[Round] = []
         self.history: list[str] = []
         self.accounts: list[tuple[int, str]] = []
-        self.findings = Findings()
+        self.context: dict[str, Any] = {"drafts": {}, "setback": None}  # for the prompt
         self.judgement: Judgement | None = None
         self.approved: list[str] = []  # test files whose changes a person accepted
         self.timed_out = False
-        self.accepted = False  # by the reviewer, or by a person over its findings
+        self.by_answer = False  # the work is the agent's answer, and not files that it wrote
+        self.accepted = False  # by the reviewers, or by a person over their findings
+        self.followed_up = ""  # the commit that last passed `follow_up`
         self.signed_off = False  # by a person
         self.waived = 0  # the round in which a person chose to go on despite a stop rule
 
     @property
     def account(self) -> str:
-        """What the developer said in this round."""
+        """What the agent said in this round."""
         return dict(self.accounts).get(self.round, "")
 
     async def run_rounds(self) -> None:
-        if results := self.baseline.results:
-            self.run.say("baseline", f"At the base, {evidence.lines(results)}", passed_before=self.passed_before)
-        while not (self.accepted and await self.run.close_inbox(self.crew.seats.seen)):
+        while not (self.accepted and await self.closed()):
             if self.accepted:  # and amended since, which uses no round
                 self.signed_off = False
                 self.rounds.pop()
             else:
                 self.round += 1
-            await self.judge(await self.develop())
-            while halt := self.obstacle():
-                await self.hold(halt)
+            await self.judge(await self.produce())
+            await self.settle()
 
-    async def develop(self) -> bool:
-        """One finished turn, committed. Returns whether the files changed."""
-        tree, interrupted = self.crew.head.tree, False
+    async def take_over(self, start: str) -> None:
+        """Finish work that child runs did and had reviewed. It goes to a developer only if the whole falls short."""
+        self.start = await self.run.step("start", Snapshot, lambda _: self.crew.repository.snapshot(start), start)
+        self.seats.note_delivered()
+        await self.judge(changed=True, reviewed_before=not self.spec.criteria)
+        await self.settle()
+        await self.run_rounds()
+
+    async def closed(self) -> bool:
+        return await self.run.close_inbox(self.seats.seen) if self.last else not self.seats.amended()
+
+    async def settle(self) -> None:
+        """Until the loop may end, or go on to another round."""
         while True:
-            outcome = await self.crew.develop(
+            if self.accepted and self.followed_up != self.crew.head.commit:
+                self.accepted = await self.follow_up()
+                self.followed_up = self.crew.head.commit * self.accepted
+            if not (halt := self.obstacle()):
+                return
+            await self.hold(halt)
+
+    async def follow_up(self) -> bool:
+        """What accepted work has yet to pass."""
+        if self.phase is not DEV or "review" not in self.spec.phases or self.signed_off:
+            return True
+        passed = await self.review(whole=True)
+        self.rounds[-1] = replace(self.rounds[-1], findings=frozenset(finding.id for finding in self.findings.open))
+        return passed
+
+    async def produce(self) -> bool:
+        """One finished turn, committed. Returns whether the files changed."""
+        crew, phase, tree, interrupted = self.crew, self.phase, self.crew.head.tree, False
+        refused: list[Risk] = []
+        at_base = [result for result in crew.baseline.results if not result.passed and phase is DEV]
+        while True:
+            await self.oversight.before_turn()
+            outcome = await crew.produce(
+                phase,
                 self.round,
                 history=self.history,
                 judgement=self.judgement,
-                failures=self.judgement.failures
-                if self.judgement
-                else [r for r in self.baseline.results if not r.passed],
+                failures=self.judgement.failures if self.judgement else at_base,
                 findings=self.findings.open,
-                reference=self.baseline.commit,
-                empty=self.round > 1 and self.crew.head.tree == self.base_tree,
+                reference=crew.baseline.commit,
+                empty=self.round > 1 and crew.head.tree == self.start.tree,
                 timed_out=self.timed_out,
                 interrupted=interrupted,
+                refused=refused,
+                **self.context,
             )
-            await self.crew.commit(self.round, outcome.answer)
+            before = crew.head.tree
+            await crew.commit(self.round, outcome.answer)
+            refused = await self.oversight.after_turn(phase.role, outcome, self.start.commit)
+            unwritten = crew.head.tree == before and (self.by_answer or before == self.start.tree or not phase.writes)
+            self.by_answer = bool(phase.document and unwritten and not refused)
+            if self.by_answer and outcome.answer and not outcome.failure:
+                await crew.put({crew.path(phase.document): f"{outcome.answer}\n"}, f"Record the {phase.subject}")
             self.timed_out = outcome.failure == "timeout"
             if interrupted := bool(outcome.failure and not self.timed_out):
-                self.run.halt(self.crew.seats.failed("developer", outcome))
-            elif not self.crew.seats.amended():  # work towards a goal that has changed is not worth judging
+                self.run.halt(self.seats.failed(phase.role, outcome))
+            elif not (refused or self.seats.amended()):  # work towards a goal that has changed is not worth judging
                 break
-        if outcome.answer:
+        if outcome.answer and not self.by_answer:
             self.accounts.append((self.round, outcome.answer))
-        changed = self.crew.head.tree != tree
-        text = f"Committed {self.crew.head.commit[:7]}" if changed else "Nothing changed"
+        changed = crew.head.tree != tree
+        text = f"Committed {crew.head.commit[:7]}" if changed else "Nothing changed"
         text += f"; the turn was ended because {outcome.detail}" if self.timed_out else ""
         text += f'. It says: "{one_line(outcome.answer, 160)}"' if outcome.answer else ""
         self.run.say("developed", text, answer=outcome.answer or None, rounds=self.round)
         return changed
 
-    async def judge(self, changed: bool) -> None:
-        """Check the commit and, if it is green and holds any work, have it reviewed."""
-        known = self.judgement
-        if not (known and known.passed and known.commit == self.crew.head.commit):
-            known = self.judgement = await self.crew.check(self.baseline)
-            tests_changed = [asdict(change) for change in known.changes[: evidence.MAX_NAMES]]
-            facts = evidence.facts(known) | {"tests_changed": tests_changed}
-            self.run.say("checked" if known.passed else "red", evidence.verdict_line(known), **facts)
-        reviewed = known.passed and self.crew.head.tree != self.base_tree
-        self.accepted = reviewed and await self.review(known)
-        findings = frozenset(finding.id for finding in self.findings.open) if reviewed else None
-        self.rounds.append(Round(self.crew.head.tree, changed, signature(known.failures), findings, known.weakened))
-        result = f"the reviewer left {count(len(findings), 'finding')}" if findings else "the checks did not pass"
-        said = f'you said "{one_line(self.account)}"; ' if self.account else ""
-        self.history.append(f"Round {self.round}: {said}{result if changed or findings else 'nothing changed'}.")
+    async def check(self) -> Judgement:
+        judgement = await self.crew.check()
+        tests_changed = [asdict(change) for change in judgement.changes[: evidence.MAX_NAMES]]
+        facts = evidence.facts(judgement) | {"tests_changed": tests_changed}
+        self.run.say("checked" if judgement.passed else "red", evidence.verdict_line(judgement), **facts)
+        return judgement
 
-    async def review(self, judgement: Judgement) -> bool:
-        """Silence, a crash or a muddle is asked about once more, and is never a pass."""
-        seats, again = self.crew.seats, False
-        while True:
-            review = await self.crew.review(
-                judgement=judgement,
-                findings=self.findings.all,
+    async def judge(self, changed: bool, reviewed_before: bool = False) -> None:
+        """Check the commit and, if it is green and holds any work, have it reviewed."""
+        known, head = self.judgement, self.crew.head
+        if self.phase is DEV:
+            await self.oversight.note_strays(self.start.commit)
+        if not (known and known.passed and known.commit == head.commit):
+            known = self.judgement = await self.check()
+        reviewed = known.passed and head.tree != self.start.tree
+        self.panel.reviews.clear()
+        self.accepted = reviewed and (reviewed_before or await self.review())
+        findings = frozenset(finding.id for finding in self.findings.open) if reviewed else None
+        self.rounds.append(Round(head.tree, changed, signature(known.failures), findings, known.weakened))
+        result = f"the review left {count(len(findings), 'finding')}" if findings else "the checks did not pass"
+        said = f'you said "{one_line(self.account)}"; ' if self.account else ""
+        result = "it passed" if self.accepted else result if changed or findings else "nothing changed"
+        self.history.append(f"Round {self.round}: {said}{result}.")
+        if self.phase is DEV:
+            verdicts = {self.seats.name(key): review.verdict for key, review in self.panel.reviews.items()}
+            criteria = evidence.traced(known, self.spec.criteria, verdicts, self.accepted)
+            strayed = self.oversight.strayed
+            self.run.say("drift", "", drift={"scope": self.spec.scope, "outside_scope": strayed, "criteria": criteria})
+
+    async def review(self, whole: bool = False) -> bool:
+        """`whole` is a review of the project as it now stands, and not of the change alone."""
+
+        async def ask(key: str, again: bool) -> Review:
+            return await self.crew.review(
+                key,
+                f"{'final' if whole else self.phase.reviews}-{self.round}",
+                phase=self.phase,
+                whole=whole,
+                judgement=self.judgement,
+                findings=self.panel.findings_of(key),
                 accounts=self.accounts,
                 approved=self.approved,
                 passed_before=self.passed_before,
+                strayed=self.oversight.strayed,
                 again=again,
             )
-            reviewer = seats.label("reviewer", review.outcome)
-            if review.verdict.word:
-                break
-            if review.outcome.failure not in (None, "timeout", "empty") and (
-                again or review.outcome.failure != "crash"
-            ):
-                self.run.halt(seats.failed("reviewer", review.outcome))
-            elif again:
-                why = review.outcome.detail or f'it said "{one_line(review.outcome.answer)}"'
-                message = f"The reviewer, {reviewer}, was asked twice and gave no clear verdict ({why})."
-                self.run.halt(Halt("no_verdict", message, f"`stretto resume {self.run.id}` asks it again."))
-            again = not again
-        self.findings.record(self.round, review.verdict.findings)
-        raised = "".join(f"\n{finding.id}: {one_line(finding.text)}" for finding in self.findings.open)
-        text = f"The reviewer asks for changes.{raised}" if raised else "The reviewer passed it."
-        self.run.say("findings" if raised else "passed", text, findings=self.findings.facts(), reviewed_by=reviewer)
-        return review.verdict.word == "pass"
+
+        return await self.panel.judge(self.round, ask)
 
     def obstacle(self) -> Halt | None:
         """The first stop rule that keeps the run from finishing or from starting another round."""
@@ -152,23 +183,28 @@ class _Loop:
         if self.accepted:
             next_step = f"Read `stretto diff {run}`, then `stretto approve {run}`."
             gate = Halt("approval_pending", "The work passed and awaits a person.", next_step, approval="the work")
-            return gate if self.spec.human_gate and not self.signed_off and not self.crew.seats.amended() else None
-        cap = self.run.read("cap", self.run.limits.max_iterations)
+            gated = self.last and self.spec.human_gate and not self.signed_off
+            return gate if gated and not self.seats.amended() else None
+        limits = self.run.limits
+        cap = self.run.read("cap", limits.phase_rounds.get(self.phase.name, limits.max_iterations)) + self.extra_rounds
         more = f"`stretto resume {run}{f' --max-iterations {self.round + 3}' if self.round >= cap else ''}`"
         warned = len(self.rounds) > 1 and self.rounds[-2].weakened
         if self.judgement.weakened and (self.round >= cap or (warned and self.waived != self.round)):
             return self.tests_changed(self.judgement, warned, more)
         waived = self.waived == self.round or self.judgement.weakened
-        stalled = None if waived else stall(self.rounds, self.base_tree, self.spec.plateau)
-        if stalled and self.crew.seats.amended():
+        stalled = None if waived else stall(self.rounds, self.start.tree, self.spec.plateau)
+        if stalled and self.seats.amended():
             stalled = None
         if not stalled and self.round < cap:
             return None
-        reason, sentence = stalled or ("max_iterations", f"The work was not done in {count(self.round, 'round')}")
+        reason, sentence = stalled or (
+            "max_iterations",
+            f"The {self.phase.subject} was not done in {count(self.round, 'round')}",
+        )
         next_step = f"Read `stretto diff {run}`; {more} goes on"
         if self.rounds[-1].findings:
             remaining = listing([f"{each.id}: {one_line(each.text, 120)}" for each in self.findings.open], 5, "; ")
-            next_step += f", and `stretto approve {run}` closes the findings and finishes."
+            next_step += f", and `stretto approve {run}` closes the findings{' and finishes' * self.last}."
             return Halt(reason, f"{sentence}. Open: {remaining}", next_step, approval="the open findings")
         if self.judgement.only_lost_tests:
             message = f"{sentence}. {evidence.lines(self.judgement.failures, 800)}"
@@ -201,7 +237,7 @@ class _Loop:
         assert self.judgement
         if approved and not self.judgement.passed:
             self.approved += [change.path for change in self.judgement.changes]
-            self.baseline = await self.crew.rebase_tests(seen)
+            await self.crew.hold_to_tests_of(seen)
             self.judgement = None
             self.run.say("approved", "A person approved the changed tests.", approved_tests=seen)
         elif self.crew.head.commit == seen:
@@ -210,7 +246,7 @@ class _Loop:
                 self.accepted = self.signed_off = True
                 self.findings.close(self.round, "person", self.findings.open)
                 findings = self.findings.facts()
-                self.run.say("approved", f"A person approved {halt.approval}.", findings=findings, approved=True)
+                self.run.say("approved", f"A person approved {halt.approval}.", findings=findings, approved=self.last)
             return
         self.rounds.pop()
         self.history.pop()

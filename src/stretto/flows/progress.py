@@ -41,11 +41,11 @@ def stall(rounds: list[Round], base_tree: str, plateau: int) -> tuple[str, str] 
     if rounds[-1].findings and reviews.count(reviews[-1]) == STALEMATE_REVIEWS:
         return "stalemate", f"The reviewer raised the same findings {STALEMATE_REVIEWS} times running"
     if [round.changed for round in rounds[-IDLE_ROUNDS:]] == [False] * IDLE_ROUNDS:
-        return "no_change", f"The developer changed nothing in {IDLE_ROUNDS} rounds running"
+        return "no_change", f"Nothing was changed in {IDLE_ROUNDS} rounds running"
     # Undoing a change to the tests is what the developer was asked to do.
     trees = [round.tree for round in rounds if round.changed and not round.weakened]
     if rounds[-1].changed and not rounds[-1].weakened and _returns(trees, base_tree):
-        return "oscillation", "The developer went back to code that it had already tried"
+        return "oscillation", "The work went back to a state that had already been tried"
     states = [round.failures or round.findings for round in rounds]
     if len(states) >= 4 and all(states[-4:]) and states[-1] == states[-3] != states[-2] == states[-4]:
         return "oscillation", "The work keeps trading one failure for another and back"

@@ -2,13 +2,13 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 
 from stretto.checks.gate import Gate, Judgement
 from stretto.core.errors import StrettoError
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing, one_line
 from stretto.flows import evidence
+from stretto.flows.merging import Merge, merge_onto
 from stretto.flows.spec import Recheck
 from stretto.runtime.run import Attempt, Run
 from stretto.runtime.tasks import uninterrupted
@@ -18,12 +18,6 @@ from stretto.workspace.processes import Launcher
 from stretto.workspace.worktree import SetupFailed
 
 LANDING_TRIES = 5  # the target can move while the merged result is being checked
-
-
-@dataclass(frozen=True)
-class Merge:
-    tip: str
-    commit: str
 
 
 async def verify(run: Run, spec: Recheck) -> None:
@@ -76,17 +70,11 @@ class _Landing:
             return Merge(tip, tip)
         if await git.contains(spec.commit, tip):
             return Merge(tip, spec.commit)
-        await worktree.open(tip)
-        await worktree.git("checkout", "--quiet", "--force", "--detach", tip)
-        try:
-            message = f"Merge stretto/{spec.run} into {spec.target}"
-            await worktree.git("merge", "--no-ff", "--no-autostash", "--message", message, spec.commit)
-        except GitError:
-            if not (files := await worktree.git.paths("diff", "--name-only", "--diff-filter=U")):
-                raise
-            message = f"The work conflicts with {spec.target} in {listing(files)}, so {spec.target} was not moved."
-            raise Halt("conflict", message, self.redo) from None
-        return Merge(tip, await worktree.git("rev-parse", "HEAD"))
+        merge = await merge_onto(worktree, tip, spec.commit, f"Merge stretto/{spec.run} into {spec.target}")
+        if files := listing(merge.conflicts):
+            message = f"The work conflicts with {spec.target} in {files}, so {spec.target} was not moved."
+            raise Halt("conflict", message, self.redo)
+        return merge
 
     async def check_and_move(self, merge: Merge) -> bool:
         async def check(_: Attempt) -> Judgement:

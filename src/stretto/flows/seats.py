@@ -1,71 +1,147 @@
 """A run's agents at work: whose turn it is, the session that each continues, and who may judge whom."""
 
+import shutil
 from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 from stretto.agents.agent import Agent, Outcome, Session
 from stretto.agents.chain import Chain, failed
 from stretto.agents.questions import Questions
-from stretto.agents.turn import Turn
+from stretto.agents.turn import JUDGES, Commons, Turn
 from stretto.core.outcomes import Halt
-from stretto.flows.spec import Spec
+from stretto.flows.prompts import render
+from stretto.flows.spec import Spec, role_of
 from stretto.runtime.run import Attempt, Run
+from stretto.runtime.tasks import uninterrupted
 from stretto.workspace.place import Place
+from stretto.workspace.processes import Launcher
+from stretto.workspace.worktree import Worktree
+
+AUTHORS = ("planner", "developer")
 
 
 class Seats:
-    def __init__(self, run: Run, spec: Spec) -> None:
-        self._run, self._spec = run, spec
+    def __init__(self, launcher: Launcher, commons: Commons, spec: Spec) -> None:
+        self.run, self.launcher, self.commons, self.spec = launcher.run, launcher, commons, spec
         self._sessions: dict[str, dict[str, Session | None]] = defaultdict(dict)
         self.seen: set[int] = set()  # the amendments that the one who does the work has had
 
-    def __enter__(self) -> Self:
-        self._questions = Questions(self._run)
-        return self
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, run: Run, spec: Spec, above: "Seats | None" = None) -> AsyncIterator[Self]:
+        async with AsyncExitStack() as stack:
+            launcher = await stack.enter_async_context(Launcher(run, above.launcher if above else None))
+            commons = above.commons if above else Commons(spec.daily, await stack.enter_async_context(Questions.open()))
+            await commons.questions.take_over(run)
+            yield cls(launcher, commons, spec)
 
-    def __exit__(self, *exception: object) -> None:
-        self._questions.close()
+    @asynccontextmanager
+    async def view(self) -> AsyncIterator[Place]:
+        """A place to read in. In a repository, a throwaway copy of it, since a custom agent may write anyway."""
+        spec = self.spec
+        if spec.base:
+            worktree = Worktree(self.launcher, replace(spec.project, commands=()), "view")
+            try:
+                await worktree.show(spec.base)
+                worktree.cwd.mkdir(parents=True, exist_ok=True)
+                yield worktree
+            finally:
+                await uninterrupted(worktree.remove())
+        else:
+            place = Place(self.launcher, spec.project, "view")
+            try:
+                await place.prepare()
+                yield place
+            finally:
+                shutil.rmtree(place.scratch.parent, ignore_errors=True)
 
-    async def take(self, place: Place, attempt: Attempt, role: str, prompt: str) -> Outcome:
+    def prompt(self, key: str, template: str, **context: Any) -> str:
+        seat = self.spec.seats[key]
+        variables = {"goal": self.run.goal, "spec": self.spec, "seat": seat, **context}
+        return render(template, variables, self.spec.templates, seat.instructions, seat.context_budget)
+
+    async def take(self, place: Place, attempt: Attempt, key: str, prompt: str, writes: bool = False) -> Outcome:
         """Call within a step, and pass the step's outcome to `note`."""
-        spec = self._spec
-        turn = Turn(place, role, prompt, spec.daily, self._questions)
-        chain = Chain(turn, spec.seats[role], spec.downgrade, partial(self._eligible, role), dict(self._sessions[role]))
+        spec, role = self.spec, role_of(key)
+        turn = Turn(place, role, prompt, writes, self.commons, spec.policy)
+        downgrade = spec.downgrade and any(seat.downgrade for seat in spec.seats.values())
+        chain = Chain(turn, spec.seats[key], downgrade, partial(self._eligible, role), dict(self._sessions[key]))
         return await chain.take(attempt)
 
-    def note(self, role: str, outcome: Outcome) -> Outcome:
-        self._sessions[role][outcome.agent] = outcome.session
-        if role != "reviewer" and outcome.failure in (None, "timeout"):
+    def note(self, key: str, outcome: Outcome) -> Outcome:
+        self._sessions[key][outcome.agent] = outcome.session
+        if role_of(key) not in JUDGES and outcome.failure in (None, "timeout"):
             self.seen.update(outcome.seen)
+        return outcome
+
+    async def consult(
+        self,
+        place: Place,
+        key: str,
+        template: str,
+        doing: str = "",
+        keep: str = "",
+        *,
+        writes: bool = False,
+        **context: Any,
+    ) -> Outcome:
+        """A step that is one turn. Those of different seats may run at once. `keep` names a file for the answer."""
+
+        async def turn(attempt: Attempt) -> Outcome:
+            if doing:
+                self.run.emit("phase", text=f"{self.name(key)} is {doing}", facts={"phase": doing})
+            outcome = await self.take(place, attempt, key, self.prompt(key, template, **context), writes)
+            if keep and not outcome.failure:
+                self.run.keep(keep, outcome.answer)
+            return outcome
+
+        return self.note(key, await self.run.step(key, Outcome, turn, template))
+
+    async def insist(
+        self, place: Place, key: str, template: str, doing: str = "", keep: str = "", **context: Any
+    ) -> Outcome:
+        """The same, but a failure halts the run, and resuming it tries again."""
+        while (outcome := await self.consult(place, key, template, doing, keep, **context)).failure:
+            self.run.halt(self.failed(key, outcome))
         return outcome
 
     def amended(self) -> bool:
         """Whether there is an amendment that the one who does the work has not had."""
-        return self._run.read("amended", any(sent.id not in self.seen for sent in self._run.amendments()))
+        return self.run.read("amended", any(sent.id not in self.seen for sent in self.run.amendments()))
 
-    def label(self, role: str, outcome: Outcome) -> str:
-        return next(str(agent) for agent in self._spec.seats[role].everyone if agent.name == outcome.agent)
+    def note_delivered(self) -> None:
+        """Count what the runs beneath this one have had."""
+        self.seen.update(self.run.read("delivered", [m.id for m in self.run.amendments() if m.state == "delivered"]))
 
-    def failed(self, role: str, outcome: Outcome) -> Halt:
-        return failed(self._run, self._spec.seats[role], role, outcome)
+    def name(self, key: str) -> str:
+        """Tells apart the seats of a role that one agent holds."""
+        first = self.spec.seats[key].agents[0]
+        twins = [other for other in self.spec.panel(role_of(key)) if self.spec.seats[other].agents[0] == first]
+        return f"{first}{f' #{twins.index(key) + 1}' * (len(twins) > 1)}"
+
+    def agent(self, key: str, outcome: Outcome) -> Agent:
+        return next(agent for agent in self.spec.seats[key].everyone if agent.name == outcome.agent)
+
+    def failed(self, key: str, outcome: Outcome) -> Halt:
+        return failed(self.run, self.spec.seats[key], role_of(key), outcome)
 
     def _eligible(self, role: str, agent: Agent) -> bool:
-        """No fallback makes an author the judge, or leaves the work without one."""
-        spec = self._spec
-        if spec.self_review or role not in ("developer", "reviewer"):
+        """No fallback makes an author the judge, or leaves a judge's seat without one."""
+        spec = self.spec
+        if spec.self_review or role not in (*AUTHORS, "reviewer"):
             return True
-        writers, judges = spec.seats["developer"].everyone, spec.seats["reviewer"].agents
-        if not any(
-            one.same_judge(other) for one in (*writers, *spec.authors) for other in spec.seats["reviewer"].everyone
-        ):
+        writers = spec.agents(*AUTHORS)
+        if not any(one.same_judge(other) for one in (*writers, *spec.authors) for other in spec.agents("reviewer")):
             return True
         wrote = {
-            call.turn["agent"]
-            for call in self._run.store.spend.beneath(self._run.id)
-            if call.turn["role"] == "developer"
+            call.turn["agent"] for call in self.run.store.spend.beneath(self.run.id) if call.turn["role"] in AUTHORS
         }
         authors = [*spec.authors, *(each for each in writers if each.name in wrote)]
         if role == "reviewer":
             return not any(map(agent.same_judge, authors))
-        return any(not any(map(judge.same_judge, [*authors, agent])) for judge in judges)
+        seats = (spec.seats[key].agents for key in spec.panel("reviewer"))
+        return all(any(not any(map(judge.same_judge, [*authors, agent])) for judge in judges) for judges in seats)

@@ -1,37 +1,163 @@
 """What a run is asked to do. It is frozen in the store when the run starts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from stretto.agents.agent import Agent, Allowance
 from stretto.agents.chain import Seat
 from stretto.checks.command import CheckPolicy
+from stretto.core.events import Json
+from stretto.workspace.policy import Policy
 from stretto.workspace.project import Project
+from stretto.workspace.snapshots import Watch
+
+PhaseName = Literal["planning", "discuss", "spec-check", "dev", "review"]
+Seating = dict[str, Seat]  # by role; further seats of a role have keys such as `reviewer.2`
+
+
+def role_of(key: str) -> str:
+    return key.partition(".")[0]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A node of a stage graph, or one runner in a race."""
+
+    name: str
+    task: str
+    dependencies: tuple[str, ...] = ()
+    seats: Seating = field(default_factory=dict)  # in place of the run's seats of the same roles
+    timeout: float | None = None
+    checks: tuple[str, ...] | None = None  # in place of the project's
+    criteria: tuple[str, ...] = ()
+    scope: tuple[str, ...] = ()
+    may_fail: bool = False
+
+
+@dataclass(frozen=True)
+class ChainStage:
+    name: str
+    spec: "Spec"
+    limits: Json
+    outputs: dict[str, str]
+    may_fail: bool
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What a child run is told of the whole."""
+
+    goal: str | None  # if its own is only a part of this one
+    handoffs: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Greenfield:
+    files: tuple[str, ...]
+    task: str = ""
+    skeleton: dict[str, str] = field(default_factory=dict)  # its path and its text
+
+
+@dataclass(frozen=True)
+class Moa:
+    rounds: int
+    report: str  # the file that holds the result
+    purpose: Literal["analyze", "plan", "review"] = "analyze"
+    target: str = ""
+    scope: str = ""
+    granularity: str = "auto"
+
+
+@dataclass(frozen=True)
+class Branch:
+    id: str
+    prompt: str
+    lanes: tuple[str, ...] = ()  # its own order of agents
+    pinned: bool = False
+    write: str | None = None
+    files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Swarm:
+    """Each lane has a seat, `worker.<lane>`."""
+
+    workers: tuple[str, ...]
+    branches: tuple[Branch, ...] = ()  # without any, the planner splits the goal
+    spread: bool = True  # whether the workers take turns, or the first is preferred
+    verify: bool = True
+    verifiers: tuple[str, ...] = ()
+    spares: tuple[str, ...] = ()  # lanes that only specs name, which may verify too
+    verify_map: dict[str, str] = field(default_factory=dict)
+    retries: int = 2
+    pin_wait: float = 120
+    out: str | None = None
 
 
 @dataclass(frozen=True)
 class Spec:
     project: Project
-    seats: dict[str, Seat]  # by role
+    seats: Seating
     base: str | None = None  # None outside a repository
-    checks: CheckPolicy = CheckPolicy()  # noqa: RUF009
+    checks: CheckPolicy = field(default_factory=CheckPolicy)
     criteria: tuple[str, ...] = ()
     human_gate: bool = False
     plateau: int = 3
     config: tuple[str, ...] = ()  # the files that secrets and budgets are read from again on resume
+    switched: tuple[str, ...] = ()  # the agents that flags made other than those files say
     self_review: bool = False
-    daily: Allowance = Allowance()  # noqa: RUF009
+    daily: Allowance = field(default_factory=Allowance)
     downgrade: bool = False  # at a budget's limit, instead of halting
     start: str | None = None  # for a fork: the commit that its work goes on from
     authors: tuple[Agent, ...] = ()  # and who wrote that
     subject: str | None = None  # for a question: the run that it is about
+    repair: bool = False  # the checks are expected not to start
+    pull_request: bool = False  # for a repair
 
-    @property
-    def everyone(self) -> list[Agent]:
-        return [agent for seat in self.seats.values() for agent in seat.everyone]
+    mode: str = "call"
+    phases: tuple[PhaseName, ...] = ()
+    unanimous: bool = False
+    templates: dict[str, str] = field(default_factory=dict)
+    stages: tuple[Stage, ...] = ()
+    race: Literal["first", "judge"] | None = None
+    width: int = 4  # stages or branches at once
+    keep_going: bool = True
+    chain: tuple[ChainStage, ...] = ()
+    assignment: Assignment | None = None
+    greenfield: Greenfield | None = None
+    moa: Moa | None = None
+    swarm: Swarm | None = None
+
+    policy: Policy | None = None
+    watch: Watch = field(default_factory=Watch)
+    scope: tuple[str, ...] = ()
+
+    def panel(self, role: str) -> list[str]:
+        return [key for key in self.seats if role_of(key) == role]
+
+    def seating_of(self, stage: Stage) -> Seating:
+        replaced = set(map(role_of, stage.seats))
+        return {key: seat for key, seat in self.seats.items() if role_of(key) not in replaced} | stage.seats
+
+    def agents(self, *roles: str) -> list[Agent]:
+        """Everyone who might take one of these roles, here or in a stage; without roles, any."""
+        seatings = (self.seats, *(stage.seats for stage in self.stages))
+        seats = (seat for each in seatings for key, seat in each.items() if not roles or role_of(key) in roles)
+        chained = (agent for stage in self.chain for agent in stage.spec.agents(*roles))
+        return [*(agent for seat in seats for agent in seat.everyone), *chained]
 
     def map_agents(self, change: Callable[[Agent], Agent]) -> "Spec":
-        return replace(self, seats={role: seat.map(change) for role, seat in self.seats.items()})
+        """Not those of a chain's stages, which have configurations of their own."""
+
+        def reseat(seats: Seating) -> Seating:
+            return {key: seat.map(change) for key, seat in seats.items()}
+
+        stages = tuple(replace(stage, seats=reseat(stage.seats)) for stage in self.stages)
+        return replace(self, seats=reseat(self.seats), stages=stages)
+
+    def map_chain(self, change: Callable[["Spec"], "Spec"]) -> "Spec":
+        return replace(self, chain=tuple(replace(stage, spec=change(stage.spec)) for stage in self.chain))
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 import asyncio
 import os
 import time
+import traceback
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from dataclasses import asdict, replace
+from contextlib import nullcontext, suppress
+from functools import cache
 
 from stretto.core.errors import StrettoError, explain
 from stretto.core.events import Json
@@ -19,6 +20,7 @@ from stretto.store.redaction import Masker
 from stretto.store.store import Entry, Lease, NewRun, Store
 
 Flow = Callable[[Run], Awaitable[None]]
+CRASH_FILE = "crash.txt"
 _NO_ENDING: Json = dict.fromkeys(("reason", "message", "next_step", "awaiting_approval", "waiting"))
 _STOPPED: Json = {"reason": "stopped", "message": "A person stopped this run."}
 
@@ -29,7 +31,12 @@ class _Stopped(Exception):
 
 def claim(store: Store, run_id: str) -> Lease | None:
     """Take a run's lease for this process. None while another living process has it."""
-    return store.claim(run_id, identify(os.getpid()) or "", alive)
+    return store.claim(run_id, _identity(os.getpid()), alive)
+
+
+@cache
+def _identity(own_pid: int) -> str:
+    return identify(own_pid) or ""
 
 
 def begin(store: Store, run_id: str) -> Lease | None:
@@ -37,7 +44,8 @@ def begin(store: Store, run_id: str) -> Lease | None:
     with store.transaction():
         if lease := claim(store, run_id):
             store.set_status(lease, "running")
-            claimed = Entry(time.time(), "claimed", None, {"epoch": lease.epoch, "facts": _NO_ENDING})
+            again = store.last_seq(run_id) > 1  # a detached run is claimed twice before anything happens
+            claimed = Entry(time.time(), "claimed", None, {"epoch": lease.epoch, "again": again, "facts": _NO_ENDING})
             store.append(lease, [claimed], store.get(run_id).elapsed)
         return lease
 
@@ -48,11 +56,12 @@ def create(store: Store, run: NewRun) -> Lease | None:
         return begin(store, run.id) if store.create(run) else None
 
 
-async def drive(link: Link, lease: Lease, masker: Masker, flow: Flow) -> None:
+async def drive(link: Link, lease: Lease, masker: Masker, flow: Flow, above: Run | None = None) -> None:
     """Run the flow to an ending. Cancellation and Stretto's own errors are recorded, and then raised."""
-    run = Run(link, lease, masker)
+    run = Run(link, lease, masker, above)
     try:
-        await _within_limits(run, flow)
+        with above.clock.following(run.clock) if above else nullcontext():
+            await _within_limits(run, flow)
     except Halt as halt:
         facts = {"reason": halt.reason, "message": halt.message, "next_step": halt.next_step}
         await _end(run, "halted", facts | {"awaiting_approval": halt.approval}, halt.step)
@@ -63,27 +72,14 @@ async def drive(link: Link, lease: Lease, masker: Masker, flow: Flow) -> None:
         raise
     except Exception as error:
         next_step = f"`stretto resume {run.id}` goes on from the last finished step."
+        if not isinstance(error, StrettoError | OSError):
+            with suppress(OSError):
+                run.top.keep(CRASH_FILE, traceback.format_exc())
         with suppress(StrettoError):  # the store may be what failed; the run then shows as interrupted
             await _end(run, "failed", {"reason": "error", "message": explain(error), "next_step": next_step})
         raise
     else:
         await _end(run, "done", {})
-
-
-async def drive_child(parent: Run, name: str, kind: str, goal: str, flow: Flow) -> str:
-    """Drive a run beneath `parent`, or finish driving it after a crash. Returns its id."""
-    store, child = parent.store, f"{parent.id}.{name}"
-
-    limits = asdict(replace(parent.limits, budget_usd=None, budget_tokens=None))  # it is under its parent's
-
-    @store.transaction()
-    def adopt() -> Lease | None:
-        store.create(NewRun(child, kind, goal, {}, limits, {}, parent.id))
-        return None if store.get(child).status in ("done", "halted", "stopped") else begin(store, child)
-
-    if lease := await parent.commit(adopt):
-        await drive(parent.link, lease, parent.masker, flow)
-    return child
 
 
 async def _obey(run: Run) -> None:
@@ -101,9 +97,9 @@ async def _obey(run: Run) -> None:
     await run.replayed.wait()
     while control() != "stop":
         if control() is None:
-            await run.link.changed()
+            await run.link.polled()
             continue
-        with run.clock.held():
+        with run.clock.held(paused=True):
             await become("paused")
             await run.link.until(lambda: control() != "pause")
             if control() is None:

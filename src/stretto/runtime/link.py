@@ -20,7 +20,7 @@ class Link:
     def __init__(self, store: Store, writer: ThreadPoolExecutor) -> None:
         self.store = store
         self._writer = writer
-        self._change = asyncio.Event()
+        self._change, self._poll = asyncio.Event(), asyncio.Event()
 
     @classmethod
     @asynccontextmanager
@@ -32,7 +32,7 @@ class Link:
             seen = None
             while not closed.wait(POLL_SECONDS):
                 if seen != (seen := store.database.data_version()):
-                    loop.call_soon_threadsafe(link._wake)
+                    loop.call_soon_threadsafe(link._polled)
 
         async def polling() -> None:
             await loop.run_in_executor(poller, poll)
@@ -56,12 +56,21 @@ class Link:
         """Wait for the next write by any process."""
         await self._change.wait()
 
+    async def polled(self) -> None:
+        """The same, but woken by the poller alone, so that a stream of writes wakes it only now and then."""
+        await self._poll.wait()
+
     async def until(self, condition: Callable[[], object], also_every: float | None = None) -> None:
         """`also_every` is for a condition that can come true without a write, as when a process dies."""
         while not condition():
             with suppress(TimeoutError):
                 async with asyncio.timeout(also_every):
                     await self.changed()
+
+    def _polled(self) -> None:
+        self._poll.set()
+        self._poll = asyncio.Event()
+        self._wake()
 
     def _wake(self) -> None:
         self._change.set()

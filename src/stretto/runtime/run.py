@@ -16,6 +16,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -51,18 +52,22 @@ class Attempt:
 
 
 class Run:
-    def __init__(self, link: Link, lease: Lease, masker: Masker) -> None:
+    def __init__(self, link: Link, lease: Lease, masker: Masker, above: "Run | None" = None) -> None:
+        """`above` is the run that drives this one."""
         row = link.store.get(lease.run_id)
+        self.above = above
+        self.top: Run = above.top if above else self
         self.link, self.store, self.lease, self.masker = link, link.store, lease, masker
         self.id, self.goal, self.limits = row.id, row.goal, Limits(**row.limits)
         self.clock = Clock(row.elapsed)
         self.replayed = asyncio.Event()  # set when the flow has caught up with the journal
         self.freezers: list[Callable[[bool], Awaitable[None]]] = []  # told when a pause begins and ends
+        self.ports: dict[str, int] = {}  # of its worktrees
         self._occurrences: Counter[str] = Counter()
         self._pending: list[Entry] = []
         self._has_pending = asyncio.Event()
         self._log_folder = self.store.home.logs(self.id)
-        self._logs = len(list(self._log_folder.glob("*")))
+        self._logs = len(list(self._log_folder.glob("*"))) if self._log_folder.exists() else 0
         self._finished: dict[str, Json] = {}
         self.unfinished: dict[str, list[Event]] = {}
         for event in self.store.events(self.id):
@@ -121,11 +126,12 @@ class Run:
         """What people have added to the goal, of this run or of one above it."""
         return [sent for sent in self.store.inbox.above(self.id, "interjection") if sent.state != "refused"]
 
-    async def close_inbox(self, seen: set[int]) -> bool:
-        """Take no more interjections, unless one has come that is not among those `seen`. True if it closed."""
+    async def close_inbox(self, seen: set[int], *, tasks_too: bool = False) -> bool:
+        """Take no more interjections, unless one is not among those `seen`, or a task is ready. True if it closed."""
 
         def close() -> tuple[bool, Json]:
             closed = all(sent.id in seen for sent in self.amendments())
+            closed &= not (tasks_too and self.store.tasks.next_ready(self.id))
             return closed, {"closed": closed}
 
         return await self._transact("close", close)
@@ -139,8 +145,12 @@ class Run:
         def reply() -> str:
             return next(each.reply for each in inbox.of(self.id, "question") if each.id == asked) or ""
 
-        with self.clock.held():
-            await self.link.until(reply)
+        try:
+            with self.clock.held():
+                await self.link.until(reply)
+        finally:
+            if not reply():  # whoever asked has gone
+                await self.commit(lambda: inbox.withdraw(asked))
         self.emit("note", text=f"Answered: {reply()}")
         return reply()
 
@@ -167,13 +177,24 @@ class Run:
 
     def log(self, name: str) -> Log:
         """A new file among the run's logs, numbered so that they list in order."""
-        self._log_folder.mkdir(parents=True, exist_ok=True)
+        if not self._logs:
+            self._log_folder.mkdir(parents=True, exist_ok=True)
         self._logs += 1
         return Log(self._log_folder / f"{self._logs:04}-{name}", self.masker)
+
+    def keep(self, name: str, text: str, folder: Path | None = None) -> Path:
+        """Within a step: write a file for a person to open, by default among the run's files."""
+        path = (folder or self.store.home.files(self.id)) / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{self.masker.text(text).rstrip()}\n", "utf-8")
+        return path
 
     def journal(self, kind: str, step: str | None, data: Json) -> None:
         self._pending.append(Entry(time.time(), kind, step, data))
         self._has_pending.set()
+        if self.above and data.get("text") and kind != "activity":
+            name = self.id.removeprefix(f"{self.above.id}.")
+            self.above.journal(kind, None, {"text": f"[{name}] {data['text']}"})
 
     def append(self, kind: str, step: str | None, data: Json) -> None:
         """Journal an event from within `commit`."""
@@ -185,13 +206,17 @@ class Run:
         def write() -> T:
             # Events stay pending until they are on disk, so a batch that fails leaves no gap in the journal.
             batch = self._pending[:]
-            with self.store.transaction(sync):
+            with self.store.transaction(sync and not self.above):
                 self.store.append(self.lease, batch, self.clock.elapsed)
                 result = also()
             del self._pending[: len(batch)]
             return result
 
-        return await self.link.write(write)
+        try:
+            return await self.link.write(write)
+        finally:
+            if self.above:  # the runs beneath one top run share its next synced commit
+                self.top._has_pending.set()
 
     async def keep_committing(self) -> None:
         while await self._has_pending.wait():

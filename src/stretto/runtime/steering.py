@@ -17,7 +17,7 @@ def interject(store: Store, run_id: str, text: str, now: bool = False) -> int:
     """Queue an amendment to the goal, for the run and everything beneath it."""
     text = message(text, "message")
     with store.transaction():
-        run = _unfinished(store, run_id, "takes no more messages; start a new run, or fork this one")
+        run = unfinished(store, run_id, "takes no more messages; start a new run, or fork this one")
         if run.kind in ("verify", "land"):
             raise StrettoError(f"Run {run_id} only runs checks, so it has no agent to tell; steer {run.parent_id}.")
         return store.inbox.post(run_id, "interjection", text, now)
@@ -27,7 +27,7 @@ def answer(store: Store, run_id: str, text: str, question: int | None = None) ->
     """Answer the oldest open question in the run's subtree, or the one with this id."""
     text = message(text, "answer")
     with store.transaction():
-        _unfinished(store, run_id, "has no open question")
+        unfinished(store, run_id, "has no open question")
         if not (asked := [each for each in open_questions(store, run_id) if question in (None, each.id)]):
             which = "no open question" if question is None else f"no open question {question}"
             raise StrettoError(f"Run {run_id} has {which}; to tell it something, use `stretto interject`.")
@@ -37,7 +37,7 @@ def answer(store: Store, run_id: str, text: str, question: int | None = None) ->
 def pause(store: Store, run_id: str) -> None:
     """Returns once every process of the run and its descendants is frozen."""
     with store.transaction():
-        if (status := status_of(store, _unfinished(store, run_id, "cannot be paused"))) not in LIVE:
+        if (status := status_of(store, unfinished(store, run_id, "cannot be paused"))) not in LIVE:
             raise StrettoError(f"Run {run_id} is {status}, so there is nothing to pause.")
         store.set_control(run_id, "pause")
     _await_each(store, run_id, lambda run: run.status != "running" or store.control(run.id) != "pause")
@@ -57,7 +57,7 @@ def request_stop(store: Store, run_id: str) -> None:
     """Returns once no process drives the run. One that nothing was driving has yet to be wound up."""
     with store.transaction():
         if store.get(run_id).status != "stopped":
-            _unfinished(store, run_id, "cannot be stopped")
+            unfinished(store, run_id, "cannot be stopped")
         store.set_control(run_id, "stop")
     _await_each(store, run_id, lambda run: store.get(run_id).status not in LIVE)
 
@@ -70,7 +70,7 @@ def message(text: str, what: str) -> str:
     return Masker(users_secrets()).text(text.strip())
 
 
-def _unfinished(store: Store, run_id: str, consequence: str) -> RunRow:
+def unfinished(store: Store, run_id: str, consequence: str) -> RunRow:
     run = store.get(run_id)
     if run.status in ("done", "stopped") or run.facts.get("closed"):
         raise StrettoError(f"Run {run_id} is {'stopped' if run.status == 'stopped' else 'done'} and {consequence}.")

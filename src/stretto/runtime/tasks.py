@@ -1,7 +1,7 @@
 """Shapes of concurrency in which every task has an owner that waits for it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -27,6 +27,17 @@ async def alongside(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[
 async def both(one: Coroutine[Any, Any, T], other: Coroutine[Any, Any, U]) -> tuple[T, U]:
     async with alongside(other) as task:
         return await one, await task
+
+
+async def each(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Run them at once. One's error is raised only when all have ended, so that it costs no other its work."""
+    if len(works := list(works)) == 1:
+        return [await works[0]]
+    results = await asyncio.gather(*works, return_exceptions=True)
+    for error in results:
+        if isinstance(error, BaseException):
+            raise error
+    return results  # type: ignore[return-value]
 
 
 async def uninterrupted(work: Awaitable[T]) -> T:

@@ -2,7 +2,9 @@
 
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE, UNKNOWN_USAGE, Status, total_usage
+from stretto.core.text import one_line
 from stretto.runtime.identity import alive
+from stretto.store.home import MANIFEST
 from stretto.store.inbox import Message
 from stretto.store.spend import Call
 from stretto.store.store import RunRow, Store
@@ -12,6 +14,10 @@ _DEFAULT_FACTS: Json = {
     "rounds": 0,
     "verified": False,
 }
+
+
+_OF_BRANCH = ("agent", "answer", "verifier", "verdict", "objection", "changed")
+_OF_STAGE = ("branch", "commit", "merged", "rounds", "ports")
 
 
 def driven(run: RunRow) -> bool:
@@ -47,6 +53,10 @@ def describe(store: Store, run_id: str) -> Json:
         facts |= child.facts.get("of_parent", {})  # what a child did to its parent's work, such as landing it
     for internal in ("of_parent", "closed", "waiting"):
         facts.pop(internal, None)
+    if "branches" in facts:
+        facts["branches"] = _tasks(store, run.id, children, _OF_BRANCH)
+    elif stages := _tasks(store, run.id, children, _OF_STAGE):
+        facts["stages"] = stages
     # A call whose driver died never reported its cost.
     calls = [call for call in store.spend.beneath(run.id, detached_too=True) if not in_flight(call)]
     return {
@@ -65,7 +75,29 @@ def describe(store: Store, run_id: str) -> Json:
         "elapsed": round(run.elapsed, 3),
         "created_at": run.created_at,
         "logs": str(store.home.logs(run.id)),
+        "files": str(files) if (files := store.home.files(run.id)).exists() else None,
+        "manifest": str(files / MANIFEST) if status in ("halted", "failed") and (files / MANIFEST).exists() else None,
     }
+
+
+def branches_of(store: Store, run_id: str) -> list[Json]:
+    return _tasks(store, run_id, store.children(run_id), _OF_BRANCH)
+
+
+def _tasks(store: Store, run_id: str, children: list[RunRow], shown: tuple[str, ...]) -> list[Json]:
+    """A swarm's branches or a pipeline's stages, each with what its latest attempt has to show."""
+    rows, entries = {child.id: child for child in children}, []
+    for task in store.tasks.all(run_id):
+        child = rows.get(task.run_id or "")
+        facts = child.facts if child else {}
+        status: str = status_of(store, child) if child and task.status == "running" else task.status
+        status = {"proposed": "blocked" if task.blockers else "queued", "completed": "done"}.get(status, status)
+        if status == "failed" and child:
+            parked = child.kind == "branch" and facts["reason"] == "agent_failed" and "answer" not in facts
+            status = "parked" if parked else child.status
+        entry = {"id": task.id, "status": status, "run": task.run_id, "task": one_line(task.data["goal"], 500)}
+        entries.append(entry | {name: facts.get(name) for name in ("reason", "message", *shown)})
+    return entries
 
 
 def _advice(run: RunRow, status: Status, questions: list[Message]) -> Json:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from stretto.core.errors import DiskFull, StrettoError
 
+MANIFEST = "manifest.json"  # among a halted run's files
 MIN_FREE_BYTES = 16 * 2**20
 
 
@@ -13,6 +14,7 @@ class Home:
         self.root = root
         self.database = database or root / "store.db"
         self.config = root / "config.yaml"
+        self.snapshots = root / "snapshots"
 
     @classmethod
     def from_environment(cls) -> "Home":
@@ -24,6 +26,10 @@ class Home:
 
     def logs(self, run_id: str) -> Path:
         return self.root / "logs" / run_id
+
+    def files(self, run_id: str) -> Path:
+        """Plans, reviews and reports. Unlike logs, they are kept."""
+        return self.root / "files" / run_id
 
     def worktrees(self, run_id: str) -> Path:
         return self.root / "worktrees" / run_id

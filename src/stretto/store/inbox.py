@@ -44,6 +44,9 @@ class Inbox:
     def deliver(self, id: int, reply: str | None = None) -> None:
         self._query("UPDATE messages SET state = 'delivered', reply = ? WHERE id = ? AND state = 'queued'", reply, id)
 
+    def withdraw(self, id: int) -> None:
+        self._query("UPDATE messages SET state = 'refused' WHERE id = ? AND state = 'queued'", id)
+
     def refuse(self, run_id: str, kind: Kind | None = None) -> None:
         """Refuse what is still queued."""
         self._query(

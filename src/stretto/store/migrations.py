@@ -55,4 +55,25 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
             port INTEGER PRIMARY KEY,
             run_id TEXT NOT NULL REFERENCES runs (id))""",
     ),
+    "tasks": (
+        """CREATE TABLE tasks (
+            scope TEXT NOT NULL,
+            id TEXT NOT NULL,
+            position INTEGER NOT NULL,
+            status TEXT NOT NULL,
+            target TEXT NOT NULL,
+            blockers INTEGER NOT NULL,
+            attempts INTEGER NOT NULL,
+            run_id TEXT REFERENCES runs (id),
+            data TEXT NOT NULL,
+            PRIMARY KEY (scope, id))""",
+        "CREATE INDEX tasks_in_order ON tasks (scope, position)",
+        "CREATE INDEX tasks_ready ON tasks (scope, position) WHERE status = 'proposed' AND blockers = 0",
+        "CREATE INDEX tasks_by_run ON tasks (run_id)",
+        """CREATE TABLE dependencies (
+            scope TEXT NOT NULL,
+            dependency TEXT NOT NULL,
+            task TEXT NOT NULL,
+            PRIMARY KEY (scope, dependency, task))""",
+    ),
 }

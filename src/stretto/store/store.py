@@ -13,6 +13,7 @@ from stretto.store.database import Database
 from stretto.store.home import Home
 from stretto.store.inbox import Inbox
 from stretto.store.spend import Spend
+from stretto.store.tasks import Tasks
 from stretto.store.tree import ATTACHED, LINE
 
 
@@ -71,7 +72,7 @@ class Store:
         self.database = Database(home.database)
         self.transaction = self.database.transaction
         self._query = self.database.query
-        self.inbox, self.spend = Inbox(self.database), Spend(self.database)
+        self.inbox, self.spend, self.tasks = Inbox(self.database), Spend(self.database), Tasks(self.database)
 
     # Runs
 
@@ -107,18 +108,23 @@ class Store:
     def children(self, run_id: str) -> list[RunRow]:
         return self._runs("WHERE parent_id = ? ORDER BY created_at", run_id)
 
-    def unended_beneath(self, run_id: str) -> list[RunRow]:
+    def unended_beneath(self, run_id: str, also: Status = "running") -> list[RunRow]:
         """The run and its attached descendants, where their rows say that they are under way."""
         return self._runs(
-            "WHERE id IN (SELECT id FROM tree) AND status IN ('running', 'paused')", run_id, scope=ATTACHED
+            "WHERE id IN (SELECT id FROM tree) AND status IN ('running', 'paused', ?)", run_id, also, scope=ATTACHED
         )
 
     def limits_above(self, run_id: str) -> dict[str, Json]:
         """The limits of the run, then of each ancestor that it is attached to."""
         return {id: json.loads(limits) for id, limits in self._query(f"{LINE} SELECT id, limits FROM line", run_id)}
 
+    def top(self, run_id: str) -> str:
+        """The highest run that this one is attached to, whose process drives it."""
+        return list(self.limits_above(run_id))[-1]
+
     def spec(self, run_id: str) -> Any:
-        return json.loads(self._query("SELECT spec FROM specs WHERE run_id = ?", run_id)[0][0])
+        """An attached run has none of its own: its work follows from its task and from its top run's spec."""
+        return json.loads(self._query("SELECT spec FROM specs WHERE run_id = ?", self.top(run_id))[0][0])
 
     def _runs(self, clause: str, *parameters: object, scope: str = "") -> list[RunRow]:
         rows = self._query(f"{scope} {_RUNS} {clause}", *parameters)
@@ -158,6 +164,13 @@ class Store:
             self._update(lease, status="queued", supervisor=supervisor)
             self.release(lease)
 
+    def requeue(self, run_id: str, limits: Json, supervisor: str | None) -> None:
+        """Have an attached run that has ended wait for `supervisor`, its top run's process, to take it up."""
+        self._query(
+            "UPDATE runs SET status = 'queued', limits = ?, supervisor = ? WHERE id = ? AND owner IS NULL",
+            *(json.dumps(limits), supervisor, run_id),
+        )
+
     def set_limits(self, lease: Lease, limits: Json) -> None:
         self._update(lease, limits=json.dumps(limits))
 
@@ -186,7 +199,7 @@ class Store:
             facts = self._update(lease, updated_at=time.time(), elapsed=elapsed)
             if news := {name: value for entry in entries for name, value in entry.data.get("facts", {}).items()}:
                 self._update(lease, facts=json.dumps(json.loads(facts) | news))
-            for seq, (at, kind, step, data) in enumerate(entries, self.last_seq(lease.run_id) + 1):
+            for seq, (at, kind, step, data) in enumerate(entries, self.last_seq(lease.run_id) + 1 if entries else 0):
                 row = lease.run_id, seq, at, kind, step, json.dumps(data)
                 self._query("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", *row)
 

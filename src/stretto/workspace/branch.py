@@ -4,7 +4,6 @@ import os
 import shutil
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from stretto.core.errors import StrettoError
@@ -12,18 +11,12 @@ from stretto.runtime.tasks import both
 from stretto.workspace.git import Git, GitError
 from stretto.workspace.processes import Launcher
 from stretto.workspace.project import Project
-from stretto.workspace.repository import Repository
+from stretto.workspace.repository import Repository, Snapshot
 from stretto.workspace.sandbox import Mounts
 from stretto.workspace.worktree import WHOLE, Worktree, as_pattern
 
 # What running the tests leaves behind, in projects that do not ignore it themselves.
 LITTER = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".venv/", "node_modules/", ".DS_Store")
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    commit: str
-    tree: str
 
 
 def branch_of(run_id: str) -> str:
@@ -119,6 +112,13 @@ class BranchWorktree(Worktree):
             await self.git("checkout", "--quiet", "--force", "-B", self.branch, commit)
         self._clean_at = commit
         return aside
+
+    async def advance(self, commit: str) -> Snapshot:
+        """Move the branch, which holds no edits, to a commit that was made elsewhere."""
+        await self.attach(commit)
+        await self.git("checkout", "--quiet", "--force", "-B", self.branch, commit)
+        self._clean_at = commit
+        return (await self._head())[0]
 
     async def release(self) -> None:
         """Free the branch, so that the user can check it out."""

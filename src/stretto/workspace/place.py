@@ -1,8 +1,10 @@
 """Where an agent or a command works."""
 
+import copy
 import socket
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 from stretto.workspace.processes import Launcher
 from stretto.workspace.project import Project
@@ -18,6 +20,13 @@ class Place:
         self.scratch = self.run.store.home.worktrees(self.run.id) / name
         self.shared = self.scratch / "shared"  # those of them that a sandboxed process may write
         self.port = 0
+        self.open_to_all: list[Path] = []  # what even a read-only turn may write
+
+    def lent_to(self, launcher: Launcher) -> Self:
+        """The same place, for a run beneath the one that made it."""
+        place = copy.copy(self)
+        place.launcher, place.run = launcher, launcher.run
+        return place
 
     def confined(
         self, argv: Sequence[str], *, read_only: bool, state: Sequence[Path] = (), hidden: bool = False
@@ -25,7 +34,8 @@ class Place:
         """The command within the sandbox, if there is one. `state` is a CLI's own; `hidden` is for a hidden check."""
         if not self.project.sandbox.active:
             return list(argv)
-        mounts = Mounts(self.run.store.home, Path(self.project.repository), [self.shared, *state], [self.root])
+        writable = [self.shared, *self.open_to_all, *state]
+        mounts = Mounts(self.run.store.home, Path(self.project.repository), writable, [self.root])
         if not read_only:
             self.let_write(mounts)
         return self.project.sandbox.wrap(argv, self.cwd, mounts, hidden)
@@ -36,6 +46,10 @@ class Place:
     def environment(self, base: Mapping[str, str], role: str) -> dict[str, str]:
         return {**base, "STRETTO_RUN": self.run.id, "STRETTO_PORT": str(self.port), "STRETTO_ROLE": role}
 
+    async def prepare(self) -> None:
+        self.shared.mkdir(parents=True, exist_ok=True)
+        await self.reserve_port()
+
     async def reserve_port(self) -> None:
         """Find a free port that no other place has been given."""
         while True:
@@ -44,3 +58,18 @@ class Place:
                 self.port = probe.getsockname()[1]
             if await self.run.link.write(lambda: self.run.store.reserve_port(self.run.lease, self.port)):
                 return
+
+
+class OpenFolder(Place):
+    """A plain folder that an agent is meant to edit. `unseen` is hidden from it, but for what is `needed` there."""
+
+    def __init__(self, launcher: Launcher, project: Project, name: str, folder: Path | None = None) -> None:
+        super().__init__(launcher, project, name)
+        self.root = self.cwd = folder or self.scratch / "tree"
+        self.unseen: list[Path] = []
+        self.needed: list[Path] = []
+
+    def let_write(self, mounts: Mounts) -> None:
+        mounts.writable.append(self.root)
+        mounts.readable = [self.root / ".git", *self.needed]
+        mounts.hidden += self.unseen

@@ -90,35 +90,43 @@ Sink = Callable[[bytes], object]
 class Launcher:
     """Runs commands for one run. Entering it ends whatever a crashed driver of that run left behind."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, above: "Launcher | None" = None) -> None:
+        """Keepers are slow to start, so the runs in one process share those of the top one."""
         self.run = run
-        self._idle: list[_Keeper] = []
+        self._top: Launcher = above._top if above else self
+        self._idle: list[_Keeper] = self._top._idle if above else []
         self._keepers: list[_Keeper] = []
+        self._busy: set[_Keeper] = set()
         self._starting = asyncio.Lock()  # so that no process starts behind the back of a pause
         self._frozen: set[psutil.Process] = set()
 
     async def __aenter__(self) -> Self:
         run = self.run
-        leftovers = [event.data["process"] for event in run.store.events(run.id, kind="keeper")]
+        leftovers = (
+            [event.data["process"] for event in run.store.events(run.id, kind="keeper")] if self._top is self else []
+        )
         leftovers += [
             event.data["process"] for events in run.unfinished.values() for event in events if event.kind == "process"
         ]
         for identity in filter(alive, filter(None, leftovers)):
             await asyncio.to_thread(trees.end_tree, identity)
         self.run.freezers.append(self._freeze)
-        self._idle.append(self._new_keeper())  # it starts up while the worktree is made
+        if self._top is self:
+            self._idle.append(self._new_keeper())  # it starts up while the worktree is made
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await uninterrupted(asyncio.gather(*(asyncio.to_thread(held.close) for held in self._keepers)))
+        if self._keepers:
+            await uninterrupted(asyncio.gather(*(asyncio.to_thread(held.close) for held in self._keepers)))
 
     @asynccontextmanager
     async def start(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdout: Sink, stderr: Sink | None = None
     ) -> AsyncIterator[Process]:
         """The process and all its descendants end with the block. Without `stderr`, it joins `stdout`."""
-        held = self._idle.pop() if self._idle else self._new_keeper()
+        held = self._idle.pop() if self._idle else self._top._new_keeper()
         async with AsyncExitStack() as stack:
+            self._busy.add(held)
             with _Pipes() as pipes:
                 stdin = await pipes.input(stack)
                 pumps = [await pipes.output(stack, sink) for sink in (stdout, stderr) if sink]
@@ -146,6 +154,7 @@ class Launcher:
                 if not process.exit.done():
                     held.end()
                 await uninterrupted(process.exit)
+                self._busy.discard(held)
                 self._idle += reusable
 
     async def shell(
@@ -173,7 +182,7 @@ class Launcher:
         async with self._starting:
             if not frozen:
                 trees.thaw(self._frozen)
-            elif busy := [held.pid for held in self._keepers if held not in self._idle]:
+            elif busy := [held.pid for held in self._busy]:
                 self._frozen = await asyncio.to_thread(trees.freeze_descendants, busy)
 
     def _new_keeper(self) -> _Keeper:

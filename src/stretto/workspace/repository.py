@@ -29,6 +29,12 @@ class Change(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Snapshot:
+    commit: str
+    tree: str
+
+
+@dataclass(frozen=True)
 class Repository:
     root: Path
 
@@ -58,6 +64,9 @@ class Repository:
         """The commit that is checked out, and its branch unless it is detached."""
         commit, name = (await self.git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")).split("\n")
         return commit, name.removeprefix("refs/heads/") if name != "HEAD" else None
+
+    async def snapshot(self, commit: str) -> Snapshot:
+        return Snapshot(commit, await self.git("rev-parse", f"{commit}^{{tree}}"))
 
     async def uncommitted(self) -> list[str]:
         return [entry[3:] for entry in await self.git.paths("status", "--porcelain", "--no-renames", "-unormal")]
@@ -93,6 +102,12 @@ class Repository:
 
     async def read(self, blob: Blob | None) -> bytes:
         return await self.git.raw("cat-file", "blob", blob.id) if blob else b""
+
+    async def files(self, commit: str, *paths: str) -> dict[str, Blob]:
+        """Those at or beneath `paths`."""
+        entries = await self.git.paths("ls-tree", "-r", commit, "--", *(f":(literal){path}" for path in paths))
+        fields = (entry.partition("\t") for entry in entries)
+        return {path: Blob(*header.split()[::2]) for header, _, path in fields if " blob " in header}
 
     async def write(self, content: bytes) -> Blob:
         return Blob("100644", (await self.git.raw("hash-object", "-w", "--stdin", input=content)).decode().strip())

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -28,16 +28,17 @@ BASE = (
     "ALL",
     "--die-with-parent",
 )
-ALWAYS_CACHES = (".cache", ".npm")  # made if missing, since a process inside could not
-CACHES = (
-    ".local/share/pnpm/store",
-    ".local/share/uv/python",
-    ".yarn",
-    ".cargo",
-    "go/pkg",
-    ".m2/repository",
-    ".gradle/caches",
-)
+CACHES = {  # under the user's home, with the program that needs each
+    ".cache": "",
+    ".npm": "",
+    ".local/share/pnpm/store": "pnpm",
+    ".local/share/uv/python": "uv",
+    ".yarn": "yarn",
+    ".cargo": "cargo",
+    "go/pkg": "go",
+    ".m2/repository": "mvn",
+    ".gradle/caches": "java",
+}
 NOT_CACHES = (".cargo/bin", ".cargo/config.toml", ".cargo/env")
 CACHE_VARIABLES = ("XDG_CACHE_HOME", "UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache", "GOCACHE", "GOMODCACHE")
 
@@ -48,6 +49,12 @@ class Mounts:
     checkout: Path
     writable: list[Path]
     readable: list[Path]
+    hidden: list[Path] = field(default_factory=list)
+
+
+@cache
+def _caches_in_use() -> list[str]:
+    return [name for name, program in CACHES.items() if not program or shutil.which(program)]
 
 
 @cache
@@ -82,17 +89,21 @@ class Sandbox:
 
     def wrap(self, argv: Sequence[str], cwd: Path, mounts: Mounts, reveal: bool) -> list[str]:
         user, store = Path.home(), mounts.home.database
-        for name in ALWAYS_CACHES:
-            with suppress(OSError):
-                (user / name).mkdir(exist_ok=True)
+        for folder in (
+            *(user / name for name in _caches_in_use()),
+            *(Path(path) for path in self.write if not Path(path).suffix),
+        ):
+            with suppress(OSError):  # since a process inside could not make it
+                folder.mkdir(parents=True, exist_ok=True)
         caches: list[str | Path] = [
-            *(user / name for name in ALWAYS_CACHES + CACHES),
+            *(user / name for name in CACHES),
             *filter(None, map(os.environ.get, CACHE_VARIABLES)),
         ]
         hidden: list[str | Path] = [
             mounts.home.root,
             *(f"{store}{suffix}" for suffix in ("", "-wal", "-shm")),
             *(() if reveal else self.hide),
+            *mounts.hidden,
         ]
         rules: dict[Path, str] = {}
         layers: list[tuple[str, Sequence[str | Path]]] = [

@@ -90,7 +90,8 @@ class Worktree(Place):
         self.mend()
         self._copy_files()
         await self.reserve_port()
-        self.run.emit("worktree", name=self.name, path=str(self.root), port=self.port)
+        self.run.ports[self.name] = self.port
+        self.run.emit("worktree", name=self.name, path=str(self.root), facts={"ports": dict(self.run.ports)})
 
     def mend(self) -> None:
         """Undo what an ended process did to git's own files. Only this run's processes work here."""

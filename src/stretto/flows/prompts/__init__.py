@@ -1,28 +1,92 @@
-"""Prompts are templates in this folder, and fail on a missing variable."""
+"""Prompts are templates in this folder, and fail on a missing variable. A run may bring its own in their place."""
 
 import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import (
+    ChoiceLoader,
+    DictLoader,
+    Environment,
+    PackageLoader,
+    StrictUndefined,
+    TemplateError,
+    meta,
+    pass_context,
+)
+from jinja2.runtime import Context
 
-from stretto.core.text import clip, listing
+from stretto.core.errors import StrettoError
+from stretto.core.text import clip, listing, nearest
+
+SUFFIX = ".md.j2"
+CHARACTERS_PER_TOKEN = 4
+SMALLEST_SCALE = 1 / 256
+COMMON = {"goal", "spec", "seat", "scale"}
 
 
-def fenced(text: str, limit: int | None = None) -> str:
+@pass_context
+def fenced(context: Context, text: str, limit: int | None = None) -> str:
     """Quote text so that nothing in it can close the fence and pose as Stretto's own words."""
-    text = clip(text, limit) if limit else text
+    text = clip(text, max(int(limit * context["scale"]), 120)) if limit else text
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`{3,}", text))])
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
-_templates = Environment(
-    loader=PackageLoader("stretto.flows", "prompts"),
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-_templates.filters |= {"fenced": fenced, "listing": listing}
+@cache
+def _environment(overrides: tuple[tuple[str, str], ...] = ()) -> Environment:
+    own = DictLoader({name + SUFFIX: text for name, text in overrides})
+    environment = Environment(
+        loader=ChoiceLoader([own, PackageLoader("stretto.flows", "prompts")]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {"fenced": fenced, "listing": listing}
+    return environment
 
 
-def render(name: str, **variables: object) -> str:
-    return _templates.get_template(f"{name}.md.j2").render(variables).rstrip() + "\n"
+def render(
+    name: str, variables: Mapping[str, Any], overrides: Mapping[str, str], instructions: str, budget: int | None
+) -> str:
+    """To fit a `budget` in tokens, whatever is quoted with a limit shrinks. The goal and the instructions never do."""
+    template, scale = _environment(tuple(overrides.items())).get_template(name + SUFFIX), 1.0
+    while True:
+        try:
+            prompt = (
+                f"{instructions}\n\n" * bool(instructions) + template.render(variables, scale=scale).rstrip() + "\n"
+            )
+        except (TemplateError, TypeError) as error:
+            if not overrides:
+                raise
+            raise StrettoError(f"The template {name} failed ({error}); mend it and start a new run.") from None
+        if not budget or len(prompt) <= budget * CHARACTERS_PER_TOKEN or scale < SMALLEST_SCALE:
+            return prompt
+        scale *= 0.7
+
+
+def built_in() -> dict[str, str]:
+    environment = _environment()
+    assert environment.loader
+    names = environment.list_templates(filter_func=lambda name: name.endswith(SUFFIX))
+    return {name.removesuffix(SUFFIX): environment.loader.get_source(environment, name)[0] for name in names}
+
+
+def problem_with(name: str, text: str) -> str | None:
+    """An override may use the variables that the built-in template does."""
+    environment, originals = _environment(), built_in()
+    if name not in originals:
+        return f"there is no template of that name; did you mean {nearest(name, originals, 0)}{SUFFIX}?"
+    try:
+        environment.compile(text)
+    except TemplateError as error:
+        return f"line {getattr(error, 'lineno', 1)}: {error.message}"
+    ours, theirs, parts = (
+        meta.find_undeclared_variables(environment.parse(each)) for each in (originals[name], text, originals["parts"])
+    )
+    known = ours | COMMON | (parts if name in ("develop", "plan", "propose") else set())
+    if unknown := sorted(theirs - known):
+        return f"it uses `{unknown[0]}`, but the variables here are {', '.join(sorted(known))}"
+    return None

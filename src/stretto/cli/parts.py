@@ -1,0 +1,65 @@
+"""The rows that show a run's parts: its phases, stages and branches, its ports, and the audit of its result."""
+
+from collections import Counter
+
+from click import style
+
+from stretto.core.events import Json
+from stretto.core.text import count, listing, one_line, plain
+
+Rows = list[tuple[str, str]]
+MOST = 20
+_COLOURS = {"done": "green", "confirmed": "green", "running": "cyan", "refuted": "red", "failed": "red"}
+
+
+def planned(run: Json) -> Rows:
+    if "specs" in run:
+        what = count(run["specs"], "branch") if run["specs"] else "as the planner splits it"
+        return [("branches", f"{what}, up to {run['fanout']} at once{'' if run['verify'] else ', not verified'}")]
+    if run.get("mode", "code-dev") == "code-dev" and not run.get("graph"):
+        return []
+    rows = [("mode", run["mode"] + (f": {', '.join(run['phases'])}" if len(run.get("phases", ())) > 1 else ""))]
+    stages = [name + (f" (after {', '.join(needs)})" if needs else "") for name, needs in run.get("graph", {}).items()]
+    return rows + [("stages", listing(stages, MOST))] * bool(stages)
+
+
+def progress(run: Json) -> Rows:
+    label, parts = ("branches", run["branches"]) if "branches" in run else ("stages", run.get("stages", []))
+    shown = parts if len(parts) <= MOST else [each for each in parts if each["status"] not in ("done", "queued")][:MOST]
+    wide = max((len(each["id"]) for each in shown), default=0)
+    rows = [(label, tally(parts))] if len(parts) > MOST else []
+    return rows + [(label, f"{plain(each['id']):<{wide}}  {_standing(each)}") for each in shown]
+
+
+def tally(parts: list[Json]) -> str:
+    return ", ".join(f"{number:,} {status}" for status, number in Counter(each["status"] for each in parts).items())
+
+
+def ports(run: Json) -> str:
+    return ", ".join(f"{name} {port}" for name, port in (run.get("ports") or {}).items())
+
+
+def audit(run: Json) -> Rows:
+    drift = run.get("drift") or {}
+    judged = [each for each in drift.get("criteria", ()) if not any("log" in cited for cited in each["evidence"])]
+    rows = [("criteria", _criterion(each)) for each in judged[:MOST]]
+    if strayed := drift.get("outside_scope"):
+        rows.append(("drift", plain(f"Changed outside the scope: {listing(strayed)}.")))
+    return rows
+
+
+def _standing(part: Json) -> str:
+    word = (part["status"] == "done" and part.get("verdict")) or part["status"]
+    text = style(word, fg=_COLOURS.get(word, "yellow"))
+    text += f" ({part['reason']})" if word in ("halted", "waived") else ""
+    if part.get("agent"):
+        text += plain(f", by {part['agent']}" + (f", verified by {part['verifier']}" if part["verifier"] else ""))
+    text += f", merged as {part['merged'][:7]}" if part.get("merged") else ""
+    text += f": {one_line(part['message'], 120)}" if word == "parked" else ""
+    return text + (f", ports: {ports(part)}" if word == "running" and ports(part) else "")
+
+
+def _criterion(criterion: Json) -> str:
+    mark = style("✓", fg="green") if criterion["met"] else style("?", fg="yellow")
+    cited = "; ".join(each["text"] for each in criterion["evidence"]) or "not shown to be met"
+    return f"{mark} {one_line(criterion['criterion'], 100)}: {one_line(cited, 160)}"

@@ -1,0 +1,151 @@
+"""One branch of a swarm: an answer, another agent's verdict on it, and another try if it is refuted."""
+
+import asyncio
+import shutil
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from stretto.agents.agent import Agent, Outcome
+from stretto.checks.verdict import OF_ANSWER
+from stretto.core.events import Json
+from stretto.core.outcomes import Halt
+from stretto.core.text import count, listing, one_line
+from stretto.flows.crew import MAX_DIFF
+from stretto.flows.evidence import MAX_NAMES
+from stretto.flows.oversight import Permits, rate, take_snapshot
+from stretto.flows.panel import Review, no_verdict, opinion
+from stretto.flows.seats import Seats
+from stretto.flows.spec import Branch, Swarm
+from stretto.runtime.run import Attempt, Run, codec
+from stretto.store.tasks import NewTask, Task
+from stretto.workspace.place import OpenFolder, Place
+from stretto.workspace.policy import Risk
+from stretto.workspace.snapshots import Snapshot
+
+
+def task_of(swarm: Swarm, branch: Branch, number: int) -> NewTask:
+    first = number % len(swarm.workers) if swarm.spread else 0
+    lanes = branch.lanes or swarm.workers[first:] + swarm.workers[:first]
+    rest = asdict(replace(branch, prompt="", lanes=lanes))
+    return NewTask(branch.id, {"goal": branch.prompt, "branch": rest}, (), lanes[0].partition(":")[0])
+
+
+async def answer_branch(parent: Seats, view: Place, task: Task, run: Run) -> None:
+    branch: Branch = codec(Branch).validate_python(task.data["branch"])
+    async with Seats.open(run, parent.spec, parent) as seats:
+        if not branch.write:
+            await _Branch(parent, seats, view.lent_to(seats.launcher), branch).answer()
+            return
+        folder = OpenFolder(seats.launcher, seats.spec.project, "write", Path(branch.write))
+        try:
+            await folder.prepare()
+            await _Branch(parent, seats, folder, branch).answer()
+        finally:
+            shutil.rmtree(folder.scratch.parent, ignore_errors=True)
+
+
+class _Branch:
+    def __init__(self, parent: Seats, seats: Seats, place: Place, branch: Branch) -> None:
+        assert parent.spec.swarm
+        self.run, self.parent, self.seats, self.place, self.branch = seats.run, parent, seats, place, branch
+        self.swarm, self.permits = parent.spec.swarm, Permits(seats)
+        self.out = Path(self.swarm.out or self.run.store.home.files(parent.run.id))
+        self.snapshot = ""
+        self.authors: list[Agent] = []
+        seat = parent.spec.seats[f"worker.{branch.lanes[0]}"]
+        if branch.pinned:
+            seat = replace(seat, agents=seat.agents[:1], downgrade=None, patience=self.swarm.pin_wait)
+        else:
+            seat = replace(seat, agents=self._agents(branch.lanes))
+        seats.spec = replace(parent.spec, seats={"worker": seat})
+
+    async def answer(self) -> None:
+        run, seats, branch = self.run, self.seats, self.branch
+        if branch.write:
+            self.snapshot = await take_snapshot(run, replace(seats.spec.watch, paths=(branch.write,)))
+        whole = "" if self.swarm.branches or self.parent.run.goal == run.goal else self.parent.run.goal
+        objection, earlier, tries = "", "", 0
+        while True:
+            context: Json = {"branch": branch, "whole": whole, "objection": objection, "earlier": earlier}
+            outcome = await seats.insist(self.place, "worker", "answer", writes=bool(branch.write), **context)
+            earlier, tries = outcome.answer, tries + 1
+            self.authors = [*self.authors * bool(branch.write), seats.agent("worker", outcome)]
+            self._keep(f"res-{branch.id}.txt", outcome.answer)
+            text = "" if self.swarm.verify else f"Answered by {self.authors[-1]}"
+            run.say("answered", text, agent=outcome.agent, answer=outcome.answer, verdict=None, objection=None)
+            if objection := await self._shortfall(outcome):
+                reason = "no_change"
+            elif self.swarm.verify and (objection := await self._verify(outcome)):
+                reason = "refuted"
+            elif await run.close_inbox(seats.seen):
+                return
+            if objection and tries > self.swarm.retries:
+                message = f"{'Refuted' if reason == 'refuted' else 'Not done'} after {count(tries, 'attempt')}: "
+                next_step = f"`stretto resume {self.parent.run.id}` tries again, with whatever you `stretto interject`."
+                run.halt(Halt(reason, message + one_line(objection, 600), next_step))
+                tries = 0
+
+    async def _shortfall(self, outcome: Outcome) -> str:
+        """A branch that is to write has to have changed its folder, and each of its deliverables."""
+        run, folder, files = self.run, self.place.root, self.branch.files
+        if not self.snapshot:
+            return ""
+
+        async def audit(_: Attempt) -> tuple[list[str], list[Risk]]:
+            found = await asyncio.to_thread(Snapshot(run.store.home, self.snapshot).changes)
+            changes = {str(Path(path).relative_to(folder)): what for path, what in found.items()}
+            rated = (rate(self.seats.spec.policy, self.authors, what, path) for path, what in changes.items())
+            return list(changes), [*outcome.risks, *(risk for risk in rated if risk.level)]
+
+        changed, risks = await run.step("audit", tuple[list[str], list[Risk]], audit)
+        run.say("changed", "", changed=changed[:MAX_NAMES], snapshot=self.snapshot)
+        then = f"has the agent undo it, and `stretto restore {self.snapshot}` puts the folder back"
+        if refused := await self.permits.refused(risks, then, None):
+            return f"Undo these changes, which are not allowed: {listing(list(map(str, refused)), 50)}."
+        if missing := [name for name in files if not any(Path(path).is_relative_to(name) for path in changed)]:
+            return f"These files were to be written, but are unchanged: {listing(missing, 50)}."
+        return "" if changed else f"Nothing in {folder} was changed."
+
+    async def _verify(self, answer: Outcome) -> str:
+        """The objection, if the answer is refuted."""
+        run, seats, author = self.run, self.seats, self.authors[-1]
+        mapped = self.swarm.verify_map.get(author.name) or self.swarm.verify_map.get(author.lane)
+        named = self._agents((*filter(None, [mapped]), *self.swarm.verifiers))
+        others = sorted(
+            self._agents(self.swarm.workers + self.swarm.spares), key=lambda agent: agent.runtime == author.runtime
+        )
+        judges = {agent.name: agent for agent in (*named, *others) if not any(map(agent.same_judge, self.authors))}
+        if not judges:
+            next_step = f"`stretto branch cancel {self.parent.run.id} {self.branch.id}` sets it aside."
+            raise Halt("no_verdict", "Every agent had a hand in it, so none can verify it.", next_step)
+        seat = self.parent.spec.seats.get(f"worker.{next(iter(judges))}") or seats.spec.seats["worker"]
+        seat = replace(seat, agents=tuple(judges.values()), downgrade=None, task="")
+        seats.spec = replace(seats.spec, seats=seats.spec.seats | {"verifier": seat})
+
+        async def diff(_: Attempt) -> str:
+            snapshot = Snapshot(run.store.home, self.snapshot)
+            return run.masker.text(await asyncio.to_thread(lambda: snapshot.diff(list(snapshot.changes()), MAX_DIFF)))
+
+        context = {"answer": answer.answer, "diff": await run.step("diff", str, diff) if self.snapshot else ""}
+
+        async def ask(key: str, again: bool) -> Review:
+            outcome = await seats.consult(self.place, key, "verify", writes=False, again=again, **context)
+            self._keep(f"res-v-{self.branch.id}.txt", outcome.answer)
+            return Review.of(outcome, words=OF_ANSWER)
+
+        while not (review := await opinion(ask, "verifier")).verdict.word:
+            run.halt(no_verdict(seats, "verifier", review.outcome))
+        word, reason = review.verdict.word, " ".join(review.verdict.findings)
+        objection = "" if word == "confirmed" else reason or "The verifier gave no reason."
+        text = f"{author} answered; {seats.agent('verifier', review.outcome)}: {word}. {one_line(objection)}".strip()
+        kind = {"confirmed": "passed", "refuted": "findings"}.get(word, "note")
+        run.say(kind, text, verifier=review.outcome.agent, verdict=word, objection=objection or None)
+        return objection if word == "refuted" else ""
+
+    def _keep(self, name: str, text: str) -> None:
+        """No step: a replay writes the same files again."""
+        self.run.keep(name, text, self.out)
+
+    def _agents(self, lanes: tuple[str, ...]) -> tuple[Agent, ...]:
+        seats = (self.parent.spec.seats[f"worker.{lane}"] for lane in lanes)
+        return tuple({agent.name: agent for seat in seats for agent in seat.agents}.values())

@@ -1,0 +1,100 @@
+"""A chain: whole pipelines, one after another, each starting from the work of the last."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from stretto.core.events import Json
+from stretto.core.outcomes import Halt
+from stretto.core.text import listing
+from stretto.flows import children, evidence
+from stretto.flows.crew import Crew
+from stretto.flows.seats import Seats
+from stretto.flows.spec import Assignment, ChainStage, Spec
+from stretto.runtime.board import Board
+from stretto.runtime.run import Attempt, Run
+from stretto.store.tasks import NewTask, Task
+from stretto.workspace.repository import Blob
+
+Perform = Callable[[Run, Spec, Seats], Awaitable[None]]
+
+
+async def run_chain(crew: Crew, perform: Perform) -> None:
+    run, delivered = crew.run, dict[str, str]()
+    for stage in crew.seats.spec.chain:
+        board = Board(run, "stage", partial(_stage, crew, stage, dict(delivered), perform))
+        data = {
+            "goal": run.goal,
+            "may_fail": stage.may_fail,
+            "limits": stage.limits,
+            "facts": {"mode": stage.spec.mode},
+        }
+        run.say("phase", f"Stage {stage.name}", phase=stage.name)
+        while True:
+            trouble = await board.work([NewTask(stage.name, data)])
+            child = children.attempts(run, "completed", "waived").get(stage.name)
+            ended: Json = {"id": child.id, "done": child.status == "done", **child.facts} if child else {}
+            if ended := run.read("ended", ended):
+                break
+            next_step = f"`stretto branch retry {run.id} {stage.name}` starts it afresh."
+            run.halt(trouble.halt if trouble else Halt("no_change", f"Stage {stage.name} was stopped.", next_step))
+        if ended["done"]:
+            if ended.get("branch"):
+                await crew.take_up(ended["commit"])
+            await _deliver(crew, stage, ended["id"])
+            run.say("stage", "", **{name: ended[name] for name in ("answer", "reviewed_by", "rounds") if name in ended})
+            delivered[stage.name] = f"\n\nIt left {listing(list(stage.outputs.values()), 50)}." * bool(stage.outputs)
+    await children.inherit_approvals(crew)
+    await _finish(crew)
+
+
+async def _stage(
+    parent: Crew, stage: ChainStage, delivered: dict[str, str], perform: Perform, _: Task, run: Run
+) -> None:
+    said = children.handoffs(parent.run, tuple(delivered))
+    assignment = Assignment(None, {name: text + delivered[name] for name, text in said.items()})
+    await perform(run, await children.begin(run, parent, stage.spec, assignment), parent.seats)
+
+
+async def _deliver(crew: Crew, stage: ChainStage, child: str) -> None:
+    """An output is among the stage's own files, such as its reports, or else on the branch."""
+    run = crew.run
+
+    async def find(_: Attempt) -> dict[str, Blob | None]:
+        found: dict[str, Blob | None] = {}
+        for source in stage.outputs:
+            if (kept := run.store.home.files(child) / source).is_file():
+                found[source] = await crew.repository.write(kept.read_bytes())
+            else:
+                found[source] = (await crew.repository.files(crew.head.commit, crew.path(source))).get(
+                    crew.path(source)
+                )
+        return found
+
+    while stage.outputs:
+        found = await run.step("outputs", dict[str, Blob | None], find, crew.head.commit)
+        missing = listing([source for source, blob in found.items() if not blob])
+        if not missing or stage.may_fail:
+            files = {crew.path(stage.outputs[source]): blob for source, blob in found.items() if blob}
+            await crew.put(files, f"Pass on the outputs of stage {stage.name}")
+            return
+        next_step = f"Commit it to {crew.work.branch}, then `stretto resume {run.id}`."
+        run.halt(Halt("missing_output", f"Stage {stage.name} did not produce {missing}.", next_step))
+        await crew.commit(0)
+
+
+async def _finish(crew: Crew) -> None:
+    """The whole is held to the tests from before the first stage."""
+    run, approved = crew.run, ""
+    while True:
+        judgement = await crew.check()
+        run.say("checked" if judgement.passed else "red", evidence.verdict_line(judgement), **evidence.facts(judgement))
+        if not judgement.passed:
+            next_step = f"Mend it on {crew.work.branch}, then `stretto resume {run.id}`."
+            run.halt(Halt("checks_failed", evidence.verdict_line(judgement), next_step))
+        elif crew.seats.spec.human_gate and approved != crew.head.commit:
+            next_step = f"Read `stretto diff {run.id}`, then `stretto approve {run.id}`."
+            run.halt(Halt("approval_pending", "The work passed and awaits a person.", next_step, approval="the work"))
+            approved = crew.head.commit * bool(await run.receive("approval"))
+        else:
+            return
+        await crew.commit(0)

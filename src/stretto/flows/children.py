@@ -1,0 +1,75 @@
+"""What stages, runners and the stages of a chain have in common, as runs beneath a run that has a branch."""
+
+from dataclasses import replace
+
+from stretto.core.events import Json
+from stretto.core.text import clip
+from stretto.flows.crew import Crew
+from stretto.flows.spec import Assignment, Spec, Stage
+from stretto.runtime.run import Attempt, Run
+from stretto.store.store import RunRow
+from stretto.workspace.branch import BranchWorktree, branch_of
+from stretto.workspace.processes import Launcher
+from stretto.workspace.project import Project
+
+MAX_HANDOFF = 4000
+
+
+def spec_of(stage: Stage, whole: Spec) -> Spec:
+    seats = whole.seating_of(stage)
+    checks = whole.checks if stage.checks is None else replace(whole.checks, commands=stage.checks, hidden=())
+    spec = replace(whole, seats=seats, checks=checks, stages=(), race=None, phases=("dev",), human_gate=False)
+    return spec if whole.race else replace(spec, criteria=stage.criteria, scope=stage.scope or whole.scope)
+
+
+async def begin(run: Run, parent: Crew, spec: Spec, assignment: Assignment | None = None) -> Spec:
+    """A child starts from wherever its parent's branch is at that moment."""
+
+    async def start(_: Attempt) -> str:
+        tip = await parent.repository.git("rev-parse", f"refs/heads/{parent.work.branch}")
+        facts: Json = {"repository": spec.project.repository, "folder": spec.project.folder, "base": tip}
+        if spec.phases or spec.chain:
+            facts |= {"branch": branch_of(run.id), "commit": tip, "head": tip, "target": parent.work.branch}
+            facts |= {"check_commands": spec.checks.commands, "hidden_checks": len(spec.checks.hidden)}
+        run.emit("start", facts=facts)
+        return tip
+
+    return replace(spec, base=await run.step("start", str, start), start=None, assignment=assignment)
+
+
+def attempts(run: Run, *statuses: str) -> dict[str, RunRow]:
+    """The latest attempt at each of the run's tasks that has one of these statuses."""
+    tasks = run.store.tasks.all(run.id)
+    return {task.id: run.store.get(task.run_id) for task in tasks if task.run_id and task.status in statuses}
+
+
+def handoffs(run: Run, names: tuple[str, ...]) -> dict[str, str]:
+    """What each of these tasks has to say to those that follow it."""
+    return {
+        name: clip(child.facts.get("answer") or "It is done, and left no account.", MAX_HANDOFF)
+        if child.status == "done"
+        else "It failed, so its work is not here."
+        for name, child in attempts(run, "completed", "waived").items()
+        if name in names
+    }
+
+
+async def inherit_approvals(crew: Crew) -> None:
+    """Changes to tests that a person approved in a child are not asked about again."""
+    if crew.run.read(
+        "approved", any(each.facts.get("approved_tests") for each in attempts(crew.run, "completed").values())
+    ):
+        await crew.hold_to_tests_of(crew.head.commit)
+        crew.run.say("approved", "", approved_tests=crew.head.commit)
+
+
+async def wind_up(project: Project, run: Run) -> None:
+    """For a child that is stopped while nothing drives it: end what it left running, and save its edits."""
+    facts = run.store.get(run.id).facts
+    async with Launcher(run) as launcher:
+        if facts.get("branch") and (work := BranchWorktree(launcher, project)).root.exists():
+            await work.attach(facts["commit"])
+            saved = await work.snapshot(await work.repository.snapshot(facts["commit"]), "Unfinished work")
+            run.emit("commit", facts={"commit": saved.commit})
+            await work.release()
+    await run.unpaused()

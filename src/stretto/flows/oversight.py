@@ -1,0 +1,132 @@
+"""Holding a writing agent to the risk matrix and to its own paths, and noting where it strays from the scope."""
+
+import asyncio
+import posixpath
+from dataclasses import asdict, dataclass
+
+from stretto.agents.agent import Agent, Outcome
+from stretto.core.outcomes import Halt
+from stretto.core.text import count, listing
+from stretto.flows.crew import Crew
+from stretto.flows.evidence import MAX_NAMES
+from stretto.flows.seats import Seats
+from stretto.runtime.run import Attempt, Run
+from stretto.workspace.policy import ASK, AUDIT, HALT, Operation, Policy, Risk, matches
+from stretto.workspace.repository import Blob
+from stretto.workspace.snapshots import Snapshot, Watch
+
+
+async def take_snapshot(run: Run, watch: Watch) -> str:
+    """A step. Returns the snapshot's name."""
+
+    async def take(_: Attempt) -> str:
+        snapshot = Snapshot(run.store.home, f"{run.id}-{(run.current_step or '').partition('#')[2]}")
+        if uncopied := await asyncio.to_thread(snapshot.take, watch, run.id):
+            run.emit("note", text=f"Past the size limit, so watched but not in the snapshot: {listing(uncopied, 3)}.")
+        return snapshot.name
+
+    return await run.step("snapshot", str, take)
+
+
+def rate(policy: Policy | None, agents: list[Agent], operation: Operation, path: str) -> Risk:
+    """A change to a file within the project, by the matrix and by the paths of those who made it."""
+    for agent in agents:
+        if matches(path, agent.forbidden_paths) or (agent.allowed_paths and not matches(path, agent.allowed_paths)):
+            return Risk(HALT, operation, False, path, f"{agent.name} may not change it")
+    return policy.rate(operation, path) if policy else Risk(0, operation, False, path)
+
+
+class Permits:
+    """Acts on risks: halts for the highest, asks once about each kind of the next, and records the rest."""
+
+    def __init__(self, seats: Seats) -> None:
+        self._run = seats.run
+        self._given: set[str] = set()
+        self._record: dict[Risk, None] = {}
+
+    async def refused(self, risks: list[Risk], then: str, snapshot: str | None) -> list[Risk]:
+        """Those that are not to stand. `then` says what resuming does about them."""
+        run, resume = self._run, f"`stretto resume {self._run.id}` {then}"
+        if new := [risk for risk in risks if risk not in self._record]:
+            self._record |= dict.fromkeys(new)
+            audited = [str(risk) for risk in new if risk.level == AUDIT]
+            text = f"Audited {count(len(audited), 'change')}: {listing(audited, 4)}" if audited else ""
+            run.say("audit", text, audit=[asdict(risk) for risk in self._record][-MAX_NAMES:])
+        if snapshot and any(risk.outside and risk.level != AUDIT for risk in risks):
+            resume += f", and `stretto restore {snapshot}` puts back the files outside the project"
+        if refused := [risk for risk in risks if risk.level == HALT]:
+            run.halt(Halt("risk", f"The work did what is forbidden: {listing(list(map(str, refused)))}.", f"{resume}."))
+            return refused
+        for kind in dict.fromkeys(risk.kind for risk in risks if risk.level == ASK and risk.kind not in self._given):
+            asked = [risk for risk in risks if risk.level == ASK and risk.kind == kind]
+            message = f"The work needs approval {kind}: {listing([risk.subject for risk in asked])}."
+            next_step = f"`stretto approve {run.id}` allows that from now on; {resume}."
+            run.halt(Halt("approval_pending", message, next_step, approval=kind))
+            if await run.receive("approval"):
+                self._given.add(kind)
+            else:
+                refused += asked
+        return refused
+
+
+@dataclass(frozen=True)
+class _Audit:
+    risks: list[Risk]
+    originals: dict[str, Blob | None]  # of the files that may have to be put back
+
+
+class Oversight:
+    def __init__(self, crew: Crew) -> None:
+        self._crew, self._run, self._permits = crew, crew.run, Permits(crew.seats)
+        self._snapshot: str | None = None
+        self.strayed: list[str] = []  # files changed outside the stated scope
+
+    async def before_turn(self) -> None:
+        if (watch := self._crew.seats.spec.watch).paths:
+            self._snapshot = await take_snapshot(self._run, watch)
+
+    async def note_strays(self, start: str) -> None:
+        crew, scope = self._crew, self._crew.seats.spec.scope
+
+        async def strays(_: Attempt) -> list[str]:
+            paths = (self._relative(change.path) for change in await crew.repository.changes(start, crew.head.commit))
+            return [path for path in paths if not matches(path, scope)][:MAX_NAMES]
+
+        if scope:
+            self.strayed = await self._run.step("strays", list[str], strays, crew.head.commit)
+
+    async def after_turn(self, key: str, outcome: Outcome, start: str) -> list[Risk]:
+        """Judge the real diff since `start`. Returns what was refused, and has been undone if it could be."""
+        crew, spec = self._crew, self._crew.seats.spec
+        agents = [spec.seats[key].agents[0], crew.seats.agent(key, outcome)]
+        if not (spec.policy or self._snapshot or any(a.allowed_paths + a.forbidden_paths for a in agents)):
+            return []
+
+        async def audit(_: Attempt) -> _Audit:
+            found = _Audit(list(outcome.risks), {})
+            for change in await crew.repository.changes(start, crew.head.commit):
+                operation: Operation = "create" if not change.before else "modify" if change.after else "delete"
+                path = self._relative(change.path)
+                if (risk := rate(spec.policy, agents, operation, path)).level:
+                    found.risks.append(risk)
+                if risk.level in (ASK, HALT):
+                    found.originals[path] = change.before
+            if self._snapshot:
+                changes = await asyncio.to_thread(Snapshot(self._run.store.home, self._snapshot).changes)
+                rated = ((spec.policy or Policy()).rate(what, path) for path, what in changes.items())
+                found.risks.extend(risk for risk in rated if risk.level)
+            return found
+
+        found = await self._run.step("audit", _Audit, audit, crew.head.commit)
+        refused = await self._permits.refused(found.risks, "undoes it in the work and goes on", self._snapshot)
+        if undo := {
+            crew.path(risk.subject): found.originals[risk.subject]
+            for risk in refused
+            if risk.subject in found.originals
+        }:
+            await crew.commit(0)  # whatever a person did on the branch meanwhile
+            await crew.put(undo, "Undo what the policy refuses")
+        return refused
+
+    def _relative(self, path: str) -> str:
+        return posixpath.relpath(f"/{path}", f"/{self._crew.work.project.folder}")

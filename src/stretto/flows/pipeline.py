@@ -1,0 +1,84 @@
+"""From a spec to its flow. A pipeline is a sequence of phases on one branch."""
+
+from stretto.flows import children, council, documents, evidence
+from stretto.flows.call import call
+from stretto.flows.chained import run_chain
+from stretto.flows.crew import Crew
+from stretto.flows.loop import Loop
+from stretto.flows.phases import DISCUSS, PLANNING
+from stretto.flows.race import race
+from stretto.flows.seats import Seats
+from stretto.flows.spec import Spec
+from stretto.flows.stages import run_stages
+from stretto.flows.swarm import swarm
+from stretto.runtime.run import Attempt, Run
+
+
+async def perform(run: Run, spec: Spec, above: Seats | None = None) -> None:
+    async with Seats.open(run, spec, above) as seats:
+        if spec.phases or spec.chain:
+            async with Crew.open(seats) as crew:
+                await (run_chain(crew, perform) if spec.chain else _phases(crew))
+        elif spec.swarm:
+            await swarm(seats)
+        elif spec.moa:
+            await council.moa(seats)
+        else:
+            await (council.debate if spec.mode == "a2a-debate" else call)(seats)
+
+
+async def _phases(crew: Crew) -> None:
+    phases, results = crew.seats.spec.phases, crew.baseline.results
+    if results and "dev" in phases:
+        passed = all(result.passed for result in results)
+        crew.run.say("baseline", f"At the base, {evidence.lines(results)}", passed_before=passed)
+    for phase in phases:
+        match phase:
+            case "planning" | "discuss":
+                await documents.write(crew, PLANNING if phase == "planning" else DISCUSS, last=phase == phases[-1])
+            case "spec-check":
+                await documents.spec_gate(crew)
+            case "dev":
+                await _develop(crew)
+            case "review" if "dev" not in phases:  # else it is part of that loop, which meets its findings
+                await _inspect(crew)
+
+
+async def _develop(crew: Crew) -> None:
+    spec = crew.seats.spec
+    if not spec.stages:
+        await Loop(crew).run_rounds()
+        return
+    start = crew.head.commit
+    if spec.race:
+        await race(crew)
+    else:
+        await run_stages(crew)
+    await children.inherit_approvals(crew)
+    await Loop(crew).take_over(start)
+
+
+async def _inspect(crew: Crew) -> None:
+    """One review of the project as it is. Findings are its result, and no reason to halt."""
+    run, loop = crew.run, Loop(crew)
+    loop.passed_before, loop.round = False, 1
+    loop.judgement = await loop.check()
+    while True:
+        seen = set(run.read("amendments", [sent.id for sent in run.amendments()]))
+        passed = await loop.review(whole=True)
+        if await run.close_inbox(seen):
+            break
+    report = "\n\n".join(
+        f"## {crew.seats.name(key)}\n\n{review.outcome.answer}" for key, review in loop.panel.reviews.items()
+    )
+
+    def deliver() -> None:
+        for id in seen:
+            run.store.inbox.deliver(id)
+
+    async def keep(_: Attempt) -> None:
+        facts = {"answer": report, "verdict": "pass" if passed else "findings", "rounds": 1}
+        run.emit("report", facts=facts | {"report": str(run.keep("reviews/inspection.md", report))})
+        await run.commit(deliver)
+
+    await run.step("report", type(None), keep)
