@@ -89,7 +89,11 @@ class Turn:
         )
         with run.log(f"{self.role}.prompt.md") as prompt:
             prompt.write(request.prompt.encode(errors="replace"))
-        with run.log(f"{self.role}.out") as output, run.log(f"{self.role}.err") as errors, run.clock.part() as clock:
+        with (
+            run.log(f"{self.role}.out") as output,
+            run.log(f"{self.role}.err", lazy=True) as errors,
+            run.clock.part() as clock,
+        ):
             adapter = kind(agent, access, request, output)
             watch = _Watch(self, adapter, amendments)
             try:

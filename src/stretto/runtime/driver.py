@@ -95,8 +95,8 @@ async def _obey(run: Run) -> None:
         await run.commit(lambda: run.store.set_status(run.lease, status), sync=False)
 
     await run.replayed.wait()
-    while control() != "stop":
-        if control() is None:
+    while (state := control()) != "stop":
+        if state is None:
             await run.link.polled()
             continue
         with run.clock.held(paused=True):

@@ -1,6 +1,7 @@
 """Processes known by pid and start time, so that a recycled pid is never mistaken for one of ours."""
 
 import sys
+from functools import cache
 from pathlib import Path
 
 
@@ -12,8 +13,7 @@ def identify(pid: int) -> str | None:
             fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
         except (FileNotFoundError, ProcessLookupError):
             return None
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
-        return None if fields[0] in (b"Z", b"X") else f"{pid}@{boot}.{fields[19].decode()}"
+        return None if fields[0] in (b"Z", b"X") else f"{pid}@{_boot()}.{fields[19].decode()}"
     import psutil
 
     try:
@@ -21,6 +21,11 @@ def identify(pid: int) -> str | None:
         return None if process.status() == psutil.STATUS_ZOMBIE else f"{pid}@{process.create_time()}"
     except psutil.Error:
         return None
+
+
+@cache
+def _boot() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
 
 
 def pid_of(identity: str) -> int:

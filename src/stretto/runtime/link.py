@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Self, TypeVar
 
 from stretto.runtime.tasks import alongside, uninterrupted
+from stretto.store.database import Locked
 from stretto.store.store import Store
 
 T = TypeVar("T")
@@ -15,11 +16,11 @@ POLL_SECONDS = 0.015
 
 
 class Link:
-    """Writes wait for the lock on a thread of their own. Reads never wait, so they stay on the event loop."""
+    """Whatever waits, for the lock or the disk, does so on a thread. The rest stays on the event loop."""
 
     def __init__(self, store: Store, writer: ThreadPoolExecutor) -> None:
         self.store = store
-        self._writer = writer
+        self._writer, self._queued = writer, 0
         self._change, self._poll = asyncio.Event(), asyncio.Event()
 
     @classmethod
@@ -45,11 +46,16 @@ class Link:
             finally:
                 closed.set()
 
-    async def write(self, change: Callable[[], T]) -> T:
-        """Run `change` after the writes that were asked for before it."""
+    async def write(self, change: Callable[[], T], quick: bool = False) -> T:
+        """Run `change` after the writes asked for before it. A `quick` one is a single transaction, not synced."""
+        self._queued += 1
         try:
+            if quick and self._queued == 1:
+                with suppress(Locked), self.store.database.without_waiting():
+                    return change()
             return await uninterrupted(asyncio.get_running_loop().run_in_executor(self._writer, change))
         finally:
+            self._queued -= 1
             self._wake()
 
     async def changed(self) -> None:

@@ -67,7 +67,7 @@ class Run:
         self._pending: list[Entry] = []
         self._has_pending = asyncio.Event()
         self._log_folder = self.store.home.logs(self.id)
-        self._logs = len(list(self._log_folder.glob("*"))) if self._log_folder.exists() else 0
+        self._logs = max((int(path.name.partition("-")[0]) for path in self._log_folder.glob("[0-9]*-*")), default=0)
         self._finished: dict[str, Json] = {}
         self.unfinished: dict[str, list[Event]] = {}
         for event in self.store.events(self.id):
@@ -175,12 +175,12 @@ class Run:
         if halt.step not in self._finished:
             raise halt
 
-    def log(self, name: str) -> Log:
+    def log(self, name: str, lazy: bool = False) -> Log:
         """A new file among the run's logs, numbered so that they list in order."""
         if not self._logs:
             self._log_folder.mkdir(parents=True, exist_ok=True)
         self._logs += 1
-        return Log(self._log_folder / f"{self._logs:04}-{name}", self.masker)
+        return Log(self._log_folder / f"{self._logs:04}-{name}", self.masker, lazy)
 
     def keep(self, name: str, text: str, folder: Path | None = None) -> Path:
         """Within a step: write a file for a person to open, by default among the run's files."""
@@ -202,18 +202,19 @@ class Run:
 
     async def commit(self, also: Callable[[], T], *, sync: bool = True) -> T:
         """Write what has been journaled, in one transaction with `also`."""
+        sync = sync and not self.above
 
         def write() -> T:
             # Events stay pending until they are on disk, so a batch that fails leaves no gap in the journal.
             batch = self._pending[:]
-            with self.store.transaction(sync and not self.above):
+            with self.store.transaction(sync):
                 self.store.append(self.lease, batch, self.clock.elapsed)
                 result = also()
             del self._pending[: len(batch)]
             return result
 
         try:
-            return await self.link.write(write)
+            return await self.link.write(write, quick=not sync)
         finally:
             if self.above:  # the runs beneath one top run share its next synced commit
                 self.top._has_pending.set()

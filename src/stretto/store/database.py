@@ -14,6 +14,7 @@ from stretto.store.migrations import MIGRATIONS
 
 APPLICATION_ID = int.from_bytes(b"Stre")
 LOCK_WAIT = 60.0
+CHECKPOINT_PAGES = 1000  # SQLite's default
 
 
 class Database:
@@ -56,6 +57,18 @@ class Database:
             connection.rollback()
             if not sync:
                 self.query("PRAGMA synchronous = FULL")
+
+    @contextmanager
+    def without_waiting(self) -> Iterator[None]:
+        """A held lock raises `Locked` at once, and checkpoints, which sync, are left to other connections."""
+        connection = self._connection()
+        connection.execute("PRAGMA busy_timeout = 0")
+        connection.execute("PRAGMA wal_autocheckpoint = 0")
+        try:
+            yield
+        finally:
+            connection.execute(f"PRAGMA busy_timeout = {LOCK_WAIT * 1000:.0f}")
+            connection.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
 
     def data_version(self) -> int:
         """A number that changes when another connection has committed."""
@@ -109,7 +122,7 @@ class Database:
             try:
                 self.query("PRAGMA journal_mode = WAL")
                 return
-            except _Locked:
+            except Locked:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.005)
@@ -119,7 +132,7 @@ class Database:
         if code == sqlite3.SQLITE_FULL:
             return DiskFull(self.path)
         if code == sqlite3.SQLITE_BUSY:
-            return _Locked(f"Another process has kept the store {self.path} locked; end it and try again.")
+            return Locked(f"Another process has kept the store {self.path} locked; end it and try again.")
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             return StrettoError(
                 f"The store {self.path} is damaged ({error}); restore it from a backup or move it aside, "
@@ -129,5 +142,5 @@ class Database:
         return StrettoError(f"Cannot use the store {self.path} ({error}); check its disk and permissions.")
 
 
-class _Locked(StrettoError):
+class Locked(StrettoError):
     pass

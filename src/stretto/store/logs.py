@@ -1,7 +1,8 @@
 """Large output streams to disk; the journal holds only a reference."""
 
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from stretto.core.text import plain
 from stretto.store.redaction import MAX_SECRET, Masker
@@ -10,11 +11,17 @@ from stretto.store.redaction import MAX_SECRET, Masker
 class Log:
     """A file that secrets never reach, however the stream is cut into chunks."""
 
-    def __init__(self, path: Path, masker: Masker) -> None:
+    def __init__(self, path: Path, masker: Masker, lazy: bool = False) -> None:
+        """A `lazy` one leaves no file if nothing is written."""
         self.path = path
         self._masker = masker
         self._held = b""
-        self._file = path.open("wb")
+        if not lazy:
+            self._file.flush()
+
+    @cached_property
+    def _file(self) -> BinaryIO:
+        return self.path.open("wb")
 
     def write(self, chunk: bytes) -> bytes:
         """Return what was written, which trails the input by an unfinished line."""
@@ -26,6 +33,8 @@ class Log:
 
     def excerpt(self, limit: int) -> str:
         """The start and the end of a closed log, about `limit` bytes in all."""
+        if "_file" not in vars(self):
+            return ""
         size, head = self.path.stat().st_size, limit // 3
         with self.path.open("rb") as file:
             if size <= limit:
@@ -40,5 +49,7 @@ class Log:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with self._file:
+        if self._held:
             self._file.write(self._masker.split(self._held)[0])
+        if "_file" in vars(self):
+            self._file.close()
