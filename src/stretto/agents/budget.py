@@ -10,7 +10,7 @@ from stretto.core.outcomes import Halt
 from stretto.core.text import dollars, duration
 from stretto.runtime.run import Run
 from stretto.runtime.view import in_flight
-from stretto.store.spend import Call
+from stretto.store.tallies import EVERYTHING, Tallies
 
 
 class OverBudget(Halt):
@@ -22,32 +22,28 @@ class _Limit:
     whose: str
     unit: str
     amount: float
-    calls: list[Call]
     advice: str
+    scope: str
+    agent: str | None = None  # whose calls alone count
+    since: float = 0
 
-    def measure(self, call: Call) -> float | None:
-        if not call.usage:
-            return None
-        tokens = call.usage["input_tokens"] + call.usage["output_tokens"]
-        return {"usd": call.usage["cost_usd"], "tokens": tokens, "seconds": call.usage["seconds"]}[self.unit]  # type: ignore[no-any-return]
-
-    def tally(self, downgraded: bool) -> tuple[float, float]:
+    def tally(self, tallies: Tallies, downgraded: bool) -> tuple[float, float]:
         """What is spent, and what calls under way have reserved: as much as their agent's dearest call so far.
 
         That is also the charge for a call that never reported. An agent's first call reserves all that is left.
         """
-        dearest: dict[str, float] = {}
-        for call in self.calls:
-            if call.usage:
-                dearest[call.turn["key"]] = max(dearest.get(call.turn["key"], 0.0), self.measure(call) or 0.0)
-        spent = reserved = 0.0
-        for call in self.calls:
-            if call.turn["downgraded"] != downgraded:
-                continue
-            if in_flight(call):
-                reserved += dearest.get(call.turn["key"], self.amount)
-            else:
-                spent += dearest.get(call.turn["key"], 0.0) if (used := self.measure(call)) is None else used
+        settled = [
+            each for each in tallies.settled(self.scope, self.unit, self.since) if self.agent in (None, each.agent)
+        ]
+        dearest = {each.key: each.dearest for each in sorted(settled, key=lambda each: each.dearest)}
+        spent = sum(each.total + each.unknown * dearest[each.key] for each in settled if each.downgraded == downgraded)
+        reserved = 0.0
+        for call in tallies.open(self.scope, self.since):
+            if self.agent in (None, call.agent) and call.downgraded == downgraded:
+                if in_flight(call):
+                    reserved += dearest.get(call.key, self.amount)
+                else:
+                    spent += dearest.get(call.key, 0.0)
         return round(spent, 9), reserved
 
     def show(self, amount: float) -> str:
@@ -59,7 +55,7 @@ async def admit(run: Run, agent: Agent, daily: Allowance, turn: Json) -> None:
 
     def try_to_reserve() -> bool:
         for limit in _limits(run, agent, daily):
-            spent, reserved = limit.tally(turn["downgraded"])
+            spent, reserved = limit.tally(run.store.tallies, turn["downgraded"])
             if spent >= limit.amount:
                 message = f"{limit.whose} has used {limit.show(spent)} of its {limit.show(limit.amount)}"
                 raise OverBudget(
@@ -85,26 +81,19 @@ async def admit(run: Run, agent: Agent, daily: Allowance, turn: Json) -> None:
 
 
 def _limits(run: Run, agent: Agent, daily: Allowance) -> Iterator[_Limit]:
-    spend, line = run.store.spend, run.store.limits_above(run.id)
-    top = list(line)[-1]
+    line = run.store.limits_above(run.id)
     for id, limits in line.items():
         for unit, flag in (("usd", "--budget-usd X"), ("tokens", "--budget-tokens N")):
             if amount := limits.get(f"budget_{unit}"):
-                yield _Limit(
-                    f"Run {id}", unit, amount, spend.beneath(id), f"Raise it with `stretto resume {id} {flag}`."
-                )
-    advice = f"Raise it in the configuration, then `stretto resume {top}`."
+                yield _Limit(f"Run {id}", unit, amount, f"Raise it with `stretto resume {id} {flag}`.", id)
+    top = list(line)[-1]
+    advice = f"it in the configuration, then `stretto resume {top}`."
     for unit, amount in vars(agent.budget).items():
         if amount:
-            calls = [call for call in spend.beneath(top) if call.turn["agent"] == agent.name]
-            yield _Limit(f"Agent {agent.name}", unit, amount, calls, advice)
+            yield _Limit(f"Agent {agent.name}", unit, amount, f"Raise {advice}", top, agent.name)
     for unit, amount in vars(daily).items():
         if amount:
             midnight = time.mktime((*time.localtime()[:3], 0, 0, 0, 0, 0, -1))
             yield _Limit(
-                "Today's work",
-                unit,
-                amount,
-                spend.since(midnight),
-                f"Wait for tomorrow, or {advice[0].lower()}{advice[1:]}",
+                "Today's work", unit, amount, f"Wait for tomorrow, or raise {advice}", EVERYTHING, since=midnight
             )

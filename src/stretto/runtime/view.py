@@ -8,6 +8,7 @@ from stretto.store.home import MANIFEST
 from stretto.store.inbox import Message
 from stretto.store.spend import Call
 from stretto.store.store import RunRow, Store
+from stretto.store.tallies import OpenCall
 
 _DEFAULT_FACTS: Json = {
     **dict.fromkeys(("reason", "message", "next_step", "branch", "commit", "answer")),
@@ -24,7 +25,7 @@ def driven(run: RunRow) -> bool:
     return bool(run.owner and alive(run.owner))
 
 
-def in_flight(call: Call) -> bool:
+def in_flight(call: Call | OpenCall) -> bool:
     return bool(call.owner and alive(call.owner))
 
 

@@ -35,7 +35,6 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
             data TEXT NOT NULL,
             PRIMARY KEY (run_id, seq))""",
         "CREATE INDEX events_by_kind ON events (run_id, kind, seq)",
-        "CREATE INDEX calls_by_time ON events (at) WHERE kind IN ('turn', 'usage')",
         """CREATE TABLE messages (
             id INTEGER PRIMARY KEY,
             run_id TEXT NOT NULL REFERENCES runs (id),
@@ -75,5 +74,28 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
             dependency TEXT NOT NULL,
             task TEXT NOT NULL,
             PRIMARY KEY (scope, dependency, task))""",
+    ),
+    "tallies": (
+        """CREATE TABLE tallies (
+            scope TEXT NOT NULL,
+            unit TEXT NOT NULL,
+            period INTEGER NOT NULL,
+            agent TEXT NOT NULL,
+            key TEXT NOT NULL,
+            downgraded INTEGER NOT NULL,
+            total DOUBLE PRECISION NOT NULL,
+            dearest DOUBLE PRECISION NOT NULL,
+            unknown INTEGER NOT NULL,
+            PRIMARY KEY (scope, unit, period, agent, key, downgraded))""",
+        """CREATE TABLE open_calls (
+            scope TEXT NOT NULL,
+            call TEXT NOT NULL,
+            period INTEGER NOT NULL,
+            agent TEXT NOT NULL,
+            key TEXT NOT NULL,
+            downgraded INTEGER NOT NULL,
+            run_id TEXT NOT NULL REFERENCES runs (id),
+            epoch INTEGER NOT NULL,
+            PRIMARY KEY (scope, call))""",
     ),
 }

@@ -28,10 +28,20 @@ class Spend:
         self._query = database.query
 
     def beneath(self, run_id: str, *, detached_too: bool = False) -> list[Call]:
-        return self._calls(SUBTREE if detached_too else ATTACHED, "run_id IN (SELECT id FROM tree)", run_id)
-
-    def since(self, moment: float) -> list[Call]:
-        return self._calls("", "at >= ?", moment)
+        rows = self._query(
+            f"{SUBTREE if detached_too else ATTACHED} SELECT events.kind, data, epoch, owner "
+            "FROM events JOIN runs ON runs.id = run_id "
+            "WHERE run_id IN (SELECT id FROM tree) AND events.kind IN ('turn', 'usage') ORDER BY run_id, seq",
+            run_id,
+        )
+        calls: dict[str, Call] = {}
+        for kind, text, epoch, owner in rows:
+            data = json.loads(text)
+            if kind == "turn":
+                calls[data["call"]] = Call(data, None, owner if data["epoch"] == epoch else None)
+            else:
+                calls[data["call"]] = Call(calls[data["call"]].turn, data, None)
+        return list(calls.values())
 
     def health(self, agent: str) -> Health | None:
         rows = self._query("SELECT failure, until, strikes, detail FROM agent_health WHERE agent = ?", agent)
@@ -44,18 +54,3 @@ class Spend:
             columns = ", ".join(f"{name} = excluded.{name}" for name in Health._fields)
             sql = f"INSERT INTO agent_health VALUES (?, ?, ?, ?, ?) ON CONFLICT (agent) DO UPDATE SET {columns}"
             self._query(sql, agent, *health)
-
-    def _calls(self, scope: str, condition: str, parameter: object) -> list[Call]:
-        rows = self._query(
-            f"{scope} SELECT events.kind, data, epoch, owner FROM events JOIN runs ON runs.id = run_id "
-            f"WHERE {condition} AND events.kind IN ('turn', 'usage') ORDER BY run_id, seq",
-            parameter,
-        )
-        calls: dict[str, Call] = {}
-        for kind, text, epoch, owner in rows:
-            data = json.loads(text)
-            if kind == "turn":
-                calls[data["call"]] = Call(data, None, owner if data["epoch"] == epoch else None)
-            else:  # a turn from before the moment is still counted when it settles
-                calls[data["call"]] = Call(calls[data["call"]].turn if data["call"] in calls else data, data, None)
-        return list(calls.values())

@@ -13,6 +13,7 @@ from stretto.store.database import Database
 from stretto.store.home import Home
 from stretto.store.inbox import Inbox
 from stretto.store.spend import Spend
+from stretto.store.tallies import Tallies
 from stretto.store.tasks import Tasks
 from stretto.store.tree import ATTACHED, LINE
 
@@ -73,6 +74,7 @@ class Store:
         self.transaction = self.database.transaction
         self._query = self.database.query
         self.inbox, self.spend, self.tasks = Inbox(self.database), Spend(self.database), Tasks(self.database)
+        self.tallies = Tallies(self.database)
 
     # Runs
 
@@ -202,6 +204,10 @@ class Store:
             for seq, (at, kind, step, data) in enumerate(entries, self.last_seq(lease.run_id) + 1 if entries else 0):
                 row = lease.run_id, seq, at, kind, step, json.dumps(data)
                 self._query("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", *row)
+                if kind == "turn":
+                    self.tallies.begin(lease.run_id, at, data)
+                elif kind == "usage":
+                    self.tallies.settle(lease.run_id, at, data)
 
     def events(self, run_id: str, *, after: int = 0, kind: str | None = None) -> list[Event]:
         rows = self._query(

@@ -1,0 +1,76 @@
+"""Running sums of the journal's calls, so that admitting one costs the same however many came before.
+
+Each call counts in several scopes: its run, each run that it is attached to, and the whole store.
+"""
+
+from typing import NamedTuple
+
+from stretto.core.events import Json
+from stretto.store.database import Database
+from stretto.store.tree import LINE
+
+EVERYTHING = ""
+PERIOD = 900  # seconds; every time zone's midnight falls on a quarter of an hour
+
+_SCOPES = f"(SELECT id AS scope FROM line UNION ALL SELECT '{EVERYTHING}')"
+
+
+class Tally(NamedTuple):
+    """Of one agent's settled calls."""
+
+    agent: str
+    key: str
+    downgraded: bool
+    total: float
+    dearest: float
+    unknown: int  # calls that reported no amount
+
+
+class OpenCall(NamedTuple):
+    agent: str
+    key: str
+    downgraded: bool
+    owner: str | None  # of the lease that it was made under, if that is still held
+
+
+class Tallies:
+    def __init__(self, database: Database) -> None:
+        self._query = database.query
+
+    def begin(self, run_id: str, at: float, turn: Json) -> None:
+        self._query(
+            f"{LINE} INSERT INTO open_calls SELECT scope, ?, ?, ?, ?, ?, ?, ? FROM {_SCOPES}",
+            *(run_id, turn["call"], *_group(at, turn), run_id, turn["epoch"]),
+        )
+
+    def settle(self, run_id: str, at: float, usage: Json) -> None:
+        self._query(f"{LINE} DELETE FROM open_calls WHERE scope IN {_SCOPES} AND call = ?", run_id, usage["call"])
+        self._query(
+            f"{LINE}, used (unit, amount) AS (VALUES ('usd', ?), ('tokens', ?), ('seconds', ?)) "
+            "INSERT INTO tallies SELECT scope, unit, ?, ?, ?, ?, coalesce(amount, 0), coalesce(amount, 0), "
+            f"amount IS NULL FROM {_SCOPES}, used WHERE true "
+            "ON CONFLICT (scope, unit, period, agent, key, downgraded) DO UPDATE SET total = total + excluded.total, "
+            "dearest = max(dearest, excluded.dearest), unknown = unknown + excluded.unknown",
+            *(run_id, usage["cost_usd"], usage["input_tokens"] + usage["output_tokens"], usage["seconds"]),
+            *_group(at, usage),
+        )
+
+    def settled(self, scope: str, unit: str, since: float) -> list[Tally]:
+        rows = self._query(
+            "SELECT agent, key, downgraded, sum(total), max(dearest), sum(unknown) FROM tallies "
+            "WHERE scope = ? AND unit = ? AND period >= ? GROUP BY agent, key, downgraded",
+            *(scope, unit, since // PERIOD),
+        )
+        return list(map(Tally._make, rows))
+
+    def open(self, scope: str, since: float) -> list[OpenCall]:
+        rows = self._query(
+            "SELECT agent, key, downgraded, CASE WHEN runs.epoch = open_calls.epoch THEN owner END "
+            "FROM open_calls JOIN runs ON id = run_id WHERE scope = ? AND period >= ?",
+            *(scope, since // PERIOD),
+        )
+        return list(map(OpenCall._make, rows))
+
+
+def _group(at: float, call: Json) -> tuple[int, str, str, int]:
+    return int(at // PERIOD), call["agent"], call["key"], int(call["downgraded"])
