@@ -1,8 +1,9 @@
 import os
+import subprocess
 
 import pytest
 from hypothesis import settings
-from rig import Rig
+from rig import Rig, tool
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
@@ -22,3 +23,10 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture
+def boxed(rig):
+    if subprocess.run([tool("bwrap"), "--ro-bind", "/", "/", "--unshare-pid", "true"]).returncode:
+        pytest.skip("bubblewrap does not work here")
+    return rig

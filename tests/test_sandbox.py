@@ -1,20 +1,11 @@
 """What agents and checks can reach under bubblewrap."""
 
 import json
-import subprocess
 
-import pytest
 from model_server import ModelServer
 from rig import DONE, FIX, HOLD, PASS, PYTEST, QUICK, tool, until
 from test_real_clis import BOTH, seat, turns
 from test_toolchains import write_wheel
-
-
-@pytest.fixture
-def boxed(rig):
-    if subprocess.run([tool("bwrap"), "--ro-bind", "/", "/", "--unshare-pid", "true"]).returncode:
-        pytest.skip("bubblewrap does not work here")
-    return rig
 
 
 def sandbox(rig, **more):
