@@ -162,6 +162,22 @@ def test_at_the_limit_a_run_may_downgrade_within_a_bound(rig, cheap, ending):
     assert (rig.run().ending, rig.calls("developer"), rig.calls("cheap")) == (ending, 1, 1)
 
 
+@pytest.mark.parametrize(
+    "budget, cause",
+    [({"usd": -1}, "budget.usd"), ({"usd": 1, "downgrade_map": {"develper": {"to": "reviewer"}}}, "'developer'")],
+)
+def test_a_budget_that_makes_no_sense_is_refused(rig, budget, cause):
+    rig.configure(FIX, PASS, budget=budget)
+    result = rig.run()
+    assert (result.code, rig.calls("developer")) == (1, 0) and cause in result.err
+
+
+def test_a_budget_may_be_written_as_people_say_it(rig):
+    rig.configure(FIX, PASS)
+    limits = rig.run("--budget-usd", "$2.50", "--budget-tokens", "2M").json["limits"]
+    assert (limits["budget_usd"], limits["budget_tokens"]) == (2.5, 2_000_000)
+
+
 def test_billing_a_key_with_no_dollar_limit_is_said_at_the_start(rig):
     fake_claude(rig, "", env={"ANTHROPIC_API_KEY": "a-key-of-mine"})
     rig.configure(reviewer=PASS)

@@ -14,7 +14,6 @@ def sandbox(rig, **more):
 
 def test_only_the_workspace_temporary_space_caches_and_listed_paths_are_writable(boxed):
     rig = boxed
-    (rig.home / "listed").mkdir()
     allowed = ["here", "$(mktemp -u)", "~/.cache/file", "~/listed/file"]
     denied = [
         f"{rig.repo}/calc.py",

@@ -96,7 +96,9 @@ def test_now_interrupts_the_turn(rig):
     rig.configure(f"((N == 1)) && {{ echo half > half.txt; {HANG}; }}; {FIX}", PASS, rounds=1)
     process = rig.start_run()
     hung = rig.noted("hung")
-    assert rig.cli("interject", "job", "Stop that", "--now").code == 0
+    (message := rig.root / "message").write_text("Stop that\n")
+    with message.open() as stdin:
+        assert rig.cli("interject", "job", "-", "--now", stdin=stdin).code == 0
     assert (rig.finish(process).ending, alive(hung), rig.show("half.txt")) == (DONE, False, "half\n")
     assert "Stop that" in rig.prompt("developer", 2)
 
@@ -210,6 +212,7 @@ def test_a_fork_goes_on_from_an_earlier_round_with_another_agent_and_instruction
     assert "Edit calc.py" in rig.prompt("other") and "round1.txt" in rig.prompt("reviewer")
     assert rig.git("rev-parse", "stretto/job") == tip
     assert "judge its own work" in rig.cli("fork", "job", "--developer", "other", "--reviewer", "developer").err
+    assert rig.cli("fork", "job", "--id", "job").code == 1
 
 
 def test_the_python_handle(rig, monkeypatch):
@@ -240,6 +243,8 @@ def test_the_python_handle(rig, monkeypatch):
         run = await handle.wait()
         with pytest.raises(stretto.StrettoError, match="is done"):
             await handle.stop()
+        fork = await handle.fork(round=0, instruction="Once more")
+        assert (await fork.wait()).data["forked_from"]["instruction"] == "Once more"
         return run
 
     run = asyncio.run(main())

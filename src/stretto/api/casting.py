@@ -184,7 +184,7 @@ def judges_itself(context: Context, judges: Sequence[Agent], authors: Sequence[A
     own = all(any(map(judge.same_judge, authors)) for judge in judges)
     if own and not context.request.allow_self_review:
         raise StrettoError(
-            f"The reviewer is the same agent as one who does the work ({judges[0]}) and would judge its own; "
+            f"The reviewer, {judges[0]}, is the same agent as an author and would judge its own work; "
             "name another --reviewer, or pass --allow-self-review."
         )
     return own

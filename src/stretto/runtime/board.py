@@ -78,6 +78,8 @@ class Board:
                 finally:
                     poll.cancel()
                 ended = [child.result() or driving.pop(child) for child in list(driving) if child.done()]
+                if self._store.control(run.id) == "stop":  # the children may have noticed before this run has
+                    await run.unpaused()
                 if ended or self._next():
                     await run.commit(partial(self._advance, ended), sync=False)
         finally:
