@@ -27,6 +27,23 @@ def test_the_plan_and_the_proposal_each_loop_until_they_pass_and_are_files(rig):
     assert rig.cli("land", "job").code == 0 and (rig.repo / "prd/tech-design.md").exists()
 
 
+@pytest.mark.parametrize(
+    ("files", "script", "plan"),
+    [
+        ({".gitignore": "prd/*\n"}, "mkdir prd; echo PLAN > prd/tech-design.md; echo Written", "PLAN\n"),
+        ({"prd/tech-design.md": "MINE\n"}, "echo It is fine", "MINE\n\n## From the planner\n\nIt is fine\n"),
+        ({"other.txt": ""}, "echo gone > notes.txt; touch code.py; echo PLAN", "PLAN\n"),
+    ],
+    ids=["ignored", "existing", "code"],
+)
+def test_a_planner_loses_no_plan_and_changes_no_code(rig, files, script, plan):
+    rig.commit(files)
+    rig.agent("planner", script, role="planner")
+    rig.configure(reviewer=PASS)
+    assert (rig.run().ending, rig.show("prd/tech-design.md")) == (DONE, plan)
+    assert rig.git("diff", "--name-only", "main", "stretto/job") == "prd/tech-design.md\n"
+
+
 def test_a_phase_has_its_own_cap_which_resume_raises(rig):
     rig.agent("planner", 'echo "PLAN $N"', role="planner")
     rig.configure(PROPOSES, OBJECT_ONCE, max_planning_iterations=1)
@@ -59,6 +76,12 @@ def test_an_inspection_changes_nothing_and_reports_its_findings(rig):
     assert (rig.status()["verdict"], rig.git("diff", "main", "stretto/job")) == ("findings", "")
 
 
+def test_an_inspection_does_not_pass_over_a_red_check(rig):
+    rig.configure(reviewer=PASS, mode="inspect-only", dag=[{"name": "unused"}])
+    result = rig.run()
+    assert result.json["verdict"] == "findings" and "runs no stages" in result.err
+
+
 def test_greenfield_keeps_only_the_listed_files_and_never_shows_the_old_ones(rig):
     script = f'cat * > "$NOTES/seen$N"; echo x > extra.py; echo gone > notes.txt; ((N > 1)) || {FIX}; {TOUCH}'
     rig.commit({"skeleton.py": "SKELETON\n"})
@@ -75,7 +98,7 @@ def test_moa_analyses_at_once_rebuts_and_outlives_one_analyst(rig):
     rig.agent("editor", "echo SYNTHESIS-$N", role="synthesizer")
     rig.configure(mode="moa")
     result = rig.run()
-    assert (result.ending, result.json["answer"]) == (DONE, "SYNTHESIS-2")
+    assert (result.ending, result.json["answer"]) == (DONE, "SYNTHESIS-2") and "broken" in result.json["absent"][0]
     assert "SYNTHESIS-1" in rig.prompt("one", 2) and "VIEW-two-2" in rig.prompt("editor", 2)
     assert Path(result.json["files"], "reviews/moa-synthesis-round1.md").read_text() == "SYNTHESIS-1\n"
 
@@ -175,6 +198,25 @@ def test_a_chain_passes_on_outputs_and_may_outlive_a_stage(rig):
     assert rig.cli("resume", "job.doomed").code == 1
 
 
+def test_a_chain_whose_work_all_failed_is_not_done(rig):
+    stages = [{"mode": "code-dev", "halt_on_fail": False}, {"mode": "inspect-only", "halt_on_fail": False}]
+    rig.configure(FIX, OBJECT, check="true", rounds=1, chain={"stages": stages})
+    result = rig.run()
+    assert (result.ending, result.json["reviewed_by"]) == ((2, "no_change"), None)
+
+
+@pytest.mark.parametrize("modes", [("code-dev", "inspect-only"), ("inspect-only", "code-dev")], ids="-".join)
+def test_an_inspection_in_a_chain_holds_the_work_unless_a_later_stage_mends_it(rig, modes):
+    reviewer = f"if [[ $STRETTO_RUN = *inspect* ]]; then {OBJECT}; else {PASS}; fi"
+    rig.configure(FIX, reviewer, chain={"stages": [{"mode": mode} for mode in modes]})
+    result = rig.run()
+    if modes[-1] == "inspect-only":
+        assert result.ending == (2, "approval_pending") and "operands" in str(result.json["findings"])
+        approved = rig.cli("approve", "job")
+        assert approved.code == 0 and "a person approved" in approved.out and "passed the review" not in approved.out
+    assert rig.status()["status"] == "done"
+
+
 def test_a_message_reaches_a_mode_that_only_reads(rig):
     rig.agent("analyst", f"{HOLD}; echo VIEW", role="analyzer")
     rig.configure(mode="moa:plan", moa={"agents": 1})
@@ -194,7 +236,9 @@ def test_a_unison_file_runs_unchanged_with_verdicts_in_files(rig):
     text = f"""version: "1.0"
 project_root: "repo"
 agents: {json.dumps(agents)}
-project: {{language: python, test_command: "{QUICK}", max_iterations: 5}}
+project: {{language: python, test_command: "{QUICK}", max_iterations: 5, max_dev_iterations: 4}}
+observer_language: en
+max_planning_iterations: 0
 budget: {{daily_token_limit: 1000000, per_task_limit: 200000, overflow_action: downgrade, cost_tracking: approximate}}
 reviewer_config: {{enabled: true, count: 3, reconcile_strategy: majority}}
 parallel_dev: {{enabled: false, base_branch: main, worktree_root: .worktrees}}
@@ -208,5 +252,6 @@ sandbox: none
     rig.pipeline.write_text(text)
     result = rig.cli("run", "--pipeline", rig.pipeline, "--id", "job", "--json", cwd=rig.root)
     assert (result.ending, rig.calls("reviewer"), result.err.count("no effect")) == (DONE, 3, 1)
+    assert result.json["limits"]["phase_rounds"] == {"dev": 4}
     assert not any(name.startswith("reviews/") for name in rig.files())
     assert Path(result.json["files"], "reviews/iter-1-3.md").exists()

@@ -75,6 +75,7 @@ def test_outside_paths_are_snapshotted_audited_and_restored(rig):
     rig.configure(f"{FIX}; {damage}", PASS, snapshots=snapshots)
     audit = {Path(each["subject"]).name: each["operation"] for each in rig.run().json["audit"] if each["outside"]}
     assert audit == {"kept": "modify", "gone": "delete", "made": "create"}
+    assert f"delete {outside}/gone" in rig.cli("status", "job").out
     undo = rig.cli("restore", "job", "--json").json["undo"]
     assert {path.name: path.read_text() for path in outside.iterdir()} == {
         "kept": "old",
@@ -123,6 +124,7 @@ def test_a_broken_set_up_is_repaired_on_a_branch_only_if_asked(rig, heal):
     if heal:
         assert rig.show("setup.sh", "stretto/job.repair") == "true\n"
         assert "Repaired" in Path(result.json["files"], "fixes/job.repair.md").read_text()
+        assert "land job.repair`, then start a new run" in result.json["next_step"]
         assert rig.cli("land", "job.repair").code == 0
 
 

@@ -101,3 +101,9 @@ def test_a_bad_pipeline_is_refused_before_any_agent_starts(rig, top, agent, caus
     result = rig.run()
     assert (result.code, list(rig.notes.iterdir()), rig.cli("status", "--json").json) == (1, [], [])
     assert cause in result.err
+
+
+def test_init_never_drops_a_description(rig):
+    rig.write({"prd/PRD.md": "The old goal"})
+    result = rig.cli("init", "--yes", "A new goal")
+    assert (result.code, (rig.repo / "stretto.yaml").exists()) == (1, False) and "another goal" in result.err

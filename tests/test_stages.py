@@ -64,6 +64,11 @@ def test_a_stage_that_may_fail_holds_up_nothing(rig):
     assert (result.ending, statuses(result.json)["a"]) == (DONE, "waived") and "It failed" in rig.noted("prompt-b")
 
 
+def test_a_graph_of_which_nothing_was_merged_halts(rig):
+    graph(rig, {"a": "exit 3"}, [{"name": "a", "continue_on_failure": True}])
+    assert rig.run().ending == (2, "no_change")
+
+
 def test_a_deadline_halts_one_stage_which_can_be_given_more_time(rig):
     graph(rig, {"a": f"{WRITE}; {HOLD}"}, [{"name": "a", "timeout": 1}, {"name": "c"}])
     result = rig.run()
@@ -79,8 +84,10 @@ def test_a_deadline_halts_one_stage_which_can_be_given_more_time(rig):
     [
         ("echo one > notes.txt", "echo two > notes.txt", "echo both > notes.txt"),
         ("sed -i s/add/plus/ calc.py", "echo 'from calc import add' > use.py", "sed -i s/add/plus/ use.py"),
+        (r"printf 'a\0' > image", r"printf 'b\0' > image", "rm MERGE_CONFLICTS.txt"),
+        ("rm notes.txt", "echo two > notes.txt", "rm MERGE_CONFLICTS.txt"),
     ],
-    ids=["conflict", "red merge"],
+    ids=["conflict", "red merge", "binary", "deleted"],
 )
 def test_a_collision_goes_back_to_an_agent_and_the_target_stays_green(rig, first, second, repair, repairs):
     merged = 'until git log -1 --format=%s stretto/job | grep -q "Merge stage"; do sleep 0.02; done'
@@ -93,7 +100,7 @@ def test_a_collision_goes_back_to_an_agent_and_the_target_stays_green(rig, first
     for commit in rig.git("rev-list", "--first-parent", "stretto/job").split():
         rig.git("checkout", "-q", commit)
         rig.sh("sh", "-c", check)
-        assert "<<<<" not in (rig.repo / "notes.txt").read_text()
+        assert not any("<<<<" in path.read_text() for path in rig.repo.glob("*.txt"))
     assert ("Merge stage b" in rig.git("log", "stretto/job")) == repairs
 
 

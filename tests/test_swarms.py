@@ -104,6 +104,33 @@ def test_a_branch_that_is_to_write_has_to_change_its_deliverables(pair):
     assert "+WRITTEN" in pair.prompt("right")
 
 
+def test_a_branch_gets_no_credit_for_a_siblings_change(pair):
+    (out := pair.root / "out").mkdir()
+    agent(pair, "left", f"{COUNT.format('all', f'[ {ID} = q0 ] || touch new')}; echo Done")
+    specs = prompts(2) | {"q0.write": str(out), "q1.write": str(out)}
+    result = swarm(pair, specs, "--no-synthesis", "--no-verify", agents="left")
+    assert of(result.json, "status") == {"q0": "halted", "q1": "done"} and set(pair.noted("peak-all").split()) == {"1"}
+    assert pair.resume().ending == (2, "no_change")
+
+
+def test_branches_with_files_of_their_own_share_a_folder_at_once(pair):
+    (out := pair.root / "out").mkdir()
+    agent(pair, "left", f"echo FROM-{ID} > {ID}; until [ -e q0 -a -e q1 ]; do sleep 0.02; done; echo Done")
+    specs = prompts(2) | {
+        f"q{n}.{kind}": text for n in (0, 1) for kind, text in (("write", str(out)), ("files", f"q{n}"))
+    }
+    assert swarm(pair, specs, "--no-synthesis", "--verifier", "right", agents="left").ending == DONE
+    assert [pair.prompt("right", call).count("+FROM-") for call in (1, 2)] == [1, 1]
+
+
+def test_neither_old_results_nor_a_used_id_pass_for_new_answers(pair):
+    agent(pair, "left", "exit 3")
+    assert swarm(pair, {"a.prompt": "x", "a.lane": '"LEFT"', "res-v-a.txt": "confirmed"}).code == 2
+    assert not (pair.root / "specs/res-v-a.txt").exists() and swarm(pair, {"a.prompt": "x"}).code == 2
+    result = swarm(pair, {"b.prompt": "y"})
+    assert result.code == 1 and "new or changed" in result.err
+
+
 def test_concurrency_is_limited_overall_and_for_each_agent(rig):
     agent(rig, "left", COUNT.format("all", COUNT.format("left", HOLD)) + "; echo A", max_parallel=1)
     agent(rig, "right", COUNT.format("all", HOLD) + "; echo A")
@@ -157,6 +184,7 @@ def test_a_budget_holds_across_parallel_branches_and_a_kill(rig):
         ({"a.prompt": "x", "a.write": "missing"}, "left,right", "no folder"),
         ({"a.prompt": "x", "a.write": ".git"}, "left,right", "own state"),
         ({"a.prompt": "x", "a.files": "../up"}, "left,right", "not within"),
+        ({"a.prompt": "x", "v-a.prompt": "y"}, "left,right", "both write res-v-a.txt"),
         ({"a.txt": "x"}, "left,right", "0 files"),
         ({"a.prompt": "x"}, "left", "no second agent"),
         ({"a.prompt": "x"}, "left,left", "no second agent"),
@@ -246,3 +274,7 @@ def test_a_call_writes_the_listed_files_in_batches(rig):
     assert rig.cli("call", "idle", *options).ending == (2, "no_change")
     missing = rig.cli("call", "idle", "Read them", "--files", rig.root / "list", "--pipeline", rig.pipeline)
     assert missing.code == 1 and "a.txt" in missing.err
+
+
+def test_assignments_may_share_a_line():
+    assert swarm_conf.parse("FANOUT=2; LEASE_MIN=3;\n# off; PLAN=a", "") == {"FANOUT": "2", "LEASE_MIN": "3"}

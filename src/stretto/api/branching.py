@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stretto.api import jobs
 from stretto.api.request import Request
-from stretto.api.swarming import branch_name, writable
+from stretto.api.swarming import branch_name, require_own_results, writable
 from stretto.api.texts import read_argument
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
@@ -32,8 +32,9 @@ async def add(
 
     def alter() -> None:
         assert spec.swarm
-        number = len(store.tasks.all(run_id))
+        number = len(ids := [task.id for task in store.tasks.all(run_id)])
         id = f"added-{number + 1}" if name is None else branch_name(name)
+        require_own_results([*ids, id])
         branch = Branch(id, text, (agent,) if agent else (), bool(agent), folder)
         task_steering.add(store, run_id, task_of(spec.swarm, branch, number))
 

@@ -24,7 +24,9 @@ CLIS = ("claude", "codex", "gemini", "opencode")  # those that are used unasked,
 def find_agent(config: Config, reference: str) -> Agent:
     """`reference` is a name from the configuration, or `runtime[:model]`."""
     name, _, model = (reference, "", "") if reference in config.agents else reference.strip().partition(":")
-    if name not in config.agents and not runtimes.known(name := name.lower()):
+    if name not in config.agents:
+        name = next((known for known in config.agents if known.lower() == name.lower()), name.lower())
+    if name not in config.agents and not runtimes.known(name):
         guess = nearest(name, [*config.agents, *runtimes.names()])
         advice = f"did you mean {guess!r}?" if guess else "`stretto doctor` lists those that are installed."
         raise StrettoError(f"There is no agent named {name!r}; {advice}")

@@ -14,7 +14,7 @@ from ruamel.yaml.error import YAMLError
 
 from stretto.api import swarm_conf
 from stretto.api.fields import Section
-from stretto.api.schema import Config
+from stretto.api.schema import Caps, Config
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.text import listing, nearest, one_line
@@ -29,7 +29,7 @@ def load(paths: Sequence[Path], *, shaped_by_last: bool = False) -> tuple[Config
     """Later files override earlier ones. Also returns warnings."""
     merged: Json = {}
     notes = []
-    for path in (path for path in paths if path.suffix != swarm_conf.SUFFIX):
+    for path in (path for path in paths if path.suffix.lower() != swarm_conf.SUFFIX):
         document = _parse(path)
         try:
             layer = Config.model_validate(document)
@@ -42,7 +42,9 @@ def load(paths: Sequence[Path], *, shaped_by_last: bool = False) -> tuple[Config
             merged.pop(key, None)
         _merge(merged, _anchored(layer, path.parent).model_dump(exclude_unset=True, by_alias=True))
     config = Config.model_validate(merged)
-    return config, notes + swarm_conf.apply(config, [path for path in paths if path.suffix == swarm_conf.SUFFIX])
+    return config, notes + swarm_conf.apply(
+        config, [path for path in paths if path.suffix.lower() == swarm_conf.SUFFIX]
+    )
 
 
 def _parse(path: Path) -> Any:
@@ -90,8 +92,9 @@ def _anchored(config: Config, folder: Path) -> Config:
         config.self_heal.source = str(folder / Path(config.self_heal.source).expanduser())
     for stage in (stage for stage in config.chain.stages if stage.pipeline):
         stage.pipeline = str(Path(config.project_root or folder, Path(stage.pipeline).expanduser()))
-    if not config.max_iterations and config.project.max_iterations:
-        config.max_iterations = config.project.max_iterations
+    for cap in Caps.model_fields:
+        if not getattr(config, cap) and getattr(config.project, cap):
+            setattr(config, cap, getattr(config.project, cap))
     return config
 
 

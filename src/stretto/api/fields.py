@@ -45,6 +45,7 @@ InnerPaths = Annotated[list[InnerPath], OneOrMore]
 Reference = Annotated[Text, BeforeValidator(_reference, str | dict[str, str])]  # to an agent
 References = Annotated[list[Reference], OneOrMore]
 Count = Annotated[int, Field(ge=1), BeforeValidator(lambda value: parse_count(str(value)), int | str)]
+Whole = Annotated[int, Field(ge=0), BeforeValidator(lambda value: parse_count(str(value)), int | str)]
 Dollars = Annotated[float, Field(gt=0), BeforeValidator(lambda value: parse_dollars(str(value)), float | str)]
 Span = Annotated[float, BeforeValidator(lambda value: parse_duration(str(value)), float | str)]
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(lambda value: parse_duration(str(value)), float | str)]

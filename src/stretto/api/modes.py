@@ -48,6 +48,13 @@ def phases_of(context: Context, mode: str) -> tuple[PhaseName, ...]:
 
 
 def with_mode(context: Context, spec: Spec, mode: str) -> Spec:
+    spec = _with_mode(context, spec, mode)
+    if staging.configured_stages(context) and (spec.race or not spec.stages) and not context.config.chain.stages:
+        context.notes.append(f"The mode {mode} runs no stages, so `dag` and `parallel_dev` have no effect.")
+    return spec
+
+
+def _with_mode(context: Context, spec: Spec, mode: str) -> Spec:
     judging = context.config.reviewer_config
     spec = replace(spec, mode=mode, unanimous=bool(judging and judging.reconcile_strategy == "unanimous"))
     if only_reads(mode):

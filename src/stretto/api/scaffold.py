@@ -14,6 +14,7 @@ from stretto.agents.agent import Agent
 from stretto.api.casting import CLIS
 from stretto.api.flow_schema import MODES
 from stretto.api.request import DEFAULT_GOAL, PROJECT_FILE
+from stretto.api.texts import read_text
 from stretto.checks.detect import usual_check
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
@@ -81,6 +82,9 @@ def write(draft: Draft, folder: Path, description: str | None, with_prompts: boo
         "reviewer": draft.mode != "moa",
     }
     files = {draft.root / DEFAULT_GOAL: description.strip()} if description and description.strip() else {}
+    for path, goal in files.items():
+        if path.exists() and read_text(path, "The goal", may_be_empty=True) != goal:
+            raise StrettoError(f"{path} holds another goal, and is never overwritten; edit it, or give no description.")
     agents: Json = {}
     for role in filter(roles.get, roles):
         runtime, _, model = (draft.reviewer if role == "reviewer" else draft.developer).strip().partition(":")

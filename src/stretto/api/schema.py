@@ -21,6 +21,7 @@ from stretto.api.fields import (
     Text,
     Texts,
     Value,
+    Whole,
     shorthand,
 )
 from stretto.core.text import nearest
@@ -125,11 +126,19 @@ class AgentConfig(Section):
         return self
 
 
-class ProjectConfig(Section):
-    inert = ("language", "build_command", "lint_command", "name")
+class Caps(Section):
+    """They stand at the top or under `project`. A phase's own is 0 if it has none."""
+
+    max_iterations: Count | None = None
+    max_planning_iterations: Whole | None = None
+    max_discuss_iterations: Whole | None = None
+    max_dev_iterations: Whole | None = None
+
+
+class ProjectConfig(Caps):
+    inert = ("language", "build_command", "lint_command", "name", "observer_language")
 
     test_command: Value = ""
-    max_iterations: Count | None = None
 
 
 class ChecksConfig(Section):
@@ -148,10 +157,10 @@ class BootstrapConfig(Section):
     commands: Texts | None = None
 
 
-class Config(Section):
+class Config(Caps):
     inert = (
         *("context_deflation_limit", "observer_poll_interval", "webui", "notify", "profiles", "execution"),
-        *("llm_observer", "who_can_run", "checklist_strict_mode"),
+        *("llm_observer", "who_can_run", "checklist_strict_mode", "observer_language"),
     )
     version: Annotated[Value, AfterValidator(_version)] = "2.0"
     project_root: Text | None = None
@@ -164,10 +173,6 @@ class Config(Section):
     human_gate: bool = False
     templates: Text | None = None
 
-    max_iterations: Count | None = None
-    max_planning_iterations: Count | None = None
-    max_discuss_iterations: Count | None = None
-    max_dev_iterations: Count | None = None
     wall_clock: Seconds | None = None
     pipeline_timeout: Span = 0  # Unison's name for `wall_clock`, where 0 is none
     per_agent_timeout: Seconds | None = None

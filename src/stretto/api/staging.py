@@ -29,7 +29,7 @@ def distinct(names: Sequence[str]) -> list[str]:
 def divided(context: Context, developers: Sequence[str]) -> bool:
     """Whether several developers each have a part of their own, and so do not race."""
     entries = [context.config.agents.get(name) for name in developers]
-    return bool(_configured(context)) or all(entry and entry.task_instruction for entry in entries)
+    return bool(configured_stages(context)) or all(entry and entry.task_instruction for entry in entries)
 
 
 def with_stages(context: Context, spec: Spec, developers: list[Seat]) -> Spec:
@@ -42,7 +42,7 @@ def with_stages(context: Context, spec: Spec, developers: list[Seat]) -> Spec:
             Stage(name, "", seats={"developer": seat}) for name, seat in zip(distinct(names), developers, strict=True)
         )
         return replace(spec, stages=tuple(runners), race=context.request.pick or config.race)
-    if configured := _configured(context):
+    if configured := configured_stages(context):
         _require_graph(configured)
         stages = (_stage(context, each, developers[n % len(developers)]) for n, each in enumerate(configured))
         return replace(spec, stages=tuple(stages))
@@ -55,7 +55,7 @@ def with_stages(context: Context, spec: Spec, developers: list[Seat]) -> Spec:
     return replace(spec, stages=tuple(parts), seats=spec.seats | {"developer": replace(developers[0], task="")})
 
 
-def _configured(context: Context) -> list[StageConfig]:
+def configured_stages(context: Context) -> list[StageConfig]:
     config = context.config
     return [*config.dag, *config.parallel_dev.features * config.parallel_dev.enabled]
 

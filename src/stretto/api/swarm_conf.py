@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from stretto.api.flow_schema import LaneConfig
@@ -70,13 +70,13 @@ def parse(text: str, where: str) -> dict[str, str]:
         name = found[1] or found[3]
         return (settings.get(name) or (os.environ.get(name) if name == "HOME" else "") or found[2] or "")[:MAX_VALUE]
 
-    for number, line in enumerate(text.replace("\\\n", " ").split("\n"), 1):
-        if not (line := line.strip()) or line.startswith("#"):
-            continue
+    for number, line in _statements(text):
         try:
             name, value = _assignment(line)
             if "$(" in value or "`" in value:
                 raise ValueError("it runs a command, and this file is never executed; write the value itself")
+            if name.startswith("LOOP_"):
+                raise ValueError(f"{name} is given to `stretto run` instead; docs/swarms.md says how")
             if name not in (*KNOWN, *INERT) and not _OF_LANE.fullmatch(name):
                 guess = str(nearest(name, map(str.lower, KNOWN), 0)).upper()
                 raise ValueError(f"unknown key {name}; the nearest known key is {guess}")
@@ -90,7 +90,16 @@ def parse(text: str, where: str) -> dict[str, str]:
 
 def tokens(text: str) -> list[str]:
     """Of a list of lanes, in which the model `default` is as good as none."""
-    return [token.removesuffix(":default") for token in re.split(r"[\s,;]+", text) if token]
+    return [token.removesuffix(":default") for token in re.split(r"[\s,;\"']+", text) if token]
+
+
+def _statements(text: str) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(text.replace("\\\n", " ").split("\n"), 1):
+        for statement in re.split(r";\s*(?=(?:export +)?\w+=|$)", line):
+            if (statement := statement.strip()) and not statement.startswith("#"):
+                yield number, statement
+            if re.search(r"(^|\s)#", statement):
+                break
 
 
 def _assignment(line: str) -> tuple[str, str]:

@@ -11,12 +11,15 @@ from stretto.api.casting import find_agent, installed, references, seat_for, usa
 from stretto.api.plan import Plan, freeze, id_for
 from stretto.api.request import Context
 from stretto.api.setting import reading_setting
+from stretto.api.storing import masker_for, stored_spec
 from stretto.api.swarm_conf import tokens
 from stretto.api.texts import lines_of, read_text
 from stretto.core.errors import StrettoError
-from stretto.core.text import nearest
+from stretto.core.text import listing, nearest
+from stretto.flows.branch import result_files
 from stretto.flows.spec import Branch, Seating, Swarm
 from stretto.store.home import Home
+from stretto.store.store import Store
 
 MAX_BRANCHES = 10_000
 SIDECARS = (".lane", ".chain", ".write", ".files")
@@ -113,6 +116,32 @@ def branch_name(name: str) -> str:
     return name
 
 
+def require_own_results(ids: Sequence[str]) -> None:
+    owners: dict[str, str] = {}
+    for id in ids:
+        for name in result_files(id):
+            if owners.setdefault(name, id) != id:
+                raise StrettoError(f"The branches {owners[name]} and {id} would both write {name}; rename one.")
+
+
+def require_same_specs(store: Store, context: Context, asked: SwarmRequest) -> None:
+    """For a command that repeats a swarm's id."""
+    row = store.find(context.request.id or "")
+    if not (row and row.kind == "swarm" and asked.specs and (folder := asked.specs.expanduser()).is_dir()):
+        return
+    spec = stored_spec(store, row.id)
+    frozen, mask = {each.id: each for each in (spec.swarm.branches if spec.swarm else ())}, masker_for(spec).text
+    if new := [
+        each.id
+        for each in _read_specs(context, folder)
+        if frozen.get(each.id) != replace(each, prompt=mask(each.prompt))
+    ]:
+        raise StrettoError(
+            f"These specs are new or changed since run {row.id} began: {listing(new)}; choose another --id, "
+            "or use `stretto branch add`."
+        )
+
+
 async def _freeze(context: Context, kind: str, swarm: Swarm, seats: Seating, fanout: int | None) -> Plan:
     if len(swarm.branches) > MAX_BRANCHES:
         raise StrettoError(
@@ -183,6 +212,7 @@ def _read_specs(context: Context, folder: Path) -> list[Branch]:
     for (id, suffix), path in files.items():
         if suffix in SIDECARS and (id, ".prompt") not in files:
             raise StrettoError(f"{path} has no {id}.prompt beside it; did you mean {nearest(id, ids, 0)}{suffix}?")
+    require_own_results(ids)
     ids.sort(key=lambda id: re.sub(r"\d+", lambda digits: digits[0].zfill(20), id))
     return [_branch(context, id, {suffix: files.get((id, suffix)) for suffix in (".prompt", *SIDECARS)}) for id in ids]
 
@@ -193,7 +223,10 @@ def _branch(context: Context, id: str, files: dict[str, Path | None]) -> Branch:
     if ".lane" in texts and len(lanes) != 1:
         raise StrettoError(f"{files['.lane']} pins one agent, but names {len(lanes)}; put an order in {id}.chain.")
     known = context.config.agents
-    lanes = [lane if lane.partition(":")[0] in known else find_agent(context.config, lane).name for lane in lanes]
+    try:
+        lanes = [lane if lane.partition(":")[0] in known else find_agent(context.config, lane).name for lane in lanes]
+    except StrettoError as error:
+        raise StrettoError(f"{files['.lane'] or files['.chain']}: {error}") from None
     write = None
     if ".write" in texts:
         write = writable(context.folder / Path(texts[".write"]).expanduser(), str(files[".write"]))

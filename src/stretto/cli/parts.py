@@ -5,7 +5,7 @@ from collections import Counter
 from click import style
 
 from stretto.core.events import Json
-from stretto.core.text import count, listing, one_line, plain
+from stretto.core.text import count, listing, one_line, plain, sentence
 
 Rows = list[tuple[str, str]]
 MOST = 20
@@ -16,7 +16,7 @@ def planned(run: Json) -> Rows:
     if "specs" in run:
         what = count(run["specs"], "branch") if run["specs"] else "as the planner splits it"
         return [("branches", f"{what}, up to {run['fanout']} at once{'' if run['verify'] else ', not verified'}")]
-    if run.get("mode", "code-dev") == "code-dev" and not run.get("graph"):
+    if run.get("mode", "code-dev") == "code-dev" and not run.get("graph") and len(run.get("phases", ())) < 2:
         return []
     rows = [("mode", run["mode"] + (f": {', '.join(run['phases'])}" if len(run.get("phases", ())) > 1 else ""))]
     stages = [name + (f" (after {', '.join(needs)})" if needs else "") for name, needs in run.get("graph", {}).items()]
@@ -45,6 +45,11 @@ def audit(run: Json) -> Rows:
     rows = [("criteria", _criterion(each)) for each in judged[:MOST]]
     if strayed := drift.get("outside_scope"):
         rows.append(("drift", plain(f"Changed outside the scope: {listing(strayed)}.")))
+    risks = run.get("audit", ())
+    if outside := [f"{risk['operation']} {risk['subject']}" for risk in risks if risk["outside"]]:
+        rows.append(("audit", one_line(f"Outside the project, and not undone by Stretto: {listing(outside, 5)}.", 600)))
+    if len(risks) > len(outside):
+        rows.append(("audit", f"{count(len(risks) - len(outside), 'action')} within the project; --json lists them."))
     return rows
 
 
@@ -61,5 +66,5 @@ def _standing(part: Json) -> str:
 
 def _criterion(criterion: Json) -> str:
     mark = style("✓", fg="green") if criterion["met"] else style("?", fg="yellow")
-    cited = "; ".join(each["text"] for each in criterion["evidence"]) or "not shown to be met"
+    cited = " ".join({sentence(each["text"]): None for each in criterion["evidence"]}) or "not shown to be met"
     return f"{mark} {one_line(criterion['criterion'], 100)}: {one_line(cited, 160)}"

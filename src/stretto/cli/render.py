@@ -196,9 +196,9 @@ def _conclusion(run: Json) -> str:
     if run["status"] != "done" or run["kind"] in ("call", "ask"):
         return ""
     if run.get("verdict") in ("pass", "findings"):
-        return "The review found nothing to fix." if run["verdict"] == "pass" else "The review has findings."
+        return "The inspection found nothing to fix." if run["verdict"] == "pass" else "The inspection found faults."
     if run["kind"] not in ("verify", "land"):
-        if not (run["branch"] and run.get("reviewed_by")):
+        if not (run["branch"] and (run.get("reviewed_by") or run.get("approved"))):
             return ""
         by = "A person approved it" if run.get("approved") else f"{run['reviewed_by']} passed the review"
         return f"The checks passed, and {by.replace('A person', 'a person')}." if run["verified"] else f"{by}."
@@ -211,7 +211,7 @@ def _conclusion(run: Json) -> str:
 
 def _caveats(run: Json) -> list[str]:
     if run["kind"] not in WHOLE or not run["branch"]:
-        return []
+        return [plain(f"A round went on without {listing(run['absent'])}.")] if run.get("absent") else []
     altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
     caveats = {
         "Not verified: there was no check to run.": "dev" in run["phases"]

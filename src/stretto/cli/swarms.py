@@ -39,7 +39,7 @@ def swarm(question: str | None, dry_run: bool, as_json: bool, **fields: Any) -> 
     """
     from stretto.api import jobs
     from stretto.api.request import Request, read_request
-    from stretto.api.swarming import SwarmRequest, plan_swarm
+    from stretto.api.swarming import SwarmRequest, plan_swarm, require_same_specs
     from stretto.cli.session import Session, session
 
     asked = SwarmRequest(**{name: fields.pop(name) for name in SwarmRequest.__annotations__})
@@ -53,6 +53,7 @@ def swarm(question: str | None, dry_run: bool, as_json: bool, **fields: Any) -> 
         if dry_run:
             render.result((await plan_swarm(context, asked)).describe(), as_json, render.opening)
             return 0
+        require_same_specs(terminal.link.store, context, asked)
         job = await jobs.start(terminal.link, context, ("swarm",), partial(plan_swarm, asked=asked))
         return await terminal.see_through(job, request.detach)
 

@@ -25,6 +25,10 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "!", "?", "…")) else f"{text}."
+
+
 def last_line(text: str) -> str:
     return one_line(text.rstrip().rpartition("\n")[2])
 

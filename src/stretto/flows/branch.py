@@ -19,7 +19,7 @@ from stretto.flows.spec import Branch, Swarm
 from stretto.runtime.run import Attempt, Run, codec
 from stretto.store.tasks import NewTask, Task
 from stretto.workspace.place import OpenFolder, Place
-from stretto.workspace.policy import Risk
+from stretto.workspace.policy import Operation, Risk
 from stretto.workspace.snapshots import Snapshot
 
 
@@ -30,17 +30,39 @@ def task_of(swarm: Swarm, branch: Branch, number: int) -> NewTask:
     return NewTask(branch.id, {"goal": branch.prompt, "branch": rest}, (), lanes[0].partition(":")[0])
 
 
-async def answer_branch(parent: Seats, view: Place, task: Task, run: Run) -> None:
+def result_files(id: str) -> tuple[str, str]:
+    """Of the answer and of the verdict."""
+    return f"res-{id}.txt", f"res-v-{id}.txt"
+
+
+def _within(path: Path, places: frozenset[Path]) -> bool:
+    return not places.isdisjoint([path, *path.parents])
+
+
+def _collide(one: Branch, other: Branch) -> bool:
+    """Whether a change could be either's."""
+    listed = one.files and other.files
+    ours, theirs = (each.deliverables if listed else frozenset([Path(each.write or "")]) for each in (one, other))
+    return any(_within(path, theirs) for path in ours) or any(_within(path, ours) for path in theirs)
+
+
+async def answer_branch(parent: Seats, view: Place, writing: dict[str, Branch], task: Task, run: Run) -> None:
+    """`writing` has the branches that are at work in a folder."""
     branch: Branch = codec(Branch).validate_python(task.data["branch"])
     async with Seats.open(run, parent.spec, parent) as seats:
         if not branch.write:
             await _Branch(parent, seats, view.lent_to(seats.launcher), branch).answer()
             return
         folder = OpenFolder(seats.launcher, seats.spec.project, "write", Path(branch.write))
+        await run.unpaused()
+        with run.clock.held():
+            await run.link.until(lambda: not any(_collide(branch, other) for other in writing.values()))
+        writing[run.id] = branch
         try:
             await folder.prepare()
             await _Branch(parent, seats, folder, branch).answer()
         finally:
+            del writing[run.id]
             shutil.rmtree(folder.scratch.parent, ignore_errors=True)
 
 
@@ -50,7 +72,7 @@ class _Branch:
         self.run, self.parent, self.seats, self.place, self.branch = seats.run, parent, seats, place, branch
         self.swarm, self.permits = parent.spec.swarm, Permits(seats)
         self.out = Path(self.swarm.out or self.run.store.home.files(parent.run.id))
-        self.snapshot = ""
+        self.snapshot, self.changed = "", False
         self.authors: list[Agent] = []
         seat = parent.spec.seats[f"worker.{branch.lanes[0]}"]
         if branch.pinned:
@@ -61,8 +83,7 @@ class _Branch:
 
     async def answer(self) -> None:
         run, seats, branch = self.run, self.seats, self.branch
-        if branch.write:
-            self.snapshot = await take_snapshot(run, replace(seats.spec.watch, paths=(branch.write,)))
+        await self._take_snapshot()
         whole = "" if self.swarm.branches or self.parent.run.goal == run.goal else self.parent.run.goal
         objection, earlier, tries = "", "", 0
         while True:
@@ -70,7 +91,7 @@ class _Branch:
             outcome = await seats.insist(self.place, "worker", "answer", writes=bool(branch.write), **context)
             earlier, tries = outcome.answer, tries + 1
             self.authors = [*self.authors * bool(branch.write), seats.agent("worker", outcome)]
-            self._keep(f"res-{branch.id}.txt", outcome.answer)
+            self._keep(result_files(branch.id)[0], outcome.answer)
             text = "" if self.swarm.verify else f"Answered by {self.authors[-1]}"
             run.say("answered", text, agent=outcome.agent, answer=outcome.answer, verdict=None, objection=None)
             if objection := await self._shortfall(outcome):
@@ -84,6 +105,20 @@ class _Branch:
                 next_step = f"`stretto resume {self.parent.run.id}` tries again, with whatever you `stretto interject`."
                 run.halt(Halt(reason, message + one_line(objection, 600), next_step))
                 tries = 0
+                if not self.changed:  # what other branches wrote meanwhile is not to its credit
+                    await self._take_snapshot()
+
+    async def _take_snapshot(self) -> None:
+        if self.branch.write:
+            self.snapshot = await take_snapshot(self.run, replace(self.seats.spec.watch, paths=(self.branch.write,)))
+
+    def _changes(self) -> dict[str, Operation]:
+        """Less the files of the branches that may be at work beside it."""
+        found, own = Snapshot(self.run.store.home, self.snapshot).changes(), self.branch.deliverables
+        theirs = self.swarm.deliverables if own else own
+        return {
+            path: what for path, what in found.items() if _within(Path(path), own) or not _within(Path(path), theirs)
+        }
 
     async def _shortfall(self, outcome: Outcome) -> str:
         """A branch that is to write has to have changed its folder, and each of its deliverables."""
@@ -92,12 +127,13 @@ class _Branch:
             return ""
 
         async def audit(_: Attempt) -> tuple[list[str], list[Risk]]:
-            found = await asyncio.to_thread(Snapshot(run.store.home, self.snapshot).changes)
+            found = await asyncio.to_thread(self._changes)
             changes = {str(Path(path).relative_to(folder)): what for path, what in found.items()}
             rated = (rate(self.seats.spec.policy, self.authors, what, path) for path, what in changes.items())
             return list(changes), [*outcome.risks, *(risk for risk in rated if risk.level)]
 
         changed, risks = await run.step("audit", tuple[list[str], list[Risk]], audit)
+        self.changed = bool(changed)
         run.say("changed", "", changed=changed[:MAX_NAMES], snapshot=self.snapshot)
         then = f"has the agent undo it, and `stretto restore {self.snapshot}` puts the folder back"
         if refused := await self.permits.refused(risks, then, None):
@@ -124,13 +160,13 @@ class _Branch:
 
         async def diff(_: Attempt) -> str:
             snapshot = Snapshot(run.store.home, self.snapshot)
-            return run.masker.text(await asyncio.to_thread(lambda: snapshot.diff(list(snapshot.changes()), MAX_DIFF)))
+            return run.masker.text(await asyncio.to_thread(lambda: snapshot.diff(list(self._changes()), MAX_DIFF)))
 
         context = {"answer": answer.answer, "diff": await run.step("diff", str, diff) if self.snapshot else ""}
 
         async def ask(key: str, again: bool) -> Review:
             outcome = await seats.consult(self.place, key, "verify", writes=False, again=again, **context)
-            self._keep(f"res-v-{self.branch.id}.txt", outcome.answer)
+            self._keep(result_files(self.branch.id)[1], outcome.answer)
             return Review.of(outcome, words=OF_ANSWER)
 
         while not (review := await opinion(ask, "verifier")).verdict.word:

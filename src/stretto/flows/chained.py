@@ -20,6 +20,7 @@ Perform = Callable[[Run, Spec, Seats], Awaitable[None]]
 
 async def run_chain(crew: Crew, perform: Perform) -> None:
     run, delivered = crew.run, dict[str, str]()
+    objection, lost = None, list[str]()
     for stage in crew.seats.spec.chain:
         board = Board(run, "stage", partial(_stage, crew, stage, dict(delivered), perform))
         data = {
@@ -41,10 +42,24 @@ async def run_chain(crew: Crew, perform: Perform) -> None:
             if ended.get("branch"):
                 await crew.take_up(ended["commit"])
             await _deliver(crew, stage, ended["id"])
-            run.say("stage", "", **{name: ended[name] for name in ("answer", "reviewed_by", "rounds") if name in ended})
+            facts: Json = {name: ended[name] for name in ("answer", "rounds") if name in ended}
+            if "verdict" in ended or _develops(stage):  # it has had the last word on the work
+                objection = _objection(stage, ended, run.id)
+                passed = ended.get("verdict") != "findings"
+                facts |= {
+                    "reviewed_by": ended.get("reviewed_by") if passed else None,
+                    "findings": ended.get("findings", []),
+                }
+            run.say("stage", "", **facts)
             delivered[stage.name] = f"\n\nIt left {listing(list(stage.outputs.values()), 50)}." * bool(stage.outputs)
+        elif _develops(stage):
+            lost.append(stage.name)
     await children.inherit_approvals(crew)
-    await _finish(crew)
+    await _finish(crew, objection, lost)
+
+
+def _develops(stage: ChainStage) -> bool:
+    return "dev" in stage.spec.phases or any(map(_develops, stage.spec.chain))
 
 
 async def _stage(
@@ -82,19 +97,39 @@ async def _deliver(crew: Crew, stage: ChainStage, child: str) -> None:
         await crew.commit(0)
 
 
-async def _finish(crew: Crew) -> None:
-    """The whole is held to the tests from before the first stage."""
+def _objection(stage: ChainStage, ended: Json, run_id: str) -> Halt | None:
+    """What a stage that had to pass holds against the work."""
+    if ended.get("verdict") != "findings" or stage.may_fail:
+        return None
+    message = f"Stage {stage.name} found fault with the work, and no later stage mends it."
+    next_step = f"Read {ended['report']}; `stretto approve {run_id}` accepts the work as it is."
+    return Halt("approval_pending", message, next_step, approval="the open findings")
+
+
+async def _finish(crew: Crew, objection: Halt | None, lost: list[str]) -> None:
+    """The whole is held to the tests from before the first stage. `lost` are the stages whose work was left out."""
     run, approved = crew.run, ""
     while True:
         judgement = await crew.check()
         run.say("checked" if judgement.passed else "red", evidence.verdict_line(judgement), **evidence.facts(judgement))
-        if not judgement.passed:
-            next_step = f"Mend it on {crew.work.branch}, then `stretto resume {run.id}`."
-            run.halt(Halt("checks_failed", evidence.verdict_line(judgement), next_step))
-        elif crew.seats.spec.human_gate and approved != crew.head.commit:
+        mend = f"Mend it on {crew.work.branch}, then `stretto resume {run.id}`."
+        if lost and crew.head.tree == crew.base.tree:
+            run.halt(Halt("no_change", f"The branch holds no work, because {listing(lost)} failed.", mend))
+        elif not judgement.passed:
+            run.halt(Halt("checks_failed", evidence.verdict_line(judgement), mend))
+        elif (objection or crew.seats.spec.human_gate) and approved != crew.head.commit:
             next_step = f"Read `stretto diff {run.id}`, then `stretto approve {run.id}`."
-            run.halt(Halt("approval_pending", "The work passed and awaits a person.", next_step, approval="the work"))
+            gate = Halt("approval_pending", "The work passed and awaits a person.", next_step, approval="the work")
+            run.halt(objection or gate)
             approved = crew.head.commit * bool(await run.receive("approval"))
         else:
+            if approved:
+                run.say("approved", "A person approved the work.", approved=True)
             return
         await crew.commit(0)
+        if crew.head.commit != judgement.commit:
+            run.say(
+                "note",
+                f"The branch has moved to {crew.head.commit[:7]}, which no agent has reviewed.",
+                reviewed_by=None,
+            )

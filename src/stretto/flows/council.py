@@ -105,8 +105,9 @@ async def _from_each(
         if not grave:
             break
         seats.run.halt(grave[0])
+    absent = [seats.name(key) for key, outcome in zip(keys, outcomes, strict=True) if outcome.failure]
     for halt in halts:
-        seats.run.say("note", f"{halt.message} This round goes on without it.")
+        seats.run.say("note", f"{halt.message} This round goes on without it.", absent=absent)
     return {seats.name(key): outcome.answer for key, outcome in zip(keys, outcomes, strict=True) if not outcome.failure}
 
 

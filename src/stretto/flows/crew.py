@@ -13,7 +13,7 @@ from stretto.core.outcomes import Halt
 from stretto.core.text import clip, one_line, plain
 from stretto.flows.greenfield import Field
 from stretto.flows.panel import MAX_ACCOUNT, Review, review_files
-from stretto.flows.phases import Phase
+from stretto.flows.phases import FOLDER, Phase
 from stretto.flows.seats import Seats
 from stretto.runtime.run import Attempt
 from stretto.runtime.tasks import both, uninterrupted
@@ -85,6 +85,9 @@ class Crew:
             outcome = await seats.take(field or self.work, attempt, key, prompt, phase.writes)
             if not phase.writes:
                 await self._restore(self.head.commit)
+            elif phase.document:  # many projects ignore the folder
+                await self.work.attach(self.head.commit)
+                await self.work.git.maybe("add", "--force", "--", f":(literal){self.path(FOLDER)}")
             return outcome if phase.document else replace(outcome, answer=clip(outcome.answer, MAX_ACCOUNT))
 
         self._unsaved = True  # until a commit step has finished, in this process or an earlier one

@@ -9,14 +9,43 @@ from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
 from stretto.flows.crew import Crew
 from stretto.flows.loop import Loop
-from stretto.flows.phases import PLANNING, Phase
+from stretto.flows.phases import FOLDER, PLANNING, Phase
 from stretto.runtime.run import Attempt
 from stretto.runtime.tasks import each
+from stretto.workspace.repository import Blob, Snapshot
 
 MAX_DOCUMENTS = 100
 
 
 class _DocumentLoop(Loop):
+    in_files = False  # the agent writes its documents itself
+
+    async def record(self, answer: str, before: Snapshot) -> bool:
+        """Only documents are kept. An answer stands in for them, beneath any plan that was there before."""
+        crew, path = self.crew, self.crew.path(self.phase.document)
+
+        async def survey(_: Attempt) -> tuple[dict[str, Blob | None], str]:
+            changes = await crew.repository.changes(before.commit, crew.head.commit)
+            blob = (await crew.repository.files(self.start.commit, path)).get(path) if self.phase.writes else None
+            earlier = (await crew.repository.read(blob)).decode(errors="replace") if blob else ""
+            return {change.path: change.before for change in changes}, earlier
+
+        changed, earlier = await self.run.step(
+            "documents", tuple[dict[str, Blob | None], str], survey, crew.head.commit
+        )
+        own = {name for name in changed if name.startswith(f"{crew.path(FOLDER)}/")}
+        if strays := {
+            name: blob for name, blob in changed.items() if name not in own and not name.lower().endswith(".md")
+        }:
+            await crew.put(strays, f"Undo what is no part of the {self.phase.subject}")
+            self.run.say("note", f"Undone, as no part of the {self.phase.subject}: {listing(list(strays))}.")
+        self.in_files |= bool(own)
+        if self.in_files or not answer:
+            return False
+        heading = f"{earlier.rstrip()}\n\n## From the planner\n\n" * bool(earlier.strip())
+        await crew.put({path: f"{heading}{answer}\n"}, f"Record the {self.phase.subject}")
+        return True
+
     async def check(self) -> Judgement:
         """The project's checks have nothing to say about a document."""
         commit = self.crew.head.commit

@@ -35,7 +35,6 @@ class Loop:
         self.judgement: Judgement | None = None
         self.approved: list[str] = []  # test files whose changes a person accepted
         self.timed_out = False
-        self.by_answer = False  # the work is the agent's answer, and not files that it wrote
         self.accepted = False  # by the reviewers, or by a person over their findings
         self.followed_up = ""  # the commit that last passed `follow_up`
         self.signed_off = False  # by a person
@@ -106,19 +105,16 @@ class Loop:
                 refused=refused,
                 **self.context,
             )
-            before = crew.head.tree
+            before = crew.head
             await crew.commit(self.round, outcome.answer)
             refused = await self.oversight.after_turn(phase.role, outcome, self.start.commit)
-            unwritten = crew.head.tree == before and (self.by_answer or before == self.start.tree or not phase.writes)
-            self.by_answer = bool(phase.document and unwritten and not refused)
-            if self.by_answer and outcome.answer and not outcome.failure:
-                await crew.put({crew.path(phase.document): f"{outcome.answer}\n"}, f"Record the {phase.subject}")
+            recorded = await self.record("" if outcome.failure or refused else outcome.answer, before)
             self.timed_out = outcome.failure == "timeout"
             if interrupted := bool(outcome.failure and not self.timed_out):
                 self.run.halt(self.seats.failed(phase.role, outcome))
             elif not (refused or self.seats.amended()):  # work towards a goal that has changed is not worth judging
                 break
-        if outcome.answer and not self.by_answer:
+        if outcome.answer and not recorded:
             self.accounts.append((self.round, outcome.answer))
         changed = crew.head.tree != tree
         text = f"Committed {crew.head.commit[:7]}" if changed else "Nothing changed"
@@ -126,6 +122,10 @@ class Loop:
         text += f'. It says: "{one_line(outcome.answer, 160)}"' if outcome.answer else ""
         self.run.say("developed", text, answer=outcome.answer or None, rounds=self.round)
         return changed
+
+    async def record(self, answer: str, before: Snapshot) -> bool:
+        """After each turn. True if the answer is itself the work, and is now on the branch."""
+        return False
 
     async def check(self) -> Judgement:
         judgement = await self.crew.check()

@@ -1,9 +1,13 @@
 """Making a merge commit beside a branch, to be checked before the branch moves to it."""
 
+import shlex
 from dataclasses import dataclass, field
 
 from stretto.workspace.git import Git, GitError
 from stretto.workspace.worktree import Worktree
+
+MARKER = "^(<<<<<<<|>>>>>>>) "
+UNMARKED = "MERGE_CONFLICTS.txt"
 
 
 @dataclass(frozen=True)
@@ -32,3 +36,22 @@ async def merge(git: Git, commit: str, message: str) -> list[str]:
             return files
         raise
     return []
+
+
+async def mark_the_rest(git: Git, conflicts: list[str], ours: str, theirs: str) -> None:
+    """Git leaves no marker in a binary file, or in one that a side deleted. Those get theirs in a file apart."""
+    marked = (await git.maybe("grep", "-zIlE", MARKER, "--", *_literal(conflicts)) or "").split("\0")
+    if rest := [path for path in conflicts if path not in marked]:
+        lines = [f"<<<<<<< {path}: yours is in commit {ours[:12]}, and theirs in {theirs[:12]}" for path in rest]
+        lines.append("Put the right result in place of each, and then delete this file.\n")
+        (git.folder / UNMARKED).write_text("\n".join(lines), "utf-8", "replace")
+        await git("add", "--force", UNMARKED)
+
+
+def no_markers(conflicts: list[str]) -> str:
+    """A check."""
+    return f"! git grep -nE '{MARKER}' -- {shlex.join(_literal([*conflicts, UNMARKED]))}"
+
+
+def _literal(paths: list[str]) -> list[str]:
+    return [f":(top,literal){path}" for path in paths]

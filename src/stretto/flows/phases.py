@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+FOLDER = "prd"  # of the documents
+
 
 @dataclass(frozen=True)
 class Phase:

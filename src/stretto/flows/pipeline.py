@@ -65,7 +65,7 @@ async def _inspect(crew: Crew) -> None:
     loop.judgement = await loop.check()
     while True:
         seen = set(run.read("amendments", [sent.id for sent in run.amendments()]))
-        passed = await loop.review(whole=True)
+        passed = await loop.review(whole=True) and loop.judgement.passed
         if await run.close_inbox(seen):
             break
     report = "\n\n".join(

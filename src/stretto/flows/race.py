@@ -1,6 +1,7 @@
 """Several developers on one goal. The first verified result wins, or the one that a judge picks."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 from stretto.agents.agent import Outcome
@@ -70,4 +71,8 @@ async def _pick(crew: Crew, finished: dict[str, Json]) -> str:
                 named = {name.lower() for name in _WINNER.findall(outcome.answer)}
                 if not outcome.failure and (chosen := [name for name in finished if {name.lower()} == named]):
                     return chosen[0]
+            if named and not outcome.failure:
+                outcome = replace(
+                    outcome, detail=f"it named {listing(sorted(named))}, not one of {listing(list(finished))}"
+                )
             crew.run.halt(no_verdict(seats, "reviewer", outcome))

@@ -22,6 +22,7 @@ async def repair(run: Run, spec: Spec) -> None:
         await _record(run, spec, f"Not repaired ({halt.reason}): {halt.message}")
         raise
     record = await _record(run, spec, "Repaired: the checks passed, and every reviewer passed it.")
+    run.say("repaired", "", of_parent={"repair": run.id})
 
     async def publish(_: Attempt) -> str:
         """`gh` finds a pull request that an earlier attempt opened."""

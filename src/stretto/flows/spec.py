@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from stretto.agents.agent import Agent, Allowance
@@ -78,6 +80,10 @@ class Branch:
     write: str | None = None
     files: tuple[str, ...] = ()
 
+    @cached_property
+    def deliverables(self) -> frozenset[Path]:
+        return frozenset(Path(self.write, name) for name in self.files) if self.write else frozenset()
+
 
 @dataclass(frozen=True)
 class Swarm:
@@ -93,6 +99,10 @@ class Swarm:
     retries: int = 2
     pin_wait: float = 120
     out: str | None = None
+
+    @cached_property
+    def deliverables(self) -> frozenset[Path]:
+        return frozenset().union(*(branch.deliverables for branch in self.branches))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A stage graph: each stage is a loop of its own, and a queue merges them into the run's branch one at a time."""
 
-import shlex
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -11,7 +10,7 @@ from stretto.core.text import count, listing
 from stretto.flows import children, evidence
 from stretto.flows.crew import Crew
 from stretto.flows.loop import Loop
-from stretto.flows.merging import Merge, merge, merge_onto
+from stretto.flows.merging import Merge, mark_the_rest, merge, merge_onto, no_markers
 from stretto.flows.seats import Seats
 from stretto.flows.spec import Assignment
 from stretto.runtime.board import Board
@@ -53,6 +52,9 @@ async def run_stages(crew: Crew) -> None:
             break
     await crew.commit(0)
     merged = run.read("merged", {name: each.facts for name, each in children.attempts(run, "completed").items()})
+    if not merged:
+        next_step = f"`stretto resume {run.id}` gives the whole goal to the developer."
+        run.halt(Halt("no_change", "No stage was merged.", next_step))
     account = "\n\n".join(f"{name}: {facts.get('answer') or 'done'}" for name, facts in merged.items())
     reviewers = ", ".join(dict.fromkeys(filter(None, (facts.get("reviewed_by") for facts in merged.values()))))
     run.say("merged", f"Merged {count(len(merged), 'stage')}", answer=account, reviewed_by=reviewers)
@@ -155,14 +157,14 @@ class _StageLoop(Loop):
 
         async def bring_in(_: Attempt) -> Snapshot:
             await crew.work.advance(crew.head.commit)
-            await merge(crew.work.git, made.tip, "Merge the other stages")
+            if conflicts := await merge(crew.work.git, made.tip, "Merge the other stages"):
+                await mark_the_rest(crew.work.git, conflicts, crew.head.commit, made.tip)
             await crew.work.snapshot(crew.head, "Merge the other stages, with conflicts")
             return await crew.repository.snapshot(made.tip)
 
         if made.conflicts:
             setback = f"It conflicts with the stages that were merged before it, in {listing(made.conflicts)}."
-            files = shlex.join(f":(top,literal){path}" for path in made.conflicts)
-            crew.gate.require([f"! git grep -nE '^(<<<<<<<|>>>>>>>) ' -- {files}"])
+            crew.gate.require([no_markers(made.conflicts)])
         else:
             setback = f"With the stages that were merged before it, it fails: {evidence.lines(judgement.failures)}."
         run.say("red", f"{setback} It goes back to the developer.", base=made.tip)

@@ -1,6 +1,7 @@
 """A swarm: split a question, fan it out, have each answer verified by another agent, and synthesize."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from stretto.agents.agent import MAX_ANSWER
 from stretto.checks.verdict import list_items
 from stretto.core.events import Json
 from stretto.core.text import clip, count, one_line
-from stretto.flows.branch import answer_branch, task_of
+from stretto.flows.branch import answer_branch, result_files, task_of
 from stretto.flows.seats import Seats
 from stretto.flows.spec import Branch
 from stretto.runtime.board import Board
@@ -28,7 +29,9 @@ async def swarm(seats: Seats) -> None:
     async with seats.view() as place:
         branches = spec.swarm.branches or await _split(seats, place)
         tasks = [task_of(spec.swarm, branch, number) for number, branch in enumerate(branches)]
-        board = Board(run, "branch", partial(answer_branch, seats, place), spec.width, widths)
+        if spec.swarm.out:
+            await run.step("clear", type(None), partial(_clear, Path(spec.swarm.out), branches))
+        board = Board(run, "branch", partial(answer_branch, seats, place, {}), spec.width, widths)
         text = f"Fanning out {count(len(tasks), 'branch')}, up to {spec.width} at once"
         run.say("phase", text * (len(tasks) > 1), phase="fanning out")
         while True:
@@ -39,6 +42,12 @@ async def swarm(seats: Seats) -> None:
                 run.halt(trouble.halt)
             elif await run.close_inbox(seats.seen, tasks_too=True):
                 return
+
+
+async def _clear(out: Path, branches: Sequence[Branch], _: Attempt) -> None:
+    """An earlier run's results would pass for this one's."""
+    for name in ("synthesis.md", *(name for branch in branches for name in result_files(branch.id))):
+        (out / name).unlink(missing_ok=True)
 
 
 async def _split(seats: Seats, place: Place) -> list[Branch]:

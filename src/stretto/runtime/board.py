@@ -13,7 +13,7 @@ from functools import partial
 
 from stretto.core.errors import LeaseLost
 from stretto.core.outcomes import Halt
-from stretto.core.text import listing, one_line
+from stretto.core.text import listing, one_line, sentence
 from stretto.runtime import driver
 from stretto.runtime.run import Attempt, Run
 from stretto.runtime.task_steering import withdraw
@@ -160,7 +160,7 @@ class Board:
         if status == "failed":
             self._closed |= not self.keep_going or child.facts.get("reason") == "budget"
         if status in ("failed", "waived", "cancelled"):
-            text = f"[{task.id}] {child.status.capitalize()}: {child.facts.get('message')}"
+            text = f"[{task.id}] {child.status.capitalize()}: {sentence(child.facts['message'])}"
             self.run.append("note", None, {"text": text + " The run goes on without it." * (status == "waived")})
         for other in self._tasks.all(task.scope) if self.first_wins and status == "completed" else ():
             if other.status != "completed":
@@ -181,7 +181,7 @@ class Board:
             return None
         failed.sort(key=lambda entry: entry[1].facts["reason"] not in ("budget", "refuted"))
         (name, child), others = failed[0], [f"{id} ({row.facts['reason']})" for id, row in failed[1:]]
-        message = f"{self.noun.capitalize()} {name} {child.status}: {one_line(child.facts['message'], 1000)}"
+        message = f"{self.noun.capitalize()} {name} {child.status}: {sentence(one_line(child.facts['message'], 1000))}"
         message += f" So did {listing(others)}." if others else ""
         message += f" Not started: {listing(waiting)}." if waiting else ""
         return Trouble(child.facts["reason"], message, child.facts["next_step"], child.facts.get("awaiting_approval"))

@@ -67,6 +67,7 @@ def describe(store: Store, run_id: str) -> Json:
         "status": status,
         **facts,
         **_advice(run, status, questions),
+        **_after_repair(facts),
         "amendments": [{"text": sent.text, "state": sent.state} for sent in store.inbox.of(run.id, "interjection")],
         "questions": [{"id": asked.id, "run": asked.run_id, "text": asked.text} for asked in questions],
         "usage": total_usage(call.usage or UNKNOWN_USAGE for call in calls),
@@ -93,12 +94,19 @@ def _tasks(store: Store, run_id: str, children: list[RunRow], shown: tuple[str, 
         facts = child.facts if child else {}
         status: str = status_of(store, child) if child and task.status == "running" else task.status
         status = {"proposed": "blocked" if task.blockers else "queued", "completed": "done"}.get(status, status)
-        if status == "failed" and child:
+        if child and (status == "failed" or (child.kind == "runner" and child.status in ("halted", "failed"))):
             parked = child.kind == "branch" and facts["reason"] == "agent_failed" and "answer" not in facts
             status = "parked" if parked else child.status
         entry = {"id": task.id, "status": status, "run": task.run_id, "task": one_line(task.data["goal"], 500)}
         entries.append(entry | {name: facts.get(name) for name in ("reason", "message", *shown)})
     return entries
+
+
+def _after_repair(facts: Json) -> Json:
+    if facts["reason"] not in ("setup_failed", "error") or not (repair := facts.get("repair")):
+        return {}
+    then = "start a new run from it" if facts["reason"] == "setup_failed" else "install it and resume"
+    return {"next_step": f"A repair is ready: read `stretto diff {repair}`, `stretto land {repair}`, then {then}."}
 
 
 def _advice(run: RunRow, status: Status, questions: list[Message]) -> Json:
