@@ -113,6 +113,33 @@ def test_a_branch_gets_no_credit_for_a_siblings_change(pair):
     assert pair.resume().ending == (2, "no_change")
 
 
+def test_nor_for_one_made_while_it_was_parked(pair):
+    (out := pair.root / "out").mkdir()
+    agent(pair, "left", "touch new; echo Done")
+    agent(pair, "flaky", '[ -e "$NOTES/go" ] && echo Done')
+    specs = prompts(2) | {"q0.write": str(out), "q0.lane": "flaky", "q1.write": str(out), "q1.lane": "left"}
+    assert of(swarm(pair, specs, "--no-synthesis", "--no-verify").json, "status") == {"q0": "parked", "q1": "done"}
+    pair.release()
+    assert pair.resume().ending == (2, "no_change")
+
+
+def test_nor_for_one_made_while_it_was_out_of_budget(pair):
+    (out := pair.root / "out").mkdir()
+    agent(pair, "left", f'echo \'{{"cost_usd": 1}}\' > "$STRETTO_USAGE"; [ {ID} = q2 ] || touch {ID}; echo Done')
+    specs = prompts(3) | {f"q{number}.write": str(out) for number in range(3)}
+    result = swarm(pair, specs, "--no-synthesis", "--no-verify", "--budget-usd", "1", agents="left")
+    assert (result.ending, pair.calls("left")) == ((2, "budget"), 1)
+    assert of(pair.resume("--budget-usd", "10").json, "status") == {"q0": "done", "q1": "done", "q2": "halted"}
+
+
+def test_a_parked_branch_keeps_the_credit_for_its_own_change(pair):
+    (out := pair.root / "out").mkdir()
+    agent(pair, "left", '((N > 1)) || echo EARLY > new; [ -e "$NOTES/go" ] && echo Done')
+    assert swarm(pair, prompts(1) | {"q0.write": str(out), "q0.lane": "left"}, "--no-synthesis").code == 2
+    pair.release()
+    assert pair.resume().ending == DONE and "+EARLY" in pair.prompt("right")
+
+
 def test_branches_with_files_of_their_own_share_a_folder_at_once(pair):
     (out := pair.root / "out").mkdir()
     agent(pair, "left", f"echo FROM-{ID} > {ID}; until [ -e q0 -a -e q1 ]; do sleep 0.02; done; echo Done")

@@ -2,11 +2,13 @@
 
 import asyncio
 import shutil
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from stretto.agents.agent import Agent, Outcome
 from stretto.checks.verdict import OF_ANSWER
+from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing, one_line
@@ -17,6 +19,7 @@ from stretto.flows.panel import Review, no_verdict, opinion
 from stretto.flows.seats import Seats
 from stretto.flows.spec import Branch, Swarm
 from stretto.runtime.run import Attempt, Run, codec
+from stretto.runtime.tasks import uninterrupted
 from stretto.store.tasks import NewTask, Task
 from stretto.workspace.place import OpenFolder, Place
 from stretto.workspace.policy import Operation, Risk
@@ -72,7 +75,7 @@ class _Branch:
         self.run, self.parent, self.seats, self.place, self.branch = seats.run, parent, seats, place, branch
         self.swarm, self.permits = parent.spec.swarm, Permits(seats)
         self.out = Path(self.swarm.out or self.run.store.home.files(parent.run.id))
-        self.snapshot, self.changed = "", False
+        self.snapshot = ""
         self.authors: list[Agent] = []
         seat = parent.spec.seats[f"worker.{branch.lanes[0]}"]
         if branch.pinned:
@@ -82,8 +85,21 @@ class _Branch:
         seats.spec = replace(parent.spec, seats={"worker": seat})
 
     async def answer(self) -> None:
+        """One that leaves its folder untouched comes back to a new snapshot, lest it be credited with others' work."""
+        run = self.run
+        if self.branch.write:
+            watch = replace(self.seats.spec.watch, paths=(self.branch.write,))
+            self.snapshot = await take_snapshot(run, watch, len(run.store.events(run.id, kind="untouched")))
+        try:
+            await self._try()
+        except (Halt, asyncio.CancelledError):
+            with suppress(StrettoError):  # the snapshot may have expired
+                if self.snapshot and not await uninterrupted(asyncio.to_thread(self._changes)):
+                    run.emit("untouched")
+            raise
+
+    async def _try(self) -> None:
         run, seats, branch = self.run, self.seats, self.branch
-        await self._take_snapshot()
         whole = "" if self.swarm.branches or self.parent.run.goal == run.goal else self.parent.run.goal
         objection, earlier, tries = "", "", 0
         while True:
@@ -105,12 +121,6 @@ class _Branch:
                 next_step = f"`stretto resume {self.parent.run.id}` tries again, with whatever you `stretto interject`."
                 run.halt(Halt(reason, message + one_line(objection, 600), next_step))
                 tries = 0
-                if not self.changed:  # what other branches wrote meanwhile is not to its credit
-                    await self._take_snapshot()
-
-    async def _take_snapshot(self) -> None:
-        if self.branch.write:
-            self.snapshot = await take_snapshot(self.run, replace(self.seats.spec.watch, paths=(self.branch.write,)))
 
     def _changes(self) -> dict[str, Operation]:
         """Less the files of the branches that may be at work beside it."""
@@ -133,7 +143,6 @@ class _Branch:
             return list(changes), [*outcome.risks, *(risk for risk in rated if risk.level)]
 
         changed, risks = await run.step("audit", tuple[list[str], list[Risk]], audit)
-        self.changed = bool(changed)
         run.say("changed", "", changed=changed[:MAX_NAMES], snapshot=self.snapshot)
         then = f"has the agent undo it, and `stretto restore {self.snapshot}` puts the folder back"
         if refused := await self.permits.refused(risks, then, None):

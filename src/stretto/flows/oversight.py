@@ -16,8 +16,8 @@ from stretto.workspace.repository import Blob
 from stretto.workspace.snapshots import Snapshot, Watch
 
 
-async def take_snapshot(run: Run, watch: Watch) -> str:
-    """A step. Returns the snapshot's name."""
+async def take_snapshot(run: Run, watch: Watch, edition: int = 0) -> str:
+    """A step. Returns the snapshot's name. In a replay, a new `edition` takes it afresh under that name."""
 
     async def take(_: Attempt) -> str:
         snapshot = Snapshot(run.store.home, f"{run.id}-{(run.current_step or '').partition('#')[2]}")
@@ -25,7 +25,7 @@ async def take_snapshot(run: Run, watch: Watch) -> str:
             run.emit("note", text=f"Past the size limit, so watched but not in the snapshot: {listing(uncopied, 3)}.")
         return snapshot.name
 
-    return await run.step("snapshot", str, take)
+    return await run.step(f"snapshot.{edition}", str, take)
 
 
 def rate(policy: Policy | None, agents: list[Agent], operation: Operation, path: str) -> Risk:
