@@ -29,7 +29,8 @@ def load(paths: Sequence[Path], *, shaped_by_last: bool = False) -> tuple[Config
     """Later files override earlier ones. Also returns warnings."""
     merged: Json = {}
     notes = []
-    for path in (path for path in paths if path.suffix.lower() != swarm_conf.SUFFIX):
+    confs = [path for path in paths if path.suffix.lower() == swarm_conf.SUFFIX]
+    for path in (path for path in paths if path not in confs):
         document = _parse(path)
         try:
             layer = Config.model_validate(document)
@@ -42,9 +43,7 @@ def load(paths: Sequence[Path], *, shaped_by_last: bool = False) -> tuple[Config
             merged.pop(key, None)
         _merge(merged, _anchored(layer, path.parent).model_dump(exclude_unset=True, by_alias=True))
     config = Config.model_validate(merged)
-    return config, notes + swarm_conf.apply(
-        config, [path for path in paths if path.suffix.lower() == swarm_conf.SUFFIX]
-    )
+    return config, notes + swarm_conf.apply(config, confs)
 
 
 def _parse(path: Path) -> Any:

@@ -8,6 +8,7 @@ from stretto.core.outcomes import Halt
 from stretto.core.text import listing
 from stretto.flows import children, evidence
 from stretto.flows.crew import Crew
+from stretto.flows.loop import human_gate
 from stretto.flows.seats import Seats
 from stretto.flows.spec import Assignment, ChainStage, Spec
 from stretto.runtime.board import Board
@@ -80,9 +81,7 @@ async def _deliver(crew: Crew, stage: ChainStage, child: str) -> None:
             if (kept := run.store.home.files(child) / source).is_file():
                 found[source] = await crew.repository.write(kept.read_bytes())
             else:
-                found[source] = (await crew.repository.files(crew.head.commit, crew.path(source))).get(
-                    crew.path(source)
-                )
+                found[source] = await crew.repository.file(crew.head.commit, crew.path(source))
         return found
 
     while stage.outputs:
@@ -118,9 +117,7 @@ async def _finish(crew: Crew, objection: Halt | None, lost: list[str]) -> None:
         elif not judgement.passed:
             run.halt(Halt("checks_failed", evidence.verdict_line(judgement), mend))
         elif (objection or crew.seats.spec.human_gate) and approved != crew.head.commit:
-            next_step = f"Read `stretto diff {run.id}`, then `stretto approve {run.id}`."
-            gate = Halt("approval_pending", "The work passed and awaits a person.", next_step, approval="the work")
-            run.halt(objection or gate)
+            run.halt(objection or human_gate(run.id))
             approved = crew.head.commit * bool(await run.receive("approval"))
         else:
             if approved:

@@ -26,8 +26,8 @@ class _DocumentLoop(Loop):
 
         async def survey(_: Attempt) -> tuple[dict[str, Blob | None], str]:
             changes = await crew.repository.changes(before.commit, crew.head.commit)
-            blob = (await crew.repository.files(self.start.commit, path)).get(path) if self.phase.writes else None
-            earlier = (await crew.repository.read(blob)).decode(errors="replace") if blob else ""
+            blob = await crew.repository.file(self.start.commit, path) if self.phase.writes else None
+            earlier = (await crew.repository.read(blob)).decode(errors="replace")
             return {change.path: change.before for change in changes}, earlier
 
         changed, earlier = await self.run.step(

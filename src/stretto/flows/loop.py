@@ -16,6 +16,11 @@ from stretto.workspace.policy import Risk
 from stretto.workspace.repository import Snapshot
 
 
+def human_gate(run_id: str) -> Halt:
+    next_step = f"Read `stretto diff {run_id}`, then `stretto approve {run_id}`."
+    return Halt("approval_pending", "The work passed and awaits a person.", next_step, approval="the work")
+
+
 class Loop:
     """`last` is whether the run ends with it."""
 
@@ -181,10 +186,8 @@ class Loop:
         assert self.judgement
         run = self.run.id
         if self.accepted:
-            next_step = f"Read `stretto diff {run}`, then `stretto approve {run}`."
-            gate = Halt("approval_pending", "The work passed and awaits a person.", next_step, approval="the work")
             gated = self.last and self.spec.human_gate and not self.signed_off
-            return gate if gated and not self.seats.amended() else None
+            return human_gate(run) if gated and not self.seats.amended() else None
         limits = self.run.limits
         cap = self.run.read("cap", limits.phase_rounds.get(self.phase.name, limits.max_iterations)) + self.extra_rounds
         more = f"`stretto resume {run}{f' --max-iterations {self.round + 3}' if self.round >= cap else ''}`"

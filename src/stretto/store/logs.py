@@ -1,6 +1,5 @@
 """Large output streams to disk; the journal holds only a reference."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -16,24 +15,20 @@ class Log:
         self.path = path
         self._masker = masker
         self._held = b""
-        if not lazy:
-            self._file.flush()
-
-    @cached_property
-    def _file(self) -> BinaryIO:
-        return self.path.open("wb")
+        self._file: BinaryIO | None = None if lazy else path.open("wb")
 
     def write(self, chunk: bytes) -> bytes:
         """Return what was written, which trails the input by an unfinished line."""
         data = self._held + chunk
         masked, self._held = self._masker.split(data, max(data.rfind(b"\n") + 1, len(data) - MAX_SECRET))
+        self._file = self._file or self.path.open("wb")
         self._file.write(masked)
         self._file.flush()
         return masked
 
     def excerpt(self, limit: int) -> str:
         """The start and the end of a closed log, about `limit` bytes in all."""
-        if "_file" not in vars(self):
+        if not self._file:
             return ""
         size, head = self.path.stat().st_size, limit // 3
         with self.path.open("rb") as file:
@@ -49,7 +44,6 @@ class Log:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._held:
-            self._file.write(self._masker.split(self._held)[0])
-        if "_file" in vars(self):
-            self._file.close()
+        if self._file:
+            with self._file:
+                self._file.write(self._masker.split(self._held)[0])

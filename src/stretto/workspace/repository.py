@@ -109,6 +109,9 @@ class Repository:
         fields = (entry.partition("\t") for entry in entries)
         return {path: Blob(*header.split()[::2]) for header, _, path in fields if " blob " in header}
 
+    async def file(self, commit: str, path: str) -> Blob | None:
+        return (await self.files(commit, path)).get(path)
+
     async def write(self, content: bytes) -> Blob:
         return Blob("100644", (await self.git.raw("hash-object", "-w", "--stdin", input=content)).decode().strip())
 
