@@ -172,6 +172,16 @@ def test_one_stage_is_steered_alone_and_the_parent_steers_all(rig):
     assert "FOR-A\n" not in rig.noted("prompt-b") + "\n"
 
 
+def test_a_stages_question_climbs_to_the_top_and_the_answer_comes_back(rig):
+    graph(rig, {"a": 'ask-user "Tabs or spaces?" > style.txt'})
+    driver = rig.start_run()
+    until(lambda: "An agent asks" in driver.files[1].read_text())
+    asked = rig.await_status("waiting")["questions"]
+    assert [(each["run"], each["text"]) for each in asked] == [("job.a", "Tabs or spaces?")]
+    assert rig.cli("answer", "job", "Tabs").code == 0
+    assert (rig.finish(driver).ending, rig.show("style.txt")) == (DONE, "Tabs\n")
+
+
 def test_stopping_a_crashed_graph_saves_each_stages_edits(rig):
     graph(rig, {"a": f"{WRITE}; {HANG}"})
     driver = rig.start_run()
