@@ -8,37 +8,62 @@ if TYPE_CHECKING:
     from stretto.agents.acp import Acp as AcpRuntime
     from stretto.agents.agent import Capabilities
     from stretto.agents.custom import Custom as CommandRuntime
+    from stretto.api.ledger import Ledger
     from stretto.api.public import Handle, RunState, attach, start
-    from stretto.core.errors import StrettoError
+    from stretto.core.errors import GateRefused, Invalid, NotFound, StateConflict, StrettoError
     from stretto.core.events import Event
+    from stretto.ledger.objects import (
+        AgentCapability,
+        AgentCard,
+        Conflict,
+        Contract,
+        Handoff,
+        Payload,
+        Plan,
+        Task,
+        TaskContext,
+        Verification,
+    )
 
 __all__ = [
     "AcpRuntime",
+    "AgentCapability",
+    "AgentCard",
     "Capabilities",
     "CommandRuntime",
+    "Conflict",
+    "Contract",
     "Event",
+    "GateRefused",
     "Handle",
+    "Handoff",
+    "Invalid",
+    "Ledger",
+    "NotFound",
+    "Payload",
+    "Plan",
     "RunState",
+    "StateConflict",
     "StrettoError",
+    "Task",
+    "TaskContext",
+    "Verification",
     "attach",
     "start",
-]
+]  # fmt: skip
 
-# Loaded on first use, so that the command starts fast.
+# Loaded on first use, so that the command starts fast. The rest are the ledger's objects.
 _HOMES = {
     **{name: f"api.public:{name}" for name in ("Handle", "RunState", "attach", "start")},
-    **{"AcpRuntime": "agents.acp:Acp", "CommandRuntime": "agents.custom:Custom"},
-    **{
-        "Capabilities": "agents.agent:Capabilities",
-        "Event": "core.events:Event",
-        "StrettoError": "core.errors:StrettoError",
-    },
+    **{name: f"core.errors:{name}" for name in ("GateRefused", "Invalid", "NotFound", "StateConflict", "StrettoError")},
+    **{"AcpRuntime": "agents.acp:Acp", "CommandRuntime": "agents.custom:Custom", "Ledger": "api.ledger:Ledger"},
+    **{"Capabilities": "agents.agent:Capabilities", "Event": "core.events:Event"},
 }
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'stretto' has no attribute {name!r}")
     from pkgutil import resolve_name
 
-    return resolve_name(f"stretto.{_HOMES[name]}")
+    return resolve_name(f"stretto.{_HOMES.get(name, f'ledger.objects:{name}')}")

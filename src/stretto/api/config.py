@@ -135,7 +135,10 @@ def _explain(problem: ErrorDetails) -> str:
     if problem["type"] in ("extra_forbidden", "invalid_key"):
         section = _section_at(location[:-1])
         known = [*_keys(section), *section.inert]
-        homes = {home: _section_at([home]) for home in ("project", "checks", "bootstrap", "budget", "sandbox")}
+        homes = {
+            home: _section_at([home])
+            for home in ("project", "checks", "bootstrap", "budget", "sandbox", "ledger", "server")
+        }
         elsewhere = {key: f"{home}.{key}" for home, other in homes.items() for key in _keys(other)}
         key = str(location[-1])
         guess = MEANT.get(name) or nearest(key, known, 0.8) or elsewhere.get(key) or nearest(key, known, 0)

@@ -18,7 +18,7 @@ from stretto.core.events import Json
 from stretto.core.ids import new_id
 from stretto.core.outcomes import Limits, raised
 from stretto.core.text import count, listing
-from stretto.flows.spec import ChainStage, Spec
+from stretto.flows.spec import ChainStage, PlanRef, Spec
 from stretto.runtime.run import codec
 from stretto.store.home import require_space
 from stretto.store.redaction import Masker
@@ -40,7 +40,8 @@ class Plan:
         return {"id": new.id, "kind": new.kind, "goal": new.goal, **new.facts, "limits": new.limits}
 
 
-async def plan_run(context: Context) -> Plan:
+async def plan_run(context: Context, plan: PlanRef | None = None) -> Plan:
+    """With a ledger's `plan`, the work is that plan's tasks."""
     request, mode = context.request, modes.mode_of(context)
     if modes.only_reads(mode):
         if request.land or request.checks:
@@ -54,7 +55,9 @@ async def plan_run(context: Context) -> Plan:
         raise StrettoError("HEAD is detached, so --land has no branch to land on; check one out, or land it later.")
     spec = await _compose(context, repository, await _base(context, repository, head))
     run_id = await free_id(context, repository)
-    kind = "loop" if spec.phases == ("dev",) and not spec.stages else "pipeline"
+    if plan:
+        spec = replace(spec, mode="plan", plan=plan, stages=(), race=None)
+    kind = "loop" if spec.phases == ("dev",) and not (spec.stages or plan) else "pipeline"
     return freeze(
         context, run_id, kind, spec, work_facts(run_id, spec, head, target) | {"land_when_done": request.land}
     )

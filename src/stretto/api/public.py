@@ -9,11 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from stretto.api import derived, jobs
+from stretto.api import derived, jobs, reading
 from stretto.api.request import Request
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event
 from stretto.core.outcomes import LIVE, Status
+from stretto.core.shapes import Count, Whole
 from stretto.runtime import steering
 from stretto.runtime.link import Link
 from stretto.runtime.view import describe
@@ -54,11 +55,12 @@ class Handle:
         return f"<stretto.Handle {self.id}>"
 
     async def status(self) -> RunState:
+        """Where the run stands, what it has spent, and what to do next."""
         return _state(await self._with_store(describe))
 
     async def wait(self) -> RunState:
         """Until the run ends or halts, or nothing drives it any longer."""
-        async with _link(self._home) as link:
+        async with linked(self._home) as link:
             return _state(await jobs.follow(link, self.id).finish())
 
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
@@ -72,6 +74,25 @@ class Handle:
             if not live:
                 return
             await asyncio.sleep(0.2)
+
+    async def log(self, after: Whole = 0, limit: Count = 1000) -> list[Event]:
+        """The journal so far, from the event after this `seq`."""
+        events: list[Event] = await self._with_store(reading.log, after, limit)
+        return events
+
+    async def diff(self) -> str:
+        """The run's work as a patch, cut off at 10 MB."""
+        return str(await self._with_store(reading.bounded_diff))
+
+    async def verify(self) -> RunState:
+        """Run the recorded checks again on the recorded commit. Returns the run that did so."""
+        async with linked(self._home) as link:
+            return _state(await (await jobs.verify(link, self.id)).finish())
+
+    async def land(self, *, into: str | None = None) -> RunState:
+        """Merge a done run, if the merged result passes its checks. Returns the run that tried."""
+        async with linked(self._home) as link:
+            return _state(await (await jobs.land(link, self.id, into)).finish())
 
     async def interject(self, text: str, *, now: bool = False) -> None:
         """Amend the goal. With `now`, the running turn is interrupted and its session goes on."""
@@ -98,17 +119,17 @@ class Handle:
             detach=True,
         )
         await self._with_store(steering.lift_pause)
-        async with _link(self._home) as link:
+        async with linked(self._home) as link:
             await (await jobs.resume(link, self.id, request)).detach()
 
     async def stop(self) -> None:
         """Returns once every process beneath the run has ended and its work is on its branch."""
-        async with _link(self._home) as link:
+        async with linked(self._home) as link:
             await jobs.stop(link, self.id)
 
     async def approve(self) -> None:
         """Accept what the run halted for. It goes on in the background."""
-        async with _link(self._home) as link:
+        async with linked(self._home) as link:
             await (await jobs.resume(link, self.id, Request(detach=True), approve=True)).detach()
 
     async def answer(self, text: str, *, question: int | None = None) -> None:
@@ -117,7 +138,7 @@ class Handle:
 
     async def ask(self, question: str, *, agent: str | None = None) -> str:
         """A read-only agent's answer, from the run's journal."""
-        async with _link(self._home) as link:
+        async with linked(self._home) as link:
             run = await (await derived.ask(link, self.id, question, agent)).finish()
         if run["status"] != "done":
             raise StrettoError(run["message"])
@@ -134,7 +155,7 @@ class Handle:
     ) -> "Handle":
         """Start a new run in the background from the end of a round, by default the last."""
         request = Request(id=id, developer=_texts(developer or ()), reviewer=_texts(reviewer), detach=True)
-        async with _link(self._home) as link:
+        async with linked(self._home) as link:
             job = await derived.fork(link, self.id, round, instruction, request)
             await job.detach()
         return Handle(job.handle.id, self._home)
@@ -184,7 +205,7 @@ async def start(
         detach=True,
         literal_goal=True,
     )
-    async with _link(home := Home.from_environment()) as link:
+    async with linked(home := Home.from_environment()) as link:
         job = await jobs.run(link, request)
         await job.detach()
     return Handle(job.handle.id, home)
@@ -198,7 +219,7 @@ async def attach(id: str) -> Handle:
 
 
 @asynccontextmanager
-async def _link(home: Home) -> AsyncIterator[Link]:
+async def linked(home: Home) -> AsyncIterator[Link]:
     store = await asyncio.to_thread(Store, home)
     try:
         async with Link.open(store) as link:

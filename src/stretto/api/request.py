@@ -12,11 +12,11 @@ from stretto.api.texts import read_argument, read_text
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import valid_id
+from stretto.ledger.site import PROJECT_FILE
 from stretto.store.home import Home
 from stretto.workspace.project import MANIFESTS
 
 LIMITS = ("max_iterations", "wall_clock", "turn_timeout", "check_timeout", "budget_usd", "budget_tokens")
-PROJECT_FILE = "stretto.yaml"
 SWARM_FILE = "swarm.conf"
 DEFAULT_GOAL = "prd/PRD.md"
 

@@ -13,12 +13,13 @@ from stretto.agents import runtimes
 from stretto.agents.agent import Agent
 from stretto.api.casting import CLIS
 from stretto.api.flow_schema import MODES
-from stretto.api.request import DEFAULT_GOAL, PROJECT_FILE
+from stretto.api.request import DEFAULT_GOAL
 from stretto.api.texts import read_text
 from stretto.checks.detect import usual_check
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.flows import prompts
+from stretto.ledger.site import PROJECT_FILE
 from stretto.workspace.git import Git
 
 PRESETS = (

@@ -157,6 +157,20 @@ class BootstrapConfig(Section):
     commands: Texts | None = None
 
 
+class LedgerConfig(Section):
+    require_review: bool = False
+    require_path_check: bool = False
+    require_observed: bool = False
+    reviewer_capability: Text | None = None
+    max_retry_count: Whole = 3
+    allowed_paths: Texts = []
+    forbidden_paths: Texts = []
+
+
+class ServerConfig(Section):
+    allow_commands: bool = False
+
+
 class Config(Caps):
     inert = (
         *("context_deflation_limit", "observer_poll_interval", "webui", "notify", "profiles", "execution"),
@@ -201,6 +215,9 @@ class Config(Caps):
     self_heal: Annotated[flows.HealConfig, shorthand("enabled", flows.HealConfig, bool)] = Field(
         default_factory=flows.HealConfig
     )
+
+    ledger: LedgerConfig = Field(default_factory=LedgerConfig)
+    server: ServerConfig = Field(default_factory=ServerConfig)
 
     def holders(self, *roles: str) -> list[str]:
         return [name for name, agent in self.agents.items() if agent.seat in roles]

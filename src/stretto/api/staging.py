@@ -1,6 +1,5 @@
 """Dividing a pipeline's development into stages, or among runners."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -10,15 +9,9 @@ from stretto.api.casting import find_agent, seat_for, seating
 from stretto.api.flow_schema import StageConfig
 from stretto.api.request import Context
 from stretto.core.errors import StrettoError
+from stretto.core.ids import slug
 from stretto.core.text import nearest
 from stretto.flows.spec import Spec, Stage
-
-MAX_NAME = 40
-
-
-def slug(name: str) -> str:
-    """What a stage or a branch is called, which becomes part of a run's id."""
-    return re.sub(r"[^\w-]+", "-", name).strip("-").encode()[:MAX_NAME].decode(errors="ignore") or "stage"
 
 
 def distinct(names: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from stretto.cli import inspect_runs, set_up, start_runs, steer_runs, swarms, tend_runs
+from stretto.cli import inspect_runs, ledger, servers, set_up, start_runs, steer_runs, swarms, tend_runs
 from stretto.core.errors import StrettoError, explain
 from stretto.core.text import plain
 
@@ -24,7 +24,7 @@ def stretto() -> None:
     """
 
 
-for module in (start_runs, swarms, inspect_runs, steer_runs, tend_runs, set_up):
+for module in (start_runs, swarms, inspect_runs, steer_runs, tend_runs, ledger, servers, set_up):
     for command in module.COMMANDS:
         stretto.add_command(command)
 

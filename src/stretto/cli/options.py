@@ -70,3 +70,5 @@ context = _all(
     project,
     click.option("--id", metavar="ID", help="Name the run. Repeating an id resumes that run or reports its result."),
 )
+db = click.option("--db", type=Path, metavar="FILE", help="A store of its own for this ledger.")
+ledger = _all(db, project)

@@ -7,6 +7,30 @@ class StrettoError(Exception):
     """A request was wrong or refused. The message names the cause and the next action."""
 
 
+class NotFound(StrettoError):
+    """An id names nothing."""
+
+
+class Invalid(StrettoError, ValueError):
+    """The input has the wrong shape, or is past a limit."""
+
+
+class StateConflict(StrettoError):
+    """The request does not fit where things stand, or who asks."""
+
+
+class GateRefused(StateConflict):
+    """The evidence does not show that a task is done. `reason` is for programs."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class Forbidden(StrettoError):
+    """A remote client asked for what the server's configuration does not allow."""
+
+
 class LeaseLost(StrettoError):
     """Another process owns the run now, so this one may write nothing more."""
 

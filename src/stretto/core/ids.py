@@ -7,6 +7,7 @@ import unicodedata
 from stretto.core.errors import StrettoError
 
 MAX_ID_BYTES = 100
+MAX_NAME = 40
 _FILLER = {"a", "an", "the", "to", "of", "in", "is", "it", "and", "for", "make", "please"}
 
 
@@ -15,6 +16,11 @@ def new_id(goal: str) -> str:
     letters = unicodedata.normalize("NFKD", goal[:200]).encode("ascii", "ignore").decode()
     words = "-".join([word for word in re.findall(r"[a-z0-9]+", letters.lower()) if word not in _FILLER][:2])
     return f"{words[:20].rstrip('-') or 'run'}-{os.urandom(3).hex()}"
+
+
+def slug(name: str) -> str:
+    """What a stage or a branch is called, which becomes part of a run's id."""
+    return re.sub(r"[^\w-]+", "-", name).strip("-").encode()[:MAX_NAME].decode(errors="ignore") or "stage"
 
 
 def valid_id(name: str) -> str:

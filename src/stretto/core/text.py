@@ -25,6 +25,12 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def fence(text: str) -> str:
+    """Quote text so that nothing in it can close the fence and pose as Stretto's own words."""
+    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{ticks}\n{text.rstrip()}\n{ticks}"
+
+
 def sentence(text: str) -> str:
     return text if text.endswith((".", "!", "?", "…")) else f"{text}."
 

@@ -1,6 +1,6 @@
 """A chain: whole pipelines, one after another, each starting from the work of the last."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from stretto.core.events import Json
@@ -56,7 +56,7 @@ async def run_chain(crew: Crew, perform: Perform) -> None:
         elif _develops(stage):
             lost.append(stage.name)
     await children.inherit_approvals(crew)
-    await _finish(crew, objection, lost)
+    await finish(crew, objection, lost)
 
 
 def _develops(stage: ChainStage) -> bool:
@@ -105,7 +105,7 @@ def _objection(stage: ChainStage, ended: Json, run_id: str) -> Halt | None:
     return Halt("approval_pending", message, next_step, approval="the open findings")
 
 
-async def _finish(crew: Crew, objection: Halt | None, lost: list[str]) -> None:
+async def finish(crew: Crew, objection: Halt | None = None, lost: Sequence[str] = ()) -> None:
     """The whole is held to the tests from before the first stage. `lost` are the stages whose work was left out."""
     run, approved = crew.run, ""
     while True:

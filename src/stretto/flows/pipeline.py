@@ -1,11 +1,12 @@
 """From a spec to its flow. A pipeline is a sequence of phases on one branch."""
 
 from stretto.flows import children, council, documents, evidence
-from stretto.flows.call import call
+from stretto.flows.call import call, command
 from stretto.flows.chained import run_chain
 from stretto.flows.crew import Crew
 from stretto.flows.loop import Loop
 from stretto.flows.phases import DISCUSS, PLANNING
+from stretto.flows.plans import draft_plan, work_plan
 from stretto.flows.race import race
 from stretto.flows.seats import Seats
 from stretto.flows.spec import Spec
@@ -18,7 +19,11 @@ async def perform(run: Run, spec: Spec, above: Seats | None = None) -> None:
     async with Seats.open(run, spec, above) as seats:
         if spec.phases or spec.chain:
             async with Crew.open(seats) as crew:
-                await (run_chain(crew, perform) if spec.chain else _phases(crew))
+                await (run_chain(crew, perform) if spec.chain else work_plan(crew) if spec.plan else _phases(crew))
+        elif spec.plan:
+            await draft_plan(seats)
+        elif spec.command:
+            await command(seats)
         elif spec.swarm:
             await swarm(seats)
         elif spec.moa:

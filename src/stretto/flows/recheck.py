@@ -31,6 +31,7 @@ async def verify(run: Run, spec: Recheck) -> None:
                 raise Halt("setup_failed", str(error), f"See {error.result.log}, and verify again.") from error
 
         judgement = await run.step("check", Judgement, judge, spec.commit)
+        run.say("tests", "", suspects=[str(change) for change in judgement.suspects[: evidence.MAX_NAMES]])
         _require_green(
             run,
             judgement,

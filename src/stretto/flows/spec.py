@@ -10,6 +10,10 @@ from stretto.agents.agent import Agent, Allowance
 from stretto.agents.chain import Seat
 from stretto.checks.command import CheckPolicy
 from stretto.core.events import Json
+from stretto.ledger.book import Book
+from stretto.ledger.book import Policy as LedgerPolicy
+from stretto.ledger.site import Site
+from stretto.store.store import Store
 from stretto.workspace.policy import Policy
 from stretto.workspace.project import Project
 from stretto.workspace.snapshots import Watch
@@ -106,6 +110,22 @@ class Swarm:
 
 
 @dataclass(frozen=True)
+class PlanRef:
+    """A plan in a ledger, and the id under which the run acts there."""
+
+    scope: str
+    project: str
+    plan_id: str
+    agent_id: str
+    policy: LedgerPolicy
+    capability: str | None = None  # of the tasks that the run takes
+    wait: bool = True  # for the tasks that others have
+
+    def book(self, store: Store) -> Book:
+        return Book(store, self.scope, Site(Path(self.project)), lambda: self.policy)
+
+
+@dataclass(frozen=True)
 class Spec:
     project: Project
     seats: Seating
@@ -138,6 +158,8 @@ class Spec:
     greenfield: Greenfield | None = None
     moa: Moa | None = None
     swarm: Swarm | None = None
+    plan: PlanRef | None = None  # to work on or, without phases, to draft
+    command: tuple[str, ...] = ()  # in place of any agent
 
     policy: Policy | None = None
     watch: Watch = field(default_factory=Watch)

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from stretto.checks.gate import Judgement
+from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
 from stretto.flows import children, evidence
@@ -22,7 +23,7 @@ from stretto.workspace.repository import Snapshot
 
 
 async def run_stages(crew: Crew) -> None:
-    run, spec, queue = crew.run, crew.seats.spec, _Queue(crew)
+    run, spec, queue = crew.run, crew.seats.spec, Queue(crew)
     tasks = [
         NewTask(
             stage.name,
@@ -50,22 +51,27 @@ async def run_stages(crew: Crew) -> None:
         run.halt(Halt("approval_pending", message, next_step, approval="leaving stages out"))
         if await run.receive("approval"):
             break
-    await crew.commit(0)
-    merged = run.read("merged", {name: each.facts for name, each in children.attempts(run, "completed").items()})
-    if not merged:
+    if not await gather(crew):
         next_step = f"`stretto resume {run.id}` gives the whole goal to the developer."
         run.halt(Halt("no_change", "No stage was merged.", next_step))
+
+
+async def gather(crew: Crew) -> dict[str, Json]:
+    """Take up the branch as the stages left it. Returns the facts of those that were merged."""
+    run = crew.run
+    await crew.commit(0)
+    merged = run.read("merged", {name: each.facts for name, each in children.attempts(run, "completed").items()})
     account = "\n\n".join(f"{name}: {facts.get('answer') or 'done'}" for name, facts in merged.items())
     reviewers = ", ".join(dict.fromkeys(filter(None, (facts.get("reviewed_by") for facts in merged.values()))))
     run.say("merged", f"Merged {count(len(merged), 'stage')}", answer=account, reviewed_by=reviewers)
+    return merged
 
 
-class _Queue:
+class Queue:
     """One stage merges at a time, to spare checks. The branch stays green because it moves by compare-and-swap."""
 
     def __init__(self, parent: Crew) -> None:
         self.parent, self.ref = parent, f"refs/heads/{parent.work.branch}"
-        self.stages = {stage.name: stage for stage in parent.seats.spec.stages}
         self._merging: set[str] = set()
 
     @asynccontextmanager
@@ -80,24 +86,25 @@ class _Queue:
 
     async def checks_at(self, tip: str) -> list[str]:
         """Those of every stage that it holds."""
-        whole, commands = self.parent.seats.spec.checks.commands, list[str]()
-        for name, child in children.attempts(self.parent.run, "running", "completed").items():
-            own, commit = self.stages[name].checks, child.facts.get("commit")
+        commands = list[str]()
+        for child in children.attempts(self.parent.run, "running", "completed").values():
+            commit = child.facts.get("commit")
             if commit != child.facts.get("base") and await self.parent.repository.git.contains(tip, str(commit)):
-                commands += whole if own is None else own
+                commands += child.facts["check_commands"]
         return list(dict.fromkeys(commands))
 
 
-async def _stage(queue: _Queue, task: Task, run: Run) -> None:
-    parent, stage = queue.parent, queue.stages[task.id]
+async def _stage(queue: Queue, task: Task, run: Run) -> None:
+    parent = queue.parent
+    stage = next(stage for stage in parent.seats.spec.stages if stage.name == task.id)
     assignment = Assignment(parent.run.goal, children.handoffs(parent.run, stage.dependencies))
     spec = await children.begin(run, parent, children.spec_of(stage, parent.seats.spec), assignment)
     async with Seats.open(run, spec, parent.seats) as seats, Crew.open(seats) as crew:
-        await _StageLoop(crew, queue, stage.name).run_rounds()
+        await StageLoop(crew, queue, stage.name).run_rounds()
 
 
-class _StageLoop(Loop):
-    def __init__(self, crew: Crew, queue: _Queue, name: str) -> None:
+class StageLoop(Loop):
+    def __init__(self, crew: Crew, queue: Queue, name: str) -> None:
         super().__init__(crew)
         self.queue, self.name = queue, name
 

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from typing import Protocol
 
 from stretto.core.errors import LeaseLost
 from stretto.core.outcomes import Halt
@@ -38,6 +39,19 @@ class Trouble:
         return Halt(self.reason, self.message, self.next_step, approval=self.approval)
 
 
+class Source(Protocol):
+    """Work that others may take too, so that a board takes each piece only when it has room for it."""
+
+    def next(self) -> NewTask | None:
+        """Only reads."""
+
+    def begin(self, task: Task, run_id: str) -> None:
+        """Each time that the task's child is taken up. It may withdraw the task."""
+
+    def settle(self, task: Task, child: RunRow) -> None:
+        """When the child is no longer driven, perhaps more than once."""
+
+
 @dataclass
 class Board:
     """A task's data gives its child's `goal`, and may give its `kind`, `facts` and `limits`, and `may_fail`."""
@@ -49,6 +63,7 @@ class Board:
     widths: Mapping[str, int] = field(default_factory=dict)  # for the tasks that are meant for one agent
     keep_going: bool = True  # whether new tasks start after one has failed
     first_wins: bool = False
+    source: Source | None = None
 
     def __post_init__(self) -> None:
         self._store, self._tasks = self.run.store, self.run.store.tasks
@@ -80,7 +95,7 @@ class Board:
                 ended = [child.result() or driving.pop(child) for child in list(driving) if child.done()]
                 if self._store.control(run.id) == "stop":  # the children may have noticed before this run has
                     await run.unpaused()
-                if ended or self._next():
+                if ended or self._next() or self._offered():
                     await run.commit(partial(self._advance, ended), sync=False)
         finally:
             for child in driving:
@@ -96,7 +111,7 @@ class Board:
             if self._store.get(lease.run_id).status != "failed":  # else it is on record, and costs no other task
                 raise
 
-    # The rest runs within transactions, apart from `_next` and `_trouble`, which only read.
+    # The rest runs within transactions, apart from `_next`, `_offered` and `_trouble`, which only read.
 
     def _take_up(self, new: Sequence[NewTask]) -> None:
         for fresh in new:
@@ -117,7 +132,7 @@ class Board:
             self._held.pop(id, None)
             if task := self._tasks.attempted_by(id):
                 self._settle(task, self._store.get(id))
-        while task := self._next():
+        while task := self._next() or self._take_offer():
             last = self._store.get(task.run_id) if task.run_id else None
             id = last.id if last and last.status not in ("done", "stopped") else self._create(task)
             self._begin(self._tasks.start(task, id), id)
@@ -129,6 +144,12 @@ class Board:
         full = [target for target, width in self.widths.items() if busy[target] >= width]
         task = self._tasks.next_ready(self.run.id, full, begun_only=self._closed)
         return None if task and task.run_id in self._held else task  # its last attempt is still being stopped
+
+    def _offered(self) -> NewTask | None:
+        return self.source.next() if self.source and len(self._held) < self.width and not self._closed else None
+
+    def _take_offer(self) -> Task | None:
+        return self._next() if (new := self._offered()) and self._tasks.add(self.run.id, new) else None
 
     def _create(self, task: Task) -> str:
         run, data = self.run, task.data
@@ -143,8 +164,12 @@ class Board:
         if not (lease := driver.begin(self._store, id)):
             raise LeaseLost(f"Another process is at work on run {id}; try again when it has ended.")
         self._held[id] = task, lease
+        if self.source and task.status == "running":
+            self.source.begin(task, id)
 
     def _settle(self, task: Task, child: RunRow) -> None:
+        if self.source:
+            self.source.settle(task, child)
         status: TaskStatus = "failed"
         if child.facts.get("merged") and child.status == "stopped":  # too late: its work is in
             status = "completed"
@@ -168,9 +193,11 @@ class Board:
 
     def _let_go(self) -> None:
         """Of children that were claimed, but cancelled before they could begin."""
-        for _, lease in self._held.values():
+        for task, lease in self._held.values():
             with suppress(LeaseLost):
                 self._store.release(lease)
+            if self.source:
+                self.source.settle(task, self._store.get(lease.run_id))
         self._held.clear()
 
     def _trouble(self) -> Trouble | None:

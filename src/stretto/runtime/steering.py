@@ -18,8 +18,9 @@ def interject(store: Store, run_id: str, text: str, now: bool = False) -> int:
     text = message(text, "message")
     with store.transaction():
         run = unfinished(store, run_id, "takes no more messages; start a new run, or fork this one")
-        if run.kind in ("verify", "land"):
-            raise StrettoError(f"Run {run_id} only runs checks, so it has no agent to tell; steer {run.parent_id}.")
+        if run.kind in ("verify", "land", "command"):
+            advice = f"steer {run.parent_id}" if run.parent_id else "stop it, or let it end"
+            raise StrettoError(f"Run {run_id} only runs commands, so it has no agent to tell; {advice}.")
         return store.inbox.post(run_id, "interjection", text, now)
 
 

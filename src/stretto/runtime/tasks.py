@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Coroutine, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -38,6 +39,18 @@ async def each(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
         if isinstance(error, BaseException):
             raise error
     return results  # type: ignore[return-value]
+
+
+def blocking(work: Coroutine[Any, Any, T]) -> T:
+    """Run `work` from code that is not async, even where that was called from an event loop."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, work).result()
+    return asyncio.run(work)
 
 
 async def uninterrupted(work: Awaitable[T]) -> T:

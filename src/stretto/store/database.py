@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from stretto.core.errors import DiskFull, StrettoError
 from stretto.store.home import require_space
@@ -15,6 +15,14 @@ from stretto.store.migrations import MIGRATIONS
 APPLICATION_ID = int.from_bytes(b"Stre")
 LOCK_WAIT = 60.0
 CHECKPOINT_PAGES = 1000  # SQLite's default
+
+
+class Page(NamedTuple):
+    limit: int = 2**62
+    offset: int = 0
+
+
+EVERY = Page()
 
 
 class Database:
@@ -34,6 +42,13 @@ class Database:
             return self._connection().execute(sql, parameters).fetchall()
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
             raise
+        except sqlite3.DatabaseError as error:
+            raise self._explain(error) from error
+
+    def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
+        """Rows that may be too many to hold, all from one moment."""
+        try:
+            yield from self._connection().execute(sql, parameters)
         except sqlite3.DatabaseError as error:
             raise self._explain(error) from error
 

@@ -98,4 +98,32 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
             epoch INTEGER NOT NULL,
             PRIMARY KEY (scope, call))""",
     ),
+    "ledger": (
+        "ALTER TABLE tasks ADD COLUMN capability TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE tasks ADD COLUMN priority INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE tasks ADD COLUMN context TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE tasks ADD COLUMN plan TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE tasks ADD COLUMN serial INTEGER NOT NULL DEFAULT 0",
+        "DROP INDEX tasks_ready",
+        "CREATE INDEX tasks_ready ON tasks (scope, target, capability, priority, position) "
+        "WHERE status IN ('proposed', 'lapsed') AND blockers = 0",
+        "CREATE INDEX tasks_ready_in_context ON tasks (scope, context, target, capability, priority, position) "
+        "WHERE status IN ('proposed', 'lapsed') AND blockers = 0 AND context != ''",
+        "CREATE INDEX tasks_by_plan ON tasks (scope, plan, serial) WHERE plan != ''",
+        "DROP INDEX tasks_by_run",
+        "CREATE INDEX tasks_by_run ON tasks (run_id) WHERE run_id IS NOT NULL",
+        "ALTER TABLE runs ADD COLUMN expires_at DOUBLE PRECISION",
+        "CREATE INDEX runs_by_expiry ON runs (parent_id, expires_at) WHERE expires_at IS NOT NULL",
+        "CREATE INDEX events_by_trace ON events (run_id, step, seq) WHERE kind = 'audit'",
+        """CREATE TABLE records (
+            scope TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            id TEXT NOT NULL,
+            subject TEXT NOT NULL,
+            position INTEGER NOT NULL,
+            data TEXT NOT NULL,
+            PRIMARY KEY (scope, kind, id))""",
+        "CREATE INDEX records_in_order ON records (scope, kind, position)",
+        "CREATE INDEX records_by_subject ON records (scope, kind, subject, position)",
+    ),
 }

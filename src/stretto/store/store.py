@@ -5,13 +5,15 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from stretto.core.errors import LeaseLost, StrettoError
+from stretto.core.errors import LeaseLost, NotFound
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import Control, Status
 from stretto.core.text import nearest
-from stretto.store.database import Database
+from stretto.store.database import EVERY, Database, Page
 from stretto.store.home import Home
 from stretto.store.inbox import Inbox
+from stretto.store.ledgers import Ledgers
+from stretto.store.records import Records
 from stretto.store.spend import Spend
 from stretto.store.tallies import Tallies
 from stretto.store.tasks import Tasks
@@ -74,7 +76,8 @@ class Store:
         self.transaction = self.database.transaction
         self._query = self.database.query
         self.inbox, self.spend, self.tasks = Inbox(self.database), Spend(self.database), Tasks(self.database)
-        self.tallies = Tallies(self.database)
+        self.tallies, self.records = Tallies(self.database), Records(self.database)
+        self.ledgers = Ledgers(self.database)
 
     # Runs
 
@@ -98,14 +101,14 @@ class Store:
     def get(self, run_id: str) -> RunRow:
         if run := self.find(run_id):
             return run
-        recent = self._query("SELECT id FROM runs ORDER BY created_at DESC LIMIT 1000")
+        recent = self._query("SELECT id FROM specs JOIN runs ON run_id = id ORDER BY created_at DESC LIMIT 1000")
         guess = nearest(run_id, (name for (name,) in recent))
         advice = f"did you mean {guess!r}?" if guess else "`stretto status` lists the runs."
-        raise StrettoError(f"There is no run named {run_id!r}; {advice}")
+        raise NotFound(f"There is no run named {run_id!r}; {advice}")
 
-    def roots(self, limit: int = 2**31) -> list[RunRow]:
+    def roots(self, page: Page = EVERY) -> list[RunRow]:
         """Runs without a parent, newest first."""
-        return self._runs("WHERE parent_id IS NULL ORDER BY created_at DESC LIMIT ?", limit)
+        return self._runs("WHERE parent_id IS NULL ORDER BY created_at DESC LIMIT ? OFFSET ?", *page)
 
     def children(self, run_id: str) -> list[RunRow]:
         return self._runs("WHERE parent_id = ? ORDER BY created_at", run_id)
@@ -209,11 +212,11 @@ class Store:
                 elif kind == "usage":
                     self.tallies.settle(lease.run_id, at, data)
 
-    def events(self, run_id: str, *, after: int = 0, kind: str | None = None) -> list[Event]:
+    def events(self, run_id: str, *, after: int = 0, kind: str | None = None, most: int = EVERY.limit) -> list[Event]:
         rows = self._query(
             "SELECT seq, at, kind, step, data FROM events "
-            f"WHERE run_id = ? AND seq > ? {'AND kind = ?' if kind else ''} ORDER BY seq",
-            *((run_id, after, kind) if kind else (run_id, after)),
+            f"WHERE run_id = ? AND seq > ? {'AND kind = ?' if kind else ''} ORDER BY seq LIMIT ?",
+            *((run_id, after, kind, most) if kind else (run_id, after, most)),
         )
         return [Event._make([*row[:-1], json.loads(row[-1])]) for row in rows]
 

@@ -1,6 +1,5 @@
 """Prompts are templates in this folder, and fail on a missing variable. A run may bring its own in their place."""
 
-import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -18,7 +17,7 @@ from jinja2 import (
 from jinja2.runtime import Context
 
 from stretto.core.errors import StrettoError
-from stretto.core.text import clip, listing, nearest
+from stretto.core.text import clip, fence, listing, nearest
 
 SUFFIX = ".md.j2"
 CHARACTERS_PER_TOKEN = 4
@@ -28,10 +27,7 @@ COMMON = {"goal", "spec", "seat", "scale"}
 
 @pass_context
 def fenced(context: Context, text: str, limit: int | None = None) -> str:
-    """Quote text so that nothing in it can close the fence and pose as Stretto's own words."""
-    text = clip(text, max(int(limit * context["scale"]), 120)) if limit else text
-    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`{3,}", text))])
-    return f"{fence}\n{text.rstrip()}\n{fence}"
+    return fence(clip(text, max(int(limit * context["scale"]), 120)) if limit else text)
 
 
 @cache

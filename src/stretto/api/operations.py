@@ -1,0 +1,123 @@
+"""An operation is a typed function and where it is offered. Every surface is made from these, so none can drift."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property, partial, wraps
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from stretto.core.errors import NotFound
+from stretto.core.events import Json
+from stretto.core.shapes import parse
+from stretto.ledger.book import Book
+
+P = ParamSpec("P")
+R = TypeVar("R")
+THREADS = 32  # so that completions, which wait for their checks, hold up nothing else
+
+# What a parameter means, wherever it appears.
+MEANINGS = {
+    "agent_id": "The agent's id.",
+    "best_effort": "Take a task of any capability.",
+    "capability": "A kind of work. A task needs that of its type.",
+    "checks": "Commands that Stretto runs, which must pass.",
+    "commit": "The commit that holds the work. By default, the checkout as it stands.",
+    "epoch": "Refuse unless the lease is still at this epoch.",
+    "fallback_agent_id": "The only agent that may claim it.",
+    "limit": "List at most this many.",
+    "offset": "Skip this many first.",
+    "project_context": "Only those with this label.",
+    "reviewer_id": "The reviewer's id, which cannot be the worker's.",
+    "until": "What the reviewer must find true.",
+}
+
+
+class Operation(Generic[P, R]):
+    """`route` is a method and a path, and `status` its code for success. `body` names a parameter that is the whole
+    body. `absent` is the error, where a surface has no null for a result of None."""
+
+    def __init__(
+        self,
+        function: Callable[Concatenate[Book, P], R],
+        verb: str = "",
+        route: str = "",
+        tool: str = "",
+        *,
+        status: int = 200,
+        body: str = "",
+        absent: str = "",
+        aliases: Mapping[str, str] | None = None,
+    ) -> None:
+        self.function, self.verb, self.route, self.tool = function, verb, route, tool
+        self.status, self.body, self.absent, self.aliases = status, body, absent, aliases or {}
+        self.name = tool or function.__name__
+        self.__doc__ = inspect.getdoc(function)
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        whole = inspect.signature(self.function)
+        return whole.replace(parameters=list(whole.parameters.values())[1:])
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, ledger: Any, owner: type | None = None) -> Callable[P, R]:
+        """As a method, which checks its arguments."""
+        if ledger is None:
+            return self  # type: ignore[return-value]
+
+        @wraps(self.function)
+        def method(*args: P.args, **kwargs: P.kwargs) -> R:
+            given = self.signature.bind(*args, **kwargs).arguments
+            checked = {name: parse(self._types[name], value, name) for name, value in given.items()}
+            return self.function(ledger._book, **checked)  # type: ignore[call-arg]
+
+        method.__signature__ = self.signature  # type: ignore[attr-defined]
+        vars(ledger)[self.name] = method
+        return method
+
+    def model(self, *without: str) -> Any:
+        """A pydantic model of the parameters."""
+        from pydantic import AliasChoices, Field, create_model
+
+        fields: Json = {
+            name: (
+                each.annotation,
+                Field(
+                    ... if each.default is each.empty else each.default,
+                    description=MEANINGS.get(name),
+                    validation_alias=AliasChoices(name, self.aliases[name]) if name in self.aliases else None,
+                ),
+            )
+            for name, each in self.signature.parameters.items()
+            if name not in without
+        }
+        return create_model(self.name.title().replace("_", ""), __config__=self.config, **fields)
+
+    @property
+    def config(self) -> Any:
+        return {"extra": "ignore"}  # as MAC does
+
+    async def serve(self, book: Book, arguments: Json) -> object:
+        """For a client, whose arguments have passed the model."""
+        result = await in_thread(partial(self.function, book, **arguments))
+        if result is None and self.absent:
+            raise NotFound(self.absent)
+        return result
+
+    @cached_property
+    def _types(self) -> Json:
+        return {name: each.annotation for name, each in self.signature.parameters.items()}
+
+
+async def in_thread(work: Callable[[], R]) -> R:
+    import asyncio
+
+    return await asyncio.get_running_loop().run_in_executor(_threads(), work)
+
+
+@cache
+def _threads() -> Any:
+    """Each keeps a connection to the store, so they are few and they last."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(THREADS, "operation")

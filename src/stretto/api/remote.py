@@ -1,0 +1,112 @@
+"""What a server offers besides the ledger: the operations on runs, which are `Handle`'s methods, and the journals."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any
+
+from stretto.api import ledger, public, reading
+from stretto.api.operations import Operation, in_thread
+from stretto.api.public import Handle, RunState
+from stretto.core.errors import Invalid, StrettoError
+from stretto.core.events import Event, Json
+from stretto.core.shapes import Count, Id, Whole, bounded, brief
+from stretto.ledger import leases
+from stretto.ledger.book import Book
+from stretto.ledger.submitting import require_runnable
+from stretto.runtime.link import Link
+
+RUN = "/runs/{run_id}"
+BATCH = 500
+EXPIRY_SECONDS = 0.5
+
+
+class RunOperation(Operation[..., Any]):
+    """A method of `Handle`. Its result is the run object, unless the method has one of its own: text is named `key`."""
+
+    def __init__(self, method: Any, route: str, tool: str, *, status: int = 200, key: str = "answer") -> None:
+        super().__init__(method, "", route, tool, status=status)
+        self.method, self.key = method, key
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        own, *rest = inspect.signature(self.method).parameters.values()
+        return inspect.Signature([own.replace(name="run_id", annotation=Id), *rest], return_annotation=Any)
+
+    @property
+    def config(self) -> Any:
+        return {"extra": "forbid"}  # a mistyped budget must not pass for none
+
+    async def serve(self, book: Book, arguments: Json) -> object:
+        if "\\u0000" in bounded(brief(arguments)).replace("\\\\", ""):
+            raise Invalid("The input holds a null character; remove it.")
+        match await self.call(book, dict(arguments)):
+            case list(events):
+                return [event._asdict() for event in events]
+            case str(text):
+                return {"id": arguments["run_id"], self.key: text}
+            case result:
+                return (result if isinstance(result, RunState) else await result.status()).data
+
+    async def call(self, book: Book, arguments: Json) -> Any:
+        handle = Handle(arguments.pop("run_id"), book.store.home)
+        return handle if (result := await self.method(handle, **arguments)) is None else result
+
+
+class Start(RunOperation):
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        """A client names no files of the server's."""
+        every = inspect.signature(self.method).parameters
+        offered = [each for name, each in every.items() if name not in ("project", "pipeline")]
+        return inspect.Signature(offered, return_annotation=Any)
+
+    async def call(self, book: Book, arguments: Json) -> Any:
+        require_runnable(book, arguments["checks"])
+        try:
+            return await self.method(**arguments)
+        except StrettoError as error:  # all of them are found before anything starts
+            raise Invalid(str(error)) from None
+
+
+def list_runs(book: Book, limit: Count = 50, offset: Whole = 0) -> list[Json]:
+    """List the runs, newest first."""
+    return reading.recent(book.store, limit, offset)
+
+
+RUN_OPERATIONS: list[Operation[..., Any]] = [
+    Start(public.start, "POST /runs", "start_run", status=201),
+    Operation(list_runs, "", "GET /runs", "list_runs"),
+    RunOperation(Handle.status, f"GET {RUN}", "get_run"),
+    RunOperation(Handle.log, f"GET {RUN}/log", "run_log"),
+    RunOperation(Handle.diff, f"GET {RUN}/diff", "run_diff", key="diff"),
+    *(
+        RunOperation(getattr(Handle, verb), f"POST {RUN}/{verb}", f"{verb}_run")
+        for verb in ("interject", "pause", "resume", "stop", "answer", "ask", "approve", "fork", "verify", "land")
+    ),
+]
+OPERATIONS = [*ledger.OPERATIONS, *RUN_OPERATIONS]
+
+
+async def ledger_events(link: Link, book: Book, after: int, follow: bool) -> AsyncIterator[Event]:
+    while True:
+        for event in (batch := link.store.events(book.scope, after=after, most=BATCH)):
+            after = event.seq
+            yield event
+        if not (batch or follow):
+            return
+        await (asyncio.sleep(0) if batch else link.until(partial(_has_more, link, book.scope, after)))
+
+
+async def keep_expiring(book: Book) -> None:
+    """So that those who follow the journal hear of a lease's end when it comes."""
+    while True:
+        await asyncio.sleep(EXPIRY_SECONDS)
+        with suppress(StrettoError):  # the next request meets the same fault, and reports it
+            await in_thread(partial(leases.expire, book))
+
+
+def _has_more(link: Link, scope: str, after: int) -> bool:
+    return link.store.last_seq(scope) > after

@@ -1,0 +1,130 @@
+"""A command from a typed function of the ledger: each parameter is a flag, and the result is printed as JSON."""
+
+import inspect
+import json
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import click
+
+from stretto.api.ledger import open_book
+from stretto.api.operations import MEANINGS
+from stretto.cli import options
+from stretto.core.errors import NotFound
+from stretto.core.shapes import ID_ADVICE, Id, shown
+from stretto.core.text import plain
+from stretto.ledger.book import Book
+from stretto.store.mac import is_macs
+
+# MAC prints null for an unknown task here, and scripts test for that.
+NULL_FOR_UNKNOWN = ("status", "task-evidence", "quality-preview", "task-readiness")
+FLAGS = {"resolved": "--resolved/--unresolved", "from_": "--from"}
+_UNSAFE = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Silent:
+    """A verb's result when it has printed for itself."""
+
+    def __init__(self, code: int = 0) -> None:
+        self.code = code
+
+
+def command(name: str, function: Callable[..., Any], meanings: Mapping[str, str] = MEANINGS) -> click.Command:
+    """A parameter that is positional only is an argument, and one named `as_json` is told of --json."""
+    parameters = dict(list(inspect.signature(function).parameters.items())[1:])
+
+    @options.ledger
+    @click.option("--json", "as_json", is_flag=True, hidden="as_json" not in parameters, help="Print it as JSON.")
+    def callback(db: Path | None, project: Path | None, **given: Any) -> int:
+        book, as_json = open_book(db, project), given["as_json"]
+        if name != "import" and not db:
+            _point_to_import(book)
+        given = {
+            key: list(value) if isinstance(value, tuple) else value for key, value in given.items() if key in parameters
+        }
+        arguments = [given.pop(key) for key, each in parameters.items() if each.kind == each.POSITIONAL_ONLY]
+        try:
+            result = function(book, *arguments, **given)
+        except NotFound:
+            click.echo("null\n" * (name in NULL_FOR_UNKNOWN), nl=False)
+            raise
+        if isinstance(result, str) and not as_json:
+            click.echo(plain(result), nl=False)
+        elif not isinstance(result, Silent):
+            print_json(result)
+        return result.code if isinstance(result, Silent) else 0
+
+    own = [_parameter(each, meanings) for key, each in parameters.items() if key != "as_json"]
+    return click.command(name.split()[-1], help=inspect.getdoc(function), params=own)(callback)
+
+
+def print_json(value: object) -> None:
+    """Text is left readable, but for what a terminal would obey."""
+    text = json.dumps(value, indent=2, ensure_ascii=False, default=shown)
+    click.echo(_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def _parameter(parameter: inspect.Parameter, meanings: Mapping[str, str]) -> click.Parameter:
+    name, kind, required = parameter.name, parameter.annotation, parameter.default is parameter.empty
+    if get_origin(kind) in (Union, UnionType):
+        [kind] = (each for each in get_args(kind) if each is not NoneType)
+    if parameter.kind == parameter.POSITIONAL_ONLY:
+        return click.Argument([name], type=_type(kind))
+    settings: dict[str, Any] = {"required": required, "help": meanings.get(name, "")}
+    if get_origin(kind) is list:
+        [kind] = get_args(kind)
+        settings |= {"multiple": True, "help": f"{settings['help']} Repeatable.".strip()}
+    elif not required:
+        settings |= {"default": parameter.default, "show_default": bool(parameter.default)}
+    settings |= {"is_flag": True} if kind is bool else {"type": _type(kind)}
+    return click.Option([FLAGS.get(name, f"--{name.replace('_', '-')}"), name], **settings)
+
+
+def _type(kind: Any) -> Any:
+    if get_origin(kind) is Literal:
+        return click.Choice(get_args(kind), case_sensitive=False)
+    if get_origin(kind) is not Annotated:
+        return kind
+    kind, rule = get_args(kind)
+    if kind is str:
+        return _Matching(rule.constraints["pattern"]) if "pattern" in rule.constraints else str
+    return _Bounded(kind, rule.constraints["ge"], rule.constraints["le"])
+
+
+class _Matching(click.ParamType):  # type: ignore[type-arg]
+    name = "id"
+
+    def __init__(self, pattern: str) -> None:
+        self.pattern = pattern
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return value if re.fullmatch(self.pattern, value) else self.fail(f"it {ID_ADVICE}.", param, ctx)
+
+
+class _Bounded(click.ParamType):  # type: ignore[type-arg]
+    """Unlike click's ranges, it refuses NaN, and keeps a bound of a billion out of the help."""
+
+    name = "n"
+
+    def __init__(self, kind: type[float], least: float, most: float) -> None:
+        self.kind, self.least, self.most = kind, least, most
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        with suppress(ValueError):
+            if self.least <= (number := self.kind(value)) <= self.most:
+                return number
+        what = "a whole number" if self.kind is int else "a number"
+        raise click.BadParameter(f"{value!r} is not {what} from {self.least:,} to {self.most:,}.", ctx, param)
+
+
+ID = _type(Id)
+
+
+def _point_to_import(book: Book) -> None:
+    """`mac-agent` used mac.db unasked, so a script that now sees an empty ledger is told why."""
+    if is_macs(Path("mac.db")) and not book.store.records.get(book.scope, "import", "mac"):
+        click.echo("Note: mac.db is not used; `stretto ledger import mac.db` brings its tasks over.", err=True)

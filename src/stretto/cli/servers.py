@@ -1,0 +1,77 @@
+"""Commands that stay, and serve the ledger and the runs to other programs."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+import click
+
+from stretto.cli import options
+from stretto.core.errors import StrettoError
+from stretto.core.text import plain
+
+if TYPE_CHECKING:
+    from stretto.ledger.book import Book
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=9099, show_default=True, help="0 picks a free one.")
+@options.ledger
+def serve(port: int, db: Path | None, project: Path | None) -> None:
+    """Serve this project's ledger, and the runs, over HTTP on loopback.
+
+    Requests need `Authorization: Bearer TOKEN`. The token is STRETTO_TOKEN, or else one that is generated.
+    """
+    import asyncio
+
+    from stretto.web import guard, server
+
+    book = _open(db, project)
+    book.elsewhere = True
+    token, given = guard.token_for(book.store.home.root), os.environ.get("STRETTO_TOKEN", "").strip()
+
+    def announce(port: int) -> None:
+        url = f"http://127.0.0.1:{port}"
+        lines = [
+            f"Serving {book.site.project} at {url}",
+            f"  token    {'from STRETTO_TOKEN' if given else f'in {book.store.home.root / guard.TOKEN_FILE}'}",
+            f"  routes   {url}/openapi.json",
+            f"  browser  {url}/board?token={quote(token, safe='')}",
+        ]
+        click.echo(plain("\n".join(lines)), err=True)
+
+    asyncio.run(server.serve(book, port, token, announce))
+
+
+@click.command()
+@click.option("--tool-prefix", default="", metavar="TEXT", help="Put before the names of MAC's tools, such as mac_.")
+@options.ledger
+def mcp(tool_prefix: str, db: Path | None, project: Path | None) -> None:
+    """Serve this project's ledger, and the runs, over MCP on standard input and output.
+
+    \b
+    For Claude Code:  claude mcp add stretto -- stretto mcp
+    """
+    if not re.fullmatch(r"[A-Za-z0-9_-]{0,32}", tool_prefix):
+        raise StrettoError("--tool-prefix may have up to 32 letters, digits, '_' and '-'; choose another.")
+    import asyncio
+
+    from stretto.mcp import server
+
+    asyncio.run(server.serve(_open(db, project), tool_prefix))
+
+
+def _open(db: Path | None, project: Path | None) -> "Book":
+    """The runs that clients start are this project's, and in the same store."""
+    from stretto.api.ledger import open_book
+
+    book = open_book(db, project)
+    book.remote, _ = True, book.policy  # a fault in the configuration shows now
+    os.environ["STRETTO_STORE"] = str(book.store.home.database)
+    os.chdir(project.expanduser() if project else ".")
+    return book
+
+
+COMMANDS = (serve, mcp)

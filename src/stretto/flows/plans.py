@@ -1,0 +1,152 @@
+"""A ledger's plan as work: its tasks become stages when they are ready and nobody else has claimed them."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from stretto.core.errors import Invalid
+from stretto.core.outcomes import Halt
+from stretto.core.text import count, listing
+from stretto.flows import children
+from stretto.flows.chained import finish
+from stretto.flows.crew import Crew
+from stretto.flows.merging import merge_onto
+from stretto.flows.seats import Seats
+from stretto.flows.spec import Assignment, Stage
+from stretto.flows.stages import Queue, StageLoop, gather
+from stretto.ledger import drafts
+from stretto.ledger.boundaries import Limits
+from stretto.ledger.objects import Plan
+from stretto.ledger.working import Outlook, PlanSource
+from stretto.runtime.board import Board
+from stretto.runtime.run import Attempt, Run
+from stretto.store.tasks import Task
+from stretto.workspace.worktree import Worktree
+
+LOOK_SECONDS = 1.0  # a lease ends without a write
+
+
+async def draft_plan(seats: Seats) -> None:
+    run, ref, problem, tries = seats.run, seats.spec.plan, None, 0
+    assert ref
+    book = ref.book(run.store)
+    async with seats.view() as place:
+        while True:
+            context = {"most": drafts.MAX_TASKS, "problem": problem}
+            outcome = await seats.insist(place, "planner", "tasks", "planning", "plan.md", **context)
+            try:
+                tasks, problem = drafts.tasks_in(book, outcome.answer, ref.plan_id, outcome.agent), None
+            except Invalid as error:
+                problem, tries = str(error), tries + 1
+                if tries % 2 == 0:
+                    again = f"`stretto resume {run.id}` asks again."
+                    run.halt(Halt("agent_failed", f"The planner's draft cannot be used. {problem}", again))
+            if not problem and await run.close_inbox(seats.seen):
+                break
+    plan = Plan(plan_id=ref.plan_id, goal=run.goal, created_by=ref.agent_id or outcome.agent, drafted_by=run.id)
+    await run.step("draft", type(None), lambda _: run.commit(partial(drafts.propose, book, plan, tasks)))
+    run.say("drafted", f"Drafted {count(len(tasks), 'task')}", answer=outcome.answer)
+
+
+async def work_plan(crew: Crew) -> None:
+    run, spec, queue = crew.run, crew.seats.spec, Queue(crew)
+    assert spec.plan
+    source = PlanSource(spec.plan.book(run.store), run.id, spec.plan.plan_id, spec.plan.agent_id, spec.plan.capability)
+    await crew.work.release()  # the stages move its branch
+    board = Board(run, "stage", partial(_stage, queue, source), spec.width, keep_going=spec.keep_going, source=source)
+    run.say("phase", f"Working on plan {source.plan_id}, up to {spec.width} tasks at once", phase="running tasks")
+    while True:
+        if trouble := await board.work():
+            run.halt(trouble.halt)
+            continue
+        state, message = await run.step("outlook", Outlook, partial(_outlook, run, source, spec.plan.wait))
+        if state == "finished":
+            break
+        if state != "ready":
+            see = f"`stretto ledger board --plan-id {source.plan_id}` shows it"
+            run.halt(
+                Halt(
+                    "blocked", message, f"{see}; once those are retried, done or cancelled, `stretto resume {run.id}`."
+                )
+            )
+    run.say("note", message, left_to_others=message or None)
+    if merged := await gather(crew):
+        await _hold_to_all(crew, queue, inherited=any(facts.get("inherited") for facts in merged.values()))
+        await finish(crew)
+
+
+async def _outlook(run: Run, source: PlanSource, wait: bool, _: Attempt) -> Outlook:
+    said = None
+    with run.clock.held():
+        while (outlook := await run.link.write(source.outlook)).state == "waiting" and wait:
+            if said != (said := outlook.message):
+                run.emit("waiting", text=said, facts={"waiting": said})
+            with suppress(TimeoutError):
+                await asyncio.wait_for(run.link.polled(), LOOK_SECONDS)
+    run.emit("waiting", facts={"waiting": None})
+    return outlook
+
+
+async def _hold_to_all(crew: Crew, queue: Queue, inherited: bool) -> None:
+    """The whole has to pass every task's checks, now and when it lands. Others' commits may have changed tests."""
+    crew.gate.require(await crew.run.step("checks", list[str], lambda _: queue.checks_at(crew.head.commit)))
+    crew.run.say("checks", "", check_commands=crew.gate.policy.commands)
+    await crew.hold_to_tests_of(crew.head.commit if inherited else crew.base.commit)
+    await children.inherit_approvals(crew)
+
+
+async def _stage(queue: Queue, source: PlanSource, task: Task, run: Run) -> None:
+    parent, data = queue.parent, task.data
+    stage = Stage(
+        task.id, run.goal, checks=tuple(data["checks"]) or None, criteria=(*data["criteria"],), scope=(*data["files"],)
+    )
+    assignment = Assignment(parent.run.goal, data["handoffs"])
+    spec = await children.begin(run, parent, children.spec_of(stage, parent.seats.spec), assignment)
+    async with Seats.open(run, spec, parent.seats) as seats:
+        seats.spec = replace(spec, base=await run.step("inherit", str, partial(_inherit, seats, data["commits"])))
+        async with Crew.open(seats) as crew:
+            await _TaskLoop(crew, queue, task.id, source).run_rounds()
+
+
+async def _inherit(seats: Seats, commits: dict[str, str], _: Attempt) -> str:
+    """Start from the work of the dependencies too, where it was done outside this run."""
+    run, base = seats.run, seats.spec.base or ""
+    worktree = Worktree(seats.launcher, seats.spec.project, "check")
+    git = worktree.repository.git
+    for name, commit in commits.items():
+        if not await git.resolve(commit):
+            run.emit("note", text=f"This repository lacks {commit[:7]}, which holds the work of {name}.")
+        elif not await git.contains(base, commit):
+            merge = await merge_onto(worktree, base, commit, f"Merge task {name}")
+            if merge.conflicts:
+                message = f"The work of {name}, which it depends on, conflicts in {listing(merge.conflicts)}."
+                mend = (
+                    f"Merge {commit[:12]} into stretto/{run.top.id}, then `stretto ledger retry` the task and resume."
+                )
+                raise Halt("conflict", message, mend)
+            base = merge.commit
+            facts = {"base": base, "commit": base, "inherited": True}
+            run.emit("note", text=f"Starting from the work of {name} too, at {commit[:7]}.", facts=facts)
+    return base
+
+
+class _TaskLoop(StageLoop):
+    def __init__(self, crew: Crew, queue: Queue, name: str, source: PlanSource) -> None:
+        super().__init__(crew, queue, name)
+        self.source = source
+
+    async def follow_up(self) -> bool:
+        """Nothing is merged that goes outside the ledger's path limits."""
+        run, crew = self.run, self.crew
+
+        async def audit(_: Attempt) -> list[str]:
+            changed = [each.path for each in await crew.repository.changes(crew.base.commit, crew.head.commit)]
+            run.emit("audit", facts={"changed": changed})
+            return Limits.of(self.source.book, self.source.agent_id).violations(changed)
+
+        if not (violations := await run.step("paths", list[str], audit, crew.head.commit)):
+            return await super().follow_up()
+        run.say("red", problem := f"The work goes outside its path limits ({listing(violations)}).")
+        self.history.append(f"{problem} Undo those changes.")
+        return False

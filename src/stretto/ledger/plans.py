@@ -1,0 +1,95 @@
+"""Plans: tasks grouped under one goal."""
+
+from dataclasses import replace
+from typing import Literal
+
+from stretto.core.errors import Invalid, NotFound, StateConflict
+from stretto.core.events import Json
+from stretto.core.shapes import Count, Id, Text, Whole
+from stretto.ledger.book import Book, paged
+from stretto.ledger.leases import SYSTEM, writing
+from stretto.ledger.objects import Plan, PlanStatus, fresh_id, stamp
+from stretto.ledger.transitions import cancel
+from stretto.store.tasks import Filter
+
+
+def approval_of(plan_id: str) -> str:
+    """What a drafted task depends on besides. No task can have such an id."""
+    return f"\t{plan_id}"
+
+
+def create(
+    book: Book, goal: Text, plan_id: Id | None = None, created_by: Text = "", metadata: Json | None = None
+) -> Plan:
+    """Create a plan, as a draft."""
+    if not goal.strip():
+        raise Invalid("The goal is empty; say what the plan is for.")
+    with writing(book):
+        return add(book, Plan(plan_id=plan_id or fresh_id(), goal=goal, created_by=created_by, metadata=metadata or {}))
+
+
+def add(book: Book, plan: Plan) -> Plan:
+    require_new(book, plan.plan_id)
+    return save(book, plan, "plan_created")
+
+
+def require_new(book: Book, plan_id: str) -> None:
+    if book.get(Plan, plan_id):
+        raise StateConflict(f"Plan {plan_id!r} already exists; choose another id.")
+
+
+def bare(book: Book, plan_id: str) -> Plan:
+    """Without the ids of its tasks, which may be many."""
+    if found := book.get(Plan, plan_id):
+        return found
+    raise NotFound(f"There is no plan {plan_id[:200]!r} here; `stretto ledger plan create` makes one.")
+
+
+def plan(book: Book, plan_id: Id) -> Plan:
+    """Show a plan."""
+    return _with_tasks(book, bare(book, plan_id))
+
+
+def plans(book: Book, status: PlanStatus | None = None, limit: Count | None = None, offset: Whole = 0) -> list[Plan]:
+    """List the plans, oldest first."""
+    chosen = [each for each in book.all(Plan) if status in (None, each.status)]
+    return [_with_tasks(book, each) for each in paged(chosen, limit, offset)]
+
+
+def activate(book: Book, plan_id: Id) -> Plan:
+    """Make a draft active. This approves the tasks that a planner drafted."""
+    with writing(book):
+        if (found := bare(book, plan_id)).status != "draft":
+            raise StateConflict(f"Plan {plan_id!r} is {found.status}, and only a draft can be activated.")
+        book.store.tasks.unblock(book.scope, approval_of(plan_id))
+        return save(book, replace(found, status="active"), "plan_activated")
+
+
+def close(book: Book, plan_id: Id, status: Literal["completed", "cancelled"] = "completed") -> Plan:
+    """Close a plan. Drafted tasks that were never approved are cancelled with it."""
+    with writing(book):
+        if (found := bare(book, plan_id)).status not in ("draft", "active"):
+            raise StateConflict(f"Plan {plan_id!r} is already {found.status}, so there is nothing to close.")
+        for entry in list(book.entries(Filter(["proposed"], plan=plan_id))) if found.awaits_approval else ():
+            cancel(book, entry.task.task_id, SYSTEM, "Its plan was closed before it was approved.")
+        return save(book, replace(found, status=status, closed_at=stamp()), "plan_closed")
+
+
+def note_run(book: Book, plan_id: str, run_id: str) -> None:
+    """To work on a plan is to activate it."""
+    with writing(book):
+        found = bare(book, plan_id)
+        save(
+            book,
+            replace(found, run=run_id, status="active" if found.status == "draft" else found.status),
+            "plan_worked",
+        )
+
+
+def save(book: Book, plan: Plan, action: str) -> Plan:
+    book.announce("plan", action, plan_id=plan.plan_id, status=plan.status)
+    return _with_tasks(book, book.put(plan.plan_id, replace(plan, task_ids=[])))
+
+
+def _with_tasks(book: Book, plan: Plan) -> Plan:
+    return replace(plan, task_ids=book.store.tasks.ids_in_plan(book.scope, plan.plan_id))

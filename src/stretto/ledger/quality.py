@@ -1,0 +1,156 @@
+"""Quality results, test contracts, and the gate that weighs the one against the other."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from stretto.core.errors import Invalid
+from stretto.core.events import Json
+from stretto.core.shapes import Id, Shape, Text
+from stretto.ledger import leases
+from stretto.ledger.book import Book, Entry
+from stretto.ledger.objects import Contract, Origin, Risk, Task, fresh_id, stamp
+
+ANY_TEST = "pytest related tests or smoke test"  # a description, so any check that Stretto runs will do for it
+CONTRACTS: dict[Risk, tuple[str, list[str]]] = {
+    "low": (ANY_TEST, ["test_output"]),
+    "medium": ("python -m pytest tests", ["test_output", "changed_files"]),
+    "high": ("python -m pytest --cov", ["test_output", "coverage_report", "review_notes"]),
+}
+OF_A_CHECK = ("test_output", "changed_files")
+_SENSITIVE = r"(^|[/_.])(auth|security|payment)s?[/_.]|(^|/)(migration|schema)s?[/.]"
+_HARMLESS = r"^docs/|\.(md|rst|txt)$|(^|/)tests/|(^|/)test_[^/]*$|_test\.py$"
+
+
+@dataclass(kw_only=True)
+class Preview(Shape):
+    """`checks` are run at completion, and count here as if they had passed."""
+
+    optional = ("checks",)
+
+    task_id: str
+    trace_id: str
+    has_contract: bool
+    allowed: bool
+    reason: str | None
+    required_commands: list[str]
+    required_evidence: list[str]
+    passed_commands: list[str]
+    present_evidence: list[str]
+    missing_commands: list[str]
+    missing_evidence: list[str]
+    quality_results_count: int
+    checks: list[str]
+
+
+def contract(_: Book, risk: Risk | None = None, changed_file: list[Text] | None = None) -> Contract:
+    """Show the test contract for a level of risk, or for the risk that changed files imply."""
+    if not (risk or changed_file):
+        raise Invalid("Give a --risk, or a --changed-file to infer it from.")
+    command, evidence = CONTRACTS[risk := risk or _risk_of(changed_file or [])]
+    return Contract(
+        risk_level=risk,
+        recommended_commands=[command] if risk == "low" else ["pytest", "python -m pytest", command],
+        required_commands=[command],
+        required_evidence=list(evidence),
+    )
+
+
+def report(book: Book, task_id: Id, result: Json) -> None:
+    """Record a result that an agent reports, with `command`, `status` (passed or failed) and `evidence`."""
+    if not all(isinstance(result.get(key), str) for key in ("command", "status")):
+        raise Invalid("A result needs a `command` and a `status` of passed or failed, both as text; add them.")
+    if not isinstance(result.get("evidence", []), list):
+        raise Invalid("A result's `evidence` should be a list of labels; correct it.")
+    agent_id = str(book.storable(result).get("agent_id") or result.get("actor") or "")
+    with leases.writing(book, agent_id):
+        leases.refuse_former_holder(book, entry := book.entry(task_id), agent_id)
+        if not agent_id and (claim := book.claim_on(entry)):
+            leases.renew(book, claim)
+        record(book, entry.task, result, "self_reported", agent_id or "quality")
+
+
+def record(book: Book, task: Task, result: Json, origin: Origin, agent_id: str) -> None:
+    stamped = {"created_at": stamp(), **result, "task_id": task.task_id, "retry_count": task.retry_count}
+    keep(book, task.task_id, stamped, origin)
+    book.audit(task, "submit_quality_result", agent_id)
+
+
+def keep(book: Book, task_id: str, result: Json, origin: Origin) -> None:
+    book.store.records.put(book.scope, "quality", fresh_id(), book.storable(result | {"origin": origin}), task_id)
+
+
+def record_checks(book: Book, task: Task, run: Json, evidence: Sequence[str] = OF_A_CHECK) -> None:
+    """Those of a run, as its run object has them."""
+    for check in run.get("checks", ()):
+        result = {
+            "command": "a hidden check" if check["hidden"] else check["command"],
+            "status": "passed" if check["passed"] else "failed",
+            "evidence": list(evidence),
+            **({} if check["hidden"] else {"summary": check["summary"], "log": check["log"]}),
+            **{"with_base_tests": check["with_base_tests"], "commit": run["commit"], "run": run["id"]},
+        }
+        record(book, task, result, "observed", "stretto")
+
+
+def results(book: Book, task_id: str) -> list[Json]:
+    return book.store.records.about(book.scope, "quality", task_id)
+
+
+def checks_of(book: Book, task: Task) -> list[str]:
+    return task.checks or list(book.policy.checks if book.policy.require_observed else ())
+
+
+def preview(book: Book, task_id: Id) -> Preview:
+    """Show whether the evidence so far would let a task complete."""
+    leases.expire(book)
+    entry = book.entry(task_id)
+    return weigh(book, entry, checks_of(book, entry.task))
+
+
+def weigh(book: Book, entry: Entry, checks: Sequence[str]) -> Preview:
+    """Only the results of the current attempt count."""
+    task, terms = entry.task, entry.task.test_contract
+    current = [each for each in results(book, task.task_id) if each.get("retry_count", 0) == task.retry_count]
+    passed = [each for each in current if each.get("status") == "passed"]
+    commands = _distinct(each.get("command") for each in passed)
+    evidence = _distinct(label for each in passed for label in each.get("evidence") or ())
+    required = (terms.required_commands or terms.recommended_commands) if terms else []
+    wanted = terms.required_evidence if terms else []
+    to_come = [*checks, ANY_TEST, *OF_A_CHECK] if checks else []
+    missing_commands = [each for each in required if each not in commands and each not in to_come]
+    missing_evidence = [each for each in wanted if each not in evidence and each not in to_come]
+    overridden = terms and terms.allow_manual_override and any(each.get("manual_override") is True for each in current)
+    refusals = {
+        "no_observed_evidence": book.policy.require_observed and not checks,
+        "no_passed_results": terms and not (passed or checks),
+        f"missing_command:{','.join(sorted(set(missing_commands)))}": missing_commands and not overridden,
+        f"missing_evidence:{','.join(sorted(missing_evidence))}": missing_evidence and not overridden,
+    }
+    reason = next((reason for reason, applies in refusals.items() if applies), None)
+    return Preview(
+        task_id=task.task_id,
+        trace_id=task.trace_id,
+        has_contract=bool(terms),
+        allowed=not reason,
+        reason=reason,
+        required_commands=required,
+        required_evidence=wanted,
+        passed_commands=commands,
+        present_evidence=evidence,
+        missing_commands=missing_commands,
+        missing_evidence=missing_evidence,
+        quality_results_count=len(current),
+        checks=list(checks),
+    )
+
+
+def _risk_of(files: list[str]) -> Risk:
+    paths = [path.replace("\\", "/").lower() for path in files]
+    if any(re.search(_SENSITIVE, path) for path in paths):
+        return "high"
+    return "low" if all(re.search(_HARMLESS, path) for path in paths) else "medium"
+
+
+def _distinct(values: Iterable[object]) -> list[str]:
+    return list(dict.fromkeys(str(value) for value in values if value is not None))

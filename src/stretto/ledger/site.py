@@ -1,0 +1,51 @@
+"""Where a command was given: which project's ledger it means, and which checkout holds the agent's work.
+
+Git's files are read directly, because starting git would cost a claim several times what all the rest does.
+"""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+PROJECT_FILE = "stretto.yaml"
+
+
+class Site(NamedTuple):
+    project: Path  # the same for every worktree of a repository
+    checkout: Path | None = None
+    git_dir: Path | None = None
+    common_dir: Path | None = None
+
+    @classmethod
+    def around(cls, folder: Path) -> "Site":
+        line = [folder, *folder.parents]
+        if not (checkout := next((each for each in line if (each / ".git").exists()), None)):
+            return cls(next((each for each in line if (each / PROJECT_FILE).exists()), folder))
+        own = common = checkout / ".git"
+        if own.is_file():
+            own = common = (checkout / _line(own).removeprefix("gitdir: ")).resolve()
+        if not (own / "commondir").exists():
+            return cls(checkout, checkout, own, own)
+        common = (own / _line(own / "commondir")).resolve()
+        return cls(common.parent if common.name == ".git" else common, checkout, own, common)
+
+    def head(self) -> str | None:
+        """The commit that is checked out."""
+        if not self.git_dir:
+            return None
+        with suppress(OSError):
+            head = _line(f"{self.git_dir}/HEAD")
+            commit = _line(f"{self.common_dir}/{head[5:]}") if head.startswith("ref: ") else head
+            if re.fullmatch("[0-9a-f]{40,64}", commit):
+                return commit
+        import subprocess  # the branch is packed or unborn
+
+        ask = ["git", f"--git-dir={self.git_dir}", "rev-parse", "--verify", "--quiet", "HEAD"]
+        return subprocess.run(ask, capture_output=True, text=True).stdout.strip() or None
+
+
+def _line(path: Path | str) -> str:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        return os.fsdecode(file.read()).strip()

@@ -1,0 +1,151 @@
+"""Adding tasks, and listing them."""
+
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from stretto.core.errors import Forbidden, Invalid, StateConflict
+from stretto.core.shapes import Count, Id, Text, Whole, revive
+from stretto.core.text import listing
+from stretto.ledger import leases, plans
+from stretto.ledger.book import Book, page_of, stored
+from stretto.ledger.objects import Status, Task
+from stretto.store.redaction import Masker
+from stretto.store.tasks import Filter, NewTask, TaskStatus
+
+# What makes a task the same task. The rest changes as it is worked on, or differs each time that it is made.
+DEFINITION = (
+    *("payload", "context", "test_contract", "checks", "priority", "plan_id", "depends_on", "ttl_seconds"),
+    *("title", "description", "project_context"),
+)
+Times = tuple[float, float]  # when it was submitted, and last changed
+
+
+class Cycle(StateConflict):
+    def __init__(self, ids: Sequence[str]) -> None:
+        chain = listing(ids, 12, " -> ")
+        super().__init__(f"circular_dependency: the tasks would wait for each other ({chain}); remove one dependency.")
+        self.ids = ids
+
+
+def submit(book: Book, task: Task) -> Task:
+    """Add a task. The same one again changes nothing, and another under its id is refused."""
+    with leases.writing(book, task.source_agent_id):
+        task, new = add(book, task)
+        refuse_cycles(book, [task.task_id] if new and task.depends_on else [])
+        return task
+
+
+def add(book: Book, task: Task, holder: str | None = None, times: Times | None = None) -> tuple[Task, bool]:
+    """The task as it stands, and whether it is new. One with `times` is imported, and brings its own audit trail."""
+    require_runnable(book, task.checks)
+    needs = list(task.depends_on)
+    if task.plan_id and plans.bare(book, task.plan_id).awaits_approval:
+        needs.append(plans.approval_of(task.plan_id))
+    data, (submitted, changed) = book.storable(task), times or (time.time(),) * 2
+    task = revive(Task, data)
+    row = NewTask(
+        task.task_id,
+        {"task": data, "submitted": submitted, "changed": changed},
+        needs,
+        target=task.target_agent_id or "",
+        capability=task.capability,
+        priority=task.priority,
+        context=task.project_context or "",
+        plan=task.plan_id or "",
+        status=stored(task.status),
+    )
+    if not book.store.tasks.add(book.scope, row):
+        return _same(book.entry(task.task_id).task, task), False
+    if not times:
+        book.audit(task, "submit_task", task.source_agent_id or "")
+    if task.status != "proposed" and (holder := holder or task.target_agent_id):
+        entry = book.entry(task.task_id)
+        leases.take(book, entry, holder)
+        if task.status not in ("accepted", "running"):
+            leases.release(book, entry, "done" if task.status == "review_ready" else "halted")
+        book.store.tasks.replace(entry.row.status, entry.row)
+    elif task.status in ("accepted", "running"):
+        raise Invalid(f"Task {task.task_id!r} is {task.status}, but nobody holds it; give it a target_agent_id.")
+    return task, True
+
+
+def require_runnable(book: Book, commands: Sequence[str]) -> None:
+    for command in commands:
+        if not command.strip() or "\0" in command:
+            raise Invalid("A check is empty or holds a null character; give it a command or leave it out.")
+        if Masker().text(command) != command:
+            raise Invalid(f"`{book.masker.text(command)}` holds a key, and checks are stored; pass it in a variable.")
+        if book.remote and not book.policy.allow_commands and command not in book.policy.checks:
+            raise Forbidden(
+                "This server runs no commands that its clients supply; leave out `checks`, name only the project's "
+                "own, or set `server: {allow_commands: true}` in its configuration."
+            )
+
+
+def refuse_cycles(book: Book, added: Iterable[str]) -> None:
+    """A new task can close a cycle only if one that was there before already waits for it, which is rare."""
+    graph: dict[str, Collection[str]] = {}
+    pending = [id for id in added if book.store.tasks.awaited(book.scope, id)]
+    while pending:
+        if (id := pending.pop()) not in graph:
+            row = book.store.tasks.find(book.scope, id)
+            graph[id] = row.data["task"].get("depends_on", ()) if row else ()
+            pending += graph[id]
+    if graph:
+        require_acyclic(graph)
+
+
+def require_acyclic(graph: Mapping[str, Collection[str]]) -> None:
+    from graphlib import CycleError, TopologicalSorter
+
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        raise Cycle(error.args[1][::-1]) from None
+
+
+def task(book: Book, task_id: Id) -> Task:
+    """Show a task."""
+    leases.expire(book)
+    return book.entry(task_id).task
+
+
+def tasks(
+    book: Book,
+    status: Status | None = None,
+    capability: Text | None = None,
+    agent_id: Text | None = None,
+    project_context: Text | None = None,
+    plan_id: Text | None = None,
+    limit: Count | None = None,
+    offset: Whole = 0,
+) -> list[Task]:
+    """List tasks, with the one that changed last at the end."""
+    leases.expire(book)
+    statuses: list[TaskStatus] = ["failed", "lapsed"] if status == "failed" else [stored(status)] if status else []
+    only = Filter(statuses, False, capability, agent_id, project_context, plan_id)
+    return [entry.task for entry in book.entries(only, page_of(limit, offset))]
+
+
+def ready_tasks(
+    book: Book,
+    capability: Text | None = None,
+    agent_id: Text | None = None,
+    project_context: Text | None = None,
+    plan_id: Text | None = None,
+    limit: Count | None = None,
+    offset: Whole = 0,
+) -> list[Task]:
+    """List the tasks that can be claimed now, oldest first."""
+    leases.expire(book)
+    only = Filter((), True, capability, agent_id, project_context, plan_id)
+    return [entry.task for entry in book.entries(only, page_of(limit, offset))]
+
+
+def _same(known: Task, again: Task) -> Task:
+    if differing := [name for name in DEFINITION if getattr(known, name) != getattr(again, name)]:
+        raise StateConflict(
+            f"Task {known.task_id!r} already exists with another {listing(differing)}, and stays as it is; "
+            "choose another id."
+        )
+    return known

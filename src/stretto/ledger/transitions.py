@@ -1,0 +1,160 @@
+"""How a task moves, from its claim up to its completion, and how it ends otherwise."""
+
+import time
+
+from stretto.core.errors import StateConflict
+from stretto.core.shapes import Count, Id, Text
+from stretto.ledger import agents, leases, overlaps
+from stretto.ledger.book import Book, Entry
+from stretto.ledger.leases import SYSTEM, writing
+from stretto.ledger.objects import Plan, Status, Task
+from stretto.store.tasks import Filter, Head
+
+OPEN: tuple[Status, ...] = ("proposed", "accepted", "running", "review_ready", "rejected", "failed", "superseded")
+ADVICE: dict[Status, str] = {
+    "proposed": "claim or accept it first",
+    "accepted": "its holder has yet to start it",
+    "running": "its holder is at work on it",
+    "review_ready": "a reviewer has yet to accept or reject it",
+    "rejected": "`fail` and then `retry` put it back",
+    "failed": "`retry` puts it back",
+}
+
+
+def require_status(entry: Entry, verb: str, *statuses: Status) -> None:
+    if (task := entry.task).status not in statuses:
+        advice = ADVICE.get(task.status, "submit a new task for further work")
+        raise StateConflict(f"Task {task.task_id!r} is {task.status}, so it cannot be {verb}; {advice}.")
+
+
+def claim(
+    book: Book, agent_id: Id, capability: Text, project_context: Text | None = None, best_effort: bool = False
+) -> Task | None:
+    """Claim the oldest ready task that needs this capability.
+
+    With best_effort, any capability will do: the one that the agent has done best with goes first, then the highest
+    priority.
+    """
+    with writing(book, agent_id):
+        entry = next_for(book, agent_id, capability, project_context, best_effort)
+        return assign(book, entry, agent_id) if entry else None
+
+
+def claim_and_start(
+    book: Book, agent_id: Id, capability: Text, project_context: Text | None = None, best_effort: bool = False
+) -> Task | None:
+    """Claim the oldest ready task that needs this capability, and start it. Then read its worker packet."""
+    with writing(book, agent_id):
+        task = claim(book, agent_id, capability, project_context, best_effort)
+        return task and start(book, task.task_id, agent_id)
+
+
+def next_for(
+    book: Book, agent_id: str, capability: str, context: str | None, best_effort: bool = False
+) -> Entry | None:
+    def rank(head: Head) -> tuple[float, ...]:
+        if not best_effort:
+            return (head.position,)
+        return -agents.score(book, agent_id, head.capability).success_rate, -head.priority, head.position
+
+    needing = () if best_effort else (capability,)
+    queues = (book.store.tasks.heads(book.scope, target, *needing, context=context) for target in ("", agent_id))
+    first = min((head for heads in queues for head in heads), key=rank, default=None)
+    return book.entry(first.id) if first else None
+
+
+def assign(book: Book, entry: Entry, agent_id: str, work: str | None = None, **facts: object) -> Task:
+    if entry.task.status == "failed":
+        _reopen(book, entry, SYSTEM, None)
+    leases.take(book, entry, agent_id, work, **facts)
+    overlaps.touch(book, entry, agent_id, entry.task.files)
+    entry.task.target_agent_id = agent_id
+    return book.move(entry, "accepted", "claim_task", agent_id)
+
+
+def accept(book: Book, task_id: Id, agent_id: Id) -> Task:
+    """Claim a task by its id."""
+    with writing(book, agent_id):
+        entry = _offered(book, task_id, agent_id, "accepted")
+        if (plan := book.get(Plan, entry.task.plan_id or "")) and plan.awaits_approval:
+            raise StateConflict(f"Task {task_id!r} is a draft; `plan activate` approves plan {plan.plan_id!r}.")
+        leases.take(book, entry, agent_id)
+        overlaps.touch(book, entry, agent_id, entry.task.files)
+        return book.move(entry, "accepted", "accept_handoff", agent_id)
+
+
+def reject(book: Book, task_id: Id, agent_id: Id, reason: Text = "") -> Task:
+    """Turn down a proposed task."""
+    with writing(book, agent_id):
+        return book.move(_offered(book, task_id, agent_id, "rejected"), "rejected", "reject_handoff", agent_id, reason)
+
+
+def start(book: Book, task_id: Id, agent_id: Id, epoch: Count | None = None) -> Task:
+    """Begin work on a task that you hold."""
+    with writing(book, agent_id):
+        leases.require_holder(book, entry := book.entry(task_id), agent_id, epoch)
+        require_status(entry, "started", "accepted")
+        return book.move(entry, "running", "start_task", agent_id)
+
+
+def fail(book: Book, task_id: Id, agent_id: Id, error_code: Id, message: Text = "", epoch: Count | None = None) -> Task:
+    """Give a task up as failed. It can be retried."""
+    with writing(book, agent_id):
+        require_status(entry := book.entry(task_id), "failed", *OPEN)
+        leases.refuse_former_holder(book, entry, agent_id, epoch)
+        return end_in_failure(book, entry, agent_id, error_code, message, stop=True)
+
+
+def end_in_failure(book: Book, entry: Entry, agent_id: str, code: str, message: str, stop: bool = False) -> Task:
+    leases.release(book, entry, "stopped" if stop else "halted")
+    entry.task.status, entry.task.error_code = "failed", code
+    book.audit(entry.task, "fail_task", agent_id, message, to_status="failed")
+    return book.save(entry)
+
+
+def retry(book: Book, task_id: Id, agent_id: Id, fallback_agent_id: Id | None = None) -> Task:
+    """Propose a failed task again, to a fallback agent or to anyone. Its earlier evidence stops counting."""
+    with writing(book, agent_id):
+        require_status(entry := book.entry(task_id), "retried", "failed")
+        if entry.task.retry_count >= (most := book.policy.max_retry_count):
+            raise StateConflict(f"Task {task_id!r} has had its {most} retries; raise `ledger.max_retry_count`.")
+        return _reopen(book, entry, agent_id, fallback_agent_id)
+
+
+def cancel(book: Book, task_id: Id, agent_id: Id, reason: Text = "") -> Task:
+    """Cancel a task. Those that depend on it go on without it."""
+    with writing(book, agent_id):
+        require_status(entry := book.entry(task_id), "cancelled", *OPEN)
+        leases.refuse_former_holder(book, entry, agent_id)
+        leases.release(book, entry, "stopped")
+        entry.task.error_code = "TASK_CANCELLED"
+        entry.task.metadata |= {"cancel_reason": reason} if reason else {}
+        return book.move(entry, "cancelled", "cancel_task", agent_id, reason)
+
+
+def expire_stale(book: Book) -> list[Task]:
+    """Fail the tasks that have awaited review for longer than their TTL, and any whose lease has just ended."""
+    with book.store.transaction():
+        expired = leases.expire(book)
+        for entry in list(book.entries(Filter(["review_ready"]))):
+            if time.time() - entry.notes["changed"] > (ttl := entry.task.ttl_seconds):
+                expired.append(end_in_failure(book, entry, SYSTEM, "TTL_EXPIRED", f"Nobody reviewed it in {ttl} s."))
+        return expired
+
+
+def _offered(book: Book, task_id: str, agent_id: str, verb: str) -> Entry:
+    if (entry := book.entry(task_id)).row.status == "lapsed":
+        _reopen(book, entry, SYSTEM, None)
+    require_status(entry, verb, "proposed")
+    if entry.task.target_agent_id not in (None, agent_id):
+        raise StateConflict(f"Task {task_id!r} is meant for {entry.task.target_agent_id!r}; claim another.")
+    return entry
+
+
+def _reopen(book: Book, entry: Entry, agent_id: str, fallback: str | None) -> Task:
+    task = entry.task
+    task.target_agent_id = task.fallback_agent_id = fallback or task.fallback_agent_id
+    task.retry_count, task.error_code = task.retry_count + 1, None
+    for note in ("needs_review", "commit"):
+        entry.notes.pop(note, None)
+    return book.move(entry, "proposed", "retry_task", agent_id)

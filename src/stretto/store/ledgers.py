@@ -1,0 +1,74 @@
+"""A ledger is a run that no process drives. Its journal is the audit trail, and each claim is a run beneath it.
+
+Neither has a spec, which keeps them out of what the commands for runs list and steer.
+"""
+
+import json
+from typing import NamedTuple
+
+from stretto.core.events import Event, Json
+from stretto.core.outcomes import Status
+from stretto.store.database import Database, Page
+
+_INSERT = (
+    "INSERT INTO runs (id, parent_id, detached, kind, status, limits, facts, epoch, owner, created_at, updated_at, "
+    "expires_at) VALUES (?, ?, 1, ?, 'running', '{}', ?, ?, ?, ?, ?, ?)"
+)
+
+
+class Claim(NamedTuple):
+    id: str
+    owner: str  # an agent's id, which stays on record when the claim has ended
+    epoch: int
+    status: Status
+    created_at: float
+    updated_at: float
+    expires_at: float | None  # when to look at it again; None once it has ended
+    facts: Json
+
+
+class Ledgers:
+    def __init__(self, database: Database) -> None:
+        self._query = database.query
+
+    def create(self, id: str, at: float) -> None:
+        self._query(_INSERT, id, None, "ledger", "{}", 0, None, at, at, None)
+
+    def journal(self, ledger: str, at: float, kind: str, step: str | None, data: Json) -> None:
+        """Within a transaction."""
+        self._query(
+            "INSERT INTO events "
+            "VALUES (?, (SELECT coalesce(max(seq), 0) + 1 FROM events WHERE run_id = ?), ?, ?, ?, ?)",
+            *(ledger, ledger, at, kind, step, json.dumps(data)),
+        )
+
+    def trail(self, ledger: str, trace: str, page: Page) -> list[Event]:
+        rows = self._query(
+            "SELECT seq, at, kind, step, data FROM events WHERE run_id = ? AND kind = 'audit' AND step = ? "
+            "ORDER BY seq + 0 LIMIT ? OFFSET ?",  # or the index of kinds would be scanned for its order
+            *(ledger, trace, *page),
+        )
+        return [Event._make([*row[:-1], json.loads(row[-1])]) for row in rows]
+
+    def open_claim(self, ledger: str, claim: Claim) -> None:
+        self._query(
+            _INSERT,
+            *(claim.id, ledger, "claim", json.dumps(claim.facts), claim.epoch, claim.owner),
+            *(claim.created_at, claim.updated_at, claim.expires_at),
+        )
+
+    def update_claim(self, claim: Claim, at: float) -> None:
+        self._query(
+            "UPDATE runs SET status = ?, expires_at = ?, facts = ?, updated_at = ? WHERE id = ?",
+            *(claim.status, claim.expires_at, json.dumps(claim.facts), at, claim.id),
+        )
+
+    def claim(self, id: str) -> Claim:
+        return self._claims("id = ?", id)[0]
+
+    def due(self, ledger: str, by: float) -> list[Claim]:
+        return self._claims("parent_id = ? AND expires_at <= ? ORDER BY expires_at", ledger, by)
+
+    def _claims(self, clause: str, *parameters: object) -> list[Claim]:
+        rows = self._query(f"SELECT {', '.join(Claim._fields)} FROM runs WHERE {clause}", *parameters)
+        return [Claim._make([*row[:-1], json.loads(row[-1])]) for row in rows]

@@ -1,0 +1,143 @@
+"""The routes: one for each operation that declares one, and the journals as server-sent events."""
+
+import json
+import re
+from collections.abc import AsyncIterator
+from importlib.metadata import version
+from inspect import Parameter, Signature
+from typing import Annotated, Any
+
+from fastapi import Body, Depends, FastAPI, Header, Path, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from stretto.api import remote
+from stretto.api.operations import MEANINGS, Operation
+from stretto.core import shapes
+from stretto.core.errors import DiskFull, Forbidden, Invalid, NotFound, StrettoError, explain
+from stretto.core.events import Event, Json
+from stretto.ledger.book import Book
+from stretto.runtime.handle import Handle
+from stretto.runtime.link import Link
+from stretto.store.database import Locked
+
+STATUSES = {NotFound: 404, Invalid: 422, Forbidden: 403, Locked: 503, DiskFull: 507, StrettoError: 409}
+ERRORS = {
+    **{401: "The token is missing or wrong.", 403: "The server does not allow it.", 404: "An id names nothing."},
+    **{409: "The state, or the quality gate, refuses it.", 413: "The body is too large.", 422: "The input is invalid."},
+}
+NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
+Cursor = Annotated[int, Query(ge=0, le=2**62, description="The id of the last event that the client has.")]
+LastEvent = Annotated[int | None, Header(ge=0, le=2**62, description="In place of `after`, on reconnecting.")]
+
+
+class Error(BaseModel):
+    detail: str
+
+
+def create_app(link: Link, book: Book) -> FastAPI:
+    app = FastAPI(title="Stretto", version=version("stretto"), docs_url=None, redoc_url=None, redirect_slashes=False)
+    guarded: Json = {
+        "dependencies": [Depends(HTTPBearer(auto_error=False))],  # for the schema; the guard checks it
+        "responses": {code: {"model": Error, "description": meaning} for code, meaning in ERRORS.items()},
+    }
+
+    @app.get("/")
+    def health() -> dict[str, str]:
+        """Say that the server is up. This alone needs no token."""
+        return {"status": "ok", "service": "stretto"}
+
+    @app.get("/events", response_class=EventSourceResponse, **guarded)
+    async def ledger_events(
+        after: Cursor = 0, follow: bool = True, last_event_id: LastEvent = None
+    ) -> AsyncIterator[ServerSentEvent]:
+        """Stream the ledger's journal from a cursor on."""
+        async for event in remote.ledger_events(link, book, after if last_event_id is None else last_event_id, follow):
+            yield _sent(event)
+
+    async def known_run(run_id: Annotated[shapes.Id, Path()]) -> Handle:
+        return Handle(link, link.store.get(run_id).id)
+
+    @app.get("/runs/{run_id}/events", response_class=EventSourceResponse, **guarded)
+    async def run_events(
+        handle: Annotated[Handle, Depends(known_run)], after: Cursor = 0, last_event_id: LastEvent = None
+    ) -> AsyncIterator[ServerSentEvent]:
+        """Stream a run's journal from a cursor on, for as long as the run goes on."""
+        async for event in handle.events(after if last_event_id is None else last_event_id):
+            yield _sent(event)
+
+    for operation in remote.OPERATIONS:
+        if operation.route:
+            _add_route(app, book, operation, guarded)
+    for kind in (StrettoError, RequestValidationError, HTTPException, OSError, Exception):
+        app.add_exception_handler(kind, _explained)
+    return app
+
+
+def _add_route(app: FastAPI, book: Book, operation: Operation[..., Any], guarded: Json) -> None:
+    """Parameters come from the path, and then from the query of a GET or the body of a POST."""
+    method, path = operation.route.split()
+    in_path, declared = re.findall(r"{(\w+)}", path), operation.signature.parameters
+    gathered = method == "POST" and not operation.body and len(declared) > len(in_path)
+    parameters = []
+    for name, each in declared.items():
+        place = (
+            Path() if name in in_path else Body() if name == operation.body else Query(description=MEANINGS.get(name))
+        )
+        if name in in_path or not gathered:
+            parameters.append(each.replace(kind=Parameter.KEYWORD_ONLY, annotation=Annotated[each.annotation, place]))
+    if gathered:
+        model = operation.model(*in_path)
+        needed = any(field.is_required() for field in model.model_fields.values())
+        default, annotation = (Parameter.empty, model) if needed else (None, model | None)
+        parameters.append(Parameter("body", Parameter.KEYWORD_ONLY, default=default, annotation=annotation))
+
+    async def endpoint(**arguments: Any) -> Response:
+        if gathered:
+            arguments |= dict(arguments.pop("body") or model())
+        result = await operation.serve(book, arguments)
+        if isinstance(result, str):
+            return Response(result, media_type="text/markdown", headers=NO_SNIFFING)
+        return Response(status_code=204) if result is None else _json(result, operation.status)
+
+    endpoint.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    returns = operation.signature.return_annotation
+    success = {"content": {"text/markdown": {}}} if returns is str else {} if returns is None else {"model": returns}
+    app.add_api_route(
+        path if path.startswith("/runs") else path.replace("}", ":path}"),  # an id may hold a slash
+        endpoint,
+        methods=[method],
+        name=operation.name,
+        operation_id=operation.name,
+        description=operation.__doc__,
+        status_code=operation.status,
+        **guarded | {"responses": guarded["responses"] | {operation.status: success}},
+        **{"response_class": Response} if returns in (str, None) else {},  # type: ignore[arg-type]
+    )
+
+
+def _sent(event: Event) -> ServerSentEvent:
+    return ServerSentEvent(raw_data=json.dumps(event._asdict()), id=str(event.seq))
+
+
+def _json(value: object, status: int, headers: Any = None) -> Response:
+    return Response(
+        json.dumps(value, default=shapes.shown), status, {**NO_SNIFFING, **(headers or {})}, "application/json"
+    )
+
+
+async def _explained(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        problems = [
+            each | {"loc": () if each["type"] == "json_invalid" else each["loc"][1:]} for each in error.errors()
+        ]
+        return _json({"detail": shapes.explain(problems)}, 422)
+    if isinstance(error, HTTPException):
+        if error.status_code == 400:
+            return _json({"detail": "The body is not JSON in UTF-8, or is nested too deeply; correct it."}, 422)
+        return _json({"detail": f"{error.detail}; /openapi.json lists the routes."}, error.status_code, error.headers)
+    status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 500)
+    return _json({"detail": explain(error)}, status)
