@@ -1,17 +1,34 @@
 """The `stretto` command. Each command imports what it needs when it runs, so that the light ones start fast."""
 
+import gc
 import os
 import re
 import sys
+from importlib import import_module
 
 import click
 
-from stretto.cli import inspect_runs, ledger, servers, set_up, start_runs, steer_runs, swarms, tend_runs
 from stretto.core.errors import StrettoError, explain
 from stretto.core.text import plain
 
+MODULES = ("ledger", "inspect_runs", "steer_runs", "tend_runs", "start_runs", "swarms", "servers", "set_up")
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+class Commands(click.Group):
+    """Loads modules until one has the command, so those that must start fastest come first."""
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        for module in MODULES:
+            if name not in self.commands:
+                self.commands.update({each.name: each for each in import_module(f"stretto.cli.{module}").COMMANDS})
+        return self.commands.get(name)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        self.get_command(ctx, "")
+        return sorted(self.commands)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="stretto")
 def stretto() -> None:
     """Run AI agents until their work is shown to be done.
@@ -22,11 +39,6 @@ def stretto() -> None:
 
     Exit codes: 0 done, 2 ended without being done, 1 refused or failed, 130 interrupted.
     """
-
-
-for module in (start_runs, swarms, inspect_runs, steer_runs, tend_runs, ledger, servers, set_up):
-    for command in module.COMMANDS:
-        stretto.add_command(command)
 
 
 def main() -> None:
@@ -49,4 +61,5 @@ def main() -> None:
             raise
         click.echo(f"{click.style('Error:', fg='red', bold=True)} {plain(explain(error))}", err=True)
         code = 1
+    gc.freeze()  # or the exit would first look through all that was imported
     sys.exit(code)

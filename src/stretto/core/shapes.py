@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Annotated, Any, ClassVar, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform, get_args
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
@@ -36,12 +36,23 @@ Count = Annotated[int, Rule(ge=1, le=10**9)]
 Seconds = Annotated[float, Rule(ge=0, le=10**9)]
 
 
+@dataclass_transform(kw_only_default=True, field_specifiers=(field,))
 class Shape:
-    """The base of the dataclasses that cross a surface."""
+    """Each subclass is a dataclass that crosses a surface. They share what `dataclass` would take long to generate."""
 
     __pydantic_config__: ClassVar[Json] = {"revalidate_instances": "always"}
     aliases: ClassVar[Mapping[str, str]] = {}  # other names under which a field is taken
     optional: ClassVar[Sequence[str]] = ()  # fields that are left out of its JSON while they are empty
+
+    def __init_subclass__(cls) -> None:
+        cls.__doc__ = cls.__doc__ or cls.__name__
+        dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: object, handler: Any) -> Any:
@@ -104,7 +115,7 @@ def brief(value: Any, depth: int = 0) -> Any:
         raise Invalid(f"The input is nested more than {MAX_DEPTH} levels deep; flatten it.")
     if isinstance(value, Shape):
         usual = _defaults(type(value))  # type: ignore[arg-type]
-        value = {name: each for name, each in vars(value).items() if each != usual.get(name, MISSING)}
+        value = {name: each for name, each in vars(value).items() if each != usual[name]}
     if isinstance(value, dict):
         return {key: brief(each, depth + 1) for key, each in value.items()}
     return [brief(each, depth + 1) for each in value] if isinstance(value, list | tuple) else value

@@ -2,7 +2,6 @@
 
 import json
 import time
-from dataclasses import dataclass
 from typing import Literal
 
 from stretto.core.errors import NotFound
@@ -13,7 +12,6 @@ from stretto.ledger.leases import writing
 from stretto.ledger.objects import AgentCard, fresh_id, stamp
 
 
-@dataclass(kw_only=True)
 class Score(Shape):
     agent_id: str
     capability: str

@@ -1,7 +1,5 @@
 """The ledger at a glance."""
 
-from dataclasses import dataclass
-
 from stretto.core.shapes import Count, Shape, Text
 from stretto.ledger import conflicts, leases, plans
 from stretto.ledger.book import Book, Entry
@@ -17,7 +15,6 @@ COLUMNS = {
 ENDED = ("completed", "cancelled")
 
 
-@dataclass(kw_only=True)
 class Card(Shape):
     task_id: str
     summary: str
@@ -32,14 +29,12 @@ class Card(Shape):
     lease: Lease | None
 
 
-@dataclass(kw_only=True)
 class Column(Shape):
     name: str
     total: int
     cards: list[Card]
 
 
-@dataclass(kw_only=True)
 class Board(Shape):
     project: str
     plans: list[Plan]

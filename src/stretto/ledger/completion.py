@@ -1,6 +1,5 @@
 """How a task comes to be completed: through the gate and its checks, or through a review."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from stretto.core.errors import GateRefused, StateConflict
@@ -18,7 +17,6 @@ Goal = Literal["completed", "review_ready"]
 ACTIONS: dict[Goal, str] = {"completed": "complete_task", "review_ready": "mark_review_ready"}
 
 
-@dataclass(kw_only=True)
 class Attempted(Shape):
     optional = ("message",)
 

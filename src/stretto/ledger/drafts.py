@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from stretto.core.errors import Invalid, StateConflict
 from stretto.core.ids import slug
@@ -14,7 +14,6 @@ from stretto.ledger.objects import Payload, Plan, Task, TaskContext
 MAX_TASKS = 100
 
 
-@dataclass(kw_only=True)
 class _Drafted(Shape):
     id: Id
     summary: Text

@@ -9,7 +9,6 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from stretto.core.errors import StateConflict
 from stretto.core.outcomes import Status
@@ -23,7 +22,6 @@ from stretto.store.ledgers import Claim
 SYSTEM = "system"
 
 
-@dataclass(kw_only=True)
 class Lease(Shape):
     """`expires_at` is null while a Stretto process keeps it. `run` is the run that does the work, if one does."""
 
@@ -43,8 +41,8 @@ def writing(book: Book, agent_id: str | None = None) -> Iterator[None]:
             if expire(book):
                 continue  # committed, whatever becomes of the operation
             yield
-            if agent_id:
-                book.store.records.put(book.scope, "heard", agent_id, {"at": time.time()})
+            if agent_id:  # one that has never claimed has no such record
+                book.store.records.update(book.scope, "heard", agent_id, {"at": time.time()})
             return
 
 
@@ -92,6 +90,7 @@ def take(book: Book, entry: Entry, agent_id: str, work: str | None = None, **fac
     epoch = entry.row.attempts + 1
     claim = Claim(f"{book.scope}:{entry.row.position}.{epoch}", agent_id, epoch, "running", now, now, now + ttl, facts)
     book.store.ledgers.open_claim(book.scope, claim)
+    book.store.records.put(book.scope, "heard", agent_id, {"at": now})
     entry.row = entry.row._replace(run_id=claim.id, attempts=epoch)
     entry.notes["holders"] = list(dict.fromkeys([*entry.notes.get("holders", ()), agent_id]))
 

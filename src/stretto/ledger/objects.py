@@ -5,7 +5,7 @@ The store leaves out a field that is at its default, so no default may ever chan
 
 import os
 import time
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -40,7 +40,6 @@ def fresh_id() -> str:
     return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-8{digits[17:20]}-{digits[20:]}"
 
 
-@dataclass(kw_only=True)
 class Payload(Shape):
     aliases = {"task_type": "type", "instruction": "summary"}
 
@@ -72,7 +71,6 @@ class Payload(Shape):
             raise Invalid(f"A payload of type {self.type} needs {either}; add them.")
 
 
-@dataclass(kw_only=True)
 class TaskContext(Shape):
     summary: Text
     artifact_refs: list[Text] = field(default_factory=list)
@@ -84,7 +82,6 @@ class TaskContext(Shape):
     metadata: Json = field(default_factory=dict)
 
 
-@dataclass(kw_only=True)
 class Contract(Shape):
     """The reports that completion waits for. Its commands are compared as text, and never run."""
 
@@ -95,7 +92,6 @@ class Contract(Shape):
     allow_manual_override: bool = False
 
 
-@dataclass(kw_only=True)
 class Task(Shape):
     """`checks` are commands that Stretto runs itself at completion."""
 
@@ -162,7 +158,6 @@ class Task(Shape):
         return [*payload.target_files, *filter(None, [payload.file_path]), *context.changed_files]
 
 
-@dataclass(kw_only=True)
 class AgentCapability(Shape):
     name: Id
     proficiency: Text = "intermediate"
@@ -174,7 +169,6 @@ class AgentCapability(Shape):
     metadata: Json = field(default_factory=dict)
 
 
-@dataclass(kw_only=True)
 class AgentCard(Shape):
     agent_id: Id
     name: Text
@@ -193,7 +187,6 @@ class AgentCard(Shape):
         return any(each.name == capability for each in self.capabilities)
 
 
-@dataclass(kw_only=True)
 class Plan(Shape):
     """`drafted_by` is the run whose planner wrote its tasks, which wait until it is activated."""
 
@@ -215,14 +208,12 @@ class Plan(Shape):
         return self.status == "draft" and bool(self.drafted_by)
 
 
-@dataclass(kw_only=True)
 class Verification(Shape):
     command: Text
     result: Literal["pass", "fail"]
     description: Text = ""
 
 
-@dataclass(kw_only=True)
 class Handoff(Shape):
     """`commit` holds the work. `observed` names the fields that Stretto saw for itself; the rest is self-reported."""
 
@@ -243,7 +234,6 @@ class Handoff(Shape):
     observed: list[Literal["changed_files", "verification"]] = field(default_factory=list)
 
 
-@dataclass(kw_only=True)
 class Conflict(Shape):
     conflict_id: Id = field(default_factory=fresh_id)
     plan_id: Text | None = None

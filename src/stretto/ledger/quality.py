@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
@@ -22,7 +21,6 @@ _SENSITIVE = r"(^|[/_.])(auth|security|payment)s?[/_.]|(^|/)(migration|schema)s?
 _HARMLESS = r"^docs/|\.(md|rst|txt)$|(^|/)tests/|(^|/)test_[^/]*$|_test\.py$"
 
 
-@dataclass(kw_only=True)
 class Preview(Shape):
     """`checks` are run at completion, and count here as if they had passed."""
 

@@ -1,6 +1,6 @@
 """What the ledger can say of a task, and of itself."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from stretto.core.events import Event, Json
 from stretto.core.shapes import Count, Id, Shape, Whole
@@ -20,7 +20,6 @@ NEXT: dict[Status, tuple[str, str | None]] = {
 }
 
 
-@dataclass(kw_only=True)
 class AuditEntry(Shape):
     entry_id: str
     trace_id: str
@@ -37,7 +36,6 @@ class AuditEntry(Shape):
     created_at: str
 
 
-@dataclass(kw_only=True)
 class Evidence(Shape):
     """Each of the `quality_results` has an `origin`: observed or self_reported."""
 
@@ -52,7 +50,6 @@ class Evidence(Shape):
     handoff_result: Handoff | None
 
 
-@dataclass(kw_only=True)
 class Readiness(Shape):
     task_id: str
     trace_id: str
@@ -68,7 +65,6 @@ class Readiness(Shape):
     audit_event_count: int
 
 
-@dataclass(kw_only=True)
 class Metrics(Shape):
     metric_version: str = "1.0"
     task_cycle_time_seconds: float

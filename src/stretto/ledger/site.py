@@ -36,11 +36,16 @@ class Site(NamedTuple):
         if not self.git_dir:
             return None
         with suppress(OSError):
-            head = _line(f"{self.git_dir}/HEAD")
-            commit = _line(f"{self.common_dir}/{head[5:]}") if head.startswith("ref: ") else head
+            commit = head = _line(f"{self.git_dir}/HEAD")
+            if (ref := head.removeprefix("ref: ")) != head:
+                try:
+                    commit = _line(f"{self.common_dir}/{ref}")
+                except FileNotFoundError:
+                    packed = f"{_line(f'{self.common_dir}/packed-refs')}\n"
+                    commit = packed[: max(packed.find(f" {ref}\n"), 0)].rpartition("\n")[2]
             if re.fullmatch("[0-9a-f]{40,64}", commit):
                 return commit
-        import subprocess  # the branch is packed or unborn
+        import subprocess  # the branch is unborn, or the refs are kept in another format
 
         ask = ["git", f"--git-dir={self.git_dir}", "rev-parse", "--verify", "--quiet", "HEAD"]
         return subprocess.run(ask, capture_output=True, text=True).stdout.strip() or None

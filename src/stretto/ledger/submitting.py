@@ -42,7 +42,6 @@ def add(book: Book, task: Task, holder: str | None = None, times: Times | None =
     if task.plan_id and plans.bare(book, task.plan_id).awaits_approval:
         needs.append(plans.approval_of(task.plan_id))
     data, (submitted, changed) = book.storable(task), times or (time.time(),) * 2
-    task = revive(Task, data)
     row = NewTask(
         task.task_id,
         {"task": data, "submitted": submitted, "changed": changed},
@@ -55,7 +54,7 @@ def add(book: Book, task: Task, holder: str | None = None, times: Times | None =
         status=stored(task.status),
     )
     if not book.store.tasks.add(book.scope, row):
-        return _same(book.entry(task.task_id).task, task), False
+        return _same(book.entry(task.task_id).task, revive(Task, data)), False
     if not times:
         book.audit(task, "submit_task", task.source_agent_id or "")
     if task.status != "proposed" and (holder := holder or task.target_agent_id):
@@ -66,7 +65,7 @@ def add(book: Book, task: Task, holder: str | None = None, times: Times | None =
         book.store.tasks.replace(entry.row.status, entry.row)
     elif task.status in ("accepted", "running"):
         raise Invalid(f"Task {task.task_id!r} is {task.status}, but nobody holds it; give it a target_agent_id.")
-    return task, True
+    return revive(Task, data), True
 
 
 def require_runnable(book: Book, commands: Sequence[str]) -> None:

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,6 @@ from stretto.store.tasks import Filter
 MAX_LINE = 8 * MAX_BYTES  # a task, and its history
 
 
-@dataclass(kw_only=True)
 class History(Shape):
     """What an exported task carries with it, so that its line needs no other."""
 
@@ -36,7 +35,6 @@ class History(Shape):
     quality_results: list[Json] = field(default_factory=list)
 
 
-@dataclass(kw_only=True)
 class Loaded(Shape):
     submitted: int
     unchanged: int  # they were there already

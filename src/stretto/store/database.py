@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from stretto.core.errors import DiskFull, StrettoError
 from stretto.store.home import require_space
@@ -40,17 +40,22 @@ class Database:
     def query(self, sql: str, *parameters: object) -> list[Any]:
         try:
             return self._connection().execute(sql, parameters).fetchall()
-        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
-            raise
         except sqlite3.DatabaseError as error:
-            raise self._explain(error) from error
+            self._raise(error)
+
+    def change(self, sql: str, *parameters: object) -> int:
+        """How many rows it changed, which is cheaper to learn than by RETURNING."""
+        try:
+            return self._connection().execute(sql, parameters).rowcount
+        except sqlite3.DatabaseError as error:
+            self._raise(error)
 
     def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
         """Rows that may be too many to hold, all from one moment."""
         try:
             yield from self._connection().execute(sql, parameters)
         except sqlite3.DatabaseError as error:
-            raise self._explain(error) from error
+            self._raise(error)
 
     @contextmanager
     def transaction(self, sync: bool = True) -> Iterator[None]:
@@ -141,6 +146,11 @@ class Database:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.005)
+
+    def _raise(self, error: sqlite3.DatabaseError) -> NoReturn:
+        if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
+            raise error
+        raise self._explain(error) from error
 
     def _explain(self, error: sqlite3.DatabaseError) -> StrettoError:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF

@@ -9,19 +9,21 @@ from stretto.store.database import EVERY, Database
 
 class Records:
     def __init__(self, database: Database) -> None:
-        self._query, self._stream = database.query, database.stream
+        self._query, self._stream, self._change = database.query, database.stream, database.change
 
     def put(self, scope: str, kind: str, id: str, data: Json, subject: str = "") -> None:
         """Within a transaction. One that is there already keeps its place and its subject."""
-        text = json.dumps(data)
-        if not self._query(
-            "UPDATE records SET data = ? WHERE scope = ? AND kind = ? AND id = ? RETURNING id", text, scope, kind, id
-        ):
+        if not self.update(scope, kind, id, data):
             self._query(
                 "INSERT INTO records SELECT ?, ?, ?, ?, coalesce(max(position), 0) + 1, ? "
                 "FROM records WHERE scope = ? AND kind = ?",
-                *(scope, kind, id, subject, text, scope, kind),
+                *(scope, kind, id, subject, json.dumps(data), scope, kind),
             )
+
+    def update(self, scope: str, kind: str, id: str, data: Json) -> bool:
+        """False if there is no such record."""
+        sql = "UPDATE records SET data = ? WHERE scope = ? AND kind = ? AND id = ?"
+        return bool(self._change(sql, json.dumps(data), scope, kind, id))
 
     def get(self, scope: str, kind: str, id: str) -> Json | None:
         rows = self._query("SELECT data FROM records WHERE scope = ? AND kind = ? AND id = ?", scope, kind, id)

@@ -60,16 +60,16 @@ class Filter(NamedTuple):
 
 class Tasks:
     def __init__(self, database: Database) -> None:
-        self._query, self._stream = database.query, database.stream
+        self._query, self._stream, self._change = database.query, database.stream, database.change
 
     def add(self, scope: str, task: NewTask) -> bool:
         """Within a transaction. False if the id is taken. A dependency may be added later."""
         needs = set(task.dependencies)
         blockers = sum(self.status(scope, id) not in MET for id in needs)
-        added = self._query(
+        added = self._change(
             "INSERT INTO tasks (scope, id, position, serial, attempts, blockers, data, target, capability, priority, "
             f"context, plan, status) VALUES (?, ?, {_LAST}, {_LAST}, 0, ?, ?, ?, ?, ?, ?, ?, ?) "
-            "ON CONFLICT DO NOTHING RETURNING id",
+            "ON CONFLICT DO NOTHING",
             *(scope, task.id, scope, scope, blockers, json.dumps(task.data), *task[3:]),
         )
         for dependency in needs if added else ():

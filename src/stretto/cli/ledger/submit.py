@@ -1,6 +1,5 @@
 """The verb `submit`: one task from flags, or many from a file."""
 
-import shutil
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -97,6 +96,7 @@ def submit(
 
 def _load(book: Book, path: Path) -> transfer.Loaded:
     """From a copy, so that a slow pipe never holds the store's lock."""
+    import shutil
     import tempfile
 
     with (

@@ -12,7 +12,7 @@ import click
 
 from stretto.api.ledger import OPERATIONS
 from stretto.api.operations import MEANINGS
-from stretto.cli.ledger import derive, runs, submit, view
+from stretto.cli.ledger import derive, submit, view
 from stretto.cli.ledger.derive import Silent
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
@@ -41,10 +41,19 @@ from stretto.ledger.objects import (
     fresh_id,
 )
 
+
+def _of_runs(name: str) -> click.Command:
+    from stretto.cli.ledger import runs
+
+    return getattr(runs, name)  # type: ignore[no-any-return]
+
+
 VERBS: dict[str, Callable[[], click.Command]] = {
     **{each.verb: partial(derive.command, each.verb, each.function) for each in OPERATIONS if each.verb},
-    **{"work": lambda: runs.work, "plan create": lambda: runs.create_plan},
-    "run-once": lambda: runs.run_once,
+    **{
+        name: partial(_of_runs, function)
+        for name, function in {"work": "work", "plan create": "create_plan", "run-once": "run_once"}.items()
+    },
     "submit": partial(derive.command, "submit", submit.submit, MEANINGS | submit.MEANINGS),
 }
 

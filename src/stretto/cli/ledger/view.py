@@ -1,7 +1,6 @@
 """The ledger as text."""
 
 import shlex
-import shutil
 import time
 from datetime import datetime
 
@@ -17,6 +16,8 @@ MAX_ID = 32
 
 
 def board(board: Board) -> str:
+    import shutil
+
     columns = [column for column in board.columns if column.total]
     total = sum(column.total for column in columns)
     lines = [f"{style(plain(board.project), bold=True)}: {count(total, 'task')}"]
