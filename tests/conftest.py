@@ -5,6 +5,8 @@ import pytest
 from hypothesis import settings
 from rig import Rig, tool
 
+import stretto
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
 
@@ -14,6 +16,15 @@ def rig(tmp_path):
     rig = Rig(tmp_path)
     yield rig
     rig.close()
+
+
+@pytest.fixture
+def ledger(rig, monkeypatch):
+    """The rig's project, through the Python interface."""
+    for name in ("HOME", "STRETTO_HOME"):
+        monkeypatch.setenv(name, rig.env[name])
+    with stretto.Ledger(project=rig.repo) as ledger:
+        yield ledger
 
 
 @pytest.hookimpl(wrapper=True)

@@ -70,6 +70,18 @@ def until(condition, seconds=60):
     return value
 
 
+def as_flags(flags):
+    words = []
+    for name, given in flags.items():
+        for value in given if isinstance(given, list) else [given]:
+            words += [f"--{name.strip('_').replace('_', '-')}", *([] if value is True else [str(value)])]
+    return words
+
+
+def task(id, type="code", **fields):
+    return {"task_id": id, "trace_id": id, "payload": {"type": type, "summary": f"Do {id}"}, **fields}
+
+
 def alive(pid):
     try:
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
@@ -177,6 +189,10 @@ class Rig:
 
     def cli(self, *args, **options):
         return self.finish(self.start(*args, **options))
+
+    def ledger(self, *words, cwd=None, **flags):
+        """`stretto ledger`. A flag's value may be True, or a list to repeat it."""
+        return self.cli("ledger", *words, *as_flags(flags), cwd=cwd)
 
     def start_run(self, *args, goal="Make add work", id="job"):
         self.detached |= "--detach" in args

@@ -103,7 +103,7 @@ def run_once(
         transitions.assign(book, entry, agent_id, run_id)
         task, epoch = book.move(entry, "running", "start_task", agent_id), entry.row.attempts
     run = blocking(_command(book, run_id, task, command, timeout))
-    code, output = run.get("error_code", "COMMAND_FAILED"), run["answer"] or ""
+    code, output = run.get("error_code", "COMMAND_FAILED"), f"{run['answer']}\n" if run["answer"] else ""
     with leases.writing(book, agent_id):
         if run["status"] == "stopped" and (entry := book.entry(task.task_id)).task.status != "running":
             return entry.task

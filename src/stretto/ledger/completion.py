@@ -8,7 +8,7 @@ from stretto.core.shapes import Count, Id, Shape, Text
 from stretto.core.text import listing
 from stretto.ledger import boundaries, conflicts, handoffs, leases, overlaps, quality
 from stretto.ledger.book import Book, Checked, Entry
-from stretto.ledger.objects import AgentCard, Conflict, Task
+from stretto.ledger.objects import AgentCard, Conflict, Handoff, Task
 from stretto.ledger.site import PROJECT_FILE
 from stretto.ledger.transitions import require_status
 from stretto.store.ledgers import Claim
@@ -61,12 +61,19 @@ def mark_review_ready(
     book: Book, task_id: Id, agent_id: Id, commit: Id | None = None, epoch: Count | None = None
 ) -> Task:
     """Hand a task that you hold to a reviewer. Its checks are run first."""
+    return hand_to_reviewer(book, task_id, agent_id, commit, epoch)
+
+
+def hand_to_reviewer(
+    book: Book, task_id: str, agent_id: str, commit: str | None, epoch: int | None, *, hand_off: bool = False
+) -> Task:
+    """With `hand_off`, a task that has no handoff gets a bare one."""
     entry, claim = _held(book, task_id, agent_id, epoch, "marked ready")
     if not (book.policy.require_review or entry.notes.get("needs_review")):
         raise StateConflict(f"The policy asks for no review of task {task_id!r}; complete it instead.")
     if book.policy.require_observed and not quality.checks_of(book, entry.task):
         _require_evidence(book, entry)
-    return _hand_in(book, entry, claim, commit, "review_ready")
+    return _hand_in(book, entry, claim, commit, "review_ready", hand_off)
 
 
 def accept_review(book: Book, task_id: Id, reviewer_id: Id) -> Task:
@@ -135,7 +142,7 @@ def _require_evidence(book: Book, entry: Entry) -> None:
         raise GateRefused(reason, f"The quality gate refuses task {entry.task.task_id!r} ({reason}); {advice}.")
 
 
-def _hand_in(book: Book, entry: Entry, claim: Claim, commit: str | None, goal: Goal) -> Task:
+def _hand_in(book: Book, entry: Entry, claim: Claim, commit: str | None, goal: Goal, hand_off: bool = False) -> Task:
     """Git and the checks are slow, so they run outside the transaction, and the lease is looked at again after them."""
     task_id, agent_id, commands = entry.task.task_id, claim.owner, quality.checks_of(book, entry.task)
     limited = book.policy.require_path_check or boundaries.Limits.of(book, agent_id).any
@@ -158,6 +165,8 @@ def _hand_in(book: Book, entry: Entry, claim: Claim, commit: str | None, goal: G
         refusal = _path_refusal(book, entry, agent_id, seen) if limited else None
         refusal = (checked and _check_refusal(book, entry, checked, goal)) or refusal
         if not refusal:
+            if hand_off and not handoff:
+                handoffs.save(book, entry, Handoff(task_id=task_id, agent_id=agent_id), seen)
             made = (seen and seen.commit) or (None if book.elsewhere else book.site.head())
             entry.notes["commit"] = None if made == base else made
             return arrive(book, entry, goal, agent_id)

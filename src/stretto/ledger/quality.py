@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import field
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
@@ -38,7 +39,7 @@ class Preview(Shape):
     missing_commands: list[str]
     missing_evidence: list[str]
     quality_results_count: int
-    checks: list[str]
+    checks: list[str] = field(default_factory=list)
 
 
 def contract(_: Book, risk: Risk | None = None, changed_file: list[Text] | None = None) -> Contract:

@@ -21,7 +21,7 @@ class Site(NamedTuple):
     @classmethod
     def around(cls, folder: Path) -> "Site":
         line = [folder, *folder.parents]
-        if not (checkout := next((each for each in line if (each / ".git").exists()), None)):
+        if not (checkout := next((each for each in line if _has_git(each)), None)):
             return cls(next((each for each in line if (each / PROJECT_FILE).exists()), folder))
         own = common = checkout / ".git"
         if own.is_file():
@@ -49,6 +49,10 @@ class Site(NamedTuple):
 
         ask = ["git", f"--git-dir={self.git_dir}", "rev-parse", "--verify", "--quiet", "HEAD"]
         return subprocess.run(ask, capture_output=True, text=True).stdout.strip() or None
+
+
+def _has_git(folder: Path) -> bool:
+    return (folder / ".git/HEAD").exists() or (folder / ".git").is_file()
 
 
 def _line(path: Path | str) -> str:

@@ -207,10 +207,7 @@ def _review(
         return completion.accept_review(book, task_id, who)
     if action == "reject":
         return completion.reject_review(book, task_id, who, reason)
-    task = completion.mark_review_ready(book, task_id, who, commit, epoch)
-    if not handoffs.current(book, book.entry(task_id)):
-        handoffs.hand_off(book, Handoff(task_id=task_id, agent_id=who, commit=commit))
-    return task
+    return completion.hand_to_reviewer(book, task_id, who, commit, epoch, hand_off=True)
 
 
 @verb("record-conflict")
