@@ -192,6 +192,9 @@ def test_an_export_loads_again_in_any_order_as_people_save_it(rig, ledger):
     ledger.complete("a", "one")
     ledger.accept("b", "two")
     lines = rig.ledger("export").out.splitlines()
+    lines = [
+        line.replace('"proposed"', '"Proposed"').replace('"description": ""', '"description": null') for line in lines
+    ]
     (rig.repo / "all.jsonl").write_bytes(("\ufeff" + "\r\n\r\n".join(reversed(lines))).encode())
     assert rig.ledger("submit", from_="all.jsonl", db="copy.db").json == {"submitted": 4, "unchanged": 0}
     with (rig.repo / "all.jsonl").open() as piped:
@@ -215,6 +218,7 @@ def test_an_export_loads_again_in_any_order_as_people_save_it(rig, ledger):
         (b'{"task_id": "x", "metadata": {"n": NaN}}', "what JSON cannot"),
         (b'{"task_id": "caf\xe9"}', "not UTF-8"),
         (b'[{"task_id": "x"}]', "JSON array"),
+        (b'{\n  "task_id": "x"\n}', "several lines"),
         pytest.param(b'{"task_id": "x", "metadata": ' + b'{"a":' * 40 + b"1" + b"}" * 41, "32 levels", id="deep"),
         pytest.param(b"[" * 100_000, "nested too deeply", id="deeper"),
         pytest.param(b'{"task_id": "x", "title": "' + b"x" * 2**19 + b'"}', "1,048,576 bytes", id="large"),

@@ -32,6 +32,7 @@ def test_checks_are_run_at_completion_whatever_the_agent_reports(rig, ledger):
     assert rig.ledger("complete", task_id="job", agent_id="ann").json["status"] == "completed"
     assert origins(ledger) == [("self_reported", "passed"), ("observed", "failed"), ("observed", "passed")]
     assert "a + b" in rig.show("calc.py", ledger.evidence("job").quality_results[-1]["commit"])
+    assert rig.cli("verify", ledger.evidence("job").quality_results[-1]["run"], "--json").json["verified"]
     assert "- Observed: `" in ledger.review_packet("job") and "- Self-reported: `" in ledger.review_packet("job")
     assert rig.git("status", "--porcelain") == " M calc.py\n" and len(rig.git("worktree", "list").splitlines()) == 1
 

@@ -181,6 +181,7 @@ async def verify(link: Link, run_id: str) -> Job:
 
 
 async def land(link: Link, run_id: str, into: str | None = None) -> Job:
+    require_work(link.store.get(run_id))
     row, recheck = await _recheck_of(link, run_id, into)
     if row.status != "done":
         status = status_of(link.store, row)
@@ -281,6 +282,8 @@ def _require_approvable(row: RunRow, status: str) -> None:
 
 async def _recheck_of(link: Link, run_id: str, into: str | None = None) -> tuple[RunRow, Recheck]:
     row = link.store.get(run_id)
+    if row.kind == "verify" and not row.parent_id:  # of a ledger's task
+        return row, codec(Recheck).validate_python(link.store.spec(run_id))
     require_work(row)
     spec: Spec = codec(Spec).validate_python(link.store.spec(run_id))
     facts = row.facts

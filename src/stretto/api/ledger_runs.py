@@ -13,7 +13,7 @@ from stretto.core.errors import GateRefused, StateConflict
 from stretto.core.events import Json
 from stretto.core.ids import new_id
 from stretto.core.outcomes import Limits
-from stretto.core.text import clip, listing, one_line, plain
+from stretto.core.text import clip, count, listing, one_line, plain
 from stretto.flows.spec import PlanRef, Recheck, Spec
 from stretto.ledger import agents, completion, leases, plans, quality, transitions
 from stretto.ledger.book import Book, Checked
@@ -23,6 +23,7 @@ from stretto.ledger.working import PlanSource
 from stretto.runtime.link import Link
 from stretto.runtime.run import codec
 from stretto.runtime.tasks import blocking
+from stretto.store.home import Home
 from stretto.store.store import NewRun
 from stretto.workspace.branch import LITTER
 from stretto.workspace.project import Project
@@ -79,6 +80,7 @@ async def _verify(book: Book, task: Task, commands: Sequence[str], base: str, co
     new = NewRun(
         new_id(f"check {task.task_id}"), "verify", goal, codec(Recheck).dump_python(recheck, mode="json"), limits, facts
     )
+    book.say(f"Running {count(len(recheck.checks.all), 'check')} on {commit[:7]}, as run {new.id}.")
     async with linked(book.store.home) as link:
         return await (await jobs.create(link, new, recheck) or jobs.follow(link, new.id)).finish()
 
@@ -177,6 +179,8 @@ async def work(
         why = message or ("All of its tasks are done." if plans.plan(book, plan_id).task_ids else "It has no tasks.")
         raise StateConflict(f"Plan {plan_id!r} has no task that Stretto can take. {why} See `stretto ledger board`.")
     context = read_request(store.home, replace(request, goal=found.goal, literal_goal=True, mode="code-dev"))
+    if store.home.database != Home.from_environment().database:
+        context.notes.append(f"Other commands find this run with STRETTO_STORE={store.home.database}.")
     context.config.dag, context.config.parallel_dev.features = [], []
     ref = PlanRef(book.scope, str(book.site.project), plan_id, agent_id, book.policy, capability, wait)
 

@@ -9,7 +9,7 @@ from stretto.api import config as configuration
 from stretto.api import modes
 from stretto.api.casting import find_agent, seat_for
 from stretto.api.request import Context
-from stretto.api.setting import checks_of, project_of, reading_setting, setting
+from stretto.api.setting import NO_CHECK, checks_of, project_of, reading_setting, setting
 from stretto.api.staging import distinct
 from stretto.api.storing import masker_for, with_budgets, without_secrets
 from stretto.checks.command import CheckPolicy
@@ -57,6 +57,9 @@ async def plan_run(context: Context, plan: PlanRef | None = None) -> Plan:
     run_id = await free_id(context, repository)
     if plan:
         spec = replace(spec, mode="plan", plan=plan, stages=(), race=None)
+        context.notes[:] = [
+            note.replace("the result", "a task without its own") if note == NO_CHECK else note for note in context.notes
+        ]
     kind = "loop" if spec.phases == ("dev",) and not (spec.stages or plan) else "pipeline"
     return freeze(
         context, run_id, kind, spec, work_facts(run_id, spec, head, target) | {"land_when_done": request.land}

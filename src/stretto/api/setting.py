@@ -18,6 +18,7 @@ from stretto.workspace.repository import Repository
 from stretto.workspace.sandbox import Sandbox
 from stretto.workspace.snapshots import Watch
 
+NO_CHECK = "No check was given or found, so the result will not be verified; --check adds one."
 SYSTEM_FOLDERS = ("/usr/", "/bin/", "/dev/", "/etc/", "/proc/")
 
 
@@ -81,7 +82,7 @@ async def checks_of(context: Context, repository: Repository, project: Project, 
             commands = (found[0],)
             context.notes.append(f"No check was given; `{found[0]}` is the usual one for a project with {found[1]}.")
         elif not hidden:
-            context.notes.append("No check was given or found, so the result will not be verified; --check adds one.")
+            context.notes.append(NO_CHECK)
     for path in context.files if config.checks.hidden and not request.hidden_checks else ():
         inside = path.is_relative_to(repository.root)
         if inside and await repository.git.maybe("ls-tree", base, "--", str(path.relative_to(repository.root))):

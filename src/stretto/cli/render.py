@@ -215,7 +215,8 @@ def _caveats(run: Json) -> list[str]:
     altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
     caveats = {
         "Not verified: there was no check to run.": "dev" in run["phases"]
-        and not (run["check_commands"] or run["hidden_checks"]),
+        and not (run["check_commands"] or run["hidden_checks"])
+        and (run["status"] == "done" or not run.get("plan")),  # whose tasks bring their own
         "The checks passed before the work too, so only the review speaks for it.": run["passed_before"],
         "The developer reviewed its own work.": run["self_reviewed"],
         "A person approved changes to the tests.": run.get("approved_tests"),

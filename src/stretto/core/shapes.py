@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform, get_args
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, dataclass_transform, get_args, get_origin
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
@@ -58,14 +58,20 @@ class Shape:
     def __get_pydantic_core_schema__(cls, source: object, handler: Any) -> Any:
         from pydantic_core import core_schema
 
-        def rename(data: Any) -> Any:
+        words = {each.name for each in fields(cls) if get_origin(each.type) is Literal}  # type: ignore[arg-type]
+
+        def tidy(data: Any) -> Any:
+            """A null is a field left out, and a keyword may be in any letter case."""
             if not isinstance(data, dict):
                 return data
-            renamed = {name: data[alias] for alias, name in cls.aliases.items() if alias in data}
-            return renamed | {key: value for key, value in data.items() if key not in cls.aliases}
+            given = {name: data[alias] for alias, name in cls.aliases.items() if alias in data} | data
+            return {
+                key: value.strip().lower() if key in words and isinstance(value, str) else value
+                for key, value in given.items()
+                if value is not None and key not in cls.aliases
+            }
 
-        schema = handler(source)
-        return core_schema.no_info_before_validator_function(rename, schema) if cls.aliases else schema
+        return core_schema.no_info_before_validator_function(tidy, handler(source))
 
 
 def parse(shape: type[T], value: object, name: str = "") -> T:

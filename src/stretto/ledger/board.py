@@ -19,6 +19,7 @@ class Card(Shape):
     task_id: str
     summary: str
     status: str
+    capability: str
     priority: int
     agent_id: str | None
     error_code: str | None
@@ -75,6 +76,7 @@ def _card(book: Book, entry: Entry) -> Card:
         task_id=task.task_id,
         summary=task.summary,
         status=task.status,
+        capability=task.capability,
         priority=task.priority,
         agent_id=claim.owner if claim and task.status != "proposed" else task.target_agent_id,
         error_code=task.error_code,

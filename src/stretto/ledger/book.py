@@ -71,6 +71,7 @@ class Book:
     read_policy: Callable[[], Policy]
     # Runs commands on a commit, or else on the checkout as it stands, held to the tests of a base.
     run_checks: Callable[["Book", Task, Sequence[str], str, str | None], Checked] | None = None
+    say: Callable[[str], object] = str  # progress, for a person who waits
     remote: bool = False  # it serves clients, which may supply no commands
     elsewhere: bool = False  # and they do not work in this checkout
 

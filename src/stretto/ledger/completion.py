@@ -49,7 +49,7 @@ def report_and_complete(book: Book, task_id: Id, agent_id: Id, result: Json, com
         _held(book, task_id, agent_id, None, "completed")
         quality.report(book, task_id, result)
     try:
-        if result["status"] != "passed":
+        if quality.status_of(result) != "passed":
             raise GateRefused("result_failed", "The result is on record; mend the work, and report one that passed.")
         complete(book, task_id, agent_id, commit)
     except GateRefused as refusal:

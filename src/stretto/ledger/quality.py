@@ -66,7 +66,12 @@ def report(book: Book, task_id: Id, result: Json) -> None:
         leases.refuse_former_holder(book, entry := book.entry(task_id), agent_id)
         if not agent_id and (claim := book.claim_on(entry)):
             leases.renew(book, claim)
-        record(book, entry.task, result, "self_reported", agent_id or "quality")
+        record(book, entry.task, result | {"status": status_of(result)}, "self_reported", agent_id or "quality")
+
+
+def status_of(result: Json) -> str:
+    word = str(result["status"]).strip().lower()
+    return {"pass": "passed", "fail": "failed"}.get(word, word)
 
 
 def record(book: Book, task: Task, result: Json, origin: Origin, agent_id: str) -> None:

@@ -22,6 +22,7 @@ from stretto.store import mac
 from stretto.store.tasks import Filter
 
 MAX_LINE = 8 * MAX_BYTES  # a task, and its history
+ARRAY = "It is a JSON array; put one task on each line, as `jq -c '.[]'` does."
 
 
 class History(Shape):
@@ -105,6 +106,10 @@ def _decode(line: str) -> object:
             raise Invalid("It is not UTF-8 text; save the file as UTF-8.")
         return json.loads(line)
     except json.JSONDecodeError as error:
+        if line == "{" or line.startswith("["):
+            raise Invalid(
+                ARRAY if line != "{" else "A task begins here and goes on over several lines; `jq -c .` joins them."
+            ) from None
         raise Invalid(f"It is not JSON ({error.msg}, at column {error.colno}); put one task on each line.") from None
     except RecursionError:
         raise Invalid("It is nested too deeply; flatten it.") from None
@@ -115,7 +120,7 @@ def _decode(line: str) -> object:
 def _load_one(book: Book, given: object) -> tuple[Task, bool]:
     history = History()
     if isinstance(given, list):
-        raise Invalid("It is a JSON array; put one task on each line, as `jq -c '.[]'` does.")
+        raise Invalid(ARRAY)
     if isinstance(given, dict) and "history" in given:
         history = parse(History, (given := dict(given)).pop("history"), "history")
     task = parse(Task, given)

@@ -35,7 +35,7 @@ class PlanSource:
     capability: str | None
 
     def next(self) -> NewTask | None:
-        book, ready = self.book, Filter((), True, self.capability, self.agent_id, plan=self.plan_id)
+        book, ready = self.book, Filter((), True, self.capability, self.agent_id, plan=self.plan_id, urgent_first=True)
         for entry in list(book.entries(ready, Page(1))):
             task, name, number = entry.task, slug(entry.task.task_id), 1
             while book.store.tasks.find(self.run_id, name):
@@ -158,6 +158,7 @@ class PlanSource:
             docs_touched=[path for path in facts["changed"] if path.endswith((".md", ".rst"))][: handoffs.MAX_FILES],
             risks=["No check was run, so only a review speaks for the work."] * (not facts.get("verified")),
             summary=clip(facts.get("answer") or "", MAX_SUMMARY),
+            boundary_review="pass",  # or it would not have been merged
             observed=["verification"],
         )
         handoffs.save(book, entry, handoff, Seen(facts["changed"], commit=facts["merged"]))

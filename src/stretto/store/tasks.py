@@ -56,6 +56,7 @@ class Filter(NamedTuple):
     context: str | None = None
     plan: str | None = None
     after: int = 0  # a position
+    urgent_first: bool = False
 
 
 class Tasks:
@@ -105,6 +106,7 @@ class Tasks:
         clauses = ["scope = ?", *given, *[_READY] * only.ready]
         clauses += [f"status IN ({', '.join('?' * len(only.statuses))})"] * bool(only.statuses)
         order = "position + 0" if only.plan or only.ready else "position"  # their own indexes are the shorter way
+        order = f"priority DESC, {order}" if only.urgent_first else order
         rows = self._stream(
             f"{_SELECT} {' AND '.join(clauses)} ORDER BY {order} LIMIT ? OFFSET ?",
             *(scope, *given.values(), *only.statuses, *page),
@@ -127,14 +129,14 @@ class Tasks:
         key = Head._fields[:3]
         fixed = "".join(f" AND {column} = ?" for column in key[: len(prefix)])
         fixed += " AND context = ? AND context != ''" * bool(context)
-        rest, last = key[len(prefix) :], (*("", "", -1)[len(prefix) :],)
+        rest, start = key[len(prefix) :], (*("", "", 0)[len(prefix) :],)
         sql = (
             f"SELECT {', '.join(Head._fields)} FROM tasks WHERE scope = ? AND {_READY}{fixed} "
-            f"AND ({', '.join(rest)}) > ({', '.join('?' * len(rest))}) ORDER BY {', '.join(rest)}, position LIMIT 1"
+            f"AND ({', '.join(rest)}) >= ({', '.join('?' * len(rest))}) ORDER BY {', '.join(rest)}, position LIMIT 1"
         )
-        while rows := self._query(sql, scope, *prefix, *filter(None, [context]), *last):
+        while rows := self._query(sql, scope, *prefix, *filter(None, [context]), *start):
             yield Head._make(rows[0])
-            last = rows[0][len(prefix) : len(key)]
+            start = (*rows[0][len(prefix) : 2], rows[0][2] + 1)  # with >, SQLite would walk to the queue's end
 
     def next_ready(self, scope: str, not_for: Collection[str] = (), *, begun_only: bool = False) -> Task | None:
         if begun_only:

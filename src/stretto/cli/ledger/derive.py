@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -41,6 +42,7 @@ def command(name: str, function: Callable[..., Any], meanings: Mapping[str, str]
     @click.option("--json", "as_json", is_flag=True, hidden="as_json" not in parameters, help="Print it as JSON.")
     def callback(db: Path | None, project: Path | None, **given: Any) -> int:
         book, as_json = open_book(db, project), given["as_json"]
+        book.say = partial(click.echo, err=True)
         if name != "import" and not db:
             _point_to_import(book)
         given = {

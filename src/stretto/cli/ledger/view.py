@@ -80,7 +80,11 @@ def _note(column: Column, card: Card) -> str:
     if column.name == "ready" and card.status == "failed":
         return f"the lease of {card.agent_id} ended"
     if column.name == "ready":
-        notes = [f"for {card.agent_id}" * bool(card.agent_id), f"priority {card.priority}" * (card.priority != 5)]
+        notes = [
+            card.capability,
+            f"for {card.agent_id}" * bool(card.agent_id),
+            f"priority {card.priority}" * (card.priority != 5),
+        ]
         return ", ".join(filter(None, notes))
     why = (card.error_code or card.status) if column.name == "failed" else None
     return ", ".join(filter(None, (card.agent_id, why)))
