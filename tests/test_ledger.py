@@ -12,6 +12,7 @@ from contextlib import closing
 from datetime import datetime
 
 import pytest
+from rich.cells import cell_len
 from rig import as_flags, task, until
 
 from stretto import GateRefused, Invalid, Ledger, NotFound, Payload, StateConflict, Task
@@ -240,6 +241,7 @@ def test_wrong_requests_name_their_cause(rig, ledger):
         (["submit"], {"from_": "absent.jsonl"}, "absent.jsonl"),
         (["submit"], {"from_": "absent.jsonl", "priority": 1}, "leave out --priority"),
         (["handoff"], {"task_id": "x", "agent_id": "a", "verification": "pytest"}, "has no result"),
+        (["submit"], {"task_id": "x", "depends_on": "a,b", **NEW}, "repeat --depends-on"),
         (["import", "calc.py"], {}, "cannot be read as a ledger"),
         (["tasks"], {"project": "nowhere"}, "does not exist"),
     ):
@@ -281,6 +283,11 @@ def test_the_board_shows_who_holds_what_and_what_waits(rig, ledger):
     expected = {"plan p (draft): Ship it", "In progress (2)", "docs Do docs after api", "Ready (20)", "and 5 more"}
     assert expected | {"Tasks api and ui both touch api.py."} <= set(lines)
     assert any(line.startswith("ui Edit codex, not started, 60 min left") for line in lines)
+    ledger.submit(task("long-" * 9, priority=9, title="任务" * 40, payload=None, target_agent_id="x", status="running"))
+    for width in (50, 80):
+        rig.env["COLUMNS"] = str(width)
+        shown = rig.ledger("board").out
+        assert "long-" * 9 in shown and max(map(cell_len, shown.splitlines()[1:])) <= width
     assert json.loads(rig.ledger("board", json=True).out)["conflicts"][0]["involved_agents"] == ["claude", "codex"]
 
 

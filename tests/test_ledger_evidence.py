@@ -47,9 +47,12 @@ def test_work_that_passes_only_by_changing_the_tests_goes_to_a_reviewer(rig, led
     ledger.claim_and_start("ann", "code")
     with pytest.raises(GateRefused, match=r"only with its changed tests: tests/test_add\.py"):
         ledger.complete("job", "ann")
+    begin(ledger, "next", "bob", checks=[PYTEST])
+    with pytest.raises(GateRefused, match="changed tests"):
+        ledger.complete("next", "bob")
     assert ledger.mark_review_ready("job", "ann").status == "review_ready"
     assert "To judge: The work passes only" in ledger.review_packet("job")
-    assert ledger.accept_review("job", "bob").status == "completed"
+    assert ledger.accept_review("job", "bob").status == ledger.complete("next", "bob").status == "completed"
 
 
 def test_work_that_changes_the_configuration_cannot_complete_itself(rig, ledger):
@@ -57,6 +60,49 @@ def test_work_that_changes_the_configuration_cannot_complete_itself(rig, ledger)
     rig.write({"stretto.yaml": "checks: {known_red: [test_add]}"})
     with pytest.raises(GateRefused, match=r"changed stretto\.yaml"):
         ledger.complete("job", "ann")
+    rig.commit({"stretto.yaml": "ledger: {require_review: true}"})
+    begin(ledger, "unchecked")
+    (rig.repo / "stretto.yaml").unlink()
+    assert "changed stretto.yaml" in rig.ledger("complete", task_id="unchecked", agent_id="ann").err
+
+
+def test_what_an_agent_takes_in_from_others_is_not_its_work(rig, ledger):
+    limit(ledger, allowed_paths=["/calc.py"])
+    rig.git("worktree", "add", "-q", "-b", "fix", str(tree := rig.root / "tree"))
+    with Ledger(project=tree) as apart:
+        begin(apart, checks=[PYTEST])
+        rig.sh("sh", "-c", f"{FIX}; git commit -qam Fix", cwd=tree)
+        rig.git("rm", "-q", "tests/test_zero.py")
+        rig.commit({"docs/a.md": "A colleague's"})
+        rig.sh("git", "rebase", "main", cwd=tree)
+        assert apart.save_handoff("job", "ann").changed_files == ["calc.py"]
+        rig.sh("sh", "-c", "echo mine > notes.txt; git commit -qam Stray", cwd=tree)
+        rig.git("merge", "-q", "fix")
+        assert apart.save_handoff("job", "ann").violated_guardrail == ["not_allowed:notes.txt"]
+        rig.git("reset", "-q", "--hard", "HEAD~2")
+        rig.sh("git", "reset", "-q", "--hard", "HEAD~", cwd=tree)
+        assert apart.complete("job", "ann").status == "completed"
+
+
+@pytest.mark.parametrize("pattern", ["/docs/*", "{repo}/docs", "other/*, docs/*", "**/docs/**/*.py"])
+def test_a_limit_holds_however_it_is_typed_and_for_a_moved_folder(rig, ledger, pattern):
+    limit(ledger, forbidden_paths=[pattern.format(repo=rig.repo)])
+    until(lambda: time.time() > (rig.repo / ".git/index").stat().st_ctime + 0.05)
+    begin(ledger)
+    rig.git("mv", "tests", "docs")
+    with pytest.raises(GateRefused, match=r"forbidden:docs/test_add\.py"):
+        ledger.complete("job", "ann")
+
+
+def test_a_task_can_be_claimed_before_the_first_commit_but_not_done_by_an_older_one(rig, ledger):
+    rig.sh("git", "init", "-q", cwd=rig.notes)
+    with Ledger(project=rig.notes) as young:
+        begin(young, checks=["test -f x"])
+        rig.sh("sh", "-c", "touch x; git add x; git commit -qm First", cwd=rig.notes)
+        assert young.complete("job", "ann").status == "completed"
+    rig.commit({"notes.txt": "second"})
+    begin(ledger)
+    assert "older than the claim" in rig.ledger("complete", task_id="job", agent_id="ann", commit="HEAD~").err
 
 
 def test_a_named_commit_is_judged_and_the_lease_outlasts_slow_checks(rig, ledger):
@@ -130,6 +176,12 @@ def test_agents_in_one_checkout_are_not_blamed_for_each_other(rig, ledger):
     assert ledger.save_handoff("job", "ann").violated_guardrail == [] and ledger.conflicts() == []
     rig.write({"neither.txt": ""})
     assert ledger.save_handoff("job", "ann").violated_guardrail == ["not_allowed:neither.txt"]
+    begin(ledger, "third", "unlimited")
+    assert ledger.save_handoff("job", "ann").violated_guardrail == []
+    assert (ledger.conflicts()[-1].source, ledger.conflicts()[-1].involved_files) == (
+        "path_unattributed",
+        ["neither.txt"],
+    )
 
 
 def test_active_tasks_that_touch_the_same_files_raise_one_conflict(rig, ledger):
@@ -142,9 +194,7 @@ def test_active_tasks_that_touch_the_same_files_raise_one_conflict(rig, ledger):
         begin(theirs, "other", "bob")
         rig.write({"calc.py": "x = 1\n", "notes.txt": "mine\n"})
         (tree / "calc.py").write_text("x = 2\n")
-        ledger.checkpoint("job", "ann", {"summary": "Halfway"})
-        assert ledger.conflicts() == []
-        theirs.save_handoff("other", "bob")
+        theirs.save_handoff("other", "bob")  # before the first has said anything of its files
         theirs.save_handoff("other", "bob", ["notes.txt"])
     [conflict] = ledger.conflicts()
     assert (conflict.source, conflict.involved_files) == ("file_overlap", ["calc.py", "notes.txt"])

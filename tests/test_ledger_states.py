@@ -110,7 +110,8 @@ class Machine(RuleBasedStateMachine):
 
     def allows(self, verb, each, agent, origins, who):
         former = each.status in (*HELD, "review_ready") and agent in each.holders - {each.holder}
-        people = {"holder": agent == each.holder, "another": agent != each.holder, "no former holder": not former}
+        former |= each.lapsed and agent in each.holders
+        people = {"holder": agent == each.holder, "another": agent not in each.holders, "no former holder": not former}
         policy = {"complete": not self.review, "mark_review_ready": self.review, "retry": each.retries < RETRIES}
         state = each.status in origins or (each.lapsed and who == "target")
         return state and people.get(who, True) and policy.get(verb, True)

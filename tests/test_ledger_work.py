@@ -103,10 +103,40 @@ def test_the_policy_holds_for_strettos_own_work(rig, ledger):
     rig.commit({"stretto.yaml": "ledger: {require_review: true, forbidden_paths: ['*.env']}"})
     rig.configure(f"{MAKE}; grep -q 'Undo those' \"$PROMPT\" && rm x.env || touch x.env", PASS, check="true")
     plan(ledger, ("one", {}), ("risky", {"test_contract": ledger.contract("high")}))
-    assert work(rig).ending == DONE and "x.env" not in rig.files()
+    assert work(rig, "--land").ending == (2, "blocked") and "one.txt" not in rig.files("main")
     assert statuses(ledger) == {"one": "completed", "risky": "review_ready"}
     assert (ledger.audit("one")[-1].action, ledger.handoff("one").boundary_review) == ("accept_review", "pass")
     assert "missing_command:python -m pytest --cov" in ledger.review_packet("risky")
+    ledger.accept_review("risky", "me")
+    assert rig.resume().ending == DONE and {"x.env", "one.txt"} & set(rig.files("main")) == {"one.txt"}
+
+
+def test_a_new_run_starts_from_what_a_stopped_one_did_and_waits_for_a_commit(rig, ledger):
+    rig.configure(f'{MAKE}; [ "$name" != slow ] || {{ {HOLD}; }}', PASS, check="true")
+    plan(ledger, ("theirs", {}), ("quick", {}), ("slow", {}), ("after", {"depends_on": ["theirs"]}))
+    ledger.claim_and_start("ann", "code")
+    process = start(rig, "--id", "job")
+    until(lambda: ledger.task("quick").status == "completed")
+    rig.cli("stop", "job")
+    assert rig.finish(process).ending == (2, "stopped")
+    rig.release()
+    rig.write({"theirs.txt": "by hand"})
+    ledger.complete("theirs", "ann")
+    halted = rig.finish(start(rig, "--land"))
+    assert halted.ending == (2, "blocked") and "not committed: theirs.txt" in halted.json["message"]
+    rig.commit({})
+    result = rig.finish(start(rig))
+    assert result.ending == DONE and "test -f quick.txt" in result.json["check_commands"]
+    assert {"theirs.txt", "quick.txt", "slow.txt", "after.txt"} <= set(rig.files("main"))
+
+
+def test_cancelling_a_plan_stops_its_run(rig, ledger):
+    rig.configure(HOLD, PASS, check="true")
+    plan(ledger, ("one", {}))
+    process = start(rig)
+    rig.noted("holding")
+    ledger.close_plan("p", "cancelled")
+    assert rig.finish(process).ending == (2, "stopped") and ledger.lease("one") is None
 
 
 def test_a_planner_drafts_tasks_that_wait_for_approval(rig, ledger):

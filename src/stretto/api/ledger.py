@@ -107,8 +107,8 @@ class Ledger:
     def __init__(self, db: str | PathLike[str] | None = None, project: str | PathLike[str] | None = None) -> None:
         self._book = open_book(Path(db) if db else None, Path(project) if project else None)
 
-    def submit_many(self, tasks: Iterable[Task | Json]) -> transfer.Loaded:
-        """Add tasks in any order, in one transaction. If one is refused, none is added."""
+    def submit_many(self, tasks: Iterable[Task | Json | str]) -> transfer.Loaded:
+        """Add tasks, or the lines of an export, in any order. If one is refused, none is added."""
         return transfer.load(self._book, enumerate(tasks, 1), "Task")
 
     async def work(self, plan_id: str, *, budget_usd: float | None = None) -> "Handle":

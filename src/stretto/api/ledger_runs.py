@@ -73,7 +73,9 @@ async def _verify(book: Book, task: Task, commands: Sequence[str], base: str, co
         commit, _ = await checkout.head()
         if await checkout.uncommitted():
             litter = [f":(glob)**/{name}{'**' * name.endswith('/')}" for name in LITTER]
-            commit = await checkout.commit_uncommitted(commit, [*project.copied(), *own_files(book), *litter])
+            commit = await checkout.commit_uncommitted(
+                commit, [*project.copied(), *own_files(book, site.checkout), *litter]
+            )
     recheck = Recheck(project, replace(checks, hidden=() if task.checks else checks.hidden), "", commit, base)
     limits = asdict(Limits(check_timeout=context.config.checks.timeout or Limits.check_timeout))
     facts = {"repository": project.repository, "commit": commit, "task": task.task_id}
@@ -174,8 +176,9 @@ async def work(
         raise StateConflict(f"Plan {plan_id!r} is a planner's draft; read it, and approve it with {approve}.")
     if found.status not in ("draft", "active"):
         raise StateConflict(f"Plan {plan_id!r} is {found.status}; create a new one for further work.")
-    state, message = PlanSource(book, "", plan_id, agent_id, capability).outlook()
-    if state in ("finished", "blocked") or (state == "waiting" and not wait):
+    state, message = (source := PlanSource(book, "", plan_id, agent_id, capability)).outlook()
+    stranded = last and last.status == "stopped" and source.earlier()  # only a run that is done can land
+    if not stranded and state != "ready" and not (state == "waiting" and wait):
         why = message or ("All of its tasks are done." if plans.plan(book, plan_id).task_ids else "It has no tasks.")
         raise StateConflict(f"Plan {plan_id!r} has no task that Stretto can take. {why} See `stretto ledger board`.")
     context = read_request(store.home, replace(request, goal=found.goal, literal_goal=True, mode="code-dev"))

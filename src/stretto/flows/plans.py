@@ -1,11 +1,14 @@
 """A ledger's plan as work: its tasks become stages when they are ready and nobody else has claimed them."""
 
 import asyncio
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from stretto.core.errors import Invalid
+from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
 from stretto.flows import children
@@ -22,6 +25,7 @@ from stretto.ledger.working import Outlook, PlanSource
 from stretto.runtime.board import Board
 from stretto.runtime.run import Attempt, Run
 from stretto.store.tasks import Task
+from stretto.workspace.git import Git, GitError
 from stretto.workspace.worktree import Worktree
 
 LOOK_SECONDS = 1.0  # a lease ends without a write
@@ -53,6 +57,7 @@ async def work_plan(crew: Crew) -> None:
     run, spec, queue = crew.run, crew.seats.spec, Queue(crew)
     assert spec.plan
     source = PlanSource(spec.plan.book(run.store), run.id, spec.plan.plan_id, spec.plan.agent_id, spec.plan.capability)
+    earlier = await _carry_over(crew, source)
     await crew.work.release()  # the stages move its branch
     board = Board(run, "stage", partial(_stage, queue, source), spec.width, keep_going=spec.keep_going, source=source)
     run.say("phase", f"Working on plan {source.plan_id}, up to {spec.width} tasks at once", phase="running tasks")
@@ -64,16 +69,26 @@ async def work_plan(crew: Crew) -> None:
         if state == "finished":
             break
         if state != "ready":
-            see = f"`stretto ledger board --plan-id {source.plan_id}` shows it"
-            run.halt(
-                Halt(
-                    "blocked", message, f"{see}; once those are retried, done or cancelled, `stretto resume {run.id}`."
-                )
-            )
+            until = "reviewed" if state == "review" else "done, retried or cancelled"
+            see = f"`stretto ledger board --plan-id {source.plan_id}` shows them"
+            run.halt(Halt("blocked", message, f"{see}; once they are {until}, `stretto resume {run.id}`."))
     run.say("note", message, left_to_others=message or None)
-    if merged := await gather(crew):
-        await _hold_to_all(crew, queue, inherited=any(facts.get("inherited") for facts in merged.values()))
+    if (merged := await gather(crew)) or crew.head.commit != crew.base.commit:
+        await _hold_to_all(crew, queue, earlier, inherited=any(facts.get("inherited") for facts in merged.values()))
         await finish(crew)
+
+
+async def _carry_over(crew: Crew, source: PlanSource) -> list[str]:
+    """Start from what earlier runs did of the plan and has not landed. Returns the checks of all that they did."""
+    run, earlier = crew.run, crew.run.read("earlier", source.earlier())
+
+    async def merge(_: Attempt) -> str:
+        tip = await crew.repository.git("rev-parse", f"refs/heads/{crew.work.branch}")
+        return await _merge_all(crew.gate.worktree, tip, {name: commit for name, (commit, _) in earlier.items()})
+
+    if earlier:
+        await crew.take_up(await run.step("carry over", str, merge))
+    return [command for _, checks in earlier.values() for command in checks]
 
 
 async def _outlook(run: Run, source: PlanSource, wait: bool, _: Attempt) -> Outlook:
@@ -88,11 +103,12 @@ async def _outlook(run: Run, source: PlanSource, wait: bool, _: Attempt) -> Outl
     return outlook
 
 
-async def _hold_to_all(crew: Crew, queue: Queue, inherited: bool) -> None:
+async def _hold_to_all(crew: Crew, queue: Queue, earlier: list[str], inherited: bool) -> None:
     """The whole has to pass every task's checks, now and when it lands. Others' commits may have changed tests."""
     crew.gate.require(await crew.run.step("checks", list[str], lambda _: queue.checks_at(crew.head.commit)))
+    crew.gate.require(earlier)
     crew.run.say("checks", "", check_commands=crew.gate.policy.commands)
-    await crew.hold_to_tests_of(crew.head.commit if inherited else crew.base.commit)
+    await crew.hold_to_tests_of(crew.head.commit if inherited or earlier else crew.base.commit)
     await children.inherit_approvals(crew)
 
 
@@ -104,37 +120,52 @@ async def _stage(queue: Queue, source: PlanSource, task: Task, run: Run) -> None
     assignment = Assignment(parent.run.goal, data["handoffs"])
     spec = await children.begin(run, parent, children.spec_of(stage, parent.seats.spec), assignment)
     async with Seats.open(run, spec, parent.seats) as seats:
-        seats.spec = replace(spec, base=await run.step("inherit", str, partial(_inherit, seats, data["commits"])))
+        seats.spec = replace(spec, base=await run.step("inherit", str, partial(_inherit, seats, data)))
         async with Crew.open(seats) as crew:
             await _TaskLoop(crew, queue, task.id, source).run_rounds()
 
 
-async def _inherit(seats: Seats, commits: dict[str, str], _: Attempt) -> str:
+async def _inherit(seats: Seats, data: Json, _: Attempt) -> str:
     """Start from the work of the dependencies too, where it was done outside this run."""
-    run, base = seats.run, seats.spec.base or ""
-    worktree = Worktree(seats.launcher, seats.spec.project, "check")
-    git = worktree.repository.git
+    run, commits = seats.run, dict(data["commits"])
+    for name, left in data["uncommitted"].items():
+        with suppress(OSError, GitError):  # its checkout may be gone
+            git = Git(Path(left["checkout"]))
+            dirty = {entry[3:] for entry in await git.paths("status", "--porcelain", "--no-renames", "-uall")}
+            if loose := [path for path in left["files"] if path in dirty]:
+                message = f"It depends on {name}, whose work is not committed: {listing(loose)}."
+                raise Halt("blocked", message, f"Commit that in {git.folder}, then `stretto resume {run.top.id}`.")
+            commits[name] = await git("rev-parse", "HEAD")
+    base = await _merge_all(Worktree(seats.launcher, seats.spec.project, "check"), seats.spec.base or "", commits)
+    if base != seats.spec.base:
+        run.emit("start", facts={"base": base, "commit": base, "inherited": True})
+    return base
+
+
+async def _merge_all(worktree: Worktree, base: str, commits: Mapping[str, str]) -> str:
+    run, git = worktree.run, worktree.repository.git
     for name, commit in commits.items():
         if not await git.resolve(commit):
             run.emit("note", text=f"This repository lacks {commit[:7]}, which holds the work of {name}.")
         elif not await git.contains(base, commit):
             merge = await merge_onto(worktree, base, commit, f"Merge task {name}")
             if merge.conflicts:
-                message = f"The work of {name}, which it depends on, conflicts in {listing(merge.conflicts)}."
-                mend = (
-                    f"Merge {commit[:12]} into stretto/{run.top.id}, then `stretto ledger retry` the task and resume."
-                )
-                raise Halt("conflict", message, mend)
+                retry = ", `stretto ledger retry` this task" * bool(run.above)
+                mend = f"Merge {commit[:12]} into stretto/{run.top.id}{retry}, then `stretto resume {run.top.id}`."
+                raise Halt("conflict", f"The earlier work on {name} conflicts in {listing(merge.conflicts)}.", mend)
             base = merge.commit
-            facts = {"base": base, "commit": base, "inherited": True}
-            run.emit("note", text=f"Starting from the work of {name} too, at {commit[:7]}.", facts=facts)
+            run.emit("note", text=f"Starting from the work on {name} too, at {commit[:7]}.")
     return base
 
 
 class _TaskLoop(StageLoop):
     def __init__(self, crew: Crew, queue: Queue, name: str, source: PlanSource) -> None:
         super().__init__(crew, queue, name)
-        self.source = source
+        self.source, self.strayed = source, ""
+
+    def obstacle(self) -> Halt | None:
+        halt = super().obstacle()
+        return Halt("risk", f"{self.strayed} {halt.message}", halt.next_step) if halt and self.strayed else halt
 
     async def follow_up(self) -> bool:
         """Nothing is merged that goes outside the ledger's path limits."""
@@ -145,8 +176,10 @@ class _TaskLoop(StageLoop):
             run.emit("audit", facts={"changed": changed})
             return Limits.of(self.source.book, self.source.agent_id).violations(changed)
 
-        if not (violations := await run.step("paths", list[str], audit, crew.head.commit)):
+        violations = await run.step("paths", list[str], audit, crew.head.commit)
+        self.strayed = f"The work goes outside its path limits ({listing(violations)})." * bool(violations)
+        if not violations:
             return await super().follow_up()
-        run.say("red", problem := f"The work goes outside its path limits ({listing(violations)}).")
-        self.history.append(f"{problem} Undo those changes.")
+        run.say("red", self.strayed)
+        self.history.append(f"{self.strayed} Undo those changes.")
         return False

@@ -1,17 +1,24 @@
 """Path limits: which files an agent may change, judged on the real diff where there is one."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
+from stretto.core.errors import Invalid, StrettoError
 from stretto.core.text import listing
 from stretto.ledger import conflicts, overlaps
 from stretto.ledger.book import Book, Entry
-from stretto.ledger.objects import AgentCard, Conflict
+from stretto.ledger.objects import AgentCard, Conflict, Handoff, Severity
 from stretto.store.ledgers import Claim
 from stretto.store.tasks import Filter
 
-SOURCE = "path_violation"
+if TYPE_CHECKING:
+    from stretto.ledger.diffs import Diff
+
+MAX_SURVEYED = 16  # other agents' checkouts that are looked at for overlaps
 
 
 class Limits(NamedTuple):
@@ -20,8 +27,14 @@ class Limits(NamedTuple):
 
     @classmethod
     def of(cls, book: Book, agent_id: str | None) -> "Limits":
+        def globs(*typed: str) -> list[str]:
+            parts = (part.strip() for each in typed for part in each.split(","))
+            return [overlaps.normal(book, part).lstrip("/") for part in parts if part]
+
         card, policy = book.get(AgentCard, agent_id or "") or AgentCard(agent_id="", name=""), book.policy
-        return cls([*card.allowed_paths, *policy.allowed_paths], [*card.forbidden_paths, *policy.forbidden_paths])
+        return cls(
+            globs(*card.allowed_paths, *policy.allowed_paths), globs(*card.forbidden_paths, *policy.forbidden_paths)
+        )
 
     @property
     def any(self) -> bool:
@@ -40,58 +53,106 @@ class Seen(NamedTuple):
     """`files` are the agent's, as far as can be told. They are this task's too, unless the checkout is `shared`."""
 
     files: list[str]
-    shared: bool = False
     commit: str | None = None
+    shared: bool = False
+    unclear: Sequence[str] = ()  # another agent in the checkout may have changed them, but has not said so
+    elsewhere: Sequence[tuple[Claim, list[str]]] = ()  # what other active tasks have changed in their own checkouts
+    diff: "Diff | None" = None
 
 
 def look(book: Book, entry: Entry, claim: Claim, commit: str | None, *, anyway: bool = False) -> Seen | None:
     """None if there is no real diff. A server's checkout counts for its clients only if it is looked at `anyway`."""
-    if not commit and not (book.site.checkout and (anyway or not book.elsewhere)):
+    if not (checkout := book.site.checkout) and commit:
+        raise Invalid(f"{book.site.project} is no git repository, so no commit can be judged; leave it out.")
+    if not checkout or not (commit or anyway or not book.elsewhere):
         return None
     from stretto.ledger.diffs import observe  # which loads asyncio
 
-    if not (diff := observe(book, claim, commit)):
+    if not (diff := observe(book, checkout, claim, commit, _upstream(book, entry))):
         return None
-    neighbours = _neighbours(book, claim) if diff.files and not commit else set()
-    others = [Limits.of(book, agent_id) for agent_id in neighbours - {claim.owner}]
-    own = [path for path in diff.files if all(limits.violations([path]) for limits in others)]
-    return Seen(own, bool(neighbours), diff.commit)
+    if not diff.files:
+        return Seen([], diff.commit, diff=diff)
+    active = book.store.ledgers.due(book.scope, float("inf"))
+    neighbours = [] if commit else _neighbours(book, claim, active)
+    others = [(each, Limits.of(book, each.owner)) for each in neighbours if each.owner != claim.owner]
+    own = [path for path in diff.files if all(limits.violations([path]) for _, limits in others)]
+    clear = {*own, *(path for other, _ in others for path in _declared(book, other))}
+    invited = [limits for _, limits in others if limits.allowed]
+    unclear = [path for path in diff.files if path not in clear and all(each.violations([path]) for each in invited)]
+    return Seen(own, diff.commit, bool(neighbours), unclear, list(_survey(book, claim, active)), diff)
+
+
+def _survey(book: Book, claim: Claim, active: list[Claim]) -> Iterator[tuple[Claim, list[str]]]:
+    """Of the tasks that have a checkout to themselves."""
+    from stretto.ledger.diffs import observe
+
+    uses = Counter(each.facts["checkout"] for each in active)
+    del uses[None], uses[str(book.site.checkout)]
+    for other in [each for each in active if uses[each.facts["checkout"]] == 1 and each.id != claim.id][:MAX_SURVEYED]:
+        with suppress(OSError, StrettoError):  # its checkout may be gone
+            upstream = _upstream(book, book.entry(other.facts["task"]))
+            if diff := observe(book, Path(other.facts["checkout"]), other, None, upstream):
+                yield other, diff.files
+
+
+def note(book: Book, entry: Entry, agent_id: str, seen: Seen) -> None:
+    """Within a transaction: file the conflicts that a look has shown, apart from violations."""
+    for other, files in seen.elsewhere:
+        if book.store.ledgers.claim(other.id).expires_at is not None:
+            overlaps.touch(book, book.entry(other.facts["task"]), other.owner, files)
+    overlaps.touch(book, entry, agent_id, () if seen.shared else seen.files)
+    if doubtful := [path for path in seen.unclear if Limits.of(book, agent_id).violations([path])]:
+        text = (
+            f"{listing(doubtful)} changed in a shared checkout. {agent_id} may not do that, and nobody says they did."
+        )
+        _file(book, entry, agent_id, "path_unattributed", "non_blocking", text, doubtful)
 
 
 def judge(book: Book, entry: Entry, agent_id: str, files: Sequence[str]) -> list[str]:
     """Within a transaction. The violations, of which it files a conflict."""
     paths = list(dict.fromkeys(overlaps.normal(book, path) for path in files))
-    violations, task = Limits.of(book, agent_id).violations(paths), entry.task
-    if violations:
-        conflict = Conflict(
-            plan_id=task.plan_id,
-            task_id=task.task_id,
-            source=SOURCE,
-            severity="blocking",
-            description=f"{agent_id} changed files outside its path limits: {listing(violations)}.",
-            involved_agents=[agent_id],
-            involved_files=list(files[: overlaps.MAX_LISTED]),
-        )
-        known = overlaps.conflicts_of(book, task.task_id)
-        if not any(each.description == conflict.description and not each.resolved for each in known):
-            conflicts.record(book, conflict)
+    if violations := Limits.of(book, agent_id).violations(paths):
+        text = f"{agent_id} changed files outside its path limits: {listing(violations)}."
+        _file(book, entry, agent_id, "path_violation", "blocking", text, files)
     return violations
 
 
-def _neighbours(book: Book, claim: Claim) -> set[str]:
-    """The agents that have held other tasks in this checkout since the claim began."""
+def _file(
+    book: Book, entry: Entry, agent_id: str, source: str, severity: Severity, text: str, files: Sequence[str]
+) -> None:
+    task = entry.task
+    if not any(each.description == text and not each.resolved for each in overlaps.conflicts_of(book, task.task_id)):
+        conflict = Conflict(
+            plan_id=task.plan_id, task_id=task.task_id, source=source, severity=severity, description=text
+        )
+        conflict.involved_agents, conflict.involved_files = [agent_id], list(files[: overlaps.MAX_LISTED])
+        conflicts.record(book, conflict)
+
+
+def _upstream(book: Book, entry: Entry) -> list[str]:
+    dependencies = filter(None, map(book.find, entry.task.depends_on))
+    return [each.notes["commit"] for each in dependencies if each.notes.get("commit")]
+
+
+def _declared(book: Book, claim: Claim) -> list[str]:
+    task, handoff = book.entry(claim.facts["task"]).task, book.get(Handoff, claim.facts["task"])
+    return [overlaps.normal(book, path) for path in (*task.files, *(handoff.changed_files if handoff else ()))]
+
+
+def _neighbours(book: Book, claim: Claim, active: list[Claim]) -> list[Claim]:
+    """The claims on other tasks that have been held in this checkout since this one began."""
     origin, ledgers = claim.facts["origin"], book.store.ledgers
-    changed = book.store.tasks.where(book.scope, Filter(after=origin["position"]))
-    ended = [ledgers.claim(row.run_id) for row in list(changed) if row.run_id and row.data["changed"] > origin["at"]]
-    return {
-        other.owner
-        for other in (*ledgers.due(book.scope, float("inf")), *ended)
+    changed = list(book.store.tasks.where(book.scope, Filter(after=origin["position"])))
+    ended = [ledgers.claim(row.run_id) for row in changed if row.run_id and row.data["changed"] > origin["at"]]
+    return [
+        other
+        for other in (*active, *ended)
         if other.facts["task"] != claim.facts["task"] and other.facts["checkout"] == str(book.site.checkout)
         if other.expires_at is not None or other.updated_at > origin["at"]
-    }
+    ]
 
 
 def _matches(path: str, pattern: str) -> bool:
-    """As in MAC, `*` also matches `/`. A folder stands for all that is in it."""
-    pattern = pattern.replace("\\", "/").removeprefix("./").rstrip("/")
-    return fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*")
+    """As in MAC, `*` also matches `/`. A folder stands for all that is in it, and `**/` may stand for none."""
+    globs = {pattern, pattern.replace("**/", "")}
+    return pattern == "." or any(fnmatchcase(path, glob) or fnmatchcase(path, f"{glob}/*") for glob in globs)

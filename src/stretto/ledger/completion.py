@@ -5,11 +5,10 @@ from typing import Literal
 from stretto.core.errors import GateRefused, StateConflict
 from stretto.core.events import Json
 from stretto.core.shapes import Count, Id, Shape, Text
-from stretto.core.text import listing
-from stretto.ledger import boundaries, conflicts, handoffs, leases, overlaps, quality
-from stretto.ledger.book import Book, Checked, Entry
+from stretto.ledger import conflicts, handoffs, leases, overlaps, quality
+from stretto.ledger.book import Book, Entry
+from stretto.ledger.inspection import inspect, settle_doubts
 from stretto.ledger.objects import AgentCard, Conflict, Handoff, Task
-from stretto.ledger.site import PROJECT_FILE
 from stretto.ledger.transitions import require_status
 from stretto.store.ledgers import Claim
 
@@ -80,9 +79,8 @@ def accept_review(book: Book, task_id: Id, reviewer_id: Id) -> Task:
     """Accept another agent's work, which completes the task."""
     with leases.writing(book, reviewer_id):
         entry = _under_review(book, task_id, reviewer_id, "accepted")
-        claim = book.claim_on(entry)
-        if claim and claim.owner.strip().casefold() == reviewer_id.strip().casefold():
-            raise StateConflict(f"Task {task_id!r} is the work of {claim.owner!r}; another agent has to accept it.")
+        if reviewer_id.strip().casefold() in (each.strip().casefold() for each in entry.notes.get("holders", ())):
+            raise StateConflict(f"{reviewer_id!r} has worked on task {task_id!r}; another agent has to accept it.")
         return arrive(book, entry, "completed", reviewer_id, "accept_review")
 
 
@@ -112,6 +110,7 @@ def arrive(book: Book, entry: Entry, goal: Goal, agent_id: str, action: str = ""
     leases.release(book, entry, "done")
     if goal == "completed":
         overlaps.forget(book, entry)
+        settle_doubts(book, entry)
     return book.move(entry, goal, action or ACTIONS[goal], agent_id, message)
 
 
@@ -144,55 +143,13 @@ def _require_evidence(book: Book, entry: Entry) -> None:
 
 def _hand_in(book: Book, entry: Entry, claim: Claim, commit: str | None, goal: Goal, hand_off: bool = False) -> Task:
     """Git and the checks are slow, so they run outside the transaction, and the lease is looked at again after them."""
-    task_id, agent_id, commands = entry.task.task_id, claim.owner, quality.checks_of(book, entry.task)
-    limited = book.policy.require_path_check or boundaries.Limits.of(book, agent_id).any
-    handoff = handoffs.current(book, entry)
-    commit = commit or (handoff.commit if handoff else None)
-    seen = boundaries.look(book, entry, claim, commit, anyway=bool(commands)) if commit or commands or limited else None
-    checked, base = None, claim.facts["origin"]["base"]
-    if commands:
-        if not seen:
-            message = f"Task {task_id!r} has checks, which need the git repository that it was claimed in; work there."
-            raise GateRefused("no_repository", message)
-        assert book.run_checks
-        with leases.kept(book, claim):
-            checked = book.run_checks(book, entry.task, commands, base, seen.commit)
-        if checked.passed and PROJECT_FILE in seen.files:
-            checked = checked._replace(needs_review=f"The work changed {PROJECT_FILE}, which sets how it is checked.")
+    task_id, agent_id = entry.task.task_id, claim.owner
+    inspection = inspect(book, entry, claim, commit)
     with leases.writing(book, agent_id):
         entry, _ = _held(book, task_id, agent_id, claim.epoch, "handed in")
         # What was seen stays on record, also when it is the reason for a refusal.
-        refusal = _path_refusal(book, entry, agent_id, seen) if limited else None
-        refusal = (checked and _check_refusal(book, entry, checked, goal)) or refusal
-        if not refusal:
-            if hand_off and not handoff:
-                handoffs.save(book, entry, Handoff(task_id=task_id, agent_id=agent_id), seen)
-            made = (seen and seen.commit) or (None if book.elsewhere else book.site.head())
-            entry.notes["commit"] = None if made == base else made
+        if not (refusal := inspection.record(entry, to_review=goal == "review_ready")):
+            if hand_off and not handoffs.current(book, entry):
+                handoffs.save(book, entry, Handoff(task_id=task_id, agent_id=agent_id), inspection.seen)
             return arrive(book, entry, goal, agent_id)
     raise refusal
-
-
-def _path_refusal(book: Book, entry: Entry, agent_id: str, seen: boundaries.Seen | None) -> GateRefused | None:
-    """What Stretto saw in a diff always stops a task. What an agent declares does so if the policy says so."""
-    handoff, task_id = handoffs.current(book, entry), entry.task.task_id
-    if book.policy.require_path_check and not (seen or handoff):
-        return GateRefused(
-            "no_path_check", f"The policy wants the paths of task {task_id!r} checked; hand it off first."
-        )
-    declared = handoff.changed_files if handoff and book.policy.require_path_check else []
-    if violations := boundaries.judge(book, entry, agent_id, [*declared, *(seen.files if seen else ())]):
-        message = f"Task {task_id!r} goes outside the path limits of {agent_id!r} ({listing(violations)})"
-        return GateRefused("path_violation", f"{message}; undo those changes, and hand it off again.")
-    return None
-
-
-def _check_refusal(book: Book, entry: Entry, checked: Checked, goal: Goal) -> GateRefused | None:
-    quality.record_checks(book, entry.task, checked.run)
-    if checked.needs_review != entry.notes.get("needs_review"):
-        entry.notes["needs_review"] = checked.needs_review
-        book.save(entry)
-    if checked.needs_review and goal == "completed":
-        advice = "Undo that, or mark the task ready for review, so that someone else judges it."
-        return GateRefused("tests_changed", f"{checked.needs_review} {advice}")
-    return None if checked.passed or checked.needs_review else GateRefused("checks_failed", checked.message)

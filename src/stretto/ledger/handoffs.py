@@ -28,8 +28,8 @@ def checkpoint(book: Book, task_id: Id, agent_id: Id, checkpoint: Json, epoch: C
             )
         note = {**checkpoint, "agent_id": agent_id, "created_at": checkpoint.get("created_at", stamp())}
         entry.task.metadata["checkpoints"] = [*earlier, note]
-        if seen and not seen.shared and entry.task.status in ("accepted", "running"):
-            overlaps.touch(book, entry, agent_id, seen.files)
+        if seen and entry.task.status in ("accepted", "running"):
+            boundaries.note(book, entry, agent_id, seen)
         book.audit(entry.task, "checkpoint_task", agent_id)
         return book.save(entry, lapsed=entry.row.status == "lapsed")
 
@@ -64,7 +64,8 @@ def save(book: Book, entry: Entry, handoff: Handoff, seen: Seen | None) -> Hando
         observed=["changed_files", *handoff.observed] if observed else handoff.observed,
     )
     if task.status in ("accepted", "running", "review_ready"):
-        overlaps.touch(book, entry, agent_id, [*declared, *own])
+        overlaps.touch(book, entry, agent_id, declared)
+        boundaries.note(book, entry, agent_id, seen or Seen([]))
     book.store.records.put(book.scope, "handed_off", task.task_id, {"epoch": entry.row.attempts})
     book.audit(task, "save_handoff_result", agent_id)
     return book.put(task.task_id, handoff)

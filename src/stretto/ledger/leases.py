@@ -79,7 +79,7 @@ def take(book: Book, entry: Entry, agent_id: str, work: str | None = None, **fac
     if last and last.owner == agent_id and last.facts["origin"]["base"]:
         origin = last.facts["origin"]  # or giving a task up and claiming it again would hide what was changed
     else:
-        origin = {"base": book.site.head(), "at": now, "position": entry.row.position}
+        origin = {"base": book.site.head(), "at": now, "position": book.store.tasks.last_position(book.scope)}
     facts |= {
         "task": task.task_id,
         "ttl": ttl,
@@ -124,7 +124,8 @@ def require_holder(book: Book, entry: Entry, agent_id: str, epoch: int | None = 
 def refuse_former_holder(book: Book, entry: Entry, agent_id: str, epoch: int | None = None) -> None:
     """For what anyone else may do, such as a coordinator."""
     held = entry.task.status in ("accepted", "running", "review_ready")
-    if epoch is not None or (held and agent_id in entry.notes.get("holders", ())):
+    former = agent_id in entry.notes.get("holders", ())
+    if epoch is not None or (former and (held or entry.row.status == "lapsed")):
         require_holder(book, entry, agent_id, epoch)
 
 

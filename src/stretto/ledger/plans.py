@@ -5,6 +5,7 @@ from typing import Literal
 
 from stretto.core.errors import Invalid, NotFound, StateConflict
 from stretto.core.events import Json
+from stretto.core.outcomes import LIVE
 from stretto.core.shapes import Count, Id, Text, Whole
 from stretto.ledger.book import Book, paged
 from stretto.ledger.leases import SYSTEM, writing
@@ -66,12 +67,17 @@ def activate(book: Book, plan_id: Id) -> Plan:
 
 
 def close(book: Book, plan_id: Id, status: Literal["completed", "cancelled"] = "completed") -> Plan:
-    """Close a plan. Drafted tasks that were never approved are cancelled with it."""
+    """Close a plan. Drafted tasks that were never approved are cancelled with it.
+
+    Cancelling it also stops the run that works on it.
+    """
     with writing(book):
         if (found := bare(book, plan_id)).status not in ("draft", "active"):
             raise StateConflict(f"Plan {plan_id!r} is already {found.status}, so there is nothing to close.")
         for entry in list(book.entries(Filter(["proposed"], plan=plan_id))) if found.awaits_approval else ():
             cancel(book, entry.task.task_id, SYSTEM, "Its plan was closed before it was approved.")
+        if status == "cancelled" and (run := book.store.find(found.run or "")) and run.status in LIVE:
+            book.store.set_control(run.id, "stop")
         return save(book, replace(found, status=status, closed_at=stamp()), "plan_closed")
 
 

@@ -152,7 +152,7 @@ def health(book: Book) -> Json:
     """When a task last changed, how many are open, and how many agents are busy."""
     leases.expire(book)
     counts = book.store.tasks.counts(book.scope)
-    last = list(book.entries(Filter(), page_of(1, max(sum(counts.values()) - 1, 0))))
+    last = list(book.entries(Filter(after=max(book.store.tasks.last_position(book.scope) - 1, 0))))
     return {
         "last_updated": stamp(last[0].notes["changed"]) if last else "",
         "open_tasks": sum(counts.get(status, 0) for status in ("proposed", "accepted", "running")),

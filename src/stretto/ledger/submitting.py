@@ -82,25 +82,34 @@ def require_runnable(book: Book, commands: Sequence[str]) -> None:
 
 
 def refuse_cycles(book: Book, added: Iterable[str]) -> None:
-    """A new task can close a cycle only if one that was there before already waits for it, which is rare."""
-    graph: dict[str, Collection[str]] = {}
-    pending = [id for id in added if book.store.tasks.awaited(book.scope, id)]
-    while pending:
-        if (id := pending.pop()) not in graph:
-            row = book.store.tasks.find(book.scope, id)
-            graph[id] = row.data["task"].get("depends_on", ()) if row else ()
-            pending += graph[id]
-    if graph:
-        require_acyclic(graph)
+    """A cycle lies both upstream and downstream of a new task, so the side that ends first is the one to search."""
+    tasks = book.store.tasks
+
+    def dependencies(id: str) -> Collection[str]:
+        return row.data["task"].get("depends_on", ()) if (row := tasks.find(book.scope, id)) else ()
+
+    def dependents(id: str) -> Collection[str]:
+        return tasks.dependents(book.scope, id)
+
+    starts = list(added)
+    sides = [(dict[str, Collection[str]](), starts[:], step) for step in (dependents, dependencies)]
+    while starts:
+        for graph, pending, step in sides:
+            if not pending:
+                return require_acyclic(graph, reverse=step is dependencies)
+            if (id := pending.pop()) not in graph:
+                graph[id] = step(id)
+                pending += graph[id]
+    return None
 
 
-def require_acyclic(graph: Mapping[str, Collection[str]]) -> None:
+def require_acyclic(graph: Mapping[str, Collection[str]], reverse: bool = True) -> None:
     from graphlib import CycleError, TopologicalSorter
 
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:
-        raise Cycle(error.args[1][::-1]) from None
+        raise Cycle(error.args[1][:: -1 if reverse else 1]) from None
 
 
 def task(book: Book, task_id: Id) -> Task:
@@ -142,7 +151,11 @@ def ready_tasks(
 
 
 def _same(known: Task, again: Task) -> Task:
-    if differing := [name for name in DEFINITION if getattr(known, name) != getattr(again, name)]:
+    fields = (
+        *DEFINITION,
+        *["target_agent_id"] * (known.status == again.status == "proposed" and not known.retry_count),
+    )
+    if differing := [name for name in fields if getattr(known, name) != getattr(again, name)]:
         raise StateConflict(
             f"Task {known.task_id!r} already exists with another {listing(differing)}, and stays as it is; "
             "choose another id."

@@ -118,7 +118,7 @@ def _decode(line: str) -> object:
 
 
 def _load_one(book: Book, given: object) -> tuple[Task, bool]:
-    history = History()
+    history, given = History(), _decode(given) if isinstance(given, str) else given
     if isinstance(given, list):
         raise Invalid(ARRAY)
     if isinstance(given, dict) and "history" in given:

@@ -155,6 +155,6 @@ def _reopen(book: Book, entry: Entry, agent_id: str, fallback: str | None) -> Ta
     task = entry.task
     task.target_agent_id = task.fallback_agent_id = fallback or task.fallback_agent_id
     task.retry_count, task.error_code = task.retry_count + 1, None
-    for note in ("needs_review", "commit"):
+    for note in ("needs_review", "commit", "uncommitted"):
         entry.notes.pop(note, None)
     return book.move(entry, "proposed", "retry_task", agent_id)

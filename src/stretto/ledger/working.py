@@ -20,7 +20,7 @@ DEAD = ("failed", "rejected", "superseded")
 
 
 class Outlook(NamedTuple):
-    state: Literal["ready", "waiting", "blocked", "finished"]
+    state: Literal["ready", "waiting", "blocked", "review", "finished"]
     message: str = ""
 
 
@@ -48,6 +48,9 @@ class PlanSource:
                 "handoffs": {each.task.task_id: self._account(each) for each in dependencies},
                 "commits": {
                     each.task.task_id: each.notes["commit"] for each in dependencies if each.notes.get("commit")
+                },
+                "uncommitted": {
+                    each.task.task_id: each.notes["uncommitted"] for each in dependencies if "uncommitted" in each.notes
                 },
             }
             return NewTask(name, data)
@@ -100,8 +103,22 @@ class PlanSource:
             return Outlook(
                 "blocked", f"The plan is held up by {listing([f'{id} ({why})' for id, why in dead.items()])}.{stuck}"
             )
+        if unaccepted := [
+            id for id, each in unmet.items() if each.task.status == "review_ready" and self._staged(each)
+        ]:
+            return Outlook("review", f"The work on {listing(unaccepted)} is merged, but nobody has accepted it yet.")
         left = [_standing(each) for each in unmet.values()]
         return Outlook("finished", f"Left to others: {listing(left)}." * bool(left))
+
+    def earlier(self) -> dict[str, tuple[str, list[str]]]:
+        """The commit and the checks of each task that another run has done."""
+        done = self.book.entries(Filter(["completed", "review_ready"], plan=self.plan_id))
+        return {
+            each.task.task_id: (each.notes["commit"], each.task.checks) for each in list(done) if self._staged(each)
+        }
+
+    def _staged(self, entry: Entry) -> bool:
+        return bool((claim := self.book.claim_on(entry)) and claim.facts.get("stage"))
 
     def _upstream(self, ours: list[str], dead: dict[str, str]) -> tuple[set[str], list[str]]:
         """What can never start, and the tasks of others that the rest wait for. Adds to `dead`."""

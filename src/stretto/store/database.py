@@ -101,6 +101,7 @@ class Database:
     def close(self) -> None:
         while self._connections:
             self._connections.pop().close()
+        self._local = threading.local()
 
     def _connection(self) -> sqlite3.Connection:
         if not hasattr(self._local, "connection"):

@@ -118,11 +118,16 @@ class Tasks:
         clause = "scope = ? AND plan = ? AND plan != '' ORDER BY serial"
         return [id for (id,) in self._query(f"SELECT id FROM tasks WHERE {clause}", scope, plan)]
 
+    def last_position(self, scope: str) -> int:
+        return int(self._query(f"SELECT {_LAST} - 1", scope)[0][0])
+
     def counts(self, scope: str) -> dict[TaskStatus, int]:
         return dict(self._query("SELECT status, count(*) FROM tasks WHERE scope = ? GROUP BY status", scope))
 
-    def awaited(self, scope: str, id: str) -> bool:
-        return bool(self._query("SELECT 1 FROM dependencies WHERE scope = ? AND dependency = ? LIMIT 1", scope, id))
+    def dependents(self, scope: str, id: str) -> list[str]:
+        return [
+            row[0] for row in self._query("SELECT task FROM dependencies WHERE scope = ? AND dependency = ?", scope, id)
+        ]
 
     def heads(self, scope: str, *prefix: str, context: str | None = None) -> Iterator[Head]:
         """Of the queues whose target and capability begin as `prefix` does. Each costs one seek, however long it is."""

@@ -104,7 +104,7 @@ class _Remainder(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         at = args.index("--command") if "--command" in args else len(args)
-        return super().parse_args(ctx, [*args[:at], *(f"--command={word}" for word in args[at + 1 :] if word)])
+        return super().parse_args(ctx, [*args[:at], *(f"--command={word}" for word in args[at + 1 :])])
 
 
 @click.command("run-once", cls=_Remainder)

@@ -67,6 +67,8 @@ def submit(
     if not (task_id and source_agent_id and type and summary is not None):
         needed = {"task-id": task_id, "source-agent-id": source_agent_id, "type": type, "summary": summary}
         raise click.UsageError(f"Missing option '--{next(flag for flag, value in needed.items() if value is None)}'.")
+    if joined := next((id for id in depends_on or () if "," in id and not book.find(id)), None):
+        raise Invalid(f"There is no task {joined!r}; to name several, repeat --depends-on.")
     payload = Payload(
         type=type,
         summary=summary,

@@ -1,6 +1,7 @@
 """The ledger's verbs. Most are an operation as it is; those here turn MAC's flags into objects, or print otherwise."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -12,7 +13,7 @@ import click
 
 from stretto.api.ledger import OPERATIONS
 from stretto.api.operations import MEANINGS
-from stretto.cli.ledger import derive, submit, view
+from stretto.cli.ledger import derive, submit
 from stretto.cli.ledger.derive import Silent
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
@@ -171,13 +172,19 @@ def _handoff(
         plan_id=plan_id,
         agent_id=agent_id,
         verification=list(map(_verification, verification or ())),
-        changed_files=changed_file or [],
+        changed_files=[_from_root(book, path) for path in changed_file or ()],
         docs_touched=doc or [],
         risks=risk or [],
         summary=summary,
         commit=commit,
     )
     return handoffs.hand_off(book, handoff, epoch)
+
+
+def _from_root(book: Book, path: str) -> str:
+    """A path may also be typed from the folder that the agent is in."""
+    root, here = book.site.checkout, Path.cwd() / path
+    return os.path.relpath(here, root) if root and os.path.lexists(here) and not os.path.lexists(root / path) else path
 
 
 def _verification(text: str) -> Verification:
@@ -262,6 +269,8 @@ def _expire(book: Book, as_json: bool = False) -> list[Task] | str:
 @verb("metrics")
 def _metrics(book: Book, as_json: bool = False) -> reports.Metrics | str:
     """Show cycle time, the rates of handoffs, results, retries and conflicts, and the active agents."""
+    from stretto.cli.ledger import view
+
     metrics = reports.metrics(book)
     return metrics if as_json else view.metrics(metrics)
 
@@ -269,6 +278,8 @@ def _metrics(book: Book, as_json: bool = False) -> reports.Metrics | str:
 @verb("board", limit="Tasks to show in each column.")
 def _board(book: Book, plan_id: Id | None = None, limit: Count = 15, as_json: bool = False) -> boards.Board | Silent:
     """Show the tasks by where they stand, with who holds each and what it waits for."""
+    from stretto.cli.ledger import view
+
     board = boards.board(book, plan_id, limit)
     if not as_json:
         click.echo(view.board(board))

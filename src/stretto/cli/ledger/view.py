@@ -1,10 +1,13 @@
 """The ledger as text."""
 
 import shlex
+import shutil
 import time
 from datetime import datetime
+from itertools import chain
 
 from click import style
+from rich.cells import cell_len, set_cell_size
 
 from stretto.core.text import count, duration, listing, one_line, plain
 from stretto.ledger.board import Board, Card, Column
@@ -12,41 +15,51 @@ from stretto.ledger.reports import Metrics
 
 COLOURS = {"review": "magenta", "in progress": "cyan", "failed": "red", "ready": "green", "blocked": "yellow"}
 MOST = 10  # plans, and conflicts
-MAX_ID = 32
+NARROW = 60  # columns, below which a task takes several lines
 
 
 def board(board: Board) -> str:
-    import shutil
-
-    columns = [column for column in board.columns if column.total]
+    """It fits the terminal, except that an id is never cut."""
+    width, columns = shutil.get_terminal_size((120, 24)).columns, [each for each in board.columns if each.total]
     total = sum(column.total for column in columns)
     lines = [f"{style(plain(board.project), bold=True)}: {count(total, 'task')}"]
     for plan in board.plans[-MOST:]:
-        state = "awaits approval" if plan.awaits_approval else plan.status
-        lines.append(f"  {style('plan', dim=True)} {one_line(plan.plan_id)} ({state}): {one_line(plan.goal, 60)}")
+        head = f"  plan {plain(plan.plan_id)} ({'awaits approval' if plan.awaits_approval else plan.status}): "
+        lines.append(head + _fit(plan.goal, width - cell_len(head)).rstrip())
     if not total:
         add = 'stretto ledger submit --task-id ID --source-agent-id me --type write_code --summary "..."'
         return "\n".join([*lines, f"Add one with: {add}"])
-    cards = [card for column in columns for card in column.cards]
-    ids = min(max(len(card.task_id) for card in cards), MAX_ID)
-    room = shutil.get_terminal_size((120, 24)).columns - ids - 6
-    wide = min(max(len(one_line(card.summary)) for card in cards), max(room - 44, room // 2, 12))
+    rows = {
+        each.name: [(plain(card.task_id), one_line(card.summary), _note(each, card)) for card in each.cards]
+        for each in columns
+    }
+    ids, summaries, notes = (max(map(cell_len, cells)) for cells in zip(*chain(*rows.values()), strict=True))
+    room = width - (ids := min(ids, width // 3)) - 6
+    wide = min(summaries, max(room - notes, room * 3 // 5))
     for column in columns:
         lines += ["", style(f"{column.name.capitalize()} ({column.total:,})", fg=COLOURS.get(column.name), bold=True)]
-        for card in column.cards:
-            note = style(one_line(_note(column, card), max(room - wide, 12)), dim=True)
-            summary = one_line(card.summary, wide)
-            lines.append(f"  {one_line(card.task_id, ids):<{ids}}  {summary:<{wide}}  {note}".rstrip())
-        lines += [style(f"  and {column.total - len(column.cards):,} more", dim=True)] * (
-            column.total > len(column.cards)
-        )
+        for id, summary, note in rows[column.name]:
+            if cell_len(id) > ids or width < NARROW:
+                lines += [f"  {id}", f"    {_fit(summary, width - 4)}".rstrip()]
+                lines += [style(f"    {_fit(note, width - 4)}".rstrip(), dim=True)] * bool(note)
+            else:
+                lines.append(
+                    f"  {_fit(id, ids)}  {_fit(summary, wide)}  {style(_fit(note, room - wide).rstrip(), dim=True)}"
+                )
+        if more := column.total - len(column.cards):
+            lines.append(style(f"  and {more:,} more", dim=True))
     if board.conflicts:
         lines += ["", style(f"Open conflicts ({len(board.conflicts):,})", fg="red", bold=True)]
     for each in board.conflicts[-MOST:]:
         about = f"{each.task_id}: " * bool(each.task_id and each.task_id not in each.description)
-        lines.append(f"  {one_line(about + each.description, room + ids)}")
-        lines.append(style(f"    {each.severity.replace('_', '-')}, {one_line(each.conflict_id)}", dim=True))
+        lines.append(f"  {_fit(about + each.description, width - 2)}".rstrip())
+        lines.append(style(f"    {plain(each.conflict_id)}{', blocking' * (each.severity == 'blocking')}", dim=True))
     return "\n".join(lines)
+
+
+def _fit(text: str, cells: int) -> str:
+    text, cells = one_line(text, 1000), max(cells, 1)
+    return set_cell_size(text, cells) if cell_len(text) <= cells else f"{set_cell_size(text, cells - 1)}…"
 
 
 def draft(board: Board) -> str:
