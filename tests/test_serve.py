@@ -5,18 +5,21 @@ import json
 import re
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
+import psutil
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 from rig import FIX, HOLD, PASS, QUICK, Result, task, until
 
 TOKEN = "a-long-token-for-these-tests"
 
 
 class Server:
-    def __init__(self, rig, *flags):
-        self.process = rig.start("serve", "--port", 0, *flags)
-        self.said = until(lambda: "browser" in (said := self.process.files[1].read_text()) and said)
+    def __init__(self, rig, *flags, command="serve"):
+        self.process = rig.start(command, "--port", 0, *flags)
+        self.said = until(lambda: "?token=" in (said := self.process.files[1].read_text()) and said)
         self.port = int(re.search(r"127\.0\.0\.1:(\d+)", self.said)[1])
         self.headers = {"Authorization": f"Bearer {TOKEN}"}
 
@@ -115,15 +118,47 @@ def test_everything_but_the_health_check_needs_the_token_or_its_cookie(rig):
     for path in ("/openapi.json", "/absent", *paths.keys() - {"/"}):
         assert {call(method, re.sub(r"{\w+}", "x", path)).code for method in ("GET", "POST")} == {401}
     call.headers = {}
-    link = call.open("GET", re.search(r"/board\?token=\S+", call.said)[0])
+    link = call.open("GET", re.search(r"/\?token=\S+", call.said)[0])
     cookie = link.headers["Set-Cookie"]
-    assert (link.status, link.headers["Location"]) == (303, "/board") and "HttpOnly" in cookie
+    assert (link.status, link.headers["Location"]) == (303, "/") and "HttpOnly" in cookie
     call.headers = {"Cookie": cookie.partition(";")[0]}
     assert call("GET", "/board").code == 200
     assert call("POST", "/tasks", task("x"), Origin="http://localhost:1").code == 403
     assert call("GET", "/board", Host="rebound.example").code == 403
     taken = rig.cli("serve", "--port", call.port)
     assert taken.code == 1 and "is in use" in taken.err
+
+
+def test_the_dashboard_is_on_loopback_and_steers_nothing_without_the_token(rig):
+    """Scenario R30."""
+    rig.configure(HOLD, PASS)
+    rig.start_run()
+    rig.noted("holding")
+    call = Server(rig, command="webui")
+    bound = [each.laddr for each in psutil.Process(call.process.pid).net_connections() if each.status == "LISTEN"]
+    assert bound == [("127.0.0.1", call.port)]
+    call.headers = {}
+    assert [call("GET", "/runs/job").code, call("POST", "/runs/job/stop").code, call("GET", "/static/app.js").code] == [
+        401
+    ] * 3
+    assert "<" not in call("GET", "/", Accept="text/html").out and rig.status()["status"] == "running"
+
+
+def test_a_stalled_client_holds_up_nothing_and_one_that_returns_misses_nothing(rig, ledger, serve):
+    call = serve()
+    with call.open("GET", "/stream") as stalled:
+        ledger.submit_many(task(f"t{n}") for n in range(20_000))  # far more than the sockets hold
+        rig.configure(FIX, PASS)
+        assert rig.run().code == 0 and call("GET", "/overview").json["runs"][0]["status"] == "done"
+        cursor = next(line[3:].strip().decode() for line in stalled if line.startswith(b"id:"))
+    seen = list(takewhile(lambda event: event["kind"] != "ended", call.events("/stream", Last_Event_ID=cursor)))
+    assert [event["seq"] for event in seen if event["kind"] == "audit"] == list(range(2, 20_001))
+    assert "The reviewer passed it." in [event["text"] for event in seen]
+    families = {
+        each.name: each.samples for each in text_string_to_metric_families(call("GET", "/metrics/prometheus").out)
+    }
+    assert {each.labels["status"] for each in families["stretto_runs"] if each.value} == {"done"}
+    assert (families["stretto_tasks"][0].value, families["stretto_record_verified_done"][0].value) == (20_000, 1)
 
 
 def test_a_client_supplies_commands_only_where_the_configuration_allows(rig, serve):
@@ -184,7 +219,7 @@ def test_schemathesis_finds_no_server_error(rig, ledger, serve):
     ledger.claim_and_start("0", "code")
     call = serve()
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"http://127.0.0.1:{call.port}/openapi.json"]
-    command += ["--header", f"Authorization: Bearer {TOKEN}", "--exclude-path", "/events"]  # which never ends
+    command += ["--header", f"Authorization: Bearer {TOKEN}", "--exclude-path-regex", "^/(events|stream)$"]  # endless
     command += ["--checks", "not_a_server_error,status_code_conformance,response_schema_conformance"]
     command += ["--seed", "1", "--max-examples", "10", "--phases", "coverage,fuzzing", "--generation-database", "none"]
     done = subprocess.run(command, cwd=rig.notes, env=rig.env, capture_output=True, text=True)

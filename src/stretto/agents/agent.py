@@ -76,12 +76,18 @@ class Agent:
         return all(getattr(self, part) == getattr(other, part) for part in ("runtime", "model", "binary", "flags"))
 
     def own_environment(self) -> dict[str, str]:
-        def value(match: re.Match[str]) -> str:
-            if match[1] not in os.environ:
-                raise StrettoError(f"Agent {self.name} needs the variable {match[1]}, which is not set; export it.")
-            return os.environ[match[1]]
+        return {name: expand(text, f"Agent {self.name}") for name, text in self.env.items()}
 
-        return {name: _VARIABLE.sub(value, text) for name, text in self.env.items()}
+
+def expand(text: str, user: str) -> str:
+    """With each `${NAME}` replaced by that variable."""
+
+    def value(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise StrettoError(f"{user} needs the variable {match[1]}, which is not set; export it.")
+        return os.environ[match[1]]
+
+    return _VARIABLE.sub(value, text)
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,8 @@ class Turn:
     async def _call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:
         place, run, kind, call = self.place, self.place.run, runtime(agent.runtime), os.urandom(8).hex()
         record = {"call": call, "agent": agent.name, "key": agent.key, "role": self.role, "downgraded": downgraded}
-        await admit(run, agent, self.commons.daily, record | {"epoch": run.lease.epoch, "model": agent.model})
+        record |= {"label": str(agent), "model": agent.model}
+        await admit(run, agent, self.commons.daily, record | {"epoch": run.lease.epoch})
         amendments, access = run.amendments(), kind.access_for(agent)
         if endpoint:
             access = replace(access, env=access.env | {kind.endpoint: endpoint})

@@ -1,28 +1,36 @@
 """Choosing the agents for a run."""
 
+from __future__ import annotations
+
 import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from stretto.agents import runtimes
 from stretto.agents.agent import Agent, Allowance
 from stretto.agents.chain import Seat
 from stretto.agents.runtimes import runtime
 from stretto.api.flow_schema import LaneConfig
-from stretto.api.request import Context
-from stretto.api.schema import ROLES, AgentConfig, Config
+from stretto.api.schema import AUTO, ROLES, AgentConfig, Config
 from stretto.api.texts import read_text
 from stretto.core.errors import StrettoError
 from stretto.core.text import nearest
 from stretto.flows.spec import Seating
 
+if TYPE_CHECKING:
+    from stretto.api.request import Context
+
 CLIS = ("claude", "codex", "gemini", "opencode")  # those that are used unasked, in this order
 
 
-def find_agent(config: Config, reference: str) -> Agent:
-    """`reference` is a name from the configuration, or `runtime[:model]`."""
+def find_agent(config: Config, reference: str, role: str = "") -> Agent:
+    """`reference` is a name from the configuration, `runtime[:model]`, or `auto`, for which the `role` matters."""
+    own = config.agents.get(reference)
+    if config._auto and (own.runtime if own else reference.strip().lower()) == AUTO:
+        return config._auto(role in ("reviewer", "verifier"))
     name, _, model = (reference, "", "") if reference in config.agents else reference.strip().partition(":")
     if name not in config.agents:
         name = next((known for known in config.agents if known.lower() == name.lower()), name.lower())
@@ -163,7 +171,7 @@ def cast(context: Context, roles: Sequence[str]) -> dict[str, list[Seat]]:
         names = references(config, getattr(context.request, role)) or config.holders(role)
         lanes = {"developer": config.swarm.agents, "reviewer": config.swarm.verifiers}.get(role)
         if names:
-            seats[role] = [seat_for(context, role, find_agent(config, name)) for name in names]
+            seats[role] = [seat_for(context, role, find_agent(config, name, role)) for name in names]
         elif lanes and not config.swarm.spread:  # an order of fallback, as `swarm.conf` gives
             seats[role] = [seat_for(context, role, *usable(context, lanes))]
     if not (open_roles := [role for role in roles if role not in seats]):

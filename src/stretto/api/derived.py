@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from stretto.agents.chain import Seat
-from stretto.api import jobs
+from stretto.api import jobs, watching
 from stretto.api.casting import find_agent, judges_itself, references, seat_for, seating
 from stretto.api.plan import Plan, free_id, freeze, work_facts
 from stretto.api.request import LIMITS, Context, Request
@@ -16,6 +16,7 @@ from stretto.core.text import count
 from stretto.flows.spec import Spec, role_of
 from stretto.runtime.link import Link
 from stretto.runtime.steering import message
+from stretto.store.home import Home
 from stretto.store.store import RunRow, Store
 from stretto.workspace.repository import Repository
 
@@ -27,7 +28,7 @@ async def ask(link: Link, run_id: str, question: str, agent: str | None = None) 
     if not (row.parent_id or row.facts.get("agents")):
         raise StrettoError(f"Run {run_id} only runs commands, so it has no agent to ask; see `stretto log {run_id}`.")
     source = stored_spec(store, row.parent_id if row.parent_id and row.kind in ("verify", "land") else run_id)
-    context = _context(source, Request(), question)
+    context = _context(store.home, source, Request(), question)
     anyone = {each.name: each for each in (*source.agents("reviewer"), *source.agents())}
     seat = seat_for(context, "worker", find_agent(context.config, agent)) if agent else Seat(tuple(anyone.values()))
     seats = {"worker": replace(seat, patience=0)}  # a person is waiting
@@ -50,7 +51,7 @@ async def fork(link: Link, run_id: str, round: int | None, instruction: str | No
         )
     amendments = [sent.text for sent in store.inbox.of(run_id, "interjection") if sent.state != "refused"]
     amendments += [] if instruction is None else [message(instruction, "instruction")]
-    context = _context(source, request, row.goal)
+    context = _context(store.home, source, request, row.goal)
     origin = {"run": run_id, "round": round, "instruction": instruction and amendments[-1]}
     origin |= {"agents": [*request.developer, *request.reviewer]}
     if request.id and store.find(request.id) and store.get(request.id).facts.get("forked_from") != origin:
@@ -63,7 +64,7 @@ async def fork(link: Link, run_id: str, round: int | None, instruction: str | No
                 if role == "developer" and len(names) > 1:
                     raise StrettoError("A fork has one developer; fork once for each.")
                 seats = {key: seat for key, seat in seats.items() if role_of(key) != role}
-                seats |= seating(role, [seat_for(context, role, find_agent(config, name)) for name in names])
+                seats |= seating(role, [seat_for(context, role, find_agent(config, name, role)) for name in names])
         wrote = {call.turn["agent"] for call in store.spend.beneath(run_id) if call.turn["role"] == "developer"}
         authors = (
             *source.authors,
@@ -82,20 +83,14 @@ async def fork(link: Link, run_id: str, round: int | None, instruction: str | No
     return await jobs.start(link, replace(context, request=replace(request, **limits)), ("loop",), plan)
 
 
-def _context(source: Spec, request: Request, goal: str) -> Context:
+def _context(home: Home, source: Spec, request: Request, goal: str) -> Context:
     if request.id is not None:
         valid_id(request.id)
     files = [Path(path) for path in source.config]
-    return Context(request, config_of(source), files, Path(source.project.repository), goal, [], {})
+    return Context(request, config_of(source), files, Path(source.project.repository), goal, [], {}, home)
 
 
 def _round_commits(store: Store, row: RunRow) -> dict[int, str]:
     """Where the work stood at the end of each round, and at 0 before any."""
-    commit = store.spec(row.id)["start"] or row.facts["base"]
-    commits = {0: commit}
-    for event in store.events(row.id):
-        facts = event.data.get("facts", {})
-        commit = facts.get("commit", commit)
-        if event.kind == "developed":
-            commits[facts["rounds"]] = commit
-    return commits
+    first = store.spec(row.id)["start"] or row.facts["base"]
+    return {0: first} | {each["round"]: each["commit"] for each in watching.rounds(store, row.id)}

@@ -13,10 +13,11 @@ from typing import Literal
 import psutil
 
 from stretto.agents import runtimes
-from stretto.api import jobs
+from stretto.api import jobs, plugin
 from stretto.api.casting import find_agent
 from stretto.api.plan import Plan, plan_call
 from stretto.api.request import Context, Request, read_request
+from stretto.api.schema import AUTO
 from stretto.core.errors import StrettoError, explain
 from stretto.core.text import last_line, one_line
 from stretto.runtime.link import Link
@@ -53,8 +54,8 @@ async def examine(pipeline: Path | None, live: bool) -> list[Item]:
     except StrettoError as error:
         return [*items, Item("configuration", "problem", str(error))]
     items.append(_sandbox(context))
-    names = list(dict.fromkeys([*context.config.agents, *INSTALL]))
-    agents = await asyncio.gather(*(asyncio.to_thread(_agent, context, store, name) for name in names))
+    agents, more = await asyncio.gather(examine_agents(context, store), asyncio.to_thread(_plugin))
+    items += more
     if live and store:
         async with Link.open(store) as link:
             agents = [await _try(link, context, item) if item.state in ("ok", "warning") else item for item in agents]
@@ -63,6 +64,31 @@ async def examine(pipeline: Path | None, live: bool) -> list[Item]:
             Item("agents", "problem", "none is installed", "Install one, or define your own under `agents:`.")
         )
     return [*items, *agents]
+
+
+async def examine_agents(context: Context, store: Store | None) -> list[Item]:
+    own = [name for name, entry in context.config.agents.items() if entry.runtime != AUTO]
+    return await asyncio.gather(
+        *(asyncio.to_thread(_agent, context, store, name) for name in dict.fromkeys([*own, *INSTALL]))
+    )
+
+
+def _plugin() -> list[Item]:
+    try:
+        found = plugin.installed()
+    except (
+        StrettoError,
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+    ):  # Claude Code's own item says what is wrong with it
+        return []
+    if not found:
+        return [Item("plugin", "absent", "not installed in Claude Code", "stretto install")]
+    if plugin.is_current(found):
+        return [Item("plugin", "ok", found["version"])]
+    return [Item("plugin", "warning", f"{found['version']} is out of date", "Update it with `stretto install`.")]
 
 
 def _version(program: str) -> str:

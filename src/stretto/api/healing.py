@@ -57,7 +57,7 @@ async def heal(link: Link, run_id: str) -> jobs.Job | None:
     request = Request(
         max_iterations=wanted.max_fix_rounds, turn_timeout=wanted.fix_timeout, budget_usd=row.limits["budget_usd"]
     )
-    context = Context(request, config, [], Path(spec.project.repository), goal, [], {})
+    context = Context(request, config, [], Path(spec.project.repository), goal, [], {}, store.home)
     plan = freeze(context, new_id, "repair", spec, work_facts(new_id, spec, head, target))
     return await jobs.create(link, plan.run._replace(parent_id=run_id, detached=True), plan.spec)
 

@@ -1,13 +1,14 @@
 """The operations that start a run or take one up again. Each returns a job, which `finish` sees to its end."""
 
 import asyncio
+import shutil
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stretto.api import manifest, preferences, supervisor
+from stretto.api import courier, manifest, preferences, supervisor
 from stretto.api.plan import Plan, plan_run
 from stretto.api.reading import require_work
 from stretto.api.request import Context, Request, read_request
@@ -52,6 +53,7 @@ class Job:
         if self.lease and spec:
             flow = FLOWS.get(link.store.get(self.handle.id).kind, perform)
             masker = masker_for(spec if isinstance(spec, Spec) else Spec(spec.project, {}))
+            await self._engage_courier()
             try:
                 await driver.drive(link, self.lease, masker, lambda run: flow(run, spec))
             finally:
@@ -60,6 +62,16 @@ class Job:
             async for _ in self.handle.events(self.since):
                 pass
         return self.handle.describe()
+
+    async def _engage_courier(self) -> None:
+        """A landing is reported as the run that it lands is."""
+        link, row = self.handle.link, self.handle.link.store.get(self.handle.id)
+        asked = link.store.spec(row.parent_id) if row.kind == "land" and row.parent_id else vars(self.spec)
+        if asked.get("reported"):
+            await link.write(
+                link.store.transaction()(partial(courier.engage, link.store, row.id, self.since, asked["config"]))
+            )
+            courier.dispatch(link.store, row.id)
 
     async def detach(self) -> bool:
         """Leave the run to a supervisor. False if it has ended."""
@@ -180,7 +192,7 @@ async def verify(link: Link, run_id: str) -> Job:
     return await _start_child(link, row, "verify", f"Verify {run_id}", recheck)
 
 
-async def land(link: Link, run_id: str, into: str | None = None) -> Job:
+async def land(link: Link, run_id: str, into: str | None = None, pull_request: bool = False) -> Job:
     require_work(link.store.get(run_id))
     row, recheck = await _recheck_of(link, run_id, into)
     if row.status != "done":
@@ -198,7 +210,16 @@ async def land(link: Link, run_id: str, into: str | None = None) -> Job:
             f"{target} no longer has {row.facts['head'][:7]}, which the run started from, and landing would bring it "
             f"back; start a new run, or insist with --into {target}."
         )
-    return await _start_child(link, row, "land", f"Land {run_id} on {recheck.target}", recheck)
+    if not pull_request:
+        return await _start_child(link, row, "land", f"Land {run_id} on {recheck.target}", recheck)
+    if not shutil.which("gh"):
+        raise StrettoError("A pull request is opened with GitHub's `gh`, which is not on PATH; install it and log in.")
+    if not await git.maybe("remote", "get-url", "origin"):
+        raise StrettoError(f"{git.folder} has no remote named origin to push to; add one.")
+    from stretto.api import reports
+
+    recheck = replace(recheck, pull_request=reports.render(reports.receipt(link.store, run_id), "md"))
+    return await _start_child(link, row, "land", f"Open a pull request for {run_id} against {target}", recheck)
 
 
 async def start(

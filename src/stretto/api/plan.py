@@ -107,7 +107,7 @@ async def free_id(context: Context, repository: Repository) -> str:
 
 def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) -> Plan:
     masker, limits = masker_for(spec), _limits(context)
-    spec = with_budgets(_storable(spec, masker), context.config)
+    spec = replace(with_budgets(_storable(spec, masker), context.config), reported=kind != "ask" and _reported(context))
     if (goal := masker.text(context.goal)) != context.goal:
         context.notes.append("The goal holds what looks like a secret, which was masked; agents see it masked too.")
     spec.project.sandbox.require(context.request.detach)
@@ -116,6 +116,16 @@ def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) ->
     facts |= {"criteria": spec.criteria, "sandbox": spec.project.sandbox.describe()}
     facts |= {"notes": list(dict.fromkeys(context.notes))}
     return Plan(NewRun(run_id, kind, goal, codec(Spec).dump_python(without_secrets(spec)), limits, facts), spec)
+
+
+def _reported(context: Context) -> bool:
+    """A URL that cannot be used is refused now."""
+    config = context.config
+    if not (config.notify.urls or config.traces):
+        return False
+    from stretto.api.courier import messages, traces
+
+    return any([messages.services(config.notify), config.traces and traces.endpoint_of(config.traces)])
 
 
 async def _base(context: Context, repository: Repository, head: str) -> str:

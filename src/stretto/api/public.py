@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from stretto.api import derived, jobs, reading
+from stretto.api import derived, jobs, reading, watching
 from stretto.api.request import Request
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event
@@ -80,19 +80,20 @@ class Handle:
         events: list[Event] = await self._with_store(reading.log, after, limit)
         return events
 
-    async def diff(self) -> str:
-        """The run's work as a patch, cut off at 10 MB."""
-        return str(await self._with_store(reading.bounded_diff))
+    async def diff(self, round: Count | None = None) -> str:
+        """The run's work as a patch, or that of one round. It is cut off at 10 MB."""
+        span = round and await self._with_store(watching.span_of, round)
+        return str(await self._with_store(reading.bounded_diff, span or None))
 
     async def verify(self) -> RunState:
         """Run the recorded checks again on the recorded commit. Returns the run that did so."""
         async with linked(self._home) as link:
             return _state(await (await jobs.verify(link, self.id)).finish())
 
-    async def land(self, *, into: str | None = None) -> RunState:
-        """Merge a done run, if the merged result passes its checks. Returns the run that tried."""
+    async def land(self, *, into: str | None = None, pr: bool = False) -> RunState:
+        """Merge a done run, or open a pull request, if the merge passes its checks. Returns the run that tried."""
         async with linked(self._home) as link:
-            return _state(await (await jobs.land(link, self.id, into)).finish())
+            return _state(await (await jobs.land(link, self.id, into, pr)).finish())
 
     async def interject(self, text: str, *, now: bool = False) -> None:
         """Amend the goal. With `now`, the running turn is interrupted and its session goes on."""

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
+from stretto.core.text import listing, plain
 from stretto.runtime.view import describe
 from stretto.store.database import EVERY, Page
 from stretto.store.home import Home
 from stretto.store.store import RunRow, Store
 
+WHOLE = ("loop", "pipeline", "repair")  # the kinds of run that are no part of another, and may have a branch
 MAX_DIFF = 10_000_000
 
 
@@ -33,21 +35,40 @@ def require_work(run: RunRow) -> None:
         raise StrettoError(f"Run {run.id} has no work of its own on a branch; see `stretto status {run.id}`.")
 
 
-def diff(store: Store, run_id: str, *options: str) -> Iterator[bytes]:
-    """The lines of the run's work as a patch."""
+def diff(store: Store, run_id: str, *options: str, span: tuple[str, str] | None = None) -> Iterator[bytes]:
+    """The lines of the run's work as a patch, or of what it changed between two commits."""
     from pathlib import Path
 
     from stretto.workspace.git import Git
     from stretto.workspace.repository import DIFF
 
     require_work(run := store.get(run_id))
-    return Git(Path(run.facts["repository"])).stream(*DIFF, *options, run.facts["base"], run.facts["commit"])
+    return Git(Path(run.facts["repository"])).stream(*DIFF, *options, *span or (run.facts["base"], run.facts["commit"]))
 
 
-def bounded_diff(store: Store, run_id: str) -> str:
+def bounded_diff(store: Store, run_id: str, span: tuple[str, str] | None = None) -> str:
     patch = bytearray()
-    for line in diff(store, run_id, "--patch"):
+    for line in diff(store, run_id, "--patch", span=span):
         patch += line
         if len(patch) > MAX_DIFF:
             break
     return patch[:MAX_DIFF].decode(errors="replace")
+
+
+def caveats(run: Json) -> list[str]:
+    """What a reader of a result should know besides."""
+    if run["kind"] not in WHOLE or not run["branch"]:
+        return [plain(f"A round went on without {listing(run['absent'])}.")] if run.get("absent") else []
+    altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
+    known = {
+        "Not verified: there was no check to run.": "dev" in run["phases"]
+        and not (run["check_commands"] or run["hidden_checks"])
+        and (run["status"] == "done" or not run.get("plan")),  # whose tasks bring their own
+        "The checks passed before the work too, so only the review speaks for it.": run["passed_before"],
+        "The developer reviewed its own work.": run["self_reviewed"],
+        "A person approved changes to the tests.": run.get("approved_tests"),
+        f"Tests or their settings were changed: {plain(listing(altered))}.": altered and run["status"] == "done",
+        f"The pull request is {plain(run.get('pull_request') or '')}": run.get("pull_request"),
+        f"Landed at {(run.get('landed') or '')[:7]}.": run.get("landed"),
+    }
+    return [caveat for caveat, applies in known.items() if applies]

@@ -2,14 +2,16 @@
 
 import asyncio
 import inspect
+import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property, partial, wraps
 from typing import Any
 
-from stretto.api import ledger, public, reading
+from stretto.api import courier, doctor, ledger, public, reading, reports, watching
 from stretto.api.operations import Operation, in_thread
 from stretto.api.public import Handle, RunState
+from stretto.api.request import Request, read_request
 from stretto.core.errors import Invalid, StrettoError
 from stretto.core.events import Event, Json
 from stretto.core.shapes import Count, Id, Whole, bounded, brief
@@ -17,10 +19,12 @@ from stretto.ledger import leases
 from stretto.ledger.book import Book
 from stretto.ledger.submitting import require_runnable
 from stretto.runtime.link import Link
+from stretto.store.store import Store
 
 RUN = "/runs/{run_id}"
 BATCH = 500
 EXPIRY_SECONDS = 0.5
+COURIER_SECONDS = 600  # between tries for one run
 
 
 class RunOperation(Operation[..., Any]):
@@ -71,14 +75,32 @@ class Start(RunOperation):
             raise Invalid(str(error)) from None
 
 
-def list_runs(book: Book, limit: Count = 50, offset: Whole = 0) -> list[Json]:
+class View(Operation[..., Any]):
+    """A function of the store alone."""
+
+    def __init__(self, function: Any, route: str, tool: str = "") -> None:
+        super().__init__(wraps(function)(lambda book, **given: function(book.store, **given)), "", route, tool)
+
+
+def list_runs(store: Store, limit: Count = 50, offset: Whole = 0) -> list[Json]:
     """List the runs, newest first."""
-    return reading.recent(book.store, limit, offset)
+    return reading.recent(store, limit, offset)
+
+
+def agent_health(store: Store) -> list[Json]:
+    """Show whether each agent is installed, logged in or resting after a failure."""
+    context = read_request(store.home, Request(preview=True))
+    return [vars(item) for item in asyncio.run(doctor.examine_agents(context, store))]
 
 
 RUN_OPERATIONS: list[Operation[..., Any]] = [
     Start(public.start, "POST /runs", "start_run", status=201),
-    Operation(list_runs, "", "GET /runs", "list_runs"),
+    View(list_runs, "GET /runs", "list_runs"),
+    View(watching.overview, "GET /overview"),
+    View(reports.comparison, "GET /report", "compare_agents"),
+    View(agent_health, "GET /health/agents"),
+    View(reports.receipt, f"GET {RUN}/report", "run_report"),
+    *(View(getattr(watching, name), f"GET {RUN}/{name}") for name in ("timeline", "rounds", "spend", "export")),
     RunOperation(Handle.status, f"GET {RUN}", "get_run"),
     RunOperation(Handle.log, f"GET {RUN}/log", "run_log"),
     RunOperation(Handle.diff, f"GET {RUN}/diff", "run_diff", key="diff"),
@@ -106,6 +128,18 @@ async def keep_expiring(book: Book) -> None:
         await asyncio.sleep(EXPIRY_SECONDS)
         with suppress(StrettoError):  # the next request meets the same fault, and reports it
             await in_thread(partial(leases.expire, book))
+
+
+async def keep_reporting(store: Store) -> None:
+    """Start the couriers that died with their runs, as in a reboot, so that the death is reported."""
+    tried: dict[str, float] = {}
+    while True:
+        with suppress(StrettoError, OSError):
+            for run_id in await in_thread(partial(courier.orphans, store)):
+                if time.monotonic() - tried.get(run_id, -COURIER_SECONDS) >= COURIER_SECONDS:
+                    tried[run_id] = time.monotonic()
+                    await in_thread(partial(courier.dispatch, store, run_id))
+        await asyncio.sleep(2)
 
 
 def _has_more(link: Link, scope: str, after: int) -> bool:

@@ -7,6 +7,7 @@ from typing import Literal
 from stretto.api import config as configuration
 from stretto.api import preferences
 from stretto.api.flow_schema import known_mode
+from stretto.api.routing import Router
 from stretto.api.schema import Config
 from stretto.api.texts import read_argument, read_text
 from stretto.core.errors import StrettoError
@@ -83,6 +84,12 @@ class Context:
     goal: str
     notes: list[str]
     changes: preferences.Changes
+    home: Home
+
+    def __post_init__(self) -> None:
+        request = self.request
+        named = {True: request.reviewer, False: request.developer + request.planner}
+        self.config._auto = self.config._auto or Router(self.home, self.config, self.notes, named)
 
 
 def read_request(home: Home, request: Request) -> Context:
@@ -100,7 +107,7 @@ def read_request(home: Home, request: Request) -> Context:
         raise StrettoError("--save-pref saves what --switch and --model change; give one of them.")
     if config.project_root and not request.project:
         folder = Path(config.project_root).resolve()
-    return Context(request, config, files, folder, _read_goal(request, config, folder), notes, changes)
+    return Context(request, config, files, folder, _read_goal(request, config, folder), notes, changes, home)
 
 
 def _project_around(start: Path) -> Path:

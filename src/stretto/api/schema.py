@@ -1,12 +1,13 @@
 """The keys of `stretto.yaml`."""
 
 import shlex
-from typing import Annotated, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from stretto.agents import runtimes
-from stretto.agents.agent import Billing
+from stretto.agents.agent import Agent, Billing
 from stretto.api import flow_schema as flows
 from stretto.api.fields import (
     AnyCase,
@@ -27,11 +28,13 @@ from stretto.api.fields import (
 from stretto.core.text import nearest
 
 ROLES = ("planner", "developer", "reviewer", "worker", "verifier", "synthesizer")
+AUTO = "auto"
+Occasion = Literal["phase", "question", "halt", "done", "silence"]
 OTHER_NAMES = {"analyzer": "worker", "analyst": "worker"}
 
 
 def _runtime(name: str) -> str:
-    if not runtimes.known(name):
+    if name != AUTO and not runtimes.known(name):
         guess = nearest(name, runtimes.names())
         advice = f"did you mean {guess!r}?" if guess else f"use one of {', '.join(runtimes.names())}"
         raise ValueError(f"{name!r} is not a runtime; {advice}")
@@ -167,13 +170,19 @@ class LedgerConfig(Section):
     forbidden_paths: Texts = []
 
 
+class NotifyConfig(Section):
+    urls: Texts = []
+    events: Annotated[list[Annotated[Occasion, AnyCase]], OneOrMore] = list(get_args(Occasion))
+    silence: Seconds = 300
+
+
 class ServerConfig(Section):
     allow_commands: bool = False
 
 
 class Config(Caps):
     inert = (
-        *("context_deflation_limit", "observer_poll_interval", "webui", "notify", "profiles", "execution"),
+        *("context_deflation_limit", "observer_poll_interval", "webui", "profiles", "execution"),
         *("llm_observer", "who_can_run", "checklist_strict_mode", "observer_language"),
     )
     version: Annotated[Value, AfterValidator(_version)] = "2.0"
@@ -218,6 +227,13 @@ class Config(Caps):
 
     ledger: LedgerConfig = Field(default_factory=LedgerConfig)
     server: ServerConfig = Field(default_factory=ServerConfig)
+
+    notify: Annotated[NotifyConfig, shorthand("urls", NotifyConfig, list[str] | str)] = Field(
+        default_factory=NotifyConfig
+    )
+    traces: Text | None = None  # the URL of an OTLP collector
+    auto: Texts = []  # the agents that `auto` chooses among
+    _auto: Callable[[bool], Agent] | None = None  # which does the choosing, given whether it is for a judge
 
     def holders(self, *roles: str) -> list[str]:
         return [name for name, agent in self.agents.items() if agent.seat in roles]

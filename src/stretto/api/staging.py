@@ -73,7 +73,7 @@ def _require_graph(stages: list[StageConfig]) -> None:
 
 def _stage(context: Context, stage: StageConfig, developer: Seat) -> Stage:
     def seat(role: str, name: str) -> Seat:
-        return seat_for(context, role, find_agent(context.config, name))
+        return seat_for(context, role, find_agent(context.config, name, role))
 
     seats = {"developer": seat("developer", stage.developer) if stage.developer else developer}
     return Stage(

@@ -10,7 +10,7 @@ from stretto.core.events import Event
 
 
 @click.command()
-@click.argument("run_id", metavar="[RUN]", required=False)
+@click.argument("run_id", metavar="[RUN]", required=False, shell_complete=options.complete_run)
 @click.option(
     "--limit", type=click.IntRange(1, 10**9), default=20, show_default=True, metavar="N", help="Runs to list."
 )

@@ -30,7 +30,14 @@ def duration(name: str, help: str) -> Callable[[F], F]:
     return click.option(name, type=_positive_duration, metavar="TIME", help=help)
 
 
-run_id = click.argument("run_id", metavar="RUN")
+def complete_run(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
+    from stretto.api.reading import open_store
+    from stretto.store.database import Page
+
+    return [run.id for run in open_store().roots(Page(200), search=typed) if run.id.startswith(typed)]
+
+
+run_id = click.argument("run_id", metavar="RUN", shell_complete=complete_run)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 turn_timeout = duration("--turn-timeout", "Time for one turn of an agent.  [default: 10min]")
 wall_clock = duration("--wall-clock", "Time for the whole run.  [default: 4h]")

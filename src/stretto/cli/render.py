@@ -9,6 +9,7 @@ from typing import Any
 import click
 from click import style
 
+from stretto.api.reading import WHOLE, caveats
 from stretto.cli import parts
 from stretto.cli.parts import Rows
 from stretto.core.events import Event, Json
@@ -16,7 +17,6 @@ from stretto.core.outcomes import LIVE
 from stretto.core.text import count, dollars, duration, listing, one_line, plain
 
 COLOURS = {"done": "green", "running": "cyan", "waiting": "magenta", "failed": "red"}
-WHOLE = ("loop", "pipeline", "repair")  # the kinds of run that are no part of another, and may have a branch
 MARKS = {
     **dict.fromkeys(("checked", "passed", "approved", "landed"), ("✓", "green")),
     **dict.fromkeys(("red", "findings"), ("✗", "red")),
@@ -89,11 +89,12 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
     rows += [("amended", f"{one_line(each['text'])} ({each['state']})") for each in run["amendments"]]
     if run["usage"]["calls"]:
         rows.append(("spend", f"{spend(run['usage'])}; {duration(run['elapsed'])}"))
-    rows += [("note", note) for note in _caveats(run)]
+    rows += [("record", line) for line in run.get("record", ())]
+    rows += [("note", note) for note in caveats(run)]
     if place := run.get("report") or run.get("out") or (run["kind"] != "loop" and run["files"]):
         rows.append(("report" if run.get("report") else "files", plain(place)))
     has_work = run["branch"] and run["commit"] != run["base"] and run["kind"] in WHOLE
-    landable = status == "done" and has_work and not run.get("landed")
+    landable = status == "done" and has_work and not (run.get("landed") or run.get("pull_request"))
     to_land = f"`stretto diff {run['id']}` shows it; `stretto land {run['id']}` merges it." if landable else ""
     lines.append(_rows(rows))
     if next_step := run["next_step"] or to_land:
@@ -202,29 +203,13 @@ def _conclusion(run: Json) -> str:
             return ""
         by = "A person approved it" if run.get("approved") else f"{run['reviewed_by']} passed the review"
         return f"The checks passed, and {by.replace('A person', 'a person')}." if run["verified"] else f"{by}."
+    if run.get("pull_request"):
+        return f"The pull request is {plain(run['pull_request'])}"
     return (
         f"{run['target']} has the work, at {run['landed'][:7]}."
         if run["kind"] == "land"
         else f"{run['commit'][:7]} passes its checks."
     )
-
-
-def _caveats(run: Json) -> list[str]:
-    if run["kind"] not in WHOLE or not run["branch"]:
-        return [plain(f"A round went on without {listing(run['absent'])}.")] if run.get("absent") else []
-    altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
-    caveats = {
-        "Not verified: there was no check to run.": "dev" in run["phases"]
-        and not (run["check_commands"] or run["hidden_checks"])
-        and (run["status"] == "done" or not run.get("plan")),  # whose tasks bring their own
-        "The checks passed before the work too, so only the review speaks for it.": run["passed_before"],
-        "The developer reviewed its own work.": run["self_reviewed"],
-        "A person approved changes to the tests.": run.get("approved_tests"),
-        f"Tests or their settings were changed: {plain(listing(altered))}.": altered and run["status"] == "done",
-        f"The pull request is {plain(run.get('pull_request') or '')}": run.get("pull_request"),
-        f"Landed at {(run.get('landed') or '')[:7]}.": run.get("landed"),
-    }
-    return [caveat for caveat, applies in caveats.items() if applies]
 
 
 def _rows(rows: Rows) -> str:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--port", type=click.IntRange(0, 65535), default=9099, show_default=True, help="0 picks a free one.")
 @options.ledger
 def serve(port: int, db: Path | None, project: Path | None) -> None:
-    """Serve this project's ledger, and the runs, over HTTP on loopback.
+    """Serve the dashboard, the runs and this project's ledger over HTTP on loopback.
 
     Requests need `Authorization: Bearer TOKEN`. The token is STRETTO_TOKEN, or else one that is generated.
     """
@@ -38,7 +38,7 @@ def serve(port: int, db: Path | None, project: Path | None) -> None:
             f"Serving {book.site.project} at {url}",
             f"  token    {'from STRETTO_TOKEN' if given else f'in {book.store.home.root / guard.TOKEN_FILE}'}",
             f"  routes   {url}/openapi.json",
-            f"  browser  {url}/board?token={quote(token, safe='')}",
+            f"  open     {url}/?token={quote(token, safe='')}",
         ]
         click.echo(plain("\n".join(lines)), err=True)
 
@@ -74,4 +74,5 @@ def _open(db: Path | None, project: Path | None) -> "Book":
     return book
 
 
-COMMANDS = (serve, mcp)
+webui = click.Command("webui", callback=serve.callback, params=serve.params, help=serve.help, hidden=True)
+COMMANDS = (serve, webui, mcp)

@@ -17,6 +17,7 @@ from stretto.core.events import Event, Json
 from stretto.core.outcomes import LIVE
 from stretto.core.text import plain
 from stretto.runtime.link import Link
+from stretto.runtime.scorecard import in_words, scorecard
 from stretto.runtime.tasks import alongside
 from stretto.store.home import Home
 from stretto.store.store import Store
@@ -95,6 +96,10 @@ class Session:
             _progress(plain(f"No repair was made: {error}"))
 
     def conclude(self, run: Json) -> int:
+        if not self.as_json and run["status"] not in LIVE and run["kind"] not in (*ANSWERS, "verify", "land"):
+            took_part = {(call.turn["key"], call.turn["role"]) for call in self.link.store.spend.beneath(run["id"])}
+            rows = [row for row in scorecard(self.link.store) if (row["key"], row["role"]) in took_part]
+            run = run | {"record": [plain(f"{row['agent']}: {in_words(row)}") for row in rows]}
         if run["kind"] in ANSWERS and not self.as_json:
             click.echo(
                 plain(run["answer"] or "") if run["status"] == "done" else render.summary(run),

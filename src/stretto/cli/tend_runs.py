@@ -76,14 +76,17 @@ def verify(run_id: str, as_json: bool) -> int:
 @click.command()
 @options.run_id
 @click.option("--into", metavar="BRANCH", help="The target.  [default: the branch that the run started from]")
+@click.option(
+    "--pr", is_flag=True, help="Push it and open a pull request with `gh` instead, with the receipt as its text."
+)
 @options.as_json
-def land(run_id: str, into: str | None, as_json: bool) -> int:
+def land(run_id: str, into: str | None, pr: bool, as_json: bool) -> int:
     """Merge a done run, if the merged result passes its checks."""
     from stretto.api import jobs
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        return terminal.conclude(await terminal.watch(await jobs.land(terminal.link, run_id, into)))
+        return terminal.conclude(await terminal.watch(await jobs.land(terminal.link, run_id, into, pr)))
 
     return session(work, as_json)
 

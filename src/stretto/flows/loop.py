@@ -125,7 +125,8 @@ class Loop:
         text = f"Committed {crew.head.commit[:7]}" if changed else "Nothing changed"
         text += f"; the turn was ended because {outcome.detail}" if self.timed_out else ""
         text += f'. It says: "{one_line(outcome.answer, 160)}"' if outcome.answer else ""
-        self.run.say("developed", text, answer=outcome.answer or None, rounds=self.round)
+        claimed = phase is DEV and not self.timed_out  # the agent gave its work as finished
+        self.run.say("developed", text, answer=outcome.answer or None, rounds=self.round, claimed=claimed)
         return changed
 
     async def record(self, answer: str, before: Snapshot) -> bool:

@@ -9,6 +9,7 @@ from stretto.core.outcomes import Halt
 from stretto.core.text import listing, one_line
 from stretto.flows import evidence
 from stretto.flows.merging import Merge, merge_onto
+from stretto.flows.publishing import open_pull_request
 from stretto.flows.spec import Recheck
 from stretto.runtime.run import Attempt, Run
 from stretto.runtime.tasks import uninterrupted
@@ -47,10 +48,13 @@ async def land(run: Run, spec: Recheck) -> None:
         for _ in range(LANDING_TRIES):
             merge = await run.step("merge", Merge, landing.merge)
             already = merge.commit == merge.tip
+            if spec.pull_request and not already:
+                await landing.check(merge)
+                return await landing.propose()
             if already or await landing.check_and_move(merge):
                 text = f"{spec.target} {'already has this work' if already else f'is now at {merge.commit[:7]}'}."
                 run.say("landed", text, landed=merge.commit, of_parent={"landed": merge.commit})
-                return
+                return None
         raise Halt("deferred", f"{spec.target} kept moving during the checks.", f"Try `stretto land {spec.run}` again.")
 
 
@@ -78,6 +82,19 @@ class _Landing:
         return merge
 
     async def check_and_move(self, merge: Merge) -> bool:
+        await self.check(merge)
+        return await self.run.step("move", bool, lambda _: self._move(merge), merge.commit)
+
+    async def propose(self) -> None:
+        """What is pushed is the commit that was verified, wherever its branch has gone since."""
+        run, spec = self.run, self.spec
+        body, title = run.keep("pull-request.md", spec.pull_request or ""), run.store.get(spec.run).goal
+        url = await open_pull_request(
+            run, spec.project.repository, branch_of(spec.run), spec.commit, title, body, f"--base={spec.target}"
+        )
+        run.say("landed", f"Opened {url}", pull_request=url, of_parent={"pull_request": url})
+
+    async def check(self, merge: Merge) -> None:
         async def check(_: Attempt) -> Judgement:
             self.run.emit("phase", text="Checking the merged result", facts={"phase": "checking"})
             return Judgement(merge.commit, await self.gate.check(merge.commit))
@@ -85,7 +102,6 @@ class _Landing:
         judgement = await self.run.step("check", Judgement, check, merge.commit)
         sentence = f"The merged result fails its checks, so {self.spec.target} was not moved"
         _require_green(self.run, judgement, sentence, self.redo)
-        return await self.run.step("move", bool, lambda _: self._move(merge), merge.commit)
 
     async def _move(self, merge: Merge) -> bool:
         """False if the target is no longer where the merge found it."""

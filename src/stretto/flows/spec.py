@@ -135,6 +135,7 @@ class Spec:
     human_gate: bool = False
     plateau: int = 3
     config: tuple[str, ...] = ()  # the files that secrets and budgets are read from again on resume
+    reported: bool = False  # whether those files ask for notifications or traces
     switched: tuple[str, ...] = ()  # the agents that flags made other than those files say
     self_review: bool = False
     daily: Allowance = field(default_factory=Allowance)
@@ -202,3 +203,4 @@ class Recheck:
     commit: str
     reference: str  # the commit whose tests it is held to
     target: str | None = None
+    pull_request: str | None = None  # its text, for opening one in place of moving the target

@@ -52,7 +52,7 @@ def describe(store: Store, run_id: str) -> Json:
     facts = _DEFAULT_FACTS | run.facts
     for child in children:
         facts |= child.facts.get("of_parent", {})  # what a child did to its parent's work, such as landing it
-    for internal in ("of_parent", "closed", "waiting"):
+    for internal in ("of_parent", "closed", "waiting", "claimed"):
         facts.pop(internal, None)
     if "branches" in facts:
         facts["branches"] = _tasks(store, run.id, children, _OF_BRANCH)
@@ -66,7 +66,7 @@ def describe(store: Store, run_id: str) -> Json:
         "goal": run.goal,
         "status": status,
         **facts,
-        **_advice(run, status, questions),
+        **advice(run, status, questions),
         **_after_repair(facts),
         "amendments": [{"text": sent.text, "state": sent.state} for sent in store.inbox.of(run.id, "interjection")],
         "questions": [{"id": asked.id, "run": asked.run_id, "text": asked.text} for asked in questions],
@@ -109,7 +109,7 @@ def _after_repair(facts: Json) -> Json:
     return {"next_step": f"A repair is ready: read `stretto diff {repair}`, `stretto land {repair}`, then {then}."}
 
 
-def _advice(run: RunRow, status: Status, questions: list[Message]) -> Json:
+def advice(run: RunRow, status: Status, questions: list[Message]) -> Json:
     resume = f"`stretto resume {run.id}`"
     if status == "interrupted":
         message = "The process that drove this run ended before the run did."

@@ -14,6 +14,7 @@ from stretto.store.migrations import MIGRATIONS
 
 APPLICATION_ID = int.from_bytes(b"Stre")
 LOCK_WAIT = 60.0
+ARRIVAL = "rowid"  # orders the events of all runs, since none is ever deleted and there is one writer at a time
 CHECKPOINT_PAGES = 1000  # SQLite's default
 
 

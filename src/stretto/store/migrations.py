@@ -126,4 +126,10 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
         "CREATE INDEX records_in_order ON records (scope, kind, position)",
         "CREATE INDEX records_by_subject ON records (scope, kind, subject, position)",
     ),
+    "views": (
+        "CREATE INDEX runs_by_status ON runs (status, created_at) WHERE parent_id IS NULL",
+        "CREATE INDEX runs_working ON runs (created_at) "
+        "WHERE kind IN ('loop', 'pipeline', 'stage', 'runner', 'repair')",
+        "CREATE INDEX runs_answering ON runs (created_at) WHERE kind = 'branch'",
+    ),
 }

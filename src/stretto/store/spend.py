@@ -47,6 +47,9 @@ class Spend:
         rows = self._query("SELECT failure, until, strikes, detail FROM agent_health WHERE agent = ?", agent)
         return Health(*rows[0]) if rows else None
 
+    def all_health(self) -> list[Health]:
+        return list(map(Health._make, self._query("SELECT failure, until, strikes, detail FROM agent_health")))
+
     def set_health(self, agent: str, health: Health | None) -> None:
         if health is None:
             self._query("DELETE FROM agent_health WHERE agent = ?", agent)

@@ -1,8 +1,9 @@
 """Runs and their journals. Each change of state is one named, atomic operation."""
 
 import json
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from stretto.core.errors import LeaseLost, NotFound
@@ -18,6 +19,7 @@ from stretto.store.spend import Spend
 from stretto.store.tallies import Tallies
 from stretto.store.tasks import Tasks
 from stretto.store.tree import ATTACHED, LINE
+from stretto.store.views import Views
 
 
 class RunRow(NamedTuple):
@@ -77,7 +79,7 @@ class Store:
         self._query = self.database.query
         self.inbox, self.spend, self.tasks = Inbox(self.database), Spend(self.database), Tasks(self.database)
         self.tallies, self.records = Tallies(self.database), Records(self.database)
-        self.ledgers = Ledgers(self.database)
+        self.ledgers, self.views = Ledgers(self.database), Views(self.database)
 
     # Runs
 
@@ -106,9 +108,14 @@ class Store:
         advice = f"did you mean {guess!r}?" if guess else "`stretto status` lists the runs."
         raise NotFound(f"There is no run named {run_id!r}; {advice}")
 
-    def roots(self, page: Page = EVERY) -> list[RunRow]:
-        """Runs without a parent, newest first."""
-        return self._runs("WHERE parent_id IS NULL ORDER BY created_at DESC LIMIT ? OFFSET ?", *page)
+    def roots(
+        self, page: Page = EVERY, statuses: Sequence[str] = (), search: str = "", but: Sequence[str] = ()
+    ) -> list[RunRow]:
+        """Runs without a parent, newest first. Each word of `search` is in the id or the goal. `but` names kinds."""
+        words = [f"%{re.sub('[!%_]', lambda match: '!' + match[0], word.lower())}%" for word in search.split()[:20]]
+        clause = "parent_id IS NULL" + f" AND status IN ({', '.join('?' * len(statuses))})" * bool(statuses)
+        clause += " AND kind != ?" * len(but) + " AND lower(id || ' ' || goal) LIKE ? ESCAPE '!'" * len(words)
+        return self._runs(f"WHERE {clause} ORDER BY created_at DESC LIMIT ? OFFSET ?", *statuses, *but, *words, *page)
 
     def children(self, run_id: str) -> list[RunRow]:
         return self._runs("WHERE parent_id = ? ORDER BY created_at", run_id)

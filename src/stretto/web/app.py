@@ -14,7 +14,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from stretto.api import remote
+from stretto.api import remote, watching
 from stretto.api.operations import MEANINGS, Operation
 from stretto.core import shapes
 from stretto.core.errors import DiskFull, Forbidden, Invalid, NotFound, StrettoError, explain
@@ -23,13 +23,13 @@ from stretto.ledger.book import Book
 from stretto.runtime.handle import Handle
 from stretto.runtime.link import Link
 from stretto.store.database import Locked
+from stretto.web.pages import NO_SNIFFING, add_pages
 
 STATUSES = {NotFound: 404, Invalid: 422, Forbidden: 403, Locked: 503, DiskFull: 507, StrettoError: 409}
 ERRORS = {
     **{401: "The token is missing or wrong.", 403: "The server does not allow it.", 404: "An id names nothing."},
     **{409: "The state, or the quality gate, refuses it.", 413: "The body is too large.", 422: "The input is invalid."},
 }
-NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 Cursor = Annotated[int, Query(ge=0, le=2**62, description="The id of the last event that the client has.")]
 LastEvent = Annotated[int | None, Header(ge=0, le=2**62, description="In place of `after`, on reconnecting.")]
 
@@ -45,10 +45,13 @@ def create_app(link: Link, book: Book) -> FastAPI:
         "responses": {code: {"model": Error, "description": meaning} for code, meaning in ERRORS.items()},
     }
 
-    @app.get("/")
-    def health() -> dict[str, str]:
-        """Say that the server is up. This alone needs no token."""
-        return {"status": "ok", "service": "stretto"}
+    add_pages(app, book, guarded)
+
+    @app.get("/stream", response_class=EventSourceResponse, **guarded)
+    async def firehose(after: Cursor | None = None, last_event_id: LastEvent = None) -> AsyncIterator[ServerSentEvent]:
+        """Stream the events of every run and ledger in brief, from a cursor on or else from now."""
+        async for cursor, event in watching.firehose(link, after if last_event_id is None else last_event_id):
+            yield ServerSentEvent(raw_data=json.dumps(event), id=str(cursor))
 
     @app.get("/events", response_class=EventSourceResponse, **guarded)
     async def ledger_events(

@@ -70,7 +70,8 @@ class Guard:
             return response
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         given = bearer.strip() if scheme.lower() == "bearer" else request.cookies.get(self.cookie)
-        if not self._is_token(given) and (request.method, request.scope["path"]) != ("GET", "/"):
+        request.scope["trusted"] = self._is_token(given)
+        if not request.scope["trusted"] and (request.method, request.scope["path"]) != ("GET", "/"):
             refusal = _refusal(401, "Send `Authorization: Bearer TOKEN`, with the token that `stretto serve` names.")
             refusal.headers["WWW-Authenticate"] = "Bearer"
             return refusal

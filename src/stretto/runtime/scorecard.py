@@ -1,0 +1,86 @@
+"""How each agent has done, from the journals. The report, the cockpit, a run's summary and `auto` all ask here."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from stretto.core.events import Json
+from stretto.core.text import count, dollars, duration
+from stretto.store.store import Store
+from stretto.store.views import ANSWERING, WORKING, Worked
+
+WINDOW = 500  # runs of each role
+ROLES = {"developer": WORKING, "worker": ANSWERING}
+
+
+@dataclass
+class _Sums:
+    label: str = ""
+    seconds: list[float] = field(default_factory=list)  # of each run that it worked in
+    verified: int = 0
+    dollars: float = 0.0
+    unpriced: int = 0
+    judged: int = 0
+    refused: int = 0
+
+
+def scorecard(store: Store, window: int = WINDOW) -> list[Json]:
+    """A row for each agent and role, best first. A cost that is not known is null, and never counts as cheap."""
+    rows: list[Json] = []
+    for role, kinds in ROLES.items():
+        sums: dict[str, _Sums] = defaultdict(_Sums)
+        for run in store.views.worked(kinds, window):
+            _add(sums, role, run)
+        rows += sorted((_row(key, role, each) for key, each in sums.items()), key=rank)
+    return rows
+
+
+def rank(row: Json) -> tuple[float, ...]:
+    cost = row["usd_per_verified_done"]
+    return math.inf if cost is None else cost, -row["verified_done"] / row["runs"], row["p95_seconds"]
+
+
+def _add(sums: dict[str, _Sums], role: str, run: Worked) -> None:
+    """An agent's word that it has finished is false if the next thing that anyone says of it is no."""
+    took_part: dict[str, _Sums] = {}
+    last = claimant = None
+    for event in run.events:
+        data = event.data
+        if event.kind == "usage" and data["role"] == role:
+            last = took_part[data["key"]] = sums[data["key"]]
+            last.label = last.label or data.get("label") or data["agent"]
+            last.dollars, last.unpriced = (
+                last.dollars + (data["cost_usd"] or 0),
+                last.unpriced + (data["cost_usd"] is None),
+            )
+        elif event.kind in ("developed", "answered"):
+            claimant = last if data.get("facts", {}).get("claimed", True) else None
+        elif event.kind != "usage" and claimant:
+            claimant.judged, claimant.refused = claimant.judged + 1, claimant.refused + (event.kind != "passed")
+            claimant = None
+    for each in took_part.values():
+        each.seconds.append(run.elapsed)
+    if last and run.status == "done" and (run.facts.get("verified") or run.facts.get("verdict") == "confirmed"):
+        last.verified += 1
+
+
+def _row(key: str, role: str, sums: _Sums) -> Json:
+    seconds = sorted(sums.seconds)
+    return {
+        **{"agent": sums.label, "key": key, "role": role, "runs": len(seconds), "verified_done": sums.verified},
+        "cost_usd": None if sums.unpriced else round(sums.dollars, 6),
+        "usd_per_verified_done": round(sums.dollars / sums.verified, 6)
+        if sums.verified and not sums.unpriced
+        else None,
+        "p95_seconds": round(seconds[math.ceil(0.95 * len(seconds)) - 1], 3),
+        **{"judged": sums.judged, "false_done": sums.refused},
+        "false_done_rate": round(sums.refused / sums.judged, 4) if sums.judged else None,
+    }
+
+
+def in_words(row: Json) -> str:
+    cost = row["usd_per_verified_done"]
+    each = f", {'cost unknown' if cost is None else f'{dollars(cost)} each'}" * bool(row["verified_done"])
+    false = f", false done {row['false_done']} of {row['judged']}" * bool(row["judged"])
+    verified = f"{row['verified_done']} of {count(row['runs'], 'run')} verified"
+    return f"{verified}{each}, p95 {duration(row['p95_seconds'])}{false}"

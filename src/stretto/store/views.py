@@ -1,0 +1,77 @@
+"""Reading across runs, for those who watch. Each query costs what it returns, however much is stored."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from stretto.core.events import Event, Json
+from stretto.store.database import ARRIVAL, Database
+
+WORKING = "kind IN ('loop', 'pipeline', 'stage', 'runner', 'repair')"
+ANSWERING = "kind = 'branch'"
+_EVENT = "seq, at, kind, step, data"
+
+
+class Arrival(NamedTuple):
+    """An event, with its place among those of all runs."""
+
+    cursor: int
+    run_id: str
+    event: Event
+
+
+class Worked(NamedTuple):
+    """A run that has ended, with the events that say who worked in it and how that was judged."""
+
+    status: str
+    elapsed: float
+    facts: Json
+    events: list[Event]
+
+
+class Views:
+    def __init__(self, database: Database) -> None:
+        self._query = database.query
+
+    def cursor(self) -> int:
+        return int(self._query(f"SELECT coalesce(max({ARRIVAL}), 0) FROM events")[0][0])
+
+    def arrivals(self, after: int, most: int) -> list[Arrival]:
+        sql = f"SELECT {ARRIVAL}, run_id, {_EVENT} FROM events WHERE {ARRIVAL} > ? ORDER BY {ARRIVAL} LIMIT ?"
+        return [Arrival(row[0], row[1], _event(row[2:])) for row in self._query(sql, after, most)]
+
+    def said(self, run_id: str, before: int, most: int) -> list[Event]:
+        """The last events that may have a line for a person, oldest first."""
+        rows = self._query(
+            f"SELECT {_EVENT} FROM events WHERE run_id = ? AND seq < ? AND kind != 'step_finished' "
+            """AND (kind IN ('phase', 'claimed') OR data LIKE '%"text": "%') ORDER BY seq DESC LIMIT ?""",
+            *(run_id, before, most),
+        )
+        return list(map(_event, reversed(rows)))
+
+    def counts(self) -> dict[str, int]:
+        """Of the top runs, by the status on their rows."""
+        sql = "SELECT status, count(*) FROM runs WHERE parent_id IS NULL AND kind != 'ledger' GROUP BY status"
+        return dict(self._query(sql))
+
+    def worked(self, kinds: str, most: int) -> list[Worked]:
+        """The latest runs of `WORKING` or `ANSWERING` kinds, less those that are under way."""
+        runs = self._query(
+            f"SELECT id, status, elapsed, facts FROM runs WHERE {kinds} AND status IN ('done', 'halted', 'stopped') "
+            "ORDER BY created_at DESC LIMIT ?",
+            most,
+        )
+        # Only the first two kinds have data that is wanted. An event without a step is a copy of a child's.
+        sql = (
+            "SELECT seq, at, kind, step, CASE WHEN kind IN ('usage', 'developed') THEN data ELSE '{}' END FROM events "
+            "WHERE run_id = ? AND kind IN ('usage', 'developed', 'answered', 'red', 'findings', 'passed') "
+            "AND step IS NOT NULL ORDER BY seq + 0"
+        )
+        return [
+            Worked(status, elapsed, json.loads(facts), list(map(_event, self._query(sql, id))))
+            for id, status, elapsed, facts in runs
+        ]
+
+
+def _event(row: Sequence[str]) -> Event:
+    return Event._make([*row[:-1], json.loads(row[-1])])

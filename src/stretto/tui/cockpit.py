@@ -1,0 +1,211 @@
+"""`stretto top`: the board of runs, the events of them all, and what they cost."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import ClassVar
+
+from rich.text import Text
+from textual import work
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.screen import ModalScreen
+from textual.widgets import DataTable, Footer, Input, RichLog, Static
+
+from stretto.api import watching
+from stretto.api.public import Handle
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.core.text import dollars, duration, one_line
+from stretto.ledger.book import Book
+from stretto.runtime.link import Link
+from stretto.runtime.scorecard import in_words, scorecard
+
+REFRESH_SECONDS = 0.25
+IDLE_REFRESHES = 8  # a driver that dies writes nothing, so the board is also read without news
+COLUMNS = ("RUN", "STATUS", "ROUND", "TIME", "COST", "GOAL")
+COLOURS = {"done": "green", "running": "cyan", "waiting": "magenta", "failed": "red", "stopped": "dim"}
+TONES = {
+    "red": "red",
+    "findings": "red",
+    "passed": "green",
+    "checked": "green",
+    "question": "magenta",
+    "activity": "dim",
+}
+STEERING = {
+    **{"p": "pause", "r": "resume", "s": "stop", "i": "interject", "a": "answer"},
+    **{"y": "approve", "k": "ask", "l": "land"},
+}
+
+
+def text(value: str, style: str = "", most: int = 300) -> Text:
+    """Never markup, and nothing that a terminal would obey."""
+    return Text(one_line(value, most), style, no_wrap=True, overflow="ellipsis")
+
+
+class Prompt(ModalScreen[str]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss('')", "Cancel")]
+
+    def __init__(self, question: str) -> None:
+        super().__init__()
+        self.question = question
+
+    def compose(self) -> ComposeResult:
+        with Vertical():
+            yield Static(Text(one_line(self.question, 1000)))
+            yield Input()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value.strip())
+
+
+class Cockpit(App[None]):
+    ENABLE_COMMAND_PALETTE = False
+    CSS = """
+    #head, #detail { height: auto; padding: 0 1; }
+    #detail { min-height: 2; max-height: 5; color: $text-muted; }
+    DataTable { height: 2fr; overflow-x: hidden; }
+    Horizontal { height: 2fr; }
+    DataTable, RichLog, #cost { border: round $primary 50%; background: $background; scrollbar-size: 1 1; }
+    RichLog { width: 3fr; overflow-x: hidden; }
+    #cost { width: 2fr; height: 100%; padding: 0 1; }
+    Prompt { align: center middle; }
+    Prompt Vertical { width: 80%; height: auto; padding: 1 2; border: round $primary; background: $surface; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(key, f"steer('{verb}')", verb) for key, verb in STEERING.items()),
+        Binding("q", "quit", "quit"),
+    ]
+
+    def __init__(self, book: Book, read_only: bool = False) -> None:
+        super().__init__()
+        self.book, self.store, self.read_only = book, book.store, read_only
+        self.runs: dict[str, Json] = {}
+        self.table: DataTable[Text] = DataTable(cursor_type="row")
+        self.events = RichLog(max_lines=1000, min_width=10)
+        self._news, self._ended = True, True
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="head")
+        yield self.table
+        yield Static(id="detail")
+        with Horizontal():
+            yield self.events
+            yield Static(id="cost")
+        yield Footer()
+
+    def on_mount(self) -> None:
+        self.parts = {name: self.query_one(f"#{name}", Static) for name in ("head", "detail", "cost")}
+        self.table.border_title, self.events.border_title, self.parts["cost"].border_title = "Runs", "Events", "Cost"
+        self.table.add_columns(*COLUMNS)
+        self._follow()
+        self._keep_current()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (action == "steer" and self.read_only)
+
+    def on_data_table_row_highlighted(self) -> None:
+        run = self._selected()
+        lines = (
+            (run["message"] or run["goal"], run["next_step"] or "")
+            if run
+            else ('No runs yet. Try `stretto run "GOAL"`.',)
+        )
+        self.parts["detail"].update(Text("\n".join(one_line(line, 400) for line in lines if line)))
+
+    @work
+    async def action_steer(self, verb: str) -> None:
+        if not (run := self._selected()):
+            return
+        handle, id = Handle(run["id"], self.store.home), run["id"]
+        asked = run["questions"][0]["text"] if run["questions"] else ""
+        questions = {
+            **{"interject": f"Tell {id}:", "answer": asked and f"{id} asks: {asked}", "ask": f"Ask about {id}:"},
+            **{"stop": f"Stop {id} for good? Type y.", "land": f"Merge {id} into its branch? Type y."},
+            "approve": run["awaiting_approval"] and f"Approve {run['awaiting_approval']} of {id}? Type y.",
+        }
+        reply = await self.push_screen_wait(Prompt(question)) if (question := questions.get(verb)) else None
+        worded = verb in ("interject", "answer", "ask")
+        if reply == "" or (reply and not worded and reply.lower() not in ("y", "yes")):
+            return
+        method: Callable[..., Awaitable[object]] = getattr(handle, verb)
+        try:
+            result = await (method(reply or "-") if worded else method())
+        except StrettoError as error:
+            self.notify(one_line(str(error), 600), severity="error", markup=False)
+        else:
+            said = result if isinstance(result, str) else getattr(result, "message", None) or f"{verb}: done"
+            self.notify(one_line(f"{id}: {said}", 2000), timeout=30 if verb == "ask" else 5, markup=False)
+        self._news = True
+
+    def _selected(self) -> Json | None:
+        return next(iter(list(self.runs.values())[self.table.cursor_row :]), None)
+
+    @work
+    async def _follow(self) -> None:
+        async with Link.open(self.store) as link:
+            async for _, event in watching.firehose(link, max(self.store.views.cursor() - 300, 0)):
+                self._news, self._ended = True, self._ended or event["kind"] == "ended"
+                if event["text"] and not event["copy"]:
+                    at = time.strftime("%H:%M:%S", time.localtime(event["at"]))
+                    line = Text.assemble(
+                        (f"{at} ", "dim"),
+                        text(event["run"], "bold", 24),
+                        " ",
+                        text(event["text"], TONES.get(event["kind"], "")),
+                    )
+                    self.events.write(line)
+
+    @work
+    async def _keep_current(self) -> None:
+        for tick in range(2**62):
+            if self._news or tick % IDLE_REFRESHES == 0:
+                self._news, ended, self._ended = False, self._ended, False
+                self._show(await asyncio.to_thread(watching.overview, self.store, limit=100))
+                if ended:
+                    self._show_record(await asyncio.to_thread(scorecard, self.store))
+            await asyncio.sleep(REFRESH_SECONDS)
+
+    def _show(self, overview: Json) -> None:
+        chosen, runs = self._selected(), {run["id"]: run for run in (*overview["needs"], *overview["runs"])}
+        if runs != self.runs or not runs:
+            self.runs, top = runs, self.table.scroll_y
+            self.table.clear().add_rows(map(_cells, runs.values()))
+            self.table.move_cursor(
+                row=list(runs).index(chosen["id"]) if chosen and chosen["id"] in runs else 0, scroll=False
+            )
+            self.table.scroll_y = top
+            self.on_data_table_row_highlighted()
+        tasks, needs = self.store.tasks.counts(self.book.scope), len(overview["needs"])
+        open_tasks = sum(
+            tasks.get(status, 0) for status in ("proposed", "accepted", "running", "review_ready", "lapsed")
+        )
+        self.parts["head"].update(
+            Text.assemble(
+                ("Stretto  ", "bold"),
+                (f"{needs} need{'s' * (needs == 1)} you", "bold magenta" if needs else "dim"),
+                f"  {overview['active']} active  {_cost(overview['today'])} today  {open_tasks} open in the ledger",
+                ("  read-only" * self.read_only, "yellow"),
+            )
+        )
+
+    def _show_record(self, rows: list[Json]) -> None:
+        lines = (Text.assemble(text(f"{row['agent']}, {row['role']}", "bold"), f"\n{in_words(row)}") for row in rows)
+        self.parts["cost"].update(Text("\n").join(lines) if rows else "No agent has finished a run yet.")
+
+
+def _cells(run: Json) -> tuple[Text, ...]:
+    why = run["reason"] if run["status"] == "halted" else run["phase"] if run["status"] == "running" else None
+    status = "asks you" if run["questions"] else run["status"] + (f": {why}" if why else "")
+    return (
+        text(f"{'! ' if run['needs'] else '  '}{run['id']}", "bold" if run["needs"] else "", 40),
+        text(status, COLOURS.get(run["status"], "yellow")),
+        *map(text, (str(run["rounds"] or ""), duration(run["elapsed"]), _cost(run["spent"]), run["goal"])),
+    )
+
+
+def _cost(spent: Json) -> str:
+    known = dollars(spent["known_cost_usd"])
+    return known if not spent["unpriced_calls"] else f"{known}+" if spent["known_cost_usd"] else "unknown"

@@ -1,0 +1,41 @@
+// The agents: how they have done, and whether they can work now.
+
+import { get, redraw } from "./client.js";
+import { h } from "./dom.js";
+import { meter, panel, pill, prose } from "./parts.js";
+import { dollars, duration, t } from "./words.js";
+
+export function agentsView() {
+  let health;
+  // Asking each CLI for its version is slow, so the page does not wait for it, and asks again only after a failure.
+  const examine = () => get("/health/agents").catch((error) => [{ name: "", state: "problem", detail: error.message }])
+    .then((found) => redraw((health = found)));
+  examine();
+  return {
+    concerns: (event) => ["ended", "failure"].includes(event.kind),
+    take: (event) => event.kind === "failure" && examine(),
+    load: () => get("/report"),
+    render: (report) => [
+      h(".heading", h("h1", t("Agents")), h("a.button", { href: "/report", download: "agents.json" }, t("Export JSON"))),
+      h(".stack",
+        panel("Record", report.agents.length ? record(report.agents) : h("small", t("No agent has finished a run yet."))),
+        panel("Health", health ? h("ul.tree.health", health.map((item) =>
+          h("li", h("span", item.name), h("small", item.detail, item.remedy && [" — ", prose(item.remedy)]), pill(item.state))))
+          : h("small", t("Loading…")))),
+    ],
+  };
+}
+
+function record(rows) {
+  const share = (row, name) => row[name] / Math.max(...rows.map((each) => each[name] ?? 0));
+  const cell = (value, bar, sample) => h("td", h("b", value), bar, h("small", sample));
+  return h("table.record",
+    h("thead", h("tr", ["Agent", "Dollars per verified-done", "p95 time", "False-done rate"].map((name) => h("th", t(name))))),
+    h("tbody", rows.map((row) =>
+      h("tr", h("td", row.agent, h("small", t(row.role))),
+        cell(!row.verified_done ? "–" : row.usd_per_verified_done === null ? t("unknown") : dollars(row.usd_per_verified_done),
+          meter(share(row, "usd_per_verified_done")), `${row.verified_done}/${row.runs} ${t("verified")}`),
+        cell(duration(row.p95_seconds), meter(share(row, "p95_seconds")), `${row.runs} ${t("runs")}`),
+        cell(row.judged ? `${Math.round(100 * row.false_done_rate)}%` : "–", meter(row.false_done_rate, "bad"),
+          `${row.false_done}/${row.judged} ${t("turns")}`)))));
+}

@@ -1,0 +1,48 @@
+// Building and updating the page. Text only ever becomes text nodes, so nothing that an agent wrote can be markup.
+
+const SVG = new Set(["svg", "g", "path", "rect", "text", "title", "circle"]);
+const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit", "ontoggle"];
+const OWNED_BY_USER = ["open"];
+
+/** `h("a.button", {href}, "Text")`. The attributes may be left out; children that are null or false are. */
+export function h(selector, ...rest) {
+  const [tag, ...classes] = selector.split(".");
+  const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  const name = tag.replace("svg:", "") || "div";
+  const node = SVG.has(tag) || tag.startsWith("svg:")
+    ? document.createElementNS("http://www.w3.org/2000/svg", name)
+    : document.createElement(name);
+  node.classList.add(...classes.filter(Boolean));
+  for (const [key, value] of Object.entries(attributes)) {
+    if (HANDLERS.includes(key)) node[key] = value;
+    else if (value != null && value !== false) node.setAttribute(key, value === true ? "" : value);
+  }
+  for (const child of rest.flat(Infinity)) if (child || child === 0) node.append(child);
+  return node;
+}
+
+/** Make `old` look like `fresh` in place, which keeps focus, selection, scrolling and what has been typed. */
+export function morph(old, fresh) {
+  if (old.nodeType === Node.TEXT_NODE) {
+    if (old.data !== fresh.data) old.data = fresh.data;
+    return;
+  }
+  for (const { name } of [...old.attributes]) {
+    if (!fresh.hasAttribute(name) && !OWNED_BY_USER.includes(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value && !OWNED_BY_USER.includes(name)) old.setAttribute(name, value);
+  }
+  for (const name of HANDLERS) if (old[name] || fresh[name]) old[name] = fresh[name];
+
+  const identity = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
+  const spare = Map.groupBy([...old.childNodes], identity);
+  const pairs = [...fresh.childNodes].map((child) => [spare.get(identity(child))?.shift(), child]);
+  for (const nodes of spare.values()) nodes.forEach((node) => node.remove());
+  let next = old.firstChild;
+  for (const [kept, child] of pairs) {
+    if (kept) morph(kept, child);
+    if (kept && kept === next) next = next.nextSibling;
+    else old.insertBefore(kept ?? child, next);
+  }
+}

@@ -1,0 +1,61 @@
+// A round: what the agent said, what the checks and the reviewers found, and what changed.
+
+import { get, redraw, runPath } from "./client.js";
+import { h } from "./dom.js";
+import { pill } from "./parts.js";
+import { t } from "./words.js";
+
+const MAX_LINES = 3000;
+const PLUMBING = /^(index |--- (a\/|\/dev\/null)|\+\+\+ (b\/|\/dev\/null))/;
+
+export const checks = (results) =>
+  h("ul.checks", results.map((check) =>
+    h(`li.${check.passed ? "good" : "bad"}`,
+      h("b", { "aria-label": t(check.passed ? "passed" : "failed") }, check.passed ? "✓" : "✗"),
+      h("span", h("code", check.command), " ",
+        h("small", [check.summary, check.hidden && t("hidden"), check.with_base_tests && t("with the base's tests")].filter(Boolean).join(" · "))))));
+
+export const roundOf = (round, latest, diff) =>
+  h("details.round", { open: latest, "data-key": round.number },
+    h("summary", h("b", `${t("Round")} ${round.round}`), h("code", round.commit.slice(0, 7)),
+      round.passed !== null && pill(round.passed ? "passed" : round.findings.length ? "findings" : "failed")),
+    round.account && h("p.said", round.account),
+    checks(round.checks),
+    h("ul.checks",
+      round.votes.map((vote) =>
+        h(`li.${vote.verdict === "pass" ? "good" : "warn"}`, h("b", vote.verdict === "pass" ? "✓" : "!"),
+          h("span", vote.reviewer, " ", h("small", t(vote.verdict ?? "unknown"))))),
+      round.findings.map((finding) => h("li.warn.finding", h("b", finding.id), h("span", finding.text)))),
+    round.start === round.commit ? h("small", t("Nothing changed.")) : diff(round.number, round.commit, latest));
+
+/** Returns what draws a round's diff, or the whole run's. Each is fetched once, when it is first opened. */
+export function diffs(id) {
+  const patches = new Map();
+  const wanted = new Set();
+
+  async function fetchOnce(key, round) {
+    if (patches.has(key)) return;
+    patches.set(key, [t("Loading…")]);
+    const patch = await get(runPath(id, "diff"), round ? { round } : {}).then(({ diff }) => diff, (error) => error.message);
+    patches.set(key, patch.trimEnd().split("\n", MAX_LINES + 1).filter((line) => !PLUMBING.test(line)));
+    redraw();
+  }
+
+  return (round, commit, open = false) => {
+    const key = `${round} ${commit}`;
+    const ontoggle = (event) => {
+      event.target.open ? wanted.add(round) : wanted.delete(round);
+      redraw();
+    };
+    if (wanted.has(round)) fetchOnce(key, round);
+    const lines = wanted.has(round) ? patches.get(key) : [];
+    return h("details.patch", { open, ontoggle }, h("summary", t("Diff")),
+      h("pre", { tabindex: 0 }, lines.map(coloured)),
+      lines.length > MAX_LINES * 0.9 && h("small", `${t("The rest is left out; see")} `, h("code", `stretto diff ${id}`)));
+  };
+}
+
+function coloured(line) {
+  if (line.startsWith("diff --git ")) return h("span.file", line.slice(line.lastIndexOf(" b/") + 3));
+  return h(`span.${{ "+": "added", "-": "removed", "@": "hunk" }[line[0]] ?? ""}`, line.slice(0, 2000) || " ");
+}

@@ -1,0 +1,145 @@
+// One run: where it stands, its parts, its rounds, and its journal as it is written.
+
+import { LIVE, composer, controls } from "./actions.js";
+import { get, redraw, runLink, runPath } from "./client.js";
+import { h } from "./dom.js";
+import { graph, meter, panel, pill, prose, status, tone } from "./parts.js";
+import { checks, diffs, roundOf } from "./rounds.js";
+import { ago, clock, compact, cost, duration, t } from "./words.js";
+
+const KEPT = { events: 300, activity: 200, parts: 200 };
+
+export function runView(id) {
+  const events = new Map();
+  const diff = diffs(id);
+  let [activity, room, fresh] = [[], KEPT.events, true];
+
+  function take(event) {
+    if (event.kind === "activity") {
+      if (activity.some((each) => each.run === event.run && each.seq === event.seq)) return;
+      activity = [...activity, event].sort((a, b) => a.at - b.at || a.seq - b.seq).slice(-KEPT.activity);
+    } else if (event.run === id) {
+      events.set(event.seq, event);
+    }
+  }
+
+  async function earlier() {
+    room += KEPT.events;
+    (await get(runPath(id, "timeline"), { before: Math.min(...events.keys()) })).forEach(take);
+    redraw();
+  }
+
+  return {
+    concerns: (event) => event.run === id || event.run.startsWith(`${id}.`),
+    take,
+    async load() {
+      const [run, timeline, rounds, spend] = await Promise.all(["", "timeline", "rounds", "spend"].map((part) => get(runPath(id, part))));
+      timeline.forEach(take);
+      // What the parts are doing comes by the stream, so their past is read only at first.
+      const busy = fresh ? run.children.filter((child) => LIVE.includes(child.status)).slice(0, 4) : [];
+      fresh = false;
+      for (const child of busy) (await get(runPath(child.id, "timeline"), { limit: 20 })).forEach(take);
+      return { run, rounds, spend };
+    },
+    render({ run, rounds, spend }) {
+      const said = [...events.values()].sort((a, b) => a.seq - b.seq).slice(-room);
+      const takesMessages = !["done", "stopped"].includes(run.status) && !["verify", "land", "command"].includes(run.kind);
+      return [
+        heading(run),
+        banner(run),
+        phases(run, said.findLast((event) => event.phase)?.phase),
+        h(".columns", { "data-key": id },
+          h(".stack",
+            (run.goal.includes("\n") || run.goal.length > 140) && panel("Goal", h("p.said", run.goal)),
+            parts(run),
+            run.answer && !rounds.length && panel("Result", h("p.said", run.answer)),
+            run.checks?.length > 0 && !rounds.length && panel("Checks", checks(run.checks)),
+            rounds.length > 0 && panel("Rounds", rounds.toReversed().map((each, index) => roundOf(each, !index, diff))),
+            run.branch && run.commit !== run.base && rounds.length !== 1 && panel("The whole change", diff(null, run.commit)),
+            spend.length > 0 && panel("Spend", spending(spend, run.usage))),
+          h(".stack",
+            panel("Timeline",
+              feed("timeline", said[0]?.seq > 1 && h("li", h("button.quiet", { onclick: earlier }, t("Earlier"))),
+                said.filter((event) => event.text).map(entry)),
+              takesMessages && composer(run)),
+            (activity.length > 0 || LIVE.includes(run.status)) && panel("Agent activity", feed("activity", activity.map((event) =>
+              h("li", { "data-key": `${event.run} ${event.seq}` }, h("b", event.run.slice(id.length + 1) || t(event.role)), " ", event.text)))),
+            run.amendments.length > 0 && panel("Amendments", run.amendments.map((each) => h("p.amendment", pill(each.state), each.text))))),
+      ];
+    },
+  };
+}
+
+const heading = (run) =>
+  h("header.run",
+    h(".meta", status(run), run.status === "done" && run.commit && pill(run.verified ? "verified" : "not verified"),
+      run.landed && pill("landed"), h("code", run.id), run.commit && h("code", run.commit.slice(0, 7)),
+      h("span", ago(run.created_at), !LIVE.includes(run.status) && ` · ${duration(run.elapsed)}`),
+      run.parent && h("a", { href: runLink(run.parent) }, `${t("Part of")} ${run.parent}`)),
+    h("h1", run.goal.trim().split("\n")[0].slice(0, 140)),
+    h(".buttons", controls(run),
+      h("a.button", { href: runPath(run.id, "receipt"), target: "_blank" }, t("Receipt")),
+      h("a.button", { href: runPath(run.id, "export"), download: `${run.id}.json` }, t("Export JSON"))));
+
+function banner(run) {
+  const asked = run.questions.map((question) =>
+    h(".banner.ask", { "data-key": `question ${question.id}` }, h("p", question.text), composer(run, question)));
+  return asked.length ? asked : run.message && h(`.banner.${tone(run.status)}`, { "data-key": "message" },
+    h("p", prose(run.message)), run.next_step && h("small", prose(run.next_step)));
+}
+
+function stepsOf(run) {
+  if (run.branches) return ["planning", "fanning out", "synthesizing"];
+  if (["verify", "land"].includes(run.kind)) return ["checking"];
+  if (run.mode === "chain") return run.phases;
+  if (!run.branch) return [];
+  const work = run.mode === "plan" ? "running tasks" : run.mode === "race" ? "racing" : run.stages ? "running stages" : "developing";
+  const names = { planning: ["planning"], discuss: ["proposing"], dev: [work, "checking", "reviewing"], review: ["checking", "reviewing"] };
+  return ["setting up", ...(run.phases ?? ["dev"]).flatMap((name) => names[name] ?? []), ...(run.kind === "stage" ? ["merging"] : [])];
+}
+
+function phases(run, last) {
+  const current = run.phase ?? last;
+  const steps = [...new Set([...stepsOf(run), current].filter(Boolean))];
+  const at = run.status === "done" ? steps.length + 1 : Math.max(steps.indexOf(current), 0);
+  const state = (index) => (index < at ? ".good" : index === at ? `.current.${tone(run.status)}` : "");
+  const round = run.rounds > 0 && `${t("Round")} ${run.rounds}${run.kind === "loop" ? `/${run.limits.max_iterations}` : ""}`;
+  return h("ol.phases", { "aria-label": t("Phases") }, [...(steps.length ? steps : ["working"]), "done"].map((name, index) =>
+    h(`li${state(index)}`, { "aria-current": index === at && "step" }, h("span", t(name)), index === at && h("small", round))));
+}
+
+function parts(run) {
+  const own = run.stages ?? run.branches ?? [];
+  const others = run.children.filter((child) => !own.some((part) => part.run === child.id));
+  const row = (id, label, word, text) =>
+    h("li", { "data-key": label }, id ? h("a", { href: runLink(id) }, label) : h("span", label), h("small", text), pill(word));
+  const urgent = own.toSorted((a, b) => ["done", "queued"].includes(a.status) - ["done", "queued"].includes(b.status));
+  const shown = own.length > KEPT.parts ? urgent.slice(0, KEPT.parts) : own;
+  const nodes = shown.map((each) => ({ ...each, needs: run.graph?.[each.id] ?? [], link: each.run && runLink(each.run) }));
+  const rest = own.length > shown.length && h("small", `${own.length - shown.length} ${t("more")}`);
+  return [
+    run.stages && panel("Stages", graph(nodes), rest),
+    run.branches?.length > 0 && panel("Branches", h("ul.tree", shown.map((each) => row(each.run, each.id, each.verdict ?? each.status, each.task))), rest),
+    others.length > 0 && others.length < KEPT.parts &&
+      panel("Child runs", h("ul.tree", others.map((child) => row(child.id, child.id, child.status, child.kind)))),
+  ];
+}
+
+/** Reversed twice, which is what keeps a list scrolled to its end while the user has not scrolled it. */
+const feed = (name, ...entries) =>
+  h(`.feed.${name}`, { tabindex: 0, role: "log", "aria-live": name === "activity" ? "off" : null },
+    h("ol", entries, !entries.flat().some(Boolean) && h("li", t("Nothing yet."))));
+
+const entry = (event) =>
+  h(`li.${tone(event.kind)}`, { "data-key": event.seq }, h("time", clock(event.at)), h("span", prose(event.text)));
+
+function spending(rows, total) {
+  const most = Math.max(...rows.map((row) => row.seconds));
+  const line = (name, usage, bar) =>
+    h("tr", h("td", name), h("td.wide", bar), h("td", `${usage.calls} ${t("calls")}`),
+      h("td.optional", `${compact(usage.input_tokens + usage.output_tokens)} ${t("tokens")}`),
+      h("td", cost(usage.known_cost_usd, usage.cost_usd === null)));
+  return h("table.spend",
+    h("tbody", rows.map((row) => line([row.agent, h("small", t(row.role))], row, [meter(row.seconds / most), h("small", duration(row.seconds))]))),
+    h("tfoot", line(t("Total"), total)));
+}

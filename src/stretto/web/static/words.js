@@ -1,0 +1,65 @@
+// The page's own words. The English is the key. What Stretto and the agents say of a run is shown as it was said.
+
+const CHINESE = {
+  "Runs": "运行", "Ledger": "任务账本", "Agents": "智能体", "New run": "新建运行", "Live": "实时", "Reconnecting": "正在重连",
+  "Switch theme": "切换主题", "Switch language": "切换语言", "Skip to content": "跳到正文", "Loading…": "加载中…",
+  "Needs you": "需要你处理", "Nothing needs you.": "暂无需要你处理的事项。", "Show all that halted": "查看全部中止的运行",
+  "Active": "进行中", "Spent today": "今日花费", "Search runs": "搜索运行", "Newer": "较新", "Older": "较早",
+  "all": "全部", "active": "进行中", "No runs yet. Start one here, or with": "还没有运行。可在此新建，或执行",
+  "No run matches.": "没有匹配的运行。", "Run": "运行", "Status": "状态", "Rounds": "轮次", "Time": "耗时", "Cost": "花费",
+  "Started": "开始于", "unknown": "未知", "question": "提问", "approval": "待批准", "halt": "已中止", "Open": "查看",
+  "queued": "排队中", "running": "运行中", "paused": "已暂停", "waiting": "等待中", "interrupted": "已中断", "done": "已完成",
+  "halted": "已中止", "stopped": "已停止", "failed": "失败", "blocked": "受阻", "parked": "已搁置", "waived": "已豁免",
+  "cancelled": "已取消", "completed": "已完成", "ready": "可领取", "in progress": "进行中", "review": "评审",
+  "verified": "已验证", "not verified": "未验证", "landed": "已合入", "confirmed": "已确认", "refuted": "被驳回",
+  "unverifiable": "无法验证", "delivered": "已送达", "refused": "被拒绝", "passed": "通过", "pass": "通过", "findings": "有问题",
+  "max iterations": "轮次用尽", "approval pending": "等待批准", "budget": "预算用尽", "wall clock": "时间用尽", "plateau": "停滞",
+  "oscillation": "来回反复", "stalemate": "僵持", "no change": "没有改动", "tests changed": "测试被改动", "risk": "风险",
+  "no verdict": "没有结论", "agent failed": "智能体失败", "setup failed": "准备失败", "conflict": "冲突", "checks failed": "检查未通过",
+  "setting up": "准备", "planning": "规划", "proposing": "提案", "developing": "开发", "checking": "检查", "reviewing": "评审",
+  "merging": "合并", "running stages": "执行阶段", "running tasks": "执行任务", "racing": "竞赛", "choosing": "择优",
+  "fanning out": "分发", "synthesizing": "汇总", "working": "执行",
+  "Pause": "暂停", "Resume": "继续", "Stop": "停止", "Approve": "批准", "Land": "合入", "Verify": "复验", "Fork": "分叉",
+  "Ask": "询问", "Answer": "回答", "Send": "发送", "Start": "开始", "Cancel": "取消", "Close": "关闭", "Receipt": "凭据",
+  "Export JSON": "导出 JSON", "Your answer": "你的回答", "Correct the run…": "纠正此次运行…", "Interrupt the turn": "打断当前回合",
+  "Sent.": "已发送。", "Stop this run for good? Its work is kept.": "要彻底停止此运行吗？已有成果会保留。",
+  "Merge this work, if the merged result passes its checks?": "若合并结果通过检查，是否合入？",
+  "Into branch": "目标分支", "Open a pull request instead": "改为创建拉取请求", "Question": "问题", "Goal": "目标",
+  "Developer": "开发者", "Reviewer": "评审者", "Mode": "模式", "Budget in dollars": "预算（美元）", "Rounds in all": "总轮次",
+  "Minutes in all": "总分钟数", "Instruction": "指令", "After round": "从此轮之后", "Checks, one on each line": "检查命令，每行一条",
+  "As configured": "按配置", "Unchanged": "不变", "Phases": "阶段进度", "Stages": "阶段", "Branches": "分支任务",
+  "Child runs": "子运行", "Round": "轮次", "Diff": "差异", "Timeline": "时间线", "Agent activity": "智能体动态",
+  "Spend": "花费", "Amendments": "补充要求", "Result": "结果", "Checks": "检查", "Nothing changed.": "没有改动。",
+  "The rest is left out; see": "其余已省略，请见", "Nothing yet.": "暂无内容。", "Earlier": "更早", "Part of": "隶属于",
+  "hidden": "隐藏", "with the base's tests": "使用基线测试", "calls": "次调用", "tokens": "词元", "Total": "合计",
+  "The whole change": "全部改动", "Dependencies": "依赖关系", "Open conflicts": "未解决的冲突", "All plans": "全部计划",
+  "Plan": "计划", "after": "依赖", "awaits approval": "等待批准", "more": "更多", "blocking": "阻塞",
+  "No tasks yet. Add one with": "还没有任务。添加方式：", "Health": "健康状况", "Record": "历史表现", "Agent": "智能体",
+  "Dollars per verified-done": "每次验证完成的花费", "p95 time": "p95 耗时", "False-done rate": "虚报完成率",
+  "runs": "次运行", "turns": "个回合", "ok": "正常", "absent": "未安装", "warning": "警告", "problem": "故障",
+  "developer": "开发者", "reviewer": "评审者", "planner": "规划者", "worker": "执行者", "verifier": "验证者",
+  "synthesizer": "汇总者", "No agent has finished a run yet.": "还没有智能体完成过运行。",
+};
+
+export const language = () => localStorage.language ?? (navigator.language.startsWith("zh") ? "zh" : "en");
+export const t = (english) => (language() === "zh" && Object.hasOwn(CHINESE, english) ? CHINESE[english] : english);
+export const dollars = (amount) => `$${amount.toFixed(amount >= 0.01 || !amount ? 2 : 4)}`;
+export const clock = (at) => new Date(at * 1000).toLocaleTimeString("en-GB");
+export const compact = (number) => number.toLocaleString(language(), { notation: "compact" });
+
+/** A cost of which some calls are unknown is a floor. */
+export const cost = (known, partial) => (!partial ? dollars(known) : known ? `${dollars(known)}+` : t("unknown"));
+
+const unitOf = (seconds) =>
+  [["day", 86400], ["hour", 3600], ["minute", 60]].find(([, size]) => seconds >= size) ?? ["second", 1];
+
+export function duration(seconds) {
+  const [unit, size] = unitOf(seconds);
+  return (seconds / size).toLocaleString(language(), { style: "unit", unit, maximumFractionDigits: 1 });
+}
+
+export function ago(at) {
+  const seconds = Math.max(Date.now() / 1000 - at, 1);
+  const [unit, size] = unitOf(seconds);
+  return new Intl.RelativeTimeFormat(language(), { style: "short" }).format(-Math.floor(seconds / size), unit);
+}
