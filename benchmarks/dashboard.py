@@ -60,7 +60,7 @@ def served(stack, options):
 
 
 def first_page(browser, link):
-    with browser.new_context() as context:
+    with browser.new_context(bypass_csp=True) as context:
         page = context.new_page()
         page.goto(link, wait_until="commit")
         return page.wait_for_function("document.querySelector('.runs tbody tr') && performance.now()").json_value()

@@ -13,7 +13,7 @@ from stretto.tui.cockpit import Cockpit
 def operate(rig, script, read_only=False):
     async def main():
         app = Cockpit(open_book(project=rig.repo), read_only)
-        async with app.run_test(size=(140, 40)) as pilot:
+        async with app.run_test(size=(140, 40), notifications=True) as pilot:
 
             async def see(*texts):
                 deadline = time.monotonic() + 30
