@@ -68,7 +68,7 @@ def first_page(browser, link):
 
 def latencies(browser, link, command, options):
     """From the moment that the driver made an event to the moment that its line was in the page."""
-    env = options["env"] | {"ROUNDS": "60", "FLOOD": "sleep 0.2"}
+    env = options["env"] | {"ROUNDS": "40", "FLOOD": "sleep 1"}
     with subprocess.Popen(
         [*command, "--id", "live"], cwd=options["cwd"], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     ) as run:
@@ -95,7 +95,8 @@ def main(folder, stack):
         few, many = map(statistics.median, zip(*([sample(0), sample(1)] for _ in range(TURNS)), strict=True))
         print(f"{name}: {many:.0f} ms with {MANY:,} runs, {few:.0f} ms with {FEW}, ratio {many / few:.2f}", flush=True)
     taken = latencies(browser, links[1], *stores[1])
-    print(f"An event on the page: {statistics.quantiles(taken, n=20)[-1]:.0f} ms at p95, of {len(taken)}")
+    print(f"An event on the page: {statistics.quantiles(taken, n=20)[-1]:.0f} ms at p95, of {len(taken)}", end="")
+    print(f"; the median is {statistics.median(taken):.0f} ms")
 
 
 if __name__ == "__main__":

@@ -105,7 +105,8 @@ def rounds(store: Store, run_id: Id) -> list[Json]:
     row = store.get(run_id)
     start = commit = row.facts.get("base") if store.top(run_id) != run_id else _start_of(store, row)
     found: list[Json] = []
-    for event in store.events(run_id):
+    kinds = ("start", "commit", "developed", "checked", "red", "passed", "findings")
+    for event in sorted(event for kind in kinds for event in store.events(run_id, kind=kind)):
         facts = event.data.get("facts", {})
         commit = facts.get("commit", commit)
         if "base" in facts and not found:

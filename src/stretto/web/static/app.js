@@ -8,7 +8,7 @@ import { home } from "./home.js";
 import { ledgerView } from "./ledger.js";
 import { prose } from "./parts.js";
 import { runView } from "./run.js";
-import { language, t } from "./words.js";
+import { language, switchLanguage, t } from "./words.js";
 
 const VIEWS = { "": home, run: runView, ledger: ledgerView, agents: agentsView };
 const TABS = { "": "Runs", ledger: "Ledger", agents: "Agents" };
@@ -41,14 +41,14 @@ async function load(mine = page) {
       mine.error = error.message;
     }
     draw();
-    await new Promise((resolve) => setTimeout(resolve, 100 + 3 * (performance.now() - began)));
+    await new Promise((resolve) => setTimeout(resolve, 150 + 6 * (performance.now() - began)));
   }
   mine.loading = false;
 }
 
 function draw() {
   const dark = (localStorage.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light")) === "dark";
-  const set = (name, value) => () => draw(localStorage.setItem(name, value));
+  const switchTheme = () => draw((localStorage.theme = dark ? "light" : "dark"));
   const tab = ([name, label]) =>
     h("a", { href: `#/${name}`, "aria-current": name === page.name.replace("run", "") && "page" },
       t(label), !name && needs > 0 && h("span.count", needs));
@@ -61,8 +61,8 @@ function draw() {
       h("a.brand", { href: "#/", "aria-label": "Stretto" }, h("img", { src: "/static/icon.svg", alt: "" }), h("span", "Stretto")),
       h("nav", Object.entries(TABS).map(tab)),
       h(`span.link.${connected ? "good" : "warn"}`, h("span", t(connected ? "Live" : "Reconnecting"))),
-      h("button.quiet", { "aria-label": t("Switch language"), onclick: set("language", lang === "zh" ? "en" : "zh") }, lang === "zh" ? "EN" : "中文"),
-      h("button.quiet.theme", { "aria-label": t("Switch theme"), onclick: set("theme", dark ? "light" : "dark") }),
+      h("button.quiet", { "aria-label": t("Switch language"), onclick: () => draw(switchLanguage()) }, lang === "zh" ? "EN" : "中文"),
+      h("button.quiet.theme", { "aria-label": t("Switch theme"), onclick: switchTheme }),
       h("button.primary", { onclick: startRun }, t("New run"))),
     h("main", { tabindex: -1, "data-key": page.key },
       page.error && h("p.banner.bad", { role: "alert", "data-key": "error" }, prose(page.error)),
@@ -79,8 +79,8 @@ function listen() {
   stream.onmessage = ({ data }) => {
     const event = JSON.parse(data);
     if (page.view.concerns?.(event) ?? !event.run.startsWith("ledger:")) {
-      if (page.view.take) {
-        page.view.take(event);
+      page.view.take?.(event);
+      if (page.view.take && event.text) {
         page.frame ??= setTimeout(() => draw((page.frame = null)));
       }
       if (event.kind !== "activity") load();

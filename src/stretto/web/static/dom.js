@@ -21,11 +21,22 @@ export function h(selector, ...rest) {
   return node;
 }
 
+/** Stands for an element that `build` makes only when its `version` is not the one on the page. */
+export const lazy = (tag, key, version, build) => Object.assign(h(tag, { "data-key": key }), { version, build });
+
 /** Make `old` look like `fresh` in place, which keeps focus, selection, scrolling and what has been typed. */
 export function morph(old, fresh) {
   if (old.nodeType === Node.TEXT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;
+  }
+  if (fresh.build) {
+    if (old.version === fresh.version) return;
+    const built = fresh.build();
+    built.dataset.key = fresh.dataset.key;
+    if (old.version === undefined) old.toggleAttribute("open", built.hasAttribute("open"));
+    old.version = fresh.version;
+    return morph(old, built);
   }
   for (const { name } of [...old.attributes]) {
     if (!fresh.hasAttribute(name) && !OWNED_BY_USER.includes(name)) old.removeAttribute(name);
@@ -41,8 +52,9 @@ export function morph(old, fresh) {
   for (const nodes of spare.values()) nodes.forEach((node) => node.remove());
   let next = old.firstChild;
   for (const [kept, child] of pairs) {
-    if (kept) morph(kept, child);
-    if (kept && kept === next) next = next.nextSibling;
-    else old.insertBefore(kept ?? child, next);
+    const node = kept ?? child.cloneNode(false);
+    morph(node, child);
+    if (node === next) next = next.nextSibling;
+    else old.insertBefore(node, next);
   }
 }

@@ -1,9 +1,9 @@
 // A round: what the agent said, what the checks and the reviewers found, and what changed.
 
 import { get, redraw, runPath } from "./client.js";
-import { h } from "./dom.js";
+import { h, lazy } from "./dom.js";
 import { pill } from "./parts.js";
-import { t } from "./words.js";
+import { language, t } from "./words.js";
 
 const MAX_LINES = 3000;
 const PLUMBING = /^(index |--- (a\/|\/dev\/null)|\+\+\+ (b\/|\/dev\/null))/;
@@ -15,8 +15,13 @@ export const checks = (results) =>
       h("span", h("code", check.command), " ",
         h("small", [check.summary, check.hidden && t("hidden"), check.with_base_tests && t("with the base's tests")].filter(Boolean).join(" · "))))));
 
-export const roundOf = (round, latest, diff) =>
-  h("details.round", { open: latest, "data-key": round.number },
+/** The latest comes open, and stays so for a round more, in case it is being read. */
+export const roundOf = (round, age, diff) =>
+  lazy("details", `${round.number} ${age < 2}`, `${language()} ${diff.state(round.number)} ${age < 2 && JSON.stringify(round)}`,
+    () => build(round, !age, diff));
+
+const build = (round, latest, diff) =>
+  h("details.round", { open: latest },
     h("summary", h("b", `${t("Round")} ${round.round}`), h("code", round.commit.slice(0, 7)),
       round.passed !== null && pill(round.passed ? "passed" : round.findings.length ? "findings" : "failed")),
     round.account && h("p.said", round.account),
@@ -41,7 +46,8 @@ export function diffs(id) {
     redraw();
   }
 
-  return (round, commit, open = false) => {
+  const loaded = (round) => [...patches.keys()].filter((key) => key.startsWith(`${round} `)).map((key) => patches.get(key).at(-1));
+  const draw = (round, commit, open = false) => {
     const key = `${round} ${commit}`;
     const ontoggle = (event) => {
       event.target.open ? wanted.add(round) : wanted.delete(round);
@@ -50,9 +56,10 @@ export function diffs(id) {
     if (wanted.has(round)) fetchOnce(key, round);
     const lines = wanted.has(round) ? patches.get(key) : [];
     return h("details.patch", { open, ontoggle }, h("summary", t("Diff")),
-      h("pre", { tabindex: 0 }, lines.map(coloured)),
+      lazy("pre", "lines", lines, () => h("pre", { tabindex: 0 }, lines.map(coloured))),
       lines.length > MAX_LINES * 0.9 && h("small", `${t("The rest is left out; see")} `, h("code", `stretto diff ${id}`)));
   };
+  return Object.assign(draw, { state: (round) => `${wanted.has(round)} ${loaded(round)}` });
 }
 
 function coloured(line) {

@@ -2,7 +2,7 @@
 
 import { LIVE, composer, controls } from "./actions.js";
 import { get, redraw, runLink, runPath } from "./client.js";
-import { h } from "./dom.js";
+import { h, lazy } from "./dom.js";
 import { graph, meter, panel, pill, prose, status, tone } from "./parts.js";
 import { checks, diffs, roundOf } from "./rounds.js";
 import { ago, clock, compact, cost, duration, t } from "./words.js";
@@ -54,7 +54,7 @@ export function runView(id) {
             parts(run),
             run.answer && !rounds.length && panel("Result", h("p.said", run.answer)),
             run.checks?.length > 0 && !rounds.length && panel("Checks", checks(run.checks)),
-            rounds.length > 0 && panel("Rounds", rounds.toReversed().map((each, index) => roundOf(each, !index, diff))),
+            rounds.length > 0 && panel("Rounds", rounds.toReversed().map((each, index) => roundOf(each, index, diff))),
             run.branch && run.commit !== run.base && rounds.length !== 1 && panel("The whole change", diff(null, run.commit)),
             spend.length > 0 && panel("Spend", spending(spend, run.usage))),
           h(".stack",
@@ -131,7 +131,7 @@ const feed = (name, ...entries) =>
     h("ol", entries, !entries.flat().some(Boolean) && h("li", t("Nothing yet."))));
 
 const entry = (event) =>
-  h(`li.${tone(event.kind)}`, { "data-key": event.seq }, h("time", clock(event.at)), h("span", prose(event.text)));
+  lazy("li", event.seq, 1, () => h(`li.${tone(event.kind)}`, h("time", clock(event.at)), h("span", prose(event.text))));
 
 function spending(rows, total) {
   const most = Math.max(...rows.map((row) => row.seconds));

@@ -41,10 +41,14 @@ const CHINESE = {
   "synthesizer": "汇总者", "No agent has finished a run yet.": "还没有智能体完成过运行。",
 };
 
-export const language = () => localStorage.language ?? (navigator.language.startsWith("zh") ? "zh" : "en");
+let chosen = localStorage.language ?? (navigator.language.startsWith("zh") ? "zh" : "en");
+const TIME = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+
+export const language = () => chosen;
+export const switchLanguage = () => (localStorage.language = chosen = chosen === "zh" ? "en" : "zh");
 export const t = (english) => (language() === "zh" && Object.hasOwn(CHINESE, english) ? CHINESE[english] : english);
 export const dollars = (amount) => `$${amount.toFixed(amount >= 0.01 || !amount ? 2 : 4)}`;
-export const clock = (at) => new Date(at * 1000).toLocaleTimeString("en-GB");
+export const clock = (at) => TIME.format(at * 1000);
 export const compact = (number) => number.toLocaleString(language(), { notation: "compact" });
 
 /** A cost of which some calls are unknown is a floor. */
