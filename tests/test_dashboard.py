@@ -118,6 +118,23 @@ def test_runs_are_started_by_keyboard_approved_forked_stopped_and_found(rig, vis
     expect(page.get_by_text("No run matches.")).to_be_visible()
 
 
+def test_a_stage_is_cancelled_and_retried_and_a_failed_landing_needs_the_user(rig, visit):
+    rig.configure(f"{HOLD}; {FIX}", PASS, dag=[{"name": "api", "task": "One"}])
+    rig.start_run()
+    rig.noted("holding")
+    page, rig.detached = visit("run/job"), True
+    button(page.locator(".tree"), "Cancel").click()
+    expect(page.locator(".banner")).to_contain_text("lacks api")
+    rig.release()
+    button(page, "Retry").click()
+    expect(page.locator(".meta")).to_contain_text("verified")
+    rig.commit({"calc.py": "conflicting\n"})
+    assert rig.cli("land", "job").code == 2
+    expect(page.get_by_text("did not succeed")).to_be_visible()
+    page.get_by_role("link", name="Runs").click()
+    expect(page.locator(".need")).to_contain_text("conflicts with main")
+
+
 def test_stages_the_ledger_and_agents_in_both_themes_and_languages_on_a_phone(rig, ledger, visit):
     stages = [{"name": "api", "task": "One"}, {"name": "docs", "task": "Two", "dependencies": ["api"]}]
     rig.configure(f"{FIX}; touch $STRETTO_RUN", PASS, dag=stages)

@@ -101,6 +101,7 @@ def test_serve_reports_a_driver_that_died_with_its_courier(rig, receiver):
 def test_a_detached_run_reports_that_its_driver_died(rig, receiver):
     rig.configure(f"{HOLD}; {FIX}", PASS, notify=["${HOOK}"])
     rig.run("--detach")
+    rig.pipeline.unlink()
     rig.noted("holding")
     os.kill(pid_of(store(rig).get("job").owner), signal.SIGKILL)
     receiver.heard("lost its process, and was started again")
@@ -113,6 +114,13 @@ def test_a_url_that_cannot_be_used_is_refused_unquoted_before_any_call(rig):
         rig.configure(FIX, PASS, notify=[url])
         result = rig.run()
         assert result.code == 1 and cause in result.err and "hunter2" not in result.err and not rig.calls("developer")
+
+
+def test_a_secret_in_the_goal_is_not_in_the_id(rig):
+    rig.agent("developer", FIX, env={"MY_TOKEN": "s3cr3tpw99"})
+    rig.configure(reviewer=PASS)
+    result = rig.cli("run", "Rotate s3cr3tpw99", "--pipeline", rig.pipeline, "--json")
+    assert result.ending == DONE and "s3cr3tpw99" not in result.out
 
 
 def test_the_run_tree_is_traced(rig, receiver):

@@ -27,7 +27,7 @@ async def add(
     lanes = [key.partition(".")[2] for key in spec.panel("worker")]
     if agent and agent not in lanes:
         raise StrettoError(f"Run {run_id} has no agent {agent!r}; it has {', '.join(lanes)}.")
-    text = Masker(users_secrets()).text(read_argument(prompt, "The prompt"))
+    text = Masker(users_secrets()).text(read_argument(prompt, "The prompt", literal=True))
     folder = writable(write.expanduser(), "--write") if write else None
 
     def alter() -> None:

@@ -77,7 +77,10 @@ def entry_of(config: Config, agent: Agent) -> AgentConfig | None:
 
 def references(config: Config, given: Sequence[str]) -> list[str]:
     """Each may be several, with commas between them."""
-    return [name.strip() for text in given for name in ([text] if text in config.agents else text.split(","))]
+    names = [name.strip() for text in given for name in ([text] if text in config.agents else text.split(","))]
+    if [name.lower() for name in names].count(AUTO) > 1 and AUTO not in config.agents:
+        raise StrettoError("`auto` chooses one agent, so it can stand only once in a list; name the others.")
+    return names
 
 
 def usable(context: Context, names: Sequence[str], needed: bool = True) -> list[Agent]:

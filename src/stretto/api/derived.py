@@ -25,7 +25,7 @@ async def ask(link: Link, run_id: str, question: str, agent: str | None = None) 
     """A read-only agent answers from the journal, in a session and a copy of the work of its own."""
     store = link.store
     row, question = store.get(run_id), message(question, "question")
-    if not (row.parent_id or row.facts.get("agents")):
+    if row.kind in ("verify", "command") and not row.parent_id:
         raise StrettoError(f"Run {run_id} only runs commands, so it has no agent to ask; see `stretto log {run_id}`.")
     source = stored_spec(store, row.parent_id if row.parent_id and row.kind in ("verify", "land") else run_id)
     context = _context(store.home, source, Request(), question)

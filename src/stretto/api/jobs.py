@@ -69,7 +69,9 @@ class Job:
         asked = link.store.spec(row.parent_id) if row.kind == "land" and row.parent_id else vars(self.spec)
         if asked.get("reported"):
             await link.write(
-                link.store.transaction()(partial(courier.engage, link.store, row.id, self.since, asked["config"]))
+                link.store.transaction()(
+                    partial(courier.engage, link.store, row.id, self.since, asked["config"], asked["reported"])
+                )
             )
             courier.dispatch(link.store, row.id)
 

@@ -1,5 +1,7 @@
 """From a request to a frozen plan. Whatever is wrong with a request is found here, before anything is spent."""
 
+import os
+import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -21,7 +23,7 @@ from stretto.core.text import count, listing
 from stretto.flows.spec import ChainStage, PlanRef, Spec
 from stretto.runtime.run import codec
 from stretto.store.home import require_space
-from stretto.store.redaction import Masker
+from stretto.store.redaction import Masker, secret_values, users_secrets
 from stretto.store.store import NewRun
 from stretto.workspace.branch import branch_of
 from stretto.workspace.repository import Repository
@@ -94,7 +96,13 @@ def work_facts(run_id: str, spec: Spec, head: str, target: str | None) -> Json:
 
 
 def id_for(context: Context) -> str:
-    return context.request.id or new_id(Masker().text(context.goal[:1000]))
+    """It names a branch and stands in every notification, so no secret of the goal's may be in it."""
+    own = (
+        secret_values({k: os.path.expandvars(v) for k, v in each.env.items()})
+        for each in context.config.agents.values()
+    )
+    masker = Masker([*users_secrets(), *(secret for each in own for secret in each)])
+    return context.request.id or new_id(masker.text(context.goal[:20_000]))
 
 
 async def free_id(context: Context, repository: Repository) -> str:
@@ -107,7 +115,9 @@ async def free_id(context: Context, repository: Repository) -> str:
 
 def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) -> Plan:
     masker, limits = masker_for(spec), _limits(context)
-    spec = replace(with_budgets(_storable(spec, masker), context.config), reported=kind != "ask" and _reported(context))
+    spec = replace(
+        with_budgets(_storable(spec, masker), context.config), reported=_reported(context) if kind != "ask" else None
+    )
     if (goal := masker.text(context.goal)) != context.goal:
         context.notes.append("The goal holds what looks like a secret, which was masked; agents see it masked too.")
     spec.project.sandbox.require(context.request.detach)
@@ -118,14 +128,18 @@ def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) ->
     return Plan(NewRun(run_id, kind, goal, codec(Spec).dump_python(without_secrets(spec)), limits, facts), spec)
 
 
-def _reported(context: Context) -> bool:
-    """A URL that cannot be used is refused now."""
+def _reported(context: Context) -> Json | None:
+    """The settings, less any URL that is not a variable and so may not be stored. A wrong one is refused now."""
     config = context.config
     if not (config.notify.urls or config.traces):
-        return False
+        return None
     from stretto.api.courier import messages, traces
 
-    return any([messages.services(config.notify), config.traces and traces.endpoint_of(config.traces)])
+    messages.services(config.notify)
+    if config.traces:
+        traces.endpoint_of(config.traces)
+    variables = [url for url in config.notify.urls if re.fullmatch(r"\$\{\w+}", url)]
+    return {"notify": config.notify.model_dump() | {"urls": variables}}
 
 
 async def _base(context: Context, repository: Repository, head: str) -> str:

@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from stretto.api import derived, jobs, reading, watching
+from stretto.api import branching, derived, jobs, reading, watching
 from stretto.api.request import Request
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event
@@ -160,6 +160,21 @@ class Handle:
             job = await derived.fork(link, self.id, round, instruction, request)
             await job.detach()
         return Handle(job.handle.id, self._home)
+
+    async def add_branch(self, prompt: str, *, name: str | None = None, agent: str | None = None) -> None:
+        """Give a swarm one more branch."""
+        async with linked(self._home) as link:
+            await (await branching.add(link, self.id, prompt, name, agent, None)).detach()
+
+    async def cancel_branch(self, name: str) -> None:
+        """Cancel a swarm's branch or a pipeline's stage. Returns once its processes have ended."""
+        async with linked(self._home) as link:
+            await branching.cancel(link, self.id, name)
+
+    async def retry_branch(self, name: str) -> None:
+        """Take up a branch or a stage again. A run that nothing drives goes on in the background."""
+        async with linked(self._home) as link:
+            await (await branching.retry(link, self.id, name)).detach()
 
     async def _with_store(self, operation: Callable[..., Any], *arguments: object) -> Any:
         def call() -> Any:

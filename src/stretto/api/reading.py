@@ -60,7 +60,14 @@ def caveats(run: Json) -> list[str]:
     if run["kind"] not in WHOLE or not run["branch"]:
         return [plain(f"A round went on without {listing(run['absent'])}.")] if run.get("absent") else []
     altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
+    last = {child["kind"]: child for child in run["children"]}
     known = {
+        **{
+            f"A later `{kind}` did not succeed; see run {last[kind]['id']}.": last[kind]["status"]
+            in ("halted", "failed")
+            for kind in ("verify", "land")
+            if kind in last
+        },
         "Not verified: there was no check to run.": "dev" in run["phases"]
         and not (run["check_commands"] or run["hidden_checks"])
         and (run["status"] == "done" or not run.get("plan")),  # whose tasks bring their own

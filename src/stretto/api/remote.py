@@ -108,6 +108,10 @@ RUN_OPERATIONS: list[Operation[..., Any]] = [
         RunOperation(getattr(Handle, verb), f"POST {RUN}/{verb}", f"{verb}_run")
         for verb in ("interject", "pause", "resume", "stop", "answer", "ask", "approve", "fork", "verify", "land")
     ),
+    *(
+        RunOperation(getattr(Handle, f"{verb}_branch"), f"POST {RUN}/{verb}-branch", f"{verb}_branch")
+        for verb in ("add", "cancel", "retry")
+    ),
 ]
 OPERATIONS = [*ledger.OPERATIONS, *RUN_OPERATIONS]
 

@@ -18,7 +18,7 @@ from stretto.api import reading, watching
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.shapes import Count, Id
-from stretto.core.text import dollars, duration, fence, one_line, plain
+from stretto.core.text import count, dollars, duration, fence, one_line, plain
 from stretto.runtime.scorecard import WINDOW, scorecard
 from stretto.runtime.view import describe
 from stretto.store.store import Store
@@ -43,17 +43,24 @@ def receipt(store: Store, run_id: Id) -> Json:
     ]
     commands = list(dict.fromkeys(each["command"] for each in checks if each["command"]))
     folder = [f"cd {shlex.quote(run['folder'])}"] if run.get("folder", ".") != "." else []
+    subject = (run["kind"] in ("verify", "land") and run["parent"]) or run["id"]
     by_hand = [f"git switch --detach {run['commit']}", *folder, *run.get("bootstrap", ()), *commands]
     return {
         **{name: run[name] for name in (*_AS_THEY_ARE, "amendments", "usage", "elapsed", "created_at")},
         **{name: run.get(name) for name in _IF_THERE},
+        "chosen": [note for note in run.get("notes", ()) if note.startswith("auto chose")],
         "criteria": run.get("criteria", []),
         "checks": checks,
         "agents": watching.spend(store, run_id),
         "votes": run.get("votes", []),
         "findings": [{name: each[name] for name in ("id", "text", "closed_by")} for each in run.get("findings", ())],
         "caveats": ["A person approved the work."] * bool(run.get("approved")) + reading.caveats(run),
-        "repeat": {"stretto": f"stretto verify {run['id']}", "by_hand": by_hand} if checks else None,
+        "repeat": {
+            "stretto": f"stretto verify {subject}",
+            "by_hand": by_hand,
+        }
+        if checks
+        else None,
     }
 
 
@@ -70,6 +77,8 @@ def render(report: Json, format: Format) -> str:
 def archive(store: Store, run_id: str, target: Path) -> None:
     """A tar.gz with a folder for the run and for each beneath it. All of it was masked when it was written."""
     store.get(run_id)
+    if not target.name.lower().endswith((".tar.gz", ".tgz")):
+        raise StrettoError(f"The archive is a gzipped tar; name it like {run_id}.tar.gz.")
     if target.exists():
         raise StrettoError(f"{target} already exists; remove it, or name another file.")
     try:
@@ -140,7 +149,13 @@ def _environment(format: Format) -> Environment:
         finalize=_escaped if format == "md" else lambda value: plain(value) if type(value) is str else value,
     )
     environment.filters |= {
-        **{"duration": duration, "share": _share, "code": _code, "fenced": lambda text: _Safe(fence(plain(text)))},
+        **{
+            "count": count,
+            "duration": duration,
+            "share": _share,
+            "code": _code,
+            "fenced": lambda text: _Safe(fence(plain(text))),
+        },
         "dollars": lambda amount: _Safe("unknown" if amount is None else dollars(amount)),
         "percent": lambda rate: "n/a" if rate is None else f"{rate:.0%}",
         "bar": lambda share: _Safe("█" * max(round(share * BAR), bool(share))),

@@ -10,6 +10,7 @@ from stretto.agents.runtimes import runtime
 from stretto.api.casting import find_agent, installed, references, seat_for, usable
 from stretto.api.plan import Plan, freeze, id_for
 from stretto.api.request import Context
+from stretto.api.schema import AUTO
 from stretto.api.setting import reading_setting
 from stretto.api.storing import masker_for, stored_spec
 from stretto.api.swarm_conf import tokens
@@ -41,6 +42,8 @@ class SwarmRequest:
 async def plan_swarm(context: Context, asked: SwarmRequest) -> Plan:
     config, folder = context.config, asked.specs and asked.specs.expanduser().resolve()
     named = [find_agent(config, name) for name in references(config, asked.agents)]
+    if [name.lower() for name in references(config, asked.agents)] == [AUTO] and not config.swarm.verifiers:
+        asked = replace(asked, verifier=asked.verifier or (AUTO,))
     branches = _read_specs(context, folder) if folder else []
     pinned = [find_agent(config, lane) for lane in dict.fromkeys(lane for each in branches for lane in each.lanes)]
     workers = named or _default_workers(context, pinned)
@@ -187,7 +190,7 @@ def _default_workers(context: Context, pinned: list[Agent]) -> list[Agent]:
 def _verifiers(context: Context, asked: SwarmRequest) -> tuple[list[Agent], dict[str, Agent]]:
     config = context.config
     if asked.verifier:
-        return [find_agent(config, name) for name in references(config, asked.verifier)], {}
+        return [find_agent(config, name, "verifier") for name in references(config, asked.verifier)], {}
     names = config.swarm.verifiers or config.holders("verifier")
     found = {each.name: each for each in usable(context, [*names, *config.swarm.verify_map.values()], needed=False)}
     mapped = {author: found[judge] for author, judge in config.swarm.verify_map.items() if judge in found}

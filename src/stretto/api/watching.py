@@ -36,7 +36,7 @@ def overview(store: Store, search: Text = "", group: Group = "all", limit: Count
     cursor = store.views.cursor()
     active = [line(store, row) for row in store.roots(statuses=GROUPS["active"])]
     halted = [row for status in GROUPS["halted"] for row in store.roots(Page(MAX_HALTS + 1), [status], but=ROUTINE)]
-    halted.sort(key=lambda row: -row.updated_at)
+    halted = sorted(halted + store.failed_landings(MAX_HALTS), key=lambda row: -row.updated_at)
     needs = [each for each in (*active, *(line(store, row) for row in halted[:MAX_HALTS])) if each["needs"]]
     rows = store.roots(Page(limit + 1, offset), GROUPS[group], search.strip())
     midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
@@ -54,7 +54,7 @@ def overview(store: Store, search: Text = "", group: Group = "all", limit: Count
 def line(store: Store, row: RunRow) -> Json:
     """The little of the run object that a list shows, which costs the same for a swarm as for a call."""
     status, facts = view.status_of(store, row), row.facts
-    questions = view.open_questions(store, row.id) if status == "waiting" else []
+    questions = view.open_questions(store, row.id) if status in ("waiting", "paused") else []
     stuck = status in GROUPS["halted"] and row.kind not in ROUTINE
     shown = {name: facts.get(name) for name in ("phase", "reason", "message", "next_step", "awaiting_approval")}
     wanted = "approval" if shown["awaiting_approval"] else "halt"

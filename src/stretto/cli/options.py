@@ -34,7 +34,9 @@ def complete_run(_: click.Context, __: click.Parameter, typed: str) -> list[str]
     from stretto.api.reading import open_store
     from stretto.store.database import Page
 
-    return [run.id for run in open_store().roots(Page(200), search=typed) if run.id.startswith(typed)]
+    store = open_store()
+    runs = store.roots(Page(200), search=typed) + store.children(typed.rpartition(".")[0])
+    return [run.id for run in runs if run.id.startswith(typed)]
 
 
 run_id = click.argument("run_id", metavar="RUN", shell_complete=complete_run)

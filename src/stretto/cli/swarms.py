@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from stretto.api.texts import read_argument
 from stretto.cli import options, render
 
 
@@ -81,7 +82,8 @@ def add(run_id: str, prompt: str, name: str | None, agent: str | None, write: Pa
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        return await terminal.acknowledge(await branching.add(terminal.link, run_id, prompt, name, agent, write))
+        text = read_argument(prompt, "The prompt")
+        return await terminal.acknowledge(await branching.add(terminal.link, run_id, text, name, agent, write))
 
     return session(work, as_json)
 

@@ -135,7 +135,7 @@ class Spec:
     human_gate: bool = False
     plateau: int = 3
     config: tuple[str, ...] = ()  # the files that secrets and budgets are read from again on resume
-    reported: bool = False  # whether those files ask for notifications or traces
+    reported: Json | None = None  # if those files ask for notifications or traces, what to go by once they are gone
     switched: tuple[str, ...] = ()  # the agents that flags made other than those files say
     self_review: bool = False
     daily: Allowance = field(default_factory=Allowance)

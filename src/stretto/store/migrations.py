@@ -131,5 +131,6 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
         "CREATE INDEX runs_working ON runs (created_at) "
         "WHERE kind IN ('loop', 'pipeline', 'stage', 'runner', 'repair')",
         "CREATE INDEX runs_answering ON runs (created_at) WHERE kind = 'branch'",
+        "CREATE INDEX runs_landing ON runs (status, created_at) WHERE kind = 'land'",
     ),
 }

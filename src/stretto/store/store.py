@@ -117,6 +117,13 @@ class Store:
         clause += " AND kind != ?" * len(but) + " AND lower(id || ' ' || goal) LIKE ? ESCAPE '!'" * len(words)
         return self._runs(f"WHERE {clause} ORDER BY created_at DESC LIMIT ? OFFSET ?", *statuses, *but, *words, *page)
 
+    def failed_landings(self, most: int) -> list[RunRow]:
+        """Those that no later one has followed."""
+        later = "SELECT 1 FROM runs AS later WHERE later.parent_id = runs.parent_id AND later.kind = 'land' "
+        later += "AND later.created_at > runs.created_at"
+        clause = f"kind = 'land' AND status IN ('halted', 'failed') AND NOT EXISTS ({later})"
+        return self._runs(f"WHERE {clause} ORDER BY created_at DESC LIMIT ?", most)
+
     def children(self, run_id: str) -> list[RunRow]:
         return self._runs("WHERE parent_id = ? ORDER BY created_at", run_id)
 

@@ -55,10 +55,10 @@ class Views:
         return dict(self._query(sql))
 
     def worked(self, kinds: str, most: int) -> list[Worked]:
-        """The latest runs of `WORKING` or `ANSWERING` kinds, less those that are under way."""
+        """The latest runs of `WORKING` or `ANSWERING` kinds, less those under way and those that lost a race."""
         runs = self._query(
             f"SELECT id, status, elapsed, facts FROM runs WHERE {kinds} AND status IN ('done', 'halted', 'stopped') "
-            "ORDER BY created_at DESC LIMIT ?",
+            "AND NOT (kind = 'runner' AND status = 'stopped') ORDER BY created_at DESC LIMIT ?",
             most,
         )
         # Only the first two kinds have data that is wanted. An event without a step is a copy of a child's.

@@ -24,7 +24,7 @@ from stretto.runtime.scorecard import in_words, scorecard
 
 REFRESH_SECONDS = 0.25
 IDLE_REFRESHES = 8  # a driver that dies writes nothing, so the board is also read without news
-COLUMNS = ("RUN", "STATUS", "ROUND", "TIME", "COST", "GOAL")
+COLUMNS = ("RUN", "STATUS", "COST", "GOAL", "ROUND", "TIME")  # a narrow terminal loses the last ones
 COLOURS = {"done": "green", "running": "cyan", "waiting": "magenta", "failed": "red", "stopped": "dim"}
 TONES = {
     "red": "red",
@@ -63,6 +63,7 @@ class Prompt(ModalScreen[str]):
 
 class Cockpit(App[None]):
     ENABLE_COMMAND_PALETTE = False
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
     CSS = """
     #head, #detail { height: auto; padding: 0 1; }
     #detail { min-height: 2; max-height: 5; color: $text-muted; }
@@ -71,6 +72,10 @@ class Cockpit(App[None]):
     DataTable, RichLog, #cost { border: round $primary 50%; background: $background; scrollbar-size: 1 1; }
     RichLog { width: 3fr; overflow-x: hidden; }
     #cost { width: 2fr; height: 100%; padding: 0 1; }
+    .-narrow Horizontal { layout: vertical; height: 3fr; }
+    .-narrow RichLog { width: 100%; height: 1fr; }
+    .-narrow #cost { width: 100%; height: auto; max-height: 5; }
+    .-narrow #detail { max-height: 2; }
     Prompt { align: center middle; }
     Prompt Vertical { width: 80%; height: auto; padding: 1 2; border: round $primary; background: $surface; }
     """
@@ -94,7 +99,7 @@ class Cockpit(App[None]):
         with Horizontal():
             yield self.events
             yield Static(id="cost")
-        yield Footer()
+        yield Footer(compact=True)
 
     def on_mount(self) -> None:
         self.parts = {name: self.query_one(f"#{name}", Static) for name in ("head", "detail", "cost")}
@@ -122,7 +127,11 @@ class Cockpit(App[None]):
         handle, id = Handle(run["id"], self.store.home), run["id"]
         asked = run["questions"][0]["text"] if run["questions"] else ""
         questions = {
-            **{"interject": f"Tell {id}:", "answer": asked and f"{id} asks: {asked}", "ask": f"Ask about {id}:"},
+            **{
+                "interject": f"Tell {id}:",
+                "answer": f"{id} asks: {asked}" if asked else f"{id} has no open question. Esc closes this.",
+                "ask": f"Ask about {id}:",
+            },
             **{"stop": f"Stop {id} for good? Type y.", "land": f"Merge {id} into its branch? Type y."},
             "approve": run["awaiting_approval"] and f"Approve {run['awaiting_approval']} of {id}? Type y.",
         }
@@ -200,9 +209,11 @@ def _cells(run: Json) -> tuple[Text, ...]:
     why = run["reason"] if run["status"] == "halted" else run["phase"] if run["status"] == "running" else None
     status = "asks you" if run["questions"] else run["status"] + (f": {why}" if why else "")
     return (
-        text(f"{'! ' if run['needs'] else '  '}{run['id']}", "bold" if run["needs"] else "", 40),
+        text(f"{'! ' if run['needs'] else '  '}{run['id']}", "bold" if run["needs"] else "", 28),
         text(status, COLOURS.get(run["status"], "yellow")),
-        *map(text, (str(run["rounds"] or ""), duration(run["elapsed"]), _cost(run["spent"]), run["goal"])),
+        text(_cost(run["spent"])),
+        text(run["goal"], most=48),
+        *map(text, (str(run["rounds"] or ""), duration(run["elapsed"]))),
     )
 
 

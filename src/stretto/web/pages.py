@@ -31,7 +31,7 @@ def add_pages(app: FastAPI, book: Book, guarded: Json) -> None:
         if "text/html" in request.headers.get("accept", ""):
             if request.scope["trusted"]:
                 return FileResponse(STATIC / "index.html", headers=PAGE)
-            return PlainTextResponse("Stretto is up. Open the dashboard with the link that `stretto serve` printed.")
+            return PlainTextResponse("The token is missing or wrong. Open the link that `stretto serve` printed.")
         return JSONResponse({"status": "ok", "service": "stretto"})
 
     @app.get("/static/{name}", include_in_schema=False)

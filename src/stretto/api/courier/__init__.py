@@ -8,16 +8,19 @@ import subprocess
 import sys
 from pathlib import Path
 
+from stretto.core.events import Json
 from stretto.runtime.identity import alive
 from stretto.store.store import Store
 
 KIND = "courier"  # of the record of each run that it has yet to finish with
 
 
-def engage(store: Store, run_id: str, since: int, config: tuple[str, ...]) -> None:
-    """Within a transaction: the events after `since` are due, as the files in `config` say."""
+def engage(store: Store, run_id: str, since: int, config: tuple[str, ...], fallback: Json) -> None:
+    """Within a transaction: what follows `since` is due, as the files in `config` say, or else `fallback`."""
     known = store.records.get("", KIND, run_id)
-    store.records.put("", KIND, run_id, known or {"run": run_id, "since": since, "config": config, "sent": {}})
+    store.records.put(
+        "", KIND, run_id, known or {"run": run_id, "since": since, "config": config, "fallback": fallback, "sent": {}}
+    )
 
 
 def dispatch(store: Store, run_id: str) -> None:

@@ -43,7 +43,7 @@ def notice_of(run: RunRow, event: Event) -> Notice | None:
         return Notice("question", "has a question", data["text"], "warning")
     if event.kind == "ended" and data["status"] == "done":
         proof = "Its checks passed." if run.facts.get("verified") else "It is not verified by a check."
-        return Notice("done", "is done", proof * bool(run.facts.get("commit")), "success")
+        return Notice("done", "is done", proof if run.facts.get("commit") else run.facts.get("answer") or "", "success")
     if event.kind == "ended":
         why = f" ({facts['reason']})" * (data["status"] == "halted") if "reason" in facts else ""
         body = " ".join(filter(None, (one_line(facts.get("message") or "", MAX_BODY // 2), facts.get("next_step"))))

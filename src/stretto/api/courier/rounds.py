@@ -14,6 +14,7 @@ from stretto.api.config import load
 from stretto.api.courier import KIND, messages, traces
 from stretto.api.courier.messages import Notice
 from stretto.api.schema import Config
+from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import LIVE
 from stretto.core.text import duration
@@ -54,7 +55,7 @@ class Courier:
             wanted = notice and notice.occasion in self.config.notify.events
             if notice and wanted and not messages.send(url, service, run, notice):
                 return False
-            place.advance(save=bool(wanted), **progress)
+            place.advance(save=bool(wanted), **progress, said=notice.headline if notice else place.said)
         return True
 
     def trace(self, place: "Place") -> bool:
@@ -86,7 +87,8 @@ class Courier:
     def _notice(self, run: RunRow, event: Event, place: "Place") -> Notice | None:
         if event.kind == "claimed" and place.driven and event.data["again"]:
             return Notice("halt", "lost its process, and was started again", "", "warning")
-        return messages.notice_of(run, event)
+        notice = messages.notice_of(run, event)
+        return None if notice and notice.occasion == "phase" and notice.headline == place.said else notice
 
 
 @dataclass
@@ -98,6 +100,7 @@ class Place:
     seq: int
     driven: bool = False  # as far as the journal says
     silent_since: float = 0.0
+    said: str = ""  # the last headline, since agents that work at once each enter the same phase
 
     def advance(self, save: bool, **progress: object) -> None:
         vars(self).update(progress)
@@ -105,7 +108,9 @@ class Place:
             store, run_id = self.courier.store, self.courier.run_id
             with store.transaction():
                 state = store.records.get("", KIND, run_id) or self.courier.state
-                state["sent"][self.name] = {name: getattr(self, name) for name in ("seq", "driven", "silent_since")}
+                state["sent"][self.name] = {
+                    name: getattr(self, name) for name in ("seq", "driven", "silent_since", "said")
+                }
                 store.records.put("", KIND, run_id, state)
 
 
@@ -131,7 +136,10 @@ def main(run_id: str) -> None:
 
 
 def _deliver_all(store: Store, run_id: str, state: Json) -> bool:
-    config = load([path for path in map(Path, state["config"]) if path.exists()])[0]
+    try:
+        config = load(list(map(Path, state["config"])))[0]
+    except StrettoError:  # a file is gone, or half edited
+        config = Config.model_validate(state["fallback"])
     courier = Courier(store, run_id, config, state)
     jobs: dict[str, Callable[[Place], bool]] = {"traces": courier.trace} if config.traces else {}
     for url, service in messages.services(config.notify).items():

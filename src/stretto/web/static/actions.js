@@ -6,6 +6,7 @@ import { prose } from "./parts.js";
 import { t } from "./words.js";
 
 export const LIVE = ["queued", "running", "paused", "waiting"];
+const MODES = ["code-dev", "full-dev", "design-debate", "inspect-only", "agent-fix", "migrate", "race", "moa"];
 const STUCK = ["halted", "failed", "interrupted"];
 
 function toast(text, tone = "good") {
@@ -16,14 +17,14 @@ function toast(text, tone = "good") {
 
 /** Runs `work` while its control shows as busy, and shows a refusal. */
 async function attempt(control, work, refused = (message) => toast(message, "bad")) {
-  if (control.inert) return;
-  control.inert = true;
+  if (control.ariaBusy) return;
+  control.ariaBusy = "true";
   try {
     await work();
   } catch (error) {
     refused(error.message);
   } finally {
-    control.inert = false;
+    control.ariaBusy = null;
     reload();
   }
 }
@@ -40,7 +41,8 @@ function valuesOf(form) {
 
 /** `submit` may return something to show, and the dialog then stays open. */
 function ask(title, verb, content, submit) {
-  const dialog = document.getElementById("dialog");
+  const dialog = document.body.appendChild(h("dialog", { "aria-label": title }));
+  dialog.onclose = () => dialog.remove();
   const outcome = h("div", { role: "alert" });
   const onsubmit = (event) => {
     event.preventDefault();
@@ -48,12 +50,12 @@ function ask(title, verb, content, submit) {
       const shown = await submit(valuesOf(event.target));
       shown ? outcome.replaceChildren(shown) : dialog.close();
     };
-    attempt(event.target, work, (message) => outcome.replaceChildren(h("p.refusal", prose(message))));
+    const refused = (message) => (dialog.open ? outcome.replaceChildren(h("p.refusal", prose(message))) : toast(message, "bad"));
+    attempt(event.target, work, refused);
   };
   const buttons = h(".buttons",
     h("button", { type: "button", onclick: () => dialog.close() }, t("Cancel")), h("button.primary", t(verb)));
   dialog.replaceChildren(h("form", { onsubmit }, h("h2", title), content, outcome, buttons));
-  dialog.ariaLabel = title;
   dialog.showModal();
 }
 
@@ -64,8 +66,10 @@ export function startRun() {
   const content = [
     field("Goal", "goal", { required: true, rows: 4 }, "textarea"),
     field("Checks, one on each line", "checks", { rows: 2, ...usual }, "textarea"),
+    h("small", prose(t("Checks other than the project's own need `server.allow_commands`."))),
+    h("datalist", { id: "modes" }, MODES.map((value) => h("option", { value }))),
     h(".pair", field("Developer", "developer", usual), field("Reviewer", "reviewer", usual)),
-    h(".pair", field("Mode", "mode", usual), number("Budget in dollars", "budget_usd", { min: 0.01, step: "any", ...usual })),
+    h(".pair", field("Mode", "mode", { list: "modes", ...usual }), number("Budget in dollars", "budget_usd", { min: 0.01, step: "any", ...usual })),
   ];
   const lines = (text = "") => text.split("\n").map((line) => line.trim()).filter(Boolean);
   ask(t("New run"), "Start", content, async ({ checks, developer, reviewer, ...rest }) =>
@@ -75,7 +79,7 @@ export function startRun() {
 /** The buttons for what can be done with a run as it stands. `brief` leaves out all but the way on. */
 export function controls(run, brief = false) {
   const send = (verb, body) => post(runPath(run.id, verb), body);
-  const button = (label, onclick, style = "") => h(`button${style}`, { "data-key": label, onclick }, t(label));
+  const button = (label, onclick, style = "") => h(`button${style}`, { "data-key": label === "Pause" ? "Resume" : label, onclick }, t(label));
   const direct = (label, verb, style) => button(label, (event) => attempt(event.currentTarget, () => send(verb)), style);
   const dialog = (label, content, submit, style) =>
     button(label, () => ask(`${t(label)}: ${run.id}`, label, content(), submit), style);
@@ -91,7 +95,7 @@ export function controls(run, brief = false) {
   ];
   const resume = async ({ minutes, ...rest }) => void (await send("resume", { ...rest, wall_clock: minutes && minutes * 60 }));
   const lead = run.awaiting_approval ? "" : ".primary";
-  const canLand = run.status === "done" && run.branch && run.commit !== run.base && !run.landed && !run.parent;
+  const canLand = run.status === "done" && run.branch && run.commit !== run.base && !run.landed && !run.pull_request && !run.parent;
   const onward = [
     run.awaiting_approval && direct("Approve", "approve", ".primary"),
     ["paused", "interrupted", "failed"].includes(run.status) && direct("Resume", "resume", lead),
@@ -113,10 +117,21 @@ export function controls(run, brief = false) {
     onward,
     (run.agents || run.parent) && dialog("Ask", () => field("Question", "question", { required: true }),
       async (values) => h("p.said", (await send("ask", values)).answer)),
+    run.kind === "swarm" && !["done", "stopped"].includes(run.status) &&
+      dialog("Add a branch", () => field("Question", "prompt", { required: true, rows: 3 }, "textarea"),
+        async (values) => void (await send("add-branch", values))),
     run.kind === "loop" && dialog("Fork", forking, async (values) => visit(await send("fork", values))),
     run.branch && run.checks?.length > 0 && !LIVE.includes(run.status) &&
       button("Verify", (event) => attempt(event.currentTarget, () => judged("verify"))),
   ];
+}
+
+/** Cancelling and retrying one of a run's stages or branches. */
+export function partControls(run, part) {
+  const button = (label, verb) =>
+    h("button.quiet", { onclick: (event) => attempt(event.currentTarget, () => post(runPath(run.id, verb), { name: part.id })) }, t(label));
+  if (["done", "stopped"].includes(run.status) || ["done", "waived"].includes(part.status)) return null;
+  return [...LIVE, "blocked", "interrupted"].includes(part.status) ? button("Cancel", "cancel-branch") : button("Retry", "retry-branch");
 }
 
 /** A line to type into: an answer to `question`, or else a correction. */
@@ -133,7 +148,7 @@ export function composer(run, question) {
   };
   const label = t(question ? "Your answer" : "Correct the run…");
   return h("form.composer", { onsubmit, "data-key": `composer ${question?.id}` },
-    h("input", { name: "text", required: true, autocomplete: "off", placeholder: label, "aria-label": label }),
+    h("input", { name: "text", required: true, pattern: ".*\\S.*", autocomplete: "off", placeholder: label, "aria-label": label }),
     !question && toggle("Interrupt the turn", "now"),
     h(`button${question ? ".primary" : ""}`, t(question ? "Answer" : "Send")));
 }

@@ -3,7 +3,7 @@
 import { get, redraw } from "./client.js";
 import { h } from "./dom.js";
 import { meter, panel, pill, prose } from "./parts.js";
-import { dollars, duration, t } from "./words.js";
+import { count, dollars, duration, t } from "./words.js";
 
 export function agentsView() {
   let health;
@@ -35,7 +35,7 @@ function record(rows) {
       h("tr", h("td", row.agent, h("small", t(row.role))),
         cell(!row.verified_done ? "–" : row.usd_per_verified_done === null ? t("unknown") : dollars(row.usd_per_verified_done),
           meter(share(row, "usd_per_verified_done")), `${row.verified_done}/${row.runs} ${t("verified")}`),
-        cell(duration(row.p95_seconds), meter(share(row, "p95_seconds")), `${row.runs} ${t("runs")}`),
+        cell(duration(row.p95_seconds), meter(share(row, "p95_seconds")), count(row.runs, "run")),
         cell(row.judged ? `${Math.round(100 * row.false_done_rate)}%` : "–", meter(row.false_done_rate, "bad"),
-          `${row.false_done}/${row.judged} ${t("turns")}`)))));
+          `${row.false_done}/${count(row.judged, "turn")}`)))));
 }

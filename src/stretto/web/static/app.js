@@ -19,7 +19,7 @@ let page, stream, connected = true, needs = 0;
 function open() {
   const [, name = "", id = ""] = location.hash.split("/");
   const known = Object.hasOwn(VIEWS, name) ? name : "";
-  page = { name: known, key: location.hash, view: VIEWS[known](decodeURIComponent(id)) };
+  page = { name: known, key: location.hash, view: VIEWS[known](new URLSearchParams(`id=${id}`).get("id")) };
   scrollTo(0, 0);
   draw();
   load();

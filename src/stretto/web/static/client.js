@@ -1,14 +1,14 @@
 // The server, and the wish to draw the page again.
 
-export async function get(path, query = {}) {
-  return read(await fetch(`${path}?${new URLSearchParams(query)}`));
-}
+import { t } from "./words.js";
 
-export async function post(path, body = {}) {
-  return read(await fetch(path, { method: "POST", body: JSON.stringify(body) }));
-}
+export const get = (path, query = {}) => request(`${path}?${new URLSearchParams(query)}`);
+export const post = (path, body = {}) => request(path, { method: "POST", body: JSON.stringify(body) });
 
-async function read(response) {
+async function request(url, options) {
+  const response = await fetch(url, options).catch(() => {
+    throw new Error(t("The server does not answer. Is `stretto serve` still running?"));
+  });
   const value = await response.json();
   if (!response.ok) throw new Error(value.detail);
   return value;

@@ -2,7 +2,12 @@
 
 const SVG = new Set(["svg", "g", "path", "rect", "text", "title", "circle"]);
 const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit", "ontoggle"];
-const OWNED_BY_USER = ["open"];
+const OWNED_BY_USER = ["open", "aria-busy"];
+
+/** A control character shows as its picture, and nothing may turn the direction of the text round. */
+const visible = (text) =>
+  text.replace(/[\x00-\x08\x0b\x0c\x0e-\x1f]/g, (code) => String.fromCharCode(0x2400 + code.charCodeAt(0)))
+    .replace(/[\u202a-\u202e\u2066-\u2069]/g, "\ufffd");
 
 /** `h("a.button", {href}, "Text")`. The attributes may be left out; children that are null or false are. */
 export function h(selector, ...rest) {
@@ -17,7 +22,7 @@ export function h(selector, ...rest) {
     if (HANDLERS.includes(key)) node[key] = value;
     else if (value != null && value !== false) node.setAttribute(key, value === true ? "" : value);
   }
-  for (const child of rest.flat(Infinity)) if (child || child === 0) node.append(child);
+  for (const child of rest.flat(Infinity)) if (child || child === 0) node.append(typeof child === "string" ? visible(child) : child);
   return node;
 }
 

@@ -6,7 +6,7 @@ import { pill } from "./parts.js";
 import { language, t } from "./words.js";
 
 const MAX_LINES = 3000;
-const PLUMBING = /^(index |--- (a\/|\/dev\/null)|\+\+\+ (b\/|\/dev\/null))/;
+const PLUMBING = /^(index |--- ("?a\/|\/dev\/null)|\+\+\+ ("?b\/|\/dev\/null))/;
 
 export const checks = (results) =>
   h("ul.checks", results.map((check) =>
@@ -63,6 +63,6 @@ export function diffs(id) {
 }
 
 function coloured(line) {
-  if (line.startsWith("diff --git ")) return h("span.file", line.slice(line.lastIndexOf(" b/") + 3));
+  if (line.startsWith("diff --git ")) return h("span.file", line.replace(/^.* "?b\/|"$/g, ""));
   return h(`span.${{ "+": "added", "-": "removed", "@": "hunk" }[line[0]] ?? ""}`, line.slice(0, 2000) || " ");
 }

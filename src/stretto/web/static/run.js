@@ -1,11 +1,11 @@
 // One run: where it stands, its parts, its rounds, and its journal as it is written.
 
-import { LIVE, composer, controls } from "./actions.js";
+import { LIVE, composer, controls, partControls } from "./actions.js";
 import { get, redraw, runLink, runPath } from "./client.js";
 import { h, lazy } from "./dom.js";
 import { graph, meter, panel, pill, prose, status, tone } from "./parts.js";
 import { checks, diffs, roundOf } from "./rounds.js";
-import { ago, clock, compact, cost, duration, t } from "./words.js";
+import { ago, clock, compact, cost, count, duration, t } from "./words.js";
 
 const KEPT = { events: 300, activity: 200, parts: 200 };
 
@@ -33,15 +33,15 @@ export function runView(id) {
     concerns: (event) => event.run === id || event.run.startsWith(`${id}.`),
     take,
     async load() {
-      const [run, timeline, rounds, spend] = await Promise.all(["", "timeline", "rounds", "spend"].map((part) => get(runPath(id, part))));
+      const [run, timeline, rounds, receipt] = await Promise.all(["", "timeline", "rounds", "report"].map((part) => get(runPath(id, part))));
       timeline.forEach(take);
       // What the parts are doing comes by the stream, so their past is read only at first.
       const busy = fresh ? run.children.filter((child) => LIVE.includes(child.status)).slice(0, 4) : [];
       fresh = false;
       for (const child of busy) (await get(runPath(child.id, "timeline"), { limit: 20 })).forEach(take);
-      return { run, rounds, spend };
+      return { run, rounds, spend: receipt.agents, notes: [...receipt.caveats, ...(run.notes ?? [])] };
     },
-    render({ run, rounds, spend }) {
+    render({ run, rounds, spend, notes }) {
       const said = [...events.values()].sort((a, b) => a.seq - b.seq).slice(-room);
       const takesMessages = !["done", "stopped"].includes(run.status) && !["verify", "land", "command"].includes(run.kind);
       return [
@@ -51,6 +51,7 @@ export function runView(id) {
         h(".columns", { "data-key": id },
           h(".stack",
             (run.goal.includes("\n") || run.goal.length > 140) && panel("Goal", h("p.said", run.goal)),
+            notes.length > 0 && panel("Notes", h("ul.checks", notes.map((note) => h("li.warn", h("b", "!"), h("span", prose(note)))))),
             parts(run),
             run.answer && !rounds.length && panel("Result", h("p.said", run.answer)),
             run.checks?.length > 0 && !rounds.length && panel("Checks", checks(run.checks)),
@@ -63,7 +64,8 @@ export function runView(id) {
                 said.filter((event) => event.text).map(entry)),
               takesMessages && composer(run)),
             (activity.length > 0 || LIVE.includes(run.status)) && panel("Agent activity", feed("activity", activity.map((event) =>
-              h("li", { "data-key": `${event.run} ${event.seq}` }, h("b", event.run.slice(id.length + 1) || t(event.role)), " ", event.text)))),
+              h("li", { "data-key": `${event.run} ${event.seq}` }, h("b", event.run.slice(id.length + 1) || t(event.role)), " ", event.text))),
+              h("small", t("A sample. All of the output is in"), " ", h("code", run.logs))),
             run.amendments.length > 0 && panel("Amendments", run.amendments.map((each) => h("p.amendment", pill(each.state), each.text))))),
       ];
     },
@@ -73,11 +75,12 @@ export function runView(id) {
 const heading = (run) =>
   h("header.run",
     h(".meta", status(run), run.status === "done" && run.commit && pill(run.verified ? "verified" : "not verified"),
-      run.landed && pill("landed"), h("code", run.id), run.commit && h("code", run.commit.slice(0, 7)),
+      run.landed && pill("landed"), run.verdict && pill(run.verdict), h("code", run.id), run.commit && h("code", run.commit.slice(0, 7)),
       h("span", ago(run.created_at), !LIVE.includes(run.status) && ` · ${duration(run.elapsed)}`),
       run.parent && h("a", { href: runLink(run.parent) }, `${t("Part of")} ${run.parent}`)),
     h("h1", run.goal.trim().split("\n")[0].slice(0, 140)),
     h(".buttons", controls(run),
+      /^https?:\/\//.test(run.pull_request) && h("a.button", { href: run.pull_request, target: "_blank", rel: "noreferrer" }, t("Pull request")),
       h("a.button", { href: runPath(run.id, "receipt"), target: "_blank" }, t("Receipt")),
       h("a.button", { href: runPath(run.id, "export"), download: `${run.id}.json` }, t("Export JSON"))));
 
@@ -92,8 +95,10 @@ function stepsOf(run) {
   if (run.branches) return ["planning", "fanning out", "synthesizing"];
   if (["verify", "land"].includes(run.kind)) return ["checking"];
   if (run.mode === "chain") return run.phases;
+  if (run.mode?.startsWith("moa")) return ["thinking", "synthesizing"];
+  if (run.mode === "plan") return ["setting up", "running tasks", "checking"];
   if (!run.branch) return [];
-  const work = run.mode === "plan" ? "running tasks" : run.mode === "race" ? "racing" : run.stages ? "running stages" : "developing";
+  const work = run.mode === "race" ? "racing" : run.stages ? "running stages" : "developing";
   const names = { planning: ["planning"], discuss: ["proposing"], dev: [work, "checking", "reviewing"], review: ["checking", "reviewing"] };
   return ["setting up", ...(run.phases ?? ["dev"]).flatMap((name) => names[name] ?? []), ...(run.kind === "stage" ? ["merging"] : [])];
 }
@@ -111,15 +116,17 @@ function phases(run, last) {
 function parts(run) {
   const own = run.stages ?? run.branches ?? [];
   const others = run.children.filter((child) => !own.some((part) => part.run === child.id));
-  const row = (id, label, word, text) =>
-    h("li", { "data-key": label }, id ? h("a", { href: runLink(id) }, label) : h("span", label), h("small", text), pill(word));
+  const row = (id, label, word, text, action) =>
+    h("li", { "data-key": label }, id ? h("a", { href: runLink(id) }, label) : h("span", label), h("small", text), action, pill(word));
   const urgent = own.toSorted((a, b) => ["done", "queued"].includes(a.status) - ["done", "queued"].includes(b.status));
   const shown = own.length > KEPT.parts ? urgent.slice(0, KEPT.parts) : own;
   const nodes = shown.map((each) => ({ ...each, needs: run.graph?.[each.id] ?? [], link: each.run && runLink(each.run) }));
+  const list = (some) => some.length > 0 &&
+    h("ul.tree", some.map((each) => row(each.run, each.id, each.verdict ?? each.status, each.task, partControls(run, each))));
   const rest = own.length > shown.length && h("small", `${own.length - shown.length} ${t("more")}`);
   return [
-    run.stages && panel("Stages", graph(nodes), rest),
-    run.branches?.length > 0 && panel("Branches", h("ul.tree", shown.map((each) => row(each.run, each.id, each.verdict ?? each.status, each.task))), rest),
+    run.stages && panel(run.mode === "race" ? "Runners" : "Stages", graph(nodes), list(shown.filter((each) => partControls(run, each))), rest),
+    run.branches?.length > 0 && panel("Branches", list(shown), rest),
     others.length > 0 && others.length < KEPT.parts &&
       panel("Child runs", h("ul.tree", others.map((child) => row(child.id, child.id, child.status, child.kind)))),
   ];
@@ -136,7 +143,7 @@ const entry = (event) =>
 function spending(rows, total) {
   const most = Math.max(...rows.map((row) => row.seconds));
   const line = (name, usage, bar) =>
-    h("tr", h("td", name), h("td.wide", bar), h("td", `${usage.calls} ${t("calls")}`),
+    h("tr", h("td", name), h("td.wide", bar), h("td", count(usage.calls, "call")),
       h("td.optional", `${compact(usage.input_tokens + usage.output_tokens)} ${t("tokens")}`),
       h("td", cost(usage.known_cost_usd, usage.cost_usd === null)));
   return h("table.spend",

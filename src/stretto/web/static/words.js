@@ -16,6 +16,10 @@ const CHINESE = {
   "max iterations": "轮次用尽", "approval pending": "等待批准", "budget": "预算用尽", "wall clock": "时间用尽", "plateau": "停滞",
   "oscillation": "来回反复", "stalemate": "僵持", "no change": "没有改动", "tests changed": "测试被改动", "risk": "风险",
   "no verdict": "没有结论", "agent failed": "智能体失败", "setup failed": "准备失败", "conflict": "冲突", "checks failed": "检查未通过",
+  "Add a branch": "添加分支任务", "Retry": "重试", "Pull request": "拉取请求", "Runners": "参赛者", "Notes": "说明", "thinking": "分析",
+  "call": "次调用", "run": "次运行", "turn": "个回合", "A sample. All of the output is in": "此处仅为节选，完整输出位于",
+  "Checks other than the project's own need `server.allow_commands`.": "使用项目以外的检查命令需开启 `server.allow_commands`。",
+  "The server does not answer. Is `stretto serve` still running?": "服务器没有响应。`stretto serve` 还在运行吗？",
   "setting up": "准备", "planning": "规划", "proposing": "提案", "developing": "开发", "checking": "检查", "reviewing": "评审",
   "merging": "合并", "running stages": "执行阶段", "running tasks": "执行任务", "racing": "竞赛", "choosing": "择优",
   "fanning out": "分发", "synthesizing": "汇总", "working": "执行",
@@ -47,6 +51,7 @@ const TIME = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 export const language = () => chosen;
 export const switchLanguage = () => (localStorage.language = chosen = chosen === "zh" ? "en" : "zh");
 export const t = (english) => (language() === "zh" && Object.hasOwn(CHINESE, english) ? CHINESE[english] : english);
+export const count = (number, noun) => `${number} ${t(number === 1 ? noun : `${noun}s`)}`;
 export const dollars = (amount) => `$${amount.toFixed(amount >= 0.01 || !amount ? 2 : 4)}`;
 export const clock = (at) => TIME.format(at * 1000);
 export const compact = (number) => number.toLocaleString(language(), { notation: "compact" });
