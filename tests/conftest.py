@@ -3,6 +3,8 @@ import subprocess
 
 import pytest
 from hypothesis import settings
+from acting import Actor
+from model_server import ModelServer
 from rig import Rig, tool
 
 import stretto
@@ -25,6 +27,15 @@ def ledger(rig, monkeypatch):
         monkeypatch.setenv(name, rig.env[name])
     with stretto.Ledger(project=rig.repo) as ledger:
         yield ledger
+
+
+@pytest.fixture
+def actor(rig, request):
+    """The actor against the scripted server, in OpenAI's wire format unless it is given another."""
+    with ModelServer() as server:
+        actor = Actor(rig, server, getattr(request, "param", "openai"))
+        yield actor
+        actor.gate.set()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -12,13 +12,13 @@ from typing import ClassVar, Literal
 
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
-from stretto.core.outcomes import CostBasis, Usage
+from stretto.core.outcomes import CostBasis, Failure, Usage
+from stretto.models.providers import PROVIDERS, Options
 from stretto.store.logs import Log
 from stretto.workspace.policy import Risk
 from stretto.workspace.processes import Process
 
 Billing = Literal["auto", "subscription", "api"]
-Failure = Literal["login", "quota", "overload", "context", "session", "crash", "timeout", "empty", "risk"]
 
 MAX_ANSWER = 1_000_000
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -51,6 +51,12 @@ class Agent:
     timeout: float | None = None  # for a turn, in place of the run's
     allowed_paths: tuple[str, ...] = ()
     forbidden_paths: tuple[str, ...] = ()
+    options: Options = Options()  # noqa: RUF009
+
+    @property
+    def hosted(self) -> bool:
+        """Whether it is a provider's model, which the built-in actor works for."""
+        return self.runtime in PROVIDERS
 
     @property
     def lane(self) -> str:
@@ -145,6 +151,11 @@ def _allowed(names: tuple[str, ...], settings: str) -> list[str]:
     return [name for name in names if _ALLOWED.fullmatch(name) or re.fullmatch(settings, name)]
 
 
+def allowed_environment(settings: str = "(?!)") -> dict[str, str]:
+    """What of the user's environment any agent gets, and the variables that match its `settings`."""
+    return {name: os.environ[name] for name in _allowed(tuple(os.environ), settings)}
+
+
 def failure_of(http_status: object) -> Failure:
     known: dict[object, Failure] = {401: "login", 402: "login", 403: "login", 413: "context", 429: "quota"}
     return "overload" if http_status in (408, *range(500, 600)) else known.get(http_status, "crash")
@@ -181,8 +192,8 @@ class Adapter(ABC):
     @classmethod
     def access_for(cls, agent: Agent) -> Access:
         """The environment is an allow-list. A stray key goes only to its provider's CLI, and only if it is needed."""
-        names = _allowed(tuple(os.environ), cls.settings)
-        env = {name: os.environ[name] for name in names if name not in cls.keys} | agent.own_environment()
+        env = {name: value for name, value in allowed_environment(cls.settings).items() if name not in cls.keys}
+        env |= agent.own_environment()
         if not cls.keys:
             return Access(env, "billed", "")
         if agent.billing == "api" or (agent.billing == "auto" and not cls.logged_in(env)):

@@ -179,5 +179,7 @@ def failed(run: Run, seat: Seat, role: str, outcome: Outcome) -> Halt:
         "quota": "Wait for the provider's limit to reset",
         "context": "Its prompt is too long for the model. Configure a larger one, or a `context_budget`",
     }.get(outcome.failure or "", f"See its output in {run.store.home.logs(run.id)} and fix the cause")
+    if agent.hosted and outcome.failure not in ("quota", "context"):
+        advice = f"Check the {agent.runtime} key and account" if outcome.failure == "login" else "Fix the cause"
     message = f"The {role}, {agent}, failed: {outcome.detail.rstrip('.')}."
     return Halt("agent_failed", message, f"{advice}, then `stretto resume {run.id}`.")

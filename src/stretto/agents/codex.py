@@ -10,10 +10,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from stretto.agents.agent import Access, Agent, Capabilities, Failure, Outcome, Request, Session, failure_of
+from stretto.agents.agent import Access, Agent, Capabilities, Outcome, Request, Session, failure_of
 from stretto.agents.stream import StreamAdapter
 from stretto.core.events import Json
-from stretto.core.outcomes import Usage
+from stretto.core.outcomes import Failure, Usage
 from stretto.store.logs import Log
 
 FAILURES: dict[str, Failure] = {

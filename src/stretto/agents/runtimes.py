@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 
+from stretto.agents import hosted
 from stretto.agents.acp import Acp
 from stretto.agents.agent import Adapter, Agent
 from stretto.agents.claude import Claude
@@ -15,16 +16,18 @@ from stretto.core.errors import StrettoError
 from stretto.store.redaction import secret_values
 
 ENTRY_POINTS = "stretto.runtimes"
+ACTOR = "actor"  # stands for whichever provider has a key
 BUILT_IN: dict[str, type[Adapter]] = {
     **{"claude": Claude, "codex": Codex, "gemini": Gemini, "opencode": OpenCode, "hermes": Hermes},
     **{"openclaw": OpenClaw, "glm": Glm, "kimi": Kimi, "grok": Grok, "grok-cli": GrokCli, "acp": Acp, "custom": Custom},
+    **hosted.RUNTIMES,
 }
 
 
 def names() -> list[str]:
     from importlib.metadata import entry_points
 
-    return [*BUILT_IN, *sorted(entry_points(group=ENTRY_POINTS).names - BUILT_IN.keys())]
+    return [*BUILT_IN, ACTOR, *sorted(entry_points(group=ENTRY_POINTS).names - BUILT_IN.keys())]
 
 
 def known(name: str) -> bool:

@@ -2,20 +2,24 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 from stretto.agents.agent import MAX_ANSWER, Adapter, Agent, Allowance, Outcome, Request, Session
 from stretto.agents.budget import admit
+from stretto.agents.hosted import Caller, Chats
 from stretto.agents.questions import Questions
 from stretto.agents.runtimes import runtime
+from stretto.core.events import Json
 from stretto.core.text import clip, duration, last_line, one_line
+from stretto.models import messages
+from stretto.models.messages import ModelFailure, Prompt
 from stretto.runtime.clock import Clock
 from stretto.runtime.run import Run
 from stretto.runtime.tasks import alongside
-from stretto.store.inbox import Message
+from stretto.store.inbox import NOW, PATIENT, Message
 from stretto.store.logs import Log
 from stretto.workspace.place import Place
 from stretto.workspace.policy import HALT, Policy, Risk
@@ -45,6 +49,7 @@ class Commons:
     daily: Allowance
     questions: Questions
     slots: dict[str, asyncio.Semaphore] = field(default_factory=dict)  # by lane
+    chats: Chats = field(default_factory=Chats)
 
     @asynccontextmanager
     async def slot(self, run: Run, agent: Agent) -> AsyncIterator[None]:
@@ -64,6 +69,8 @@ class Turn:
     writes: bool
     commons: Commons
     policy: Policy | None = None
+    actor: Callable[[Caller], Awaitable[Outcome]] | None = None  # takes the turn of an agent that is only a model
+    advice: str = ""  # for any other agent, which cannot search the libraries itself
 
     @property
     def steered(self) -> bool:
@@ -71,19 +78,26 @@ class Turn:
         return self.role not in JUDGES
 
     async def call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:
+        if agent.hosted:
+            return await (self.actor or _answer)(Caller(self, agent, endpoint, downgraded))
         async with self.commons.slot(self.place.run, agent):
             return await self._call(agent, session, endpoint, downgraded)
 
-    async def _call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:
-        place, run, kind, call = self.place, self.place.run, runtime(agent.runtime), os.urandom(8).hex()
+    async def admit(self, agent: Agent, call: str, downgraded: bool) -> Json:
+        """Wait until the budgets have room for a call. Returns what its `usage` event must say of it."""
         record = {"call": call, "agent": agent.name, "key": agent.key, "role": self.role, "downgraded": downgraded}
         record |= {"label": str(agent), "model": agent.model}
-        await admit(run, agent, self.commons.daily, record | {"epoch": run.lease.epoch})
+        await admit(self.place.run, agent, self.commons.daily, record | {"epoch": self.place.run.lease.epoch})
+        return record
+
+    async def _call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:
+        place, run, kind, call = self.place, self.place.run, runtime(agent.runtime), os.urandom(8).hex()
+        record = await self.admit(agent, call, downgraded)
         amendments, access = run.amendments(), kind.access_for(agent)
         if endpoint:
             access = replace(access, env=access.env | {kind.endpoint: endpoint})
         request = Request(
-            *(self.prompt + _addenda(run, amendments), place.cwd, place.shared, not self.writes, session),
+            *(self.prompt + self.advice + addenda(run, amendments), place.cwd, place.shared, not self.writes, session),
             sandboxed=place.project.sandbox.active or bool(agent.container),
             call=call,
             ask_user=() if agent.container else self.commons.questions.mcp_server(call),
@@ -186,7 +200,17 @@ class Turn:
         return f"; its version is {last_line(done.output)}" if done.code == 0 and done.output else ""
 
 
-def _addenda(run: Run, amendments: list[Message]) -> str:
+async def _answer(caller: Caller) -> Outcome:
+    """Without the actor, a model has no tools, and its turn is one request."""
+    run, amendments = caller.run, caller.run.amendments()
+    try:
+        reply = await caller.ask(Prompt("", [messages.Message("user", caller.turn.prompt + addenda(run, amendments))]))
+    except ModelFailure as failure:
+        return Outcome("", failure.kind, run.masker.text(failure.detail), None, failure.retry_at, caller.agent.name)
+    return Outcome(reply.message.text, agent=caller.agent.name, seen=tuple(sent.id for sent in amendments))
+
+
+def addenda(run: Run, amendments: list[Message]) -> str:
     answered = [asked for asked in run.store.inbox.of(run.id, "question") if asked.reply]
     text = ""
     if amendments:
@@ -218,9 +242,9 @@ class _Watch:
             if self.forbidden:
                 raise _Forbidden
             for sent in self._run.amendments() if self._steered and not self._run.store.control(self._run.id) else ():
-                if sent.id in self._passed:
+                if sent.id in self._passed or sent.urgency == PATIENT:
                     continue
-                if sent.urgent:
+                if sent.urgency == NOW:
                     raise Interrupted
                 if self._adapter.steer(sent.id, f"The user amends the goal: {sent.text}"):
                     self._passed.add(sent.id)

@@ -19,6 +19,7 @@ from stretto.api.texts import read_text
 from stretto.core.errors import StrettoError
 from stretto.core.text import nearest
 from stretto.flows.spec import Seating
+from stretto.models.providers import EFFORTS, PROVIDERS, Options, default_model
 
 if TYPE_CHECKING:
     from stretto.api.request import Context
@@ -43,16 +44,29 @@ def find_agent(config: Config, reference: str, role: str = "") -> Agent:
     own_cli = not entry.binary and entry.billing != "api" and shutil.which("grok")
     if kind == "grok" and own_cli and runtime("grok-cli").logged_in(os.environ):
         kind = "grok-cli"
-    if not (wanted := entry.binary or runtime(kind).program):
+    named, model = bool(model), model or entry.model
+    if kind == runtimes.ACTOR:
+        kind, _, model = (model or config.actor.model or default_model(config._dotenv or ())).partition(":")
+        if (kind := kind.lower()) not in PROVIDERS:
+            raise StrettoError(
+                f"The actor's model is {kind!r}; write it as PROVIDER:NAME, with one of {', '.join(PROVIDERS)}."
+            )
+        name = name if name in config.agents else kind
+    if kind in PROVIDERS:
+        model = model or PROVIDERS[kind].model or ""
+        if not model:
+            raise StrettoError(f"Agent {name} needs a model; name one, as in {kind}:NAME.")
+        wanted = ""
+    elif not (wanted := entry.binary or runtime(kind).program):
         raise StrettoError(f"Agent {name} is `{kind}`, so it needs a `binary`; add one.")
     box = entry.container
     container = (_program(name, box.engine), *box.flags, box.image) if box else ()
     lane = config.swarm.lanes.get(name) or LaneConfig()
-    name, model = f"{name}:{model}" if model else name, model or entry.model
+    name = f"{name}:{model}" if named or (kind in PROVIDERS and name not in config.agents) else name
     return Agent(
         name=name,
         runtime=kind,
-        binary=wanted if box else _program(name, wanted),
+        binary=wanted if box or not wanted else _program(name, wanted),
         model=None if model in ("", "default") else model,
         flags=tuple(entry.cli_flags),
         env=lane.env | entry.env,
@@ -64,7 +78,18 @@ def find_agent(config: Config, reference: str, role: str = "") -> Agent:
         timeout=lane.timeout or entry.timeout,
         allowed_paths=tuple(entry.allowed_paths),
         forbidden_paths=tuple(entry.forbidden_paths),
+        options=_options(config, name, entry) if kind in PROVIDERS else Options(),
     )
+
+
+def _options(config: Config, name: str, entry: AgentConfig) -> Options:
+    if entry.reasoning_effort not in ("", *EFFORTS):
+        raise StrettoError(f"Agent {name}'s `reasoning_effort` must be one of {', '.join(EFFORTS)}.")
+    if entry.container or entry.binary or entry.cli_flags:
+        raise StrettoError(
+            f"Agent {name} is a model, so it takes no `binary`, `cli_flags` or `container`; remove that."
+        )
+    return Options(entry.wire, entry.reasoning_effort or None, entry.context_window, entry.cache, config._dotenv or ())
 
 
 def allowance_of(entry: AgentConfig) -> Allowance:
@@ -104,7 +129,7 @@ def installed() -> list[str]:
     if not (found := [cli for cli in CLIS if shutil.which(cli)]):
         raise StrettoError(
             f"No agent was named for the work, and none of {', '.join(CLIS)} is installed; "
-            "install one, or define your own under `agents:` in stretto.yaml."
+            "install one, name a model such as openai:gpt-5.5, or define your own under `agents:` in stretto.yaml."
         )
     return found
 

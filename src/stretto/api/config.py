@@ -109,7 +109,7 @@ def _merge(merged: Json, layer: Json) -> None:
 
 def _inert_keys(value: object, document: Any, prefix: str = "") -> Iterator[str]:
     if isinstance(value, Section) and isinstance(document, dict):
-        yield from (f"{prefix}{key}" for key in document if key in value.inert)
+        yield from (f"{prefix}{key}" for key in document if key in value.unused)
         for name in type(value).model_fields:
             yield from _inert_keys(getattr(value, name), document.get(name), f"{prefix}{name}.")
     elif isinstance(value, dict) and isinstance(document, dict):
@@ -137,7 +137,7 @@ def _explain(problem: ErrorDetails) -> str:
         known = [*_keys(section), *section.inert]
         homes = {
             home: _section_at([home])
-            for home in ("project", "checks", "bootstrap", "budget", "sandbox", "ledger", "server")
+            for home in ("project", "checks", "bootstrap", "budget", "sandbox", "ledger", "server", "actor", "skills")
         }
         elsewhere = {key: f"{home}.{key}" for home, other in homes.items() for key in _keys(other)}
         key = str(location[-1])

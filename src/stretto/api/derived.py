@@ -25,7 +25,7 @@ async def ask(link: Link, run_id: str, question: str, agent: str | None = None) 
     """A read-only agent answers from the journal, in a session and a copy of the work of its own."""
     store = link.store
     row, question = store.get(run_id), message(question, "question")
-    if row.kind in ("verify", "command") and not row.parent_id:
+    if row.kind in ("verify", "command", "function", "learn") and not row.parent_id:
         raise StrettoError(f"Run {run_id} only runs commands, so it has no agent to ask; see `stretto log {run_id}`.")
     source = stored_spec(store, row.parent_id if row.parent_id and row.kind in ("verify", "land") else run_id)
     context = _context(store.home, source, Request(), question)
@@ -33,6 +33,7 @@ async def ask(link: Link, run_id: str, question: str, agent: str | None = None) 
     seat = seat_for(context, "worker", find_agent(context.config, agent)) if agent else Seat(tuple(anyone.values()))
     seats = {"worker": replace(seat, patience=0)}  # a person is waiting
     spec = Spec(source.project, seats, row.facts.get("commit") or source.base, config=source.config, subject=run_id)
+    spec = replace(spec, acting=replace(source.acting, store=False, images=()))
     plan = freeze(context, f"{run_id}.ask-{os.urandom(3).hex()}", "ask", spec, {})
     new = plan.run._replace(parent_id=run_id, detached=True)
     return await jobs.create(link, new, plan.spec) or jobs.follow(link, new.id)

@@ -59,6 +59,11 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True, json_schema_extra=_publish_inert)
     inert: ClassVar[tuple[str, ...]] = ()  # accepted with a warning, so that other programs' files still load
 
+    @property
+    def unused(self) -> tuple[str, ...]:
+        """The keys that have no effect on this one."""
+        return self.inert
+
     @model_validator(mode="before")
     @classmethod
     def _drop_unused(cls, data: Any) -> Any:

@@ -54,6 +54,7 @@ async def heal(link: Link, run_id: str) -> jobs.Job | None:
         head, target, (spec, goal) = row.facts["head"], row.facts["target"], _of_set_up(row, source)
     spec = replace(spec, seats=_crew(source, config), mode="agent-fix", phases=("dev",), unanimous=True, repair=True)
     spec = replace(spec, config=source.config, switched=source.switched, pull_request=wanted.pull_request)
+    spec = replace(spec, acting=replace(source.acting, store=False))
     request = Request(
         max_iterations=wanted.max_fix_rounds, turn_timeout=wanted.fix_timeout, budget_usd=row.limits["budget_usd"]
     )

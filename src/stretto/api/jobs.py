@@ -51,7 +51,11 @@ class Job:
     async def finish(self) -> Json:
         link, spec = self.handle.link, self.spec
         if self.lease and spec:
-            flow = FLOWS.get(link.store.get(self.handle.id).kind, perform)
+            flow = FLOWS.get(kind := link.store.get(self.handle.id).kind, perform)
+            if kind == "act" and isinstance(spec, Spec):
+                from stretto.api.nesting import Nesting
+
+                flow = partial(perform, planner=Nesting(link.store, self.handle.id, spec))
             masker = masker_for(spec if isinstance(spec, Spec) else Spec(spec.project, {}))
             await self._engage_courier()
             try:
@@ -178,7 +182,9 @@ async def stop(link: Link, run_id: str) -> Json:
     def begin(id: str) -> Lease | None:
         if (task := store.tasks.attempted_by(id)) and task.status == "failed":
             task_steering.withdraw(store, task)
-        return driver.begin(store, id) if task and store.get(id).status not in ("done", "stopped") else None
+        return (
+            driver.begin(store, id) if store.top(id) != id and store.get(id).status not in ("done", "stopped") else None
+        )
 
     for id in dict.fromkeys([*(run.id for run in reversed(store.unended_beneath(run_id, "interrupted"))), run_id]):
         if lease := await link.write(partial(begin, id)):
@@ -200,7 +206,7 @@ async def land(link: Link, run_id: str, into: str | None = None, pull_request: b
     if row.status != "done":
         status = status_of(link.store, row)
         raise StrettoError(f"Run {run_id} is {status}, and only done work lands; see `stretto status {run_id}`.")
-    if not into and link.store.top(run_id) != run_id:
+    if not into and link.store.top(run_id) != run_id and "started_by" not in row.facts:
         raise StrettoError(f"Run {run_id} is part of {row.parent_id}; land that, or land this part alone with --into.")
     if not recheck.target:
         raise StrettoError(f"Run {run_id} started from a detached HEAD; name the branch to land on with --into.")

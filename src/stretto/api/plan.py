@@ -29,6 +29,7 @@ from stretto.workspace.branch import branch_of
 from stretto.workspace.repository import Repository
 
 MAX_CHAIN_DEPTH = 3
+UNREPORTED = ("ask", "learn")
 
 
 @dataclass(frozen=True)
@@ -116,8 +117,14 @@ async def free_id(context: Context, repository: Repository) -> str:
 def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) -> Plan:
     masker, limits = masker_for(spec), _limits(context)
     spec = replace(
-        with_budgets(_storable(spec, masker), context.config), reported=_reported(context) if kind != "ask" else None
+        with_budgets(_storable(spec, masker), context.config),
+        reported=_reported(context) if kind not in UNREPORTED else None,
     )
+    if kind in ("learn", "function") or any(agent.hosted for agent in spec.agents()):  # a worker must not read keys
+        sandbox = replace(spec.project.sandbox, hide=(*spec.project.sandbox.hide, *spec.acting.dotenv))
+        spec = replace(spec, project=replace(spec.project, sandbox=sandbox))
+    if spec.acting.store and spec.acting.reviewer:
+        runtime((agent := find_agent(context.config, spec.acting.reviewer)).runtime).access_for(agent)
     if (goal := masker.text(context.goal)) != context.goal:
         context.notes.append("The goal holds what looks like a secret, which was masked; agents see it masked too.")
     spec.project.sandbox.require(context.request.detach)

@@ -95,9 +95,9 @@ class Handle:
         async with linked(self._home) as link:
             return _state(await (await jobs.land(link, self.id, into, pr)).finish())
 
-    async def interject(self, text: str, *, now: bool = False) -> None:
-        """Amend the goal. With `now`, the running turn is interrupted and its session goes on."""
-        await self._with_store(steering.interject, text, now)
+    async def interject(self, text: str, *, now: bool = False, patient: bool = False) -> None:
+        """Amend the goal. With `now`, the running turn is interrupted and goes on; a `patient` one waits for it."""
+        await self._with_store(steering.interject, text, now, patient)
 
     async def pause(self) -> None:
         """Returns once every process beneath the run is frozen."""

@@ -14,6 +14,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import valid_id
 from stretto.ledger.site import PROJECT_FILE
+from stretto.models.providers import DOTENV
 from stretto.store.home import Home
 from stretto.workspace.project import MANIFESTS
 
@@ -52,6 +53,7 @@ class Request:
     switch: tuple[str, ...] = ()  # agent:runtime
     model: tuple[str, ...] = ()  # agent:model
     save_pref: bool = False
+    no_store: bool = False
     detach: bool = False
     literal_goal: bool = False  # whatever it starts with
     preview: bool = False  # nothing will run, so there need be no goal
@@ -90,6 +92,9 @@ class Context:
         request = self.request
         named = {True: request.reviewer, False: request.developer + request.planner}
         self.config._auto = self.config._auto or Router(self.home, self.config, self.notes, named)
+        if self.config._dotenv is None:
+            folders = dict.fromkeys((*[Path.cwd()] * (not request.project), self.folder, self.home.root))
+            self.config._dotenv = tuple(str(path) for folder in folders if (path := folder / DOTENV).is_file())
 
 
 def read_request(home: Home, request: Request) -> Context:

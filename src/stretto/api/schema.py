@@ -2,10 +2,12 @@
 
 import shlex
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from stretto.actor.settings import Acting
 from stretto.agents import runtimes
 from stretto.agents.agent import Agent, Billing
 from stretto.api import flow_schema as flows
@@ -26,6 +28,8 @@ from stretto.api.fields import (
     shorthand,
 )
 from stretto.core.text import nearest
+from stretto.models.providers import PROVIDERS, Wire
+from stretto.workspace.environment import PROVIDER_KEY
 
 ROLES = ("planner", "developer", "reviewer", "worker", "verifier", "synthesizer")
 AUTO = "auto"
@@ -51,6 +55,23 @@ def _url(text: str) -> str:
     if not text.startswith(("http://", "https://")):
         raise ValueError(f"{text!r} is not a URL; start it with https://")
     return text
+
+
+def _no_provider_key(name: str) -> str:
+    if PROVIDER_KEY.fullmatch(name):
+        raise ValueError(f"{name} is a provider's key, which a model's code never gets; remove it")
+    return name
+
+
+def _embeddings(text: str) -> str:
+    provider, colon, model = text.strip().partition(":")
+    if (provider := provider.lower()) not in ("none", "local") and not (
+        provider in ("openai", "openrouter", "ollama") and model
+    ):
+        raise ValueError(
+            "write none, local, local:REPOSITORY, local:/FOLDER, or openai, openrouter or ollama and :MODEL"
+        )
+    return f"{provider}{colon}{Path(model).expanduser() if model.startswith('~') else model}"
 
 
 class AllowanceConfig(Section):
@@ -91,7 +112,7 @@ class SandboxConfig(Section):
 
 
 class AgentConfig(Section):
-    inert = ("profile", "skills", "toolsets", "reasoning_effort")
+    inert = ("profile", "skills", "toolsets")
     runtime: Annotated[str, AnyCase, AfterValidator(_runtime)]
     role: Annotated[str, AnyCase] | None = None
     pipeline_role: Annotated[str, AnyCase] | None = None
@@ -113,6 +134,16 @@ class AgentConfig(Section):
     forbidden_paths: Patterns = []
     max_parallel: Count | None = None
     timeout: Seconds | None = None
+    # For a provider's model:
+    reasoning_effort: Annotated[Value, AnyCase] = ""
+    context_window: Annotated[Count, Field(ge=1000)] | None = None
+    wire: Annotated[Wire, AnyCase] = "auto"
+    cache: bool = False
+
+    @property
+    def unused(self) -> tuple[str, ...]:
+        hosted = self.runtime in (*PROVIDERS, runtimes.ACTOR)
+        return self.inert if hosted else (*self.inert, "reasoning_effort", "context_window", "wire", "cache")
 
     @property
     def seat(self) -> str | None:
@@ -176,6 +207,19 @@ class NotifyConfig(Section):
     silence: Seconds = 300
 
 
+class ActorConfig(Section):
+    model: Text | None = None
+    cell_timeout: Seconds = Acting.cell_timeout
+    max_depth: Annotated[Whole, Field(le=10)] = Acting.max_depth
+    env: Annotated[list[Annotated[Text, AfterValidator(_no_provider_key)]], OneOrMore] = []
+
+
+class SkillsConfig(Section):
+    store: bool = True
+    reviewer: Text | None = None
+    embeddings: Annotated[Text, AfterValidator(_embeddings)] = Acting.embeddings
+
+
 class ServerConfig(Section):
     allow_commands: bool = False
 
@@ -225,6 +269,8 @@ class Config(Caps):
         default_factory=flows.HealConfig
     )
 
+    actor: Annotated[ActorConfig, shorthand("model", ActorConfig)] = Field(default_factory=ActorConfig)
+    skills: SkillsConfig = Field(default_factory=SkillsConfig)
     ledger: LedgerConfig = Field(default_factory=LedgerConfig)
     server: ServerConfig = Field(default_factory=ServerConfig)
 
@@ -234,6 +280,7 @@ class Config(Caps):
     traces: Text | None = None  # the URL of an OTLP collector
     auto: Texts = []  # the agents that `auto` chooses among
     _auto: Callable[[bool], Agent] | None = None  # which does the choosing, given whether it is for a judge
+    _dotenv: tuple[str, ...] | None = None  # the files that may hold a model's key
 
     def holders(self, *roles: str) -> list[str]:
         return [name for name, agent in self.agents.items() if agent.seat in roles]

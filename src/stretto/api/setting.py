@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from stretto.actor.settings import Acting
 from stretto.api.flow_schema import RiskConfig
 from stretto.api.request import Context
 from stretto.api.texts import read_text
@@ -42,6 +43,16 @@ def setting(context: Context, project: Project, base: str | None, checks: CheckP
         templates=_templates(Path(config.templates)) if config.templates else {},
         watch=watch,
         policy=_policy(risks) if risks else None,
+        acting=acting_of(context),
+    )
+
+
+def acting_of(context: Context) -> Acting:
+    actor, skills = context.config.actor, context.config.skills
+    return Acting(
+        *(actor.cell_timeout, actor.max_depth, tuple(actor.env), skills.embeddings, context.config._dotenv or ()),
+        store=skills.store and not context.request.no_store,
+        reviewer=skills.reviewer,
     )
 
 

@@ -15,8 +15,8 @@ from stretto.store.redaction import MASK, Masker, users_secrets
 from stretto.store.store import Store
 
 
-def masker_for(spec: Spec) -> Masker:
-    return Masker([*secrets_of(spec.agents()), *users_secrets()])
+def masker_for(*specs: Spec) -> Masker:
+    return Masker([*secrets_of(agent for spec in specs for agent in spec.agents()), *users_secrets()])
 
 
 def without_secrets(spec: Spec) -> Spec:
@@ -45,7 +45,9 @@ def with_budgets(spec: Spec, config: Config) -> Spec:
 
 
 def config_of(spec: Spec) -> Config:
-    return load([Path(path) for path in spec.config if Path(path).exists()])[0]
+    config = load([Path(path) for path in spec.config if Path(path).exists()])[0]
+    config._dotenv = spec.acting.dotenv
+    return config
 
 
 def stored_spec(store: Store, run_id: str) -> Spec:

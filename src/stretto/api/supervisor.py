@@ -53,7 +53,7 @@ def supervise(run_id: str) -> None:
 def drive(run_id: str) -> None:
     import asyncio
 
-    from stretto.api import healing, jobs
+    from stretto.api import healing, jobs, learning
     from stretto.runtime.link import Link
 
     async def main() -> None:
@@ -66,6 +66,8 @@ def drive(run_id: str) -> None:
             finally:
                 if sequel := await job.landing() or await healing.heal(link, run_id):
                     await sequel.finish()
+            if review := await learning.review(link, run_id):
+                await review.finish()
 
     asyncio.run(main())
 

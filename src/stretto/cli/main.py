@@ -11,7 +11,10 @@ import click
 from stretto.core.errors import StrettoError, explain
 from stretto.core.text import plain
 
-MODULES = ("ledger", "inspect_runs", "steer_runs", "tend_runs", "start_runs", "swarms", "servers", "watch", "set_up")
+MODULES = (
+    *("ledger", "inspect_runs", "steer_runs", "tend_runs", "start_runs"),
+    *("swarms", "actor", "servers", "watch", "set_up"),
+)
 
 
 class Commands(click.Group):

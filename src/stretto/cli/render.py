@@ -16,9 +16,10 @@ from stretto.core.events import Event, Json
 from stretto.core.outcomes import LIVE
 from stretto.core.text import count, dollars, duration, listing, one_line, plain
 
+ANSWERS = ("call", "ask", "act", "function", "learn")  # the kinds of run whose result is their answer
 COLOURS = {"done": "green", "running": "cyan", "waiting": "magenta", "failed": "red"}
 MARKS = {
-    **dict.fromkeys(("checked", "passed", "approved", "landed"), ("✓", "green")),
+    **dict.fromkeys(("checked", "passed", "approved", "landed", "ran"), ("✓", "green")),
     **dict.fromkeys(("red", "findings"), ("✗", "red")),
     **dict.fromkeys(("note", "failure", "waiting"), ("!", "yellow")),
     "question": ("?", "magenta"),
@@ -42,6 +43,10 @@ def opening(run: Json) -> str:
     notes = [f"{style('!', fg='yellow')} {plain(note)}" for note in run.get("notes", ())]
     if run["kind"] == "call":
         return "\n".join([_rows(_agents(run)), *notes])
+    if run["kind"] == "act":
+        rows = [("model", text) for _, text in _agents(run)] + [("folder", plain(run["repository"]))]
+        head = f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}"
+        return "\n".join([head, _rows([*rows, ("sandbox", plain(run["sandbox"]))]), *notes])
     limits = run["limits"]
     checks = [one_line(command, 400) for command in run.get("check_commands", ())]
     checks += [count(run["hidden_checks"], "hidden check")] if run.get("hidden_checks") else []
@@ -194,7 +199,7 @@ def _agents(run: Json) -> Rows:
 
 
 def _conclusion(run: Json) -> str:
-    if run["status"] != "done" or run["kind"] in ("call", "ask"):
+    if run["status"] != "done" or run["kind"] in ANSWERS:
         return ""
     if run.get("verdict") in ("pass", "findings"):
         return "The inspection found nothing to fix." if run["verdict"] == "pass" else "The inspection found faults."

@@ -6,23 +6,26 @@ import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass
+from typing import cast
 
 import click
 
 from stretto.api.healing import heal
 from stretto.api.jobs import Job
+from stretto.api.learning import review
 from stretto.cli import render
+from stretto.cli.dialogue import Lines, dialogue
+from stretto.cli.render import ANSWERS
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import LIVE
-from stretto.core.text import plain
+from stretto.core.text import duration, plain
 from stretto.runtime.link import Link
 from stretto.runtime.scorecard import in_words, scorecard
 from stretto.runtime.tasks import alongside
 from stretto.store.home import Home
 from stretto.store.store import Store
 
-ANSWERS = ("call", "ask")  # the kinds of run whose result is their answer
 Show = Callable[[Event], None]
 
 
@@ -31,15 +34,18 @@ class Session:
     link: Link
     as_json: bool
     driving: Job | None = None
+    lines: Lines | None = None  # from which an actor is answered
 
     async def watch(self, job: Job) -> Json:
         """See a job to its end, showing its journal as it is written."""
         run = job.handle.describe()
         self.driving = job if job.lease else None
-        if run["status"] in LIVE and "agents" in run and run["kind"] != "ask":
+        if run["status"] in LIVE and "agents" in run and run["kind"] not in ("ask", "learn", "function"):
             _progress(render.opening(run) + "\n")
         display: AbstractAsyncContextManager[Show] = nullcontext(_print_event)
-        if sys.stderr.isatty():
+        if run["kind"] in ("act", "learn", "function"):
+            display = dialogue(job.handle, job.lease and (self.lines or Lines.open(stdin_used=False)), self.as_json)
+        elif sys.stderr.isatty():
             from stretto.cli.live import live_view
 
             display = live_view(job.handle)
@@ -73,11 +79,14 @@ class Session:
             raise
         if not (landing := await job.landing()):
             await self._repair(job)
-            return self.conclude(job.handle.describe())
+            code = self.conclude(job.handle.describe())
+            await self._learn(job)
+            return code
         landed = await self.watch(landing)
         self.conclude(job.handle.describe())
         if landed["status"] != "done":
             _progress(render.summary(landed))
+        await self._learn(job)
         return render.exit_code(landed)
 
     async def acknowledge(self, job: Job) -> int:
@@ -95,16 +104,33 @@ class Session:
         except StrettoError as error:  # the fault that it was to repair is the one to report
             _progress(plain(f"No repair was made: {error}"))
 
+    async def _learn(self, job: Job) -> None:
+        """After the result is out. Nothing that goes wrong here changes it."""
+        self.driving, taught = None, job.handle.id
+        try:
+            if job.lease and (lesson := await review(self.link, taught)):
+                _progress(click.style("Reviewing what is worth keeping; Ctrl-C skips that.", dim=True))
+                run = await self.watch(lesson)
+                _progress(plain(run["answer"] if run["status"] == "done" else f"Nothing was kept. {run['message']}"))
+        except StrettoError as error:
+            _progress(plain(f"Nothing was kept. {error}"))
+        except asyncio.CancelledError:
+            cast(asyncio.Task[int], asyncio.current_task()).uncancel()
+
     def conclude(self, run: Json) -> int:
         if not self.as_json and run["status"] not in LIVE and run["kind"] not in (*ANSWERS, "verify", "land"):
             took_part = {(call.turn["key"], call.turn["role"]) for call in self.link.store.spend.beneath(run["id"])}
             rows = [row for row in scorecard(self.link.store) if (row["key"], row["role"]) in took_part]
             run = run | {"record": [plain(f"{row['agent']}: {in_words(row)}") for row in rows]}
         if run["kind"] in ANSWERS and not self.as_json:
-            click.echo(
-                plain(run["answer"] or "") if run["status"] == "done" else render.summary(run),
-                err=run["status"] != "done",
-            )
+            if run["status"] != "done":
+                click.echo(render.summary(run), err=True)
+            elif not (run.get("persist") and self.driving):  # else it has been printed as it came
+                click.echo(plain(run["answer"] or ""))
+            if run["status"] == "done" and run["kind"] == "act":
+                _progress(
+                    click.style(f"{run['id']}: {render.spend(run['usage'])}; {duration(run['elapsed'])}", dim=True)
+                )
         elif run.get("report") and run["kind"] != "repair" and run["status"] not in LIVE and not self.as_json:
             click.echo(plain(run["answer"]))
             _progress(f"\n{render.summary(run)}")

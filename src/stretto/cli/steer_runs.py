@@ -12,15 +12,16 @@ from stretto.runtime import steering
 @options.run_id
 @click.argument("text")
 @click.option("--now", is_flag=True, help="Interrupt the running turn; the session goes on with your message.")
+@click.option("--patient", is_flag=True, help="Interrupt nothing; the agent has it when it next starts on something.")
 @options.as_json
-def interject(run_id: str, text: str, now: bool, as_json: bool) -> None:
+def interject(run_id: str, text: str, now: bool, patient: bool, as_json: bool) -> None:
     """Correct a run without restarting it.
 
     The message reaches the running turn where the agent can take it, and otherwise the next one. It amends the
     goal for every later prompt, the reviewer's included. TEXT may be - for standard input.
     """
     steering.interject(
-        store := reading.open_store(), run_id, read_argument(text, "The message", literal=text != "-"), now
+        store := reading.open_store(), run_id, read_argument(text, "The message", literal=text != "-"), now, patient
     )
     render.result(reading.status(store, run_id), as_json, render.summary)
 

@@ -9,6 +9,7 @@ from stretto.core.events import Json
 Status = Literal["queued", "running", "paused", "waiting", "interrupted", "done", "halted", "stopped", "failed"]
 Control = Literal["pause", "stop"]
 CostBasis = Literal["billed", "notional", "unknown"]
+Failure = Literal["login", "quota", "overload", "context", "session", "crash", "timeout", "empty", "risk"]
 
 LIVE: tuple[Status, ...] = ("queued", "running", "paused", "waiting")
 

@@ -1,7 +1,6 @@
 """One agent, one turn; or one command."""
 
 import os
-import time
 from pathlib import Path
 
 from stretto.core.events import Json
@@ -9,7 +8,7 @@ from stretto.core.outcomes import Halt
 from stretto.core.text import duration
 from stretto.flows.seats import Seats
 from stretto.runtime.run import Attempt
-from stretto.runtime.view import describe
+from stretto.runtime.view import describe, story
 from stretto.workspace.processes import CannotStart
 
 
@@ -19,13 +18,7 @@ async def call(seats: Seats) -> None:
     async with seats.view() as place:
         while True:
             if subject:
-                lines = [
-                    f"{time.strftime('%H:%M:%S', time.localtime(event.at))} {text}"
-                    for event in run.store.events(subject)
-                    for text in (event.data.get("text"), event.data.get("facts", {}).get("answer"))
-                    if text
-                ]
-                about: Json = {"run": describe(run.store, subject), "journal": "\n".join(lines)}
+                about: Json = {"run": describe(run.store, subject), "journal": story(run.store, subject, stamped=True)}
                 outcome = await seats.insist(place, "worker", "ask", **about)
             else:
                 outcome = await seats.insist(place, "worker", "call")

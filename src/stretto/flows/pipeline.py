@@ -8,16 +8,20 @@ from stretto.flows.loop import Loop
 from stretto.flows.phases import DISCUSS, PLANNING
 from stretto.flows.plans import draft_plan, work_plan
 from stretto.flows.race import race
-from stretto.flows.seats import Seats
+from stretto.flows.seats import Planner, Seats
 from stretto.flows.spec import Spec
 from stretto.flows.stages import run_stages
 from stretto.flows.swarm import swarm
 from stretto.runtime.run import Attempt, Run
 
 
-async def perform(run: Run, spec: Spec, above: Seats | None = None) -> None:
-    async with Seats.open(run, spec, above) as seats:
-        if spec.phases or spec.chain:
+async def perform(run: Run, spec: Spec, above: Seats | None = None, planner: Planner | None = None) -> None:
+    async with Seats.open(run, spec, above, planner) as seats:
+        if spec.mode in ("act", "learn"):
+            from stretto.flows import acting, learning  # which no other flow should have to load
+
+            await (learning.learn if spec.learning else acting.act)(seats)
+        elif spec.phases or spec.chain:
             async with Crew.open(seats) as crew:
                 await (run_chain(crew, perform) if spec.chain else work_plan(crew) if spec.plan else _phases(crew))
         elif spec.plan:

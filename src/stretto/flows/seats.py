@@ -1,43 +1,72 @@
 """A run's agents at work: whose turn it is, the session that each continues, and who may judge whom."""
 
+import asyncio
 import shutil
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from stretto.agents.agent import Agent, Outcome, Session
 from stretto.agents.chain import Chain, failed
 from stretto.agents.questions import Questions
 from stretto.agents.turn import JUDGES, Commons, Turn
+from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.flows.prompts import render
 from stretto.flows.spec import Spec, role_of
+from stretto.records.library import Library
+from stretto.runtime.driver import Flow
 from stretto.runtime.run import Attempt, Run
 from stretto.runtime.tasks import uninterrupted
+from stretto.store.redaction import Masker
+from stretto.store.store import NewRun
 from stretto.workspace.place import Place
 from stretto.workspace.processes import Launcher
 from stretto.workspace.worktree import Worktree
 
+if TYPE_CHECKING:
+    from stretto.actor.conversation import Conversation
+
 AUTHORS = ("planner", "developer")
+MAX_ADVICE = 3
+
+
+class Planner(Protocol):
+    """Plans the runs that an actor's code starts, which takes the configuration."""
+
+    async def plan(self, kind: str, goal: str, options: Json, id: str) -> NewRun: ...
+
+    def flow(self, run_id: str, above: "Seats") -> tuple[Flow, Masker]: ...
 
 
 class Seats:
-    def __init__(self, launcher: Launcher, commons: Commons, spec: Spec) -> None:
+    def __init__(
+        self, launcher: Launcher, commons: Commons, spec: Spec, library: Library, planner: Planner | None
+    ) -> None:
         self.run, self.launcher, self.commons, self.spec = launcher.run, launcher, commons, spec
+        self.library, self.planner = library, planner
         self._sessions: dict[str, dict[str, Session | None]] = defaultdict(dict)
         self.seen: set[int] = set()  # the amendments that the one who does the work has had
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, run: Run, spec: Spec, above: "Seats | None" = None) -> AsyncIterator[Self]:
+    async def open(
+        cls, run: Run, spec: Spec, above: "Seats | None" = None, planner: Planner | None = None
+    ) -> AsyncIterator[Self]:
         async with AsyncExitStack() as stack:
             launcher = await stack.enter_async_context(Launcher(run, above.launcher if above else None))
             commons = above.commons if above else Commons(spec.daily, await stack.enter_async_context(Questions.open()))
             await commons.questions.take_over(run)
-            yield cls(launcher, commons, spec)
+            if above:
+                yield cls(launcher, commons, spec, above.library, above.planner)
+            else:
+                stack.push_async_callback(commons.chats.close)
+                yield cls(
+                    launcher, commons, spec, Library(run.store, spec.acting.embeddings, spec.acting.dotenv), planner
+                )
 
     @asynccontextmanager
     async def view(self) -> AsyncIterator[Place]:
@@ -64,13 +93,32 @@ class Seats:
         variables = {"goal": self.run.goal, "spec": self.spec, "seat": seat, **context}
         return render(template, variables, self.spec.templates, seat.instructions, seat.context_budget)
 
-    async def take(self, place: Place, attempt: Attempt, key: str, prompt: str, writes: bool = False) -> Outcome:
-        """Call within a step, and pass the step's outcome to `note`."""
-        spec, role = self.spec, role_of(key)
-        turn = Turn(place, role, prompt, writes, self.commons, spec.policy)
-        downgrade = spec.downgrade and any(seat.downgrade for seat in spec.seats.values())
-        chain = Chain(turn, spec.seats[key], downgrade, partial(self._eligible, role), dict(self._sessions[key]))
-        return await chain.take(attempt)
+    def render(self, template: str, **context: Any) -> str:
+        """A prompt that is no seat's own."""
+        return render(template, {"goal": self.run.goal, "spec": self.spec, **context}, self.spec.templates, "", None)
+
+    async def take(
+        self,
+        place: Place,
+        attempt: Attempt,
+        key: str,
+        prompt: str,
+        writes: bool = False,
+        talk: "Conversation | None" = None,
+    ) -> Outcome:
+        """Call within a step, and pass the step's outcome to `note`. `talk` is a conversation that outlasts it."""
+        spec, role, seat = self.spec, role_of(key), self.spec.seats[key]
+        hosted = [agent.hosted for agent in seat.everyone]
+        advice = "" if all(hosted) or role in JUDGES or spec.learning or spec.subject else await self._advice()
+        async with AsyncExitStack() as stack:
+            if any(hosted) and not (talk or spec.learning):
+                from stretto.flows.acting import conversation
+
+                talk = await stack.enter_async_context(conversation(self, place, key, writes))
+            turn = Turn(place, role, prompt, writes, self.commons, spec.policy, talk.take if talk else None, advice)
+            downgrade = spec.downgrade and any(seat.downgrade for seat in spec.seats.values())
+            chain = Chain(turn, seat, downgrade, partial(self._eligible, role), dict(self._sessions[key]))
+            return await chain.take(attempt)
 
     def note(self, key: str, outcome: Outcome) -> Outcome:
         self._sessions[key][outcome.agent] = outcome.session
@@ -128,6 +176,16 @@ class Seats:
 
     def failed(self, key: str, outcome: Outcome) -> Halt:
         return failed(self.run, self.spec.seats[key], role_of(key), outcome)
+
+    async def _advice(self) -> str:
+        """The guidance that bears on the goal."""
+        if not self.library.has("guidance"):
+            return ""
+        found, _ = await asyncio.to_thread(self.library.search, self.run.goal, MAX_ADVICE, ["guidance"])
+        if not (hits := [entry for entry in found if entry.relevant]):
+            return ""
+        await self.run.commit(partial(self.library.count_advice, hits, self.run.id), sync=False)
+        return "\n" + self.render("advice", hits=hits)
 
     def _eligible(self, role: str, agent: Agent) -> bool:
         """No fallback makes an author the judge, or leaves a judge's seat without one."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from stretto.actor.settings import Acting
 from stretto.agents.agent import Agent, Allowance
 from stretto.agents.chain import Seat
 from stretto.checks.command import CheckPolicy
@@ -13,6 +14,7 @@ from stretto.core.events import Json
 from stretto.ledger.book import Book
 from stretto.ledger.book import Policy as LedgerPolicy
 from stretto.ledger.site import Site
+from stretto.records.skill import Skill
 from stretto.store.store import Store
 from stretto.workspace.policy import Policy
 from stretto.workspace.project import Project
@@ -126,6 +128,15 @@ class PlanRef:
 
 
 @dataclass(frozen=True)
+class Learning:
+    note: str  # on each version that it stores
+    skills: tuple[Skill, ...] = ()  # proposed already
+    subject: str | None = None  # the run to review. Without one, a person gave the skills
+    lessons: tuple[str, ...] = ()  # that its agents offered
+    functions: bool = True  # whether it may teach those, or only guidance
+
+
+@dataclass(frozen=True)
 class Spec:
     project: Project
     seats: Seating
@@ -161,6 +172,9 @@ class Spec:
     swarm: Swarm | None = None
     plan: PlanRef | None = None  # to work on or, without phases, to draft
     command: tuple[str, ...] = ()  # in place of any agent
+    function: str | None = None  # the same, as the call of a stored function
+    learning: Learning | None = None
+    acting: Acting = Acting()  # noqa: RUF009
 
     policy: Policy | None = None
     watch: Watch = field(default_factory=Watch)

@@ -83,7 +83,10 @@ class Run:
 
     async def step(self, name: str, returns: type[T], action: Callable[[Attempt], Awaitable[T]], *args: object) -> T:
         """Journal the intent, act, and journal the outcome. `args` say what the step is about."""
-        key = self._next(name)
+        return await self.keyed(self._next(name), returns, action, *args)
+
+    async def keyed(self, key: str, returns: type[T], action: Callable[[Attempt], Awaitable[T]], *args: object) -> T:
+        """A step that is known by a key of the caller's, for work that does not replay in a fixed order."""
         digest = hashlib.sha256(json.dumps(args).encode()).hexdigest()[:16]
         if finished := self._finished.get(key):
             if finished["args"] != digest:
@@ -100,8 +103,15 @@ class Run:
             result = await action(Attempt(self.unfinished.get(key, [])))
         finally:
             _current_step.reset(token)
-        self.journal("step_finished", key, {"args": digest, "result": codec(returns).dump_python(result)})
+        self._finished[key] = {"args": digest, "result": codec(returns).dump_python(result)}
+        self.journal("step_finished", key, self._finished[key])
         return result
+
+    def has_finished(self, key: str) -> bool:
+        return key in self._finished
+
+    def result_of(self, key: str) -> Any:
+        return self._finished[key]["result"]
 
     def read(self, name: str, value: T) -> T:
         """A JSON value that can vary, such as a limit, as it was the first time that the flow came here."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from stretto.core.errors import StrettoError
 from stretto.core.outcomes import LIVE
 from stretto.runtime.view import driven, open_questions, status_of
+from stretto.store.inbox import NOW, PATIENT, PROMPT
 from stretto.store.redaction import Masker, users_secrets
 from stretto.store.store import RunRow, Store
 
@@ -13,15 +14,17 @@ MAX_MESSAGE = 100_000
 PATIENCE = 60.0  # for a driver to act on a pause or a stop
 
 
-def interject(store: Store, run_id: str, text: str, now: bool = False) -> int:
+def interject(store: Store, run_id: str, text: str, now: bool = False, patient: bool = False) -> int:
     """Queue an amendment to the goal, for the run and everything beneath it."""
     text = message(text, "message")
+    if now and patient:
+        raise StrettoError("A message cannot both interrupt now and be patient; choose one.")
     with store.transaction():
         run = unfinished(store, run_id, "takes no more messages; start a new run, or fork this one")
-        if run.kind in ("verify", "land", "command"):
+        if run.kind in ("verify", "land", "command", "function"):
             advice = f"steer {run.parent_id}" if run.parent_id else "stop it, or let it end"
             raise StrettoError(f"Run {run_id} only runs commands, so it has no agent to tell; {advice}.")
-        return store.inbox.post(run_id, "interjection", text, now)
+        return store.inbox.post(run_id, "interjection", text, NOW if now else PATIENT if patient else PROMPT)
 
 
 def answer(store: Store, run_id: str, text: str, question: int | None = None) -> None:

@@ -73,9 +73,10 @@ def awaiting_approval(store: Store, run: RunRow) -> RunRow:
 
 
 def _requeue(store: Store, run: RunRow, limits: Json) -> None:
-    if run.status in ("halted", "failed") and (task := store.tasks.attempted_by(run.id)):
-        store.requeue(run.id, raised(run.limits, limits), store.get(store.top(run.id)).owner)
-        if task.status != "running":  # else the scheduler has yet to see it end
+    if run.status in ("halted", "failed") and (top := store.top(run.id)) != run.id:
+        store.requeue(run.id, raised(run.limits, limits), store.get(top).owner)
+        task = store.tasks.attempted_by(run.id)  # an actor's children have none
+        if task and task.status != "running":  # else the scheduler has yet to see it end
             store.tasks.set_status(task, "proposed")
 
 

@@ -30,6 +30,17 @@ async def both(one: Coroutine[Any, Any, T], other: Coroutine[Any, Any, U]) -> tu
         return await one, await task
 
 
+async def first(one: Awaitable[T], other: Awaitable[U]) -> T | U:
+    """The result of whichever ends first, or of `one` if both have. The other is cancelled, and waited for."""
+    futures: list[asyncio.Future[Any]] = [asyncio.ensure_future(one), asyncio.ensure_future(other)]
+    try:
+        await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        if late := [future for future in futures if future.cancel()]:
+            await uninterrupted(asyncio.wait(late))
+    return next(future for future in futures if not future.cancelled()).result()  # type: ignore[no-any-return]
+
+
 async def each(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     """Run them at once. One's error is raised only when all have ended, so that it costs no other its work."""
     if len(works := list(works)) == 1:

@@ -1,5 +1,7 @@
 """The run object: what every surface shows of a run. Reading it changes nothing."""
 
+import time
+
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE, UNKNOWN_USAGE, Status, total_usage
 from stretto.core.text import one_line
@@ -10,6 +12,7 @@ from stretto.store.spend import Call
 from stretto.store.store import RunRow, Store
 from stretto.store.tallies import OpenCall
 
+IDLE = "It has answered, and waits for a message."
 _DEFAULT_FACTS: Json = {
     **dict.fromkeys(("reason", "message", "next_step", "branch", "commit", "answer")),
     "rounds": 0,
@@ -52,7 +55,7 @@ def describe(store: Store, run_id: str) -> Json:
     facts = _DEFAULT_FACTS | run.facts
     for child in children:
         facts |= child.facts.get("of_parent", {})  # what a child did to its parent's work, such as landing it
-    for internal in ("of_parent", "closed", "waiting", "claimed"):
+    for internal in ("of_parent", "closed", "waiting", "claimed", "heard", "started_by", "last_cell_ok"):
         facts.pop(internal, None)
     if "branches" in facts:
         facts["branches"] = _tasks(store, run.id, children, _OF_BRANCH)
@@ -80,6 +83,17 @@ def describe(store: Store, run_id: str) -> Json:
         "files": str(files) if (files := store.home.files(run.id)).exists() else None,
         "manifest": str(files / MANIFEST) if status in ("halted", "failed") and (files / MANIFEST).exists() else None,
     }
+
+
+def story(store: Store, run_id: str, stamped: bool = False) -> str:
+    """The journal as a model reads it: its lines, in full where they have a `detail`, and its answers."""
+    return "\n".join(
+        f"{time.strftime('%H:%M:%S ', time.localtime(event.at)) * stamped}{text}"
+        for event in store.events(run_id)
+        if event.kind != "activity" or "detail" in event.data or stamped
+        for text in (event.data.get("detail") or event.data.get("text"), event.data.get("facts", {}).get("answer"))
+        if text
+    )
 
 
 def branches_of(store: Store, run_id: str) -> list[Json]:

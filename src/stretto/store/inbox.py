@@ -6,6 +6,7 @@ from stretto.store.database import Database
 from stretto.store.tree import ATTACHED, LINE
 
 Kind = Literal["interjection", "question", "approval"]
+PATIENT, PROMPT, NOW = -1, 0, 1  # how much an interjection may interrupt
 
 
 class Message(NamedTuple):
@@ -14,7 +15,7 @@ class Message(NamedTuple):
     kind: Kind
     text: str
     state: Literal["queued", "delivered", "refused"]
-    urgent: bool
+    urgency: int
     reply: str | None  # a question is delivered by being answered
 
 
@@ -23,12 +24,10 @@ class Inbox:
         self._query = database.query
         self._transaction = database.transaction
 
-    def post(self, run_id: str, kind: Kind, text: str, urgent: bool = False) -> int:
+    def post(self, run_id: str, kind: Kind, text: str, urgency: int = PROMPT) -> int:
         with self._transaction():
             [(id,)] = self._query("SELECT coalesce(max(id), 0) + 1 FROM messages")
-            self._query(
-                "INSERT INTO messages VALUES (?, ?, ?, ?, 'queued', ?, NULL)", id, run_id, kind, text, int(urgent)
-            )
+            self._query("INSERT INTO messages VALUES (?, ?, ?, ?, 'queued', ?, NULL)", id, run_id, kind, text, urgency)
         return int(id)
 
     def of(self, run_id: str, kind: Kind) -> list[Message]:

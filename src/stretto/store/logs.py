@@ -44,6 +44,6 @@ class Log:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._file:
+        if self._file and not self._file.closed:
             with self._file:
                 self._file.write(self._masker.split(self._held)[0])

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 MASK = b"[masked]"
 MIN_SECRET = 5  # shorter values are ordinary words, and masking them would garble the record
@@ -62,6 +63,14 @@ class Masker:
 
     def text(self, text: str) -> str:
         return self.split(text.encode(errors="replace"))[0].decode(errors="replace")
+
+    def value(self, value: Any) -> Any:
+        """With every text in it masked."""
+        if isinstance(value, dict):
+            return {self.value(key): self.value(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.value(each) for each in value]
+        return self.text(value) if isinstance(value, str) else value
 
     def split(self, data: bytes, cut: int | None = None) -> tuple[bytes, bytes]:
         """Mask `data` up to `cut`, or to the start of a secret that may go on beyond it. Return that and the rest."""

@@ -15,6 +15,7 @@ from stretto.store.home import Home
 from stretto.store.inbox import Inbox
 from stretto.store.ledgers import Ledgers
 from stretto.store.records import Records
+from stretto.store.shelves import Shelves
 from stretto.store.spend import Spend
 from stretto.store.tallies import Tallies
 from stretto.store.tasks import Tasks
@@ -79,7 +80,7 @@ class Store:
         self._query = self.database.query
         self.inbox, self.spend, self.tasks = Inbox(self.database), Spend(self.database), Tasks(self.database)
         self.tallies, self.records = Tallies(self.database), Records(self.database)
-        self.ledgers, self.views = Ledgers(self.database), Views(self.database)
+        self.ledgers, self.views, self.shelves = Ledgers(self.database), Views(self.database), Shelves(self.database)
 
     # Runs
 
@@ -142,8 +143,9 @@ class Store:
         return list(self.limits_above(run_id))[-1]
 
     def spec(self, run_id: str) -> Any:
-        """An attached run has none of its own: its work follows from its task and from its top run's spec."""
-        return json.loads(self._query("SELECT spec FROM specs WHERE run_id = ?", self.top(run_id))[0][0])
+        """Most attached runs have none of their own: their work follows from the nearest one above them."""
+        specs = (self._query("SELECT spec FROM specs WHERE run_id = ?", id)[0][0] for id in self.limits_above(run_id))
+        return next(filter(None, map(json.loads, specs)), {})
 
     def _runs(self, clause: str, *parameters: object, scope: str = "") -> list[RunRow]:
         rows = self._query(f"{scope} {_RUNS} {clause}", *parameters)

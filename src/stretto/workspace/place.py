@@ -29,15 +29,25 @@ class Place:
         return place
 
     def confined(
-        self, argv: Sequence[str], *, read_only: bool, state: Sequence[Path] = (), hidden: bool = False
+        self,
+        argv: Sequence[str],
+        *,
+        read_only: bool,
+        state: Sequence[Path] = (),
+        hidden: bool = False,
+        fixed: Sequence[Path] = (),
     ) -> list[str]:
-        """The command within the sandbox, if there is one. `state` is a CLI's own; `hidden` is for a hidden check."""
+        """The command within the sandbox, if there is one. `hidden` is for a hidden check.
+
+        Wherever they are, it can write its own `state`, and only read what is `fixed`.
+        """
         if not self.project.sandbox.active:
             return list(argv)
         writable = [self.shared, *self.open_to_all, *state]
         mounts = Mounts(self.run.store.home, Path(self.project.repository), writable, [self.root])
         if not read_only:
             self.let_write(mounts)
+        mounts.readable += fixed
         return self.project.sandbox.wrap(argv, self.cwd, mounts, hidden)
 
     def let_write(self, mounts: Mounts) -> None:

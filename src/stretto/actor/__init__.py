@@ -1,0 +1,1 @@
+"""The built-in agent, which works by writing Python."""

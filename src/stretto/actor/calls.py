@@ -1,0 +1,193 @@
+"""Serving what a running cell asks of the driver: primitives, effects, stored functions, and leave to act."""
+
+import asyncio
+import contextvars
+import hashlib
+import json
+import shlex
+import tempfile
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from stretto.actor.effects import UNKNOWN, Effects
+from stretto.actor.interpreter import Interpreter
+from stretto.actor.primitives import Primitive
+from stretto.core.errors import Forbidden, Invalid, LeaseLost, StrettoError
+from stretto.core.events import Json
+from stretto.records.library import Library
+from stretto.records.skill import Skill
+from stretto.runtime.clock import Clock
+from stretto.runtime.tasks import uninterrupted
+from stretto.workspace.place import Place
+from stretto.workspace.policy import HALT, Policy, Risk
+
+UNRECORDED = {
+    **dict.fromkeys(("write", "mkdir", "delete"), "changed files"),
+    **dict.fromkeys(("shell", "process"), "started a process"),
+    **{"network": "used the network", "varies": "used the time or a random value"},
+}
+MAX_RISKS = 200
+
+
+class Calls:
+    """For one worker. `cleared` waits until no message is undecided, and says whether the program is to go on."""
+
+    def __init__(
+        self,
+        place: Place,
+        interpreter: Interpreter,
+        effects: Effects,
+        library: Library,
+        primitives: dict[str, Primitive],
+        policy: Policy | None,
+    ) -> None:
+        self._place, self._run, self._interpreter, self._effects = place, place.run, interpreter, effects
+        self._library, self._primitives, self._policy = library, primitives, policy
+        self.unrecorded: list[str] = []  # what the cell has done that a replay would do again
+        self.risks: dict[Risk, None] = {}
+        self.candidates: dict[str, Skill] = {}  # functions on trial. While there are any, effects are not made
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._under_way: dict[str, asyncio.Future[tuple[Any, str | None]]] = {}
+        self._unguarded = not (interpreter.confinement.writes or place.project.sandbox.active)
+
+    @property
+    def policed(self) -> bool:
+        return self._unguarded or bool(self._policy)
+
+    @property
+    def effect_under_way(self) -> bool:
+        return bool(self._under_way)
+
+    def open(self, clock: Clock, cleared: Callable[[], Awaitable[bool]]) -> Callable[[Json], None]:
+        """Returns what takes the worker's messages, until `close`."""
+        self._clock, self._cleared, self._step, self._closed = clock, cleared, self._run.current_step, False
+        context = contextvars.copy_context()  # so that what they journal belongs to the cell's step
+        self._fault: BaseException | None = None
+
+        def take(message: Json) -> None:
+            if "settled" in message:
+                error = message.get("error") and str(message["error"])
+                self._under_way.pop(message["settled"]).set_result((message.get("value"), error))
+            elif "cancel" in message:
+                self._tasks[message["cancel"]].cancel()
+            elif not self._closed:
+                serve = self._serve(id := message["call"], message["name"], message["args"], message["kwargs"])
+                self._tasks[id] = asyncio.create_task(serve, context=context.copy())
+
+        return take
+
+    async def close(self) -> None:
+        self._closed = True
+        while self._under_way:
+            self._under_way.popitem()[1].set_result((None, UNKNOWN))
+        if tasks := list(self._tasks.values()):
+            for task in tasks:
+                task.cancel()
+            await uninterrupted(asyncio.wait(tasks))
+        if self._fault:
+            raise self._fault
+
+    async def _serve(self, id: int, name: str, args: list[Any], kwargs: Json) -> None:
+        try:
+            if name == "effect":
+                value = await self._effect(id, *args)
+            else:
+                with self._clock.held():
+                    own: Any = {"action": self._action, "function": self._function}.get(name)
+                    value = await (own(*args) if own else self._primitive(name, args, kwargs))
+            self._interpreter.send(reply=id, value=value)
+        except Exception as error:
+            if isinstance(error, LeaseLost) or not isinstance(error, StrettoError):
+                self._fault = error
+            self._interpreter.send(reply=id, error=str(error))
+        finally:
+            del self._tasks[id]
+
+    async def _primitive(self, name: str, args: list[Any], kwargs: Json) -> Any:
+        if name not in self._primitives:
+            raise Invalid(f"primitives.{name} is not something to call; `dir(primitives.{name})` lists what it has.")
+        primitive = self._primitives[name]
+        bound = primitive.bind(args, kwargs)
+        if primitive.nature == "read":
+            return await primitive.method(*bound.args, **bound.kwargs)
+        if self.candidates:
+            return None
+        if not await self._cleared():
+            raise Forbidden("The program is being stopped.")
+
+        async def perform(_: str) -> tuple[Any, str | None]:
+            try:
+                return await primitive.method(*bound.args, **bound.kwargs), None
+            except StrettoError as error:
+                return None, str(error)
+
+        digest = hashlib.sha256(json.dumps([name, bound.arguments], sort_keys=True, default=str).encode()).hexdigest()
+        shown = f"{name}({', '.join(repr(each)[:100] for each in (*args, *kwargs.values()))})"
+        recording = self._effects.record(digest[:32], shown, perform, primitive.nature == "idempotent")
+        _, outcome = await (recording if primitive.nature == "idempotent" else uninterrupted(recording))
+        if outcome.error:
+            raise StrettoError(outcome.error)
+        return outcome.value
+
+    async def _effect(self, id: int, digest: str, call: str, varied: bool) -> Json:
+        """The worker makes it, between the step's intent and its outcome."""
+        if self.candidates:
+            return {"key": "", "value": None, "error": None}
+        with self._clock.held():
+            if not await self._cleared():
+                return {"stop": True}
+        if varied:
+            await self._note("varies")
+
+        async def perform(key: str) -> tuple[Any, str | None]:
+            if self._closed:
+                return None, "The cell ended before it began."
+            self._under_way[key] = outcome = asyncio.Future[tuple[Any, str | None]]()
+            self._interpreter.send(reply=id, value={"go": True, "key": key})
+            return await outcome
+
+        key, outcome = await uninterrupted(self._effects.record(str(digest)[:32], str(call), perform, False))
+        return {"key": key, "value": outcome.value, "error": outcome.error}
+
+    async def _function(self, name: str) -> Json:
+        skill, version = self.candidates.get(name), 0
+        if not skill:
+            skill, version = (entry := self._library.get(name)).skill, entry.version
+        if skill.kind != "function":
+            raise Invalid(f"{skill.name} is {skill.kind}, not a function; `primitives.skills.read` shows it.")
+        await self._interpreter.environment.install(self._place, skill.dependencies)
+        return {"name": skill.name, "source": skill.body, "version": version}
+
+    async def _action(self, tool: str, subjects: list[str], recorded: bool) -> None:
+        place = self._place
+        if (
+            self._unguarded
+            and tool != "network"
+            and (tool == "shell" or not (subjects and all(map(self._is_scratch, subjects))))
+        ):
+            raise Forbidden(
+                "This turn only reads, and there is no sandbox, so it cannot write files or start processes."
+            )
+        if self._policy and subjects:
+            line = self._run.masker.text(subjects[0] if tool == "shell" else shlex.join([tool, *subjects]))
+            risks = self._policy.rate_action("shell", line, place.cwd, place.root)
+            self.risks |= dict.fromkeys(risk for risk in risks if risk.level == HALT or len(self.risks) < MAX_RISKS)
+            if forbidden := next((risk for risk in risks if risk.level == HALT), None):
+                raise Forbidden(f"The risk matrix forbids {forbidden}.")
+        if not recorded:
+            await self._note(tool)
+
+    async def _note(self, tool: str) -> None:
+        if (what := UNRECORDED[tool]) not in self.unrecorded:
+            self.unrecorded.append(what)
+            self._run.journal("unrecorded", self._step, {"what": what})
+            await self._run.commit(lambda: None, sync=False)
+
+    def _is_scratch(self, subject: str) -> bool:
+        with suppress(ValueError, OSError):
+            path, own = Path(subject).resolve(), (self._place.root, self._place.project.repository, Path.home())
+            temporary = path.is_relative_to(Path(tempfile.gettempdir()).resolve())
+            return subject.startswith("/") and temporary and not any(path.is_relative_to(str(each)) for each in own)
+        return False

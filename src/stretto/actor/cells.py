@@ -1,0 +1,270 @@
+"""One program in the worker, as a step: its time limit, corrections while it runs, and what a model is told of it."""
+
+import asyncio
+import base64
+import signal
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import partial
+
+from stretto.actor.calls import Calls
+from stretto.actor.corrections import Decision
+from stretto.actor.effects import Effects
+from stretto.actor.interpreter import MAX_SHOWN, Confinement, Ended, Interpreter, Output
+from stretto.actor.messages import Messages
+from stretto.actor.primitives import Primitive
+from stretto.core.text import clip, count, duration, fence, last_line, listing, one_line, plain
+from stretto.models.messages import image_type
+from stretto.records.library import Library
+from stretto.records.skill import id_of
+from stretto.runtime.clock import Clock
+from stretto.runtime.run import Attempt
+from stretto.runtime.tasks import first
+from stretto.store.inbox import NOW, Message
+from stretto.workspace.place import Place
+from stretto.workspace.policy import Policy, Risk
+
+MAX_PATCHES = 5
+GRACE = 1.0  # for a stopped program to reach a probe
+SIGNAL_GRACE = 0.5  # and to heed a signal, before its worker is killed
+LATE = Decision("stop", why="late")
+Decide = Callable[[str, list[Message]], Awaitable[Decision]]
+
+
+@dataclass(frozen=True)
+class Ran:
+    text: str  # for the model
+    headline: str  # for a person
+    ok: bool = False
+    value: str | None = None  # as JSON, if that was asked for
+    images: tuple[str, ...] = ()
+    names: list[str] = field(default_factory=list)  # the variables that it leaves
+    made_effects: bool = False
+    used: tuple[str, ...] = ()  # the stored functions that returned
+    risks: tuple[Risk, ...] = ()
+
+
+class Cells:
+    def __init__(
+        self,
+        place: Place,
+        scope: str,
+        confinement: Confinement,
+        timeout: float,
+        library: Library,
+        primitives: dict[str, Primitive],
+        messages: Messages,
+        policy: Policy | None = None,
+    ) -> None:
+        self._run, self._scope, self._timeout, self._library = place.run, scope, timeout, library
+        offered = {name: f"{each.usage}\n{each.about}" for name, each in primitives.items() if each.listed}
+        self._interpreter, self.effects = Interpreter(place, confinement, offered), Effects(place.run, scope)
+        self.calls = Calls(place, self._interpreter, self.effects, library, primitives, policy)
+        self._messages = messages
+        self._names: list[str] = []
+        self._stale = False  # whether those were left in a worker that has gone with its driver
+        self._cut: set[int] = set()  # the cells that this process began and did not finish
+        self._stopping = False
+        self._decided = asyncio.Event()
+
+    async def close(self) -> None:
+        await self._interpreter.kill()
+
+    def key(self, number: int) -> str:
+        return f"{self._scope}/cell {number}"
+
+    async def run(self, number: int, code: str, decide: Decide | None = None, as_json: bool = False) -> Ran:
+        replayed = self._run.has_finished(self.key(number))
+        ran = await self._run.keyed(self.key(number), Ran, partial(self._step, number, code, decide, as_json))
+        self._names, self._stale = ran.names, replayed
+        self.effects.era += ran.ok and ran.made_effects
+        return ran
+
+    def take_notice(self) -> str:
+        """What the model has yet to be told of a restart."""
+        if not self._stale:
+            return ""
+        lost, self._names, self._stale = self._lost(), [], False
+        return f"Stretto was restarted, and with it the Python worker. {lost}"
+
+    async def _step(self, number: int, code: str, decide: Decide | None, as_json: bool, attempt: Attempt) -> Ran:
+        effects, calls, notes = self.effects, self.calls, [self.take_notice()]
+        effects.open_cell(number, attempt)
+        calls.unrecorded = [event.data["what"] for event in attempt.earlier if event.kind == "unrecorded"]
+        calls.risks.clear()
+        if earlier := [event.data for event in attempt.earlier if event.kind == "decision"]:
+            self._messages.decided.update(id for each in earlier for id in each["messages"])
+        patches = [each["program"] for each in earlier if each["verb"] == "patch"]
+        stopped = number in self._cut or any(each["verb"] == "stop" for each in earlier) or self._messages.undecided()
+        if (attempt.earlier or number in self._cut) and (stopped or calls.unrecorded):
+            why = f", since it had {listing(calls.unrecorded)}" if calls.unrecorded else ""
+            notes += [f"This cell was interrupted, and was not run again{why}. Look at what it left.", self._account()]
+            return Ran(_joined(notes), "Interrupted, and not run again", names=self._names)
+        if stopped:
+            notes.append("This cell was not run, because the user sent a message.")
+            return Ran(_joined(notes), "Not run, because of a message", names=self._names)
+        self._cut.add(number)
+        again = False
+        while True:
+            program = patches[-1] if patches else code
+            ended, decision, output = await self._execute(number, program, again, decide, as_json)
+            if decision.verb != "patch":
+                break
+            if why := self._unsafe(ended, len(patches)):
+                decision = Decision("stop", why=f"it could not be patched and run again, since {why}")
+                self._run.emit("note", text=f"The patch was not run, since {why}; the model takes over.")
+                break
+            patches.append(decision.program)
+            again = True
+        self._cut.remove(number)
+        if patches:
+            notes.append(f"After a message from the user, the program was replaced by this one:\n{fence(program)}")
+        return self._report(ended, decision, [*notes, output], as_json)
+
+    async def _execute(
+        self, number: int, program: str, again: bool, decide: Decide | None, as_json: bool
+    ) -> tuple[Ended, Decision, str]:
+        run, output = self._run, Output(self._run.log(f"cell-{number}.out", lazy=True))
+        order = {"run": program, "name": f"<cell {number}>", "again": again, "as_json": as_json}
+        order |= {"era": self.effects.era, "policed": self.calls.policed}
+        self.effects.rewind()
+        self._stopping = False
+        with run.clock.part() as clock:
+            try:
+                end = await self._interpreter.begin(order, output, self.calls.open(clock, self._cleared))
+                try:
+                    async with clock.timeout(self._timeout):
+                        decision = await self._follow(end, program, decide, clock)
+                except TimeoutError:
+                    decision = LATE
+                    await self._stop(end, gently=False)
+            except BaseException:
+                await self._interpreter.kill()
+                raise
+            finally:
+                printed = output.close()
+                await self.calls.close()
+        if uses := (ended := end.result()).uses:
+            step = f"{self.key(number)} {run.store.last_seq(run.id)}"
+            tally = [
+                partial(self._library.count_use, id_of(name), of, run.id, step, (ok, bad)) for name, of, ok, bad in uses
+            ]
+            await run.commit(lambda: [each() for each in tally], sync=False)
+        return ended, decision, printed
+
+    async def _follow(
+        self, end: "asyncio.Future[Ended]", program: str, decide: Decide | None, clock: Clock
+    ) -> Decision:
+        run, messages = self._run, self._messages
+        while decide and not await first(asyncio.shield(end), run.link.until(messages.undecided)):
+            self._interpreter.send(hold=True)
+            sent, decision = messages.undecided(), Decision("stop", why="the message could not wait")
+            if not any(each.urgency == NOW for each in sent):
+                with clock.held():
+                    if isinstance(made := await first(asyncio.shield(end), decide(program, sent)), Ended):
+                        break
+                decision = made
+            text = {"continue": "carries on", "stop": "is stopped", "patch": "is patched"}[decision.verb]
+            ids = [each.id for each in sent]
+            run.emit("decision", text=f"The running program {text}.", messages=ids, **asdict(decision))
+            self._stopping = decision.verb != "continue"
+            messages.decided.update(ids)
+            await messages.deliver(ids)
+            if self._stopping:
+                await self._stop(end, gently=not any(each.urgency == NOW for each in sent))
+                return decision
+            self._interpreter.send(go=True)
+            self._wake()
+        await asyncio.shield(end)
+        return Decision("continue")
+
+    async def _stop(self, end: "asyncio.Future[Ended]", gently: bool) -> None:
+        """At a probe if it will, else by a signal, else by killing the worker."""
+        self._stopping = True
+        self._interpreter.send(stop=True)
+        self._wake()
+        while gently and not (await asyncio.wait([end], timeout=GRACE))[0]:
+            gently = self.calls.effect_under_way
+        if not end.done():
+            self._interpreter.send(signal=True)
+            if not (await asyncio.wait([end], timeout=SIGNAL_GRACE))[0]:
+                await self._interpreter.kill()
+
+    async def _cleared(self) -> bool:
+        """No effect begins between a message's arrival and the decision on it."""
+        while not self._stopping and self._messages.undecided():
+            await self._decided.wait()
+        return not self._stopping
+
+    def _wake(self) -> None:
+        self._decided.set()
+        self._decided = asyncio.Event()
+
+    def _unsafe(self, ended: Ended, patches: int) -> str:
+        """Why the cell cannot be run again from its first line."""
+        reasons = {
+            f"it had {listing(self.calls.unrecorded)}": self.calls.unrecorded,
+            "its worker had to be ended": ended.died is not None,
+            f"it may have changed {listing(ended.changed)} in place": ended.changed,
+            f"it has been patched {MAX_PATCHES} times": patches >= MAX_PATCHES,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), "")
+
+    def _report(self, ended: Ended, decision: Decision, parts: list[str], as_json: bool) -> Ran:
+        run, died = self._run, ended.died is not None
+        cut = decision.verb == "stop" and (died or ended.interrupted)
+        ok, value = not (died or ended.error), ended.value and run.masker.text(ended.value)
+        parts += [clip(plain(run.masker.text(ended.error or "")), MAX_SHOWN // 2)]
+        parts += [clip(plain(value), MAX_SHOWN // 2)] if value and not as_json else []
+        if cut and decision is LATE:
+            parts.append(f"The cell was stopped at its time limit of {duration(self._timeout)}.")
+        elif cut:
+            parts.append(f"The cell was stopped for the user's message{f': {decision.why}' * bool(decision.why)}.")
+        elif died:
+            parts.append(f"The Python worker died ({_cause(ended.died or 0)}).")
+        headline = last_line(_joined(parts)) or "No output"
+        if died:
+            parts.append(f"{'The worker had to be ended. ' * cut}The next cell starts in a new one. {self._lost()}")
+        elif cut:
+            parts.append("Its variables are as it left them.")
+        if recalled := self.effects.recalled:
+            parts.append(f"{count(recalled, 'effect')} had been made already, and came from the record.")
+        parts += [] if ok else [self._account()]
+        images = self._keep(ended.images, parts)
+        used = tuple(name for name, _, successes, _ in ended.uses if successes)
+        text, names = _joined(parts), [one_line(name, 60) for name in ended.names]
+        made, risks = bool(self.effects.made), tuple(self.calls.risks)
+        return Ran(text, headline, ok, value if as_json else None, images, names, made, used, risks)
+
+    def _keep(self, images: list[str], parts: list[str]) -> tuple[str, ...]:
+        folder, paths = self._run.store.home.files(self._run.id), []
+        for encoded in images:
+            with suppress(ValueError):
+                if kind := image_type(data := base64.b64decode(encoded)):
+                    folder.mkdir(parents=True, exist_ok=True)
+                    path = folder / f"figure-{len(list(folder.glob('figure-*'))) + 1}.{kind}"
+                    path.write_bytes(data)
+                    paths.append(str(path))
+        if len(paths) < len(images):
+            parts.append("What `show` was given is not a PNG, JPEG, GIF or WebP image.")
+        return tuple(paths)
+
+    def _account(self) -> str:
+        made = self.effects.account()
+        return made and f"Its effects, of which those that are done will not be made twice:\n{made}"
+
+    def _lost(self) -> str:
+        names = f" ({listing(self._names, 100)})" * bool(self._names)
+        return f"All variables, imports and definitions are lost{names}. Files and installed packages remain."
+
+
+def _joined(parts: list[str]) -> str:
+    return "\n".join(filter(None, parts))
+
+
+def _cause(code: int) -> str:
+    """The sandbox reports a signal as a shell does."""
+    with suppress(ValueError):
+        return f"of {signal.Signals(-code if code < 0 else code - 128).name}"
+    return f"with exit code {code}"

@@ -1,0 +1,282 @@
+"""The actor's loop: a model writes a program, the worker runs it, and so on until the model answers.
+
+Each model call, cell and compression is a step, and the transcript is folded from their results. So after a crash,
+or when another agent of the seat takes over, the conversation goes on from where it was.
+"""
+
+import asyncio
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from types import TracebackType
+from typing import Any, Self
+
+from stretto.actor.cells import Cells
+from stretto.actor.children import Children, FlowOf
+from stretto.actor.corrections import Decision, decide
+from stretto.actor.interpreter import Confinement
+from stretto.actor.kits import LibraryKit, PackageKit, UserKit
+from stretto.actor.messages import Messages
+from stretto.actor.primitives import built_in, offered_by
+from stretto.actor.settings import Acting
+from stretto.actor.transcript import CHARACTERS_PER_TOKEN, Transcript, as_text
+from stretto.actor.typed import read_typed
+from stretto.agents.agent import MAX_ANSWER, Outcome
+from stretto.agents.hosted import Caller
+from stretto.agents.turn import JUDGES, addenda
+from stretto.core.errors import Invalid
+from stretto.core.outcomes import Halt
+from stretto.core.text import clip, count, duration, one_line
+from stretto.models.messages import Call, Message, ModelFailure, Prompt, Reply
+from stretto.records.library import Entry, Library
+from stretto.runtime.run import Attempt
+from stretto.runtime.tasks import first
+from stretto.store import inbox
+from stretto.workspace.place import Place
+from stretto.workspace.policy import HALT, Policy, Risk
+
+TOOL = {
+    "name": "python",
+    "description": "Run one Python program in the persistent worker, and get what it prints and its last value.",
+    "parameters_json_schema": {"type": "object", "properties": {"code": {"type": "string"}}, "required": ["code"]},
+}
+MAX_FAULTS = 5  # replies in a row that cannot be used
+MAX_CODE = 500_000
+HITS = 5
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a flow gives a conversation. If it is the run's `whole` work, its cells are limited and not its time."""
+
+    place: Place
+    scope: str
+    confinement: Confinement
+    acting: Acting
+    render: Callable[..., str]  # a template, by name
+    flow_of: FlowOf
+    whole: bool = False
+    policy: Policy | None = None
+    kits: Callable[[Children], Sequence[object]] = lambda _: ()
+
+
+@dataclass(frozen=True)
+class Exchange:
+    news: list[Message]  # what went to the model that no earlier step holds
+    reply: Reply
+    heard: list[int] = field(default_factory=list)
+
+
+class Conversation:
+    def __init__(self, brief: Brief) -> None:
+        self._brief, self._run, acting, role = brief, brief.place.run, brief.acting, brief.confinement.role
+        run, self.transcript = self._run, Transcript()
+        self.messages = Messages(run, role, role not in JUDGES)
+        self._children = Children(run, brief.scope, brief.flow_of, self.messages, self.transcript, acting.max_depth)
+        self._library = Library(run.store, acting.embeddings, acting.dotenv)
+        kits = UserKit(run), PackageKit(brief.place), LibraryKit(self._library), self.transcript, self._children
+        self._primitives = offered_by([*kits, *brief.kits(self._children)])
+        self._library.offer(built_in(self._primitives.values()))
+        self._cells = Cells(
+            *(brief.place, brief.scope, brief.confinement, acting.cell_timeout),
+            *(self._library, self._primitives, self.messages, brief.policy),
+        )
+        self.returns = run.store.get(run.id).facts.get("returns") if brief.whole else None
+        self._exchanges = self._programs = self._programs_before = self._faults = 0
+        self._news: list[Message] = []
+        self._risks: dict[Risk, None] = {}
+        self._recovered = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: type | None, error: BaseException | None, _: TracebackType | None) -> None:
+        try:
+            await self._cells.close()
+        finally:
+            await self._children.close(for_good=error is None)
+
+    async def take(self, caller: Caller) -> Outcome:
+        """Go on with this agent's model, until it answers or fails."""
+        limit = caller.agent.timeout or self._run.limits.turn_timeout
+        outcome = partial(Outcome, agent=caller.agent.name)
+        try:
+            async with asyncio.timeout(None) if self._brief.whole else self._run.clock.timeout(limit):
+                answer = clip(await self._converse(caller), MAX_ANSWER)
+                return outcome(answer, seen=tuple(self.messages.heard), risks=tuple(self._risks))
+        except TimeoutError:
+            failure = ModelFailure("timeout", f"it took more than {duration(limit)}")
+        except ModelFailure as error:
+            failure = error
+        detail, seen = self._run.masker.text(failure.detail), tuple(self.messages.heard)
+        return outcome("", failure.kind, detail, retry_at=failure.retry_at, seen=seen, risks=tuple(self._risks))
+
+    async def _converse(self, caller: Caller) -> str:
+        transcript = self.transcript
+        while True:
+            if transcript.unanswered:
+                await self._reply_to(transcript.unanswered[0], caller)
+                continue
+            key = f"{self._brief.scope}/model {self._exchanges + 1}"
+            if transcript.concluded:
+                self._programs_before = self._programs
+                if not (self._run.has_finished(key) or self.messages.unheard() or self._misfit()):
+                    return transcript.entries[-1].text
+            await self._consult(key, caller)
+
+    # The model
+
+    async def _consult(self, key: str, caller: Caller) -> None:
+        run, transcript, summary = self._run, self.transcript, f"{key} compression"
+        live = not run.has_finished(key)
+        if live:
+            await self._go_live()
+        if compressed := run.has_finished(summary) or (live and transcript.crowded):
+            transcript.compress(await run.keyed(summary, str, partial(self._summarise, caller)))
+        try:
+            exchange = await run.keyed(key, Exchange, partial(self._exchange, caller))
+        except ModelFailure as failure:
+            if failure.kind != "context" or compressed or not transcript.compressible:
+                raise
+            await run.keyed(summary, str, partial(self._summarise, caller))
+            return
+        self._exchanges, self._news, self.messages.begun = self._exchanges + 1, [], True
+        self.messages.heard.update(exchange.heard)
+        for message in exchange.news:
+            transcript.add(message)
+        transcript.add_reply(exchange.reply)
+        if live:
+            if (said := exchange.reply.message).calls and said.text.strip():
+                self._show("said", said.text, said.text)
+            await run.commit(lambda: None, sync=False)
+        await self.messages.deliver(exchange.heard)
+
+    async def _exchange(self, caller: Caller, _: Attempt) -> Exchange:
+        run, messages = self._run, self.messages
+        if self._faults >= MAX_FAULTS:
+            self._faults = 0
+            raise ModelFailure("crash", f"{MAX_FAULTS} of its replies in a row could not be used")
+        if not (self.transcript.entries or self._news):
+            self._news.append(await self._opening(caller))
+        self._news += [Message("user", notice) for notice in [self._cells.take_notice()] if notice]
+        while True:
+            unheard = messages.unheard()
+            ids = [sent.id for sent in unheard]
+            news = [*self._news, *(Message("user", f"The user now says: {sent.text}") for sent in unheard)]
+            prompt = Prompt(self._system(), [*self.transcript.context, *news], [TOOL])
+            if reply := await first(caller.ask(prompt), run.link.until(partial(messages.pressing, ids))):
+                return Exchange(news, reply, ids)
+            run.emit("note", text="The model's call was cancelled for a message.")
+
+    async def _opening(self, caller: Caller) -> Message:
+        """A judge is not told what the agents that it judges have taught."""
+        run, brief, hits = self._run, self._brief, list[Entry]()
+        if brief.confinement.role not in JUDGES:
+            found, caveat = await asyncio.to_thread(self._library.search, run.goal, HITS)
+            hits = [entry for entry in found if entry.relevant and entry.skill.kind != "primitive"]
+            linked = (self._library.find(name) for entry in hits for name in entry.skill.functions)
+            hits = list({entry.skill.id: entry for entry in (*hits, *filter(None, linked))}.values())
+            await run.commit(partial(self._library.count_advice, hits, run.id), sync=False)
+            if learned := [entry.skill.name for entry in hits if entry.version]:
+                self._show("skills", f"From the libraries: {', '.join(learned)}")
+            if caveat and self._library.has("function", "guidance") and not run.above:
+                self._show("note", caveat)
+        variables = {"request": caller.turn.prompt + addenda(run, []), "hits": hits, "returns": self.returns}
+        return Message("user", brief.render("act", **variables), () if run.above else brief.acting.images)
+
+    async def _summarise(self, caller: Caller, _: Attempt) -> str:
+        transcript, render = self.transcript, self._brief.render
+        room = transcript.window * CHARACTERS_PER_TOKEN
+        question = render("compress", entries=transcript.recent(room // 2), words=min(1500, transcript.window // 20))
+        summary = (await caller.ask(Prompt("", [Message("user", question)]))).message.text
+        self._show("note", f"The context was compressed; entries 2 to {len(transcript.entries)} stay on record.")
+        said = [sent.text for sent in self._run.amendments() if sent.id in self.messages.heard]
+        last = clip(as_text(transcript.entries[-1]), min(6000, room // 10))
+        return render(
+            "compressed", summary=clip(summary, room // 5), count=len(transcript.entries), said=said, last=last
+        )
+
+    def _system(self) -> str:
+        brief, listed = self._brief, [each for each in self._primitives.values() if each.listed]
+        limit = duration(brief.acting.cell_timeout)
+        return brief.render("actor", primitives=listed, limit=limit, writes=brief.confinement.writes)
+
+    def _misfit(self) -> bool:
+        """Whether the answer lacks the type that was asked for, and the model is to be told."""
+        try:
+            if self.returns is not None:
+                read_typed(self.transcript.entries[-1].text, self.returns)
+            return False
+        except Invalid as error:
+            self._faults += not self._news
+            self._news = [Message("user", f"Your answer does not fit the schema: {error}. Give the JSON alone.")]
+            return True
+
+    # Its programs
+
+    async def _reply_to(self, call: Call, caller: Caller) -> None:
+        run, transcript = self._run, self.transcript
+        reply = partial(Message, "tool", call=(call.id, call.tool))
+        try:
+            if transcript.entries[-1].role == "tool":
+                raise Invalid("This was not run, since a turn has one program: its first.")
+            code = _code_of(call)
+        except Invalid as error:
+            self._faults += transcript.entries[-1].role == "model"
+            transcript.add(reply(str(error)))
+            return
+        number = self._programs + 1
+        if live := not run.has_finished(self._cells.key(number)):
+            await self._go_live()
+            self._require_room()
+            self._show("cell", f"Cell {number}: {one_line(code, 100)}", f"Cell {number}:\n{code}", rounds=number)
+        ran = await self._cells.run(number, code, partial(self._decide, caller))
+        self._programs, self._faults = number, 0
+        self._risks |= dict.fromkeys(risk for risk in ran.risks if risk.level != HALT)
+        transcript.add(reply(ran.text or "(no output)", ran.images))
+        if live:
+            figures = f" ({count(len(ran.images), 'figure')})" * bool(ran.images)
+            self._show(
+                "ran" if ran.ok else "red", ran.headline + figures, f"Its output:\n{ran.text}", last_cell_ok=ran.ok
+            )
+            if forbidden := next((risk for risk in ran.risks if risk.level == HALT), None):
+                raise ModelFailure("risk", f"it tried {forbidden}")
+
+    async def _decide(self, caller: Caller, program: str, sent: list[inbox.Message]) -> Decision:
+        cells, earlier = self._cells, [each for each in self._run.amendments() if each not in sent]
+        facts = {"program": program, "effects": cells.effects.account(), "unrecorded": cells.calls.unrecorded}
+        question = self._brief.render("correct", **facts, sent=sent, earlier=earlier)
+        return await decide(caller, question, lambda text: self._run.emit("note", text=text))
+
+    def _require_room(self) -> None:
+        run, used = self._run, self._programs - self._programs_before
+        if self._brief.whole and used >= run.limits.max_iterations:
+            next_step = f"`stretto resume {run.id} --max-iterations {2 * used}` goes on."
+            raise Halt("max_iterations", f"The request was not done in {count(used, 'cell')}.", next_step)
+
+    async def _go_live(self) -> None:
+        if not self._recovered:
+            self._recovered, self._faults = True, 0
+            await self._children.recover()
+
+    def _show(self, kind: str, text: str, detail: str = "", **facts: Any) -> None:
+        """In a pipeline, as any agent's activity is shown."""
+        if self._brief.whole:
+            self._run.emit(kind, text=one_line(text, 300), detail=detail, facts=facts)
+        else:
+            self._run.emit("activity", role=self._brief.confinement.role, text=one_line(text), detail=detail)
+
+
+def _code_of(call: Call) -> str:
+    if call.tool != TOOL["name"]:
+        raise Invalid(f"There is no tool named {call.tool[:60]!r}. The only one is `python`; use primitives from it.")
+    try:
+        code = json.loads(call.arguments)["code"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        code = None
+    if not isinstance(code, str) or not code.strip() or len(code) > MAX_CODE:
+        raise Invalid(
+            f'Nothing was run. The arguments must be JSON, {{"code": "..."}}, of under {MAX_CODE:,} characters.'
+        )
+    return code

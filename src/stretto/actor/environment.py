@@ -1,0 +1,98 @@
+"""The one virtual environment that all workers share, so that a package is installed once. It extends Stretto's."""
+
+import asyncio
+import fcntl
+import os
+import site
+import sys
+import sysconfig
+import venv
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from stretto.core.errors import StrettoError
+from stretto.core.text import clip, listing
+from stretto.records.skill import requirement
+from stretto.store.home import Home
+from stretto.workspace.environment import user_environment
+from stretto.workspace.place import Place
+
+
+class Environment:
+    def __init__(self, home: Home) -> None:
+        self.folder = home.root / "environment" / sys.implementation.cache_tag
+        self.python = self.folder / "bin" / "python"
+        self._packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(self.folder)}))
+
+    async def prepare(self) -> None:
+        link, own = self._packages / "stretto.pth", [*site.getsitepackages(), *filter(None, [_user_site()])]
+        own.append(str(Path(__file__).parents[2]))
+        text = "".join(f"import site; site.addsitedir({each!a})\n" for each in dict.fromkeys(own))
+
+        def ready() -> bool:
+            return self.python.exists() and link.exists() and link.read_text("utf-8") == text
+
+        if not ready():
+            async with self._locked():
+                if not ready():
+                    for stale in self.folder.glob("bin/python*"):
+                        stale.unlink()
+                    await asyncio.to_thread(venv.EnvBuilder(symlinks=True).create, self.folder)
+                    link.write_text(text, "utf-8")
+
+    async def install(self, place: Place, wanted: Sequence[str]) -> None:
+        """Within a step. In the sandbox, since a package's build may run anything."""
+        wanted = list(map(requirement, wanted))
+        await self.prepare()
+        if not self._missing(wanted):
+            return
+        async with self._locked():
+            if not (missing := self._missing(wanted)):
+                return
+            run = place.run
+            run.emit("note", text=f"Installing {listing(missing)}")
+            flags = ("--quiet", "--no-input", "--disable-pip-version-check", "--no-warn-script-location")
+            argv = [str(self.python), "-I", "-m", "pip", "install", *flags, "--", *missing]
+            argv = place.confined(argv, read_only=True, state=[self.folder])
+            done = await place.launcher.shell(argv, place.shared, user_environment(), run.log("install.log"))
+        if done.code != 0:
+            cause = "it took too long" if done.code is None else clip(done.output, 1500)
+            raise StrettoError(f"{listing(missing)} could not be installed: {cause}")
+
+    def variables(self, base: dict[str, str]) -> dict[str, str]:
+        cache = Path(base.get("XDG_CACHE_HOME") or Path.home() / ".cache", "stretto", "matplotlib")
+        path = os.pathsep.join([base.get("PATH", os.defpath), str(self.python.parent)])
+        return base | {"PATH": path, "MPLBACKEND": "Agg", "MPLCONFIGDIR": str(cache)}
+
+    def _missing(self, wanted: Sequence[str]) -> list[str]:
+        """One with extras is left for pip to judge."""
+        from importlib.metadata import distributions
+
+        from packaging.requirements import InvalidRequirement, Requirement
+
+        def met(text: str) -> bool:
+            try:
+                need = Requirement(text)
+            except InvalidRequirement:
+                return False
+            found = next(iter(distributions(name=need.name, path=[str(self._packages), *sys.path])), None)
+            return bool(found and not need.extras and need.specifier.contains(found.version, prereleases=True))
+
+        return [text for text in wanted if not met(text)]
+
+    @asynccontextmanager
+    async def _locked(self) -> AsyncIterator[None]:
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        with self.folder.with_suffix(".lock").open("w") as lock:
+            while True:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    await asyncio.sleep(0.1)
+            yield
+
+
+def _user_site() -> str | None:
+    return site.getusersitepackages() if site.ENABLE_USER_SITE else None

@@ -1,0 +1,159 @@
+"""The driver's end of a worker process. Nothing that comes from it is trusted to be well formed."""
+
+import asyncio
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stretto.actor.environment import Environment
+from stretto.actor.worker import MARKER, MAX_MESSAGE
+from stretto.agents.agent import allowed_environment
+from stretto.core.events import Json
+from stretto.core.text import last_line
+from stretto.runtime.run import codec
+from stretto.runtime.tasks import uninterrupted
+from stretto.store.logs import Log
+from stretto.workspace.place import Place
+from stretto.workspace.processes import CannotStart, Process
+
+MAX_SHOWN = 12_000  # bytes of a cell's output that the model sees
+MAX_LOGGED = 10 * 2**20  # after which only the end is kept
+TAIL = 64 * 1024
+
+
+@dataclass(frozen=True)
+class Ended:
+    """What the worker says of a cell, or that it died."""
+
+    error: str | None = None
+    value: str | None = None
+    interrupted: bool = False
+    changed: list[str] = field(default_factory=list)  # earlier variables that it may have altered in place
+    names: list[str] = field(default_factory=list)
+    images: list[str] = field(default_factory=list)  # in base64
+    uses: list[tuple[str, int, int, int]] = field(default_factory=list)  # function, version, successes, failures
+    died: int | None = None  # the exit code
+
+
+@dataclass(frozen=True)
+class Confinement:
+    role: str
+    writes: bool
+    fixed: Sequence[Path] = ()  # what it may read but never change
+    env: Sequence[str] = ()  # the user's variables that it gets, besides the usual ones
+
+
+class Output:
+    """One cell's, on disk and bounded."""
+
+    def __init__(self, log: Log) -> None:
+        self._log, self._size, self._tail = log, 0, b""
+
+    def write(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        if self._size <= MAX_LOGGED:
+            self._log.write(chunk)
+        else:
+            self._tail = (self._tail + chunk)[-TAIL:]
+
+    def close(self) -> str:
+        with self._log as log:
+            if self._tail:
+                log.write(f"\n[... of {self._size:,} bytes in all ...]\n".encode() + self._tail)
+        return log.excerpt(MAX_SHOWN)
+
+
+class Interpreter:
+    """It starts with its first cell, and again after it has died."""
+
+    def __init__(self, place: Place, confinement: Confinement, offered: dict[str, str]) -> None:
+        self._place, self.confinement, self._offered = place, confinement, offered
+        self.environment = Environment(place.run.store.home)
+        self._life: asyncio.Task[None] | None = None
+        self._process: Process | None = None
+        self._line, self._unsure = bytearray(), b""
+        self._cell: _Cell | None = None
+
+    async def begin(self, order: Json, output: Output, on_message: Callable[[Json], None]) -> "asyncio.Future[Ended]":
+        """Start a cell. The future has its end, once all of its output is in."""
+        cell = self._cell = _Cell(output, on_message)
+        if not self._life or self._life.done():
+            await self.environment.prepare()
+            self._line, self._unsure = bytearray(), b""
+            self._ready: asyncio.Future[None] = asyncio.Future()
+            self._life = asyncio.ensure_future(self._live())
+            await asyncio.wait([self._life, self._ready], return_when=asyncio.FIRST_COMPLETED)
+            if not self._ready.done():
+                self._life.result()
+                raise CannotStart(f"The Python worker could not start ({last_line(output.close())}); see `stretto doctor`.")
+            order = order | {"offered": self._offered}
+        self.send(**order)
+        return cell.end
+
+    def send(self, **message: object) -> None:
+        if self._process and not self._process.stdin.is_closing():
+            self._process.stdin.write(json.dumps(message).encode() + b"\n")
+
+    async def kill(self) -> None:
+        if self._life:
+            self._life.cancel()
+            await uninterrupted(asyncio.wait([self._life]))
+
+    async def _live(self) -> None:
+        place, how, environment = self._place, self.confinement, self.environment
+        argv = [str(environment.python), "-P", "-u", "-X", "utf8", "-m", "stretto.actor.worker"]
+        argv = place.confined(argv, read_only=not how.writes, fixed=[environment.folder, *how.fixed])
+        passed = allowed_environment() | {name: os.environ[name] for name in how.env if name in os.environ}
+        env, code = environment.variables(place.environment(passed, how.role)), -9
+        try:
+            async with place.launcher.start(argv, place.cwd, env, self._on_lines, self._on_output) as self._process:
+                code = await self._process.wait()
+        finally:
+            self._process = None
+            if self._cell and not self._cell.end.done():
+                self._cell.output.write(self._unsure)
+                self._cell.end.set_result(Ended(died=code))
+
+    def _on_lines(self, chunk: bytes) -> None:
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            line, self._line = self._line + end, bytearray()
+            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                if not self._ready.done():
+                    self._ready.set_result(None)
+                elif cell := self._cell:
+                    cell.take(json.loads(line))
+        if len(self._line) < MAX_MESSAGE:
+            self._line += rest
+
+    def _on_output(self, chunk: bytes) -> None:
+        """What comes between cells, from a thread or a process that one left running, is dropped."""
+        data, marker, _ = (self._unsure + chunk).partition(MARKER)
+        held = 0 if marker else next((n for n in range(len(MARKER), 0, -1) if data.endswith(MARKER[:n])), 0)
+        data, self._unsure = data[: len(data) - held], data[len(data) - held :]
+        if (cell := self._cell) and not (cell.printed or cell.end.done()):
+            if data:
+                cell.output.write(data)
+            cell.printed = bool(marker)
+            cell.settle()
+
+
+class _Cell:
+    def __init__(self, output: Output, on_message: Callable[[Json], None]) -> None:
+        self.output, self._on_message, self.printed = output, on_message, False
+        self.end: asyncio.Future[Ended] = asyncio.get_running_loop().create_future()
+        self._ended: Ended | None = None
+
+    def take(self, message: Json) -> None:
+        if "ended" in message:
+            self._ended = codec(Ended).validate_python(message["ended"])
+            self.settle()
+        else:
+            self._on_message(message)
+
+    def settle(self) -> None:
+        if self._ended and self.printed and not self.end.done():
+            self.end.set_result(self._ended)

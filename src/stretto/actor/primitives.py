@@ -1,0 +1,92 @@
+"""What code can ask of Stretto. A kit is an object whose marked methods are offered under `primitives`.
+
+A method's signature and docstring are all that the model is told of it, and its arguments are checked by their types.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from stretto.core.errors import Invalid
+from stretto.core.events import Json
+from stretto.core.shapes import parse
+from stretto.records import skill_files
+from stretto.records.skill import Skill
+
+F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
+# An effect is journaled and not made twice. One that is `idempotent` is simply made again if a crash cut it short.
+Nature = Literal["read", "effect", "idempotent"]
+
+
+@dataclass(frozen=True)
+class Primitive:
+    name: str
+    nature: Nature
+    method: Callable[..., Awaitable[Any]]
+
+    @property
+    def signature(self) -> inspect.Signature:
+        whole = inspect.signature(self.method)
+        return whole.replace(parameters=[each for each in whole.parameters.values() if each.name != "self"])
+
+    @property
+    def usage(self) -> str:
+        bare = [each.replace(annotation=each.empty) for each in self.signature.parameters.values()]
+        return f"await primitives.{self.name}{inspect.Signature(bare)}"
+
+    @property
+    def about(self) -> str:
+        return " ".join((self.method.__doc__ or "").split())
+
+    @property
+    def listed(self) -> bool:
+        return not self.name.startswith("handle.")
+
+    def bind(self, args: list[object], kwargs: Json) -> inspect.BoundArguments:
+        try:
+            bound = (signature := self.signature).bind(*args, **kwargs)
+        except TypeError as error:
+            raise Invalid(f"{error}; the call is `{self.usage}`.") from None
+        for name, value in bound.arguments.items():
+            parameter = signature.parameters[name]
+            many, shape = parameter.kind is parameter.VAR_POSITIONAL, parameter.annotation
+            bound.arguments[name] = (
+                tuple(parse(shape, each, name) for each in value) if many else parse(shape, value, name)
+            )
+        bound.apply_defaults()
+        return bound
+
+
+def primitive(name: str, nature: Nature = "read") -> Callable[[F], F]:
+    def mark(method: F) -> F:
+        vars(method)["primitive"] = Primitive(name, nature, method)
+        return method
+
+    return mark
+
+
+def offered_by(kits: Iterable[object]) -> dict[str, Primitive]:
+    """A kit's class will do, for describing them."""
+    found = (
+        replace(vars(method)["primitive"], method=getattr(kit, name))
+        for kit in kits
+        for name, method in vars(kit if isinstance(kit, type) else type(kit)).items()
+        if inspect.isfunction(method) and "primitive" in vars(method)
+    )
+    return {each.name: each for each in found}
+
+
+def built_in(primitives: Iterable[Primitive]) -> list[Skill]:
+    """What the library holds before anything is learned."""
+    listed = (
+        Skill(f"primitives.{each.name}", "primitive", each.about, each.usage) for each in primitives if each.listed
+    )
+    return [*_procedures(), *listed]
+
+
+@cache
+def _procedures() -> list[Skill]:
+    return [skill_files.read(path) for path in sorted(Path(__file__).with_name("procedures").glob("*.md"))]

@@ -1,0 +1,144 @@
+"""Agents that are a model and no CLI. The actor works for them, and each of its requests is a call on record."""
+
+import asyncio
+import hashlib
+import json
+import os
+import time
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from stretto.agents.agent import Access, Adapter, Agent, Capabilities
+from stretto.core.events import Json
+from stretto.core.outcomes import Usage
+from stretto.core.text import duration, last_line
+from stretto.models.messages import ModelFailure, Prompt, Reply
+from stretto.models.providers import PROVIDERS, Endpoint, credentials
+from stretto.runtime.run import Run, codec
+
+if TYPE_CHECKING:
+    from stretto.agents.turn import Turn
+    from stretto.models.chat import Chat
+
+ACTIVITY_SECONDS = 0.2
+CACHE = ("models", "reply")  # the scope and the kind of its records
+
+
+class Hosted(Adapter):
+    """Declares what the actor can do with a provider's model. It has no process, and so no instance."""
+
+    can = Capabilities(steer=True, read_only=True, cost="from tokens", questions=True)
+    provider: ClassVar[str]
+
+    @classmethod
+    def access_for(cls, agent: Agent) -> Access:
+        env = credentials(cls.provider, agent.own_environment(), agent.options.dotenv)
+        key = PROVIDERS[cls.provider].key
+        return Access(env, "billed", f"billed to {key}" if key in env else "without a key")
+
+
+RUNTIMES: dict[str, type[Adapter]] = {
+    name: type(name.title(), (Hosted,), {"provider": name, "endpoint": provider.url})
+    for name, provider in PROVIDERS.items()
+}
+
+
+class Chats:
+    """The connections that the calls under one top run share."""
+
+    def __init__(self) -> None:
+        self._open: dict[Endpoint, Chat] = {}
+        self._opening = asyncio.Lock()
+
+    async def to(self, endpoint: Endpoint) -> "Chat":
+        async with self._opening:
+            if endpoint not in self._open:  # on a thread, so that the run can be steered meanwhile
+                self._open[endpoint] = await asyncio.to_thread(
+                    lambda: import_module("stretto.models.chat").Chat(endpoint)
+                )
+        return self._open[endpoint]
+
+    async def close(self) -> None:
+        for chat in self._open.values():
+            await chat.close()
+
+
+@dataclass(frozen=True)
+class Caller:
+    """One agent's model, as a turn may use it."""
+
+    turn: "Turn"
+    agent: Agent
+    url: str | None  # in place of the provider's
+    downgraded: bool
+
+    @property
+    def run(self) -> Run:
+        return self.turn.place.run
+
+    @property
+    def endpoint(self) -> Endpoint:
+        agent = self.agent
+        env = RUNTIMES[agent.runtime].access_for(agent).env
+        endpoint = Endpoint.of(agent.runtime, agent.model or "", env, agent.options)
+        return replace(endpoint, url=self.url or endpoint.url)
+
+    async def ask(self, prompt: Prompt) -> Reply:
+        """Within a step. Raises `ModelFailure`, or `OverBudget` before anything is spent."""
+        run, endpoint = self.run, self.endpoint
+        key = self.agent.options.cache and _digest(endpoint, prompt)
+        if key and (known := run.store.records.get(*CACHE, key)):
+            run.emit("activity", role=self.turn.role, text="Answered from the response cache")
+            return codec(Reply).validate_python(known)  # type: ignore[no-any-return]
+        chat = await self.turn.commons.chats.to(endpoint)
+        async with self.turn.commons.slot(run, self.agent):
+            await run.unpaused()
+            reply = await self._call(chat, prompt)
+        reply = replace(reply, message=replace(reply.message, parts=list(map(self._masked, reply.message.parts))))
+        if key:
+            await run.commit(partial(run.store.records.put, *CACHE, key, asdict(reply)), sync=False)
+        return reply
+
+    async def _call(self, chat: "Chat", prompt: Prompt) -> Reply:
+        run, timeout = self.run, self.agent.timeout or self.run.limits.turn_timeout
+        record = await self.turn.admit(self.agent, os.urandom(8).hex(), self.downgraded)
+        usages, said, began = [Usage()], [""], time.monotonic()
+        shown = began - ACTIVITY_SECONDS
+
+        def stream(text: str) -> None:
+            nonlocal shown
+            said[0] = (said[0] + text)[-4000:]
+            whole = said[0].rpartition(" ")[0]  # half of a secret would not be masked
+            if time.monotonic() - shown >= ACTIVITY_SECONDS and (line := last_line(run.masker.text(whole))):
+                shown = time.monotonic()
+                run.emit("activity", role=self.turn.role, text=line)
+
+        try:
+            await run.commit(lambda: None, sync=False)
+            async with asyncio.timeout(timeout):
+                return await chat.complete(prompt, stream, usages.append)
+        except TimeoutError:
+            raise ModelFailure("crash", f"it did not answer within {duration(timeout)}") from None
+        finally:
+            run.emit("usage", **record, **vars(usages[-1]), seconds=time.monotonic() - began)
+
+    def _masked(self, part: Json) -> Json:
+        """Signed reasoning has to go back as it came, unless it holds a secret, and then it goes unsigned."""
+        name = "args" if part["part_kind"] == "tool-call" else "content"
+        text = value if isinstance(value := part.get(name), str) else json.dumps(value)
+        if (masked := self.run.masker.text(text)) == text:
+            return part
+        return part | {name: masked} | ({"signature": None} if "signature" in part else {})
+
+
+def _digest(endpoint: Endpoint, prompt: Prompt) -> str:
+    """Of what a model is sent, less the ids of calls and the paths of images, which differ from run to run."""
+    digest = hashlib.sha256(repr((endpoint.provider, endpoint.model, endpoint.options.effort)).encode())
+    said = [(each.role, each.text, [call[1:] for call in each.calls]) for each in prompt.messages]
+    digest.update(json.dumps([prompt.system, prompt.tools, said]).encode())
+    for path in (Path(image) for each in prompt.messages for image in each.images):
+        digest.update(path.read_bytes() if path.exists() else b"")
+    return digest.hexdigest()

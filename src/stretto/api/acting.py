@@ -1,0 +1,88 @@
+"""Planning a run of the actor."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from stretto.actor.settings import CELLS
+from stretto.agents.runtimes import ACTOR, known
+from stretto.api import jobs
+from stretto.api.casting import find_agent, seat_for
+from stretto.api.nesting import repository_of
+from stretto.api.plan import Plan, freeze, id_for
+from stretto.api.request import Context, Request, read_request
+from stretto.api.setting import setting
+from stretto.core.errors import StrettoError
+from stretto.models.messages import MAX_IMAGE_BYTES, image_type
+from stretto.models.providers import PROVIDERS
+from stretto.runtime.link import Link
+from stretto.workspace.project import Project
+
+MAX_IMAGES = 20
+
+
+@dataclass(frozen=True)
+class ActRequest:
+    model: str | None = None
+    effort: str | None = None
+    cache: bool = False
+    cell_timeout: float | None = None
+    persist: bool = False
+    images: tuple[Path, ...] = ()
+
+
+async def act(link: Link, request: Request, asked: ActRequest) -> jobs.Job:
+    return await jobs.start(link, here(link, request), ("act",), partial(_plan, asked=asked))
+
+
+def here(link: Link, request: Request) -> Context:
+    """The configuration is the project's, but the work is in the current folder."""
+    context = read_request(link.store.home, request)
+    folder = request.project.expanduser().resolve() if request.project else Path.cwd()
+    if not folder.is_dir():
+        raise StrettoError(f"The folder {folder} does not exist; check its path.")
+    return replace(context, folder=folder)
+
+
+async def _plan(context: Context, asked: ActRequest) -> Plan:
+    agent = find_agent(context.config, _reference(context, asked.model))
+    if not agent.hosted:
+        raise StrettoError(
+            f"{agent} is a CLI, and `act` needs a model, as in --model openai:gpt-5.5; or use `stretto call`."
+        )
+    options = replace(
+        agent.options, effort=asked.effort or agent.options.effort, cache=asked.cache or agent.options.cache
+    )
+    seats = {"worker": seat_for(context, "worker", replace(agent, options=options))}
+    spec = setting(context, Project(str(context.folder)), None)
+    acting = replace(spec.acting, persist=asked.persist, images=_images(asked.images))
+    acting = replace(acting, cell_timeout=asked.cell_timeout or acting.cell_timeout)
+    spec = replace(spec, mode="act", seats=seats, criteria=(), acting=acting)
+    request = replace(context.request, max_iterations=context.request.max_iterations or CELLS)
+    facts = {"repository": str(context.folder), "git": await repository_of(context.folder), "persist": asked.persist}
+    return freeze(replace(context, request=request), id_for(context), "act", spec, facts)
+
+
+def _reference(context: Context, given: str | None) -> str:
+    name = (given or context.config.actor.model or ACTOR).strip()
+    if ":" in name or name in context.config.agents or known(name.lower()):
+        return name
+    provider, _, model = name.partition("/")
+    if provider.lower() in PROVIDERS and model:
+        guess = f"{provider.lower()}:{model}"
+    else:
+        guess = f"{'anthropic' if name.startswith('claude') else 'openai'}:{name}"
+    raise StrettoError(
+        f"{name[:70]!r} names no provider; write it like {guess[:80]}. There are {', '.join(PROVIDERS)}."
+    )
+
+
+def _images(paths: tuple[Path, ...]) -> tuple[str, ...]:
+    if len(paths) > MAX_IMAGES:
+        raise StrettoError(f"A request takes up to {MAX_IMAGES} images.")
+    for path in paths:
+        if not path.is_file():
+            raise StrettoError(f"The image {path} is no file; check its path.")
+        if path.stat().st_size > MAX_IMAGE_BYTES or not image_type(path.read_bytes()):
+            raise StrettoError(f"{path} is not a PNG, JPEG, GIF or WebP image of up to {MAX_IMAGE_BYTES / 1e6:g} MB.")
+    return tuple(str(path.resolve()) for path in paths)

@@ -1,0 +1,130 @@
+"""An actor and the terminal that started it: its questions and, if it persists, its replies and further requests."""
+
+import asyncio
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+import click
+
+from stretto.cli import render
+from stretto.core.errors import StrettoError
+from stretto.core.events import Event
+from stretto.core.text import one_line, plain
+from stretto.runtime import steering
+from stretto.runtime.handle import Handle
+from stretto.runtime.tasks import alongside, first
+from stretto.runtime.view import IDLE, open_questions
+
+
+class Lines:
+    """Read only when one is wanted, so that what is typed ahead is left for the shell."""
+
+    def __init__(self, fd: int) -> None:
+        self.fd, self.typed, self.any = fd, os.isatty(fd), False
+        self._buffer = b""
+
+    @classmethod
+    def open(cls, stdin_used: bool) -> "Lines":
+        """The terminal, if standard input has held the request."""
+        with suppress(OSError):
+            if stdin_used and sys.stderr.isatty():
+                return cls(os.open("/dev/tty", os.O_RDONLY))
+        return cls(0)
+
+    async def next(self) -> str | None:
+        """The next that is not blank, or None at the end."""
+        while True:
+            line, newline, rest = self._buffer.partition(b"\n")
+            if not newline and len(line) <= 4 * steering.MAX_MESSAGE and (chunk := await self._read()):
+                self._buffer += chunk
+                continue
+            self._buffer = rest
+            if text := line.decode("utf-8-sig", errors="replace").strip():
+                self.any = True
+                return text
+            if not newline:
+                return None
+
+    async def _read(self) -> bytes:
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        try:
+            while self.typed and os.tcgetpgrp(self.fd) != os.getpgrp():  # a background job that reads is frozen
+                await asyncio.sleep(0.5)
+            with suppress(PermissionError):  # a plain file cannot be watched, and need not be
+                loop.add_reader(self.fd, ready.set)
+                try:
+                    await ready.wait()
+                finally:
+                    loop.remove_reader(self.fd)
+            return os.read(self.fd, 65536)
+        except OSError:
+            return b""
+
+
+@asynccontextmanager
+async def dialogue(handle: Handle, lines: Lines | None, as_json: bool) -> AsyncIterator[Callable[[Event], None]]:
+    """Yields what shows an event. On a terminal, the model's words pass through one line as they arrive."""
+    persist, on_terminal = handle.link.store.get(handle.id).facts.get("persist"), sys.stderr.isatty()
+    passing = False
+
+    def write(text: str, stays: bool = True) -> None:
+        nonlocal passing
+        with suppress(OSError):
+            click.echo("\r\033[K" * passing + text, err=True, nl=stays and bool(text), color=passing or None)
+        passing = not stays
+
+    def show(event: Event) -> None:
+        if event.kind == "activity":
+            if on_terminal and not persist:
+                write(
+                    click.style(
+                        f"    {one_line(event.data['text'], shutil.get_terminal_size().columns - 6)}", dim=True
+                    ),
+                    False,
+                )
+        elif event.kind == "answer" and persist and not as_json and event.step:
+            click.echo(plain(event.data["facts"]["answer"]))
+        elif event.kind == "question" and lines and lines.typed:
+            write(render.event(event).replace("Reply with:", "Type your answer here, or run:"))
+        elif line := render.event(event):
+            write(line)
+
+    try:
+        async with alongside(_converse(handle, lines, bool(persist), write)):
+            yield show
+    finally:
+        write("")
+
+
+async def _converse(handle: Handle, lines: Lines | None, persist: bool, write: Callable[[str], None]) -> None:
+    """What is typed is passed on at once. Piped lines wait for a question, or for the reply to the one before."""
+    link, store, id = handle.link, handle.link.store, handle.id
+
+    def idle() -> bool:
+        queued = any(sent.state == "queued" for sent in store.inbox.of(id, "interjection"))
+        return persist and not queued and store.get(id).facts.get("waiting") == IDLE
+
+    while lines:
+        await link.until(lambda: (persist and lines.typed) or open_questions(store, id) or idle())
+        line: str | bool | None = await (lines.next() if persist else first(lines.next(), _answered(handle)))
+        if isinstance(line, bool):  # from another terminal
+            continue
+        if line is None:
+            if persist and (lines.typed or lines.any):
+                await link.write(partial(store.inbox.post, id, "approval", "the end of the input"))
+            return
+        try:
+            await asyncio.to_thread(
+                steering.answer if open_questions(store, id) else steering.interject, store, id, line
+            )
+        except StrettoError as error:
+            write(plain(str(error)))
+
+
+async def _answered(handle: Handle) -> bool:
+    await handle.link.until(lambda: not open_questions(handle.link.store, handle.id))
+    return True

@@ -1,0 +1,188 @@
+"""The actor at work: as a run of its own, in a seat of another flow, or as one stored function with no model."""
+
+import json
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from stretto.actor.cells import Cells
+from stretto.actor.children import Children
+from stretto.actor.conversation import Brief, Conversation
+from stretto.actor.interpreter import Confinement
+from stretto.actor.kits import LibraryKit, PackageKit, ProposalKit, UserKit
+from stretto.actor.messages import Messages
+from stretto.actor.primitives import built_in, offered_by, primitive
+from stretto.actor.transcript import Transcript
+from stretto.actor.typed import read_typed
+from stretto.agents.agent import Outcome
+from stretto.core.errors import Invalid
+from stretto.core.events import Json
+from stretto.core.outcomes import Halt
+from stretto.core.text import one_line
+from stretto.flows.call import call
+from stretto.flows.seats import Planner, Seats
+from stretto.flows.spec import Spec, role_of
+from stretto.records.library import Library
+from stretto.records.skill import Skill
+from stretto.runtime.driver import Flow
+from stretto.runtime.run import Attempt, Run
+from stretto.runtime.steering import message
+from stretto.runtime.view import IDLE
+from stretto.store.redaction import Masker
+from stretto.store.store import RunRow
+from stretto.workspace.place import OpenFolder, Place
+
+
+@dataclass(frozen=True)
+class RunKit:
+    children: Children
+    planner: Planner
+
+    @primitive("runs.loop", "idempotent")
+    async def loop(
+        self,
+        goal: str,
+        checks: tuple[str, ...] = (),
+        until: tuple[str, ...] = (),
+        developer: str | None = None,
+        reviewer: str | None = None,
+    ) -> Json:
+        """Start a verified loop in this git repository, and return its handle. One agent works on a branch until the
+        `checks` (shell commands) pass and another accepts it. Its result has `branch`, `commit` and `verified`."""
+        options = {"checks": checks, "until": until, "developer": developer, "reviewer": reviewer}
+        return await self.children.start("loop", partial(self.planner.plan, "loop", message(goal, "goal"), options))
+
+    @primitive("runs.swarm", "idempotent")
+    async def swarm(self, question: str, agents: tuple[str, ...] = (), verify: bool = True) -> Json:
+        """Start a swarm, and return its handle. It splits a question, answers the parts at once, has a second agent
+        verify each, and joins them. Its result has `answer` and `branches`."""
+        options = {"agents": agents, "verify": verify}
+        plan = partial(self.planner.plan, "swarm", message(question, "question"), options)
+        return await self.children.start("swarm", plan)
+
+
+def everything_built_in() -> list[Skill]:
+    kits = UserKit, PackageKit, LibraryKit, ProposalKit, Transcript, Children, RunKit
+    return built_in(offered_by(kits).values())
+
+
+async def act(seats: Seats) -> None:
+    """In the folder that it was started in."""
+    async with open_folder(seats, Path(seats.spec.project.repository)) as place:
+        await (_call_function(seats, place) if seats.spec.function else _converse(seats, place, "worker", True))
+
+
+@asynccontextmanager
+async def open_folder(seats: Seats, folder: Path | None = None) -> AsyncIterator[Place]:
+    """Without a `folder`, an empty one."""
+    place = OpenFolder(seats.launcher, seats.spec.project, "act", folder)
+    try:
+        await place.prepare()
+        place.root.mkdir(exist_ok=True)
+        yield place
+    finally:
+        shutil.rmtree(place.scratch.parent, ignore_errors=True)
+
+
+def conversation(seats: Seats, place: Place, key: str, writes: bool, whole: bool = False) -> Conversation:
+    """Unless it is the run's `whole` work, call this within the step that it belongs to."""
+    run, spec = seats.run, seats.spec
+
+    def flow_of(child: RunRow) -> tuple[Flow, Masker]:
+        if child.kind in ("act", "ask"):
+            return partial(_child, seats, place, key, writes, child.facts.get("subject")), run.masker
+        assert seats.planner
+        return seats.planner.flow(child.id, seats)
+
+    def kits(children: Children) -> list[object]:
+        own: list[object] = [RunKit(children, seats.planner)] if seats.planner and spec.mode == "act" else []
+        return own + [ProposalKit(run)] * (spec.acting.store and spec.mode == "act")
+
+    scope, how = "act" if whole else run.current_step or "", _confinement(spec, role_of(key), writes)
+    return Conversation(Brief(place, scope, how, spec.acting, seats.render, flow_of, whole, spec.policy, kits))
+
+
+def cells_alone(seats: Seats, place: Place, scope: str, library: Library) -> Cells:
+    """For code that no model is behind."""
+    run, spec = seats.run, seats.spec
+    primitives = offered_by([UserKit(run), PackageKit(place), LibraryKit(library)])
+    how, messages = _confinement(spec, "worker", True), Messages(run, "worker", steered=False)
+    return Cells(place, scope, how, spec.acting.cell_timeout, library, primitives, messages, spec.policy)
+
+
+def _confinement(spec: Spec, role: str, writes: bool) -> Confinement:
+    """Code cannot change the configuration, by which the runs that it starts are planned."""
+    return Confinement(role, writes, tuple(map(Path, spec.config)), spec.acting.env)
+
+
+async def _child(above: Seats, place: Place, key: str, writes: bool, subject: str | None, run: Run) -> None:
+    spec = above.spec
+    if subject:
+        asked = Spec(spec.project, {"worker": spec.seats[key]}, acting=spec.acting, subject=subject)
+        async with Seats.open(run, asked, above) as seats:
+            await call(seats)
+    else:
+        async with Seats.open(run, replace(spec, acting=replace(spec.acting, persist=False)), above) as seats:
+            await _converse(seats, place.lent_to(seats.launcher), key, writes)
+
+
+async def _converse(seats: Seats, place: Place, key: str, writes: bool) -> None:
+    run, persist = seats.run, seats.spec.acting.persist
+    prompt, seen = seats.prompt(key, "call"), set[int]()
+    async with conversation(seats, place, key, writes, whole=True) as talk:
+
+        async def turn(attempt: Attempt) -> Outcome:
+            run.emit("phase", facts={"phase": "working"})
+            return await seats.take(place, attempt, key, prompt, writes, talk)
+
+        while True:
+            if (outcome := await run.step("turn", Outcome, turn)).failure:
+                run.halt(seats.failed(key, outcome))
+                continue
+            seen.update(outcome.seen)
+            run.say("answer", "", answer=outcome.answer, **_typed(outcome.answer, talk.returns))
+            if persist and await run.step("wait", bool, partial(_more_comes, run, seen)):
+                continue
+            if await run.close_inbox(seen):
+                return
+
+
+def _typed(answer: str, schema: Json | None) -> Json:
+    try:
+        return {} if schema is None else {"result": read_typed(answer, schema)}
+    except Invalid as error:  # the actor would have been asked again, so a CLI has stood in for it
+        raise Halt("agent_failed", f"The answer does not fit its schema: {error}.", "Start another.") from None
+
+
+async def _more_comes(run: Run, seen: set[int], _: Attempt) -> bool:
+    """An approval says that there will be no more."""
+
+    def more() -> bool:
+        return any(sent.id not in seen for sent in run.amendments())
+
+    run.emit("idle", facts={"waiting": IDLE})
+    with run.clock.held():
+        await run.link.until(lambda: more() or run.store.inbox.of(run.id, "approval"))
+    run.emit("idle", facts={"waiting": None})
+    return more()
+
+
+async def _call_function(seats: Seats, place: Place) -> None:
+    run, acting, asked = seats.run, seats.spec.acting, seats.spec.function
+    assert asked
+    cells = cells_alone(seats, place, "function", Library(run.store, acting.embeddings, acting.dotenv))
+    try:
+        number = 1
+        while not (ran := await cells.run(number, asked, as_json=True)).ok:
+            run.say("output", ran.text)
+            next_step = f"Mend the cause or the function; `stretto resume {run.id}` calls it again."
+            run.halt(Halt("agent_failed", f"The function failed: {one_line(ran.headline)}", next_step))
+            number += 1
+    finally:
+        await cells.close()
+    result = json.loads(ran.value or "null")
+    answer = result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
+    run.say("output", ran.text, answer=answer, result=result)

@@ -1,0 +1,67 @@
+"""A conversation with a model, in a form that is no provider's own and can be journaled."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from stretto.core.events import Json
+from stretto.core.outcomes import Failure
+
+IMAGE_TYPES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
+MAX_IMAGE_BYTES = 3_700_000  # Anthropic takes 5 MB of base64
+
+
+class Call(NamedTuple):
+    id: str
+    tool: str
+    arguments: str  # meant to be JSON
+
+
+@dataclass(frozen=True)
+class Message:
+    """A model's message is its `parts`, kept whole because a provider wants its signed reasoning back."""
+
+    role: Literal["user", "model", "tool"]
+    content: str = ""
+    images: tuple[str, ...] = ()  # their paths
+    call: tuple[str, str] | None = None  # the id and the tool of the call that it replies to
+    parts: list[Json] = field(default_factory=list)
+    provider: str | None = None
+
+    @property
+    def text(self) -> str:
+        return self.content or "\n\n".join(part["content"] for part in self.parts if part["part_kind"] == "text")
+
+    @property
+    def calls(self) -> list[Call]:
+        return [
+            Call(part["tool_call_id"], part["tool_name"], args if isinstance(args, str) else json.dumps(args))
+            for part in self.parts
+            if part["part_kind"] == "tool-call"
+            for args in [part["args"]]
+        ]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    messages: list[Message]
+    tools: list[Json] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    tokens: int = 0  # of the context that it leaves
+    window: int = 0  # how many the model can take
+
+
+class ModelFailure(Exception):
+    def __init__(self, kind: Failure, detail: str, retry_at: float | None = None) -> None:
+        super().__init__(detail)
+        self.kind, self.detail, self.retry_at = kind, detail, retry_at
+
+
+def image_type(data: bytes) -> str | None:
+    kind = next((kind for start, kind in IMAGE_TYPES.items() if data.startswith(start)), None)
+    return None if kind == "webp" and data[8:12] != b"WEBP" else kind

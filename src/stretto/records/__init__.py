@@ -1,0 +1,1 @@
+"""Versioned, searchable records: the skill libraries."""

@@ -1,0 +1,126 @@
+"""Finding records by their words and by their meaning, with the two rankings joined."""
+
+import re
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stretto.core.errors import StrettoError
+from stretto.models.embeddings import Embedder, Vectors
+from stretto.store.shelves import Text
+from stretto.store.store import Store
+
+CANDIDATES = 50  # from each ranking
+MAX_WORDS = 32
+MAX_QUERY = 2000
+BATCH = 64
+MAX_CATCH_UP = 4 * BATCH  # texts that one search embeds first
+RANK_OFFSET = 10  # of reciprocal rank fusion
+KEYWORD_WEIGHT = 0.3  # beside 1 for meaning
+SIMILAR = 0.35  # a cosine from which a text is taken to be on the subject
+_COMMON = frozenset(
+    re.findall(
+        r"\w+",
+        """a about after all also an and any are as at be been but by can could did do does each for from get give had
+        has have how i if in into is it its just let make me my need no not of on one or our out please should so some
+        than that the their them then there these they this to up us want was we were what when where which who will
+        with would you your""",
+    )
+)
+
+
+@dataclass(frozen=True)
+class Hit:
+    id: str
+    label: str
+    relevant: bool  # enough so to be put into a prompt unasked
+
+
+@dataclass(frozen=True)
+class Found:
+    hits: list[Hit]
+    caveat: str  # why meaning played no part, or only some
+
+
+class Index:
+    """Over one scope. It blocks, and may be used from any thread."""
+
+    def __init__(self, store: Store, scope: str, embedder: Callable[[], Embedder]) -> None:
+        self._store, self._scope, self._make_embedder = store, scope, embedder
+        self._lock = threading.Lock()
+        self._serials, self._labels = np.zeros(0, np.int64), np.zeros(0, "U16")
+        self._vectors: Vectors | None = None
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        return self._make_embedder()
+
+    def search(self, query: str, labels: Sequence[str], most: int) -> Found:
+        words, caveat = words_of(query := query[:MAX_QUERY]), ""
+        similar: dict[int, float] = {}
+        try:
+            if not self.catch_up(MAX_CATCH_UP):
+                caveat = "Some are found by keyword only, until `stretto skills index` has embedded them."
+            similar = self.by_meaning(query, labels, most + CANDIDATES)
+        except StrettoError as error:
+            caveat = f"The search is by keyword only. {error}"
+        scores: Counter[int] = Counter()
+        for weight, ranking in ((1, similar), (KEYWORD_WEIGHT, self.by_words(words, labels, most + CANDIDATES))):
+            scores.update({serial: weight / (RANK_OFFSET + rank) for rank, serial in enumerate(ranking)})
+        texts = self._store.shelves.texts(list(scores))  # less those that were removed since they were loaded
+        best = [texts[serial] for serial, _ in scores.most_common() if serial in texts][:most]
+        hits = [
+            Hit(each.id, each.label, similar.get(each.serial, 0) >= SIMILAR or _shares(each, words)) for each in best
+        ]
+        return Found(hits, caveat)
+
+    def by_words(self, words: Sequence[str], labels: Sequence[str], most: int) -> list[int]:
+        return self._store.shelves.matching(self._scope, labels, words, most) if words else []
+
+    def by_meaning(self, query: str, labels: Sequence[str], most: int) -> dict[int, float]:
+        """Serials and their cosines, best first."""
+        with self._lock:
+            self._load()
+            serials, kinds, vectors = self._serials, self._labels, self._vectors
+        if vectors is None or not query.strip():
+            return {}
+        asked = self.embedder([query])[0]
+        if len(asked) != vectors.shape[1]:
+            raise StrettoError(f"{self.embedder.name} now gives vectors of another size.")
+        cosines = np.where(np.isin(kinds, labels), np.einsum("ij,j->i", vectors, asked), -2)
+        best = np.argpartition(-cosines, min(most, len(cosines) - 1))[:most]
+        return {int(serials[at]): float(cosines[at]) for at in best[np.argsort(-cosines[best])] if cosines[at] > -2}
+
+    def catch_up(self, most: float) -> bool:
+        """Embed the texts that have no vector yet. False if more than `most` had none."""
+        store, name = self._store, self.embedder.name
+        while texts := store.shelves.unembedded(self._scope, name, BATCH):
+            if (most := most - len(texts)) < 0:
+                return False
+            vectors = self.embedder([f"{text.title}\n{text.body[:1000]}" for text in texts])
+            with store.transaction(sync=False):
+                for text, vector in zip(texts, vectors, strict=True):
+                    store.shelves.add_vector(name, text.serial, vector.tobytes())
+        return True
+
+    def _load(self) -> None:
+        after = int(self._serials[-1]) if len(self._serials) else 0
+        if rows := list(self._store.shelves.vectors(self._scope, self.embedder.name, after)):
+            serials, labels, blobs = zip(*rows, strict=True)
+            vectors = np.frombuffer(b"".join(blobs), np.float32).reshape(len(rows), -1)
+            self._serials, self._labels = np.append(self._serials, serials), np.append(self._labels, labels)
+            self._vectors = vectors if self._vectors is None else np.concatenate([self._vectors, vectors])
+
+
+def words_of(text: str) -> list[str]:
+    return list(dict.fromkeys(word for word in re.findall(r"[^\W_]+", text.lower()) if word not in _COMMON))[:MAX_WORDS]
+
+
+def _shares(text: Text, words: Sequence[str]) -> bool:
+    """Whether it has two of the words, or the only one, judged by how they begin."""
+    stems = {word[:5].removesuffix("s") for word in re.findall(r"[^\W_]+", f"{text.title} {text.body}".lower())}
+    return sum(word[:5].removesuffix("s") in stems for word in words) >= (min(2, len(words)) or 1)
