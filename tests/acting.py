@@ -106,7 +106,12 @@ class Actor:
         until(lambda: len(self.server.requests) >= number)
 
     def await_holding(self, process, times=1):
-        until(lambda: process.files[1].read_text().count("· holding") + process.files[1].read_text().count("] holding") >= times)
+        until(
+            lambda: (
+                process.files[1].read_text().count("· holding") + process.files[1].read_text().count("] holding")
+                >= times
+            )
+        )
 
     def release(self):
         self.rig.write({"go": ""})

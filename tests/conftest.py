@@ -2,8 +2,8 @@ import os
 import subprocess
 
 import pytest
-from hypothesis import settings
 from acting import Actor
+from hypothesis import settings
 from model_server import ModelServer
 from rig import Rig, tool
 

@@ -69,7 +69,7 @@ def test_a_hang_or_a_crash_costs_one_cell(actor):
 
 @both_formats
 def test_every_malformed_call_gets_a_reply_and_they_are_bounded(actor):
-    twice = ["python", '{"code": "open(\'n\', \'a\').write(\'x \')"}']
+    twice = ["python", "{\"code\": \"open('n', 'a').write('x ')\"}"]
     results = actor.play(
         {"calls": [["python", '{"code": "print(1']]},
         {"calls": [["shell", '{"command": "ls"}']]},
@@ -255,7 +255,9 @@ def test_it_asks_at_the_terminal(actor):
     actor.script(cell("print('I was told', await primitives.user.ask('Which region?'))"), say())
     ours, theirs = pty.openpty()
     command = ["setsid", "-wc", STRETTO, "act", "Ship it", "--model", actor.model, "--no-store"]
-    process = subprocess.Popen(command, cwd=actor.rig.repo, env=actor.rig.env, stdin=theirs, stdout=theirs, stderr=theirs)
+    process = subprocess.Popen(
+        command, cwd=actor.rig.repo, env=actor.rig.env, stdin=theirs, stdout=theirs, stderr=theirs
+    )
     os.close(theirs)
     shown = b""
     while b"Type your answer" not in shown:

@@ -100,7 +100,10 @@ def test_a_stopped_program_keeps_its_state_and_its_effects(actor, steps, flags, 
     [
         ("open('log', 'a').write('once ')", "changed files"),
         ("import subprocess; subprocess.run('echo once >> log', shell=True)", "started a process"),
-        ("import socket; socket.socket().connect_ex(('127.0.0.1', int(__import__('os').environ['STRETTO_PORT'])))", "network"),
+        (
+            "import socket; socket.socket().connect_ex(('127.0.0.1', int(__import__('os').environ['STRETTO_PORT'])))",
+            "network",
+        ),
         ("import uuid; batch = uuid.uuid4()", "a random value"),
         ("note()", "changed seen in place"),
     ],
@@ -155,7 +158,7 @@ def killed(actor, *steps):
 
 @both_formats
 def test_after_a_kill_no_model_call_or_effect_is_repeated(actor):
-    first, second = killed(actor, cell("open('log', 'a').write('once '); early = 1"), cell(mailing()))
+    _, second = killed(actor, cell("open('log', 'a').write('once '); early = 1"), cell(mailing()))
     assert actor.lines("outbox") == [*SENT_BEFORE, "eu2:e", "us2:u", "eu3:e"] and actor.lines("log") == ["once"]
     assert len(actor.turns()) == 3 and "are lost (early)" in second and "['eu1', 'us1', 'us1', 'eu2'" in second
 
@@ -183,7 +186,7 @@ def test_children_return_typed_results_and_can_be_asked_afterwards(actor):
         import asyncio, pydantic
         class Tally(pydantic.BaseModel):
             n: int
-        found = {"all": [await primitives.actor.act("Count A", returns=Tally), await primitives.actor.act("Name B")]}
+        found = {"all": [await primitives.actor.act('Count A', returns=Tally), await primitives.actor.act('Name B')]}
         await asyncio.gather(*(each.result() for each in found["all"]))
     """
     actor.script(
@@ -217,7 +220,8 @@ def test_a_question_crosses_two_levels_and_every_level_is_steered(actor):
     )
     process = actor.start()
     actor.await_requests(3)
-    assert rig.await_status("waiting")["questions"][0]["run"] == (deep := "job.act-1.act-1")
+    deep = "job.act-1.act-1"
+    assert rig.await_status("waiting")["questions"][0]["run"] == deep
     rig.cli("answer", "job", "Teal")
     actor.await_holding(process)
     rig.cli("pause", deep)
@@ -234,7 +238,7 @@ def test_a_question_crosses_two_levels_and_every_level_is_steered(actor):
 @both_formats
 def test_code_steers_its_children_and_none_outlives_the_answer(actor):
     program = """
-        a, b, c = [await primitives.actor.act(name) for name in ("Child A", "Child B", "Child C")]
+        a, b, c = [await primitives.actor.act(name) for name in ('Child A', 'Child B', 'Child C')]
         print([(await each.wait())["questions"][0]["text"] for each in (a, b, c)])
         await a.pause()
         print((await a.status())["status"])
@@ -250,7 +254,10 @@ def test_code_steers_its_children_and_none_outlives_the_answer(actor):
     """
     ask = cell("await primitives.user.ask('May I?')")
     actor.script(
-        *(of(f"Child {name}", ask) for name in "ABCC"), of("Child A", say("A done")), cell(program), say(until=actor.gate)
+        *(of(f"Child {name}", ask) for name in "ABCC"),
+        of("Child A", say("A done")),
+        cell(program),
+        say(until=actor.gate),
     )
     process = actor.start()
     until(lambda: len(actor.turns("Child C")) == 2 and len(actor.turns("Do the job")) == 2)

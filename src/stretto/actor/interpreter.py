@@ -88,7 +88,9 @@ class Interpreter:
             await asyncio.wait([self._life, self._ready], return_when=asyncio.FIRST_COMPLETED)
             if not self._ready.done():
                 self._life.result()
-                raise CannotStart(f"The Python worker could not start ({last_line(output.close())}); see `stretto doctor`.")
+                raise CannotStart(
+                    f"The Python worker could not start ({last_line(output.close())}); see `stretto doctor`."
+                )
             order = order | {"offered": self._offered}
         self.send(**order)
         return cell.end

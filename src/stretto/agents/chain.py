@@ -181,5 +181,10 @@ def failed(run: Run, seat: Seat, role: str, outcome: Outcome) -> Halt:
     }.get(outcome.failure or "", f"See its output in {run.store.home.logs(run.id)} and fix the cause")
     if agent.hosted and outcome.failure not in ("quota", "context"):
         advice = f"Check the {agent.runtime} key and account" if outcome.failure == "login" else "Fix the cause"
+        advice = (
+            "Start a new run with another model, or mend its name in the configuration"
+            if "no model" in outcome.detail
+            else advice
+        )
     message = f"The {role}, {agent}, failed: {outcome.detail.rstrip('.')}."
     return Halt("agent_failed", message, f"{advice}, then `stretto resume {run.id}`.")

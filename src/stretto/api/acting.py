@@ -14,7 +14,6 @@ from stretto.api.request import Context, Request, read_request
 from stretto.api.setting import setting
 from stretto.core.errors import StrettoError
 from stretto.models.messages import MAX_IMAGE_BYTES, image_type
-from stretto.models.providers import PROVIDERS
 from stretto.runtime.link import Link
 from stretto.workspace.project import Project
 
@@ -45,7 +44,9 @@ def here(link: Link, request: Request) -> Context:
 
 
 async def _plan(context: Context, asked: ActRequest) -> Plan:
-    agent = find_agent(context.config, _reference(context, asked.model))
+    name = (asked.model or "").strip()
+    an_agent = ":" in name or name in context.config.agents or known(name.lower())
+    agent = find_agent(context.config, name if an_agent else f"{ACTOR}:{name}")
     if not agent.hosted:
         raise StrettoError(
             f"{agent} is a CLI, and `act` needs a model, as in --model openai:gpt-5.5; or use `stretto call`."
@@ -61,20 +62,6 @@ async def _plan(context: Context, asked: ActRequest) -> Plan:
     request = replace(context.request, max_iterations=context.request.max_iterations or CELLS)
     facts = {"repository": str(context.folder), "git": await repository_of(context.folder), "persist": asked.persist}
     return freeze(replace(context, request=request), id_for(context), "act", spec, facts)
-
-
-def _reference(context: Context, given: str | None) -> str:
-    name = (given or context.config.actor.model or ACTOR).strip()
-    if ":" in name or name in context.config.agents or known(name.lower()):
-        return name
-    provider, _, model = name.partition("/")
-    if provider.lower() in PROVIDERS and model:
-        guess = f"{provider.lower()}:{model}"
-    else:
-        guess = f"{'anthropic' if name.startswith('claude') else 'openai'}:{name}"
-    raise StrettoError(
-        f"{name[:70]!r} names no provider; write it like {guess[:80]}. There are {', '.join(PROVIDERS)}."
-    )
 
 
 def _images(paths: tuple[Path, ...]) -> tuple[str, ...]:

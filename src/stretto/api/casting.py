@@ -46,11 +46,10 @@ def find_agent(config: Config, reference: str, role: str = "") -> Agent:
         kind = "grok-cli"
     named, model = bool(model), model or entry.model
     if kind == runtimes.ACTOR:
-        kind, _, model = (model or config.actor.model or default_model(config._dotenv or ())).partition(":")
-        if (kind := kind.lower()) not in PROVIDERS:
-            raise StrettoError(
-                f"The actor's model is {kind!r}; write it as PROVIDER:NAME, with one of {', '.join(PROVIDERS)}."
-            )
+        reference = model or config.actor.model or default_model(config._dotenv or ())
+        if (chosen := config.agents.get(reference)) and chosen.runtime != kind:
+            return find_agent(config, reference)
+        kind, model = _provider_and_model(reference)
         name = name if name in config.agents else kind
     if kind in PROVIDERS:
         model = model or PROVIDERS[kind].model or ""
@@ -80,6 +79,18 @@ def find_agent(config: Config, reference: str, role: str = "") -> Agent:
         forbidden_paths=tuple(entry.forbidden_paths),
         options=_options(config, name, entry) if kind in PROVIDERS else Options(),
     )
+
+
+def _provider_and_model(reference: str) -> tuple[str, str]:
+    provider, _, model = reference.strip().partition(":")
+    if provider.lower() not in PROVIDERS:
+        first, _, rest = reference.partition("/")
+        likely = "anthropic" if reference.lower().startswith("claude") else "openai"
+        guess = f"{first.lower()}:{rest}" if first.lower() in PROVIDERS else f"{likely}:{reference}"
+        raise StrettoError(
+            f"{reference[:70]!r} names no provider ({', '.join(PROVIDERS)}); write it like {guess[:80]}."
+        )
+    return provider.lower(), model.strip()
 
 
 def _options(config: Config, name: str, entry: AgentConfig) -> Options:

@@ -20,6 +20,7 @@ from stretto.api.request import Context, Request, read_request
 from stretto.api.schema import AUTO
 from stretto.core.errors import StrettoError, explain
 from stretto.core.text import last_line, one_line
+from stretto.models.providers import default_model
 from stretto.runtime.link import Link
 from stretto.store.home import Home
 from stretto.store.store import Store
@@ -55,13 +56,15 @@ async def examine(pipeline: Path | None, live: bool) -> list[Item]:
         return [*items, Item("configuration", "problem", str(error))]
     items.append(_sandbox(context))
     agents, more = await asyncio.gather(examine_agents(context, store), asyncio.to_thread(_plugin))
-    items += more
+    items += [*more, await asyncio.to_thread(_embeddings, context)]
     if live and store:
         async with Link.open(store) as link:
             agents = [await _try(link, context, item) if item.state in ("ok", "warning") else item for item in agents]
     if all(item.state == "absent" for item in agents):
         agents.append(
-            Item("agents", "problem", "none is installed", "Install one, or define your own under `agents:`.")
+            Item(
+                "agents", "problem", "none is installed", "Install one, set a model key, or define one under `agents:`."
+            )
         )
     return [*items, *agents]
 
@@ -69,7 +72,7 @@ async def examine(pipeline: Path | None, live: bool) -> list[Item]:
 async def examine_agents(context: Context, store: Store | None) -> list[Item]:
     own = [name for name, entry in context.config.agents.items() if entry.runtime != AUTO]
     return await asyncio.gather(
-        *(asyncio.to_thread(_agent, context, store, name) for name in dict.fromkeys([*own, *INSTALL]))
+        *(asyncio.to_thread(_agent, context, store, name) for name in dict.fromkeys([*own, *INSTALL, runtimes.ACTOR]))
     )
 
 
@@ -89,6 +92,15 @@ def _plugin() -> list[Item]:
     if plugin.is_current(found):
         return [Item("plugin", "ok", found["version"])]
     return [Item("plugin", "warning", f"{found['version']} is out of date", "Update it with `stretto install`.")]
+
+
+def _embeddings(context: Context) -> Item:
+    from stretto.models.embeddings import embedder
+
+    try:
+        return Item("search", "ok", embedder(context.config.skills.embeddings, context.config._dotenv or ()).name)
+    except StrettoError as error:
+        return Item("search", "absent", "skills are found by keyword only", str(error))
 
 
 def _version(program: str) -> str:
@@ -132,13 +144,21 @@ def _sandbox(context: Context) -> Item:
 
 
 def _agent(context: Context, store: Store | None, name: str) -> Item:
-    if name not in context.config.agents and not shutil.which(name):
+    if name == runtimes.ACTOR and name not in context.config.agents and not context.config.actor.model:
+        try:
+            default_model(context.config._dotenv or ())
+        except StrettoError:
+            return Item(
+                name, "absent", "no model key", "export ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY"
+            )
+    elif name in INSTALL and name not in context.config.agents and not shutil.which(name):
         return Item(name, "absent", "not installed", INSTALL[name])
     try:
         agent = find_agent(context.config, name)
         kind = runtimes.runtime(agent.runtime)
         access = kind.access_for(agent).description
         version = _version(agent.binary) if kind.program and not agent.container else agent.binary
+        version = f"{agent.runtime}:{agent.model}" if agent.hosted else version
     except (StrettoError, OSError, subprocess.SubprocessError) as error:
         return Item(
             name, "problem", one_line(str(error), 400), "Reinstall it, or correct its entry in the configuration."

@@ -177,8 +177,7 @@ async def _call_function(seats: Seats, place: Place) -> None:
     try:
         number = 1
         while not (ran := await cells.run(number, asked, as_json=True)).ok:
-            run.say("output", ran.text)
-            next_step = f"Mend the cause or the function; `stretto resume {run.id}` calls it again."
+            next_step = f"See {run.keep('failure.txt', ran.text)}; `stretto resume {run.id}` calls it again."
             run.halt(Halt("agent_failed", f"The function failed: {one_line(ran.headline)}", next_step))
             number += 1
     finally:
