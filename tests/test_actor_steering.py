@@ -116,6 +116,44 @@ def test_unrecorded_effects_hand_the_state_back_instead(actor, before, why):
     assert actor.lines("outbox") == SENT_BEFORE and actor.lines("log") in ([], ["once"])
 
 
+@pytest.mark.parametrize(
+    ("change", "why"),
+    [
+        (('"x" * 500 + who[0]', "letter"), "would not be recognised"),
+        (("    return [who]", "    receipts.append(0)\n    return []"), "changed receipts in place"),
+    ],
+)
+def test_an_effect_that_changes_its_arguments_or_variables_is_not_replayed(actor, change, why):
+    program = (
+        mailing("letter = ['e']").replace(*change).replace("    return [who]", "    text.append('u')\n    return [who]")
+    )
+    process = corrected(actor, cell(program), patch(program))
+    assert actor.rig.finish(process).ending == DONE and why in actor.results()[0] and len(actor.lines("outbox")) == 3
+
+
+def test_a_loop_within_an_effect_is_stopped_and_not_replayed(actor):
+    program = dedent("""
+        import asyncio, itertools, time
+        @effect
+        async def send_all(most):
+            await primitives.user.tell("holding")
+            open("outbox", "a").write("begun ")
+            for _ in itertools.count():
+                time.sleep(0.01)
+        await send_all(12)
+    """)
+    process = corrected(actor, cell(program), patch(program.replace("(12)", "(6)")))
+    assert actor.rig.finish(process).ending == DONE and actor.lines("outbox") == ["begun"]
+    assert "cut short" in actor.results()[0] and "outcome unknown" in actor.results()[0]
+
+
+def test_no_later_cell_repeats_an_effect_unless_it_says_so(actor):
+    loop = "for who in 'abcd':\n    assert who != bad\n    send(who, 't')"
+    steps = f"effect = 0.3\n{SEND}\nbad = 'c'\n{loop}", "send('c', 't')", f"bad = None\n{loop}", "send.again('a', 't')"
+    assert "3 effects had been made" in actor.play(*map(cell, steps))[2]
+    assert actor.lines("outbox") == ["a:t", "b:t", "c:t", "d:t", "a:t"]
+
+
 def test_patches_are_bounded_and_start_from_the_variables_as_they_were(actor):
     program = f"count += 1\n{HOLD}"
     actor.script(cell("count = 0"), cell(program), patch(program) | {"times": -1}, cell("count"), say())

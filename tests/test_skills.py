@@ -113,6 +113,16 @@ def test_a_review_merges_and_an_undo_brings_back_what_was_merged(actor):
     assert skills(rig, "undo", "unrelated")["description"] == "Baking bread"
 
 
+def test_an_edit_renames_a_skill_but_never_over_another(rig):
+    page(rig, "first", "One")
+    page(rig, "second", "Two")
+    rig.cli("skills", "import", "pack")
+    for name, code in (("second", 1), ("third", 0)):
+        rig.env["EDITOR"] = f"sed -i s/first/{name}/"
+        assert rig.cli("skills", "edit", "first").code == code
+    assert [(row["name"], row["description"]) for row in skills(rig, "list")] == [("second", "Two"), ("third", "One")]
+
+
 def test_a_failed_review_leaves_the_result_alone(actor):
     actor.script(cell("1"), say(), {"status": 401, "side": True})
     result = actor.run(store=True)
@@ -182,7 +192,7 @@ def test_functions_run_without_a_model_and_survive_export_edit_and_import(actor)
     (rig := actor.rig).write(RESULTS)
     teach(actor, {"keep": [FUNCTION]})
     requests = len(actor.server.requests)
-    assert json.loads(rig.cli("skills", "run", "regressed_configs", "43", "threshold=0.5").out) == ["deep"]
+    assert json.loads(rig.cli("skills", "run", "regressed_configs", "43", "--threshold", "0.5").out) == ["deep"]
     assert "missing a required argument" in rig.cli("skills", "run", "regressed-configs").err.lower()
     failed = rig.cli("skills", "run", "regressed_configs", "nowhere.csv")
     assert failed.code == 2 and "FileNotFoundError" in failed.err and len(actor.server.requests) == requests
@@ -202,7 +212,7 @@ def test_functions_run_without_a_model_and_survive_export_edit_and_import(actor)
 
 
 def test_a_skill_as_people_save_it_is_imported_and_exported_whole(rig):
-    text = "\ufeff\n---\nName: PDF Forms\ndescription: Use when: a form\nlicense: MIT\n"
+    text = "\ufeff\n---\nName: PDF Forms\ndescription: Use when: a form #1\nlicense: MIT\nhint: [a] [b]\n"
     text += "metadata:\n  version: 1.10\n---\n\n# Fill"
     (folder := rig.repo / "pack/deep/pdf/assets").mkdir(parents=True)
     (folder.parent / "skill.md").write_bytes(text.replace("\n", "\r\n").encode())
@@ -211,7 +221,7 @@ def test_a_skill_as_people_save_it_is_imported_and_exported_whole(rig):
     assert rig.cli("skills", "import", "pack").out == "Stored the guidance pdf-forms (version 1).\n"
     rig.cli("skills", "export", "out")
     written = (rig.repo / "out/pdf-forms/SKILL.md").read_text()
-    assert all(words in written for words in ("license: MIT", "version: '1.10'", "Use when: a form", "# Fill"))
+    assert all(words in written for words in ("license: MIT", "version: '1.10'", "Use when: a form #1", "# Fill"))
     assert [path.read_bytes() for path in (rig.repo / "out/pdf-forms/assets").iterdir()] == [b"%PDF\xff\0"]
     assert rig.cli("skills", "import", "out").out == "Nothing has changed.\n"
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from stretto.agents.custom import Custom as CommandRuntime
     from stretto.api.ledger import Ledger
     from stretto.api.public import Handle, RunState, attach, start
+    from stretto.api.subscribing import Asked, Ended, Replied, RunEvent, Spent, subscribe
     from stretto.core.errors import GateRefused, Invalid, NotFound, StateConflict, StrettoError
     from stretto.core.events import Event
     from stretto.ledger.objects import (
@@ -29,10 +30,12 @@ __all__ = [
     "AcpRuntime",
     "AgentCapability",
     "AgentCard",
+    "Asked",
     "Capabilities",
     "CommandRuntime",
     "Conflict",
     "Contract",
+    "Ended",
     "Event",
     "GateRefused",
     "Handle",
@@ -42,7 +45,10 @@ __all__ = [
     "NotFound",
     "Payload",
     "Plan",
+    "Replied",
+    "RunEvent",
     "RunState",
+    "Spent",
     "StateConflict",
     "StrettoError",
     "Task",
@@ -50,11 +56,13 @@ __all__ = [
     "Verification",
     "attach",
     "start",
+    "subscribe",
 ]  # fmt: skip
 
 # Loaded on first use, so that the command starts fast. The rest are the ledger's objects.
 _HOMES = {
     **{name: f"api.public:{name}" for name in ("Handle", "RunState", "attach", "start")},
+    **{name: f"api.subscribing:{name}" for name in ("Asked", "Ended", "Replied", "RunEvent", "Spent", "subscribe")},
     **{name: f"core.errors:{name}" for name in ("GateRefused", "Invalid", "NotFound", "StateConflict", "StrettoError")},
     **{"AcpRuntime": "agents.acp:Acp", "CommandRuntime": "agents.custom:Custom", "Ledger": "api.ledger:Ledger"},
     **{"Capabilities": "agents.agent:Capabilities", "Event": "core.events:Event"},

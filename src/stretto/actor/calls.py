@@ -8,14 +8,16 @@ import shlex
 import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from stretto.actor.effects import UNKNOWN, Effects
 from stretto.actor.interpreter import Interpreter
-from stretto.actor.primitives import Primitive
+from stretto.actor.worker.secrets import REFERENCE
 from stretto.core.errors import Forbidden, Invalid, LeaseLost, StrettoError
 from stretto.core.events import Json
+from stretto.core.primitives import Primitive
 from stretto.records.library import Library
 from stretto.records.skill import Skill
 from stretto.runtime.clock import Clock
@@ -27,8 +29,10 @@ UNRECORDED = {
     **dict.fromkeys(("write", "mkdir", "delete"), "changed files"),
     **dict.fromkeys(("shell", "process"), "started a process"),
     **{"network": "used the network", "varies": "used the time or a random value"},
+    "altered": "an effect that changed its own arguments",
 }
 MAX_RISKS = 200
+Reveal = Callable[[set[str]], dict[str, str]]  # the values of those names that are secrets
 
 
 class Calls:
@@ -42,7 +46,9 @@ class Calls:
         library: Library,
         primitives: dict[str, Primitive],
         policy: Policy | None,
+        reveal: Reveal,
     ) -> None:
+        self._reveal = reveal
         self._place, self._run, self._interpreter, self._effects = place, place.run, interpreter, effects
         self._library, self._primitives, self._policy = library, primitives, policy
         self.unrecorded: list[str] = []  # what the cell has done that a replay would do again
@@ -59,6 +65,11 @@ class Calls:
     @property
     def effect_under_way(self) -> bool:
         return bool(self._under_way)
+
+    async def secrets_in(self, source: str) -> dict[str, str]:
+        """An example gets none."""
+        names = set(REFERENCE.findall(source))
+        return await asyncio.to_thread(self._reveal, names) if names and not self.candidates else {}
 
     def open(self, clock: Clock, cleared: Callable[[], Awaitable[bool]]) -> Callable[[Json], None]:
         """Returns what takes the worker's messages, until `close`."""
@@ -95,7 +106,8 @@ class Calls:
                 value = await self._effect(id, *args)
             else:
                 with self._clock.held():
-                    own: Any = {"action": self._action, "function": self._function}.get(name)
+                    altered = partial(self._note, "altered")
+                    own: Any = {"action": self._action, "function": self._function, "altered": altered}.get(name)
                     value = await (own(*args) if own else self._primitive(name, args, kwargs))
             self._interpreter.send(reply=id, value=value)
         except Exception as error:
@@ -124,14 +136,14 @@ class Calls:
                 return None, str(error)
 
         digest = hashlib.sha256(json.dumps([name, bound.arguments], sort_keys=True, default=str).encode()).hexdigest()
-        shown = f"{name}({', '.join(repr(each)[:100] for each in (*args, *kwargs.values()))})"
-        recording = self._effects.record(digest[:32], shown, perform, primitive.nature == "idempotent")
+        shown = [name, *map(repr, (*args, *kwargs.values()))]
+        recording = self._effects.record(digest[:32], shown, perform, primitive.nature)
         _, outcome = await (recording if primitive.nature == "idempotent" else uninterrupted(recording))
         if outcome.error:
             raise StrettoError(outcome.error)
         return outcome.value
 
-    async def _effect(self, id: int, digest: str, call: str, varied: bool) -> Json:
+    async def _effect(self, id: int, digest: str, shown: list[str], varied: bool) -> Json:
         """The worker makes it, between the step's intent and its outcome."""
         if self.candidates:
             return {"key": "", "value": None, "error": None}
@@ -148,7 +160,7 @@ class Calls:
             self._interpreter.send(reply=id, value={"go": True, "key": key})
             return await outcome
 
-        key, outcome = await uninterrupted(self._effects.record(str(digest)[:32], str(call), perform, False))
+        key, outcome = await uninterrupted(self._effects.record(str(digest)[:32], shown, perform, "marked"))
         return {"key": key, "value": outcome.value, "error": outcome.error}
 
     async def _function(self, name: str) -> Json:
@@ -158,7 +170,12 @@ class Calls:
         if skill.kind != "function":
             raise Invalid(f"{skill.name} is {skill.kind}, not a function; `primitives.skills.read` shows it.")
         await self._interpreter.environment.install(self._place, skill.dependencies)
-        return {"name": skill.name, "source": skill.body, "version": version}
+        return {
+            "name": skill.name,
+            "source": skill.body,
+            "version": version,
+            "secrets": await self.secrets_in(skill.body),
+        }
 
     async def _action(self, tool: str, subjects: list[str], recorded: bool) -> None:
         place = self._place

@@ -5,15 +5,16 @@ import base64
 import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
-from stretto.actor.calls import Calls
+from stretto.actor.calls import UNRECORDED, Calls, Reveal
 from stretto.actor.corrections import Decision
 from stretto.actor.effects import Effects
 from stretto.actor.interpreter import MAX_SHOWN, Confinement, Ended, Interpreter, Output
 from stretto.actor.messages import Messages
-from stretto.actor.primitives import Primitive
+from stretto.core.errors import StrettoError
+from stretto.core.primitives import Primitive
 from stretto.core.text import clip, count, duration, fence, last_line, listing, one_line, plain
 from stretto.models.messages import image_type
 from stretto.records.library import Library
@@ -26,6 +27,7 @@ from stretto.workspace.place import Place
 from stretto.workspace.policy import Policy, Risk
 
 MAX_PATCHES = 5
+SHOWN_LINES = 8
 GRACE = 1.0  # for a stopped program to reach a probe
 SIGNAL_GRACE = 0.5  # and to heed a signal, before its worker is killed
 LATE = Decision("stop", why="late")
@@ -55,12 +57,17 @@ class Cells:
         library: Library,
         primitives: dict[str, Primitive],
         messages: Messages,
-        policy: Policy | None = None,
+        policy: Policy | None,
+        reveal: Reveal,
     ) -> None:
         self._run, self._scope, self._timeout, self._library = place.run, scope, timeout, library
-        offered = {name: f"{each.usage}\n{each.about}" for name, each in primitives.items() if each.listed}
+        offered = {
+            name: {"doc": f"{each.usage}\n{each.about}", "uploads": each.uploads}
+            for name, each in primitives.items()
+            if each.listed
+        }
         self._interpreter, self.effects = Interpreter(place, confinement, offered), Effects(place.run, scope)
-        self.calls = Calls(place, self._interpreter, self.effects, library, primitives, policy)
+        self.calls = Calls(place, self._interpreter, self.effects, library, primitives, policy, reveal)
         self._messages = messages
         self._names: list[str] = []
         self._stale = False  # whether those were left in a worker that has gone with its driver
@@ -120,14 +127,20 @@ class Cells:
         self._cut.remove(number)
         if patches:
             notes.append(f"After a message from the user, the program was replaced by this one:\n{fence(program)}")
-        return self._report(ended, decision, [*notes, output], as_json)
+        return replace(ran := self._report(ended, decision, [output], as_json), text=_joined([*notes, ran.text]))
 
     async def _execute(
         self, number: int, program: str, again: bool, decide: Decide | None, as_json: bool
     ) -> tuple[Ended, Decision, str]:
+        try:
+            secrets = await self.calls.secrets_in(program)
+        except StrettoError as error:
+            return Ended(str(error), names=self._names), Decision("continue"), ""
         run, output = self._run, Output(self._run.log(f"cell-{number}.out", lazy=True))
-        order = {"run": program, "name": f"<cell {number}>", "again": again, "as_json": as_json}
-        order |= {"era": self.effects.era, "policed": self.calls.policed}
+        order = {"secrets": secrets, "run": program, "name": f"<cell {number}>", "again": again, "as_json": as_json}
+        order |= {"request": self.effects.request, "policed": self.calls.policed}
+        with run.log(f"cell-{number}.py") as source:
+            source.write(f"{program}\n".encode(errors="replace"))
         self.effects.rewind()
         self._stopping = False
         with run.clock.part() as clock:
@@ -167,7 +180,8 @@ class Cells:
                 decision = made
             text = {"continue": "carries on", "stop": "is stopped", "patch": "is patched"}[decision.verb]
             ids = [each.id for each in sent]
-            run.emit("decision", text=f"The running program {text}.", messages=ids, **asdict(decision))
+            shown = f"\n{excerpt(decision.program)}" * bool(decision.program)
+            run.emit("decision", text=f"The running program {text}.{shown}", messages=ids, **asdict(decision))
             self._stopping = decision.verb != "continue"
             messages.decided.update(ids)
             await messages.deliver(ids)
@@ -205,6 +219,7 @@ class Cells:
         """Why the cell cannot be run again from its first line."""
         reasons = {
             f"it had {listing(self.calls.unrecorded)}": self.calls.unrecorded,
+            "one of its effects was cut short": self.effects.in_doubt,
             "its worker had to be ended": ended.died is not None,
             f"it may have changed {listing(ended.changed)} in place": ended.changed,
             f"it has been patched {MAX_PATCHES} times": patches >= MAX_PATCHES,
@@ -230,6 +245,7 @@ class Cells:
             parts.append("Its variables are as it left them.")
         if recalled := self.effects.recalled:
             parts.append(f"{count(recalled, 'effect')} had been made already, and came from the record.")
+            parts.append("To make a marked one a second time on purpose, call it as NAME.again(...).")
         parts += [] if ok else [self._account()]
         images = self._keep(ended.images, parts)
         used = tuple(name for name, _, successes, _ in ended.uses if successes)
@@ -252,11 +268,21 @@ class Cells:
 
     def _account(self) -> str:
         made = self.effects.account()
-        return made and f"Its effects, of which those that are done will not be made twice:\n{made}"
+        promise = "A call with the same arguments as one that is done will not be made again"
+        if UNRECORDED["altered"] in self.calls.unrecorded:
+            promise = "They changed their arguments, so a repeat would not be recognised. Skip what is done yourself"
+        return made and f"Its effects so far. {promise}:\n{made}"
 
     def _lost(self) -> str:
         names = f" ({listing(self._names, 100)})" * bool(self._names)
         return f"All variables, imports and definitions are lost{names}. Files and installed packages remain."
+
+
+def excerpt(program: str) -> str:
+    """For a person who is watching. The run's logs have all of it."""
+    lines = [line.rstrip() for line in plain(program[:20_000]).splitlines() if line.strip()]
+    shown = [line if len(line) <= 110 else f"{line[:109]}…" for line in lines[:SHOWN_LINES]]
+    return "\n".join(shown + [f"… and {count(len(lines) - SHOWN_LINES, 'more line')}"] * (len(lines) > SHOWN_LINES))
 
 
 def _joined(parts: list[str]) -> str:

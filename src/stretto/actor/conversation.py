@@ -12,13 +12,15 @@ from functools import partial
 from types import TracebackType
 from typing import Any, Self
 
-from stretto.actor.cells import Cells
+from stretto.actor.built_in import built_in
+from stretto.actor.calls import Reveal
+from stretto.actor.cells import Cells, excerpt
 from stretto.actor.children import Children, FlowOf
 from stretto.actor.corrections import Decision, decide
+from stretto.actor.handles import ChildKit
 from stretto.actor.interpreter import Confinement
 from stretto.actor.kits import LibraryKit, PackageKit, UserKit
 from stretto.actor.messages import Messages
-from stretto.actor.primitives import built_in, offered_by
 from stretto.actor.settings import Acting
 from stretto.actor.transcript import CHARACTERS_PER_TOKEN, Transcript, as_text
 from stretto.actor.typed import read_typed
@@ -27,9 +29,10 @@ from stretto.agents.hosted import Caller
 from stretto.agents.turn import JUDGES, addenda
 from stretto.core.errors import Invalid
 from stretto.core.outcomes import Halt
+from stretto.core.primitives import offered_by
 from stretto.core.text import clip, count, duration, one_line
 from stretto.models.messages import Call, Message, ModelFailure, Prompt, Reply
-from stretto.records.library import Entry, Library
+from stretto.records.library import LEARNED, Entry, Library
 from stretto.runtime.run import Attempt
 from stretto.runtime.tasks import first
 from stretto.store import inbox
@@ -59,6 +62,8 @@ class Brief:
     whole: bool = False
     policy: Policy | None = None
     kits: Callable[[Children], Sequence[object]] = lambda _: ()
+    guide: str = ""  # to the primitives that come in families
+    reveal: Reveal = lambda _: {}
 
 
 @dataclass(frozen=True)
@@ -73,15 +78,15 @@ class Conversation:
         self._brief, self._run, acting, role = brief, brief.place.run, brief.acting, brief.confinement.role
         run, self.transcript = self._run, Transcript()
         self.messages = Messages(run, role, role not in JUDGES)
-        self._children = Children(run, brief.scope, brief.flow_of, self.messages, self.transcript, acting.max_depth)
+        self._children = Children(run, brief.scope, brief.flow_of, acting.max_depth, self.messages.heard)
         self._library = Library(run.store, acting.embeddings, acting.dotenv)
-        kits = UserKit(run), PackageKit(brief.place), LibraryKit(self._library), self.transcript, self._children
-        self._primitives = offered_by([*kits, *brief.kits(self._children)])
+        kits = UserKit(run), PackageKit(brief.place), LibraryKit(self._library), self.transcript
+        self._primitives = offered_by([*kits, ChildKit(self._children, self.transcript), *brief.kits(self._children)])
         self._library.offer(built_in(self._primitives.values()))
         self._cells = Cells(
-            *(brief.place, brief.scope, brief.confinement, acting.cell_timeout),
-            *(self._library, self._primitives, self.messages, brief.policy),
-        )
+            brief.place, brief.scope, brief.confinement, acting.cell_timeout,
+            self._library, self._primitives, self.messages, brief.policy, brief.reveal,
+        )  # fmt: skip
         self.returns = run.store.get(run.id).facts.get("returns") if brief.whole else None
         self._exchanges = self._programs = self._programs_before = self._faults = 0
         self._news: list[Message] = []
@@ -120,7 +125,7 @@ class Conversation:
                 continue
             key = f"{self._brief.scope}/model {self._exchanges + 1}"
             if transcript.concluded:
-                self._programs_before = self._programs
+                self._programs_before = self._cells.effects.request = self._programs
                 if not (self._run.has_finished(key) or self.messages.unheard() or self._misfit()):
                     return transcript.entries[-1].text
             await self._consult(key, caller)
@@ -173,8 +178,8 @@ class Conversation:
         """A judge is not told what the agents that it judges have taught."""
         run, brief, hits = self._run, self._brief, list[Entry]()
         if brief.confinement.role not in JUDGES:
-            found, caveat = await asyncio.to_thread(self._library.search, run.goal, HITS)
-            hits = [entry for entry in found if entry.relevant and entry.skill.kind != "primitive"]
+            found, caveat = await asyncio.to_thread(self._library.search, run.goal, HITS, (*LEARNED, "procedure"))
+            hits = [entry for entry in found if entry.relevant]
             linked = (self._library.find(name) for entry in hits for name in entry.skill.functions)
             hits = list({entry.skill.id: entry for entry in (*hits, *filter(None, linked))}.values())
             await run.commit(partial(self._library.count_advice, hits, run.id), sync=False)
@@ -198,9 +203,9 @@ class Conversation:
         )
 
     def _system(self) -> str:
-        brief, listed = self._brief, [each for each in self._primitives.values() if each.listed]
+        brief, listed = self._brief, [each for each in self._primitives.values() if each.listed and not each.subject]
         limit = duration(brief.acting.cell_timeout)
-        return brief.render("actor", primitives=listed, limit=limit, writes=brief.confinement.writes)
+        return brief.render("actor", primitives=listed, limit=limit, writes=brief.confinement.writes, guide=brief.guide)
 
     def _misfit(self) -> bool:
         """Whether the answer lacks the type that was asked for, and the model is to be told."""
@@ -230,7 +235,7 @@ class Conversation:
         if live := not run.has_finished(self._cells.key(number)):
             await self._go_live()
             self._require_room()
-            self._show("cell", f"Cell {number}: {one_line(code, 100)}", f"Cell {number}:\n{code}", rounds=number)
+            self._show("cell", f"Cell {number}:\n{excerpt(code)}", f"Cell {number}:\n{code}", rounds=number)
         ran = await self._cells.run(number, code, partial(self._decide, caller))
         self._programs, self._faults = number, 0
         self._risks |= dict.fromkeys(risk for risk in ran.risks if risk.level != HALT)
@@ -263,7 +268,7 @@ class Conversation:
     def _show(self, kind: str, text: str, detail: str = "", **facts: Any) -> None:
         """In a pipeline, as any agent's activity is shown."""
         if self._brief.whole:
-            self._run.emit(kind, text=one_line(text, 300), detail=detail, facts=facts)
+            self._run.emit(kind, text=text if kind == "cell" else one_line(text, 300), detail=detail, facts=facts)
         else:
             self._run.emit("activity", role=self._brief.confinement.role, text=one_line(text), detail=detail)
 

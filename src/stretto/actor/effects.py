@@ -1,14 +1,16 @@
 """Effects are steps, known by their arguments and by how many identical ones came before, and never by position.
 
-The counts start afresh only after a cell that made effects has ended well. So a program that is patched, run again
-after a crash, or rewritten after an error repeats nothing, while the same call made twice is two effects.
+So a program that is patched, run again after a crash or rewritten repeats nothing, while the same call made twice in
+one program is two effects. A function that is `marked` is recalled until the request is answered. A primitive is
+recalled only until a cell that made effects ends well, since asking or steering again is usually meant.
 """
 
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+from stretto.core.primitives import Nature
 from stretto.core.text import count, one_line
 from stretto.runtime.run import Attempt, Run
 
@@ -26,7 +28,7 @@ class Recorded:
 class Effects:
     def __init__(self, run: Run, scope: str) -> None:
         self._run, self._scope = run, scope
-        self.era = 0
+        self.request = self.era = 0
         self._cell, self._step = 0, ""
         self._counts: Counter[str] = Counter()
         self.made: dict[str, str] = {}  # in this cell: each step's key, and the call in brief
@@ -41,19 +43,29 @@ class Effects:
         self.recalled = 0
 
     async def record(
-        self, digest: str, call: str, perform: Callable[[str], Awaitable[tuple[Any, str | None]]], idempotent: bool
+        self,
+        digest: str,
+        shown: list[str],
+        perform: Callable[[str], Awaitable[tuple[Any, str | None]]],
+        nature: Literal["marked"] | Nature,
     ) -> tuple[str, Recorded]:
-        """`perform` is given the step's key, and returns a value or an error. A later cell may retry what failed."""
-        run, call = self._run, one_line(self._run.masker.text(call), 300)
+        """`shown` is its name and its arguments. `perform` is given the step's key, and returns a value or an error.
+
+        A later cell may retry what failed.
+        """
+        run = self._run
+        name, *arguments = (one_line(run.masker.text(str(each)[:40_000]), 100) for each in shown[:20])
+        call = f"{name}({', '.join(arguments)})"
 
         async def act(attempt: Attempt) -> Recorded:
-            if attempt.earlier and not idempotent:
+            if attempt.earlier and nature != "idempotent":
                 return Recorded(self._cell, error=UNKNOWN)
             return Recorded(self._cell, *run.masker.value(await perform(key)))
 
+        era = self.request if nature == "marked" else self.era
         while True:
             self._counts[digest] += 1
-            key = f"{self._scope}/effect {self.era} {digest} {self._counts[digest]}"
+            key = f"{self._scope}/effect {era} {digest} {self._counts[digest]}"
             if not (known := run.has_finished(key)):
                 run.journal("effect", self._step, {"key": key, "call": call})
                 self.made[key] = call
@@ -66,13 +78,20 @@ class Effects:
             self.recalled += known
             return key, outcome
 
+    @property
+    def in_doubt(self) -> bool:
+        return any(self._error(key) == UNKNOWN for key in self.made)
+
     def account(self) -> str:
         """The cell's effects so far, for a model."""
         lines = []
         for key, call in list(self.made.items())[-MAX_LISTED:]:
-            error = self._run.result_of(key)["error"] if self._run.has_finished(key) else UNKNOWN
+            error = self._error(key)
             lines.append(
                 f"- {call}: {'outcome unknown' if error == UNKNOWN else f'failed, {error}' if error else 'done'}"
             )
         earlier = len(self.made) - len(lines)
         return "\n".join([f"- and before these, {count(earlier, 'other')}"] * bool(earlier) + lines)
+
+    def _error(self, key: str) -> str | None:
+        return self._run.result_of(key)["error"] if self._run.has_finished(key) else UNKNOWN

@@ -2,8 +2,7 @@
 
 import asyncio
 import json
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,7 +42,7 @@ class Confinement:
     role: str
     writes: bool
     fixed: Sequence[Path] = ()  # what it may read but never change
-    env: Sequence[str] = ()  # the user's variables that it gets, besides the usual ones
+    env: Mapping[str, str] = field(default_factory=dict)  # the user's variables that it gets, besides the usual ones
 
 
 class Output:
@@ -69,7 +68,7 @@ class Output:
 class Interpreter:
     """It starts with its first cell, and again after it has died."""
 
-    def __init__(self, place: Place, confinement: Confinement, offered: dict[str, str]) -> None:
+    def __init__(self, place: Place, confinement: Confinement, offered: dict[str, Json]) -> None:
         self._place, self.confinement, self._offered = place, confinement, offered
         self.environment = Environment(place.run.store.home)
         self._life: asyncio.Task[None] | None = None
@@ -108,7 +107,7 @@ class Interpreter:
         place, how, environment = self._place, self.confinement, self.environment
         argv = [str(environment.python), "-P", "-u", "-X", "utf8", "-m", "stretto.actor.worker"]
         argv = place.confined(argv, read_only=not how.writes, fixed=[environment.folder, *how.fixed])
-        passed = allowed_environment() | {name: os.environ[name] for name in how.env if name in os.environ}
+        passed = allowed_environment() | dict(how.env)
         env, code = environment.variables(place.environment(passed, how.role)), -9
         try:
             async with place.launcher.start(argv, place.cwd, env, self._on_lines, self._on_output) as self._process:

@@ -8,9 +8,9 @@ from typing import Annotated
 from pydantic import Field
 
 from stretto.actor.environment import Environment
-from stretto.actor.primitives import primitive
 from stretto.core.errors import Invalid, NotFound
 from stretto.core.events import Json
+from stretto.core.primitives import primitive
 from stretto.core.text import listing, one_line
 from stretto.records.library import Entry, Library
 from stretto.records.skill import Skill

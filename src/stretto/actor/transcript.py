@@ -1,8 +1,8 @@
 """A conversation's messages, folded from its journal. Originals keep their numbers through every compression."""
 
-from stretto.actor.primitives import primitive
 from stretto.core.errors import NotFound
 from stretto.core.events import Json
+from stretto.core.primitives import primitive
 from stretto.core.text import clip
 from stretto.models.messages import Call, Message, Reply
 

@@ -5,13 +5,14 @@ import hashlib
 import json
 import os
 import time
+from collections.abc import Awaitable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from stretto.agents.agent import Access, Adapter, Agent, Capabilities
+from stretto.agents.agent import Access, Adapter, Agent, Capabilities, Outcome
 from stretto.core.events import Json
 from stretto.core.outcomes import Usage
 from stretto.core.text import duration, last_line
@@ -44,6 +45,13 @@ RUNTIMES: dict[str, type[Adapter]] = {
     name: type(name.title(), (Hosted,), {"provider": name, "endpoint": provider.url})
     for name, provider in PROVIDERS.items()
 }
+
+
+def endpoint_of(agent: Agent, url: str | None = None) -> Endpoint:
+    endpoint = Endpoint.of(
+        agent.runtime, agent.model or "", RUNTIMES[agent.runtime].access_for(agent).env, agent.options
+    )
+    return replace(endpoint, url=url or endpoint.url)
 
 
 class Chats:
@@ -79,30 +87,31 @@ class Caller:
     def run(self) -> Run:
         return self.turn.place.run
 
-    @property
-    def endpoint(self) -> Endpoint:
-        agent = self.agent
-        env = RUNTIMES[agent.runtime].access_for(agent).env
-        endpoint = Endpoint.of(agent.runtime, agent.model or "", env, agent.options)
-        return replace(endpoint, url=self.url or endpoint.url)
-
-    async def ask(self, prompt: Prompt) -> Reply:
-        """Within a step. Raises `ModelFailure`, or `OverBudget` before anything is spent."""
-        run, endpoint = self.run, self.endpoint
-        key = self.agent.options.cache and _digest(endpoint, prompt)
+    async def ask(self, prompt: Prompt, private: bool = False) -> Reply:
+        """Raises `ModelFailure`, or `OverBudget` before anything is spent. Nothing of a `private` reply is stored."""
+        run, endpoint = self.run, endpoint_of(self.agent, self.url)
+        key = self.agent.options.cache and not private and _digest(endpoint, prompt)
         if key and (known := run.store.records.get(*CACHE, key)):
             run.emit("activity", role=self.turn.role, text="Answered from the response cache")
             return codec(Reply).validate_python(known)  # type: ignore[no-any-return]
         chat = await self.turn.commons.chats.to(endpoint)
         async with self.turn.commons.slot(run, self.agent):
             await run.unpaused()
-            reply = await self._call(chat, prompt)
+            reply = await self._call(chat, prompt, private)
         reply = replace(reply, message=replace(reply.message, parts=list(map(self._masked, reply.message.parts))))
         if key:
             await run.commit(partial(run.store.records.put, *CACHE, key, asdict(reply)), sync=False)
         return reply
 
-    async def _call(self, chat: "Chat", prompt: Prompt) -> Reply:
+    async def outcome(self, work: Awaitable[str], seen: tuple[int, ...] = ()) -> Outcome:
+        """Of a turn that is made of this agent's calls."""
+        try:
+            return Outcome(await work, agent=self.agent.name, seen=seen)
+        except ModelFailure as failure:
+            detail = self.run.masker.text(failure.detail)
+            return Outcome("", failure.kind, detail, None, failure.retry_at, self.agent.name)
+
+    async def _call(self, chat: "Chat", prompt: Prompt, private: bool) -> Reply:
         run, timeout = self.run, self.agent.timeout or self.run.limits.turn_timeout
         record = await self.turn.admit(self.agent, os.urandom(8).hex(), self.downgraded)
         usages, said, began = [Usage()], [""], time.monotonic()
@@ -119,7 +128,7 @@ class Caller:
         try:
             await run.commit(lambda: None, sync=False)
             async with asyncio.timeout(timeout):
-                return await chat.complete(prompt, stream, usages.append)
+                return await chat.complete(prompt, len if private else stream, usages.append)
         except TimeoutError:
             raise ModelFailure("crash", f"it did not answer within {duration(timeout)}") from None
         finally:

@@ -15,7 +15,7 @@ from stretto.agents.runtimes import runtime
 from stretto.core.events import Json
 from stretto.core.text import clip, duration, last_line, one_line
 from stretto.models import messages
-from stretto.models.messages import ModelFailure, Prompt
+from stretto.models.messages import Prompt
 from stretto.runtime.clock import Clock
 from stretto.runtime.run import Run
 from stretto.runtime.tasks import alongside
@@ -203,11 +203,12 @@ class Turn:
 async def _answer(caller: Caller) -> Outcome:
     """Without the actor, a model has no tools, and its turn is one request."""
     run, amendments = caller.run, caller.run.amendments()
-    try:
-        reply = await caller.ask(Prompt("", [messages.Message("user", caller.turn.prompt + addenda(run, amendments))]))
-    except ModelFailure as failure:
-        return Outcome("", failure.kind, run.masker.text(failure.detail), None, failure.retry_at, caller.agent.name)
-    return Outcome(reply.message.text, agent=caller.agent.name, seen=tuple(sent.id for sent in amendments))
+    prompt = Prompt("", [messages.Message("user", caller.turn.prompt + addenda(run, amendments))])
+
+    async def answer() -> str:
+        return (await caller.ask(prompt)).message.text
+
+    return await caller.outcome(answer(), tuple(sent.id for sent in amendments))
 
 
 def addenda(run: Run, amendments: list[Message]) -> str:

@@ -12,7 +12,9 @@ from stretto.api.nesting import repository_of
 from stretto.api.plan import Plan, freeze, id_for
 from stretto.api.request import Context, Request, read_request
 from stretto.api.setting import setting
-from stretto.core.errors import StrettoError
+from stretto.api.storing import masker_for
+from stretto.core.errors import Invalid, StrettoError
+from stretto.flows.spec import Spec
 from stretto.models.messages import MAX_IMAGE_BYTES, image_type
 from stretto.runtime.link import Link
 from stretto.workspace.project import Project
@@ -31,7 +33,7 @@ class ActRequest:
 
 
 async def act(link: Link, request: Request, asked: ActRequest) -> jobs.Job:
-    return await jobs.start(link, here(link, request), ("act",), partial(_plan, asked=asked))
+    return await jobs.start(link, here(link, request), ("act",), partial(plan_act, asked=asked))
 
 
 def here(link: Link, request: Request) -> Context:
@@ -43,13 +45,30 @@ def here(link: Link, request: Request) -> Context:
     return replace(context, folder=folder)
 
 
-async def _plan(context: Context, asked: ActRequest) -> Plan:
+async def plan_act(context: Context, asked: ActRequest) -> Plan:
+    spec = spec_for(context, asked)
+    request = replace(context.request, max_iterations=context.request.max_iterations or CELLS)
+    facts = {"repository": str(context.folder), "git": await repository_of(context.folder), "persist": asked.persist}
+    return freeze(replace(context, request=request), id_for(context), "act", spec, facts)
+
+
+async def plan_function(timeout: float | None, context: Context) -> Plan:
+    """The goal is the call."""
+    spec = setting(context, Project(str(context.folder)), None)
+    acting = replace(spec.acting, cell_timeout=timeout or spec.acting.cell_timeout)
+    if masker_for(spec).text(context.goal) != context.goal:
+        raise Invalid("An argument looks like a secret, and calls are stored; use `stretto secrets set` and ${NAME}.")
+    spec = replace(spec, mode="act", criteria=(), acting=acting, function=f"functions.{context.goal}")
+    return freeze(context, id_for(context), "function", spec, {"repository": str(context.folder)})
+
+
+def spec_for(context: Context, asked: ActRequest) -> Spec:
     name = (asked.model or "").strip()
     an_agent = ":" in name or name in context.config.agents or known(name.lower())
     agent = find_agent(context.config, name if an_agent else f"{ACTOR}:{name}")
     if not agent.hosted:
         raise StrettoError(
-            f"{agent} is a CLI, and `act` needs a model, as in --model openai:gpt-5.5; or use `stretto call`."
+            f"{agent} is a CLI, and this needs a model, as in --model openai:gpt-5.5; or use `stretto call`."
         )
     options = replace(
         agent.options, effort=asked.effort or agent.options.effort, cache=asked.cache or agent.options.cache
@@ -58,10 +77,7 @@ async def _plan(context: Context, asked: ActRequest) -> Plan:
     spec = setting(context, Project(str(context.folder)), None)
     acting = replace(spec.acting, persist=asked.persist, images=_images(asked.images))
     acting = replace(acting, cell_timeout=asked.cell_timeout or acting.cell_timeout)
-    spec = replace(spec, mode="act", seats=seats, criteria=(), acting=acting)
-    request = replace(context.request, max_iterations=context.request.max_iterations or CELLS)
-    facts = {"repository": str(context.folder), "git": await repository_of(context.folder), "persist": asked.persist}
-    return freeze(replace(context, request=request), id_for(context), "act", spec, facts)
+    return replace(spec, mode="act", seats=seats, criteria=(), acting=acting)
 
 
 def _images(paths: tuple[Path, ...]) -> tuple[str, ...]:

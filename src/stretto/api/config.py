@@ -85,6 +85,8 @@ def _anchored(config: Config, folder: Path) -> Config:
         config.snapshots.external_paths = [
             str(folder / Path(path).expanduser()) for path in config.snapshots.external_paths
         ]
+    if projects := config.assistant.projects:
+        config.assistant.projects = {name: str(folder / Path(path).expanduser()) for name, path in projects.items()}
     if config.templates:
         config.templates = str(folder / Path(config.templates).expanduser())
     if config.self_heal.source:

@@ -44,7 +44,7 @@ async def fork(link: Link, run_id: str, round: int | None, instruction: str | No
     store = link.store
     row = store.get(run_id)
     if row.kind != "loop":
-        raise StrettoError(f"Run {run_id} is a {row.kind}, and only a single loop has rounds to fork from.")
+        raise StrettoError(f"Run {run_id} is of the kind {row.kind}, and only a single loop has rounds to fork from.")
     source, commits = stored_spec(store, run_id), _round_commits(store, row)
     if (round := max(commits) if round is None else round) not in commits:
         raise StrettoError(

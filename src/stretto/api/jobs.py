@@ -56,6 +56,8 @@ class Job:
                 from stretto.api.nesting import Nesting
 
                 flow = partial(perform, planner=Nesting(link.store, self.handle.id, spec))
+            elif kind == "chat":
+                from stretto.api.assisting import flow
             masker = masker_for(spec if isinstance(spec, Spec) else Spec(spec.project, {}))
             await self._engage_courier()
             try:
@@ -128,7 +130,7 @@ async def resume(
 
     if store.top(row.id) != row.id:
         return await change(link, run_id, reopen, Request(detach=request.detach))
-    if not (job := await _take_up(link, row, request, reopen)) and approve:
+    if not (job := await take_up(link, row, request, reopen)) and approve:
         raise StrettoError(f"Another process resumed run {run_id} first; see `stretto status {run_id}`.")
     return job or follow(link, run_id)
 
@@ -148,15 +150,17 @@ async def change(link: Link, run_id: str, alter: Callable[[], None], request: Re
         if await link.write(alter_if_driven):
             return following
         top = steering.unfinished(store, store.top(run_id), "cannot be changed")
-        if job := await _take_up(link, top, request, alter):
+        if job := await take_up(link, top, request, alter):
             return job
 
 
-async def _take_up(link: Link, row: RunRow, request: Request, also: Callable[[], None]) -> Job | None:
+async def take_up(
+    link: Link, row: RunRow, request: Request, also: Callable[[], None], given: Spec | None = None
+) -> Job | None:
     """None if another process came first."""
     store = link.store
     store.home.require_space()
-    spec = await _spec_to_resume(link, row)
+    spec = given or await _spec_to_resume(link, row)
     spec.project.sandbox.require(request.detach)
     since = store.last_seq(row.id)
 

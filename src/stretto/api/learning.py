@@ -32,7 +32,8 @@ async def review(link: Link, run_id: str) -> jobs.Job | None:
     store, row = link.store, link.store.get(run_id)
     acted = row.kind == "act"
     well = row.facts.get("last_cell_ok") if acted else row.kind in ("loop", "pipeline") and row.facts.get("verified")
-    if not (row.status == "done" and well) or row.parent_id or store.find(new_id := f"{run_id}.learn"):
+    nested = row.parent_id and store.get(row.parent_id).kind != "chat"
+    if not (row.status == "done" and well) or nested or store.find(new_id := f"{run_id}.learn"):
         return None
     if not (acting := codec(Acting).validate_python(store.spec(run_id).get("acting", {}))).store:
         return None
@@ -42,7 +43,7 @@ async def review(link: Link, run_id: str) -> jobs.Job | None:
     if not (acted or lessons or acting.reviewer):
         return None
     source = stored_spec(store, run_id)
-    usage, limits = describe(store, run_id)["usage"], row.limits
+    usage, limits = describe(store, top := store.top(run_id))["usage"], store.get(top).limits
     spent = {"budget_usd": usage["known_cost_usd"], "budget_tokens": usage["input_tokens"] + usage["output_tokens"]}
     left = {name: limits[name] - amount for name, amount in spent.items() if limits[name]}
     if any(amount <= 0 for amount in left.values()):
@@ -60,14 +61,16 @@ async def review(link: Link, run_id: str) -> jobs.Job | None:
     return await jobs.create(link, plan.run._replace(parent_id=run_id, detached=True), plan.spec)
 
 
-async def store_skills(link: Link, context: Context, skills: Sequence[Skill], note: str) -> jobs.Job:
+async def store_skills(link: Link, context: Context, skills: Sequence[Skill], note: str, was: str) -> jobs.Job:
     """A person's own. All are stored or, if an example fails, none."""
     spec = replace(setting(context, Project(str(context.folder)), None), mode="learn", criteria=())
     masker = masker_for(spec)
     masked = (asdict(replace(skill, files={})) for skill in skills)
     safe = (codec(Skill).validate_python(masker.value(each)) for each in masked)
     learning = Learning(note, tuple(replace(each, files=skill.files) for each, skill in zip(safe, skills, strict=True)))
-    plan = freeze(context, id_for(context), "learn", replace(spec, learning=learning), {})
+    plan = freeze(
+        context, id_for(context), "learn", replace(spec, learning=replace(learning, replaces=(was,) * bool(was))), {}
+    )
     return await jobs.create(link, plan.run, plan.spec) or jobs.follow(link, plan.run.id)
 
 

@@ -1,6 +1,6 @@
 """The runs that a ledger starts: a task's checks, a command as its agent, a plan's draft, and the work on a plan."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from stretto.runtime.link import Link
 from stretto.runtime.run import codec
 from stretto.runtime.tasks import blocking
 from stretto.store.home import Home
-from stretto.store.store import NewRun
+from stretto.store.store import NewRun, RunRow
 from stretto.workspace.branch import LITTER
 from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
@@ -171,6 +171,24 @@ async def work(
         raise StateConflict(f"The id {last.id} belongs to a run that is not this plan's; choose another --id.")
     if last and (request.id or last.status not in ("done", "stopped")):
         return await jobs.resume(link, last.id, request)
+    context = read_request(store.home, replace(request, goal=found.goal, literal_goal=True, mode="code-dev"))
+    context, make = prepared(book, plan_id, context, last, agent_id, capability, wait)
+    job = await jobs.start(link, context, ("pipeline",), make)
+    await link.write(lambda: plans.note_run(book, plan_id, job.handle.id))
+    return job
+
+
+def prepared(
+    book: Book,
+    plan_id: str,
+    context: Context,
+    last: RunRow | None,
+    agent_id: str = AGENT_ID,
+    capability: str | None = None,
+    wait: bool = True,
+) -> tuple[Context, Callable[[Context], Awaitable[plan.Plan]]]:
+    """For a new run, if the plan has work for one."""
+    store, found = book.store, plans.bare(book, plan_id)
     if found.awaits_approval:
         approve = f"`stretto ledger plan activate --plan-id {plan_id}`"
         raise StateConflict(f"Plan {plan_id!r} is a planner's draft; read it, and approve it with {approve}.")
@@ -181,7 +199,6 @@ async def work(
     if not stranded and state != "ready" and not (state == "waiting" and wait):
         why = message or ("All of its tasks are done." if plans.plan(book, plan_id).task_ids else "It has no tasks.")
         raise StateConflict(f"Plan {plan_id!r} has no task that Stretto can take. {why} See `stretto ledger board`.")
-    context = read_request(store.home, replace(request, goal=found.goal, literal_goal=True, mode="code-dev"))
     if store.home.database != Home.from_environment().database:
         context.notes.append(f"Other commands find this run with STRETTO_STORE={store.home.database}.")
     context.config.dag, context.config.parallel_dev.features = [], []
@@ -192,6 +209,4 @@ async def work(
         made.run.facts["plan"] = plan_id
         return made
 
-    job = await jobs.start(link, context, ("pipeline",), make)
-    await link.write(lambda: plans.note_run(book, plan_id, job.handle.id))
-    return job
+    return replace(context, goal=found.goal), make

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property, partial, wraps
 from typing import Any
 
-from stretto.api import courier, doctor, ledger, public, reading, reports, watching
+from stretto.api import courier, doctor, ledger, public, reading, remembering, reports, watching
 from stretto.api.operations import Operation, in_thread
 from stretto.api.public import Handle, RunState
 from stretto.api.request import Request, read_request
@@ -22,6 +22,7 @@ from stretto.runtime.link import Link
 from stretto.store.store import Store
 
 RUN = "/runs/{run_id}"
+UPLOADS, MAX_UPLOAD = "/chat/files", 70 * 2**20  # a file of 50 MB, in base64
 BATCH = 500
 EXPIRY_SECONDS = 0.5
 COURIER_SECONDS = 600  # between tries for one run
@@ -113,7 +114,19 @@ RUN_OPERATIONS: list[Operation[..., Any]] = [
         for verb in ("add", "cancel", "retry")
     ),
 ]
-OPERATIONS = [*ledger.OPERATIONS, *RUN_OPERATIONS]
+ASSISTANT_OPERATIONS = [
+    View(remembering.conversation, "GET /chat"),
+    View(remembering.send, "POST /chat/messages"),
+    View(remembering.upload, f"POST {UPLOADS}"),
+    View(remembering.tables, "GET /memory"),
+    *(View(getattr(remembering, name), f"GET /memory/{name}") for name in ("rows", "history", "export")),
+    *(View(getattr(remembering, name), f"POST /memory/{name}") for name in ("add", "correct", "delete")),
+    View(remembering.set_secret, "POST /secrets"),
+    *(View(getattr(remembering, f"{verb}_task"), f"POST /schedule/{verb}") for verb in ("add", "defer", "cancel")),
+]
+for _each in ASSISTANT_OPERATIONS:  # some have the names of the ledger's
+    _each.name = f"assistant_{_each.name}"
+OPERATIONS = [*ledger.OPERATIONS, *RUN_OPERATIONS, *ASSISTANT_OPERATIONS]
 
 
 async def ledger_events(link: Link, book: Book, after: int, follow: bool) -> AsyncIterator[Event]:

@@ -220,6 +220,20 @@ class SkillsConfig(Section):
     embeddings: Annotated[Text, AfterValidator(_embeddings)] = Acting.embeddings
 
 
+class AssistantConfig(Section):
+    name: Annotated[Text, Field(max_length=60)] = "Stretto"
+    user: Annotated[Text, Field(max_length=60)] = "User"
+    model: Text | None = None
+    projects: dict[Text, Text] = {}
+    consolidate_every: Annotated[Count, Field(le=200)] = 50
+
+
+class WebConfig(Section):
+    provider: Annotated[Literal["tavily", "searxng"], AnyCase] | None = None
+    url: Annotated[Text, AfterValidator(_url)] | None = None
+    allow: Texts = []
+
+
 class ServerConfig(Section):
     allow_commands: bool = False
 
@@ -271,6 +285,8 @@ class Config(Caps):
 
     actor: Annotated[ActorConfig, shorthand("model", ActorConfig)] = Field(default_factory=ActorConfig)
     skills: SkillsConfig = Field(default_factory=SkillsConfig)
+    assistant: AssistantConfig = Field(default_factory=AssistantConfig)
+    web: WebConfig = Field(default_factory=WebConfig)
     ledger: LedgerConfig = Field(default_factory=LedgerConfig)
     server: ServerConfig = Field(default_factory=ServerConfig)
 

@@ -13,6 +13,7 @@ from stretto.checks.detect import usual_check
 from stretto.core.errors import StrettoError
 from stretto.flows import prompts
 from stretto.flows.spec import Spec
+from stretto.memory.settings import Web
 from stretto.workspace.policy import Policy
 from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
@@ -44,6 +45,7 @@ def setting(context: Context, project: Project, base: str | None, checks: CheckP
         watch=watch,
         policy=_policy(risks) if risks else None,
         acting=acting_of(context),
+        web=Web(config.web.provider, config.web.url, tuple(config.web.allow)),
     )
 
 

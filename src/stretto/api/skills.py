@@ -11,21 +11,18 @@ from functools import partial
 from pathlib import Path
 
 from stretto.api import jobs, learning
-from stretto.api.acting import here
-from stretto.api.plan import Plan, freeze, id_for
-from stretto.api.request import Context, Request, read_request
-from stretto.api.setting import acting_of, setting
-from stretto.api.storing import masker_for
+from stretto.api.acting import here, plan_function
+from stretto.api.request import Request, read_request
+from stretto.api.setting import acting_of
 from stretto.core.errors import Invalid, StrettoError
 from stretto.core.events import Json
 from stretto.core.text import count, listing
 from stretto.flows.acting import everything_built_in
 from stretto.records import skill_files
 from stretto.records.library import Library
-from stretto.records.skill import Skill
+from stretto.records.skill import Skill, id_of
 from stretto.runtime.link import Link
 from stretto.store.store import Store
-from stretto.workspace.project import Project
 
 MAX_IMPORT = 20_000
 
@@ -51,6 +48,7 @@ def show(store: Store, name: str) -> Json:
         return {"name": name, "kind": None, "history": history}
     skill = (entry := shelf.get(name)).skill
     whole = {"call": skill.signature, "body": skill.body, "example": skill.example, "files": list(skill.files)}
+    whole["functions"] = [name for name in skill.functions if shelf.find(name)]
     return shelf.row(entry) | whole | {"history": history}
 
 
@@ -127,9 +125,12 @@ def edited(before: Skill, folder: Path) -> Skill:
     return replace(after, description="").checked() if derived else after
 
 
-async def store(link: Link, skills: Sequence[Skill], note: str) -> jobs.Job:
+async def store(link: Link, skills: Sequence[Skill], note: str, was: str = "") -> jobs.Job:
+    """`was` is the name that the one skill had before."""
+    if was and skills[0].id != id_of(was) and library(link.store).find(skills[0].name):
+        raise Invalid(f"The name {skills[0].name} is another skill's.")
     goal = f"Store {skills[0].name if len(skills) == 1 else count(len(skills), 'skill')}"
-    return await learning.store_skills(link, here(link, Request(goal)), skills, note)
+    return await learning.store_skills(link, here(link, Request(goal)), skills, note, was)
 
 
 async def run(link: Link, name: str, words: Sequence[str], request: Request, timeout: float | None) -> jobs.Job:
@@ -137,22 +138,18 @@ async def run(link: Link, name: str, words: Sequence[str], request: Request, tim
     if (skill := library(link.store).get(name).skill).kind != "function":
         raise Invalid(f"{skill.name} is {skill.kind}, not a function; `stretto skills show {skill.name}` shows it.")
     call = f"{skill.name}({_arguments(skill, words)})"
-    return await jobs.start(link, here(link, replace(request, goal=call)), ("function",), partial(_plan, timeout))
-
-
-async def _plan(timeout: float | None, context: Context) -> Plan:
-    spec = setting(context, Project(str(context.folder)), None)
-    acting = replace(spec.acting, cell_timeout=timeout or spec.acting.cell_timeout)
-    if masker_for(spec).text(context.goal) != context.goal:
-        raise Invalid("An argument looks like a secret, and calls are stored; pass it in a variable of `actor.env`.")
-    spec = replace(spec, mode="act", criteria=(), acting=acting, function=f"functions.{context.goal}")
-    return freeze(context, id_for(context), "function", spec, {"repository": str(context.folder)})
+    return await jobs.start(
+        link, here(link, replace(request, goal=call)), ("function",), partial(plan_function, timeout)
+    )
 
 
 def _arguments(skill: Skill, words: Sequence[str]) -> str:
-    """Each word is VALUE or NAME=VALUE. A value is read as JSON if it can be, unless its parameter is a `str`."""
+    """Each word is VALUE, NAME=VALUE or --NAME VALUE. A value is JSON if it can be, unless its parameter is a `str`."""
     signature, args, kwargs = _signature(skill), list[str](), dict[str, str]()
-    for word in words:
+    pending = list(reversed(words))
+    while pending:
+        if re.fullmatch(r"--[^\W\d][\w-]*", word := pending.pop()):
+            word += f"={pending.pop() if pending and not pending[-1].startswith('--') else 'true'}"
         if named := re.fullmatch(r"(?:--)?([^\W\d][\w-]*)=(.*)", word, re.DOTALL):
             kwargs[named[1].replace("-", "_")] = named[2]
         else:

@@ -10,13 +10,15 @@ from stretto.api.config import load
 from stretto.api.schema import Config
 from stretto.core.errors import StrettoError
 from stretto.flows.spec import Spec
+from stretto.models.providers import read_dotenv
 from stretto.runtime.run import codec
-from stretto.store.redaction import MASK, Masker, users_secrets
+from stretto.store.redaction import MASK, Masker, secret_values, users_secrets
 from stretto.store.store import Store
 
 
-def masker_for(*specs: Spec) -> Masker:
-    return Masker([*secrets_of(agent for spec in specs for agent in spec.agents()), *users_secrets()])
+def masker_for(spec: Spec) -> Masker:
+    passed = {name: read_dotenv(path).get(name, "") for path in spec.acting.dotenv for name in spec.acting.env}
+    return Masker([*secrets_of(spec.agents()), *users_secrets(), *secret_values(passed)])
 
 
 def without_secrets(spec: Spec) -> Spec:

@@ -1,5 +1,6 @@
 """The built-in actor, and its libraries."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -19,12 +20,15 @@ if TYPE_CHECKING:
     from stretto.records.skill import Skill
 
 cell_timeout = options.duration("--cell-timeout", "Time for one program.  [default: 5min]")
+model = click.option(
+    "--model", metavar="PROVIDER:NAME", help="Such as openai:gpt-5.5.  [default: by the key that is set]"
+)
 name_argument = click.argument("name")
 
 
 @click.command()
 @click.argument("goal", metavar="[REQUEST]", required=False)
-@click.option("--model", metavar="PROVIDER:NAME", help="Such as openai:gpt-5.5.  [default: by the key that is set]")
+@model
 @click.option("--effort", type=click.Choice(EFFORTS, case_sensitive=False), help="How hard the model reasons.")
 @click.option("--image", "images", type=Path, multiple=True, metavar="FILE", help="An image for it to see. Repeatable.")
 @click.option("--persist", is_flag=True, help="After each answer, wait for more: a line of input, or `interject`.")
@@ -137,6 +141,8 @@ def edit(name: str, as_json: bool) -> int:
 
     from stretto.api import skills
 
+    if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+        raise StrettoError("There is no terminal for an editor; use `skills export`, and then `skills import`.")
     folder = Path(tempfile.mkdtemp(prefix="stretto-skill-"))
     kept = f"Your edits are in {folder}; when they are mended, `stretto skills import` that."
     try:
@@ -147,7 +153,7 @@ def edit(name: str, as_json: bool) -> int:
         shutil.rmtree(folder)
         raise
     try:
-        code = _store([skills.edited(before, own)], "edited", as_json)
+        code = _store([skills.edited(before, own)], "edited", as_json, before.name)
     except StrettoError as error:
         raise StrettoError(f"{error} {kept}") from None
     click.echo(kept, err=True) if code else shutil.rmtree(folder)
@@ -207,12 +213,12 @@ def index(as_json: bool) -> None:
     render.result(done, as_json, lambda done: plain(f"Every skill is embedded, with {done['model']}."))
 
 
-def _store(given: "list[Skill]", note: str, as_json: bool) -> int:
+def _store(given: "list[Skill]", note: str, as_json: bool, was: str = "") -> int:
     from stretto.api import skills
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        return min(await terminal.see_through(await skills.store(terminal.link, given, note)), 1)
+        return min(await terminal.see_through(await skills.store(terminal.link, given, note, was)), 1)
 
     return session(work, as_json)
 

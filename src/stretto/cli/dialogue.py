@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import shutil
 import sys
 from collections.abc import AsyncIterator, Callable
@@ -34,6 +35,10 @@ class Lines:
             if stdin_used and sys.stderr.isatty():
                 return cls(os.open("/dev/tty", os.O_RDONLY))
         return cls(0)
+
+    def waiting(self) -> bool:
+        """Whether a line, or the end, can be had at once."""
+        return b"\n" in self._buffer or (not self._buffer and bool(select.select([self.fd], [], [], 0)[0]))
 
     async def next(self) -> str | None:
         """The next that is not blank, or None at the end."""
@@ -88,6 +93,8 @@ async def dialogue(handle: Handle, lines: Lines | None, as_json: bool) -> AsyncI
                 )
         elif event.kind == "answer" and persist and not as_json and event.step:
             click.echo(plain(event.data["facts"]["answer"]))
+        elif event.kind == "idle" and event.data["facts"]["waiting"] and lines and lines.typed:
+            write(click.style("Type another request, or Ctrl-D to end.", dim=True))
         elif event.kind == "question" and lines and lines.typed:
             write(render.event(event).replace("Reply with:", "Type your answer here, or run:"))
         elif line := render.event(event):

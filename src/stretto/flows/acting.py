@@ -1,34 +1,45 @@
 """The actor at work: as a run of its own, in a seat of another flow, or as one stored function with no model."""
 
+import asyncio
 import json
+import os
 import shutil
+from collections import ChainMap
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from stretto.actor.built_in import built_in
 from stretto.actor.cells import Cells
 from stretto.actor.children import Children
 from stretto.actor.conversation import Brief, Conversation
+from stretto.actor.handles import ChildKit
 from stretto.actor.interpreter import Confinement
 from stretto.actor.kits import LibraryKit, PackageKit, ProposalKit, UserKit
 from stretto.actor.messages import Messages
-from stretto.actor.primitives import built_in, offered_by, primitive
 from stretto.actor.transcript import Transcript
-from stretto.actor.typed import read_typed
+from stretto.actor.typed import check_schema, read_typed
 from stretto.agents.agent import Outcome
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
+from stretto.core.primitives import offered_by, primitive
 from stretto.core.text import one_line
 from stretto.flows.call import call
 from stretto.flows.seats import Planner, Seats
 from stretto.flows.spec import Spec, role_of
+from stretto.memory import kits as memory_kits
+from stretto.memory.managers import MANAGERS, Manager, open_tables
+from stretto.memory.tables import Tables
+from stretto.memory.vault import Vault
+from stretto.memory.verbs import Delegate, Reach
+from stretto.models.providers import read_dotenv
 from stretto.records.library import Library
 from stretto.records.skill import Skill
 from stretto.runtime.driver import Flow
-from stretto.runtime.run import Attempt, Run
+from stretto.runtime.run import Attempt, Run, codec
 from stretto.runtime.steering import message
 from stretto.runtime.view import IDLE
 from stretto.store.redaction import Masker
@@ -53,24 +64,34 @@ class RunKit:
         """Start a verified loop in this git repository, and return its handle. One agent works on a branch until the
         `checks` (shell commands) pass and another accepts it. Its result has `branch`, `commit` and `verified`."""
         options = {"checks": checks, "until": until, "developer": developer, "reviewer": reviewer}
-        return await self.children.start("loop", partial(self.planner.plan, "loop", message(goal, "goal"), options))
+        return await self.children.start("loop", partial(self.planner.plan, "loop", self._safe(goal), options))
 
     @primitive("runs.swarm", "idempotent")
     async def swarm(self, question: str, agents: tuple[str, ...] = (), verify: bool = True) -> Json:
         """Start a swarm, and return its handle. It splits a question, answers the parts at once, has a second agent
         verify each, and joins them. Its result has `answer` and `branches`."""
         options = {"agents": agents, "verify": verify}
-        plan = partial(self.planner.plan, "swarm", message(question, "question"), options)
+        plan = partial(self.planner.plan, "swarm", self._safe(question), options)
         return await self.children.start("swarm", plan)
+
+    @primitive("runs.plan", "idempotent")
+    async def plan(self, plan_id: str) -> Json:
+        """Start working off the tasks of a plan in the ledger, each through the verified loop. Returns a handle."""
+        return await self.children.start("plan", partial(self.planner.plan, "plan", plan_id, {}))
+
+    def _safe(self, text: str) -> str:
+        return message(self.children.run.masker.text(text), "request")
 
 
 def everything_built_in() -> list[Skill]:
-    kits = UserKit, PackageKit, LibraryKit, ProposalKit, Transcript, Children, RunKit
+    kits = UserKit, PackageKit, LibraryKit, ProposalKit, Transcript, ChildKit, RunKit, *memory_kits.primitives(None)
     return built_in(offered_by(kits).values())
 
 
 async def act(seats: Seats) -> None:
     """In the folder that it was started in."""
+    if problem := await asyncio.to_thread(Vault(tables_for(seats)).conceal):
+        seats.run.emit("note", text=problem)
     async with open_folder(seats, Path(seats.spec.project.repository)) as place:
         await (_call_function(seats, place) if seats.spec.function else _converse(seats, place, "worker", True))
 
@@ -90,42 +111,84 @@ async def open_folder(seats: Seats, folder: Path | None = None) -> AsyncIterator
 def conversation(seats: Seats, place: Place, key: str, writes: bool, whole: bool = False) -> Conversation:
     """Unless it is the run's `whole` work, call this within the step that it belongs to."""
     run, spec = seats.run, seats.spec
-
-    def flow_of(child: RunRow) -> tuple[Flow, Masker]:
-        if child.kind in ("act", "ask"):
-            return partial(_child, seats, place, key, writes, child.facts.get("subject")), run.masker
-        assert seats.planner
-        return seats.planner.flow(child.id, seats)
+    scope, how = "act" if whole else run.current_step or "", _confinement(spec, role_of(key), writes)
+    brief = Brief(
+        place, scope, how, spec.acting, seats.render, partial(flow_of, seats, place, key, writes), whole, spec.policy
+    )
+    if spec.mode != "act":  # a seat in a pipeline has neither memory nor runs of its own
+        return Conversation(brief)
+    tables, focus = tables_for(seats), run.store.get(run.id).facts.get("focus")
+    writable = () if not writes else tuple(MANAGERS) if focus in (None, "data") else (focus,)
 
     def kits(children: Children) -> list[object]:
-        own: list[object] = [RunKit(children, seats.planner)] if seats.planner and spec.mode == "act" else []
-        return own + [ProposalKit(run)] * (spec.acting.store and spec.mode == "act")
+        own: list[object] = [*memory_kits.primitives(_reach(seats, tables, partial(_delegate, children)), writable)]
+        if seats.planner and writes and not focus:
+            own += [
+                RunKit(children, seats.planner),
+                *seats.planner.primitives(),
+                *[ProposalKit(run)] * spec.acting.store,
+            ]
+        return own
 
-    scope, how = "act" if whole else run.current_step or "", _confinement(spec, role_of(key), writes)
-    return Conversation(Brief(place, scope, how, spec.acting, seats.render, flow_of, whole, spec.policy, kits))
+    guide = seats.render("memory", **memory_kits.guide(memory_kits.primitives(None, writable)), focus=focus)
+    return Conversation(replace(brief, kits=kits, guide=guide, reveal=Vault(tables).reveal))
+
+
+def flow_of(seats: Seats, place: Place, key: str, writes: bool, child: RunRow) -> tuple[Flow, Masker]:
+    if child.kind in ("act", "ask"):
+        writes = writes and not child.facts.get("reads_only")
+        return partial(_child, seats, place, key, writes, child.facts.get("subject")), seats.run.masker
+    assert seats.planner
+    return seats.planner.flow(child.id, seats)
+
+
+def tables_for(seats: Seats) -> Tables:
+    run, acting = seats.run, seats.spec.acting
+    return open_tables(run.store, run.masker, run.id, acting.embeddings, acting.dotenv)
 
 
 def cells_alone(seats: Seats, place: Place, scope: str, library: Library) -> Cells:
     """For code that no model is behind."""
-    run, spec = seats.run, seats.spec
-    primitives = offered_by([UserKit(run), PackageKit(place), LibraryKit(library)])
+    run, spec, tables = seats.run, seats.spec, tables_for(seats)
+    kits = UserKit(run), PackageKit(place), LibraryKit(library), *memory_kits.primitives(_reach(seats, tables, None))
     how, messages = _confinement(spec, "worker", True), Messages(run, "worker", steered=False)
-    return Cells(place, scope, how, spec.acting.cell_timeout, library, primitives, messages, spec.policy)
+    reveal = Vault(tables).reveal
+    return Cells(place, scope, how, spec.acting.cell_timeout, library, offered_by(kits), messages, spec.policy, reveal)
+
+
+def _reach(seats: Seats, tables: Tables, delegate: Delegate | None) -> Reach:
+    spec = seats.spec
+    return Reach(
+        tables, seats.run, delegate, spec.web, spec.acting.dotenv, spec.assisting.projects if spec.assisting else {}
+    )
+
+
+async def _delegate(children: Children, manager: Manager, writes: bool, text: str, returns: Json | None) -> Json:
+    facts: Json = {"focus": manager.name, "reads_only": not writes} | (
+        {} if returns is None else {"returns": check_schema(returns)}
+    )
+    return await children.start("act", children.alike("act", message(text, "request"), facts))
 
 
 def _confinement(spec: Spec, role: str, writes: bool) -> Confinement:
-    """Code cannot change the configuration, by which the runs that it starts are planned."""
-    return Confinement(role, writes, tuple(map(Path, spec.config)), spec.acting.env)
+    """Code cannot change the configuration or the projects, by which the runs that it starts are planned."""
+    fixed = *spec.config, *(spec.assisting.projects.values() if spec.assisting else ())
+    known = ChainMap(dict(os.environ), *map(read_dotenv, spec.acting.dotenv if spec.acting.env else ()))
+    return Confinement(
+        role, writes, tuple(map(Path, fixed)), {name: known[name] for name in spec.acting.env if name in known}
+    )
 
 
 async def _child(above: Seats, place: Place, key: str, writes: bool, subject: str | None, run: Run) -> None:
-    spec = above.spec
+    spec = replace(above.spec, acting=replace(above.spec.acting, persist=False))
     if subject:
-        asked = Spec(spec.project, {"worker": spec.seats[key]}, acting=spec.acting, subject=subject)
+        base = run.store.get(subject).facts.get("commit")
+        project = codec(Spec).validate_python(run.store.spec(subject)).project if base else spec.project
+        asked = Spec(project, {"worker": spec.seats[key]}, base, acting=spec.acting, subject=subject)
         async with Seats.open(run, asked, above) as seats:
             await call(seats)
     else:
-        async with Seats.open(run, replace(spec, acting=replace(spec.acting, persist=False)), above) as seats:
+        async with Seats.open(run, spec, above) as seats:
             await _converse(seats, place.lent_to(seats.launcher), key, writes)
 
 
@@ -136,7 +199,7 @@ async def _converse(seats: Seats, place: Place, key: str, writes: bool) -> None:
 
         async def turn(attempt: Attempt) -> Outcome:
             run.emit("phase", facts={"phase": "working"})
-            return await seats.take(place, attempt, key, prompt, writes, talk)
+            return await seats.take(place, attempt, key, prompt, writes, talk.take)
 
         while True:
             if (outcome := await run.step("turn", Outcome, turn)).failure:

@@ -62,7 +62,7 @@ class _Review:
 
     async def conduct(self) -> None:
         run, learning = self.run, self.learning
-        passed, problems = await self._tried([Proposal(skill) for skill in learning.skills])
+        passed, problems = await self._tried([Proposal(skill, learning.replaces) for skill in learning.skills])
         if problems and not learning.subject:
             message = f"Nothing was stored. {listing(problems, 3, ' ')}"
             raise Halt("refuted", message, "Mend the function or its example, and try again.")
@@ -141,7 +141,8 @@ class _Review:
                         raise Halt("refuted", f"Nothing was stored. {error}", "Rename it, and try again.") from None
                     lines.append(f"Not stored: {error}")
                     continue
-                merged = f", in place of {listing(each.replaces)}" * bool(each.replaces)
+                others = [name for name in each.replaces if id_of(name) != each.skill.id]
+                merged = f", in place of {listing(others)}" * bool(others)
                 lines += [f"Stored the {each.skill.kind} {each.skill.name} (version {version}){merged}."] * bool(
                     version
                 )

@@ -3,18 +3,20 @@
 import asyncio
 import shutil
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import Any, Protocol, Self
 
 from stretto.agents.agent import Agent, Outcome, Session
 from stretto.agents.chain import Chain, failed
+from stretto.agents.hosted import Caller
 from stretto.agents.questions import Questions
 from stretto.agents.turn import JUDGES, Commons, Turn
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
+from stretto.core.primitives import Primitive
 from stretto.flows.prompts import render
 from stretto.flows.spec import Spec, role_of
 from stretto.records.library import Library
@@ -27,9 +29,6 @@ from stretto.workspace.place import Place
 from stretto.workspace.processes import Launcher
 from stretto.workspace.worktree import Worktree
 
-if TYPE_CHECKING:
-    from stretto.actor.conversation import Conversation
-
 AUTHORS = ("planner", "developer")
 MAX_ADVICE = 3
 
@@ -40,6 +39,8 @@ class Planner(Protocol):
     async def plan(self, kind: str, goal: str, options: Json, id: str) -> NewRun: ...
 
     def flow(self, run_id: str, above: "Seats") -> tuple[Flow, Masker]: ...
+
+    def primitives(self) -> list[Primitive]: ...
 
 
 class Seats:
@@ -104,18 +105,18 @@ class Seats:
         key: str,
         prompt: str,
         writes: bool = False,
-        talk: "Conversation | None" = None,
+        actor: Callable[[Caller], Awaitable[Outcome]] | None = None,
     ) -> Outcome:
-        """Call within a step, and pass the step's outcome to `note`. `talk` is a conversation that outlasts it."""
+        """Call within a step, and pass the step's outcome to `note`. A given `actor` outlasts the turn."""
         spec, role, seat = self.spec, role_of(key), self.spec.seats[key]
         hosted = [agent.hosted for agent in seat.everyone]
         advice = "" if all(hosted) or role in JUDGES or spec.learning or spec.subject else await self._advice()
         async with AsyncExitStack() as stack:
-            if any(hosted) and not (talk or spec.learning):
+            if any(hosted) and not (actor or spec.learning):
                 from stretto.flows.acting import conversation
 
-                talk = await stack.enter_async_context(conversation(self, place, key, writes))
-            turn = Turn(place, role, prompt, writes, self.commons, spec.policy, talk.take if talk else None, advice)
+                actor = (await stack.enter_async_context(conversation(self, place, key, writes))).take
+            turn = Turn(place, role, prompt, writes, self.commons, spec.policy, actor, advice)
             downgrade = spec.downgrade and any(seat.downgrade for seat in spec.seats.values())
             chain = Chain(turn, seat, downgrade, partial(self._eligible, role), dict(self._sessions[key]))
             return await chain.take(attempt)

@@ -14,6 +14,7 @@ from stretto.core.events import Json
 from stretto.ledger.book import Book
 from stretto.ledger.book import Policy as LedgerPolicy
 from stretto.ledger.site import Site
+from stretto.memory.settings import Web
 from stretto.records.skill import Skill
 from stretto.store.store import Store
 from stretto.workspace.policy import Policy
@@ -134,6 +135,16 @@ class Learning:
     subject: str | None = None  # the run to review. Without one, a person gave the skills
     lessons: tuple[str, ...] = ()  # that its agents offered
     functions: bool = True  # whether it may teach those, or only guidance
+    replaces: tuple[str, ...] = ()  # for a skill that a person has renamed
+
+
+@dataclass(frozen=True)
+class Assisting:
+    name: str
+    user: str
+    projects: dict[str, str]  # by name, the folders that it may have code changed in
+    consolidate_every: int
+    debug: bool
 
 
 @dataclass(frozen=True)
@@ -175,6 +186,8 @@ class Spec:
     function: str | None = None  # the same, as the call of a stored function
     learning: Learning | None = None
     acting: Acting = Acting()  # noqa: RUF009
+    web: Web = Web()  # noqa: RUF009
+    assisting: Assisting | None = None
 
     policy: Policy | None = None
     watch: Watch = field(default_factory=Watch)

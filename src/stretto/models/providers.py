@@ -1,8 +1,11 @@
 """Where a model is, and the key that opens it."""
 
+import io
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -61,7 +64,7 @@ def credentials(provider: str, own: Mapping[str, str], dotenv: Sequence[str]) ->
     """
     key, url, _ = PROVIDERS[provider]
     found = {name: value for name in (key, url) if (value := (own.get(name) or os.environ.get(name, "")).strip())}
-    for values in map(_read, dotenv):
+    for values in map(read_dotenv, () if key in found else dotenv):
         if key not in found and (url not in found or values.get(key)):
             found = {name: value for name in (key, url) if (value := values.get(name, ""))} | found
     if provider == "ollama":
@@ -78,23 +81,33 @@ def credentials(provider: str, own: Mapping[str, str], dotenv: Sequence[str]) ->
 
 def default_model(dotenv: Sequence[str]) -> str:
     """That of the first provider for which there is a key."""
-    for name, provider in PROVIDERS.items():
-        if provider.model and any(each.get(provider.key) for each in (dict(os.environ), *map(_read, dotenv))):
-            return f"{name}:{provider.model}"
+    for values in chain([dict(os.environ)], map(read_dotenv, dotenv)):
+        for name, provider in PROVIDERS.items():
+            if provider.model and values.get(provider.key):
+                return f"{name}:{provider.model}"
     keys = ", ".join(provider.key for provider in PROVIDERS.values() if provider.model)
     raise StrettoError(
         f"There is no model key. Export one of {keys}, or put it in {DOTENV}; or name a local model, as ollama:NAME."
     )
 
 
-def _read(path: str) -> dict[str, str]:
+def read_dotenv(path: str) -> dict[str, str]:
+    """Names in any letter case. No variable is put into a value, so a cloned file cannot send one of yours away."""
     import logging
 
     from dotenv import dotenv_values
 
-    logging.getLogger("dotenv").setLevel(logging.ERROR)  # the lines that it cannot read are some other program's
-    try:
-        values = dotenv_values(path, interpolate=False, encoding="utf-8-sig") if Path(path).is_file() else {}
-    except UnicodeDecodeError:
-        raise StrettoError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
-    return {name: value.strip() for name, value in values.items() if value}
+    logging.getLogger("dotenv").setLevel(logging.ERROR)  # the lines that it cannot read may be some other program's
+    text = Path(path).read_text("utf-8-sig", "replace") if Path(path).is_file() else ""
+    if "\0" in text:
+        raise StrettoError(f"{path} is not UTF-8 text; save it as UTF-8.")
+    values = {
+        name.upper(): (value or "").strip()
+        for name, value in dotenv_values(stream=io.StringIO(text), interpolate=False).items()
+    }
+    for name in (name for provider in PROVIDERS.values() for name in provider[:2]):
+        if "${" in values.get(name, "") or (name not in values and re.search(rf"(?im)^\s*(export )?{name}\b", text)):
+            raise StrettoError(
+                f"{path} has a line for {name} that cannot be used; write {name}=VALUE, with no variable."
+            )
+    return {name: value for name, value in values.items() if value}

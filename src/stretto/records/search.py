@@ -22,6 +22,7 @@ MAX_CATCH_UP = 4 * BATCH  # texts that one search embeds first
 RANK_OFFSET = 10  # of reciprocal rank fusion
 KEYWORD_WEIGHT = 0.3  # beside 1 for meaning
 SIMILAR = 0.35  # a cosine from which a text is taken to be on the subject
+AKIN = 0.2
 _COMMON = frozenset(
     re.findall(
         r"\w+",
@@ -37,7 +38,8 @@ _COMMON = frozenset(
 class Hit:
     id: str
     label: str
-    relevant: bool  # enough so to be put into a prompt unasked
+    relevant: bool  # enough so to be put into a prompt as advice
+    related: bool  # at all
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,15 @@ class Index:
         except StrettoError as error:
             caveat = f"The search is by keyword only. {error}"
         scores: Counter[int] = Counter()
-        for weight, ranking in ((1, similar), (KEYWORD_WEIGHT, self.by_words(words, labels, most + CANDIDATES))):
+        worded = self.by_words(words, labels, most + CANDIDATES)
+        for weight, ranking in ((1, similar), (KEYWORD_WEIGHT, worded)):
             scores.update({serial: weight / (RANK_OFFSET + rank) for rank, serial in enumerate(ranking)})
         texts = self._store.shelves.texts(list(scores))  # less those that were removed since they were loaded
         best = [texts[serial] for serial, _ in scores.most_common() if serial in texts][:most]
         hits = [
-            Hit(each.id, each.label, similar.get(each.serial, 0) >= SIMILAR or _shares(each, words)) for each in best
+            Hit(each.id, each.label, cosine >= SIMILAR or _shares(each, words), cosine >= AKIN or each.serial in worded)
+            for each in best
+            for cosine in [similar.get(each.serial, 0)]
         ]
         return Found(hits, caveat)
 

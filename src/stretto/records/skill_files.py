@@ -101,10 +101,9 @@ def _front_matter(text: str) -> Json:
     if len(text) > MAX_FRONT_MATTER:
         raise Invalid(f"Its front matter is over {MAX_FRONT_MATTER:,} characters.")
     yaml = YAML(typ="base", pure=True)  # every value is text, as the format has it
-    # People write `description: Use when: ...`, which YAML forbids and the programs that read skills accept.
-    quoted = re.sub(
-        r"(?m)^(description): +([^\s'\"|>].*: .*)$(?!\n[ \t])", lambda at: f"{at[1]}: {json.dumps(at[2].strip())}", text
-    )
+    # People write `description: Use when: #1` and `hint: [a] [b]`, which the programs that read skills take as text.
+    loose = r"(?im)^(description(?=: +[^\s'\"|>])|[\w-]+(?=: +(?:\[.*\] *\S|[^\s'\"|>{\[].*: ))): +(.*)$(?!\n[ \t])"
+    quoted = re.sub(loose, lambda at: f"{at[1]}: {json.dumps(at[2].strip(), ensure_ascii=False)}", text)
     try:
         if any(getattr(event, "anchor", None) for event in yaml.parse(quoted)):
             raise Invalid("Its front matter has YAML anchors; write the values out.")

@@ -150,7 +150,9 @@ class Run:
         """Within a step: wait for a person's answer, with the clock stopped."""
         inbox = self.store.inbox
         asked = await self.commit(lambda: inbox.post(self.id, "question", question))
-        self.emit("question", text=f'An agent asks: {question}\nReply with: stretto answer {self.id} "..."')
+        self.emit(
+            "question", text=f'An agent asks: {question}\nReply with: stretto answer {self.id} "..."', question=question
+        )
 
         def reply() -> str:
             return next(each.reply for each in inbox.of(self.id, "question") if each.id == asked) or ""

@@ -55,7 +55,7 @@ def describe(store: Store, run_id: str) -> Json:
     facts = _DEFAULT_FACTS | run.facts
     for child in children:
         facts |= child.facts.get("of_parent", {})  # what a child did to its parent's work, such as landing it
-    for internal in ("of_parent", "closed", "waiting", "claimed", "heard", "started_by", "last_cell_ok"):
+    for internal in ("of_parent", "closed", "waiting", "claimed", "heard", "started_by", "last_cell_ok", "settled"):
         facts.pop(internal, None)
     if "branches" in facts:
         facts["branches"] = _tasks(store, run.id, children, _OF_BRANCH)

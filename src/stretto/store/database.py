@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -99,6 +99,21 @@ class Database:
         if (verdict := self.query("PRAGMA quick_check(1)")[0][0]) != "ok":
             raise self._explain(sqlite3.DatabaseError(verdict))
 
+    def scrub(self) -> bool:
+        """Leave no trace of deleted rows in the search index or the write-ahead log. False if a reader kept it busy."""
+        with self.transaction():
+            self.query("INSERT INTO record_words (record_words) VALUES ('optimize')")
+        return not self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+
+    def copy_to(self, path: Path) -> None:
+        """As it is at one moment, whatever is being written meanwhile."""
+        path.touch(mode=0o600)
+        try:
+            with closing(sqlite3.connect(path)) as copy:
+                self._connection().backup(copy)
+        except sqlite3.DatabaseError as error:
+            raise StrettoError(f"The store could not be copied to {path} ({error}); check that disk.") from None
+
     def close(self) -> None:
         while self._connections:
             self._connections.pop().close()
@@ -108,7 +123,7 @@ class Database:
         if not hasattr(self._local, "connection"):
             connection = sqlite3.connect(self.path, LOCK_WAIT, isolation_level=None, check_same_thread=False)
             self._connections.append(connection)
-            connection.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
+            connection.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
             self._local.connection = connection
         return self._local.connection  # type: ignore[no-any-return]
 

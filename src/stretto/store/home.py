@@ -15,6 +15,7 @@ class Home:
         self.database = database or root / "store.db"
         self.config = root / "config.yaml"
         self.snapshots = root / "snapshots"
+        self.workspace = root / "workspace"  # the assistant's
 
     @classmethod
     def from_environment(cls) -> "Home":

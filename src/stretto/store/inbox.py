@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from stretto.store.database import Database
 from stretto.store.tree import ATTACHED, LINE
 
-Kind = Literal["interjection", "question", "approval"]
+Kind = Literal["interjection", "question", "approval", "message"]  # a message is to one run, and amends nothing
 PATIENT, PROMPT, NOW = -1, 0, 1  # how much an interjection may interrupt
 
 
@@ -42,6 +42,10 @@ class Inbox:
 
     def deliver(self, id: int, reply: str | None = None) -> None:
         self._query("UPDATE messages SET state = 'delivered', reply = ? WHERE id = ? AND state = 'queued'", reply, id)
+
+    def hand_on(self, id: int) -> None:
+        """Deliver one that is kept elsewhere from now on."""
+        self._query("UPDATE messages SET state = 'delivered', text = '' WHERE id = ?", id)
 
     def withdraw(self, id: int) -> None:
         self._query("UPDATE messages SET state = 'refused' WHERE id = ? AND state = 'queued'", id)

@@ -173,4 +173,8 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
             PRIMARY KEY (scope, model, serial))""",
         "CREATE INDEX record_vectors_by_text ON record_vectors (serial)",
     ),
+    "blobs": (
+        "CREATE TABLE blobs (id TEXT PRIMARY KEY, data BLOB NOT NULL)",
+        "CREATE INDEX runs_by_kind ON runs (kind, created_at) WHERE parent_id IS NULL",
+    ),
 }

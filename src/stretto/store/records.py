@@ -41,5 +41,33 @@ class Records:
         )
         return [json.loads(data) for (data,) in rows]
 
+    def add_numbered(self, scope: str, kind: str, number: int, data: Json, subject: str = "") -> None:
+        """Its number is both its id and its place."""
+        row = scope, kind, str(number), subject, number, json.dumps(data)
+        self._query("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", *row)
+
+    def page(
+        self, scope: str, kind: str, most: int, after: int = 0, before: int = EVERY.limit, last: bool = False
+    ) -> list[Json]:
+        """The first between two places, or the `last`. Oldest first, either way."""
+        rows = self._query(
+            "SELECT data FROM records WHERE scope = ? AND kind = ? AND position > ? AND position < ? "
+            f"ORDER BY position {'DESC' * last} LIMIT ?",
+            *(scope, kind, after, before, most),
+        )
+        return [json.loads(data) for (data,) in (reversed(rows) if last else rows)]
+
+    def count(self, scope: str, kind: str) -> int:
+        return int(self._query("SELECT count(*) FROM records WHERE scope = ? AND kind = ?", scope, kind)[0][0])
+
+    def put_blob(self, id: str, data: bytes | None) -> None:
+        """None removes it."""
+        self._query("DELETE FROM blobs WHERE id = ?", id)
+        if data is not None:
+            self._query("INSERT INTO blobs VALUES (?, ?)", id, data)
+
+    def blob(self, id: str) -> bytes:
+        return next((bytes(data) for (data,) in self._query("SELECT data FROM blobs WHERE id = ?", id)), b"")
+
     def remove(self, scope: str, kind: str, id: str) -> None:
         self._query("DELETE FROM records WHERE scope = ? AND kind = ? AND id = ?", scope, kind, id)

@@ -57,9 +57,19 @@ class Masker:
     """Masks the known shapes of keys, and the given values, also as they would stand inside JSON."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        lines = {line.strip() for secret in secrets for line in secret.splitlines()}
-        forms = {form for line in lines if len(line) >= MIN_SECRET for form in (line, json.dumps(line)[1:-1])}
-        self._patterns = _SHAPES + [re.compile(re.escape(form.encode(errors="replace"))) for form in forms]
+        self._patterns = _SHAPES
+        self._masks: dict[bytes, bytes] = {}
+        for secret in secrets:
+            self.add(secret)
+
+    def add(self, secret: str, mask: bytes = MASK) -> None:
+        lines = [line for line in map(str.strip, secret.splitlines()) if len(line) >= MIN_SECRET]
+        for form in {
+            form.encode(errors="replace") for line in lines for form in (line, json.dumps(line)[1:-1], repr(line)[1:-1])
+        }:
+            if form not in self._masks:
+                self._patterns = [*self._patterns, re.compile(re.escape(form))]
+            self._masks[form] = mask
 
     def text(self, text: str) -> str:
         return self.split(text.encode(errors="replace"))[0].decode(errors="replace")
@@ -85,6 +95,6 @@ class Masker:
             if cut is not None and end >= cut:
                 cut = min(cut, start)
                 break
-            pieces += [data[done:start], MASK]
+            pieces += [data[done:start], self._masks.get(data[start:end], MASK)]
             done = end
         return b"".join([*pieces, data[done:cut]]), b"" if cut is None else data[cut:]

@@ -51,6 +51,9 @@ class Shelves:
         rows = self._query(f"SELECT {columns} FROM record_versions WHERE {_RECORD} ORDER BY number", *key)
         return [Version._make([*row[:-1], json.loads(row[-1])]) for row in rows]
 
+    def erase_versions(self, key: Key) -> None:
+        self._query(f"DELETE FROM record_versions WHERE {_RECORD}", *key)
+
     def add_use(self, key: Key, version: int, run_id: str, step: str, tally: tuple[int, int] | None) -> None:
         """Without a `tally` of successes and failures, it is one use that fares as its run does."""
         sql = "INSERT INTO record_uses VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"

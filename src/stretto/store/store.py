@@ -147,6 +147,16 @@ class Store:
         specs = (self._query("SELECT spec FROM specs WHERE run_id = ?", id)[0][0] for id in self.limits_above(run_id))
         return next(filter(None, map(json.loads, specs)), {})
 
+    def respecify(self, run: NewRun) -> None:
+        """Only for a run whose flow keeps its state in records, and so replays nothing."""
+        self._query("UPDATE specs SET spec = ? WHERE run_id = ?", json.dumps(run.spec), run.id)
+        self._query("UPDATE runs SET facts = ? WHERE id = ?", json.dumps(self.get(run.id).facts | run.facts), run.id)
+
+    def latest(self, kind: str) -> RunRow | None:
+        return next(
+            iter(self._runs("WHERE parent_id IS NULL AND kind = ? ORDER BY created_at DESC LIMIT 1", kind)), None
+        )
+
     def _runs(self, clause: str, *parameters: object, scope: str = "") -> list[RunRow]:
         rows = self._query(f"{scope} {_RUNS} {clause}", *parameters)
         return [RunRow._make([*row[:-2], json.loads(row[-2]), json.loads(row[-1])]) for row in rows]
@@ -155,6 +165,10 @@ class Store:
 
     def set_control(self, run_id: str, control: Control | None) -> None:
         self._query("UPDATE runs SET control = ? WHERE id = ?", control, run_id)
+
+    def detach(self, run_id: str) -> None:
+        """For a run with a spec of its own, which then no longer ends with its parent."""
+        self._query("UPDATE runs SET detached = 1 WHERE id = ?", run_id)
 
     def control(self, run_id: str) -> Control | None:
         """What holds for a run: its own state or an ancestor's. A stop outranks a pause."""

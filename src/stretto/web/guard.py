@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from stretto.api.remote import MAX_UPLOAD, UPLOADS
 from stretto.core.errors import StrettoError
 from stretto.core.shapes import MAX_BYTES
 
@@ -42,8 +43,8 @@ class Guard:
         try:
             async for chunk in request.stream():
                 body += chunk
-                if len(body) > MAX_BYTES:
-                    return await _too_large()(scope, receive, send)
+                if len(body) > _most(request):
+                    return await _too_large(request)(scope, receive, send)
         except ClientDisconnect:
             return None
         unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
@@ -75,14 +76,18 @@ class Guard:
             refusal = _refusal(401, "Send `Authorization: Bearer TOKEN`, with the token that `stretto serve` names.")
             refusal.headers["WWW-Authenticate"] = "Bearer"
             return refusal
-        return _too_large() if int(request.headers.get("content-length", 0)) > MAX_BYTES else None
+        return _too_large(request) if int(request.headers.get("content-length", 0)) > _most(request) else None
 
     def _is_token(self, given: str | None) -> bool:
         return hmac.compare_digest((given or "").encode(errors="replace"), self.token.encode())
 
 
-def _too_large() -> Response:
-    return _refusal(413, f"The body is over {MAX_BYTES:,} bytes; keep large material in a file, and name that.")
+def _most(request: Request) -> int:
+    return MAX_UPLOAD if request.scope["path"] == UPLOADS and request.scope["trusted"] else MAX_BYTES
+
+
+def _too_large(request: Request) -> Response:
+    return _refusal(413, f"The body is over {_most(request):,} bytes; keep large material in a file, and name that.")
 
 
 def _refusal(status: int, detail: str) -> Response:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import uvicorn
 
+from stretto.api.assisting import keep_assisting
 from stretto.api.remote import keep_expiring, keep_reporting
 from stretto.core.errors import StrettoError
 from stretto.ledger.book import Book
@@ -25,7 +26,12 @@ async def serve(book: Book, port: int, token: str, announce: Callable[[int], Non
         raise StrettoError(f"Port {port} {cause}; choose another with --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with listener:
-        async with Link.open(book.store) as link, alongside(keep_expiring(book)), alongside(keep_reporting(book.store)):
+        async with (
+            Link.open(book.store) as link,
+            alongside(keep_expiring(book)),
+            alongside(keep_reporting(book.store)),
+            alongside(keep_assisting(link)),
+        ):
             app = Guard(create_app(link, book), token, port := listener.getsockname()[1])
             options = {"log_level": "critical", "lifespan": "off", "ws": "none", "proxy_headers": False}
             config = uvicorn.Config(app, timeout_graceful_shutdown=GRACE_SECONDS, **options)  # type: ignore[arg-type]

@@ -21,7 +21,7 @@ from stretto.actor.worker.effects import EffectFailed, Effects
 from stretto.actor.worker.figures import Figures
 from stretto.actor.worker.hazards import Before, Hazards
 from stretto.actor.worker.names import Functions, Primitives, RunEnded
-from stretto.actor.worker.probes import VALUE, Gate, Interrupted, awaits, compiled
+from stretto.actor.worker.probes import EFFECT, VALUE, Gate, Interrupted, awaits, compiled
 
 MAX_VALUE = 100_000
 MAX_NAMES = 100
@@ -39,10 +39,10 @@ class Worker:
         self._hazards = Hazards(self._channel)
         self._effects = Effects(self._channel, self._gate, self._hazards)
         self._functions = Functions(self._channel, lambda name: self._furnish({"__name__": name}))
-        self._offered: dict[str, str] = {}
+        self._offered: dict[str, Json] = {}
         self._given: Json = {
             **{"primitives": Primitives(self._channel, self._offered), "functions": self._functions},
-            **{"effect": self._effects.decorate, "show": self._figures.show},
+            **{**dict.fromkeys(("effect", EFFECT), self._effects.decorate), "show": self._figures.show},
             **{each.__name__: each for each in (RunEnded, PrimitiveError, EffectFailed)},
         }
         self._itself, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")  # where pickle looks
@@ -90,7 +90,7 @@ class Worker:
         ended: Json = {"error": None, "value": None, "interrupted": False, "changed": []}
         if order["again"] and self._before:
             self._before.restore()
-        self._effects.begin(order["era"])
+        self._effects.begin(order["request"], order["name"])
         self._before = None
         try:
             try:
@@ -102,11 +102,12 @@ class Worker:
                 finally:
                     self._running = self._hazards.active = False
         except BaseException as error:
-            ended |= {"error": _explain(error), "interrupted": self._gate.stopping}
+            if not (isinstance(error, SystemExit) and error.code in (0, None)):
+                ended |= {"error": _explain(error), "interrupted": self._gate.stopping}
         stopped, self._gate.stopping = self._gate.stopping, False
         self._gate.release()
         if stopped and self._before:
-            ended["changed"] = self._before.changed()
+            ended["changed"] = [*self._before.changed(), *self._effects.changed()]
         names = [name for name in self._namespace if not name.startswith("_") and name not in self._given]
         return ended | {
             "names": names[-MAX_NAMES:],
@@ -115,7 +116,7 @@ class Worker:
         }
 
     def _evaluate(self, order: Json) -> str | None:
-        code = compiled(order["run"], order["name"])
+        code = compiled(order["run"], order["name"], order["secrets"])
         self._before = Before(self._namespace, order["run"])
         self._hazards.begin(order["policed"])
         if awaits(code):

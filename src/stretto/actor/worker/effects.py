@@ -14,12 +14,12 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from stretto.actor.worker.channel import Channel, Json, plain
-from stretto.actor.worker.hazards import Hazards
+from stretto.actor.worker.hazards import Hazards, surroundings
 from stretto.actor.worker.probes import Gate, in_effect
 
 MAX_RESULT = 1_000_000  # characters of JSON that are journaled
 _BRIEF = reprlib.Repr()
-_BRIEF.maxstring = _BRIEF.maxother = 100
+_BRIEF.maxstring = _BRIEF.maxother = 20_000  # the driver cuts it shorter, once it has masked it
 
 
 class EffectFailed(Exception):
@@ -31,29 +31,43 @@ class Effects:
         self._channel, self._gate, self._hazards = channel, gate, hazards
         self.in_flight: set[asyncio.Task[Any]] = set()
         self._kept: dict[str, object] = {}  # results and errors as they were, which JSON may not do justice to
-        self._era = 0
+        self._request, self._cell = 0, ""
+        self._found: dict[Callable[..., Any], Json] = {}  # each one's surroundings, at its first call in this cell
 
-    def begin(self, era: int) -> None:
-        if era != self._era:
-            self._kept, self._era = {}, era
+    def begin(self, request: int, cell: str) -> None:
+        self._kept = self._kept if request == self._request else {}
+        self._request, self._cell, self._found = request, cell, {}
+
+    def changed(self) -> list[str]:
+        """The variables that effects may have changed, as they would not when recalled."""
+        pairs = ((was, surroundings(function)) for function, was in self._found.items())
+        return list({name: None for was, now in pairs for name in now if was.get(name) != now[name]})
 
     def decorate(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The result's `again` makes a call even though an earlier cell has made the same."""
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("A generator cannot be an effect; make an effect of what it does for each item.")
+        wrapper = self._wrap(function, again=False)
+        vars(wrapper)["again"] = self._wrap(function, again=True)
+        return wrapper
+
+    def _wrap(self, function: Callable[..., Any], again: bool) -> Callable[..., Any]:
         @functools.wraps(function)
         def call(*args: object, **kwargs: object) -> object:
             if in_effect.get():
                 return function(*args, **kwargs)
-            grant = self._channel.call("effect", *self._intent(function, args, kwargs))
-            if "go" not in grant:
+            intent = functools.partial(self._intent, function, args, kwargs, again)
+            if "go" not in (grant := self._channel.call("effect", *(stated := intent()))):
                 return self._recalled(grant)
-            with self._recording(grant["key"]) as result:
+            with self._recording(grant["key"], lambda: intent()[0] != stated[0]) as result:
                 result.append(function(*args, **kwargs))
             return result[0]
 
         async def perform(args: tuple[object, ...], kwargs: Json) -> object:
-            grant = await self._channel.awaited("effect", *self._intent(function, args, kwargs))
-            if "go" not in grant:
+            intent = functools.partial(self._intent, function, args, kwargs, again)
+            if "go" not in (grant := await self._channel.awaited("effect", *(stated := intent()))):
                 return self._recalled(grant)
-            with self._recording(grant["key"]) as result:
+            with self._recording(grant["key"], lambda: intent()[0] != stated[0]) as result:
                 result.append(await function(*args, **kwargs))
             return result[0]
 
@@ -65,8 +79,6 @@ class Effects:
             task.add_done_callback(self._landed)
             return await asyncio.shield(task)
 
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise TypeError("A generator cannot be an effect; make an effect of what it does for each item.")
         return awaited if inspect.iscoroutinefunction(function) else call
 
     def _landed(self, task: "asyncio.Task[Any]") -> None:
@@ -74,20 +86,24 @@ class Effects:
         if not task.cancelled():
             task.exception()  # it is on record, even if its caller has gone
 
-    def _intent(self, function: Callable[..., Any], args: tuple[object, ...], kwargs: Json) -> tuple[str, str, bool]:
+    def _intent(
+        self, function: Callable[..., Any], args: tuple[object, ...], kwargs: Json, again: bool
+    ) -> tuple[str, list[str], bool]:
         """A call is known by its function's name and the whole of its arguments, however they were passed."""
+        if function not in self._found:
+            self._found[function] = surroundings(function)
         name, arguments = getattr(function, "__name__", "effect"), {"args": args, **kwargs}
         with suppress(ValueError):  # some built-in functions have no signature
             (bound := inspect.signature(function).bind(*args, **kwargs)).apply_defaults()
             arguments = bound.arguments
         digest = hashlib.sha256(
-            repr((name, [_canonical(each) for each in arguments.values()])).encode(errors="replace")
+            repr((name, self._cell * again, [_canonical(each) for each in arguments.values()])).encode(errors="replace")
         )
         shown = [*map(_BRIEF.repr, args), *(f"{key}={_BRIEF.repr(value)}" for key, value in kwargs.items())]
-        return digest.hexdigest()[:32], f"{name}({', '.join(shown)})", self._hazards.varied
+        return digest.hexdigest()[:32], [name, *shown], self._hazards.varied
 
     @contextmanager
-    def _recording(self, key: str) -> Iterator[list[object]]:
+    def _recording(self, key: str, altered: Callable[[], bool]) -> Iterator[list[object]]:
         result: list[object] = []
         token = in_effect.set(True)
         try:
@@ -105,6 +121,8 @@ class Effects:
                 self._kept[key] = [copy.deepcopy(result[0])]
         finally:
             in_effect.reset(token)
+            if altered():
+                self._channel.call("altered")
 
     def _recalled(self, grant: Json) -> object:
         if grant.get("stop"):

@@ -8,6 +8,7 @@ import pickle
 import shlex
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -119,6 +120,24 @@ def _names(node: ast.AST) -> Iterator[str]:
             yield node.id
         elif not any(getattr(each, "id", None) == "effect" for each in getattr(node, "decorator_list", ())):
             pending += ast.iter_child_nodes(node)
+
+
+def surroundings(function: Any) -> dict[str, bytes | None]:
+    """Fingerprints of the variables that a function can reach by name."""
+    if not isinstance(function, FunctionType):
+        return {}
+    reached = {
+        name: function.__globals__[name] for name in _globals_of(function.__code__) if name in function.__globals__
+    }
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # it has no value yet
+            reached[name] = cell.cell_contents
+    variables = {name: value for name, value in reached.items() if not name.startswith("__")}
+    return {
+        name: _fingerprint(value)
+        for name, value in variables.items()
+        if not (callable(value) or isinstance(value, Unchanging))
+    }
 
 
 def _globals_of(code: CodeType) -> list[str]:

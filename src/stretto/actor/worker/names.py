@@ -1,15 +1,19 @@
 """What a cell finds already defined: `primitives`, `functions`, and the handles that primitives return."""
 
+import base64
 import functools
 import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, cast
 
 from stretto.actor.worker.channel import Channel, Json, PrimitiveError
 from stretto.actor.worker.hazards import Unchanging
 from stretto.actor.worker.probes import compiled
+
+MAX_UPLOAD = 50 * 2**20
 
 
 class RunEnded(Exception):
@@ -51,9 +55,9 @@ class Handle(Unchanging):
 
 
 class Primitives(Unchanging):
-    def __init__(self, channel: Channel, offered: dict[str, str], path: str = "") -> None:
+    def __init__(self, channel: Channel, offered: dict[str, Json], path: str = "") -> None:
         self._channel, self._offered, self._path = channel, offered, path
-        self.__doc__ = offered.get(path)
+        self.__doc__ = offered.get(path, {}).get("doc")
 
     def __dir__(self) -> list[str]:
         prefix = f"{self._path}." * bool(self._path)
@@ -75,7 +79,14 @@ class Primitives(Unchanging):
             from pydantic import TypeAdapter
 
             kwargs["returns"] = (adapter := TypeAdapter(returns)).json_schema()
+        if self._offered.get(self._path, {}).get("uploads") and (args or "path" in kwargs):
+            path, args = Path(cast(str, args[0] if args else kwargs.pop("path"))), args[1:]
+            if path.stat().st_size > MAX_UPLOAD:
+                raise PrimitiveError(f"{path} is over {MAX_UPLOAD >> 20} MB.")
+            args = ({"name": path.name, "data": base64.b64encode(path.read_bytes()).decode()}, *args)
         value = await self._channel.awaited(self._path, *args, **kwargs)
+        if isinstance(value, dict) and "$bytes" in value:
+            return base64.b64decode(value["$bytes"])
         return (
             Handle(self._channel, value["$handle"], adapter)
             if isinstance(value, dict) and "$handle" in value
@@ -97,7 +108,9 @@ class Functions(Unchanging):
             stored = self._channel.call("function", name)
         except PrimitiveError as error:
             raise AttributeError(str(error)) from None
-        exec(compiled(stored["source"], f"<function {name}>"), namespace := self._new_namespace(name))
+        exec(
+            compiled(stored["source"], f"<function {name}>", stored["secrets"]), namespace := self._new_namespace(name)
+        )
         function = namespace[stored["name"]]
 
         @contextmanager

@@ -13,7 +13,9 @@ from contextvars import ContextVar
 from types import CodeType
 from typing import Any
 
-PROBE, VARIES, VALUE = "__probe__", "__varies__", "__value__"
+from stretto.actor.worker.secrets import Revealing
+
+PROBE, VARIES, VALUE, EFFECT = "__probe__", "__varies__", "__value__", "__effect__"
 # Calls whose results differ on a replay, and with them the arguments by which an effect is known.
 _VARYING = re.compile(
     r"(^|\.)(time|time_ns|now|utcnow|today|ctime|uuid[147]|urandom|token_\w+|make_msgid|formatdate|mkstemp|mkdtemp"
@@ -54,9 +56,9 @@ class Gate:
         self._set(None)
         self._open.set()
 
-    def probe(self) -> bool:
-        """An effect that has begun is let finish, so that its outcome is known."""
-        if not in_effect.get():
+    def probe(self, next_item: bool = False) -> bool:
+        """An effect that has begun is let finish, so that its outcome is known, unless it goes through items itself."""
+        if next_item or not in_effect.get():
             self._open.wait()
             if self.stopping:
                 raise Interrupted
@@ -67,10 +69,11 @@ class Gate:
             namespace[PROBE] = probe
 
 
-def compiled(source: str, name: str) -> CodeType:
+def compiled(source: str, name: str, secrets: dict[str, str] | None = None) -> CodeType:
     """The value of a last expression is left in VALUE."""
     linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
-    tree = _Probing().visit(ast.parse(source, name))
+    tree = ast.parse(source, name)
+    tree = _Probing().visit(Revealing(secrets).visit(tree) if secrets else tree)
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
         tree.body[-1] = ast.copy_location(ast.Assign([ast.Name(VALUE, ast.Store())], last.value), last)
     ast.fix_missing_locations(tree)
@@ -81,8 +84,8 @@ def awaits(code: CodeType) -> bool:
     return bool(code.co_flags & inspect.CO_COROUTINE)
 
 
-def _call(name: str) -> ast.Call:
-    return ast.Call(ast.Name(name, ast.Load()), [], [])
+def _call(name: str, *args: ast.expr) -> ast.Call:
+    return ast.Call(ast.Name(name, ast.Load()), list(args), [])
 
 
 def _unless_unset(name: str) -> ast.expr:
@@ -90,8 +93,8 @@ def _unless_unset(name: str) -> ast.expr:
     return ast.BoolOp(ast.Or(), [ast.UnaryOp(ast.Not(), ast.Name(name, ast.Load())), _call(name)])
 
 
-def _probe(at: ast.AST) -> ast.stmt:
-    probe = ast.If(ast.Name(PROBE, ast.Load()), [ast.Expr(_call(PROBE))], [])
+def _probe(at: ast.AST, next_item: bool = False) -> ast.stmt:
+    probe = ast.If(ast.Name(PROBE, ast.Load()), [ast.Expr(_call(PROBE, *[ast.Constant(True)] * next_item))], [])
     for node in ast.walk(probe):
         ast.copy_location(node, at)
     return probe
@@ -106,6 +109,9 @@ class _Probing(ast.NodeTransformer):
         return node
 
     def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
+        for each in node.decorator_list:
+            if isinstance(each, ast.Name) and each.id == "effect":  # which may have become a variable's name
+                each.id = EFFECT
         # Another compiler, such as Numba, would refuse a probe.
         if not any(re.search(r"jit\b|vectorize\b", ast.unparse(each)) for each in node.decorator_list):
             self.generic_visit(node)
@@ -114,7 +120,7 @@ class _Probing(ast.NodeTransformer):
 
     def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> ast.AST:
         self.generic_visit(node)
-        node.body.insert(0, _probe(node.body[0]))
+        node.body.insert(0, _probe(node.body[0], not isinstance(node, ast.While)))
         return node
 
     visit_FunctionDef = visit_AsyncFunctionDef = _function

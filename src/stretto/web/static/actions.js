@@ -16,7 +16,7 @@ function toast(text, tone = "good") {
 }
 
 /** Runs `work` while its control shows as busy, and shows a refusal. */
-async function attempt(control, work, refused = (message) => toast(message, "bad")) {
+export async function attempt(control, work, refused = (message) => toast(message, "bad")) {
   if (control.ariaBusy) return;
   control.ariaBusy = "true";
   try {
@@ -29,7 +29,7 @@ async function attempt(control, work, refused = (message) => toast(message, "bad
   }
 }
 
-const field = (label, name, attributes = {}, tag = "input") => h("label", t(label), h(tag, { name, ...attributes }));
+export const field = (label, name, attributes = {}, tag = "input") => h("label", t(label), h(tag, { name, ...attributes }));
 const number = (label, name, more) => field(label, name, { type: "number", min: 1, ...more });
 const toggle = (label, name) => h("label.toggle", h("input", { type: "checkbox", name }), t(label));
 
@@ -40,7 +40,7 @@ function valuesOf(form) {
 }
 
 /** `submit` may return something to show, and the dialog then stays open. */
-function ask(title, verb, content, submit) {
+export function ask(title, verb, content, submit) {
   const dialog = document.body.appendChild(h("dialog", { "aria-label": title }));
   dialog.onclose = () => dialog.remove();
   const outcome = h("div", { role: "alert" });
@@ -54,7 +54,7 @@ function ask(title, verb, content, submit) {
     attempt(event.target, work, refused);
   };
   const buttons = h(".buttons",
-    h("button", { type: "button", onclick: () => dialog.close() }, t("Cancel")), h("button.primary", t(verb)));
+    verb !== "Close" && h("button", { type: "button", onclick: () => dialog.close() }, t("Cancel")), h("button.primary", t(verb)));
   dialog.replaceChildren(h("form", { onsubmit }, h("h2", title), content, outcome, buttons));
   dialog.showModal();
 }

@@ -2,16 +2,18 @@
 
 import { startRun } from "./actions.js";
 import { agentsView } from "./agents.js";
+import { chatView } from "./chat.js";
 import { get } from "./client.js";
 import { h, morph } from "./dom.js";
 import { home } from "./home.js";
 import { ledgerView } from "./ledger.js";
+import { memoryView, scheduleView } from "./memory.js";
 import { prose } from "./parts.js";
 import { runView } from "./run.js";
 import { language, switchLanguage, t } from "./words.js";
 
-const VIEWS = { "": home, run: runView, ledger: ledgerView, agents: agentsView };
-const TABS = { "": "Runs", ledger: "Ledger", agents: "Agents" };
+const VIEWS = { "": home, run: runView, ledger: ledgerView, agents: agentsView, chat: chatView, memory: memoryView, schedule: scheduleView };
+const TABS = { "": "Runs", chat: "Chat", ledger: "Ledger", memory: "Memory", schedule: "Schedule", agents: "Agents" };
 const IDLE_MS = 4000; // a driver that dies writes nothing, so the view is also read without news
 const root = document.documentElement;
 let page, stream, connected = true, needs = 0;

@@ -5,7 +5,7 @@ import { t } from "./words.js";
 
 const TONES = {
   good: ["done", "completed", "verified", "confirmed", "passed", "pass", "ok", "landed", "delivered", "checked", "approved"],
-  busy: ["running", "queued", "in progress", "ready"],
+  busy: ["running", "queued", "in progress", "ready", "active", "scheduled", "listening"],
   ask: ["waiting", "question", "approval", "review"],
   warn: ["halted", "halt", "interrupted", "paused", "warning", "parked", "findings", "note", "not verified"],
   bad: ["failed", "refuted", "problem", "red", "failure", "blocking"],

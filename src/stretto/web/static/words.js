@@ -43,6 +43,12 @@ const CHINESE = {
   "runs": "次运行", "turns": "个回合", "ok": "正常", "absent": "未安装", "warning": "警告", "problem": "故障",
   "developer": "开发者", "reviewer": "评审者", "planner": "规划者", "worker": "执行者", "verifier": "验证者",
   "synthesizer": "汇总者", "No agent has finished a run yet.": "还没有智能体完成过运行。",
+  "Chat": "对话", "Memory": "记忆", "Schedule": "日程", "Message": "消息", "Messages": "消息记录", "Attach": "附件",
+  "is thinking…": "正在思考…", "Actions": "进行中的工作", "None yet.": "暂无。", "Say what you need. It goes on talking while work runs.": "说出你的需求。工作进行时也可以继续交谈。", "Save": "保存", "Delete": "删除",
+  "Delete this for good, with its earlier versions?": "永久删除此项及其历史版本？", "Version": "版本", "Set a secret": "设置密钥", "Name": "名称", "Value": "值", "Description": "说明",
+  "Nothing here.": "暂无内容。", "History": "历史", "Correct": "更正", "Search": "搜索", "Add": "添加", "Export": "导出",
+  "Tables": "数据表", "New task": "新建任务", "Request": "请求", "At": "时间", "Repeat": "重复", "Task": "任务",
+  "When": "时间安排", "Defer": "推迟", "Until": "推迟到", "scheduled": "已排期", "listening": "等待消息", "missed": "已错过",
 };
 
 let chosen = localStorage.language ?? (navigator.language.startsWith("zh") ? "zh" : "en");

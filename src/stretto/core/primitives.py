@@ -6,15 +6,11 @@ A method's signature and docstring are all that the model is told of it, and its
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.shapes import parse
-from stretto.records import skill_files
-from stretto.records.skill import Skill
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 # An effect is journaled and not made twice. One that is `idempotent` is simply made again if a crash cut it short.
@@ -22,10 +18,19 @@ Nature = Literal["read", "effect", "idempotent"]
 
 
 @dataclass(frozen=True)
+class Upload:
+    """As the first parameter: code gives a path, and its worker reads the file, so that the sandbox still holds."""
+
+    name: str
+    data: str  # in base64
+
+
+@dataclass(frozen=True)
 class Primitive:
     name: str
     nature: Nature
     method: Callable[..., Awaitable[Any]]
+    subject: str = ""  # for one of a family, what stands for {} in its docstring. A guide describes those, not a list
 
     @property
     def signature(self) -> inspect.Signature:
@@ -39,7 +44,11 @@ class Primitive:
 
     @property
     def about(self) -> str:
-        return " ".join((self.method.__doc__ or "").split())
+        return " ".join((self.method.__doc__ or "").replace("{}", self.subject or "{}").split())
+
+    @property
+    def uploads(self) -> bool:
+        return any(each.annotation is Upload for each in self.signature.parameters.values())
 
     @property
     def listed(self) -> bool:
@@ -69,24 +78,12 @@ def primitive(name: str, nature: Nature = "read") -> Callable[[F], F]:
 
 
 def offered_by(kits: Iterable[object]) -> dict[str, Primitive]:
-    """A kit's class will do, for describing them."""
+    """A kit's class will do, for describing them. A primitive stands for itself."""
+    kits = list(kits)
     found = (
         replace(vars(method)["primitive"], method=getattr(kit, name))
         for kit in kits
         for name, method in vars(kit if isinstance(kit, type) else type(kit)).items()
         if inspect.isfunction(method) and "primitive" in vars(method)
     )
-    return {each.name: each for each in found}
-
-
-def built_in(primitives: Iterable[Primitive]) -> list[Skill]:
-    """What the library holds before anything is learned."""
-    listed = (
-        Skill(f"primitives.{each.name}", "primitive", each.about, each.usage) for each in primitives if each.listed
-    )
-    return [*_procedures(), *listed]
-
-
-@cache
-def _procedures() -> list[Skill]:
-    return [skill_files.read(path) for path in sorted(Path(__file__).with_name("procedures").glob("*.md"))]
+    return {each.name: each for each in (*found, *kits) if isinstance(each, Primitive)}

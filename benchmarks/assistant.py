@@ -1,0 +1,80 @@
+"""From a message to the model's request, and that request's size, with 20 actions running and more or less stored."""
+
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from stretto.memory import transcripts
+from stretto.memory.managers import open_tables
+from stretto.store.home import Home
+from stretto.store.store import Store
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from model_server import ModelServer
+
+ACTIONS, TURNS, FACTS, IDLE_SECONDS = 20, 60, 500, 10
+WORDS = Path(__file__).with_name("skills.tsv").read_text().split()
+CHAT = "a colleague of"
+WORK = "import time\nwhile True:\n    await primitives.user.tell('Still going')\n    time.sleep(1)"
+
+
+def until(condition):
+    while not condition():
+        time.sleep(0.001)
+
+
+def fill(home, messages):
+    tables, words = open_tables(store := Store(Home(home)), embeddings="local"), random.Random(1)
+    with store.transaction():
+        for number in range(messages):
+            transcripts.log(tables, ("user", "assistant")[number % 2], " ".join(words.choices(WORDS, k=20)))
+        for _ in range(FACTS):
+            tables.add("facts", {"fact": " ".join(words.choices(WORDS, k=8))})
+        for reader in ("assistant", "consolidation"):
+            transcripts.advance(tables, reader, 0, messages)
+    tables.index("knowledge").catch_up(FACTS)
+    (home / "config.yaml").write_text("assistant: {consolidate_every: 200}")
+    return store
+
+
+def measure(messages):
+    start = {"calls": [["act", json.dumps({"request": f"Job {n}"})] for n in range(ACTIONS)], "match": CHAT}
+    script = [
+        start,
+        {"text": "Yes.", "match": CHAT, "times": -1},
+        {"tool": "python", "args": {"code": WORK}, "times": -1},
+    ]
+    with tempfile.TemporaryDirectory() as folder, ModelServer(script) as server:
+        store = fill(home := Path(folder, "home"), messages)
+        env = os.environ | {"STRETTO_HOME": str(home), "OPENAI_BASE_URL": f"{server.url}/v1", "OPENAI_API_KEY": "none"}
+        command = [Path(sys.executable).with_name("stretto"), "chat", "--id", "talk", "--model", "openai:gpt-5.5"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(command, cwd=folder, env=env, text=True, bufsize=1, **pipes) as chat:
+            chat.stdin.write("Start\n")
+            until(lambda: sum("progress" in child.facts for child in store.children("talk")) == ACTIONS)
+            times, sizes, words = [], [], random.Random(2)
+            for _ in range(TURNS):
+                time.sleep(words.uniform(0.1, 0.3))
+                began = time.time()
+                chat.stdin.write(" ".join(words.choices(WORDS, k=20)) + "\n")
+                chat.stdout.readline()
+                times.append((server.requests[-1]["time"] - began) * 1000)
+                sizes.append(len(json.dumps(server.requests[-1]["body"])))
+            calls = len(server.requests)
+            time.sleep(IDLE_SECONDS)
+            idle = len(server.requests) - calls
+            chat.terminate()
+    median, slow, size = statistics.median(times), statistics.quantiles(times, n=20)[-1], statistics.median(sizes)
+    print(f"{messages:,} messages: {median:.1f} ms, 95% within {slow:.1f}; {size:,.0f} bytes; {idle} calls while idle")
+    return median, size
+
+
+if __name__ == "__main__":
+    few, many = measure(1000), measure(100_000)
+    print(f"Ratios: time {many[0] / few[0]:.2f}, size {many[1] / few[1]:.2f}")

@@ -1,0 +1,144 @@
+"""Turning a stretch of messages into contacts, facts and commitments.
+
+The writes and the cursor's advance are one transaction, so a pass that is killed has done nothing, and is done again.
+"""
+
+import asyncio
+import json
+from functools import partial
+
+from stretto.agents.agent import Outcome
+from stretto.agents.hosted import Caller
+from stretto.assistant.snapshot import bounded, brief, image_file
+from stretto.core.errors import Invalid, StrettoError
+from stretto.core.events import Json
+from stretto.core.outcomes import Halt
+from stretto.core.shapes import parse
+from stretto.core.text import count, one_line
+from stretto.flows.seats import Seats
+from stretto.memory import managers, people, transcripts
+from stretto.memory.tables import Tables
+from stretto.models.messages import Message, Prompt
+from stretto.runtime.run import Attempt
+from stretto.workspace.place import Place
+
+READER = "consolidation"
+MAX_ENTRIES, MAX_TEXT = 500, 120_000  # in one pass
+MAX_IMAGES = 5
+KNOWN = 30  # of the latest rows of each table, and of those that are most like the messages
+KEPT = {"contacts": "name", "facts": "fact", "commitments": "what", "images": "caption"}  # with what tells rows apart
+
+
+def backlog(tables: Tables) -> list[Json]:
+    return tables.page(transcripts.NAME, MAX_ENTRIES, after=transcripts.cursor(tables, READER))
+
+
+def is_due(tables: Tables, every: int) -> bool:
+    if tables.state(transcripts.NAME)["last"] - transcripts.cursor(tables, READER) < every:
+        return False
+    entries = backlog(tables)
+    return len(entries) == MAX_ENTRIES or sum(each["role"] in transcripts.SPOKEN for each in entries) >= every
+
+
+async def consolidate(seats: Seats, place: Place, tables: Tables) -> None:
+    """It takes no steps, so that what it reads is not copied into a journal."""
+    run = seats.run
+    await run.unpaused()
+    cursor = transcripts.cursor(tables, READER)
+    if cursor != run.store.get(run.id).facts["from"] or not (entries := bounded(backlog(tables), MAX_TEXT)):
+        return  # its transaction was committed before a crash
+    images = [row for row in tables.page("images", 100, last=True) if not row["caption"]][:MAX_IMAGES]
+    said = [each for each in entries if each["role"] != "alert"]
+    lines = [
+        f"[{each['id']}] {each['at']} {each['sender'] or each['role']}: {json.dumps(each['text'], ensure_ascii=False)}"
+        for each in said
+    ]
+    context = {
+        "known": await asyncio.to_thread(_known, tables, said),
+        "messages": lines,
+        "images": [row["id"] for row in images],
+    }
+    shown, problems = tuple(image_file(tables, row, place.scratch) for row in images), list[str]()
+
+    async def ask(caller: Caller) -> Outcome:
+        async def answer() -> str:
+            return (
+                await caller.ask(Prompt("", [Message("user", caller.turn.prompt, shown)]), private=True)
+            ).message.text
+
+        return await caller.outcome(answer())
+
+    for last_try in (False, True):
+        prompt = seats.render("consolidate", **context, problems=problems)
+        if (outcome := await seats.take(place, Attempt([]), "worker", prompt, actor=ask)).failure:
+            raise seats.failed("worker", outcome)
+        try:
+            write = partial(_write, tables, _read(outcome.answer), cursor, entries, last_try)
+            text = await run.commit(write)
+        except Invalid as error:
+            problems = str(error).splitlines()
+        else:
+            run.emit("note", text=text, facts={"answer": text})
+            return
+    raise Halt("agent_failed", "The model's answer could not be read.", "The messages are kept for the next pass.")
+
+
+def _known(tables: Tables, entries: list[Json]) -> list[str]:
+    rows = [
+        (table, row) for table in ("contacts", "facts", "commitments") for row in tables.page(table, KNOWN, last=True)
+    ]
+    for entry in (each for each in entries if each["role"] in ("user", "other")):
+        for manager in ("contacts", "knowledge"):
+            found = tables.search(manager, f"{entry['sender'] or ''} {entry['text']}", 3)[0]
+            rows[:0] = [(row["table"], row) for row in found]
+    return list(dict.fromkeys(brief(table, row) for table, row in rows))
+
+
+def _read(answer: str) -> dict[str, list[Json]]:
+    try:
+        value = json.JSONDecoder(strict=False).raw_decode(answer, max(answer.find("{"), 0))[0]
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"It is not JSON: {error}.") from None
+    read = parse(dict[str, list[Json] | None], value, "answer")
+    return {table: read.get(table) or [] for table in KEPT}
+
+
+def _write(tables: Tables, answer: dict[str, list[Json]], cursor: int, entries: list[Json], lenient: bool) -> str:
+    """One bad item refuses them all, unless it is `lenient`, when that one alone is left out."""
+    if not transcripts.advance(tables, READER, cursor, entries[-1]["id"]):
+        return "Another pass came first."
+    ids, problems, kept = {each["id"] for each in entries if tables.row(transcripts.NAME, each["id"])}, [], 0
+    for table, items in answer.items():
+        for item in items:
+            try:
+                kept += _keep(tables, table, item, ids)
+            except StrettoError as error:
+                problems.append(f"{table}, {one_line(json.dumps(item), 150)}: {error}")
+    if problems and not lenient:
+        raise Invalid("\n".join(problems))
+    left_out = f", and left out {len(problems)} that could not be used" * bool(problems)
+    return f"Kept {count(kept, 'thing')} from {count(len(entries), 'message')}{left_out}."
+
+
+def _keep(tables: Tables, table: str, item: Json, ids: set[int]) -> bool:
+    """False if it was known."""
+    sources, id = parse(list[int], item.get("sources") or [], "sources"), parse(int | None, item.get("id"), "id")  # type: ignore[arg-type]
+    if table != "images" and not (sources and ids.issuperset(sources)):
+        raise Invalid("`sources` must be ids of these messages.")
+    values = {name: value for name, value in item.items() if name not in ("id", "sources") and value not in (None, "")}
+
+    def same(row: Json) -> bool:
+        names = [name for name in (KEPT[table], "subject", "who") if name in row]
+        return all(
+            str(row[name] or "").casefold().split() == str(values.get(name, "")).casefold().split() for name in names
+        )
+
+    if not (
+        old := tables.get(table, id) if id or table == "images" else next(filter(same, list(tables.rows(table))), None)
+    ):
+        managers.add(tables, table, values, sources)
+        return True
+    if table == "contacts":
+        values["addresses"] = people.joined(old["addresses"], parse(Json, values.get("addresses", {}), "addresses"))
+        sources = sorted({*old["sources"], *sources})[-100:]
+    return managers.change(tables, table, old["id"], values, sources) != old

@@ -1,0 +1,262 @@
+"""The conversation loop: wait for something to happen, look at how things stand, and make one model call.
+
+Its state is in the transcripts and not in its journal, so it replays nothing. What a turn says, starts and steers is
+one transaction with the advance of its cursor: a turn that is cut short has consumed nothing and done nothing.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+from stretto.actor.children import UNENDED, Children
+from stretto.agents.agent import Outcome
+from stretto.agents.hosted import Caller, endpoint_of
+from stretto.assistant import consolidation, snapshot
+from stretto.assistant.actions import SCOPE, Actions, Move, Tools
+from stretto.assistant.scheduler import Scheduler
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.flows import acting
+from stretto.flows.seats import Planner, Seats
+from stretto.flows.spec import Spec
+from stretto.memory import transcripts
+from stretto.memory.vault import Vault
+from stretto.models.messages import Call, Message, Prompt
+from stretto.runtime.driver import Flow
+from stretto.runtime.run import Attempt, Run
+from stretto.runtime.tasks import alongside
+from stretto.runtime.view import IDLE
+from stretto.store.redaction import Masker
+from stretto.store.store import RunRow
+from stretto.workspace.place import Place
+
+MAX_CALLS = 20  # in one turn
+MAX_UNATTENDED = 25  # turns in a row that may start or steer work with no word from the user
+MAX_REFUSALS = 3  # turns in a row that a refused call may cause
+WATCH_SECONDS = 0.05
+Review = Callable[[str], Awaitable[None]]  # of an action, for skills
+
+
+async def chat(run: Run, spec: Spec, planner: Planner, scheduler: Scheduler, review: Review) -> None:
+    async with (
+        Seats.open(run, spec, None, planner) as seats,
+        acting.open_folder(seats, run.store.home.workspace) as place,
+    ):
+        conversation = _Conversation(seats, place, planner, scheduler, review)
+        at_rest = False
+        try:
+            async with alongside(scheduler.keep_going()), alongside(conversation.keep_watching()):
+                await conversation.converse()
+            at_rest = True
+        except asyncio.CancelledError:  # with nothing under way, leaving is no interruption
+            if not (at_rest := conversation.settled() and not run.store.control(run.id)):
+                raise
+        finally:
+            await conversation.close(at_rest)
+
+
+class _Conversation:
+    def __init__(self, seats: Seats, place: Place, planner: Planner, scheduler: Scheduler, review: Review) -> None:
+        assert seats.spec.assisting
+        self._seats, self._place, self._run, self._settings = seats, place, seats.run, seats.spec.assisting
+        self._scheduler, self._review, self._tables = scheduler, review, acting.tables_for(seats)
+        self._vault = Vault(self._tables)
+        self._children = Children(self._run, SCOPE, self._flow_of, seats.spec.acting.max_depth + 1)
+        self._actions = Actions(self._children, self._tables, planner)
+        self._tools = Tools(self._actions).described()
+        self._reviews: set[asyncio.Future[None]] = set()
+        self._passed = transcripts.cursor(self._tables, snapshot.READER)  # no entry up to here calls for a turn
+        self._consolidate_from = 0  # after a pass that failed, the entry from which another is tried
+        self._unattended = self._refusals = 0
+        self._failure: Outcome | None = None
+        self._turning = False
+
+    async def converse(self) -> None:
+        run = self._run
+        await run.unpaused()
+        await self._children.recover()
+        async with alongside(self._warm_up()):
+            while True:
+                with run.clock.held():
+                    await run.link.until(lambda: self._wanted() or self._finished(), also_every=1.0)
+                if self._wanted():
+                    await self._turn()
+                elif self._failure:
+                    raise self._seats.failed("worker", self._failure)
+                else:
+                    await self._scheduler.tick()
+                    return
+
+    async def close(self, for_good: bool) -> None:
+        for review in self._reviews:
+            review.cancel()
+        await asyncio.gather(*self._reviews, return_exceptions=True)
+        await self._children.close(for_good)
+
+    def settled(self) -> bool:
+        """Whether nothing is under way, and nothing is left to answer."""
+        if self._turning or self._wanted() or self._reviews or self._to_consolidate():
+            return False
+        return not (any(child.status in UNENDED for child in self._children.all()) or self._actions.unreported())
+
+    async def _warm_up(self) -> None:
+        """So that the first message does not wait for imports."""
+        await self._seats.commons.chats.to(endpoint_of(self._seats.spec.seats["worker"].agents[0]))
+        for manager in ("contacts", "knowledge"):
+            await asyncio.to_thread(self._tables.search, manager, "warm", 1)
+
+    def _wanted(self) -> bool:
+        while entries := self._tables.page(transcripts.NAME, 100, after=self._passed):
+            if any(entry["role"] in transcripts.WAKING for entry in entries):
+                return True
+            self._passed = entries[-1]["id"]
+        return False
+
+    def _finished(self) -> bool:
+        """An approval says that there will be no more input."""
+        asked = any(each.state == "queued" for each in self._run.store.inbox.of(self._run.id, "approval"))
+        return asked and self.settled()
+
+    # A turn
+
+    async def _turn(self) -> None:
+        run, seats, taken = self._run, self._seats, list[tuple[snapshot.Snapshot, Message, bool]]()
+        self._turning, last = True, self._tables.state(transcripts.NAME)["last"]
+        run.emit("turning", facts={"waiting": None, "phase": "thinking"})
+
+        async def think(caller: Caller) -> str:
+            seen = await asyncio.to_thread(
+                snapshot.take, self._tables, run.id, self._settings.user, self._place.scratch
+            )
+            roles = {entry["role"] for entry in seen.new}
+            may_act = "user" in roles or (
+                "news" in roles and "other" not in roles and self._unattended < MAX_UNATTENDED
+            )
+            text = run.masker.text(seats.render("snapshot", **seen.variables, may_act=may_act))
+            if self._settings.debug:
+                run.emit("debug", text=text)
+            tools = [tool for tool in self._tools if may_act or tool["name"] == "wait"]
+            prompt = Prompt(seats.prompt("worker", "assistant"), [Message("user", text, seen.images)], tools)
+            taken.append((seen, (await caller.ask(prompt, private=True)).message, may_act))
+            return ""
+
+        await run.unpaused()
+        outcome = await seats.take(self._place, Attempt([]), "worker", "", actor=lambda each: each.outcome(think(each)))
+        if outcome.failure:  # the messages stay, for the turn that the next one brings
+            self._failure, self._passed = outcome, last
+            text = f"{seats.failed('worker', outcome).message} Your messages are kept; send another to try again."
+            await run.commit(partial(transcripts.log, self._tables, "alert", text))
+        else:
+            self._failure = None
+            await self._carry_out(*taken[-1])
+        self._turning = False
+        run.emit("turned", facts={"phase": None})
+
+    async def _carry_out(self, seen: snapshot.Snapshot, reply: Message, may_act: bool) -> None:
+        tables, tools, moves = self._tables, Tools(self._actions), list[tuple[Call, Move]]()
+        for call in {call[1:]: call for call in reply.calls[:MAX_CALLS]}.values():
+            try:
+                if not may_act and call.tool != "wait":
+                    raise StrettoError("Only the user can have work started or steered.")
+                moves.append((call, await tools.take(call)))
+            except StrettoError as error:
+                moves.append((call, partial(_refuse, error)))
+        from_user = any(entry["role"] == "user" for entry in seen.new)
+        self._unattended = 0 if from_user else self._unattended + bool(tools.drafts or len(moves) > 1)
+        refusals = 0 if from_user else self._refusals
+
+        def commit() -> bool:
+            refused = False
+            if transcripts.advance(tables, snapshot.READER, seen.cursor, seen.last):
+                tables.set_state("wake", {"last": 0})
+                if reply.text.strip() and (entry := transcripts.log(tables, "assistant", reply.text.strip())):
+                    self._run.append("replied", None, {"message": entry["id"]})
+                for call, move in moves:
+                    try:
+                        if note := move():
+                            transcripts.log(tables, "note", note)
+                    except StrettoError as error:
+                        refused, again = True, may_act and refusals < MAX_REFUSALS
+                        transcripts.log(
+                            tables, "news" if again else "note", f"Your `{call.tool[:40]}` was refused. {error}"
+                        )
+            return refused
+
+        self._refusals = refusals + 1 if await self._run.commit(commit) else 0
+        self._passed = max(self._passed, transcripts.cursor(tables, snapshot.READER))
+        await self._children.recover()
+
+    # Between turns
+
+    async def keep_watching(self) -> None:
+        """Turns all that happens into entries of the transcript."""
+        run, tables = self._run, self._tables
+        await run.replayed.wait()
+        idle: object = None
+        while True:
+            if problem := await asyncio.to_thread(self._vault.conceal):
+                await run.commit(partial(transcripts.log, tables, "alert", problem))
+            for sent in run.store.inbox.of(run.id, "message"):
+                if sent.state == "queued":
+                    await run.commit(partial(self._take_in, sent.id, sent.text))
+            for key, row, text in self._actions.unreported():
+                if await run.commit(partial(self._actions.report, key, text)) and (row.kind, row.status) == (
+                    "act",
+                    "done",
+                ):
+                    self._reviews.add(review := asyncio.ensure_future(self._review(row.id)))
+                    review.add_done_callback(self._reviews.discard)
+            if 0 < (wake := tables.state("wake")["last"]) <= time.time():
+                await run.commit(
+                    partial(transcripts.log, tables, "news", "The time that you waited for has come.", f"wake {wake}")
+                )
+                await run.commit(partial(tables.set_state, "wake", {"last": 0}))
+            if self._to_consolidate():
+                await self._consolidate()
+            if idle != (idle := self._passed if self.settled() else None) and idle is not None:
+                run.emit("idle", facts={"waiting": IDLE, "settled": idle})
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1.0):
+                    await run.link.changed()
+            await asyncio.sleep(WATCH_SECONDS)
+
+    def _take_in(self, id: int, text: str) -> None:
+        transcripts.receive(self._tables, text)
+        self._run.store.inbox.hand_on(id)
+
+    def _to_consolidate(self) -> bool:
+        if self._tables.state(transcripts.NAME)["last"] < self._consolidate_from:
+            return False
+        if not consolidation.is_due(self._tables, self._settings.consolidate_every):
+            return False
+        return not any(each.kind == "consolidate" and each.status in UNENDED for each in self._children.all())
+
+    async def _consolidate(self) -> None:
+        tables, children = self._tables, self._children
+        facts: Json = {"from": transcripts.cursor(tables, consolidation.READER)}
+        tried = [each for each in children.all() if each.kind == "consolidate" and each.facts["from"] == facts["from"]]
+        last = tables.state(transcripts.NAME)["last"]
+        if tried and last < (retry := tried[-1].facts["until"] + self._settings.consolidate_every):
+            self._consolidate_from = retry
+            text = f"Consolidation is put off, and nothing is lost. {tried[-1].facts.get('message')}"
+            await self._run.commit(partial(transcripts.log, tables, "alert", text, f"{tried[-1].id} ended"))
+            return
+        with suppress(StrettoError):  # as when too many are at work
+            plan = children.alike("consolidate", "Consolidate memory", facts | {"until": last})
+            await self._run.commit(partial(children.create, await children.draft("consolidate", plan, f"{SCOPE}/")))
+            await children.recover()
+
+    def _flow_of(self, child: RunRow) -> tuple[Flow, Masker]:
+        async def consolidate(run: Run) -> None:
+            async with Seats.open(run, self._seats.spec, self._seats) as seats:
+                await consolidation.consolidate(seats, self._place.lent_to(seats.launcher), acting.tables_for(seats))
+
+        if child.kind == "consolidate":
+            return consolidate, self._run.masker
+        return acting.flow_of(self._seats, self._place, "worker", True, child)
+
+
+def _refuse(error: StrettoError) -> str:
+    raise error

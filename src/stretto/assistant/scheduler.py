@@ -1,0 +1,129 @@
+"""Starting scheduled tasks. Any number of processes may do so at once.
+
+An occurrence is a run, created in the transaction that moves its task on, and so it starts once. Each is then left
+to a process of its own; one that has none, after a crash, is given another.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Protocol
+
+from stretto.assistant.actions import ending
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.core.outcomes import LIVE
+from stretto.memory import schedule, transcripts
+from stretto.memory.documents import as_data
+from stretto.memory.schedule import LATE, advanced, seconds
+from stretto.memory.tables import Tables
+from stretto.records.library import Library
+from stretto.runtime.link import Link
+from stretto.runtime.view import status_of
+from stretto.store.store import NewRun
+
+TABLE = "schedule"
+WATCH_SECONDS = 0.5  # while a task runs
+LOOK_SECONDS = 30  # since a timer stands still while a laptop sleeps
+
+
+class Starter(Protocol):
+    async def plan(self, task: Json, id: str, context: str) -> NewRun: ...
+
+    async def launch(self, run_id: str) -> None: ...
+
+
+class Scheduler:
+    def __init__(self, link: Link, tables: Tables, starter: Starter) -> None:
+        self._link, self._tables, self._store, self._starter = link, tables, link.store, starter
+
+    async def keep_going(self) -> None:
+        while True:
+            writes, pause = self._tables.state(TABLE)["writes"], 5.0
+            with suppress(StrettoError, OSError):  # such as a full disk, which every command reports
+                pause = await self.tick()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await self._link.until(lambda writes=writes: self._tables.state(TABLE)["writes"] != writes)  # type: ignore[misc]
+
+    async def tick(self) -> float:
+        """Do what is due, and return how long nothing else will be."""
+        pause: float = LOOK_SECONDS
+        for task in schedule.open_tasks(self._tables):
+            wait = seconds(task["due"]) - time.time() if task["due"] else 0
+            if task["status"] == "active":
+                await self._follow(task)
+                pause = min(pause, WATCH_SECONDS)
+            elif wait > 0:
+                pause = min(pause, wait)
+            elif task["status"] == "scheduled" or task["fired"]:
+                await self._start(task, late=-wait)
+        return pause
+
+    async def _start(self, task: Json, late: float) -> None:
+        now, moved = time.time(), {"due": None, "fired": task["fired"][1:]}
+        moved |= advanced(task, now)
+        recent = advanced(task, now - LATE)["due"] != moved["due"]  # a later occurrence is only just due
+        if task["missed"] == "skip" and late > LATE and not (recent or task["fired"]):
+            await self._swap(task, partial(self._finish, task | moved, "missed", ""))
+            return
+        if task["function"] and not Library(self._store).find(task["function"]):
+            moved["function"] = None  # its request, if it has one, is done by the actor instead
+        message = self._tables.row(transcripts.NAME, task["fired"][0]) if task["fired"] else None
+        context = as_data(f"{message['sender']}, whose message started this task", message["text"]) if message else ""
+        moved |= {"runs": task["runs"] + 1, "run": f"task-{task['id']}-{task['runs'] + 1}"}
+        try:
+            if not any((task | moved)[name] for name in ("function", "request", "goal")):
+                moved |= {"due": None, "sender": None}
+                raise StrettoError(f"Its function, {task['function']}, has been removed.")
+            new = await self._starter.plan(task | moved, str(moved["run"]), context)
+        except StrettoError as error:
+            await self._swap(
+                task, partial(self._finish, task | moved | {"run": None}, "failed", f"It could not start. {error}")
+            )
+            return
+
+        def begin() -> None:
+            if self._store.create(new._replace(facts=new.facts | {"scheduled": task["id"]})):
+                self._tables.touch(TABLE, task | moved | {"status": "active"})
+            else:  # some other run has that id
+                self._tables.touch(TABLE, task | {"runs": moved["runs"]})
+
+        await self._swap(task, begin)
+
+    async def _follow(self, task: Json) -> None:
+        if not (row := self._store.find(task["run"])):
+            await self._swap(task, partial(self._finish, task, "failed", "Its run is not in the store."))
+        elif (status := status_of(self._store, row)) == "interrupted":
+            try:
+                await self._starter.launch(row.id)
+            except StrettoError as error:
+                await self._swap(
+                    task, partial(self._finish, task, "failed", f"Its run {row.id} could not go on. {error}")
+                )
+        elif status not in LIVE:
+            await self._swap(task, partial(self._finish, task, status, ending(row.id, row)))
+
+    def _finish(self, task: Json, outcome: str, text: str) -> None:
+        """Only work that is done lets the tasks behind it start."""
+        tables = self._tables
+        ended = {"done": "done", "stopped": "cancelled", "missed": "missed"}.get(outcome, "failed")
+        status = "listening" if task["sender"] else "scheduled" if task["due"] else ended
+        tables.touch(TABLE, task | {"status": status, "outcome": outcome})
+        if outcome == "done" or status in ("cancelled", "missed"):
+            schedule.close_up(tables, task | {"due": None})
+        quiet = outcome == "missed" or (outcome == "done" and task["function"])  # so that it costs no model call
+        text = f"Task {task['id']} ({task['title']}): {text or 'It was missed, and is skipped.'}"
+        transcripts.log(tables, "note" if quiet else "news", text)
+
+    async def _swap(self, task: Json, change: Callable[[], None]) -> None:
+        """Unless the task has changed since it was read."""
+
+        @self._store.transaction()
+        def write() -> None:
+            if self._tables.row(TABLE, task["id"]) == task:
+                change()
+
+        await self._link.write(write)

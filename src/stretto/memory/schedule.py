@@ -1,0 +1,214 @@
+"""Tasks for later: at a time, again and again, after another, or on a message. This is their table and their rules."""
+
+import time
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice
+from typing import Literal
+
+from stretto.core.errors import Invalid, NotFound, StateConflict
+from stretto.core.events import Json
+from stretto.core.text import one_line
+from stretto.memory import people
+from stretto.memory.schema import Schema
+from stretto.memory.tables import Tables
+from stretto.memory.times import occurrences, parse_moment, parse_rule, zone_of
+from stretto.records.library import Library
+
+OPEN = ("scheduled", "queued", "listening", "active")
+LATE = 300  # seconds after which an occurrence counts as missed
+MAX_OPEN = 1000
+MAX_FIRED = 100  # messages that wait for one task
+_COLUMNS: Json = {
+    **dict.fromkeys(("title", "status", "due", "timezone", "repeat"), "text"),
+    **{"left": "integer", "missed": "text", "after": "integer", "sender": "text", "channel": "text"},
+    **{
+        "request": "text",
+        "function": "text",
+        "arguments": "object",
+        "goal": "text",
+        "checks": "list",
+        "project": "text",
+    },
+    **{"run": "text", "runs": "integer", "outcome": "text", "anchor": "text", "fired": "list"},
+}
+SCHEDULE = Schema(
+    "schedule",
+    "schedule",
+    _COLUMNS,
+    "Tasks for later.",
+    searched=("title", "request", "goal"),
+    fixed=tuple(name for name in _COLUMNS if name not in ("title", "request", "goal", "arguments")),
+)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What to do: a `request` for the actor, a stored `function`, or the `goal` of a verified loop. And when."""
+
+    request: str | None = None
+    function: str | None = None
+    arguments: Json = field(default_factory=dict)
+    goal: str | None = None
+    checks: tuple[str, ...] = ()
+    project: str | None = None
+    at: str | None = None
+    repeat: str | None = None
+    timezone: str | None = None
+    after: int | None = None
+    sender: str | None = None
+    channel: str | None = None
+    missed: Literal["once", "skip"] = "once"
+    title: str | None = None
+
+
+def add(tables: Tables, wanted: Wanted) -> Json:
+    if bool(wanted.goal) == bool(wanted.request or wanted.function):
+        raise Invalid("Say what the task does: a request or a function, or else the goal of a verified loop.")
+    if sum(map(bool, (wanted.at or wanted.repeat, wanted.after, wanted.sender))) != 1:
+        raise Invalid(
+            "Say when it starts, in one way: at a time or repeating, after another task, or on a sender's message."
+        )
+    row: Json = {name: value for name, value in vars(wanted).items() if name != "at"}
+    if wanted.function:
+        if (skill := Library(tables.store).get(wanted.function).skill).kind != "function":
+            raise Invalid(f"{skill.name} is guidance, not a function.")
+        row["function"] = skill.name
+        if bad := [name for name in wanted.arguments if not name.isidentifier()]:
+            raise Invalid(f"{bad[0][:60]!r} cannot name an argument.")
+    row |= {
+        "title": one_line(wanted.title or wanted.request or wanted.goal or row["function"], 100),
+        "runs": 0,
+        "fired": [],
+    }
+    row |= {"checks": list(wanted.checks), "channel": wanted.channel and wanted.channel.strip().lower()}
+    with tables.store.transaction():
+        if len(open_tasks(tables)) >= MAX_OPEN:
+            raise StateConflict(f"There are {MAX_OPEN:,} open tasks already; cancel some.")
+        if wanted.after:
+            if (ahead := tables.get("schedule", wanted.after))["status"] not in OPEN:
+                raise StateConflict(f"Task {ahead['id']} is {ahead['status']}, so nothing can wait for it.")
+            row["status"] = "queued"
+        elif wanted.sender:
+            row |= {"status": "listening", "sender": _sender(tables, wanted.sender)}
+        else:
+            row |= _timing(wanted)
+        return tables.add("schedule", row)
+
+
+def open_tasks(tables: Tables) -> list[Json]:
+    return [task for task in tables.rows("schedule") if task["status"] in OPEN]
+
+
+def cancel(tables: Tables, id: int) -> Json:
+    """A run that is under way is stopped. Those that waited for it wait for what it waited for, or else start."""
+    with tables.store.transaction():
+        if (task := tables.get("schedule", id))["status"] in ("done", "cancelled"):
+            raise StateConflict(f"Task {id} is {task['status']} already.")
+        _stop(tables, task)
+        close_up(tables, task)
+        return tables.change("schedule", id, {"status": "cancelled", "due": None, "fired": []})
+
+
+def defer(tables: Tables, id: int, until: str) -> Json:
+    """Its next start, and no other, moves. A run that is under way is stopped, and those behind it go on waiting."""
+    with tables.store.transaction():
+        if (task := tables.get("schedule", id))["status"] in ("done", "cancelled"):
+            raise StateConflict(f"Task {id} is {task['status']}; add a new one.")
+        moment = _ahead(until, task["timezone"])
+        _stop(tables, task)
+        status = "queued" if task["status"] == "queued" else "listening" if task["sender"] else "scheduled"
+        return tables.change("schedule", id, {"status": status, "due": moment.isoformat()})
+
+
+def close_up(tables: Tables, gone: Json) -> None:
+    """Mend the queue where a task has left it."""
+    for task in open_tasks(tables):
+        if task["status"] == "queued" and task["after"] == gone["id"]:
+            if gone["status"] == "queued":
+                tables.touch("schedule", task | {"after": gone["after"]})
+            else:
+                due = max(filter(None, (task["due"], gone["due"], _now().isoformat())), key=seconds)
+                tables.touch("schedule", task | {"status": "scheduled", "due": due})
+
+
+def erase_with(tables: Tables, task: Json) -> None:
+    if task["status"] != "done":
+        _stop(tables, task)
+        close_up(tables, task)
+
+
+def fire(tables: Tables, message: Json) -> None:
+    """In the transaction that keeps the message."""
+    listeners = [
+        task for task in open_tasks(tables) if task["sender"] and task["channel"] in (None, message["channel"])
+    ]
+    owner = listeners and people.owner_of(tables, message["sender"])
+    own = {message["sender"], *(address for each in (owner["addresses"] if owner else {}).values() for address in each)}
+    for task in listeners:
+        if task["sender"] in own and len(task["fired"]) < MAX_FIRED:
+            tables.touch("schedule", task | {"fired": [*task["fired"], message["id"]]})
+
+
+def advanced(task: Json, now: float) -> Json:
+    """When it is next due, once every occurrence up to `now` is behind it. Missed ones count against a COUNT."""
+    if not task["repeat"] or not task["anchor"]:
+        return {"due": None}
+    start, left = datetime.fromisoformat(task["anchor"]).replace(tzinfo=zone_of(task["timezone"])), task["left"]
+    for passed, moment in enumerate(islice(occurrences(task["repeat"], start), left)):
+        if moment.timestamp() > now:
+            return _next(moment) | {"left": left and left - passed}
+    return {"due": None, "anchor": None, "left": left and 0}
+
+
+def seconds(due: str) -> float:
+    return datetime.fromisoformat(due).timestamp()
+
+
+def _timing(wanted: Wanted) -> Json:
+    zone = zone_of(wanted.timezone)
+    start = _ahead(wanted.at, zone.key) if wanted.at else datetime.now(zone).replace(microsecond=0)
+    if not wanted.repeat:
+        return {"status": "scheduled", "timezone": zone.key, "due": start.isoformat()}
+    if not wanted.at and "BYHOUR" in wanted.repeat.upper():  # on the hour, unless it says otherwise
+        start = start.replace(minute=0, second=0)
+    rule, count = parse_rule(wanted.repeat, start)
+    first = next((each for each in occurrences(rule, start) if each.timestamp() >= time.time() - 60), None)
+    if not first:
+        raise Invalid(f"{wanted.repeat[:80]!r} has no occurrence from now on.")
+    return {"status": "scheduled", "timezone": zone.key, "repeat": rule, "left": count} | _next(first)
+
+
+def _next(moment: datetime) -> Json:
+    """The `anchor` is by the clock on the wall, so that one change of the clocks does not shift all later times."""
+    due = datetime.fromtimestamp(moment.timestamp(), moment.tzinfo)
+    return {"due": due.isoformat(), "anchor": moment.replace(tzinfo=None).isoformat()}
+
+
+def _ahead(text: str, zone: str | None) -> datetime:
+    moment = parse_moment(text, zone_of(zone), now := time.time()).replace(microsecond=0)
+    if moment.timestamp() < now - 60:
+        raise Invalid(f"{moment:%Y-%m-%d %H:%M %Z} has passed; give a time that is to come.")
+    return moment
+
+
+def _now() -> datetime:
+    return datetime.now().astimezone().replace(microsecond=0)
+
+
+def _sender(tables: Tables, who: str) -> str:
+    """A contact stands for all of its addresses."""
+    try:
+        contact = people.find(tables, who)
+    except NotFound:
+        if who.replace(" ", "").isalpha():
+            raise Invalid(f"There is no contact {who[:60]!r}; add one, or give an address.") from None
+        return people.plain_address(who)
+    if not (addresses := [address for each in contact["addresses"].values() for address in each]):
+        raise Invalid(f"{contact['name']} has no address; add one.")
+    return str(addresses[0])
+
+
+def _stop(tables: Tables, task: Json) -> None:
+    if task["status"] == "active" and (run := tables.store.find(task["run"])) and run.status != "done":
+        tables.store.set_control(run.id, "stop")

@@ -1,0 +1,77 @@
+"""A table's declaration, and the types of its columns."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from stretto.core.errors import Invalid
+from stretto.core.events import Json
+from stretto.core.shapes import bounded, parse
+from stretto.core.text import nearest
+
+Type = Literal["text", "integer", "number", "boolean", "date", "list", "object"]
+META = ("id", "version", "origin", "sources", "updated")  # every row has these
+MAX_COLUMNS = 500
+_SHAPES: dict[str, Any] = {"integer": int, "number": float, "boolean": bool, "list": list, "object": dict}
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    manager: str
+    columns: dict[str, Type]
+    about: str = ""
+    searched: tuple[str, ...] | None = None  # the columns that it is found by; None for all
+    required: tuple[str, ...] = ()
+    fixed: tuple[str, ...] = ()  # the columns that only Stretto sets
+
+    def typed(self, values: Mapping[str, object]) -> Json:
+        """Names in any letter case, and values as they are commonly written."""
+        row = {}
+        for given, value in values.items():
+            if (name := column_name(given)) not in self.columns:
+                guess = nearest(name, self.columns)
+                advice = f"did you mean {guess!r}?" if guess else f"it has {', '.join(self.columns)}."
+                raise Invalid(f"The table {self.name} has no column {given[:60]!r}; {advice}")
+            row[name] = convert(value, self.columns[name], name)
+        bounded(row)
+        return row
+
+    def text_of(self, row: Json) -> str:
+        columns = self.columns if self.searched is None else self.searched
+        parts = (f"{f'{name}: ' * (self.searched is None)}{row[name]}" for name in columns if row.get(name))
+        return "\n".join(parts)
+
+
+def convert(value: Any, kind: Type, name: str) -> Any:
+    if value is None or (value == "" and kind != "text"):
+        return None
+    if kind == "text" and isinstance(value, str | int | float):
+        return str(value)
+    if kind == "date":
+        from stretto.memory.times import parse_date
+
+        return parse_date(str(value))
+    if isinstance(value := parse(_SHAPES.get(kind, str), value, name), float) and not math.isfinite(value):
+        return None
+    return value
+
+
+def column_name(text: str) -> str:
+    """Fit for SQL without quotes, unless it is a keyword."""
+    name = re.sub(r"\W+", "_", text.strip().lower()).strip("_")[:60]
+    return f"_{name}" if name[:1].isdigit() else name
+
+
+def columns_of(given: Mapping[str, str]) -> dict[str, Type]:
+    columns: Json = {column_name(name): kind.strip().lower() for name, kind in given.items()}
+    if not 0 < len(columns) == len(given) <= MAX_COLUMNS:
+        raise Invalid(f"A table has 1 to {MAX_COLUMNS} columns, with different names.")
+    for name, kind in columns.items():
+        if not name or name in META:
+            raise Invalid(f"{name!r} cannot name a column; every row has {', '.join(META)} already.")
+        if kind not in get_args(Type):
+            raise Invalid(f"{kind[:40]!r} is not a column's type; use one of {', '.join(get_args(Type))}.")
+    return columns

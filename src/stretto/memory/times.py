@@ -1,0 +1,130 @@
+"""Dates and recurrences as people write them. Whatever could mean two things is refused."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo, available_timezones
+
+from dateutil import parser, rrule
+
+from stretto.core.errors import Invalid
+from stretto.core.text import nearest, parse_duration
+
+_ALIASES = {"hourly": "HOURLY", "daily": "DAILY", "weekly": "WEEKLY", "monthly": "MONTHLY", "yearly": "YEARLY"}
+_ALIASES["weekdays"] = "WEEKLY;BYDAY=MO,TU,WE,TH,FR"
+_EXAMPLE = "write it like daily, weekdays or FREQ=WEEKLY;BYDAY=MO,TH"
+_CYCLE = 400  # years, after which the calendar repeats
+
+
+def zone_of(name: str | None) -> ZoneInfo:
+    if not name:
+        from tzlocal import get_localzone_name
+
+        try:
+            return ZoneInfo(get_localzone_name() or "UTC")
+        except (LookupError, ValueError):
+            raise Invalid("This machine's time zone has no name; give one, such as Europe/Berlin.") from None
+    known = {each.lower(): each for each in available_timezones()}
+    if (key := name.strip().lower().replace(" ", "_")) in known:
+        return ZoneInfo(known[key])
+    guess = next((each for each in known if each.endswith(f"/{key}")), None) or nearest(key, known)
+    raise Invalid(f"{name[:60]!r} is not a time zone; write it like {known[guess] if guess else 'Europe/Berlin'}.")
+
+
+def readings(text: str, default: datetime) -> set[datetime]:
+    """With the day first and with the month first. A date that starts with its year has one reading."""
+    orders = (False,) if re.match(r"\s*\d{4}", text) else (True,) if re.search(r"\d\.\d+\.\d", text) else (True, False)
+
+    def offset(name: str | None, seconds: int | None) -> int | None:
+        if name and seconds is None:
+            raise ValueError(name)  # such as CST, which is several zones
+        return seconds
+
+    try:
+        return {parser.parse(text[:200], default=default, dayfirst=order, tzinfos=offset) for order in orders}
+    except (ValueError, OverflowError):
+        return set()
+
+
+def parse_date(text: str) -> str:
+    """A whole date, with its time if it has one, in ISO form."""
+    found = readings(text, datetime(2000, 1, 1))
+    if not found or {each.date() for each in found} != {each.date() for each in readings(text, datetime(2004, 3, 2))}:
+        raise Invalid(f"{text[:60]!r} is not a whole date; write it like 2027-03-14.")
+    moment = _only(text, found)
+    return moment.isoformat() if re.search(r"\d:\d|\d ?[ap]m", text.lower()) else moment.date().isoformat()
+
+
+def parse_moment(text: str, zone: ZoneInfo, now: float) -> datetime:
+    """Also `now`, `in 2h`, `tomorrow 9:00` and `friday 17:00`. A bare time is the next such."""
+    words, local = text.strip().lower(), datetime.fromtimestamp(int(now), zone)
+    if words == "now" or words.startswith("in "):
+        try:
+            return datetime.fromtimestamp(now + (parse_duration(words[3:]) if words != "now" else 0), zone)
+        except (ValueError, OverflowError) as error:
+            raise Invalid(f"{error}.") from None
+    midnight = datetime.combine(local.date(), datetime.min.time())
+    day = re.search(r"\b(today|tomorrow)\b", words)
+    rest = re.sub(r"(?i)\b(today|tomorrow)\b", "", text).strip()
+    default = midnight + timedelta(days=bool(day and day[1] == "tomorrow"))
+    if not (found := readings(rest, default)) or re.fullmatch(r"(at )?\d{1,4}", rest):
+        raise Invalid(f"{text[:60]!r} is not a time; write it like 2027-03-14 09:00, tomorrow 9:00 or in 2h.")
+    if (moment := _only(text, found)).tzinfo:
+        return moment.astimezone(zone)
+    if not day and moment.replace(tzinfo=zone).timestamp() < now:
+        later = (each for days in (1, 7) for each in readings(rest, default + timedelta(days)))
+        moment = next((each for each in later if moment < each <= moment + timedelta(7)), moment)
+    first, second = (moment.replace(tzinfo=zone, fold=fold) for fold in (0, 1))
+    if first.utcoffset() != second.utcoffset():
+        cause = "comes twice" if first.timestamp() < second.timestamp() else "does not exist"
+        raise Invalid(
+            f"{moment:%Y-%m-%d %H:%M} {cause} in {zone.key}, as the clocks change; give another, or an offset."
+        )
+    return first
+
+
+def parse_rule(text: str, start: datetime) -> tuple[str, int | None]:
+    """An RRULE in its plain form, and apart from it its COUNT."""
+    rule = text.strip().upper().removeprefix("RRULE:").replace(" ", "").strip(";")
+    rule = f"FREQ={_ALIASES[rule.lower()]}" if rule.lower() in _ALIASES else rule
+    try:
+        parts = dict(part.split("=") for part in rule[:500].split(";"))
+        count = int(parts.pop("COUNT")) if "COUNT" in parts else None
+        if parts.get("FREQ") == "SECONDLY" or "," in parts.get("BYSECOND", ""):
+            raise ValueError("a task repeats at most once a minute")
+        if "FREQ" not in parts or min(int(parts.get("INTERVAL", 1)), 1 if count is None else count) < 1:
+            raise ValueError("it needs FREQ, and COUNT and INTERVAL must be at least 1")
+        if (until := parts.pop("UNTIL", None)) and not until.endswith("Z"):  # a bare date means all of that day
+            end = parser.parse(until, default=datetime.combine(date.min, datetime.max.time())).replace(
+                tzinfo=start.tzinfo
+            )
+            until = f"{end.astimezone(UTC):%Y%m%dT%H%M%SZ}"
+        rule = ";".join(f"{name}={value}" for name, value in parts.items())
+        # The search for a date that never comes ends only with the calendar, so it starts near that end.
+        near_the_end = start.replace(year=start.year + (9900 - start.year) // _CYCLE * _CYCLE, tzinfo=None)
+        by_day = re.sub(r"FREQ=(HOURLY|MINUTELY)", "FREQ=DAILY", rule)
+        if not next(iter(rrule.rrulestr(by_day, dtstart=near_the_end)), None):
+            raise ValueError("no date fits it")
+        rule += f";UNTIL={until}" * bool(until)
+        if not next(occurrences(rule, start), None):
+            raise ValueError("it ends before it begins")
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
+        cause = "it is not NAME=VALUE;..." if "dictionary update" in str(error) else error
+        raise Invalid(f"{text[:80]!r} is not a recurrence ({cause}); {_EXAMPLE}.") from None
+    return rule, count
+
+
+def occurrences(rule: str, start: datetime) -> Iterator[datetime]:
+    """By the clock on the wall. A time that the clocks skip comes after the change; one that they repeat, once."""
+    last = float("-inf")
+    for moment in rrule.rrulestr(rule, dtstart=start):
+        if moment.timestamp() > last:
+            last = moment.timestamp()
+            yield moment
+
+
+def _only(text: str, found: set[datetime]) -> datetime:
+    if len(found) > 1:
+        one, other = sorted(found)
+        raise Invalid(f"{text[:60]!r} could be {one:%B %-d} or {other:%B %-d}; write it like {one:%Y-%m-%d}.")
+    return next(iter(found))

@@ -1,0 +1,109 @@
+"""The verbs that every manager shares, as primitives."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, TypeVar
+
+from pydantic import Field
+
+from stretto.core.errors import Invalid
+from stretto.core.events import Json
+from stretto.core.primitives import primitive
+from stretto.memory import managers
+from stretto.memory.documents import as_data
+from stretto.memory.managers import Manager
+from stretto.memory.settings import Web
+from stretto.memory.tables import Tables
+from stretto.runtime.run import Run
+
+T = TypeVar("T")
+Limit = Annotated[int, Field(ge=1, le=100_000)]
+Few = Annotated[int, Field(ge=1, le=100)]
+Delegate = Callable[[Manager, bool, str, Json | None], Awaitable[Json]]  # starts a child actor, which may write or not
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What the kits work with."""
+
+    tables: Tables
+    run: Run
+    delegate: Delegate | None
+    web: Web
+    dotenv: Sequence[str]
+    projects: Mapping[str, str]  # in which a task may run a loop
+
+    async def write(self, change: Callable[[], T]) -> T:
+        return await self.run.commit(change)
+
+
+@dataclass(frozen=True)
+class General:
+    reach: Reach
+    manager: Manager
+
+    @primitive("search")
+    async def search(self, query: str, limit: Few = 10) -> list[Json]:
+        """Find rows by their words and meaning, among {}."""
+        rows, _ = await asyncio.to_thread(self.reach.tables.search, self.manager.name, query, limit)
+        return list(map(self._marked, rows))
+
+    @primitive("filter")
+    async def filter(self, where: str = "1", table: str | None = None, limit: Limit = 100) -> list[Json]:
+        """List the rows that meet an SQL condition, which may end in ORDER BY, among {}."""
+        return list(map(self._marked, await asyncio.to_thread(self.reach.tables.where, self._own(table), where, limit)))
+
+    @primitive("get")
+    async def get(self, id: int, table: str | None = None) -> Json:
+        """One row of {}."""
+        return self._marked(self.reach.tables.get(self._own(table), id))
+
+    @primitive("history")
+    async def history(self, id: int, table: str | None = None) -> list[Json]:
+        """Every version of a row of {}, with the run and the messages that each came from."""
+        return list(map(self._marked, self.reach.tables.history(self._own(table), id)))
+
+    @primitive("add", "effect")
+    async def add(self, values: Json, table: str | None = None, sources: tuple[int, ...] = ()) -> Json:
+        """Add a row to {}. `sources` are the ids of the messages that it comes from."""
+        return await self.reach.write(partial(managers.add, self.reach.tables, self._own(table), values, sources))
+
+    @primitive("change", "idempotent")
+    async def change(self, id: int, values: Json, table: str | None = None, sources: tuple[int, ...] = ()) -> Json:
+        """Correct some columns of a row of {}, as a new version."""
+        return await self.reach.write(
+            partial(managers.change, self.reach.tables, self._own(table), id, values, sources)
+        )
+
+    @primitive("delete", "effect")
+    async def delete(self, id: int, table: str | None = None) -> None:
+        """Delete a row of {} for good, with its versions."""
+        await self.reach.write(partial(managers.delete, self.reach.tables, self._own(table), [id]))
+        await asyncio.to_thread(self.reach.tables.store.database.scrub)
+
+    @primitive("ask", "idempotent")
+    async def ask(self, question: str, returns: Json | None = None) -> Json:
+        """Have a child actor answer a question in English about {}. It can only read. Returns its handle."""
+        assert self.reach.delegate
+        return await self.reach.delegate(self.manager, False, question, returns)
+
+    @primitive("update", "idempotent")
+    async def update(self, instruction: str, returns: Json | None = None) -> Json:
+        """Have a child actor make a change that is given in English to {}. Returns its handle."""
+        assert self.reach.delegate
+        return await self.reach.delegate(self.manager, True, instruction, returns)
+
+    def _own(self, table: str | None) -> str:
+        schema = self.reach.tables.schema(table) if table else self.manager.tables[0]
+        if schema.manager != self.manager.name:
+            raise Invalid(f"The table {schema.name} is under primitives.{schema.manager}.")
+        return schema.name
+
+    def _marked(self, row: Json) -> Json:
+        if self.manager.name == "files" and row.keys() >= {"file", "text"}:
+            return row | {"text": as_data(f"file {row['file']}", str(row["text"]))}
+        if self.manager.name == "transcripts" and row["role"] == "other":
+            return row | {"text": as_data(row["sender"], row["text"])}
+        return row
