@@ -216,7 +216,7 @@ def test_it_directs_a_swarm_and_the_ledger(actor):
     rig.commit({"stretto.yaml": json.dumps(config | {"swarm": {"agents": ["developer", "reviewer"]}})})
     plan = """
         await primitives.ledger.create_plan("Add", "p")
-        task = {"task_id": "a", "trace_id": "a", "plan_id": "p", "payload": {"type": "code", "summary": "Make add work"}}
+        task = {"task_id": "a", "trace_id": "a", "plan_id": "p", "payload": {"type": "code", "summary": "Fix add"}}
         (await primitives.ledger.submit(task))["status"]
     """
     actor.script(

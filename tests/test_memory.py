@@ -92,11 +92,9 @@ def test_a_real_file_of_each_format_is_searchable_and_queryable(rig):
     "data",
     [
         '\ufeffRegion,Amount,Sold on\r\nZürich,"1,200.50",03/14/2027\r\n,,\r\n\r\nSouth,$80,01/02/2027\r\n'.encode(),
-        "Sales, by region;;\n;;\nREGION; Amount ;Sold On\nZürich;1.200,50 €;14.03.2027\nSouth;80;02.01.2027".encode(
-            "cp1252"
-        ),
+        "Sales, all;;\n;;\nREGION; Amount ;Sold On\nZürich;1.200,50 €;14.03.2027\nSouth;80;02.01.2027".encode("cp1252"),
         "Region\tAmount\tSold on\r\nZürich\t1200,5\t14/03/2027\r\nSouth\t80\t2/1/2027\r\n".encode("utf-16"),
-        "sep=|\rRegion|Amount|Sold on|\rZürich|1 200.5|14 Mar 2027|\rSouth|80|January 2, 2027|\rTotal|1280.5||".encode(),
+        "sep=|\rRegion|Amount|Sold on\rZürich|1 200.5|14 Mar 2027|\rSouth|80|Jan 2, 2027|\rTotal|1280.5||".encode(),
     ],
 )
 def test_spreadsheets_load_as_people_save_them(data):
@@ -251,7 +249,8 @@ def test_the_key_to_the_secrets_comes_from_the_keyring(rig):
     )
     rig.env |= {"PYTHON_KEYRING_BACKEND": "ring.Ring", "PYTHONPATH": str(rig.root)}
     assert [rig.cli("secrets", "set", name, stdin=_piped(rig, "a-value")).code for name in "ab"] == [0, 0]
-    assert len(key := (rig.root / "kept").read_bytes()) == 64 and key not in rig.stored()
+    key = (rig.root / "kept").read_bytes()
+    assert len(key) == 64 and key not in rig.stored()
 
 
 @pytest.fixture
@@ -288,9 +287,7 @@ def test_web_research_gives_its_sources(actor, site, provider):
     actor.script(
         of("How do otters", cell(research)),
         of("How do otters", say("Afloat.")),
-        cell(
-            "child = await primitives.web.ask('How do otters sleep?')\nawait child.result()\n(await child.status())['sources']"
-        ),
+        cell("(await (await primitives.web.ask('How do otters sleep?')).wait())['sources']"),
         cell(f"await primitives.web.read('{site.url}/sneaky')"),
         cell(f"await primitives.web.read('{site.url}/outage')"),
         cell("await primitives.web.read('file:///etc/passwd')"),
@@ -329,7 +326,8 @@ def test_a_person_corrects_exports_backs_up_and_really_deletes(actor):
     assert "did you mean 'fact'" in rig.cli("memory", "correct", "facts", 1, "fcat=x").err
     [row] = csv.DictReader(io.StringIO(rig.cli("memory", "export", "facts", "--csv").out))
     assert row["fact"].startswith("'=SUM") and row["version"] == "2"
-    assert rig.cli("backup", copy := rig.root / "copy").code == 0 and "exists already" in rig.cli("backup", copy).err
+    copy = rig.root / "copy"
+    assert rig.cli("backup", copy).code == 0 and "exists already" in rig.cli("backup", copy).err
     before = rig.cli("memory", "export").json
     words = [b"zeppelin", b"bicycl", b"xylophilia", b"ardvark"]
     assert all(word in rig.stored() for word in words)

@@ -85,7 +85,7 @@ def correct(store: Store, table: Id, id: Count, values: Json) -> Json:
 def delete(store: Store, table: Id, ids: list[Count]) -> Json:
     """Delete rows for good, with their versions. `scrubbed` is false if the store's log could not be cut."""
     managers.delete(open_tables(store), table, ids)
-    return {"deleted": len(set(ids)), "scrubbed": store.database.scrub()}
+    return {"deleted": len(set(ids)), "scrubbed": store.shelves.scrub()}
 
 
 def drop(store: Store, table: str) -> Json:
@@ -95,7 +95,7 @@ def drop(store: Store, table: str) -> Json:
         return delete(store, name, [row["id"] for row in memory.rows(name)])
     number = memory.count(name)
     memory.drop(name)
-    return {"deleted": number, "scrubbed": store.database.scrub()}
+    return {"deleted": number, "scrubbed": store.shelves.scrub()}
 
 
 def export(store: Store, table: Id | None = None) -> Json:

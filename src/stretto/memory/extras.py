@@ -57,7 +57,7 @@ class Particular:
     async def drop(self, table: str) -> None:
         """Delete a table and its rows for good."""
         await self.reach.write(partial(self.reach.tables.drop, self._designed(table)))
-        await asyncio.to_thread(self.reach.tables.store.database.scrub)
+        await asyncio.to_thread(self.reach.tables.store.shelves.scrub)
 
     @primitive("files.add", "idempotent")
     async def add_file(self, path: Upload) -> Json:

@@ -84,7 +84,7 @@ def change(tables: Tables, table: str, id: int, values: Json, sources: Sequence[
 
 
 def delete(tables: Tables, table: str, ids: Sequence[int]) -> None:
-    """With all that belongs to them. Follow it with the database's `scrub`."""
+    """With all that belongs to them. Follow it with the shelves' `scrub`."""
     with tables.store.transaction():
         name = tables.schema(table).name
         for row in [tables.get(name, id) for id in dict.fromkeys(ids)]:

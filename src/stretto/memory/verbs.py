@@ -81,7 +81,7 @@ class General:
     async def delete(self, id: int, table: str | None = None) -> None:
         """Delete a row of {} for good, with its versions."""
         await self.reach.write(partial(managers.delete, self.reach.tables, self._own(table), [id]))
-        await asyncio.to_thread(self.reach.tables.store.database.scrub)
+        await asyncio.to_thread(self.reach.tables.store.shelves.scrub)
 
     @primitive("ask", "idempotent")
     async def ask(self, question: str, returns: Json | None = None) -> Json:

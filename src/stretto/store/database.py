@@ -99,10 +99,8 @@ class Database:
         if (verdict := self.query("PRAGMA quick_check(1)")[0][0]) != "ok":
             raise self._explain(sqlite3.DatabaseError(verdict))
 
-    def scrub(self) -> bool:
-        """Leave no trace of deleted rows in the search index or the write-ahead log. False if a reader kept it busy."""
-        with self.transaction():
-            self.query("INSERT INTO record_words (record_words) VALUES ('optimize')")
+    def empty_log(self) -> bool:
+        """False if a reader kept it busy."""
         return not self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
 
     def copy_to(self, path: Path) -> None:

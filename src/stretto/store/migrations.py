@@ -164,7 +164,10 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
             body TEXT NOT NULL,
             UNIQUE (scope, id))""",
         "CREATE INDEX record_texts_by_label ON record_texts (scope, label)",
-        "CREATE VIRTUAL TABLE record_words USING fts5 (title, body, content = '', tokenize = 'porter unicode61')",
+        *(
+            f"CREATE VIRTUAL TABLE {name} USING fts5 (title, body, content = '', tokenize = 'porter unicode61')"
+            for name in ("record_words", "skill_words", "message_words", "passage_words")
+        ),
         """CREATE TABLE record_vectors (
             scope TEXT NOT NULL,
             model TEXT NOT NULL,

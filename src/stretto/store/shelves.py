@@ -9,6 +9,9 @@ from stretto.core.events import Json
 from stretto.store.database import Database
 
 _RECORD = "scope = ? AND kind = ? AND id = ?"
+# Ranking reads all that has a word, so the scopes that grow large have an index each and slow no other.
+_WORDS = {"skills": "skill_words", "memory.transcripts": "message_words", "memory.files": "passage_words"}
+_OTHER_WORDS = "record_words"
 
 
 class Key(NamedTuple):
@@ -38,7 +41,7 @@ class Shelves:
     """Writes are for within a transaction."""
 
     def __init__(self, database: Database) -> None:
-        self._query, self._stream = database.query, database.stream
+        self._database, self._query, self._stream = database, database.query, database.stream
 
     def add_version(self, key: Key, data: Json | None, origin: str | None, note: str, restores: int | None) -> int:
         [(number,)] = self._query(f"SELECT coalesce(max(number), 0) + 1 FROM record_versions WHERE {_RECORD}", *key)
@@ -72,19 +75,27 @@ class Shelves:
 
     def index(self, scope: str, id: str, text: tuple[str, str, str] | None) -> None:
         """`text` is a label, a title and a body. Text that has not changed keeps its vectors."""
+        words = _WORDS.get(scope, _OTHER_WORDS)
         for serial, *known in self._query(
             "SELECT serial, label, title, body FROM record_texts WHERE scope = ? AND id = ?", scope, id
         ):
             if tuple(known) == text:
                 return
-            sql = "INSERT INTO record_words (record_words, rowid, title, body) VALUES ('delete', ?, ?, ?)"
+            sql = f"INSERT INTO {words} ({words}, rowid, title, body) VALUES ('delete', ?, ?, ?)"
             self._query(sql, serial, *known[1:])
             self._query("DELETE FROM record_vectors WHERE serial = ?", serial)
             self._query("DELETE FROM record_texts WHERE serial = ?", serial)
         if text:
             sql = "INSERT INTO record_texts (scope, id, label, title, body) VALUES (?, ?, ?, ?, ?) RETURNING serial"
             [(serial,)] = self._query(sql, scope, id, *text)
-            self._query("INSERT INTO record_words (rowid, title, body) VALUES (?, ?, ?)", serial, *text[1:])
+            self._query(f"INSERT INTO {words} (rowid, title, body) VALUES (?, ?, ?)", serial, *text[1:])
+
+    def scrub(self) -> bool:
+        """Leave no trace of what was deleted in an index or the store's log. False if a reader kept that busy."""
+        with self._database.transaction():
+            for words in (*_WORDS.values(), _OTHER_WORDS):
+                self._query(f"INSERT INTO {words} ({words}) VALUES ('optimize')")
+        return self._database.empty_log()
 
     def texts(self, serials: Sequence[int]) -> dict[int, Text]:
         sql = f"SELECT {', '.join(Text._fields)} FROM record_texts WHERE serial IN ({', '.join('?' * len(serials))})"
@@ -95,10 +106,11 @@ class Shelves:
 
     def matching(self, scope: str, labels: Sequence[str], words: Sequence[str], most: int) -> list[int]:
         """The serials of the texts with any of the words, best first. A word in a title counts three times."""
+        index = _WORDS.get(scope, _OTHER_WORDS)
         rows = self._query(
-            "SELECT serial FROM record_words CROSS JOIN record_texts ON serial = record_words.rowid "
-            f"WHERE record_words MATCH ? AND scope = ? AND label IN ({', '.join('?' * len(labels))}) "
-            "ORDER BY bm25(record_words, 3.0, 1.0) LIMIT ?",
+            f"SELECT serial FROM {index} CROSS JOIN record_texts ON serial = {index}.rowid "
+            f"WHERE {index} MATCH ? AND scope = ? AND label IN ({', '.join('?' * len(labels))}) "
+            f"ORDER BY bm25({index}, 3.0, 1.0) LIMIT ?",
             *(" OR ".join('"' + word.replace('"', '""') + '"' for word in words), scope, *labels, most),
         )
         return [serial for (serial,) in rows]
