@@ -168,6 +168,16 @@ def test_a_turn_that_is_killed_consumes_nothing(actor):
     assert converse(actor).out == "Heard.\n" and "Are you there?" in news_in(actor.turns()[1])
 
 
+def test_the_urgent_second_half_of_an_utterance_cancels_the_turn_on_the_first(actor):
+    actor.script(tools(("act", {"request": "Book it"})) | {"until": actor.gate}, say("For Friday, then."))
+    (chat := Chat(actor, "--id", "talk")).send("Book the room for")
+    actor.await_requests(1)
+    actor.rig.cli("interject", "talk", "Friday, not today", "--now")
+    chat.hear("For Friday, then.")
+    assert "Book the room for" in news_in(actor.turns()[1]) and "Friday, not" in news_in(actor.turns()[1])
+    assert "Started" not in chat.end().err
+
+
 def test_refused_calls_are_explained_to_the_model_and_bounded(actor):
     bad = tools(steer("act-9", "answer", "Yes"), ("fly", {}), ("code", {"goal": "x", "project": "elsewhere"}))
     actor.script(bad | {"times": -1})

@@ -1,14 +1,13 @@
 """The one virtual environment that all workers share, so that a package is installed once. It extends Stretto's."""
 
 import asyncio
-import fcntl
 import os
 import site
 import sys
 import sysconfig
 import venv
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from stretto.core.errors import StrettoError
@@ -16,6 +15,7 @@ from stretto.core.text import clip, listing
 from stretto.records.skill import requirement
 from stretto.store.home import Home
 from stretto.workspace.environment import user_environment
+from stretto.workspace.locks import locked
 from stretto.workspace.place import Place
 
 
@@ -81,17 +81,9 @@ class Environment:
 
         return [text for text in wanted if not met(text)]
 
-    @asynccontextmanager
-    async def _locked(self) -> AsyncIterator[None]:
+    def _locked(self) -> AbstractAsyncContextManager[None]:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
-        with self.folder.with_suffix(".lock").open("w") as lock:
-            while True:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    await asyncio.sleep(0.1)
-            yield
+        return locked(self.folder.with_suffix(".lock"), 0.1)
 
 
 def _user_site() -> str | None:

@@ -144,6 +144,7 @@ def send(
     sender: Text = "",
     channel: Text = "",
     id: Text = "",
+    now: bool = False,
 ) -> Json:
     """Send the assistant a message: the user's, or with a `sender` someone else's. One `id` is taken only once."""
     memory = concealing(store)
@@ -152,7 +153,7 @@ def send(
         for table, ids in (("files", files), ("images", images))
         for each in ids
     ]
-    return {"message": transcripts.receive(memory, text, attached, sender, channel, id)}
+    return {"message": transcripts.receive(memory, text, attached, sender, channel, id, now)}
 
 
 def conversation(store: Store, limit: Limit = 100) -> Json:

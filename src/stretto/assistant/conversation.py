@@ -26,8 +26,9 @@ from stretto.memory.vault import Vault
 from stretto.models.messages import Call, Message, Prompt
 from stretto.runtime.driver import Flow
 from stretto.runtime.run import Attempt, Run
-from stretto.runtime.tasks import alongside
+from stretto.runtime.tasks import alongside, first
 from stretto.runtime.view import IDLE
+from stretto.store import inbox
 from stretto.store.redaction import Masker
 from stretto.store.store import RunRow
 from stretto.workspace.place import Place
@@ -143,8 +144,13 @@ class _Conversation:
             return ""
 
         await run.unpaused()
-        outcome = await seats.take(self._place, Attempt([]), "worker", "", actor=lambda each: each.outcome(think(each)))
-        if outcome.failure:  # the messages stay, for the turn that the next one brings
+        thinking = seats.take(self._place, Attempt([]), "worker", "", actor=lambda each: each.outcome(think(each)))
+        outcome = await first(
+            thinking, run.link.until(lambda: transcripts.cursor(self._tables, transcripts.URGENT) > last)
+        )
+        if not outcome:
+            run.emit("note", text="The turn was cancelled for a message.")
+        elif outcome.failure:  # the messages stay, for the turn that the next one brings
             self._failure, self._passed = outcome, last
             text = f"{seats.failed('worker', outcome).message} Your messages are kept; send another to try again."
             await run.commit(partial(transcripts.log, self._tables, "alert", text))
@@ -200,7 +206,7 @@ class _Conversation:
                 await run.commit(partial(transcripts.log, tables, "alert", problem))
             for sent in run.store.inbox.of(run.id, "message"):
                 if sent.state == "queued":
-                    await run.commit(partial(self._take_in, sent.id, sent.text))
+                    await run.commit(partial(self._take_in, sent))
             for key, row, text in self._actions.unreported():
                 if await run.commit(partial(self._actions.report, key, text)) and (row.kind, row.status) == (
                     "act",
@@ -222,9 +228,9 @@ class _Conversation:
                     await run.link.changed()
             await asyncio.sleep(WATCH_SECONDS)
 
-    def _take_in(self, id: int, text: str) -> None:
-        transcripts.receive(self._tables, text)
-        self._run.store.inbox.hand_on(id)
+    def _take_in(self, sent: inbox.Message) -> None:
+        transcripts.receive(self._tables, sent.text, now=sent.urgency == inbox.NOW)
+        self._run.store.inbox.hand_on(sent.id)
 
     def _to_consolidate(self) -> bool:
         if self._tables.state(transcripts.NAME)["last"] < self._consolidate_from:

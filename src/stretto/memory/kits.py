@@ -31,7 +31,7 @@ def guide(offered: Sequence[Primitive]) -> Json:
     general = offered_by([General])
     return {
         "meta": META,
-        "general": [replace(each, name=f"NAME.{verb}", subject="it") for verb, each in general.items()],
+        "general": [replace(each, name=f"NAME.{verb}", subject="its tables") for verb, each in general.items()],
         "managers": [
             {
                 "manager": manager,

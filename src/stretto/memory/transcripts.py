@@ -13,6 +13,7 @@ from stretto.runtime.steering import message
 
 NAME = "transcripts"
 OWN_CHANNEL = "chat"
+URGENT = "urgent"  # a cursor at the last message that could not wait
 # `news` is for the assistant to act on. A `note` is only for its record, and an `alert` only for the user.
 Role = Literal["user", "assistant", "other", "news", "note", "alert"]
 SPOKEN = ("user", "assistant", "other")
@@ -37,9 +38,18 @@ def log(tables: Tables, role: Role, text: str, key: str = "", **more: object) ->
 
 
 def receive(
-    tables: Tables, text: str, attachments: Sequence[Json] = (), sender: str = "", channel: str = "", id: str = ""
+    tables: Tables,
+    text: str,
+    attachments: Sequence[Json] = (),
+    sender: str = "",
+    channel: str = "",
+    id: str = "",
+    now: bool = False,
 ) -> Json | None:
-    """Without a `sender`, it is the user's. None if it is blocked, or came before under the same `id`."""
+    """Without a `sender`, it is the user's. None if it is blocked, or came before under the same `id`.
+
+    With `now`, the user's cancels the turn that is under way, so that the next has it together with what went before.
+    """
     text = tables.masker.text(text)
     text, channel = message(text, "message") if text.strip() or not attachments else "", one_line(channel, 40).lower()
     sender, channel = one_line(people.plain_address(sender), 200), channel or OWN_CHANNEL
@@ -51,6 +61,8 @@ def receive(
         entry = log(tables, "other" if sender else "user", text, id and f"{channel} {sender} {id}", **more)
         if entry and sender:
             schedule.fire(tables, entry)
+        elif entry and now:
+            advance(tables, URGENT, cursor(tables, URGENT), entry["id"])
         return entry
 
 

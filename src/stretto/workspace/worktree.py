@@ -5,7 +5,6 @@ as good after a crash, or after the folder was deleted, as the first time.
 """
 
 import asyncio
-import fcntl
 import json
 import os
 import re
@@ -19,6 +18,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.text import duration, last_line
 from stretto.workspace.environment import for_worktree, relocate, user_environment
 from stretto.workspace.git import Git, git_environment
+from stretto.workspace.locks import locked
 from stretto.workspace.place import Place
 from stretto.workspace.processes import Finished, Launcher
 from stretto.workspace.project import Project
@@ -218,11 +218,5 @@ async def remove_worktree(repository: Repository, scratch: Path) -> None:
 @asynccontextmanager
 async def _worktree_lock(repository: Repository) -> AsyncIterator[None]:
     """git fails if it reads the list of worktrees while another git adds to it."""
-    with (await repository.common_dir() / "stretto.lock").open("a") as lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await asyncio.sleep(0.005)
+    async with locked(await repository.common_dir() / "stretto.lock"):
         yield
