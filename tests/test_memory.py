@@ -95,6 +95,7 @@ def test_a_real_file_of_each_format_is_searchable_and_queryable(rig):
         "Sales, all;;\n;;\nREGION; Amount ;Sold On\nZürich;1.200,50 €;14.03.2027\nSouth;80;02.01.2027".encode("cp1252"),
         "Region\tAmount\tSold on\r\nZürich\t1200,5\t14/03/2027\r\nSouth\t80\t2/1/2027\r\n".encode("utf-16"),
         "sep=|\rRegion|Amount|Sold on\rZürich|1 200.5|14 Mar 2027|\rSouth|80|Jan 2, 2027|\rTotal|1280.5||".encode(),
+        "```\nRegion,Amount,Sold on\n,$,(day)\nZürich,1200.5,2027-03-14\nSouth,\uff180,2027-01-02\n```\n".encode(),
     ],
 )
 def test_spreadsheets_load_as_people_save_them(data):
@@ -108,6 +109,13 @@ def test_what_is_ambiguous_in_a_spreadsheet_stays_text_and_is_named():
     )["tables"]
     assert table["columns"] == {"zip": "text", "day": "text", "n": "text", "id_": "text", "n_2": "integer"}
     assert "day or the month" in table["notes"][0] and "decimals or thousands" in table["notes"][1]
+
+
+def test_a_cell_that_keeps_its_column_from_being_numbers_is_named_as_are_dates_saved_as_numbers():
+    rows = ["n,owed,due", "about 5,35-,46037", "1,(2),46038", "2,3,46039", "3,4,46040"]
+    [table] = parsing.parse("a.csv", "\n".join(rows).encode())["tables"]
+    assert table["rows"][:2] == [["about 5", -35, 46037], ["1", -2, 46038]]
+    assert table["notes"][0] == "n is text: 'about 5' is no number." and "due may be dates" in table["notes"][1]
 
 
 @pytest.mark.parametrize(

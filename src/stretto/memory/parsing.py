@@ -97,6 +97,8 @@ def _workbook(data: bytes) -> Iterator[Json | None]:
 def _delimited(text: str) -> Json | None:
     """The separator is the one that gives the most rows the same number of cells."""
     csv.field_size_limit(2**20)
+    if fenced := re.fullmatch(r"(?s)```\w*\n(.*)\n```", text.strip()):  # as copied from a chat
+        text = fenced[1]
     if stated := re.match(r"(?i)sep=(.)\n", text):
         separator, text = stated[1], text[stated.end() :]
     else:

@@ -1,6 +1,7 @@
 """From a grid of cells, as people keep them, to a table with typed columns."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -13,7 +14,8 @@ from stretto.memory.schema import MAX_COLUMNS, META, Type, column_name
 
 MAX_ROWS, MAX_CELLS = 500_000, 10_000_000
 HEADER_WITHIN = 30  # rows
-_BLANK = {"", "-", "\u2013", "n/a", "#n/a", "na", "null", "nan", "#div/0!"}
+_BLANK = {"", "-", "\u2013", "n/a", "na", "null", "nan", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+_SERIALS = range(20_000, 60_000)  # 1954 to 2064, as spreadsheets count days
 _BOOLEANS = {"true": True, "false": False}
 _NUMBER = r"[-+]?(?:(?:[1-9]\d{{0,2}}(?:{0}\d{{3}})+|[1-9]\d{{0,14}}|0)(?:{1}\d+)?|{1}\d+)(?:e[-+]?\d\d?)?"
 _NOTATIONS = {".": re.compile(_NUMBER.format("[, ']", r"\.")), ",": re.compile(_NUMBER.format(r"[. ']", ","))}
@@ -40,6 +42,8 @@ def table_of(name: str, grid: Iterable[Sequence[Any]], decimal: str = "") -> Jso
     ] * bool(at)
     headed = any(isinstance(cell, str) and not _NOTATIONS["."].fullmatch(cell) for cell in rows[at])
     header, body = (rows[at], [row for row in rows[at + 1 :] if row != rows[at]]) if headed else ([], rows[at:])
+    if headed and len(body) > 1 and _holds_units(body[0], body[1:HEADER_WITHIN]):
+        notes.append(f"Left out the row under the header, its units: {[cell for cell in body.pop(0) if cell]}")
     if len(body) > 1 and re.fullmatch(
         r"(?i)(grand )?(totals?|sum):?", str(next(cell for cell in body[-1] if cell is not None))
     ):
@@ -54,6 +58,10 @@ def table_of(name: str, grid: Iterable[Sequence[Any]], decimal: str = "") -> Jso
             doubts: list[str] = []
             columns[label], typed = _typed(column, decimal, doubts.append)
             notes += [f"{label} is text: {why}." for why in doubts]
+            if _counts_days(label, columns[label], typed):
+                notes.append(
+                    f"{label} may be dates saved as days since 1899-12-30: date({label} + 2415018.5) reads them."
+                )
             values.append(typed)
     return {"name": name, "columns": columns, "rows": list(zip(*values, strict=True)), "notes": notes}
 
@@ -65,6 +73,23 @@ def _header(rows: list[list[Any]]) -> int:
     return next(
         (at for at, number in enumerate(filled[:HEADER_WITHIN]) if number >= max(min(usual, 2), 0.7 * usual)), 0
     )
+
+
+def _holds_units(row: list[Any], below: list[list[Any]]) -> bool:
+    """Each of its cells is blank, in brackets, or a word above numbers."""
+
+    def is_unit(at: int, cell: Any) -> bool:
+        if not isinstance(cell, str) or _is_number(cell) or len(cell) > 20:
+            return False
+        return cell[0] + cell[-1] in ("()", "[]") or all(at < len(each) and _is_number(each[at]) for each in below)
+
+    filled = [(at, cell) for at, cell in enumerate(row) if cell is not None and str(cell).lower() not in _BLANK]
+    return bool(filled) and len(below[0]) > 1 and all(is_unit(*each) for each in filled)
+
+
+def _counts_days(label: str, kind: Type, values: list[Any]) -> bool:
+    named = {"date", "day", "on", "at", "due"} & set(label.split("_"))
+    return bool(named) and kind in ("integer", "number") and all(v is None or v // 1 in _SERIALS for v in values)
 
 
 def _unique(name: str, taken: dict[str, Type]) -> str:
@@ -88,18 +113,33 @@ def _typed(column: list[Any], decimal: str, note: Callable[[str], object]) -> tu
                     kind, converted = "integer", list(map(int, converted))
                 known = dict(zip(present, converted, strict=True))
                 return kind, [known.get((type(cell), cell)) for cell in column]
+    for what, fits in (("number", _is_number), ("date", lambda cell: isinstance(cell, date) or _DATE.match(str(cell)))):
+        mostly = sum(1 for cell in cells[:200] if fits(cell)) > 0.7 * len(cells[:200])
+        if mostly and (odd := next((cell for cell in cells if not fits(cell)), None)) is not None:
+            note(f"{str(odd)[:40]!r} is no {what}")
     return "text", [None if cell is None else _iso(cell) for cell in column]
+
+
+def _bare(cell: Any) -> str:
+    """A number without its currency, in plain digits, and with its minus in front."""
+    text = re.sub(r" ?[$€£¥%] ?", "", unicodedata.normalize("NFKC", str(cell)).lower()).replace("\u2212", "-")
+    return re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", text)
+
+
+def _is_number(cell: Any) -> bool:
+    return type(cell) in (int, float) or any(each.fullmatch(_bare(cell)) for each in _NOTATIONS.values())
 
 
 def _numbers(cells: list[Any], decimal: str, note: Callable[[str], object]) -> list[float] | None:
     def read(cell: Any, mark: str) -> float:
         if type(cell) in (int, float):
             return cell  # type: ignore[no-any-return]
-        text = re.sub(r"^\((.*)\)$", r"-\1", str(cell).lower()).translate({0xA0: " ", 0x202F: " ", 0x2212: "-"})
-        text = re.sub(r" ?[$€£¥%] ?", "", text)
+        text = _bare(cell)
         if not _NOTATIONS[mark].fullmatch(text) or re.fullmatch(r"\+[\d ]{7,}", text):  # nor a telephone number
             raise ValueError
-        return float(re.sub(rf"[^\d{mark}e+-]", "", text).replace(",", ".")) / (100 if "%" in str(cell) else 1)
+        return float(re.sub(rf"[^\d{mark}e+-]", "", text).replace(",", ".")) / (
+            100 if re.search("[%\uff05]", str(cell)) else 1
+        )
 
     found = {}
     for mark in _NOTATIONS:
@@ -115,6 +155,7 @@ def _numbers(cells: list[Any], decimal: str, note: Callable[[str], object]) -> l
 def _dates(cells: list[Any], note: Callable[[str], object]) -> list[str] | None:
     from dateutil import parser
 
+    cells = [unicodedata.normalize("NFKC", cell) if isinstance(cell, str) else cell for cell in cells]
     texts = [cell for cell in cells if not isinstance(cell, date)]
     if not all(isinstance(cell, str) and _DATE.match(cell) for cell in texts):
         return None
