@@ -359,3 +359,11 @@ def test_a_failed_consolidation_keeps_its_messages_for_the_next(actor):
     assert "nothing is lost" in converse(actor, "One").err
     converse(actor, "Two")
     assert [row["fact"] for row in rows(actor.rig, "facts")] == ["Kept"]
+
+
+def test_a_piped_line_that_is_too_long_or_not_text_is_refused_whole(actor):
+    actor.script(turn(say("Heard.")))
+    (path := actor.rig.root / "input").write_bytes(b"a" * 2_000_000 + b"\ncaf\xe9\nHello\n")
+    result = actor.rig.cli("chat", "--model", actor.model, stdin=path.open())
+    assert (result.code, result.err.count("over 100,000"), result.err.count("not UTF-8")) == (1, 1, 1)
+    assert [each["text"] for each in rows(actor.rig, "transcripts")] == ["Hello", "Heard."]

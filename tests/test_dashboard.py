@@ -222,4 +222,5 @@ def test_the_assistant_its_memory_and_its_schedule(actor, visit):
     button(page.get_by_role("dialog"), "Defer").click()
     expect(page.get_by_text("2099-06-01 10:00")).to_be_visible()
     button(page, "Cancel").click()
+    button(page, "Cancel the task").click()
     expect(page.get_by_text("cancelled")).to_be_visible()

@@ -107,8 +107,63 @@ def test_what_is_ambiguous_in_a_spreadsheet_stays_text_and_is_named():
     [table] = parsing.parse(
         "a.tsv", b"zip\tday\tn\tid\tn\n01234\t03/04/2027\t1,200\t+4915112345\t-\n99\t05/06/2027\t3\t7\t2"
     )["tables"]
-    assert table["columns"] == {"zip": "text", "day": "text", "n": "text", "id_": "text", "n_2": "integer"}
+    assert table["columns"] == {"zip": "text", "day": "text", "n": "text", "own_id": "text", "n_2": "integer"}
     assert "day or the month" in table["notes"][0] and "decimals or thousands" in table["notes"][1]
+
+
+def shapes(name, data):
+    tables = parsing.parse(name, data if isinstance(data, bytes) else data.encode())["tables"]
+    return [[list(table["columns"]), *table["rows"]] for table in tables]
+
+
+def test_tables_of_other_shapes_keep_their_rows():
+    assert shapes("a.csv", "ID,Origin\n7,Oslo") == [[["own_id", "own_origin"], [7, "Oslo"]]]
+    assert shapes("a.csv", "Ann,31\nBob,42") == [[["column_1", "column_2"], ["Ann", 31], ["Bob", 42]]]
+    assert shapes("a.csv", "Land,2025\nDE,42") == [[["land", "_2025"], ["DE", 42]]]
+    assert shapes("a.csv", "a,n\nx,1\ny,2\nTotal,3\n\nSource: us") == [[["a", "n"], ["x", 1], ["y", 2]]]
+    assert shapes("a.csv", "firm,n\nBP,1\nTotal,5") == [[["firm", "n"], ["BP", 1], ["Total", 5]]]
+    assert shapes("a.csv", "a,n\nx,1\n\ny,2\n\nb,m,k\nz,3,4") == [
+        [["a", "n"], ["x", 1], ["y", 2]],
+        [["b", "m", "k"], ["z", 3, 4]],
+    ]
+
+
+def test_merged_cells_and_tables_over_pages():
+    import fpdf
+    import openpyxl
+
+    expected = [[["team", "_2025_plan", "_2025_done"], ["Щ", 1, 2], ["Щ", 3, 4]]]
+    page = "<meta charset=windows-1251><table><tr><th rowspan=2>Team<th colspan=2>2025<tr><th>Plan<th>Done"
+    assert shapes("a.html", f"{page}<tr><td rowspan=2>Щ<td>1<td>2<tr><td>3<td>4</table>".encode("cp1251")) == expected
+    sheet = (book := openpyxl.Workbook()).active
+    for row in (["Team", 2025], [None, "Plan", "Done"], ["Щ", 1, 2], [None, 3, 4]):
+        sheet.append(row)
+    for span in ("A1:A2", "B1:C1", "A3:A4"):
+        sheet.merge_cells(span)
+    book.save(data := io.BytesIO())
+    assert shapes("a.xlsx", data.getvalue()) == expected
+    (document := fpdf.FPDF()).add_page()
+    document.set_font("helvetica")
+    with document.table([["Item", "Count"], *([f"i{n}", str(n)] for n in range(60))]):
+        pass
+    assert shapes("a.pdf", bytes(document.output())) == [[["item", "count"], *([f"i{n}", n] for n in range(60))]]
+
+
+def test_what_cannot_be_loaded_is_named_and_the_rest_is_kept_and_found(rig):
+    rig.write({"a.csv": 'n,m\n"Ann,1\nBob,2', "b.txt": "我们明天去北京开会", "c.csv": "n,m\nAnn,1"})
+    (rig.repo / "d.png").write_bytes(base64.b64decode(PNG)[:40])
+    result = rig.cli("memory", "load", "a.csv", "b.txt", "d.png", "c.csv")
+    assert result.code == 1 and "row 2 is never closed" in result.err and "d.png is damaged" in result.err
+    assert "b.txt is row 1" in result.out and "c.csv is row 2" in result.out
+    assert [len(rig.cli("memory", "search", word, "--json").json["hits"]) for word in ("北京", "京北")] == [1, 0]
+    assert all("is part of c.csv" in rig.cli("memory", "delete", "c", which).err for which in ("1", "--all"))
+
+
+def test_a_secret_that_was_said_before_it_was_set_is_masked_where_it_was_kept(rig):
+    rig.env["STRETTO_SECRET_KEY"] = "a key"
+    rig.cli("memory", "add", "facts", "fact=The password is hunter2secret")
+    assert rig.cli("secrets", "set", "pw", stdin=_piped(rig, "hunter2secret")).code == 0
+    assert rows(rig, "facts")[0]["fact"] == "The password is ${pw}" and b"hunter2secret" not in rig.stored()
 
 
 def test_a_cell_that_keeps_its_column_from_being_numbers_is_named_as_are_dates_saved_as_numbers():

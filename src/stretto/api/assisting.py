@@ -81,6 +81,8 @@ async def open_chat(link: Link, request: Request, asked: ActRequest, debug: bool
     row = store.find(request.id) if request.id else last if last and last.status not in ("done", "stopped") else None
     if row and row.kind != "chat":
         raise StrettoError(f"The id {row.id} belongs to a run that is no conversation; choose another --id.")
+    if row and not (asked.model or context.config.assistant.model) and row.facts.get("reason") != "agent_failed":
+        asked = replace(asked, model=row.facts["model"])
     plan = await _plan(context, row.id if row else id_for(context), asked, debug)
     if not row:
 
@@ -116,6 +118,7 @@ async def _plan(context: Context, id: str, asked: ActRequest, debug: bool) -> Pl
         raise StrettoError("The assistant's fallbacks must be models too, and one is a CLI; remove it from `fallback`.")
     assisting = Assisting(config.name, config.user, projects, config.consolidate_every, debug)
     facts = {"repository": str(home.workspace), "git": None, "names": [config.name, config.user], "settled": 0}
+    facts["model"] = asked.model
     return freeze(context, id, "chat", replace(spec, assisting=assisting), facts)
 
 

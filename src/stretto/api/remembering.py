@@ -93,6 +93,7 @@ def drop(store: Store, table: str) -> Json:
     name = (memory := open_tables(store)).schema(table).name
     if name in memory.declared:
         return delete(store, name, [row["id"] for row in memory.rows(name)])
+    documents.require_own(memory, name)
     number = memory.count(name)
     memory.drop(name)
     return {"deleted": number, "scrubbed": store.shelves.scrub()}
@@ -141,19 +142,21 @@ def send(
     text: Text,
     files: tuple[Count, ...] = (),
     images: tuple[Count, ...] = (),
-    sender: Text = "",
+    sender: Text | None = None,
     channel: Text = "",
     id: Text = "",
     now: bool = False,
 ) -> Json:
     """Send the assistant a message: the user's, or with a `sender` someone else's. One `id` is taken only once."""
+    if not (sender or "").strip() and (sender is not None or channel.strip() not in ("", transcripts.OWN_CHANNEL)):
+        raise Invalid("A message from someone else needs its `sender`; for your own, leave out that and `channel`.")
     memory = concealing(store)
     attached = [
         {"table": table} | memory.get(table, each)
         for table, ids in (("files", files), ("images", images))
         for each in ids
     ]
-    return {"message": transcripts.receive(memory, text, attached, sender, channel, id, now)}
+    return {"message": transcripts.receive(memory, text, attached, sender or "", channel, id, now)}
 
 
 def conversation(store: Store, limit: Limit = 100) -> Json:

@@ -39,5 +39,5 @@ def _decode(data: bytes, name: str, may_be_empty: bool = False) -> str:
     if "\0" in text:
         raise StrettoError(f"{name} is not UTF-8 text; save it as UTF-8.")
     if not (text or may_be_empty):
-        raise StrettoError(f"{name} is empty; say what is wanted there.")
+        raise StrettoError(f"{name} is empty; put its text there.")
     return text

@@ -92,6 +92,8 @@ class Scheduler:
                 self._tables.touch(TABLE, task | {"runs": moved["runs"]})
 
         await self._swap(task, begin)
+        if (begun := self._tables.row(TABLE, task["id"])) and begun["status"] == "active":
+            await self._follow(begun)
 
     async def _follow(self, task: Json) -> None:
         if not (row := self._store.find(task["run"])):

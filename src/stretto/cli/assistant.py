@@ -60,7 +60,7 @@ def chat(
             click.echo(json.dumps(run, indent=2))
         elif ended_badly:
             click.echo(render.summary(run), err=True)
-        return render.exit_code(run) if ended_badly else 0
+        return render.exit_code(run) if ended_badly else int(talk.refused)
 
     return session(work, as_json)
 
@@ -194,8 +194,13 @@ def backup(folder: Path, as_json: bool) -> None:
 
 
 def _when(task: Json) -> str:
+    from stretto.memory.times import named
+
     parts = [task["due"] and f"{task['due'][:16].replace('T', ' ')} {task['timezone'] or ''}".strip()]
-    parts += [task["repeat"] if task["due"] else None, task["status"] == "queued" and f"after task {task['after']}"]
+    parts += [
+        named(task["repeat"]) if task["due"] else None,
+        task["status"] == "queued" and f"after task {task['after']}",
+    ]
     return ", ".join(filter(None, [*parts, task["sender"] and f"on a message from {task['sender']}"]))
 
 

@@ -22,9 +22,9 @@ from stretto.core.text import count, one_line, plain
 from stretto.memory import transcripts
 from stretto.memory.managers import open_tables
 from stretto.runtime.tasks import alongside
+from stretto.runtime.view import open_questions
 
 RECAP = 6  # messages
-SHOWN_EVENTS = ("failure", "waiting")
 HELP = """\
 Type what you want. You can go on talking while work runs: ask how it is going, correct it, or stop it.
   /attach FILE...   Add documents or images to your next message
@@ -45,6 +45,7 @@ class Talk:
         self._own: set[int] = set()
         self._attached: list[Json] = []
         self.replies: list[str] = []
+        self.refused = False  # a line of piped input
 
     async def hold(self, persist: bool) -> None:
         """Until the user leaves or, for piped input, until that has ended and the work is finished."""
@@ -83,9 +84,12 @@ class Talk:
             await self._send("")
         if self._job.lease and not persist:
             await self._link.write(partial(store.inbox.post, id, "approval", "the end of the input"))
-        await self._link.until(
-            lambda: not (self._job.lease or persist) and store.get(id).facts["settled"] >= self._sent
-        )
+        told: set[int] = set()
+        while self._job.lease or persist or store.get(id).facts["settled"] < self._sent:
+            for asked in (each for each in open_questions(store, id) if each.id not in told):
+                told.add(asked.id)
+                self._say(f'The input has ended, so answer from another terminal: stretto answer {asked.run_id} "..."')
+            await self._link.changed()
 
     async def _type(self) -> None:
         from prompt_toolkit import PromptSession
@@ -119,6 +123,8 @@ class Talk:
         """False if the user is leaving."""
         command, _, rest = line.strip().partition(" ")
         try:
+            if not self._typed and {"\0", "\ufffd"} & set(line):
+                raise StrettoError("A line of the input is not UTF-8 text, and was not sent; save it as UTF-8.")
             match command.lower():
                 case "":
                     await self._send("") if self._attached else None
@@ -137,6 +143,7 @@ class Talk:
                 case _:
                     await self._send(line.strip().removeprefix("/" * line.strip().startswith("//")))
         except (StrettoError, OSError) as error:
+            self.refused |= not self._typed
             self._say(f"{style('!', fg='yellow')} {plain(explain(error))}")
         return True
 
@@ -181,7 +188,7 @@ class Talk:
 
     async def _print_events(self) -> None:
         async for event in self._job.handle.events(self._job.since):
-            if (self._debug or event.kind in SHOWN_EVENTS) and (line := render.event(event)):
+            if (self._debug or event.kind == "waiting") and (line := render.event(event)):
                 self._say(line)
 
     def _line(self, entry: Json, coloured: bool = True) -> str:

@@ -26,7 +26,7 @@ class Lines:
 
     def __init__(self, fd: int) -> None:
         self.fd, self.typed, self.any = fd, os.isatty(fd), False
-        self._buffer = b""
+        self._buffer, self._cut = b"", False  # whether it is within a line whose start was too long already
 
     @classmethod
     def open(cls, stdin_used: bool) -> "Lines":
@@ -47,11 +47,12 @@ class Lines:
             if not newline and len(line) <= 4 * steering.MAX_MESSAGE and (chunk := await self._read()):
                 self._buffer += chunk
                 continue
+            cut, self._cut = self._cut, not newline and len(line) > 4 * steering.MAX_MESSAGE
             self._buffer = rest
-            if text := line.decode("utf-8-sig", errors="replace").strip():
+            if not cut and (text := line.decode("utf-8-sig", errors="replace").strip()):
                 self.any = True
                 return text
-            if not newline:
+            if not (newline or self._cut):
                 return None
 
     async def _read(self) -> bytes:

@@ -148,8 +148,16 @@ def load(paths: tuple[Path, ...], as_json: bool) -> None:
             "\n  ".join([f"{row['name']} is row {row['id']} of {row['table']}{tables}.", *row.get("notes", ())])
         )
 
-    store = open_store()
-    render.result([remembering.attach(store, path) for path in paths], as_json, lambda rows: "\n".join(map(text, rows)))
+    store, rows, problems = open_store(), [], []
+    for path in paths:
+        try:
+            rows.append(remembering.attach(store, path))
+        except Invalid as error:
+            problems.append(str(error))
+    if rows and not (problems and as_json):
+        render.result(rows, as_json, lambda rows: "\n".join(map(text, rows)))
+    if problems:
+        raise Invalid("\n".join(problems + ["The other files were loaded."] * bool(rows)))
 
 
 @memory.command()

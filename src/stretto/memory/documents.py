@@ -1,11 +1,13 @@
 """Files and images. A file is kept whole, as passages to search, and as tables to query."""
 
 import hashlib
+import io
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from stretto.core.errors import Invalid
+from stretto.core.errors import Invalid, StateConflict
 from stretto.core.events import Json
 from stretto.core.text import fence, one_line
 from stretto.memory.parsing import parse
@@ -52,10 +54,10 @@ def attach(tables: Tables, name: str, data: bytes) -> Json:
 
 
 def add_image(tables: Tables, name: str, data: bytes, caption: str | None = None) -> Json:
-    if not (kind := image_type(data)):
-        raise Invalid(f"{name} is damaged, or not a PNG, JPEG, GIF or WebP image.")
     if len(data) > MAX_IMAGE_BYTES:
         raise Invalid(f"{name} is over {MAX_IMAGE_BYTES / 1e6:g} MB, which is all that a model takes; shrink it.")
+    if not ((kind := image_type(data)) and _is_whole(data)):
+        raise Invalid(f"{name} is damaged, or not a PNG, JPEG, GIF or WebP image.")
     with tables.store.transaction():
         row = tables.add("images", {"name": name, "caption": caption, "format": kind, "bytes": len(data)})
         tables.store.records.put_blob(f"images/{row['id']}", data)
@@ -100,6 +102,25 @@ def erase_with(tables: Tables, table: str, row: Json) -> None:
         for schema in filter(None, map(tables.find, row["tables"])):
             if schema.about.startswith("From ") and schema.manager == "files":
                 tables.drop(schema.name)
+
+
+def require_own(tables: Tables, table: str) -> None:
+    """A file's text and bytes hold its tables too, so deleting from one of those would not be for good."""
+    for row in tables.rows("files") if tables.schema(table).manager == "files" else ():
+        if table in row["tables"]:
+            advice = f"delete that, as row {row['id']} of files, and load it again without what should go"
+            raise StateConflict(f"The table {table} is part of {row['name']}; {advice}.")
+
+
+def _is_whole(image: bytes) -> bool:
+    from PIL import Image
+
+    try:
+        with warnings.catch_warnings(action="error"), Image.open(io.BytesIO(image)) as opened:
+            opened.load()
+    except (OSError, ValueError, SyntaxError, Warning, Image.DecompressionBombError):
+        return False
+    return True
 
 
 def _secretless(tables: Tables, parsed: Json) -> bool:

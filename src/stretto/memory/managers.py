@@ -86,7 +86,7 @@ def change(tables: Tables, table: str, id: int, values: Json, sources: Sequence[
 def delete(tables: Tables, table: str, ids: Sequence[int]) -> None:
     """With all that belongs to them. Follow it with the shelves' `scrub`."""
     with tables.store.transaction():
-        name = tables.schema(table).name
+        documents.require_own(tables, name := tables.schema(table).name)
         for row in [tables.get(name, id) for id in dict.fromkeys(ids)]:
             if name in ("files", "images", "secrets"):
                 documents.erase_with(tables, name, row)

@@ -22,6 +22,7 @@ MAX_FIRED = 100  # messages that wait for one task
 _COLUMNS: Json = {
     **dict.fromkeys(("title", "status", "due", "timezone", "repeat"), "text"),
     **{"left": "integer", "missed": "text", "after": "integer", "sender": "text", "channel": "text"},
+    "contact": "integer",
     **{
         "request": "text",
         "function": "text",
@@ -69,6 +70,11 @@ def add(tables: Tables, wanted: Wanted) -> Json:
         raise Invalid(
             "Say when it starts, in one way: at a time or repeating, after another task, or on a sender's message."
         )
+    for given, needed in (("checks", "goal"), ("arguments", "function"), ("channel", "sender")):
+        if getattr(wanted, given) and not getattr(wanted, needed):
+            raise Invalid(
+                f"Only a task with a {needed} can have {'a ' * (given == 'channel')}{given}; give one, or neither."
+            )
     row: Json = {name: value for name, value in vars(wanted).items() if name != "at"}
     if wanted.function:
         if (skill := Library(tables.store).get(wanted.function).skill).kind != "function":
@@ -90,7 +96,7 @@ def add(tables: Tables, wanted: Wanted) -> Json:
                 raise StateConflict(f"Task {ahead['id']} is {ahead['status']}, so nothing can wait for it.")
             row["status"] = "queued"
         elif wanted.sender:
-            row |= {"status": "listening", "sender": _sender(tables, wanted.sender)}
+            row |= {"status": "listening"} | _sender(tables, wanted.sender)
         else:
             row |= _timing(wanted)
         return tables.add("schedule", row)
@@ -129,7 +135,7 @@ def close_up(tables: Tables, gone: Json) -> None:
                 tables.touch("schedule", task | {"after": gone["after"]})
             else:
                 due = max(filter(None, (task["due"], gone["due"], _now().isoformat())), key=seconds)
-                tables.touch("schedule", task | {"status": "scheduled", "due": due})
+                tables.touch("schedule", task | {"status": "scheduled", "due": due, "timezone": gone["timezone"]})
 
 
 def erase_with(tables: Tables, task: Json) -> None:
@@ -146,7 +152,7 @@ def fire(tables: Tables, message: Json) -> None:
     owner = listeners and people.owner_of(tables, message["sender"])
     own = {message["sender"], *(address for each in (owner["addresses"] if owner else {}).values() for address in each)}
     for task in listeners:
-        if task["sender"] in own and len(task["fired"]) < MAX_FIRED:
+        if (task["sender"] in own or (owner and owner["id"] == task["contact"])) and len(task["fired"]) < MAX_FIRED:
             tables.touch("schedule", task | {"fired": [*task["fired"], message["id"]]})
 
 
@@ -196,17 +202,17 @@ def _now() -> datetime:
     return datetime.now().astimezone().replace(microsecond=0)
 
 
-def _sender(tables: Tables, who: str) -> str:
+def _sender(tables: Tables, who: str) -> Json:
     """A contact stands for all of its addresses."""
     try:
         contact = people.find(tables, who)
     except NotFound:
         if who.replace(" ", "").isalpha():
             raise Invalid(f"There is no contact {who[:60]!r}; add one, or give an address.") from None
-        return people.plain_address(who)
+        return {"sender": people.plain_address(who)}
     if not (addresses := [address for each in contact["addresses"].values() for address in each]):
         raise Invalid(f"{contact['name']} has no address; add one.")
-    return str(addresses[0])
+    return {"sender": addresses[0], "contact": contact["id"]}
 
 
 def _stop(tables: Tables, task: Json) -> None:

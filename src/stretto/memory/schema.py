@@ -1,5 +1,6 @@
 """A table's declaration, and the types of its columns."""
 
+import json
 import math
 import re
 from collections.abc import Mapping
@@ -50,6 +51,8 @@ def convert(value: Any, kind: Type, name: str) -> Any:
         return None
     if kind == "text" and isinstance(value, str | int | float):
         return str(value)
+    if kind == "text" and isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
     if kind == "date":
         from stretto.memory.times import parse_date
 

@@ -1,5 +1,6 @@
 """Typed tables on the store's records. A row knows its origin and the messages behind it, and keeps its versions."""
 
+import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -184,6 +185,15 @@ class Tables:
         """Stretto's own bookkeeping, which makes no version."""
         self._records.update(SCOPE, name, str(row["id"]), row)
         self._count(name)
+
+    def mask_again(self, secret: str) -> None:
+        """Where it was kept before it was known to be one. Those rows lose their earlier versions."""
+        spelt = json.dumps(secret)[1:-1]
+        for schema in self.schemas():
+            for row in [row for row in self.rows(schema.name) if spelt in json.dumps(row)]:
+                self.touch(schema.name, row := self.masker.value(row))
+                self.store.shelves.erase_versions(Key(SCOPE, schema.name, str(row["id"])))
+                self._index(schema, row)
 
     def erase(self, name: str, id: int) -> None:
         """With its versions, its text and its vectors."""

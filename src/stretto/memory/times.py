@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
 from dateutil import parser, rrule
+from dateutil.relativedelta import relativedelta
 
 from stretto.core.errors import Invalid
 from stretto.core.text import nearest, parse_duration
@@ -13,6 +14,8 @@ from stretto.core.text import nearest, parse_duration
 _ALIASES = {"hourly": "HOURLY", "daily": "DAILY", "weekly": "WEEKLY", "monthly": "MONTHLY", "yearly": "YEARLY"}
 _ALIASES["weekdays"] = "WEEKLY;BYDAY=MO,TU,WE,TH,FR"
 _EXAMPLE = "write it like daily, weekdays or FREQ=WEEKLY;BYDAY=MO,TH"
+_WEEKDAY = r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)(?:s|r|rs|day|sday|nesday|rsday|urday)?\b"
+_TIME_OF_DAY = r"(?i)\d:\d|\dt\d|\d ?[ap]\.?m\b|\d ?h\b"
 _CYCLE = 400  # years, after which the calendar repeats
 
 
@@ -27,8 +30,11 @@ def zone_of(name: str | None) -> ZoneInfo:
     known = {each.lower(): each for each in available_timezones()}
     if (key := name.strip().lower().replace(" ", "_")) in known:
         return ZoneInfo(known[key])
-    guess = next((each for each in known if each.endswith(f"/{key}")), None) or nearest(key, known)
-    raise Invalid(f"{name[:60]!r} is not a time zone; write it like {known[guess] if guess else 'Europe/Berlin'}.")
+    places = [each for each in known if "/" in each and not each.startswith("etc/")]  # Etc/GMT+2 is 2 hours behind
+    guess = next((each for each in places if each.endswith(f"/{key}")), None) or nearest(key, places, 0.75)
+    raise Invalid(
+        f"{name[:60]!r} is not a time zone; name a place, such as {known[guess] if guess else 'Europe/Berlin'}."
+    )
 
 
 def readings(text: str, default: datetime) -> set[datetime]:
@@ -37,13 +43,19 @@ def readings(text: str, default: datetime) -> set[datetime]:
 
     def offset(name: str | None, seconds: int | None) -> int | None:
         if name and seconds is None:
-            raise ValueError(name)  # such as CST, which is several zones
+            raise Invalid(f"{name} can stand for several time zones; give an offset, such as +01:00, or none.")
         return seconds
 
+    plain = re.sub(r"(?i)\b(UTC|GMT) ?(?=[-+]\d)", "", text[:200])  # which the parser would take as POSIX does
     try:
-        return {parser.parse(text[:200], default=default, dayfirst=order, tzinfos=offset) for order in orders}
+        found = {parser.parse(plain, default=default, dayfirst=order, tzinfos=offset) for order in orders}
+    except Invalid:
+        raise
     except (ValueError, OverflowError):
         return set()
+    if (named := re.search(_WEEKDAY, text)) and (day := named[1].title()) not in (f"{each:%a}" for each in found):
+        raise Invalid(f"{min(found):%Y-%m-%d} is a {min(found):%A}, but {text[:60]!r} says {day}; correct one.")
+    return found
 
 
 def parse_date(text: str) -> str:
@@ -52,7 +64,7 @@ def parse_date(text: str) -> str:
     if not found or {each.date() for each in found} != {each.date() for each in readings(text, datetime(2004, 3, 2))}:
         raise Invalid(f"{text[:60]!r} is not a whole date; write it like 2027-03-14.")
     moment = _only(text, found)
-    return moment.isoformat() if re.search(r"\d:\d|\d ?[ap]m", text.lower()) else moment.date().isoformat()
+    return moment.isoformat() if re.search(_TIME_OF_DAY, text) else moment.date().isoformat()
 
 
 def parse_moment(text: str, zone: ZoneInfo, now: float) -> datetime:
@@ -65,15 +77,20 @@ def parse_moment(text: str, zone: ZoneInfo, now: float) -> datetime:
             raise Invalid(f"{error}.") from None
     midnight = datetime.combine(local.date(), datetime.min.time())
     day = re.search(r"\b(today|tomorrow)\b", words)
-    rest = re.sub(r"(?i)\b(today|tomorrow)\b", "", text).strip()
+    rest = re.sub(r"(?i)\b(today|tomorrow|next(?= [a-z]+day))\b", "", re.sub(r"(?i)\bnoon\b", "12:00", text)).strip()
+    rest = re.sub(r"(?<![\d.:])(\d\d?)\.(\d\d)(?![\d.])", r"\1:\2", rest) if ":" not in rest else rest
     default = midnight + timedelta(days=bool(day and day[1] == "tomorrow"))
-    if not (found := readings(rest, default)) or re.fullmatch(r"(at )?\d{1,4}", rest):
-        raise Invalid(f"{text[:60]!r} is not a time; write it like 2027-03-14 09:00, tomorrow 9:00 or in 2h.")
+    if not (found := readings(rest, default)) or not re.search(_TIME_OF_DAY, rest):
+        cause = "has no time of day" if found or (day and not rest) else "is not a time"
+        raise Invalid(f"{text[:60]!r} {cause}; write it like 2027-03-14 09:00, tomorrow 9:00 or in 2h.")
+    if words.startswith("next ") and (coming := min(found)).isocalendar()[:2] == local.isocalendar()[:2]:
+        found = {coming + timedelta(7), *[coming] * (coming.date() > local.date())}
     if (moment := _only(text, found)).tzinfo:
         return moment.astimezone(zone)
     if not day and moment.replace(tzinfo=zone).timestamp() < now:
         later = (each for days in (1, 7) for each in readings(rest, default + timedelta(days)))
-        moment = next((each for each in later if moment < each <= moment + timedelta(7)), moment)
+        soon = next((each for each in later if moment < each <= moment + timedelta(7)), None)
+        moment = soon or min(readings(rest, default + relativedelta(years=1)), default=moment)
     first, second = (moment.replace(tzinfo=zone, fold=fold) for fold in (0, 1))
     if first.utcoffset() != second.utcoffset():
         cause = "comes twice" if first.timestamp() < second.timestamp() else "does not exist"
@@ -86,6 +103,8 @@ def parse_moment(text: str, zone: ZoneInfo, now: float) -> datetime:
 def parse_rule(text: str, start: datetime) -> tuple[str, int | None]:
     """An RRULE in its plain form, and apart from it its COUNT."""
     rule = text.strip().upper().removeprefix("RRULE:").replace(" ", "").strip(";")
+    if rule == "MONTHLY" and start.day > 28:  # a shorter month's last day stands in
+        rule = f"FREQ=MONTHLY;BYMONTHDAY={start.day},-1;BYSETPOS=1"
     rule = f"FREQ={_ALIASES[rule.lower()]}" if rule.lower() in _ALIASES else rule
     try:
         parts = dict(part.split("=") for part in rule[:500].split(";"))
@@ -95,10 +114,8 @@ def parse_rule(text: str, start: datetime) -> tuple[str, int | None]:
         if "FREQ" not in parts or min(int(parts.get("INTERVAL", 1)), 1 if count is None else count) < 1:
             raise ValueError("it needs FREQ, and COUNT and INTERVAL must be at least 1")
         if (until := parts.pop("UNTIL", None)) and not until.endswith("Z"):  # a bare date means all of that day
-            end = parser.parse(until, default=datetime.combine(date.min, datetime.max.time())).replace(
-                tzinfo=start.tzinfo
-            )
-            until = f"{end.astimezone(UTC):%Y%m%dT%H%M%SZ}"
+            end = parser.parse(parse_date(until), default=datetime.combine(date.min, datetime.max.time()))
+            until = f"{end.replace(tzinfo=start.tzinfo).astimezone(UTC):%Y%m%dT%H%M%SZ}"
         rule = ";".join(f"{name}={value}" for name, value in parts.items())
         # The search for a date that never comes ends only with the calendar, so it starts near that end.
         near_the_end = start.replace(year=start.year + (9900 - start.year) // _CYCLE * _CYCLE, tzinfo=None)
@@ -109,9 +126,15 @@ def parse_rule(text: str, start: datetime) -> tuple[str, int | None]:
         if not next(occurrences(rule, start), None):
             raise ValueError("it ends before it begins")
     except (ValueError, TypeError, IndexError, OverflowError) as error:
-        cause = "it is not NAME=VALUE;..." if "dictionary update" in str(error) else error
+        plainer = {"dictionary update": "it is not NAME=VALUE;...", "for int()": "a number is missing"}
+        cause = next((plainer[words] for words in plainer if words in str(error)), error)
         raise Invalid(f"{text[:80]!r} is not a recurrence ({cause}); {_EXAMPLE}.") from None
     return rule, count
+
+
+def named(rule: str | None) -> str | None:
+    """By its short name, if it has one."""
+    return next((name for name, spelt in _ALIASES.items() if rule == f"FREQ={spelt}"), rule)
 
 
 def occurrences(rule: str, start: datetime) -> Iterator[datetime]:

@@ -54,6 +54,8 @@ class Vault:
             else:
                 row = tables.add("secrets", {"name": name, "description": description}, key=name)
             self._records.put_blob(f"secrets/{row['id']}", salt + nonce + sealed)
+            tables.mask_again(value)
+        tables.store.shelves.scrub()
         return row
 
     def reveal(self, names: Iterable[str]) -> dict[str, str]:

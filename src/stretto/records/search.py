@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from stretto.core.errors import StrettoError
 from stretto.models.embeddings import Embedder, Vectors
-from stretto.store.shelves import Text
+from stretto.store.shelves import UNSPACED, Text
 from stretto.store.store import Store
 
 CANDIDATES = 50  # from each ranking
@@ -122,6 +123,8 @@ class Index:
 
 
 def words_of(text: str) -> list[str]:
+    """In a script without spaces, each pair of characters counts as one."""
+    text = re.sub(f"{UNSPACED}{{2,}}", lambda run: f" {' '.join(map(''.join, pairwise(run[0])))} ", text)
     return list(dict.fromkeys(word for word in re.findall(r"[^\W_]+", text.lower()) if word not in _COMMON))[:MAX_WORDS]
 
 

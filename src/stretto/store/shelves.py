@@ -1,6 +1,7 @@
 """What some records have besides their data: earlier versions, a tally of uses, and text to be found by."""
 
 import json
+import re
 import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from stretto.store.database import Database
 
 _RECORD = "scope = ? AND kind = ? AND id = ?"
 # Ranking reads all that has a word, so the scopes that grow large have an index each and slow no other.
+UNSPACED = "[\u3040-\u30ff\u3400-\u9fff]"  # Chinese and Japanese
 _WORDS = {"skills": "skill_words", "memory.transcripts": "message_words", "memory.files": "passage_words"}
 _OTHER_WORDS = "record_words"
 
@@ -82,13 +84,13 @@ class Shelves:
             if tuple(known) == text:
                 return
             sql = f"INSERT INTO {words} ({words}, rowid, title, body) VALUES ('delete', ?, ?, ?)"
-            self._query(sql, serial, *known[1:])
+            self._query(sql, serial, *map(_spaced, known[1:]))
             self._query("DELETE FROM record_vectors WHERE serial = ?", serial)
             self._query("DELETE FROM record_texts WHERE serial = ?", serial)
         if text:
             sql = "INSERT INTO record_texts (scope, id, label, title, body) VALUES (?, ?, ?, ?, ?) RETURNING serial"
             [(serial,)] = self._query(sql, scope, id, *text)
-            self._query(f"INSERT INTO {words} (rowid, title, body) VALUES (?, ?, ?)", serial, *text[1:])
+            self._query(f"INSERT INTO {words} (rowid, title, body) VALUES (?, ?, ?)", serial, *map(_spaced, text[1:]))
 
     def scrub(self) -> bool:
         """Leave no trace of what was deleted in an index or the store's log. False if a reader kept that busy."""
@@ -111,7 +113,7 @@ class Shelves:
             f"SELECT serial FROM {index} CROSS JOIN record_texts ON serial = {index}.rowid "
             f"WHERE {index} MATCH ? AND scope = ? AND label IN ({', '.join('?' * len(labels))}) "
             f"ORDER BY bm25({index}, 3.0, 1.0) LIMIT ?",
-            *(" OR ".join('"' + word.replace('"', '""') + '"' for word in words), scope, *labels, most),
+            *(" OR ".join('"' + _spaced(word).replace('"', '""') + '"' for word in words), scope, *labels, most),
         )
         return [serial for (serial,) in rows]
 
@@ -136,3 +138,8 @@ class Shelves:
             "WHERE record_vectors.scope = ? AND model = ? AND serial > ? ORDER BY serial",
             *(scope, model, after),
         )
+
+
+def _spaced(text: str) -> str:
+    """Each character of a script without spaces is a word to the index, so that a phrase of them can be found."""
+    return text if text.isascii() else re.sub(f"({UNSPACED})", r" \1 ", text)

@@ -13,13 +13,23 @@ const empty = (value) => ["", "[]", "{}"].includes(text(value));
 const button = (label, onclick, style = ".quiet") => h(`button${style}`, { onclick, "data-key": label }, t(label));
 const done = async (request) => void (await request);
 
+const example = (name, type) => (name === "addresses" ? '{"email": ["ann@example.org"]}' : { list: '["a", "b"]', object: '{"a": 1}' }[type]);
+
+function parsed(name, type, written) {
+  try {
+    return JSON.parse(written);
+  } catch {
+    throw new Error(`${name}: ${t("write it like")} ${example(name, type)}`);
+  }
+}
+
 /** Only what was changed is sent, so a field that is emptied is cleared. */
 function edit(table, row) {
   const columns = Object.entries(table.columns).filter(([name]) => !table.fixed.includes(name));
-  const inputs = columns.map(([name, type]) => h("label", `${name} (${type})`, h("textarea", { name, rows: 1 }, text(row?.[name]))));
+  const inputs = columns.map(([name, type]) => h("label", `${name} (${type})`, h("textarea", { name, rows: 1, placeholder: example(name, type) }, text(row?.[name]))));
   ask(row ? `${table.name} ${row.id}` : table.name, "Save", inputs, (given) => {
     const changed = columns.filter(([name]) => (given[name] ?? "") !== text(row?.[name]));
-    const value = (name, type) => (given[name] && ["list", "object"].includes(type) ? JSON.parse(given[name]) : (given[name] ?? null));
+    const value = (name, type) => (given[name] && ["list", "object"].includes(type) ? parsed(name, type, given[name]) : (given[name] ?? null));
     const values = Object.fromEntries(changed.map(([name, type]) => [name, value(name, type)]));
     return done(post(row ? "/memory/correct" : "/memory/add", { table: table.name, id: row?.id, values }));
   });
@@ -102,7 +112,7 @@ export const scheduleView = () => ({
       ask(task.title, "Defer", field("Until", "until", { required: true, placeholder: "in 2h" }), (values) => done(post("/schedule/defer", { id: task.id, ...values })));
     const controls = (task) => [
       OPEN.includes(task.status) && [button("Defer", () => defer(task)),
-        button("Cancel", (event) => attempt(event.currentTarget, () => post("/schedule/cancel", { id: task.id })))],
+        button("Cancel", () => ask(task.title, "Cancel the task", h("p", t("It will not run again.")), () => done(post("/schedule/cancel", { id: task.id }))))],
       button("Delete", () => remove("schedule", task))];
     const ordered = tasks.toSorted((one, other) => OPEN.includes(other.status) - OPEN.includes(one.status));
     return [

@@ -49,6 +49,7 @@ const CHINESE = {
   "Nothing here.": "暂无内容。", "History": "历史", "Correct": "更正", "Search": "搜索", "Add": "添加", "Export": "导出",
   "Tables": "数据表", "New task": "新建任务", "Request": "请求", "At": "时间", "Repeat": "重复", "Task": "任务",
   "When": "时间安排", "Defer": "推迟", "Until": "推迟到", "scheduled": "已排期", "listening": "等待消息", "missed": "已错过",
+  "write it like": "请写成", "Cancel the task": "取消任务", "It will not run again.": "它将不再运行。",
 };
 
 let chosen = localStorage.language ?? (navigator.language.startsWith("zh") ? "zh" : "en");
