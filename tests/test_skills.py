@@ -148,12 +148,12 @@ def test_search_joins_keywords_and_meaning_and_says_when_it_cannot(rig):
     page(rig, "shrink-photos", "Reduce the resolution of pictures in a folder")
     page(rig, "rotate-logs", "Archive old log files of the zq7 service")
     rig.cli("skills", "import", "pack")
-    plain = skills(rig, "search", "make my images smaller")
+    plain = skills(rig, "search", "scale down some jpegs")
     assert "keyword only" in plain["caveat"] and "shrink-photos" not in json.dumps(plain)
     assert skills(rig, "search", 'zq7" OR (NEAR *')["hits"][0]["name"] == "rotate-logs"
     use_local_embeddings(rig)
     assert "MiniLM" in rig.cli("skills", "index").out
-    joined = skills(rig, "search", "make my images smaller")
+    joined = skills(rig, "search", "scale down some jpegs")
     assert joined["caveat"] is None and joined["hits"][0]["name"] == "shrink-photos"
     assert skills(rig, "search", "get a library from PyPI")["hits"][0]["name"] == "primitives.packages.install"
     assert skills(rig, "search", "email every customer")["hits"][0]["name"] == "act-on-many-items"
@@ -164,7 +164,8 @@ def test_a_providers_embeddings_are_cached(actor):
     rig.cli("skills", "import", "pack")
     actor.configure(skills={"embeddings": "openai:text-embedding-3-small"})
     assert [skills(rig, "search", query)["hits"][0]["name"] for query in ("zoo", "zinc")] == ["zebra"] * 2
-    assert [len(each["body"]["input"]) > 1 for each in actor.server.requests] == [True, False, False]
+    *texts, first, second = [each["body"]["input"] for each in actor.server.requests]
+    assert (first, second) == (["zoo"], ["zinc"]) and json.dumps(texts).count("Stripes") == 1
 
 
 def test_a_models_sql_can_only_read(actor):

@@ -168,10 +168,10 @@ class Actions:
                 news.append((key, row, ending(self.name(row.id), row)))
         return [each for each in news if each[0] not in self._reported]
 
-    def report(self, key: str, text: str) -> bool:
+    async def report(self, key: str, text: str) -> bool:
         """False if that was done before."""
-        entry = transcripts.log(self.tables, "news", text, key)
-        self._reported.add(key)
+        entry = await self._run.commit(partial(transcripts.log, self.tables, "news", text, key))
+        self._reported.add(key)  # only now, or for a moment it would be neither unreported nor in the transcript
         return bool(entry)
 
 

@@ -208,10 +208,7 @@ class _Conversation:
                 if sent.state == "queued":
                     await run.commit(partial(self._take_in, sent))
             for key, row, text in self._actions.unreported():
-                if await run.commit(partial(self._actions.report, key, text)) and (row.kind, row.status) == (
-                    "act",
-                    "done",
-                ):
+                if await self._actions.report(key, text) and (row.kind, row.status) == ("act", "done"):
                     self._reviews.add(review := asyncio.ensure_future(self._review(row.id)))
                     review.add_done_callback(self._reviews.discard)
             if 0 < (wake := tables.state("wake")["last"]) <= time.time():
