@@ -38,6 +38,15 @@ def actor(rig, request):
         actor.gate.set()
 
 
+@pytest.fixture
+def providers():
+    from providers import Providers
+
+    with Providers() as server:
+        yield server
+        server.shutdown()
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """CI installs everything, so a test that skips there has found something missing."""

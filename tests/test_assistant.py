@@ -151,7 +151,7 @@ def test_bursts_are_coalesced_and_history_survives_a_restart(actor):
     actor.gate.set()
     result = chat.end()
     assert (
-        (result.code, result.out) == (0, "First.\nSecond.\n") and "/attach" in result.err and "no command" in result.err
+        (result.code, result.out) == (1, "First.\nSecond.\n") and "/attach" in result.err and "no command" in result.err
     )
     new = [re.findall(r"Kim: (\S+)", news_in(body)) for body in actor.turns()]
     assert new == [["one", "two"], ["three", "/four"]] and "You are Ada" in json.dumps(actor.turns()[0])

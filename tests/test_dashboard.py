@@ -1,12 +1,15 @@
 """The dashboard, in a real browser."""
 
+import base64
 import json
 import re
 
 import pytest
-from acting import say
+from acting import cell, say
 from playwright.sync_api import expect, sync_playwright
+from providers import configure
 from rig import DONE, FIX, HOLD, OBJECT_ONCE, PASS, task, tool
+from test_actor import PNG
 from test_assistant import of, tools, turn
 from test_serve import Server
 
@@ -224,3 +227,16 @@ def test_the_assistant_its_memory_and_its_schedule(actor, visit):
     button(page, "Cancel").click()
     button(page, "Cancel the task").click()
     expect(page.get_by_text("cancelled")).to_be_visible()
+
+
+def test_a_held_message_is_approved_and_a_screenshot_is_shown(actor, providers, visit):
+    configure(actor.rig, channels={"telegram": providers.telegram | {"owner": []}})
+    (actor.rig.repo / "seen.png").write_bytes(base64.b64decode(PNG))
+    actor.play(cell(f"show('seen.png'); await primitives.messages.send('2', {MARKUP!r})"))
+    page = visit("run/job")
+    expect(page.get_by_role("img", name="figure-1.png")).to_have_js_property("naturalWidth", 1)
+    page.get_by_role("link", name="Chat").click()
+    expect(page.locator(".action")).to_contain_text(MARKUP)
+    button(page, "Approve").click()
+    assert providers.await_sent("2", MARKUP)
+    expect(page.locator(".action")).to_have_count(0)

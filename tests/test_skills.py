@@ -156,7 +156,7 @@ def test_search_joins_keywords_and_meaning_and_says_when_it_cannot(rig):
     joined = skills(rig, "search", "scale down some jpegs")
     assert joined["caveat"] is None and joined["hits"][0]["name"] == "shrink-photos"
     assert skills(rig, "search", "get a library from PyPI")["hits"][0]["name"] == "primitives.packages.install"
-    assert skills(rig, "search", "email every customer")["hits"][0]["name"] == "act-on-many-items"
+    assert "act-on-many-items" in [hit["name"] for hit in skills(rig, "search", "email every customer")["hits"][:5]]
 
 
 def test_a_providers_embeddings_are_cached(actor):

@@ -138,7 +138,7 @@ class Calls:
         digest = hashlib.sha256(json.dumps([name, bound.arguments], sort_keys=True, default=str).encode()).hexdigest()
         shown = [name, *map(repr, (*args, *kwargs.values()))]
         recording = self._effects.record(digest[:32], shown, perform, primitive.nature)
-        _, outcome = await (recording if primitive.nature == "idempotent" else uninterrupted(recording))
+        _, outcome = await (uninterrupted(recording) if primitive.nature == "effect" else recording)
         if outcome.error:
             raise StrettoError(outcome.error)
         return outcome.value

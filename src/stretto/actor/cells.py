@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -14,14 +14,14 @@ from stretto.actor.effects import Effects
 from stretto.actor.interpreter import MAX_SHOWN, Confinement, Ended, Interpreter, Output
 from stretto.actor.messages import Messages
 from stretto.core.errors import StrettoError
-from stretto.core.primitives import Primitive
+from stretto.core.primitives import offered_by
 from stretto.core.text import clip, count, duration, fence, last_line, listing, one_line, plain
 from stretto.models.messages import image_type
 from stretto.records.library import Library
 from stretto.records.skill import id_of
 from stretto.runtime.clock import Clock
 from stretto.runtime.run import Attempt
-from stretto.runtime.tasks import first
+from stretto.runtime.tasks import first, uninterrupted
 from stretto.store.inbox import NOW, Message
 from stretto.workspace.place import Place
 from stretto.workspace.policy import Policy, Risk
@@ -55,19 +55,20 @@ class Cells:
         confinement: Confinement,
         timeout: float,
         library: Library,
-        primitives: dict[str, Primitive],
+        kits: Sequence[object],
         messages: Messages,
         policy: Policy | None,
         reveal: Reveal,
     ) -> None:
         self._run, self._scope, self._timeout, self._library = place.run, scope, timeout, library
+        self._kits, self.primitives = kits, offered_by(kits)
         offered = {
             name: {"doc": f"{each.usage}\n{each.about}", "uploads": each.uploads}
-            for name, each in primitives.items()
+            for name, each in self.primitives.items()
             if each.listed
         }
         self._interpreter, self.effects = Interpreter(place, confinement, offered), Effects(place.run, scope)
-        self.calls = Calls(place, self._interpreter, self.effects, library, primitives, policy, reveal)
+        self.calls = Calls(place, self._interpreter, self.effects, library, self.primitives, policy, reveal)
         self._messages = messages
         self._names: list[str] = []
         self._stale = False  # whether those were left in a worker that has gone with its driver
@@ -76,7 +77,10 @@ class Cells:
         self._decided = asyncio.Event()
 
     async def close(self) -> None:
-        await self._interpreter.kill()
+        """With the processes that kits have started."""
+        await uninterrupted(
+            asyncio.gather(self._interpreter.kill(), *(kit.aclose() for kit in self._kits if hasattr(kit, "aclose")))
+        )
 
     def key(self, number: int) -> str:
         return f"{self._scope}/cell {number}"

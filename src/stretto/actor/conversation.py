@@ -29,7 +29,6 @@ from stretto.agents.hosted import Caller
 from stretto.agents.turn import JUDGES, addenda
 from stretto.core.errors import Invalid
 from stretto.core.outcomes import Halt
-from stretto.core.primitives import offered_by
 from stretto.core.text import clip, count, duration, one_line
 from stretto.models.messages import Call, Message, ModelFailure, Prompt, Reply
 from stretto.records.library import LEARNED, Entry, Library
@@ -81,12 +80,13 @@ class Conversation:
         self._children = Children(run, brief.scope, brief.flow_of, acting.max_depth, self.messages.heard)
         self._library = Library(run.store, acting.embeddings, acting.dotenv)
         kits = UserKit(run), PackageKit(brief.place), LibraryKit(self._library), self.transcript
-        self._primitives = offered_by([*kits, ChildKit(self._children, self.transcript), *brief.kits(self._children)])
-        self._library.offer(built_in(self._primitives.values()))
+        every = [*kits, ChildKit(self._children, self.transcript), *brief.kits(self._children)]
         self._cells = Cells(
             brief.place, brief.scope, brief.confinement, acting.cell_timeout,
-            self._library, self._primitives, self.messages, brief.policy, brief.reveal,
+            self._library, every, self.messages, brief.policy, brief.reveal,
         )  # fmt: skip
+        self._primitives = self._cells.primitives
+        self._library.offer(built_in(self._primitives.values()))
         self.returns = run.store.get(run.id).facts.get("returns") if brief.whole else None
         self._exchanges = self._programs = self._programs_before = self._faults = 0
         self._news: list[Message] = []

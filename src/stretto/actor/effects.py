@@ -55,14 +55,14 @@ class Effects:
         """
         run = self._run
         name, *arguments = (one_line(run.masker.text(str(each)[:40_000]), 100) for each in shown[:20])
-        call = f"{name}({', '.join(arguments)})"
+        call = f"{name}({', '.join(arguments)}){', which a later cell would do again' * (nature == 'gesture')}"
 
         async def act(attempt: Attempt) -> Recorded:
             if attempt.earlier and nature != "idempotent":
                 return Recorded(self._cell, error=UNKNOWN)
             return Recorded(self._cell, *run.masker.value(await perform(key)))
 
-        era = self.request if nature == "marked" else self.era
+        era = {"marked": self.request, "gesture": f"cell {self._cell}"}.get(nature, self.era)
         while True:
             self._counts[digest] += 1
             key = f"{self._scope}/effect {era} {digest} {self._counts[digest]}"

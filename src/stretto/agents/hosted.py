@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -87,8 +87,11 @@ class Caller:
     def run(self) -> Run:
         return self.turn.place.run
 
-    async def ask(self, prompt: Prompt, private: bool = False) -> Reply:
-        """Raises `ModelFailure`, or `OverBudget` before anything is spent. Nothing of a `private` reply is stored."""
+    async def ask(self, prompt: Prompt, private: bool = False, on_text: Callable[[str], object] = len) -> Reply:
+        """Raises `ModelFailure`, or `OverBudget` before anything is spent.
+
+        Nothing of a `private` reply is stored, and `on_text` has it as it arrives.
+        """
         run, endpoint = self.run, endpoint_of(self.agent, self.url)
         key = self.agent.options.cache and not private and _digest(endpoint, prompt)
         if key and (known := run.store.records.get(*CACHE, key)):
@@ -97,7 +100,7 @@ class Caller:
         chat = await self.turn.commons.chats.to(endpoint)
         async with self.turn.commons.slot(run, self.agent):
             await run.unpaused()
-            reply = await self._call(chat, prompt, private)
+            reply = await self._call(chat, prompt, on_text if private else None)
         reply = replace(reply, message=replace(reply.message, parts=list(map(self._masked, reply.message.parts))))
         if key:
             await run.commit(partial(run.store.records.put, *CACHE, key, asdict(reply)), sync=False)
@@ -111,7 +114,7 @@ class Caller:
             detail = self.run.masker.text(failure.detail)
             return Outcome("", failure.kind, detail, None, failure.retry_at, self.agent.name)
 
-    async def _call(self, chat: "Chat", prompt: Prompt, private: bool) -> Reply:
+    async def _call(self, chat: "Chat", prompt: Prompt, on_text: Callable[[str], object] | None) -> Reply:
         run, timeout = self.run, self.agent.timeout or self.run.limits.turn_timeout
         record = await self.turn.admit(self.agent, os.urandom(8).hex(), self.downgraded)
         usages, said, began = [Usage()], [""], time.monotonic()
@@ -128,7 +131,7 @@ class Caller:
         try:
             await run.commit(lambda: None, sync=False)
             async with asyncio.timeout(timeout):
-                return await chat.complete(prompt, len if private else stream, usages.append)
+                return await chat.complete(prompt, on_text or stream, usages.append)
         except TimeoutError:
             raise ModelFailure("crash", f"it did not answer within {duration(timeout)}") from None
         finally:

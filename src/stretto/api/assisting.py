@@ -6,25 +6,28 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from stretto.api import jobs, learning
+from stretto.api import calling, jobs, learning
 from stretto.api.acting import ActRequest, plan_act, plan_function, spec_for
+from stretto.api.exchanging import post_of
 from stretto.api.nesting import Nesting, repository_of
 from stretto.api.plan import Plan, freeze, id_for, plan_run
 from stretto.api.request import Context, Request, read_request
 from stretto.api.storing import config_of
 from stretto.assistant import snapshot
 from stretto.assistant.conversation import chat
+from stretto.assistant.exchange import Exchange
 from stretto.assistant.scheduler import Scheduler
 from stretto.core.errors import StrettoError, explain
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE
-from stretto.flows.spec import Assisting, Spec
+from stretto.flows.spec import Assisting, Calling, Spec
 from stretto.memory import transcripts
 from stretto.memory.managers import open_tables
 from stretto.runtime.link import Link
 from stretto.runtime.run import Run
 from stretto.runtime.tasks import alongside
 from stretto.runtime.view import status_of
+from stretto.store.redaction import Masker
 from stretto.store.store import NewRun
 
 GOAL = "Chat"
@@ -59,6 +62,21 @@ class Tasks:
         await (await jobs.resume(self.link, run_id, Request(detach=True))).detach()
 
 
+@dataclass(frozen=True)
+class Operator:
+    link: Link
+
+    async def approve(self, run_id: str) -> None:
+        await (await jobs.resume(self.link, run_id, Request(detach=True), approve=True)).detach()
+
+    async def answer(self, caller: str, owner: bool) -> str:
+        return str((await asyncio.to_thread(calling.start, self.link.store, Calling("twilio", caller, owner)))["url"])
+
+
+def exchange_of(link: Link, masker: Masker | None = None) -> Exchange:
+    return Exchange(link, post_of(open_tables(link.store, masker)), Operator(link))
+
+
 async def flow(run: Run, spec: Spec) -> None:
     async def review(action: str) -> None:
         with suppress(StrettoError):
@@ -66,14 +84,14 @@ async def flow(run: Run, spec: Spec) -> None:
                 await job.finish()
 
     scheduler = Scheduler(run.link, open_tables(run.store, run.masker), Tasks(run.link, spec))
-    await chat(run, spec, Nesting(run.store, run.id, spec), scheduler, review)
+    await chat(run, spec, Nesting(run.store, run.id, spec), scheduler, exchange_of(run.link, run.masker), review)
 
 
 async def open_chat(link: Link, request: Request, asked: ActRequest, debug: bool = False) -> jobs.Job:
     """The conversation that is going on, if one is; else the last, if that left work; else a new one."""
     store = link.store
     context = read_request(store.home, replace(request, goal=GOAL, wall_clock=FOR_EVER))
-    last = store.latest("chat")
+    last, _ = store.latest("chat"), post_of(open_tables(store))  # a fault in the channels shows now
     if last and status_of(store, last) in LIVE:
         if request.id not in (None, last.id):
             raise StrettoError(f"The conversation {last.id} is going on; leave out --id to join it, or stop it.")
@@ -122,17 +140,19 @@ async def _plan(context: Context, id: str, asked: ActRequest, debug: bool) -> Pl
     return freeze(context, id, "chat", replace(spec, assisting=assisting), facts)
 
 
-async def keep_assisting(link: Link) -> None:
-    """For a server: run the schedule, and hold the conversation whenever a message finds no other process doing so."""
-    tables, tried = open_tables(store := link.store), 0
+async def keep_assisting(link: Link, exchange: Exchange) -> None:
+    """For a server: run the schedule and the channels, and hold the conversation if a message finds nobody doing so."""
+    tables, tried, reachable = open_tables(store := link.store), 0, bool(exchange.post.channels.open)
 
     def wanted() -> bool:
         after = max(tried, transcripts.cursor(tables, snapshot.READER))
-        spoken = any(each["role"] in ("user", "other") for each in tables.page(transcripts.NAME, 200, after, last=True))
+        waking = filter(transcripts.wakes, tables.page(transcripts.NAME, 200, after, last=True))
+        spoken = any(reachable or each["role"] != "news" for each in waking)
         return spoken and not ((last := store.latest("chat")) and status_of(store, last) in LIVE)
 
-    async with alongside(Scheduler(link, tables, Tasks(link)).keep_going()):
-        tried = tables.state(transcripts.NAME)["last"]  # a server that starts spends nothing on old messages
+    async with alongside(Scheduler(link, tables, Tasks(link)).keep_going()), alongside(exchange.keep_going()):
+        if not reachable:  # a server that starts spends nothing on old messages, unless someone awaits a reply
+            tried = tables.state(transcripts.NAME)["last"]
         while True:
             await link.until(wanted, also_every=5.0)
             tried = tables.state(transcripts.NAME)["last"]
@@ -144,4 +164,4 @@ async def keep_assisting(link: Link) -> None:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError
             if problem:
-                await link.write(partial(transcripts.log, tables, "alert", problem))
+                await link.write(partial(exchange.post.alert, problem))

@@ -18,6 +18,7 @@ from stretto.api.schema import Caps, Config
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.text import listing, nearest, one_line
+from stretto.store.home import Home
 
 MAX_CONFIG_BYTES = 256 * 1024
 MAX_CONFIG_DEPTH = 20
@@ -37,6 +38,9 @@ def load(paths: Sequence[Path], *, shaped_by_last: bool = False) -> tuple[Config
         except ValidationError as error:
             problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
             raise StrettoError(f"{_where(path, document, problem['loc'])}: {_explain(problem)}") from None
+        if "channels" in layer.model_fields_set and path.resolve() != (own := Home.from_environment().config).resolve():
+            where = _where(path, document, ["channels"])
+            raise StrettoError(f"{where}: `channels` say who may command the assistant, so they belong in {own}.")
         if inert := list(dict.fromkeys(_inert_keys(layer, document))):
             notes.append(f"{path}: these keys have no effect in Stretto: {listing(inert, 30)}.")
         for key in SHAPE if shaped_by_last else ():

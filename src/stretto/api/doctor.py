@@ -56,7 +56,7 @@ async def examine(pipeline: Path | None, live: bool) -> list[Item]:
         return [*items, Item("configuration", "problem", str(error))]
     items.append(_sandbox(context))
     agents, more = await asyncio.gather(examine_agents(context, store), asyncio.to_thread(_plugin))
-    items += [*more, await asyncio.to_thread(_embeddings, context)]
+    items += [*more, await asyncio.to_thread(_embeddings, context), *_channels(store)]
     if live and store:
         async with Link.open(store) as link:
             agents = [await _try(link, context, item) if item.state in ("ok", "warning") else item for item in agents]
@@ -101,6 +101,23 @@ def _embeddings(context: Context) -> Item:
         return Item("search", "ok", embedder(context.config.skills.embeddings, context.config._dotenv or ()).name)
     except StrettoError as error:
         return Item("search", "absent", "skills are found by keyword only", str(error))
+
+
+def _channels(store: Store | None) -> list[Item]:
+    from stretto.api.exchanging import post_of
+    from stretto.memory.managers import open_tables
+
+    try:
+        opened = post_of(open_tables(store)).channels.open if store else {}
+    except StrettoError as error:
+        return [Item("channels", "problem", str(error))]
+    lacks = {name: "verified_by" if via.owner else "owner" for name, via in opened.items()}
+    return [
+        Item(name, "ok", f"you are {', '.join(via.owner)}")
+        if via.owner and getattr(via, "verified_by", True)
+        else Item(name, "warning", "no message counts as yours", f"Set `channels.{name}.{lacks[name]}`.")
+        for name, via in opened.items()
+    ]
 
 
 def _version(program: str) -> str:

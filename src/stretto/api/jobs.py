@@ -52,7 +52,7 @@ class Job:
         link, spec = self.handle.link, self.spec
         if self.lease and spec:
             flow = FLOWS.get(kind := link.store.get(self.handle.id).kind, perform)
-            if kind == "act" and isinstance(spec, Spec):
+            if kind in ("act", "function") and isinstance(spec, Spec):
                 from stretto.api.nesting import Nesting
 
                 flow = partial(perform, planner=Nesting(link.store, self.handle.id, spec))
@@ -159,6 +159,8 @@ async def take_up(
 ) -> Job | None:
     """None if another process came first."""
     store = link.store
+    if row.kind == "voice" and row.control != "stop":
+        raise StrettoError(f"The call {row.id} is over; start another.")
     store.home.require_space()
     spec = given or await _spec_to_resume(link, row)
     spec.project.sandbox.require(request.detach)

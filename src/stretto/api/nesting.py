@@ -13,6 +13,7 @@ from typing import Any
 from stretto.agents.runtimes import secrets_of
 from stretto.api import ledger_runs
 from stretto.api.casting import CLIS
+from stretto.api.exchanging import MessageKit
 from stretto.api.ledger import Ledger, open_book
 from stretto.api.operations import Operation
 from stretto.api.plan import plan_run
@@ -23,7 +24,7 @@ from stretto.core import shapes
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import valid_id
-from stretto.core.primitives import Nature, Primitive
+from stretto.core.primitives import Nature, Primitive, offered_by
 from stretto.flows.pipeline import perform
 from stretto.flows.seats import Seats
 from stretto.flows.spec import Spec
@@ -89,8 +90,9 @@ class Nesting:
         return partial(perform, spec=spec, above=above), masker
 
     def primitives(self) -> list[Primitive]:
-        """Some of the ledger's operations, as a remote client has them."""
-        return [self._offered(name, nature) for name, nature in LEDGER.items()]
+        """Sending, and some of the ledger's operations as a remote client has them."""
+        sending = offered_by([MessageKit(self.store)]).values()
+        return [*sending, *(self._offered(name, nature) for name, nature in LEDGER.items())]
 
     def _offered(self, name: str, nature: Nature) -> Primitive:
         operation: Operation[..., Any] = vars(Ledger)[name]

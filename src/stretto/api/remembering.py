@@ -13,7 +13,7 @@ from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE
 from stretto.core.shapes import Count, Id, Rule, Text, Whole
-from stretto.memory import documents, managers, schedule, transcripts
+from stretto.memory import documents, managers, outbox, schedule, transcripts
 from stretto.memory.managers import MANAGERS, open_tables
 from stretto.memory.parsing import MAX_BYTES
 from stretto.memory.schema import META
@@ -151,11 +151,7 @@ def send(
     if not (sender or "").strip() and (sender is not None or channel.strip() not in ("", transcripts.OWN_CHANNEL)):
         raise Invalid("A message from someone else needs its `sender`; for your own, leave out that and `channel`.")
     memory = concealing(store)
-    attached = [
-        {"table": table} | memory.get(table, each)
-        for table, ids in (("files", files), ("images", images))
-        for each in ids
-    ]
+    attached = documents.attached(memory, files, images)
     return {"message": transcripts.receive(memory, text, attached, sender or "", channel, id, now)}
 
 
@@ -169,6 +165,7 @@ def conversation(store: Store, limit: Limit = 100) -> Json:
         "names": last.facts["names"] if last and run and run["status"] in LIVE else [config.name, config.user],
         "run": run and {name: run.get(name) for name in ("id", "status", "phase", "message", "usage")},
         "messages": memory.page(transcripts.NAME, limit, last=True),
+        "outbox": outbox.awaiting(memory),
         "actions": in_flight(memory, last.id if last else ""),
     }
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property, partial, wraps
 from typing import Any
 
-from stretto.api import courier, doctor, ledger, public, reading, remembering, reports, watching
+from stretto.api import calling, courier, doctor, exchanging, ledger, public, reading, remembering, reports, watching
 from stretto.api.operations import Operation, in_thread
 from stretto.api.public import Handle, RunState
 from stretto.api.request import Request, read_request
@@ -101,7 +101,10 @@ RUN_OPERATIONS: list[Operation[..., Any]] = [
     View(reports.comparison, "GET /report", "compare_agents"),
     View(agent_health, "GET /health/agents"),
     View(reports.receipt, f"GET {RUN}/report", "run_report"),
-    *(View(getattr(watching, name), f"GET {RUN}/{name}") for name in ("timeline", "rounds", "spend", "export")),
+    *(
+        View(getattr(watching, name), f"GET {RUN}/{name}")
+        for name in ("timeline", "rounds", "spend", "figures", "export")
+    ),
     RunOperation(Handle.status, f"GET {RUN}", "get_run"),
     RunOperation(Handle.log, f"GET {RUN}/log", "run_log"),
     RunOperation(Handle.diff, f"GET {RUN}/diff", "run_diff", key="diff"),
@@ -118,6 +121,8 @@ ASSISTANT_OPERATIONS = [
     View(remembering.conversation, "GET /chat"),
     View(remembering.send, "POST /chat/messages"),
     View(remembering.upload, f"POST {UPLOADS}"),
+    View(calling.start_call, "POST /chat/calls"),
+    *(View(getattr(exchanging, f"{verb}_message"), f"POST /outbox/{verb}") for verb in ("approve", "refuse")),
     View(remembering.tables, "GET /memory"),
     *(View(getattr(remembering, name), f"GET /memory/{name}") for name in ("rows", "history", "export")),
     *(View(getattr(remembering, name), f"POST /memory/{name}") for name in ("add", "correct", "delete")),

@@ -11,6 +11,7 @@ from stretto.actor.settings import Acting
 from stretto.agents import runtimes
 from stretto.agents.agent import Agent, Billing
 from stretto.api import flow_schema as flows
+from stretto.api.channel_schema import ChannelsConfig, VoiceConfig
 from stretto.api.fields import (
     AnyCase,
     Count,
@@ -286,6 +287,8 @@ class Config(Caps):
     actor: Annotated[ActorConfig, shorthand("model", ActorConfig)] = Field(default_factory=ActorConfig)
     skills: SkillsConfig = Field(default_factory=SkillsConfig)
     assistant: AssistantConfig = Field(default_factory=AssistantConfig)
+    channels: ChannelsConfig = Field(default_factory=ChannelsConfig)
+    voice: VoiceConfig = Field(default_factory=VoiceConfig)
     web: WebConfig = Field(default_factory=WebConfig)
     ledger: LedgerConfig = Field(default_factory=LedgerConfig)
     server: ServerConfig = Field(default_factory=ServerConfig)

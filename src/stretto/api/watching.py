@@ -152,6 +152,12 @@ def spend(store: Store, run_id: Id) -> list[Json]:
     ]
 
 
+def figures(store: Store, run_id: Id) -> list[str]:
+    """List the screenshots and figures that a run's model was shown, in order. Each is at /runs/ID/figures/NAME."""
+    names = (path.name for path in store.home.files(store.get(run_id).id).glob("figure-*.*"))
+    return sorted(names, key=lambda name: (len(name.partition(".")[0]), name))
+
+
 def export(store: Store, run_id: Id) -> Json:
     """Give a run whole: its run object, its journal, and the same for each run beneath it."""
     events = [event._asdict() for event in store.events(store.get(run_id).id)]

@@ -1,121 +1,25 @@
 """The work in flight: what a turn can do about it, and the news that comes of it."""
 
-import json
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Any, Literal, cast
+from typing import Literal
 
-from pydantic import Field, TypeAdapter
-
-from stretto.actor.children import UNENDED, Children, Plan
-from stretto.core.errors import Invalid, NotFound, StateConflict
+from stretto.actor.children import UNENDED, Children
+from stretto.core.errors import NotFound, StateConflict
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE
-from stretto.core.primitives import offered_by, primitive
 from stretto.core.text import clip, fence, listing, one_line
 from stretto.flows.seats import Planner
 from stretto.memory import schedule, transcripts
 from stretto.memory.tables import Tables
-from stretto.models.messages import Call
 from stretto.runtime import steering, task_steering
-from stretto.runtime.view import open_questions, status_of
+from stretto.runtime.view import driven, open_questions, status_of
 from stretto.store.inbox import Message
-from stretto.store.store import NewRun, RunRow
+from stretto.store.store import RunRow
 
 SCOPE = "chat"
 MAX_RESULT = 8000
 RECENTLY_ENDED = 8
 Verb = Literal["interject", "ask", "pause", "resume", "stop", "answer"]
-Move = Callable[[], str]  # made within the turn's transaction. It returns a note of what it did
-
-
-@dataclass
-class Tools:
-    """For one turn. Each does what may take time or be refused, and returns the move that makes it so."""
-
-    actions: "Actions"
-    drafts: list[NewRun] = field(default_factory=list)
-
-    @primitive("act")
-    async def act(self, request: str) -> Move:
-        """Start an actor, which works by writing Python. It has a folder, the web, memory (contacts, knowledge, past
-        messages, files, images), the schedule for reminders and recurring tasks, and the task ledger."""
-        return await self._start("act", self.actions.children.alike("act", steering.message(request, "request"), {}))
-
-    @primitive("code")
-    async def code(
-        self, goal: str, project: str | None = None, checks: tuple[str, ...] = (), until: tuple[str, ...] = ()
-    ) -> Move:
-        """Start a verified coding run, on a branch of a project. `checks` are commands that must pass, by default the
-        project's own, and `until` is what a reviewer must find true."""
-        options = {"project": project, "checks": checks, "until": until}
-        return await self._start(
-            "loop", partial(self.actions.planner.plan, "loop", steering.message(goal, "goal"), options)
-        )
-
-    @primitive("swarm")
-    async def swarm(self, question: str, project: str | None = None, verify: bool = True) -> Move:
-        """Start a swarm on a large question: agents answer its parts at once, and others verify them."""
-        question, options = steering.message(question, "question"), {"project": project, "verify": verify}
-        return await self._start("swarm", partial(self.actions.planner.plan, "swarm", question, options))
-
-    @primitive("work_plan")
-    async def work_plan(self, plan_id: str, project: str | None = None) -> Move:
-        """Start working off the tasks of a plan in a project's ledger, each through the verified loop."""
-        return await self._start("plan", partial(self.actions.planner.plan, "plan", plan_id, {"project": project}))
-
-    @primitive("steer")
-    async def steer(self, action: str, verb: Verb, text: str = "") -> Move:
-        """Steer an action by its id. `text` is the correction to interject, the question to ask about its work, or the
-        answer to its question."""
-        row = self.actions.find(action)
-        if verb != "ask":
-            return partial(self.actions.steer, row.id, verb, text)
-        plan = self.actions.children.alike("ask", steering.message(text, "question"), {"subject": row.id})
-        return await self._start("ask", plan)
-
-    @primitive("wait")
-    async def wait(self, seconds: Annotated[float, Field(ge=1, le=10**8)] | None = None) -> Move:
-        """Do nothing until there is news. With `seconds`, you get a turn after that long even without any."""
-
-        def move() -> str:
-            self.actions.tables.set_state("wake", {"last": time.time() + seconds if seconds else 0})
-            return ""
-
-        return move
-
-    async def take(self, call: Call) -> Move:
-        if not (tool := offered_by([self]).get(call.tool)):
-            raise Invalid(f"There is no tool {call.tool[:40]!r}.")
-        try:
-            arguments = json.loads(call.arguments or "{}") or {}
-            given = {name: value for name, value in arguments.items() if value is not None}
-        except (ValueError, AttributeError):
-            raise Invalid("Its arguments were not a JSON object.") from None
-        return await tool.method(**tool.bind([], given).arguments)  # type: ignore[no-any-return]
-
-    def described(self) -> list[Json]:
-        return [
-            {
-                "name": name,
-                "description": each.about,
-                "parameters_json_schema": TypeAdapter(cast(Any, each.method)).json_schema(),
-            }
-            for name, each in offered_by([self]).items()
-        ]
-
-    async def _start(self, kind: str, plan: Plan) -> Move:
-        actions = self.actions
-        self.drafts.append(new := await actions.children.draft(kind, plan, f"{SCOPE}/", self.drafts))
-
-        def move() -> str:
-            actions.children.create(new)
-            about = f" about {actions.name(new.facts['subject'])}" if kind == "ask" else ""
-            return f"Started {actions.name(new.id)}{about}: {one_line(new.goal, 300)}"
-
-        return move
 
 
 class Actions:
@@ -131,6 +35,7 @@ class Actions:
 
     def find(self, name: str) -> RunRow:
         rows = rows_of(self.tables, self._run.id)
+        rows += [row for row, _ in asking_elsewhere(self.tables, rows)]
         if row := next((row for row in rows if name.strip().lower() in (row.id.lower(), self.name(row.id))), None):
             return row
         known = listing([self.name(row.id) for row in reversed(rows)], 20) or "none"
@@ -179,6 +84,13 @@ def rows_of(tables: Tables, chat_id: str) -> list[RunRow]:
     own = [row for row in tables.store.children(chat_id) if "started_by" in row.facts and row.kind != "consolidate"]
     tasks = (task["run"] for task in schedule.open_tasks(tables) if task["status"] == "active")
     return own + list(filter(None, map(tables.store.find, tasks)))
+
+
+def asking_elsewhere(tables: Tables, own: list[RunRow]) -> list[tuple[RunRow, Message]]:
+    """The questions of runs that the assistant did not start, which the user may answer through it."""
+    store, known = tables.store, {row.id for row in own}
+    tops = ((store.get(store.top(question.run_id)), question) for question in store.inbox.open_questions())
+    return [(top, question) for top, question in tops if top.kind != "chat" and top.id not in known and driven(top)]
 
 
 def in_flight(tables: Tables, chat_id: str) -> list[Json]:

@@ -50,8 +50,7 @@ async def consolidate(seats: Seats, place: Place, tables: Tables) -> None:
     images = [row for row in tables.page("images", 100, last=True) if not row["caption"]][:MAX_IMAGES]
     said = [each for each in entries if each["role"] != "alert"]
     lines = [
-        f"[{each['id']}] {each['at']} {each['sender'] or each['role']}: {json.dumps(each['text'], ensure_ascii=False)}"
-        for each in said
+        f"[{each['id']}] {each['at']} {_speaker(each)}: {json.dumps(each['text'], ensure_ascii=False)}" for each in said
     ]
     context = {
         "known": await asyncio.to_thread(_known, tables, said),
@@ -92,6 +91,11 @@ def _known(tables: Tables, entries: list[Json]) -> list[str]:
             found = tables.search(manager, f"{entry['sender'] or ''} {entry['text']}", 3)[0]
             rows[:0] = [(row["table"], row) for row in found]
     return list(dict.fromkeys(brief(table, row) for table, row in rows))
+
+
+def _speaker(entry: Json) -> str:
+    party = transcripts.party(entry)
+    return str(entry["role"] if not party else party if entry["role"] == "other" else f"{entry['role']}, to {party}")
 
 
 def _read(answer: str) -> dict[str, list[Json]]:

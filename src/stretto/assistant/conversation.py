@@ -13,11 +13,15 @@ from functools import partial
 from stretto.actor.children import UNENDED, Children
 from stretto.agents.agent import Outcome
 from stretto.agents.hosted import Caller, endpoint_of
-from stretto.assistant import consolidation, snapshot
-from stretto.assistant.actions import SCOPE, Actions, Move, Tools
+from stretto.assistant import calls, consolidation, snapshot
+from stretto.assistant.actions import SCOPE, Actions
+from stretto.assistant.exchange import Exchange
+from stretto.assistant.post import Post
 from stretto.assistant.scheduler import Scheduler
+from stretto.assistant.tools import Move, Tools
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
+from stretto.core.text import clip
 from stretto.flows import acting
 from stretto.flows.seats import Planner, Seats
 from stretto.flows.spec import Spec
@@ -26,6 +30,7 @@ from stretto.memory.vault import Vault
 from stretto.models.messages import Call, Message, Prompt
 from stretto.runtime.driver import Flow
 from stretto.runtime.run import Attempt, Run
+from stretto.runtime.steering import MAX_MESSAGE
 from stretto.runtime.tasks import alongside, first
 from stretto.runtime.view import IDLE
 from stretto.store import inbox
@@ -40,15 +45,21 @@ WATCH_SECONDS = 0.05
 Review = Callable[[str], Awaitable[None]]  # of an action, for skills
 
 
-async def chat(run: Run, spec: Spec, planner: Planner, scheduler: Scheduler, review: Review) -> None:
+async def chat(
+    run: Run, spec: Spec, planner: Planner, scheduler: Scheduler, exchange: Exchange, review: Review
+) -> None:
     async with (
         Seats.open(run, spec, None, planner) as seats,
         acting.open_folder(seats, run.store.home.workspace) as place,
     ):
-        conversation = _Conversation(seats, place, planner, scheduler, review)
+        conversation = _Conversation(seats, place, planner, scheduler, exchange.post, review)
         at_rest = False
         try:
-            async with alongside(scheduler.keep_going()), alongside(conversation.keep_watching()):
+            async with (
+                alongside(scheduler.keep_going()),
+                alongside(exchange.keep_going()),
+                alongside(conversation.keep_watching()),
+            ):
                 await conversation.converse()
             at_rest = True
         except asyncio.CancelledError:  # with nothing under way, leaving is no interruption
@@ -59,14 +70,15 @@ async def chat(run: Run, spec: Spec, planner: Planner, scheduler: Scheduler, rev
 
 
 class _Conversation:
-    def __init__(self, seats: Seats, place: Place, planner: Planner, scheduler: Scheduler, review: Review) -> None:
+    def __init__(
+        self, seats: Seats, place: Place, planner: Planner, scheduler: Scheduler, post: Post, review: Review
+    ) -> None:
         assert seats.spec.assisting
         self._seats, self._place, self._run, self._settings = seats, place, seats.run, seats.spec.assisting
         self._scheduler, self._review, self._tables = scheduler, review, acting.tables_for(seats)
-        self._vault = Vault(self._tables)
+        self._vault, self._post = Vault(self._tables), post
         self._children = Children(self._run, SCOPE, self._flow_of, seats.spec.acting.max_depth + 1)
         self._actions = Actions(self._children, self._tables, planner)
-        self._tools = Tools(self._actions).described()
         self._reviews: set[asyncio.Future[None]] = set()
         self._passed = transcripts.cursor(self._tables, snapshot.READER)  # no entry up to here calls for a turn
         self._consolidate_from = 0  # after a pass that failed, the entry from which another is tried
@@ -98,7 +110,7 @@ class _Conversation:
 
     def settled(self) -> bool:
         """Whether nothing is under way, and nothing is left to answer."""
-        if self._turning or self._wanted() or self._reviews or self._to_consolidate():
+        if self._turning or self._wanted() or self._reviews or self._to_consolidate() or self._post.busy():
             return False
         return not (any(child.status in UNENDED for child in self._children.all()) or self._actions.unreported())
 
@@ -110,7 +122,7 @@ class _Conversation:
 
     def _wanted(self) -> bool:
         while entries := self._tables.page(transcripts.NAME, 100, after=self._passed):
-            if any(entry["role"] in transcripts.WAKING for entry in entries):
+            if any(map(transcripts.wakes, entries)):
                 return True
             self._passed = entries[-1]["id"]
         return False
@@ -123,7 +135,7 @@ class _Conversation:
     # A turn
 
     async def _turn(self) -> None:
-        run, seats, taken = self._run, self._seats, list[tuple[snapshot.Snapshot, Message, bool]]()
+        run, seats, taken = self._run, self._seats, list[tuple[Tools, Message]]()
         self._turning, last = True, self._tables.state(transcripts.NAME)["last"]
         run.emit("turning", facts={"waiting": None, "phase": "thinking"})
 
@@ -131,16 +143,17 @@ class _Conversation:
             seen = await asyncio.to_thread(
                 snapshot.take, self._tables, run.id, self._settings.user, self._place.scratch
             )
-            roles = {entry["role"] for entry in seen.new}
+            roles = {entry["role"] for entry in seen.new if transcripts.wakes(entry)}
             may_act = "user" in roles or (
                 "news" in roles and "other" not in roles and self._unattended < MAX_UNATTENDED
             )
+            tools, channels = Tools(self._actions, self._post, seen, may_act), self._post.channels.open
             text = run.masker.text(seats.render("snapshot", **seen.variables, may_act=may_act))
             if self._settings.debug:
                 run.emit("debug", text=text)
-            tools = [tool for tool in self._tools if may_act or tool["name"] == "wait"]
-            prompt = Prompt(seats.prompt("worker", "assistant"), [Message("user", text, seen.images)], tools)
-            taken.append((seen, (await caller.ask(prompt, private=True)).message, may_act))
+            system = seats.prompt("worker", "assistant", channels=list(channels))
+            prompt = Prompt(system, [Message("user", text, seen.images)], tools.described())
+            taken.append((tools, (await caller.ask(prompt, private=True)).message))
             return ""
 
         await run.unpaused()
@@ -153,19 +166,17 @@ class _Conversation:
         elif outcome.failure:  # the messages stay, for the turn that the next one brings
             self._failure, self._passed = outcome, last
             text = f"{seats.failed('worker', outcome).message} Your messages are kept; send another to try again."
-            await run.commit(partial(transcripts.log, self._tables, "alert", text))
+            await run.commit(partial(self._post.alert, text))
         else:
             self._failure = None
             await self._carry_out(*taken[-1])
         self._turning = False
         run.emit("turned", facts={"phase": None})
 
-    async def _carry_out(self, seen: snapshot.Snapshot, reply: Message, may_act: bool) -> None:
-        tables, tools, moves = self._tables, Tools(self._actions), list[tuple[Call, Move]]()
+    async def _carry_out(self, tools: Tools, reply: Message) -> None:
+        tables, seen, may_act, moves = self._tables, tools.seen, tools.may_act, list[tuple[Call, Move]]()
         for call in {call[1:]: call for call in reply.calls[:MAX_CALLS]}.values():
             try:
-                if not may_act and call.tool != "wait":
-                    raise StrettoError("Only the user can have work started or steered.")
                 moves.append((call, await tools.take(call)))
             except StrettoError as error:
                 moves.append((call, partial(_refuse, error)))
@@ -177,8 +188,8 @@ class _Conversation:
             refused = False
             if transcripts.advance(tables, snapshot.READER, seen.cursor, seen.last):
                 tables.set_state("wake", {"last": 0})
-                if reply.text.strip() and (entry := transcripts.log(tables, "assistant", reply.text.strip())):
-                    self._run.append("replied", None, {"message": entry["id"]})
+                if text := reply.text.strip():
+                    self._say(text, seen)
                 for call, move in moves:
                     try:
                         if note := move():
@@ -193,6 +204,15 @@ class _Conversation:
         self._refusals = refusals + 1 if await self._run.commit(commit) else 0
         self._passed = max(self._passed, transcripts.cursor(tables, snapshot.READER))
         await self._children.recover()
+
+    def _say(self, text: str, seen: snapshot.Snapshot) -> None:
+        """To the user: aloud, if they last spoke on a call that is still going on."""
+        tables, last, call = self._tables, transcripts.whereabouts(self._tables), calls.live(self._run.store)
+        if call and call.facts["own"] and last and last["channel"] == calls.CHANNEL:
+            calls.guide(tables, "speak", clip(text, MAX_MESSAGE // 2), seen.last)
+        else:
+            self._post.reply(text)
+        self._run.append("replied", None, {"message": tables.state(transcripts.NAME)["last"]})
 
     # Between turns
 

@@ -15,8 +15,8 @@ from stretto.assistant.actions import ending
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE
+from stretto.core.text import as_data
 from stretto.memory import schedule, transcripts
-from stretto.memory.documents import as_data
 from stretto.memory.schedule import LATE, advanced, seconds
 from stretto.memory.tables import Tables
 from stretto.records.library import Library

@@ -1,6 +1,7 @@
 """The assistant in a terminal, or at the end of a pipe."""
 
 import asyncio
+import re
 import shlex
 import sys
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 import click
 from click import style
 
-from stretto.api import remembering
+from stretto.api import assisting, remembering
 from stretto.api.jobs import Job
 from stretto.assistant.actions import in_flight
 from stretto.cli import render
@@ -25,10 +26,13 @@ from stretto.runtime.tasks import alongside
 from stretto.runtime.view import open_questions
 
 RECAP = 6  # messages
+ASIDES = {"news": "", "note": "", "speak": "To be spoken: ", "notify": "For the voice: "}
 HELP = """\
 Type what you want. You can go on talking while work runs: ask how it is going, correct it, or stop it.
   /attach FILE...   Add documents or images to your next message
   /actions          List the work in flight
+  /approve NAME     Approve a message, by its number, or a run. /refuse NUMBER drops a message
+  /sms FROM TEXT    Pretend that a message has come, to try things out. So does /email FROM TEXT
   /help             Show this
   /quit             Leave, as Ctrl-D does. Unfinished work goes on at the next `stretto chat`
 Start a message with // to send one that begins with a slash."""
@@ -138,6 +142,12 @@ class Talk:
                     )
                 case "/attach":
                     await self._attach(rest.strip())
+                case "/sms" | "/email":
+                    await self._pretend(command[1:].lower(), *rest.strip().partition(" ")[::2])
+                case "/approve" | "/refuse":
+                    if not rest.strip():
+                        raise StrettoError(f"Name what you mean, as in {command.lower()} 7.")
+                    self._say(plain(await assisting.exchange_of(self._link).decide(command[1:].lower(), rest.strip())))
                 case word if word.startswith("/") and word[1:].isalpha():
                     raise StrettoError(f"There is no command {command[:40]}; /help lists them.")
                 case _:
@@ -146,6 +156,17 @@ class Talk:
             self.refused |= not self._typed
             self._say(f"{style('!', fg='yellow')} {plain(explain(error))}")
         return True
+
+    async def _pretend(self, channel: str, sender: str, text: str) -> None:
+        """As someone else's, whatever the address."""
+        if not (text.strip() and re.fullmatch(r"\S+@\S+" if channel == "email" else r"\+?[\d()./-]{5,}", sender)):
+            example = "ann@example.org" if channel == "email" else "+4915112345678"
+            raise StrettoError(f"Give the sender's address and the text, as in /{channel} {example} Are we still on?")
+        sent = await self._link.write(partial(remembering.send, self._store, text, sender=sender, channel=channel))
+        if sent["message"]:
+            self._sent = sent["message"]["id"]
+        else:
+            self._say(plain(f"{sender} is on the blocklist, so that was dropped."))
 
     async def _attach(self, names: str) -> None:
         paths = [names]
@@ -179,7 +200,7 @@ class Talk:
         while entries := self._tables.page(transcripts.NAME, 100, after=self._shown):
             self._shown = entries[-1]["id"]
             for entry in entries:
-                if entry["role"] == "assistant":
+                if entry["role"] == "assistant" and not transcripts.party(entry):
                     self.replies.append(entry["text"])
                     if not self._quiet:
                         self._say(self._line(entry) if self._typed else plain(entry["text"]), reply=True)
@@ -193,12 +214,20 @@ class Talk:
 
     def _line(self, entry: Json, coloured: bool = True) -> str:
         role, text = entry["role"], plain(entry["text"])
-        if role in ("news", "note"):
+        if role in ASIDES:
+            text = ASIDES[role] + text
             line = style(f"  · {one_line(text.partition(chr(10))[0], 200)}", dim=True)
         elif role == "alert":
             line = f"{style('!', fg='yellow')} {text}"
         else:
-            who = {"assistant": self._name, "user": self._user}.get(role) or f"{entry['sender']} ({entry['channel']})"
+            party, by = (
+                transcripts.party(entry),
+                f" ({entry['channel']})" * (entry["channel"] != transcripts.OWN_CHANNEL),
+            )
+            who = {"assistant": self._name + f" to {party}" * bool(party), "user": self._user}.get(
+                role, party or ""
+            ) + by
+            text = text.replace("\n", "\n  ") if party else text
             line = f"{style(plain(who) + ':', bold=True, fg='cyan' if role == 'assistant' else None)} {text}"
         return line if coloured else click.unstyle(line)
 

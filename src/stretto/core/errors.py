@@ -40,6 +40,14 @@ class DiskFull(StrettoError):
         super().__init__(f"The disk that holds {place} is full; free some space and try again.")
 
 
+def require_extra(extra: str, what: str, *modules: str, instead: str = "") -> None:
+    from importlib.util import find_spec
+
+    if not all(map(find_spec, modules)):
+        install = f"install Stretto with `pip install '.[{extra}]'`"
+        raise StrettoError(f"{what} needs an extra; {install}{f', or {instead}' * bool(instead)}.")
+
+
 def explain(error: Exception) -> str:
     """One sentence for any error that reaches a person."""
     if isinstance(error, StrettoError):

@@ -14,7 +14,8 @@ from stretto.core.shapes import parse
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 # An effect is journaled and not made twice. One that is `idempotent` is simply made again if a crash cut it short.
-Nature = Literal["read", "effect", "idempotent"]
+# A `gesture`, such as a click, means something else once things have moved on, so only its own cell recalls it.
+Nature = Literal["read", "effect", "idempotent", "gesture"]
 
 
 @dataclass(frozen=True)

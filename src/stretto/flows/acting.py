@@ -30,6 +30,7 @@ from stretto.core.text import one_line
 from stretto.flows.call import call
 from stretto.flows.seats import Planner, Seats
 from stretto.flows.spec import Spec, role_of
+from stretto.hands.kits import BrowserKit, DesktopKit
 from stretto.memory import kits as memory_kits
 from stretto.memory.managers import MANAGERS, Manager, open_tables
 from stretto.memory.tables import Tables
@@ -85,7 +86,7 @@ class RunKit:
 
 def everything_built_in() -> list[Skill]:
     kits = UserKit, PackageKit, LibraryKit, ProposalKit, Transcript, ChildKit, RunKit, *memory_kits.primitives(None)
-    return built_in(offered_by(kits).values())
+    return built_in(offered_by([*kits, BrowserKit, DesktopKit]).values())
 
 
 async def act(seats: Seats) -> None:
@@ -126,6 +127,7 @@ def conversation(seats: Seats, place: Place, key: str, writes: bool, whole: bool
             own += [
                 RunKit(children, seats.planner),
                 *seats.planner.primitives(),
+                *_hands(spec, place, how),
                 *[ProposalKit(run)] * spec.acting.store,
             ]
         return own
@@ -153,7 +155,12 @@ def cells_alone(seats: Seats, place: Place, scope: str, library: Library) -> Cel
     kits = UserKit(run), PackageKit(place), LibraryKit(library), *memory_kits.primitives(_reach(seats, tables, None))
     how, messages = _confinement(spec, "worker", True), Messages(run, "worker", steered=False)
     reveal = Vault(tables).reveal
-    return Cells(place, scope, how, spec.acting.cell_timeout, library, offered_by(kits), messages, spec.policy, reveal)
+    every = [*kits, *_hands(spec, place, how), *(seats.planner.primitives() if seats.planner else ())]
+    return Cells(place, scope, how, spec.acting.cell_timeout, library, every, messages, spec.policy, reveal)
+
+
+def _hands(spec: Spec, place: Place, how: Confinement) -> tuple[object, ...]:
+    return BrowserKit(place, tuple(how.fixed)), DesktopKit(place, tuple(how.fixed), spec.policy)
 
 
 def _reach(seats: Seats, tables: Tables, delegate: Delegate | None) -> Reach:

@@ -148,6 +148,16 @@ class Assisting:
 
 
 @dataclass(frozen=True)
+class Calling:
+    transport: Literal["browser", "twilio", "livekit"]
+    party: str = ""  # a number or a room
+    own: bool = True  # whether it is the user who is speaking
+    hearing: str = ""
+    speech: str = ""
+    language: str = ""
+
+
+@dataclass(frozen=True)
 class Spec:
     project: Project
     seats: Seating
@@ -188,6 +198,7 @@ class Spec:
     acting: Acting = Acting()  # noqa: RUF009
     web: Web = Web()  # noqa: RUF009
     assisting: Assisting | None = None
+    calling: Calling | None = None
 
     policy: Policy | None = None
     watch: Watch = field(default_factory=Watch)

@@ -12,9 +12,8 @@ from pydantic import Field
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.primitives import Upload, primitive
-from stretto.core.text import clip, one_line
+from stretto.core.text import as_data, clip, one_line
 from stretto.memory import documents, people, schedule
-from stretto.memory.documents import as_data
 from stretto.memory.schema import Schema
 from stretto.memory.verbs import Limit, Reach
 from stretto.store.filtering import quoted

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
-from stretto.memory import documents, people, schedule, transcripts, vault
+from stretto.memory import documents, outbox, people, schedule, transcripts, vault
 from stretto.memory.schema import Schema, column_name
 from stretto.memory.tables import Tables
 from stretto.store.redaction import Masker, users_secrets
@@ -52,6 +52,7 @@ MANAGERS = {
         Manager("web", "research on the web, where an answer gives the address of each source", updates=False),
         Manager("secrets", "credentials, whose values you never see", (vault.SECRETS,), EDITING),
         Manager("blocklist", "addresses that are not listened to", (people.BLOCKLIST,), WRITING),
+        Manager("messages", "what has yet to be sent", (outbox.OUTBOX, outbox.RECIPIENTS), ("filter",), updates=False),
         Manager("schedule", "tasks for later", (schedule.SCHEDULE,), EDITING),
     )
 }

@@ -1,5 +1,7 @@
 """Every message, in one order. Whoever follows it keeps a cursor, so nothing is lost and nothing is read twice."""
 
+import hashlib
+import time
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
@@ -14,17 +16,21 @@ from stretto.runtime.steering import message
 NAME = "transcripts"
 OWN_CHANNEL = "chat"
 URGENT = "urgent"  # a cursor at the last message that could not wait
-# `news` is for the assistant to act on. A `note` is only for its record, and an `alert` only for the user.
-Role = Literal["user", "assistant", "other", "news", "note", "alert"]
+USER = "user"  # a cursor at the user's last message, which is where they are answered
+RECENT = 100  # entries that are found at once for each address
+PER_HOUR = 30  # messages from one stranger that each earn a turn
+# `news` is for the assistant to act on. A `note` is only for its record, and an `alert` for the user. `speak` and
+# `notify` are for the voice on a call.
+Role = Literal["user", "assistant", "other", "news", "note", "alert", "speak", "notify"]
 SPOKEN = ("user", "assistant", "other")
-WAKING = ("user", "other", "news")
+_COLUMNS: Json = dict.fromkeys(("at", "role", "channel", "sender", "text"), "text")
 TRANSCRIPTS = Schema(
     NAME,
     NAME,
-    {"at": "text", "role": "text", "channel": "text", "sender": "text", "text": "text", "attachments": "list"},
-    "Every message. `role` is user, assistant, other (with its `sender`), or else news, note or alert, about actions.",
+    _COLUMNS | {"attachments": "list", "thread": "object"},
+    "Every message. `role` is user, assistant or other, or else it is about work. `sender` is the far end's address.",
     searched=("sender", "text"),
-    fixed=("at", "role", "channel", "sender", "attachments"),
+    fixed=("at", "role", "channel", "sender", "attachments", "thread"),
 )
 
 
@@ -34,7 +40,11 @@ def log(tables: Tables, role: Role, text: str, key: str = "", **more: object) ->
         if key and tables.keyed(NAME, key):
             return None
         at = datetime.now().astimezone().isoformat(timespec="seconds")
-        return tables.add(NAME, {"at": at, "role": role, "channel": OWN_CHANNEL, "text": text, **more}, key=key)
+        entry = tables.add(NAME, {"at": at, "role": role, "channel": OWN_CHANNEL, "text": text, **more}, key=key)
+        if address := entry["sender"]:
+            known = tables.state(_thread(address)).get("entries", [])
+            tables.set_state(_thread(address), {"entries": [*known, [entry["id"], role, time.time()]][-RECENT:]})
+        return entry
 
 
 def receive(
@@ -45,8 +55,10 @@ def receive(
     channel: str = "",
     id: str = "",
     now: bool = False,
+    own: bool = False,
+    thread: Json | None = None,
 ) -> Json | None:
-    """Without a `sender`, it is the user's. None if it is blocked, or came before under the same `id`.
+    """The user's has no `sender`, or is marked as their `own`. None if it is blocked, or its `id` has come before.
 
     With `now`, the user's cancels the turn that is under way, so that the next has it together with what went before.
     """
@@ -57,13 +69,57 @@ def receive(
     with tables.store.transaction():
         if sender and people.blocked(tables, channel, sender):
             return None
-        more = {"channel": channel, "sender": sender or None, "attachments": attached}
-        entry = log(tables, "other" if sender else "user", text, id and f"{channel} {sender} {id}", **more)
-        if entry and sender:
+        own = own or not sender
+        if not own and channel != "voice" and in_last_hour(tables, sender, "other") >= PER_HOUR:
+            thread = (thread or {}) | {"quiet": True}
+        more = {"channel": channel, "sender": sender or None, "attachments": attached, "thread": thread}
+        entry = log(tables, "user" if own else "other", text, id and f"{channel} {sender} {id}", **more)
+        if entry and not own:
             schedule.fire(tables, entry)
-        elif entry and now:
-            advance(tables, URGENT, cursor(tables, URGENT), entry["id"])
+        elif entry:
+            advance(tables, USER, cursor(tables, USER), entry["id"])
+            if now:
+                hurry(tables, entry["id"])
         return entry
+
+
+def hurry(tables: Tables, id: int) -> None:
+    """Cancel the turn that began before this entry came, if one is under way."""
+    advance(tables, URGENT, cursor(tables, URGENT), id)
+
+
+def has(tables: Tables, channel: str, sender: str, id: str) -> bool:
+    return bool(tables.keyed(NAME, f"{channel} {sender} {id}"))
+
+
+def wakes(entry: Json) -> bool:
+    """One that is `quiet` is seen at the next turn, but earns none."""
+    return entry["role"] in ("user", "other", "news") and not (entry["thread"] or {}).get("quiet")
+
+
+def party(entry: Json) -> str | None:
+    """The address of whoever it is from or to, unless that is the user."""
+    return None if entry["role"] == "user" or (entry["thread"] or {}).get("own") else entry["sender"]
+
+
+def whereabouts(tables: Tables) -> Json | None:
+    return tables.row(NAME, cursor(tables, USER))
+
+
+def recent(tables: Tables, address: str, most: int = 10) -> list[Json]:
+    """From it and to it, oldest first."""
+    known = tables.state(_thread(address)).get("entries", [])[-most:]
+    return list(filter(None, (tables.row(NAME, id) for id, _, _ in known)))
+
+
+def in_last_hour(tables: Tables, address: str, role: Role) -> int:
+    known = tables.state(_thread(address)).get("entries", ())
+    return sum(each == role and at > time.time() - 3600 for _, each, at in known)
+
+
+def _thread(address: str) -> str:
+    """So that no address outlasts its messages."""
+    return f"thread {hashlib.sha256(address.encode()).hexdigest()[:24]}"
 
 
 def cursor(tables: Tables, reader: str) -> int:

@@ -11,8 +11,8 @@ from pydantic import Field
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.primitives import primitive
+from stretto.core.text import as_data
 from stretto.memory import managers
-from stretto.memory.documents import as_data
 from stretto.memory.managers import Manager
 from stretto.memory.settings import Web
 from stretto.memory.tables import Tables

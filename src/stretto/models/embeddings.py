@@ -46,20 +46,22 @@ def _local(source: str, download: bool) -> Embedder:
     vocabulary = _file(source, ("tokenizer.json",), download)
     weights = _file(source, WEIGHTS, download)
     import onnxruntime  # type: ignore[import-untyped]
-    from tokenizers import Tokenizer, Truncation
+    from tokenizers import Tokenizer
 
     try:
         options = onnxruntime.SessionOptions()
         options.log_severity_level, options.intra_op_num_threads = 3, 1
         session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
-        tokenizer = Tokenizer.from_file(vocabulary).compile()
+        tokenizer = Tokenizer.from_file(vocabulary)
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MAX_TOKENS)
     except Exception as error:  # neither library has a base class for its errors
         raise StrettoError(f"The embedding model {source} cannot be loaded ({one_line(str(error))}).") from None
     wanted = [each.name for each in session.get_inputs()]
 
     def one(text: str) -> Vectors:
         """Alone, since a quantised model's result depends on the rest of its batch."""
-        ids = np.array([tokenizer.encode(text, padding=None, truncation=Truncation(MAX_TOKENS)).ids], np.int64)
+        ids = np.array([tokenizer.encode(text).ids], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         return session.run(None, {name: inputs[name] for name in wanted})[0][0].mean(axis=0)  # type: ignore[no-any-return]
 

@@ -20,13 +20,16 @@ class Provider(NamedTuple):
     key: str  # the variable that holds it
     url: str  # the same
     model: str | None  # the default
+    small: str | None  # and that for speaking on a call
 
 
 PROVIDERS = {
-    "anthropic": Provider("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "claude-sonnet-5-5"),
-    "openai": Provider("OPENAI_API_KEY", "OPENAI_BASE_URL", "gpt-5.5"),
-    "openrouter": Provider("OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", "anthropic/claude-sonnet-5.5"),
-    "ollama": Provider("OLLAMA_API_KEY", "OLLAMA_BASE_URL", None),
+    "anthropic": Provider("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "claude-sonnet-5-5", "claude-haiku-4-5"),
+    "openai": Provider("OPENAI_API_KEY", "OPENAI_BASE_URL", "gpt-5.5", "gpt-4.1-mini"),
+    "openrouter": Provider(
+        "OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", "anthropic/claude-sonnet-5.5", "anthropic/claude-haiku-4.5"
+    ),
+    "ollama": Provider("OLLAMA_API_KEY", "OLLAMA_BASE_URL", None, None),
 }
 OLLAMA_URL = "http://localhost:11434/v1"
 
@@ -62,7 +65,7 @@ def credentials(provider: str, own: Mapping[str, str], dotenv: Sequence[str]) ->
 
     A file's URL goes only with that file's key, so that a cloned `.env` cannot have the user's key sent elsewhere.
     """
-    key, url, _ = PROVIDERS[provider]
+    key, url, *_ = PROVIDERS[provider]
     found = {name: value for name in (key, url) if (value := (own.get(name) or os.environ.get(name, "")).strip())}
     for values in map(read_dotenv, () if key in found else dotenv):
         if key not in found and (url not in found or values.get(key)):

@@ -24,6 +24,8 @@ def interject(store: Store, run_id: str, text: str, now: bool = False, patient: 
         if run.kind in ("verify", "land", "command", "function"):
             advice = f"steer {run.parent_id}" if run.parent_id else "stop it, or let it end"
             raise StrettoError(f"Run {run_id} only runs commands, so it has no agent to tell; {advice}.")
+        if run.kind == "voice":
+            raise StrettoError(f"Run {run_id} is a call; write to the assistant with `stretto chat`.")
         if run.kind == "chat":  # which decides for itself whom to tell
             return store.inbox.post(run_id, "message", text, NOW if now else PROMPT)
         return store.inbox.post(run_id, "interjection", text, NOW if now else PATIENT if patient else PROMPT)

@@ -1,8 +1,9 @@
 """Shapes of concurrency in which every task has an owner that waits for it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Coroutine, Iterable
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -62,6 +63,21 @@ def blocking(work: Coroutine[Any, Any, T]) -> T:
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(asyncio.run, work).result()
     return asyncio.run(work)
+
+
+async def abandonable(work: Callable[[], T]) -> T:
+    """On a thread that neither a cancellation nor the process's end waits for. It must not use the store."""
+    outcome: Future[T] = Future()
+
+    def perform() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+
+    threading.Thread(target=perform, daemon=True).start()
+    return await asyncio.wrap_future(outcome)
 
 
 async def uninterrupted(work: Awaitable[T]) -> T:

@@ -40,6 +40,12 @@ class Inbox:
     def beneath(self, run_id: str, kind: Kind) -> list[Message]:
         return self._select(ATTACHED, "IN (SELECT id FROM tree)", run_id, kind)
 
+    def open_questions(self) -> list[Message]:
+        """Of every run that is under way."""
+        sql = "SELECT messages.* FROM runs JOIN messages ON run_id = runs.id AND messages.kind = 'question' "
+        rows = self._query(f"{sql} WHERE status IN ('running', 'paused') AND state = 'queued' ORDER BY messages.id")
+        return [Message(*row) for row in rows]
+
     def deliver(self, id: int, reply: str | None = None) -> None:
         self._query("UPDATE messages SET state = 'delivered', reply = ? WHERE id = ? AND state = 'queued'", reply, id)
 

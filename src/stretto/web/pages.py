@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import FastAPI, Path, Request, Response
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, PlainTextResponse
 
-from stretto.api import reports
+from stretto.api import reports, watching
 from stretto.api.operations import in_thread
 from stretto.core import shapes
 from stretto.core.errors import NotFound
@@ -18,7 +18,8 @@ from stretto.web.metrics import exposition
 NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 STATIC = pathlib.Path(__file__).with_name("static")
 PAGE = NO_SNIFFING | {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; connect-src 'self' ws://127.0.0.1:*; "  # a call has its own port
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Cache-Control": "no-cache",
     "Referrer-Policy": "same-origin",
 }
@@ -44,6 +45,12 @@ def add_pages(app: FastAPI, book: Book, guarded: Json) -> None:
     async def prometheus() -> Response:
         """Give the figures of runs, tasks and agents in Prometheus' text format."""
         return Response(await in_thread(partial(exposition, book)), media_type="text/plain; version=0.0.4")
+
+    @app.get("/runs/{run_id}/figures/{name}", include_in_schema=False)
+    def figure(run_id: Annotated[shapes.Id, Path()], name: str) -> Response:
+        if name not in watching.figures(book.store, run_id):
+            raise NotFound("The run has no such figure.")
+        return FileResponse(book.store.home.files(run_id) / name, headers=NO_SNIFFING)
 
     @app.get("/runs/{run_id}/receipt", response_class=HTMLResponse, **guarded)
     async def receipt(run_id: Annotated[shapes.Id, Path()]) -> Response:

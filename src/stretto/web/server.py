@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import uvicorn
 
-from stretto.api.assisting import keep_assisting
+from stretto.api.assisting import exchange_of, keep_assisting
 from stretto.api.remote import keep_expiring, keep_reporting
 from stretto.core.errors import StrettoError
 from stretto.ledger.book import Book
@@ -30,7 +30,7 @@ async def serve(book: Book, port: int, token: str, announce: Callable[[int], Non
             Link.open(book.store) as link,
             alongside(keep_expiring(book)),
             alongside(keep_reporting(book.store)),
-            alongside(keep_assisting(link)),
+            alongside(keep_assisting(link, exchange_of(link))),
         ):
             app = Guard(create_app(link, book), token, port := listener.getsockname()[1])
             options = {"log_level": "critical", "lifespan": "off", "ws": "none", "proxy_headers": False}

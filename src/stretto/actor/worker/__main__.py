@@ -41,7 +41,10 @@ class Worker:
         self._functions = Functions(self._channel, lambda name: self._furnish({"__name__": name}))
         self._offered: dict[str, Json] = {}
         self._given: Json = {
-            **{"primitives": Primitives(self._channel, self._offered), "functions": self._functions},
+            **{
+                "primitives": Primitives(self._channel, self._offered, self._figures.show),
+                "functions": self._functions,
+            },
             **{**dict.fromkeys(("effect", EFFECT), self._effects.decorate), "show": self._figures.show},
             **{each.__name__: each for each in (RunEnded, PrimitiveError, EffectFailed)},
         }

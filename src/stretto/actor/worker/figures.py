@@ -28,6 +28,8 @@ class Figures:
             image = image._repr_png_()
         if not isinstance(image, bytes):
             raise TypeError("show() takes an image's path or bytes, a Matplotlib figure or a PIL image.")
+        if any(image is each for each in self._images):
+            return
         if len(image) > MAX_BYTES or len(self._images) == MAX_IMAGES:
             raise ValueError(f"A cell can show {MAX_IMAGES} images, of up to {MAX_BYTES / 1e6:g} MB each.")
         self._images.append(image)

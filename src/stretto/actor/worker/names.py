@@ -24,6 +24,13 @@ class RunEnded(Exception):
         self.status, self.reason, self.message = run["status"], run["reason"], run["message"]
 
 
+class _Shown(bytes):
+    def __repr__(self) -> str:
+        return "<an image, which you are shown>"
+
+    __str__ = __repr__
+
+
 class Handle(Unchanging):
     """A child run. Its other methods are the driver's: status, wait, interject, ask, pause, resume, stop, answer."""
 
@@ -55,8 +62,10 @@ class Handle(Unchanging):
 
 
 class Primitives(Unchanging):
-    def __init__(self, channel: Channel, offered: dict[str, Json], path: str = "") -> None:
-        self._channel, self._offered, self._path = channel, offered, path
+    def __init__(
+        self, channel: Channel, offered: dict[str, Json], show: Callable[[bytes], None], path: str = ""
+    ) -> None:
+        self._channel, self._offered, self._show, self._path = channel, offered, show, path
         self.__doc__ = offered.get(path, {}).get("doc")
 
     def __dir__(self) -> list[str]:
@@ -71,7 +80,7 @@ class Primitives(Unchanging):
     def __getattr__(self, name: str) -> "Primitives":
         if name.startswith("_") or name not in dir(self):
             raise AttributeError(f"There is no primitive {name!r} here; there are {', '.join(dir(self))}.")
-        return Primitives(self._channel, self._offered, f"{self._path}.{name}".lstrip("."))
+        return Primitives(self._channel, self._offered, self._show, f"{self._path}.{name}".lstrip("."))
 
     async def __call__(self, *args: object, **kwargs: Any) -> Any:
         adapter = None
@@ -85,6 +94,9 @@ class Primitives(Unchanging):
                 raise PrimitiveError(f"{path} is over {MAX_UPLOAD >> 20} MB.")
             args = ({"name": path.name, "data": base64.b64encode(path.read_bytes()).decode()}, *args)
         value = await self._channel.awaited(self._path, *args, **kwargs)
+        if isinstance(value, dict) and "$shown" in value:
+            self._show(image := _Shown(base64.b64decode(value["$shown"])))
+            return image
         if isinstance(value, dict) and "$bytes" in value:
             return base64.b64decode(value["$bytes"])
         return (

@@ -1,6 +1,7 @@
 // The conversation with the assistant, and the work that it has in flight.
 
 import { attempt } from "./actions.js";
+import { call, hangUp, start, toggleSharing } from "./call.js";
 import { get, post, redraw, runLink } from "./client.js";
 import { h } from "./dom.js";
 import { panel, pill, prose } from "./parts.js";
@@ -38,11 +39,29 @@ function composer() {
     h("button.primary", t("Send")));
 }
 
+const control = (label, work, style = "") =>
+  h(`button${style}`, { type: "button", "data-key": label, onclick: (event) => attempt(event.currentTarget, work) }, t(label));
+
+const talk = () =>
+  h(".buttons.talk", !call.state ? control("Talk", start, ".microphone") : [
+    h(`span.${call.state}`, { role: "status" }, t(call.state === "listening" ? "Listening" : "Connecting…")),
+    call.state === "listening" && control(call.sharing ? "Stop sharing" : "Share screen", toggleSharing),
+    control("Hang up", hangUp)]);
+
+const waiting = (each) =>
+  h("article.action", { "data-key": each.id },
+    h("p", h("code", each.recipient), pill(each.status)), h("small", each.why),
+    h("p.said", [each.subject, each.text, ...each.attachments.map((file) => file.name)].filter(Boolean).join("\n")),
+    h(".buttons", control("Approve", () => post("/outbox/approve", { id: each.id }), ".primary"),
+      control("Refuse", () => post("/outbox/refuse", { id: each.id }))));
+
 function entry(each, [name, user]) {
   const key = { "data-key": each.id };
   if (["news", "note"].includes(each.role)) return h("li.aside", key, h("small", each.text.split("\n")[0]));
+  if (["speak", "notify"].includes(each.role)) return null;
   if (each.role === "alert") return h("li.banner.warn", key, prose(each.text));
-  const who = { assistant: name, user }[each.role] ?? `${each.sender} · ${each.channel}`;
+  const to = each.sender && !each.thread?.own ? ` → ${each.sender}` : "";
+  const who = ({ assistant: name + to, user }[each.role] ?? each.sender) + (each.channel === "chat" ? "" : ` · ${t(each.channel)}`);
   return h(`li.bubble.${each.role}`, key,
     h("small", who, " ", h("time", each.at.slice(11, 16))), h("p", each.text), (each.attachments ?? []).map((file) => h("code", file.name)));
 }
@@ -54,8 +73,8 @@ const action = (each) =>
 
 export const chatView = () => ({
   load: () => get("/chat"),
-  render: ({ names, run, messages, actions }) => [
-    h(".heading", h("h1", names[0], run?.phase === "thinking" && run.status === "running" && h("small", t("is thinking…")))),
+  render: ({ names, run, messages, outbox, actions }) => [
+    h(".heading", h("h1", names[0], run?.phase === "thinking" && run.status === "running" && h("small", t("is thinking…"))), talk()),
     run?.status === "waiting" && run.message.startsWith("No ") && h("p.banner.warn", run.message),
     h(".chat",
       h("section.panel",
@@ -63,6 +82,7 @@ export const chatView = () => ({
           messages.length ? h("ol", messages.map((each) => entry(each, names))) : h("p.aside", t("Say what you need. It goes on talking while work runs."))),
         attached.length > 0 && h("p", { "data-key": "attached" }, attached.map((file) => [h("code", file.name), " "])),
         composer()),
-      panel("Actions", actions.length ? actions.toReversed().map(action) : h("small", t("None yet.")))),
+      h(".stack", outbox.length > 0 && panel("Outbox", outbox.map(waiting)),
+        panel("Actions", actions.length ? actions.toReversed().map(action) : h("small", t("None yet."))))),
   ],
 });

@@ -7,7 +7,7 @@ import { graph, meter, panel, pill, prose, status, tone } from "./parts.js";
 import { checks, diffs, roundOf } from "./rounds.js";
 import { ago, clock, compact, cost, count, duration, t } from "./words.js";
 
-const KEPT = { events: 300, activity: 200, parts: 200 };
+const KEPT = { events: 300, activity: 200, parts: 200, figures: 13 };
 
 export function runView(id) {
   const events = new Map();
@@ -33,17 +33,17 @@ export function runView(id) {
     concerns: (event) => event.run === id || event.run.startsWith(`${id}.`),
     take,
     async load() {
-      const [run, timeline, rounds, receipt] = await Promise.all(["", "timeline", "rounds", "report"].map((part) => get(runPath(id, part))));
+      const [run, timeline, rounds, receipt, figures] = await Promise.all(["", "timeline", "rounds", "report", "figures"].map((part) => get(runPath(id, part))));
       timeline.forEach(take);
       // What the parts are doing comes by the stream, so their past is read only at first.
       const busy = fresh ? run.children.filter((child) => LIVE.includes(child.status)).slice(0, 4) : [];
       fresh = false;
       for (const child of busy) (await get(runPath(child.id, "timeline"), { limit: 20 })).forEach(take);
-      return { run, rounds, spend: receipt.agents, notes: [...receipt.caveats, ...(run.notes ?? [])] };
+      return { run, rounds, figures, spend: receipt.agents, notes: [...receipt.caveats, ...(run.notes ?? [])] };
     },
-    render({ run, rounds, spend, notes }) {
+    render({ run, rounds, figures, spend, notes }) {
       const said = [...events.values()].sort((a, b) => a.seq - b.seq).slice(-room);
-      const takesMessages = !["done", "stopped"].includes(run.status) && !["verify", "land", "command"].includes(run.kind);
+      const takesMessages = !["done", "stopped"].includes(run.status) && !["verify", "land", "command", "voice"].includes(run.kind);
       return [
         heading(run),
         banner(run),
@@ -54,6 +54,8 @@ export function runView(id) {
             notes.length > 0 && panel("Notes", h("ul.checks", notes.map((note) => h("li.warn", h("b", "!"), h("span", prose(note)))))),
             parts(run),
             run.answer && !rounds.length && panel("Result", h("p.said", run.answer)),
+            figures.length > 0 && panel("What it saw", h(".figures", figures.slice(-KEPT.figures).toReversed().map((name) =>
+              h("a", { href: runPath(id, `figures/${name}`), target: "_blank", "data-key": name }, h("img", { src: runPath(id, `figures/${name}`), alt: name }))))),
             run.checks?.length > 0 && !rounds.length && panel("Checks", checks(run.checks)),
             rounds.length > 0 && panel("Rounds", rounds.toReversed().map((each, index) => roundOf(each, index, diff))),
             run.branch && run.commit !== run.base && rounds.length !== 1 && panel("The whole change", diff(null, run.commit)),

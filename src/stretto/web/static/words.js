@@ -50,6 +50,8 @@ const CHINESE = {
   "Tables": "数据表", "New task": "新建任务", "Request": "请求", "At": "时间", "Repeat": "重复", "Task": "任务",
   "When": "时间安排", "Defer": "推迟", "Until": "推迟到", "scheduled": "已排期", "listening": "等待消息", "missed": "已错过",
   "write it like": "请写成", "Cancel the task": "取消任务", "It will not run again.": "它将不再运行。",
+  "Talk": "通话", "Listening": "正在聆听", "Connecting…": "正在连接…", "Share screen": "共享屏幕", "Stop sharing": "停止共享", "Hang up": "挂断",
+  "Outbox": "发件箱", "Refuse": "拒绝", "held": "待批准", "voice": "语音", "email": "邮件", "sms": "短信", "What it saw": "所见画面",
 };
 
 let chosen = localStorage.language ?? (navigator.language.startsWith("zh") ? "zh" : "en");

@@ -1,0 +1,158 @@
+"""What the conversation's model can do in a turn."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any, cast
+
+from pydantic import Field, TypeAdapter
+
+from stretto.actor.children import Plan
+from stretto.assistant import calls
+from stretto.assistant.actions import SCOPE, Actions, Verb
+from stretto.assistant.post import Post
+from stretto.assistant.snapshot import Snapshot
+from stretto.core.errors import Forbidden, Invalid
+from stretto.core.events import Json
+from stretto.core.primitives import offered_by, primitive
+from stretto.core.text import one_line
+from stretto.memory import documents, people, transcripts
+from stretto.models.messages import Call
+from stretto.runtime import steering
+from stretto.store.store import NewRun
+
+Move = Callable[[], str]  # made within the turn's transaction. It returns a note of what it did
+TALK = ("wait", "send", "speak", "notify")  # all that a turn has in which no work may be started or steered
+_SCHEMAS: dict[str, Json] = {}
+
+
+@dataclass
+class Tools:
+    """For one turn. Each does what may take time or be refused, and returns the move that makes it so."""
+
+    actions: Actions
+    post: Post
+    seen: Snapshot
+    may_act: bool
+    drafts: list[NewRun] = field(default_factory=list)
+
+    @primitive("act")
+    async def act(self, request: str) -> Move:
+        """Start an actor, which works by writing Python. It has a folder, the web, memory (contacts, knowledge, past
+        messages, files, images), the schedule for reminders and recurring tasks, and the task ledger."""
+        return await self._start("act", self.actions.children.alike("act", steering.message(request, "request"), {}))
+
+    @primitive("code")
+    async def code(
+        self, goal: str, project: str | None = None, checks: tuple[str, ...] = (), until: tuple[str, ...] = ()
+    ) -> Move:
+        """Start a verified coding run, on a branch of a project. `checks` are commands that must pass, by default the
+        project's own, and `until` is what a reviewer must find true."""
+        options = {"project": project, "checks": checks, "until": until}
+        return await self._start(
+            "loop", partial(self.actions.planner.plan, "loop", steering.message(goal, "goal"), options)
+        )
+
+    @primitive("swarm")
+    async def swarm(self, question: str, project: str | None = None, verify: bool = True) -> Move:
+        """Start a swarm on a large question: agents answer its parts at once, and others verify them."""
+        question, options = steering.message(question, "question"), {"project": project, "verify": verify}
+        return await self._start("swarm", partial(self.actions.planner.plan, "swarm", question, options))
+
+    @primitive("work_plan")
+    async def work_plan(self, plan_id: str, project: str | None = None) -> Move:
+        """Start working off the tasks of a plan in a project's ledger, each through the verified loop."""
+        return await self._start("plan", partial(self.actions.planner.plan, "plan", plan_id, {"project": project}))
+
+    @primitive("steer")
+    async def steer(self, action: str, verb: Verb, text: str = "") -> Move:
+        """Steer an action by its id. `text` is the correction to interject, the question to ask about its work, or the
+        answer to its question."""
+        row = self.actions.find(action)
+        if verb != "ask":
+            return partial(self.actions.steer, row.id, verb, text)
+        plan = self.actions.children.alike("ask", steering.message(text, "question"), {"subject": row.id})
+        return await self._start("ask", plan)
+
+    @primitive("send")
+    async def send(
+        self,
+        to: str,
+        text: str,
+        channel: str | None = None,
+        subject: str = "",
+        files: tuple[int, ...] = (),
+        images: tuple[int, ...] = (),
+    ) -> Move:
+        """Write to a contact, an address or "me", the user, by default on the channel that they last wrote on. A mail
+        without a `subject` answers their last. `files` and `images` are rows in memory."""
+        via, address = self.post.resolve(to, channel)
+        wrote = {each["sender"] for each in self.seen.new if each["role"] == "other" and transcripts.wakes(each)}
+        contact = people.owner_of(self.post.tables, address)
+        answers = address in wrote or any(contact and people.owner_among([contact], each) for each in wrote)
+        if not (self.may_act or address in via.owner or (answers and not (files or images))):
+            raise Forbidden("Until the user speaks, you can write only to them, or answer in words whoever just wrote.")
+        attached = documents.attached(self.post.tables, files, images)
+
+        def move() -> str:
+            self.post.queue(address, text, via.name, subject, attached)
+            return ""
+
+        return move
+
+    @primitive("speak")
+    async def speak(self, text: str) -> Move:
+        """Have exactly these words said on the call, at the next pause."""
+        return partial(self._guide, "speak", text)
+
+    @primitive("notify")
+    async def notify(self, text: str) -> Move:
+        """Tell the voice on the call something, silently. It may use it, or repeat it to whoever it is talking to."""
+        return partial(self._guide, "notify", text)
+
+    @primitive("wait")
+    async def wait(self, seconds: Annotated[float, Field(ge=1, le=10**8)] | None = None) -> Move:
+        """Do nothing until there is news. With `seconds`, you get a turn after that long even without any."""
+
+        def move() -> str:
+            self.actions.tables.set_state("wake", {"last": time.time() + seconds if seconds else 0})
+            return ""
+
+        return move
+
+    async def take(self, call: Call) -> Move:
+        if not (tool := offered_by([self]).get(call.tool)):
+            raise Invalid(f"There is no tool {call.tool[:40]!r}.")
+        if not (self.may_act or call.tool in TALK):
+            raise Forbidden("Only the user can have work started or steered.")
+        try:
+            arguments = json.loads(call.arguments or "{}") or {}
+            given = {name: value for name, value in arguments.items() if value is not None}
+        except (ValueError, AttributeError):
+            raise Invalid("Its arguments were not a JSON object.") from None
+        return await tool.method(**tool.bind([], given).arguments)  # type: ignore[no-any-return]
+
+    def described(self) -> list[Json]:
+        call = bool(self.seen.variables["call"])
+        usable = {"send": bool(self.post.channels.open), "speak": call, "notify": call}
+        for name, each in offered_by([self]).items() if not _SCHEMAS else ():
+            schema = TypeAdapter(cast(Any, each.method)).json_schema()
+            _SCHEMAS[name] = {"name": name, "description": each.about, "parameters_json_schema": schema}
+        return [each for name, each in _SCHEMAS.items() if usable.get(name, self.may_act or name in TALK)]
+
+    def _guide(self, role: transcripts.Role, text: str) -> str:
+        calls.guide(self.actions.tables, role, text, self.seen.last)
+        return ""
+
+    async def _start(self, kind: str, plan: Plan) -> Move:
+        actions = self.actions
+        self.drafts.append(new := await actions.children.draft(kind, plan, f"{SCOPE}/", self.drafts))
+
+        def move() -> str:
+            actions.children.create(new)
+            about = f" about {actions.name(new.facts['subject'])}" if kind == "ask" else ""
+            return f"Started {actions.name(new.id)}{about}: {one_line(new.goal, 300)}"
+
+        return move

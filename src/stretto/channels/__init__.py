@@ -1,0 +1,1 @@
+"""Mail, SMS, Telegram and webhooks, behind one interface."""

@@ -1,0 +1,144 @@
+"""What a channel is: it takes messages in, by asking for them or by being called, and sends them."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from stretto.core.errors import NotFound, StrettoError
+from stretto.core.events import Json
+from stretto.core.text import one_line
+
+if TYPE_CHECKING:
+    import httpx
+
+TIMEOUT = 30.0
+MAX_BYTES = 35 * 2**20  # of one message with its files, which is what 25 MB of them come to in a mail
+Fetch = Callable[[], Awaitable[bytes]]
+
+
+class Refused(StrettoError):
+    """The provider did not do it, and would not if asked again."""
+
+
+class Later(StrettoError):
+    """It was not done, and may be tried again, after the `seconds` that the provider has named."""
+
+    def __init__(self, message: str, seconds: float = 0) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+class Unknown(StrettoError):
+    """The provider may have done it."""
+
+
+@dataclass(frozen=True)
+class Inbound:
+    sender: str
+    id: str  # the same if it is delivered again
+    text: str
+    verified: bool = True  # whether it is shown to come from its sender
+    quoted: str = ""  # what it quotes or forwards, which are not its sender's words
+    files: Sequence[tuple[str, Fetch]] = ()
+    thread: Json = field(default_factory=dict)  # what a reply needs
+    automatic: bool = False
+
+
+@dataclass(frozen=True)
+class Outbound:
+    to: str
+    id: str  # the same at each attempt
+    text: str
+    subject: str = ""
+    files: Sequence[tuple[str, bytes]] = ()
+    thread: Json = field(default_factory=dict)  # of the message that it answers
+
+
+@dataclass(frozen=True)
+class Hook:
+    url: str  # as the provider called it
+    headers: Mapping[str, str]
+    body: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Channel(ABC):
+    owner: Sequence[str] = ()  # the user's own addresses
+    name: ClassVar[str]
+    address: ClassVar[str]  # a pattern
+    longest: ClassVar[int] = 10**6  # characters that go in one piece
+    takes_files: ClassVar[bool] = True
+    hooked: ClassVar[bool] = False
+
+    @abstractmethod
+    async def send(self, message: Outbound) -> None:
+        """One of its `pieces`. Raises `Refused`, `Later` or `Unknown`."""
+
+    def pieces(self, message: Outbound) -> list[Outbound]:
+        """Cut at a line or a word, where it has to be cut."""
+        text, pieces = message.text, []
+        while len(text) > self.longest:
+            ends = (text.rfind(mark, self.longest // 2, self.longest) + 1 for mark in "\n ")
+            pieces.append(replace(message, text=text[: (end := next(filter(None, ends), self.longest))], files=()))
+            text = text[end:]
+        return [*pieces, replace(message, text=text)]
+
+    async def poll(self, cursor: Json) -> AsyncIterator[tuple[Inbound | None, Json]]:
+        """What has come since, and then what comes. Each is stored with its cursor before the next is asked for."""
+        yield None, cursor
+
+    def receive(self, hook: Hook) -> Inbound:
+        """Raises `Forbidden` unless it is signed."""
+        raise NotFound(f"Nothing is taken for {self.name} here.")
+
+
+async def request(provider: str, method: str, url: str, **options: Any) -> "httpx.Response":
+    """No error shows the URL, which may hold a token."""
+    import httpx
+
+    try:
+        async with (
+            httpx.AsyncClient(timeout=options.pop("timeout", TIMEOUT), follow_redirects=method == "GET") as client,
+            client.stream(method, url, **options) as streamed,
+        ):
+            body = bytearray()
+            async for chunk in streamed.aiter_bytes():
+                body += chunk
+                if len(body) > MAX_BYTES:
+                    raise Refused(f"{provider} sent over {MAX_BYTES >> 20} MB")
+    except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+        raise Later(f"{provider} cannot be reached ({one_line(str(error), 100) or 'no answer'})") from None
+    except httpx.HTTPError as error:
+        raise Unknown(f"the connection to {provider} was lost ({type(error).__name__})") from None
+    response, said = httpx.Response(streamed.status_code, content=bytes(body)), dict[str, Any]()
+    if response.is_success:
+        return response
+    with suppress(ValueError, TypeError):
+        said |= response.json()
+    cause = one_line(str(said.get("description") or said.get("message") or response.reason_phrase)).rstrip(".")
+    problem = f"{provider} answered {response.status_code} ({cause})"
+    if response.status_code in (409, 429, 503):
+        wait = streamed.headers.get("retry-after") or (said.get("parameters") or {}).get("retry_after")
+        raise Later(problem, _seconds(str(wait)))
+    raise Unknown(problem) if response.is_server_error else Refused(problem)
+
+
+def ready(data: bytes) -> Fetch:
+    async def fetch() -> bytes:
+        return data
+
+    return fetch
+
+
+def _seconds(retry_after: str) -> float:
+    with suppress(ValueError):
+        return (
+            int(retry_after)
+            if retry_after.isdecimal()
+            else parsedate_to_datetime(retry_after).timestamp() - time.time()
+        )
+    return 0

@@ -1,0 +1,140 @@
+"""Reading and writing one mail."""
+
+import codecs
+import hashlib
+import mimetypes
+import re
+from contextlib import suppress
+from dataclasses import replace
+from email import message_from_bytes, policy
+from email.header import decode_header, make_header
+from email.message import EmailMessage, Message
+from email.parser import BytesHeaderParser
+from email.utils import formatdate, getaddresses
+
+import authres
+
+from stretto.channels.channel import Inbound, Outbound, ready
+from stretto.core.text import one_line
+
+MAX_HEADER = 256 * 1024
+MAX_REFERENCES = 20
+_ID = re.compile(r"<[!-;=?-~]{1,250}>")
+_ROBOT = re.compile(r"(mailer-daemon|postmaster|(no|do-?not)[-_.]?reply|bounces?)\b", re.I)
+_QUOTATION = re.compile(  # from here on, a mail client has put in someone else's words without marking each line
+    r"(?im)^(-+ ?(original|forwarded) message ?-+|begin forwarded message:|_{20,}|\*?(from|von|de):\*? .*\n.*:.*)$"
+)
+
+
+def read(raw: bytes, verified_by: str | None, remark: str = "") -> Inbound:
+    """Whatever is wrong with it, something of it is read."""
+    head = BytesHeaderParser().parsebytes(raw[:MAX_HEADER])
+    senders = [each for each in getaddresses(list(map(str, head.get_all("from", ())))) if each[1]]  # before decoding
+    name, sender = senders[0] if senders else ("", "nobody")
+    [id, *_] = *_ID.findall(str(head["message-id"])), None
+    references = _ID.findall(f"{head['references'] or head['in-reply-to']}")[-MAX_REFERENCES:]
+    subject = one_line(_text(head["subject"] or ""), 200)
+    mail = Inbound(
+        sender,
+        id or hashlib.sha256(raw).hexdigest(),
+        remark,
+        verified=len(senders) == 1 and _vouched(head, sender, verified_by),
+        thread={"name": one_line(_text(name), 60), "subject": subject, "id": id, "references": references},
+        automatic=_automatic(head, sender),
+    )
+    try:
+        return mail if remark else _with_body(mail, message_from_bytes(raw, policy=policy.default))
+    except Exception as error:  # the parser has many of its own
+        return replace(mail, text=f"[This mail is malformed ({type(error).__name__}), so only its header was read.]")
+
+
+def write(message: Outbound, sender: str, name: str) -> bytes:
+    mail, thread = EmailMessage(policy.SMTP.clone(cte_type="7bit")), message.thread
+    answers = not message.subject and "subject" in thread
+    subject = f"Re: {re.sub(r'(?i)^(re: *)+', '', thread['subject'])}" if answers else message.subject or message.text
+    mail["From"], mail["To"], mail["Subject"] = (
+        _named(name, sender),
+        message.to,
+        one_line(subject, 200 if answers else 78),
+    )
+    mail["Date"], mail["Message-ID"] = formatdate(localtime=True), f"<{message.id}@{sender.rpartition('@')[2]}>"
+    mail["Auto-Submitted"], mail["X-Auto-Response-Suppress"] = "auto-replied" if answers else "auto-generated", "All"
+    if answers and thread["id"]:
+        mail["In-Reply-To"], mail["References"] = thread["id"], " ".join([*thread["references"], thread["id"]])
+    mail.set_content(message.text)
+    for file, data in message.files:
+        kind, _, subtype = (mimetypes.guess_type(file)[0] or "application/octet-stream").partition("/")
+        mail.add_attachment(data, maintype=kind, subtype=subtype, filename=file)
+    return mail.as_bytes()
+
+
+def _named(name: str, address: str) -> object:
+    from email.headerregistry import Address
+
+    return Address(one_line(name, 60), addr_spec=address)
+
+
+def _text(header: object) -> str:
+    with suppress(ValueError, LookupError):
+        parts = [(text, "utf-8" if charset == "unknown-8bit" else charset) for text, charset in decode_header(header)]  # type: ignore[arg-type]
+        return str(make_header(parts))
+    return str(header)
+
+
+def _vouched(head: Message, sender: str, server: str | None) -> bool:
+    """By the topmost result alone, which the mailbox's own server wrote. A sender can write any that are below."""
+    with suppress(authres.AuthResError, IndexError, AttributeError, RecursionError):
+        line = " ".join(str(head.get_all("authentication-results", [])[0]).split())[:4000]
+        header = authres.AuthenticationResultsHeader.parse(f"Authentication-Results: {line}")
+        return header.authserv_id.lower() == (server or "").lower() and any(
+            (result.method, each.type, each.name) in (("dmarc", "header", "from"), ("dkim", "header", "d"))
+            and each.value.lower() == sender.rpartition("@")[2].lower()
+            for result in header.results
+            if result.result == "pass"
+            for each in result.properties
+        )
+    return False
+
+
+def _automatic(head: Message, sender: str) -> bool:
+    def value(name: str) -> str:
+        return str(head[name] or "").partition(";")[0].strip().lower()
+
+    return (
+        value("auto-submitted") not in ("", "no")
+        or value("precedence") in ("bulk", "list", "junk", "auto_reply")
+        or any(name in head for name in ("list-id", "list-unsubscribe", "x-autoreply", "x-autorespond"))
+        or value("return-path") == "<>"
+        or value("content-type") == "multipart/report"
+        or bool(_ROBOT.match(sender))
+    )
+
+
+def _with_body(mail: Inbound, parsed: EmailMessage) -> Inbound:
+    body = parsed.get_body(("plain", "html"))
+    text = _payload(body).decode(_charset(body), "replace") if body else ""
+    if body and body.get_content_subtype() == "html":
+        from markitdown import converters
+
+        text = converters.HtmlConverter().convert_string(text[:1_000_000]).markdown
+    text = text.replace("\r\n", "\n")
+    at = found.start() if (found := _QUOTATION.search(text)) else len(text)
+    own, quoted = list[str](), list[str]()
+    for line in text[:at].splitlines():
+        (quoted if line.startswith(">") else own).append(line)
+    parts = (part for part in parsed.walk() if part.get_filename() and not part.is_multipart())
+    files = [(str(part.get_filename()), ready(_payload(part))) for part in parts]
+    if not (body or files) and parsed.defects:
+        raise parsed.defects[0]
+    return replace(mail, text="\n".join(own).strip(), quoted="\n".join([*quoted, text[at:]]).strip(), files=files)
+
+
+def _charset(part: Message) -> str:
+    """Servers put in names such as unknown-8bit."""
+    with suppress(LookupError):
+        return codecs.lookup(part.get_content_charset("utf-8")).name
+    return "utf-8"
+
+
+def _payload(part: Message) -> bytes:
+    return data if isinstance(data := part.get_payload(decode=True), bytes) else b""

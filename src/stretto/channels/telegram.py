@@ -1,0 +1,67 @@
+"""A Telegram bot, which asks for its updates and so needs no public address."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from stretto.channels.channel import TIMEOUT, Channel, Inbound, Outbound, request
+from stretto.core.events import Json
+
+HELD = 50  # seconds that Telegram keeps a request for updates open
+UNREAD = ("voice", "audio", "video", "video_note", "sticker", "location", "contact", "poll")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Telegram(Channel):
+    token: str = field(repr=False)
+    api: str = "https://api.telegram.org"
+    name, address = "telegram", r"\d{1,20}"
+    longest = 2048  # its limit of 4,096 counts some characters twice
+
+    async def send(self, message: Outbound) -> None:
+        if message.files:
+            await self._call("sendDocument", data={"chat_id": message.to}, files={"document": message.files[0]})
+        else:
+            quiet = {"link_preview_options": {"is_disabled": True}}  # or a link would be fetched without a click
+            await self._call("sendMessage", json={"chat_id": int(message.to), "text": message.text, **quiet})
+
+    def pieces(self, message: Outbound) -> list[Outbound]:
+        words = super().pieces(replace(message, files=())) if message.text else []
+        return words + [replace(message, text="", files=[file]) for file in message.files]
+
+    async def poll(self, cursor: Json) -> AsyncIterator[tuple[Inbound | None, Json]]:
+        """Asking from an offset is what makes Telegram forget the updates before it."""
+        offset, held = None, 0  # not from the cursor, since a bot that has been idle starts from any number
+        while True:
+            asked = {"timeout": held, "allowed_updates": ["message"]} | ({"offset": offset} if offset else {})
+            updates, offset, held = await self._call("getUpdates", json=asked, timeout=held + TIMEOUT), None, HELD
+            yield None, cursor
+            for update in updates:
+                offset = update["update_id"] + 1
+                if "from" in update.get("message", ()):
+                    yield self._read(update["message"]), cursor
+
+    def _read(self, message: Json) -> Inbound:
+        text = message.get("text") or message.get("caption") or ""
+        text += "".join(f" [a {kind.replace('_', ' ')}, which was not read]" for kind in UNREAD if kind in message)
+        files = [(each.get("file_name", "file"), each) for each in filter(None, [message.get("document")])]
+        files += [("photo.jpg", largest) for largest in message.get("photo", ())[-1:]]
+        forwarded, answered = "forward_origin" in message, message.get("reply_to_message", {}).get("text", "")
+        return Inbound(
+            str(message["from"]["id"]),
+            f"{message['chat']['id']} {message['message_id']}",
+            "" if forwarded else text.strip(),
+            verified=message["chat"]["type"] == "private",
+            quoted=text if forwarded else answered,
+            files=[(name, partial(self._download, each["file_id"])) for name, each in files],
+            thread={"name": message["from"].get("first_name")},
+            automatic=message["from"].get("is_bot", False),
+        )
+
+    async def _download(self, file_id: str) -> bytes:
+        path = (await self._call("getFile", json={"file_id": file_id}))["file_path"]
+        return (await request("Telegram", "GET", f"{self.api}/file/bot{self.token}/{path}")).content
+
+    async def _call(self, method: str, **options: Any) -> Any:
+        return (await request("Telegram", "POST", f"{self.api}/bot{self.token}/{method}", **options)).json()["result"]

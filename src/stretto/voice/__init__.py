@@ -1,0 +1,1 @@
+"""The fast brain: the process that holds a call, on pipecat."""

@@ -1,0 +1,64 @@
+"""One call, from its run's id, a socket that listens, and on standard input the secret that a caller must have."""
+
+import asyncio
+import gc
+import os
+import socket
+import sys
+from contextlib import suppress
+from functools import partial
+
+from loguru import logger
+
+from stretto.agents.hosted import endpoint_of
+from stretto.api.storing import masker_for, stored_spec
+from stretto.core.errors import StrettoError
+from stretto.flows import acting
+from stretto.flows.seats import Seats
+from stretto.flows.spec import Spec
+from stretto.memory import transcripts
+from stretto.memory.vault import Vault
+from stretto.runtime import driver
+from stretto.runtime.link import Link
+from stretto.runtime.run import Run
+from stretto.runtime.tasks import abandonable, first
+from stretto.store.home import Home
+from stretto.store.store import Store
+
+
+async def hold(spec: Spec, listener: socket.socket, secret: str, run: Run) -> None:
+    from stretto.voice import services, transports
+    from stretto.voice.brain import Brain
+    from stretto.voice.line import Line
+
+    assert spec.calling and spec.assisting
+    await run.unpaused()
+    async with Seats.open(run, spec) as seats, acting.open_folder(seats) as place:
+        tables = acting.tables_for(seats)
+        await asyncio.to_thread(Vault(tables).conceal)
+        await seats.commons.chats.to(endpoint_of(spec.seats["worker"].agents[0]))
+        line = await abandonable(lambda: Line(services.hearing(spec), services.speech(spec)))
+        gc.freeze()  # or a collection would stall the audio
+        async with transports.connected(spec.calling, spec.assisting.name, listener, secret) as way, line.open(*way):
+            await run.commit(partial(transcripts.log, tables, "note", f"{run.goal} has begun."))
+            brain = Brain(seats, place, tables, line)
+            try:
+                await first(line.ended(), brain.converse())
+            finally:
+                await run.commit(brain.close)
+
+
+async def main(run_id: str, listener: socket.socket, secret: str) -> None:
+    async with Link.open(store := Store(Home.from_environment())) as link:
+        spec = stored_spec(store, run_id)
+        if lease := await link.write(partial(driver.begin, store, run_id)):
+            await driver.drive(link, lease, masker_for(spec), partial(hold, spec, listener, secret))
+
+
+if __name__ == "__main__":
+    logger.remove()
+    logger.add(sys.stderr, level="WARNING", diagnose=False)  # below that, it writes down what is said
+    gc.set_threshold(20_000)
+    with suppress(StrettoError):  # which is on record
+        asyncio.run(main(sys.argv[1], socket.socket(fileno=int(sys.argv[2])), sys.stdin.read()))
+    os._exit(0)  # the audio libraries are slow and loud in tidying up
