@@ -27,9 +27,8 @@ QUESTION = "Which day comes after Monday?"
 
 def summary(name, seconds):
     ordered = sorted(each * 1000 for each in seconds)
-    print(
-        f"  {name}: median {statistics.median(ordered):.0f} ms, 95th percentile {ordered[int(0.95 * len(ordered))]:.0f} ms"
-    )
+    median, high = statistics.median(ordered), ordered[int(0.95 * len(ordered))]
+    print(f"  {name}: median {median:.0f} ms, 95th percentile {high:.0f} ms")
 
 
 def dial(rig, actor, voice, speech=None):
@@ -37,7 +36,8 @@ def dial(rig, actor, voice, speech=None):
     rig.env |= {"STRETTO_TOKEN": TOKEN, "HF_HOME": str(CACHE), "HF_HUB_OFFLINE": "1"}
     (server := Server(rig))("POST", "/chat/messages", {"text": "Start"})
     until(lambda: actor.turns())
-    (caller := Caller((call := server("POST", "/chat/calls").json)["url"], speech)).id = call["id"]
+    call = server("POST", "/chat/calls").json
+    (caller := Caller(call["url"], speech)).id = call["id"]
     return server, caller
 
 
@@ -94,10 +94,11 @@ def stages(model):
     import httpx
     from faster_whisper import WhisperModel
 
+    from stretto.api.calling import THREADS
     from stretto.models.providers import OLLAMA_URL
     from stretto.voice import whisper
 
-    hearing = WhisperModel(str(whisper.folder_of(whisper.DEFAULT)), compute_type="int8")
+    hearing = WhisperModel(str(whisper.folder_of(whisper.DEFAULT)), compute_type="int8", cpu_threads=THREADS)
     audio, options = spoken(QUESTION).astype("float32") / 32768, {"beam_size": 1, "without_timestamps": True}
     asked = {"model": model.partition(":")[2], "messages": [{"role": "user", "content": QUESTION}], "max_tokens": 12}
     for name, work in {

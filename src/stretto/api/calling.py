@@ -25,6 +25,7 @@ from stretto.runtime.identity import identify
 from stretto.store.store import Store
 
 MAX_SECONDS = 4 * 3600.0
+THREADS = min(4, os.cpu_count() or 1)  # Whisper would take four, also where that is more than there are cores
 KEYS = {name: f"{name.upper()}_API_KEY" for name in ("deepgram", "elevenlabs", "cartesia")}
 LIVEKIT = ("LIVEKIT_URL", "LIVEKIT_API_KEY", "LIVEKIT_API_SECRET")
 
@@ -43,6 +44,7 @@ def start(store: Store, call: Calling) -> Json:
     new = freeze(context, id_for(context), calls.KIND, _spec(store, context, call), facts).run
     calls.wind_up(open_tables(store))
     env = os.environ | {"STRETTO_HOME": str(store.home.root), "STRETTO_STORE": str(store.home.database)}
+    env.setdefault("OMP_NUM_THREADS", str(THREADS))
     with socket.create_server(("127.0.0.1", 0)) as listener, store.transaction():
         if other := calls.live(store):
             raise StateConflict(f"A call is going on; hang up, or end it with `stretto stop {other.id}`.")
