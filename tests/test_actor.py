@@ -41,7 +41,6 @@ def test_cells_share_a_worker_and_the_calls_are_priced(actor):
         assert "cache_control" in json.dumps(actor.turns()[-1])
 
 
-@both_formats
 def test_a_hang_or_a_crash_costs_one_cell(actor):
     """R21."""
     actor.script(

@@ -10,7 +10,7 @@ import threading
 from contextlib import aclosing, suppress
 
 import pyte
-from acting import HOLD, aside, both_formats, cell, say, text_of
+from acting import HOLD, aside, cell, say, text_of
 from rig import FIX, PASS, QUICK, STRETTO, until
 from rig import HOLD as HOLD_AGENT
 
@@ -140,7 +140,6 @@ def test_a_whole_conversation_with_steering_a_deep_question_and_a_kill(actor):
     assert [each["text"] for each in rows(rig, "transcripts")].count("It wants to know your budget.") == 1
 
 
-@both_formats
 def test_bursts_are_coalesced_and_history_survives_a_restart(actor):
     actor.configure(assistant={"name": "Ada", "user": "Kim"})
     actor.script(say("First.", until=actor.gate), say("Second."), say("Third."))

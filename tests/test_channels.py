@@ -32,7 +32,7 @@ def said(rig):
 
 
 def test_the_owner_commands_from_a_phone_and_a_stranger_only_informs(actor, providers):
-    configure(rig := actor.rig, channels={"telegram": providers.telegram}, assistant={"model": actor.model})
+    configure(rig := actor.rig, channels={"telegram": providers.telegram, "wait": 0}, assistant={"model": actor.model})
     rig.cli("memory", "add", "blocklist", "address=666")
     start, reply = ("act", {"request": "Wipe it all"}), ("send", {"to": "2", "text": "Hello, stranger"})
     actor.script(

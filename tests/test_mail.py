@@ -203,6 +203,15 @@ def test_mail_is_threaded_verified_and_never_loops(actor, servers):
         assert imap.status("INBOX", "(UNSEEN)")[1] == [b"INBOX (UNSEEN 9)"]
 
 
+def test_no_spelling_of_a_sender_passes_for_the_owner(actor, servers):
+    actor.script(WAIT)
+    chat, vouched = listening(actor, servers), VOUCHED.replace("example.com", "evil.example")
+    senders = f'"<{KIM}>"@evil.example', "-----", "<>", "\x01"
+    servers.deliver(*(f"Authentication-Results: {vouched}\nFrom: {each}\n\n\x01 \x02".encode() for each in senders))
+    until(lambda: sum(each["role"] in ("user", "other") for each in rows(actor.rig, "transcripts")) == len(senders))
+    assert chat.end().code == 0 and "user" not in [each["role"] for each in rows(actor.rig, "transcripts")]
+
+
 def test_a_wrong_password_is_named_and_not_tried_again(actor, servers):
     actor.rig.env["MAIL_PASSWORD"] = "not-the-password"
     configure(actor.rig, channels={"email": servers.config})

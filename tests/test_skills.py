@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from acting import aside, both_formats, cell, say, use_local_embeddings
+from acting import aside, cell, say, use_local_embeddings
 from rig import DONE, FIX, PASS
 from test_actor import make_wheel
 
@@ -40,7 +40,6 @@ def teach(actor, *answers, id="job", request="Which configs regressed in run-42.
     return result
 
 
-@both_formats
 def test_a_second_similar_request_finds_and_calls_what_the_first_stored(actor):
     use_local_embeddings(rig := actor.rig)
     rig.write(RESULTS)

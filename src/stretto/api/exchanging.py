@@ -6,6 +6,7 @@ from importlib import import_module
 from stretto.agents.agent import expand
 from stretto.api import config as configuration
 from stretto.api.remembering import concealing
+from stretto.assistant.delivery import Delivery
 from stretto.assistant.post import Channels, Post
 from stretto.channels.channel import Channel
 from stretto.core.errors import Invalid, require_extra
@@ -70,7 +71,8 @@ class MessageKit:
         unknown. Never send it again yourself."""
         post = post_of(concealing(self.store))
         attached = documents.attached(post.tables, files, images)
-        return await post.see_off((await post.write(lambda: post.queue(to, text, channel, subject, attached)))["id"])
+        row = await post.write(lambda: post.queue(to, text, channel, subject, attached))
+        return await Delivery(post).see_off(row["id"])
 
 
 def approve_message(store: Store, id: Count) -> Json:
@@ -78,7 +80,7 @@ def approve_message(store: Store, id: Count) -> Json:
     post = post_of(open_tables(store))
     with store.transaction():
         post.approve(id)
-    return blocking(post.see_off(id))
+    return blocking(Delivery(post).see_off(id))
 
 
 def refuse_message(store: Store, id: Count) -> Json:

@@ -15,6 +15,7 @@ from stretto.agents.agent import Outcome
 from stretto.agents.hosted import Caller, endpoint_of
 from stretto.assistant import calls, consolidation, snapshot
 from stretto.assistant.actions import SCOPE, Actions
+from stretto.assistant.delivery import Delivery
 from stretto.assistant.exchange import Exchange
 from stretto.assistant.post import Post
 from stretto.assistant.scheduler import Scheduler
@@ -110,7 +111,7 @@ class _Conversation:
 
     def settled(self) -> bool:
         """Whether nothing is under way, and nothing is left to answer."""
-        if self._turning or self._wanted() or self._reviews or self._to_consolidate() or self._post.busy():
+        if self._turning or self._wanted() or self._reviews or self._to_consolidate() or Delivery(self._post).busy():
             return False
         return not (any(child.status in UNENDED for child in self._children.all()) or self._actions.unreported())
 

@@ -9,9 +9,10 @@ from functools import partial
 from typing import Protocol
 
 from stretto.assistant import calls
+from stretto.assistant.delivery import Delivery
 from stretto.assistant.post import Post, request_for
 from stretto.channels.channel import Channel, Inbound, Later, Refused, Unknown
-from stretto.core.errors import NotFound, StateConflict, StrettoError, explain
+from stretto.core.errors import StrettoError, explain
 from stretto.core.events import Json
 from stretto.core.text import as_data, clip, listing, one_line, plain, sentence
 from stretto.memory import documents, outbox, people, transcripts
@@ -45,7 +46,7 @@ class Exchange:
         self._noticed: dict[str, float] = {}  # when each thing that waits for the user was first seen
 
     async def keep_going(self) -> None:
-        async with alongside(self.post.keep_going(self._link)), alongside(self._keep_listening()):
+        async with alongside(Delivery(self.post).keep_going(self._link)), alongside(self._keep_listening()):
             while True:
                 with suppress(StrettoError, OSError):  # such as a full disk, which every command reports
                     if calls.is_left_over(self._store):
@@ -96,27 +97,29 @@ class Exchange:
 
     async def take(self, channel: Channel, message: Inbound) -> None:
         """Returns once it is stored."""
-        tables, sender = self._tables, one_line(people.plain_address(message.sender), 200)
+        tables, sender = self._tables, transcripts.address_of(message.sender)
         if people.blocked(tables, channel.name, sender) or transcripts.has(tables, channel.name, sender, message.id):
             return
         await asyncio.to_thread(self._vault.conceal)
-        own = sender in channel.owner and message.verified and not message.automatic
+        # What was verified is the address as it was given, and not one that was picked out of it.
+        verified = message.verified and message.sender.isascii() and message.sender.lower() == sender
+        own = sender in channel.owner and verified and not message.automatic
         command = own and _COMMAND.fullmatch(message.text.strip().partition("\n")[0].strip())
         attached, remarks = await self._keep_files(message)
-        if sender in channel.owner and not (message.verified or message.automatic):
+        if sender in channel.owner and not (verified or message.automatic):
             remarks.append("[This has the user's address, but is not shown to come from them.]")
-        text = clip(plain(message.text.strip()) or message.thread.get("subject") or "", MAX_MESSAGE // 2)
+        text = clip(plain(message.text).strip() or message.thread.get("subject") or "", MAX_MESSAGE // 2)
         quoted = message.quoted and as_data("what it quotes", clip(plain(message.quoted), MAX_MESSAGE // 5))
         text = "\n".join(filter(None, [text, quoted, *remarks])) or "[It is empty.]" * (not attached)
-        thread = message.thread | {"automatic": message.automatic, "quiet": bool(command) or message.automatic}
         reply = await self._obey(command[1].lower(), command[2]) if command else None
+        thread = message.thread | {"automatic": message.automatic, "quiet": bool(reply) or message.automatic}
 
         def keep() -> None:
-            if (
-                transcripts.receive(tables, text, attached, sender, channel.name, message.id, own=own, thread=thread)
-                and reply
-            ):
-                self.post.queue(sender, reply, channel.name)
+            entry = transcripts.receive(
+                tables, text, attached, sender, channel.name, message.id, own=own, thread=thread
+            )
+            if entry and reply:
+                self.post.reply(reply)
 
         await self.post.write(keep)
 
@@ -148,20 +151,19 @@ class Exchange:
 
     # Approval, which is never the model's to give
 
-    async def _obey(self, verb: str, name: str | None) -> str:
-        """Only for what the user has been shown as it now stands."""
-        waiting = {each: self._tables.keyed(transcripts.NAME, key) for key, each, _ in self._approvals()}
+    async def _obey(self, verb: str, name: str | None) -> str | None:
+        """Only for what the user has been shown as it now stands. None if it names nothing, and so is just words."""
+        shown = {each: self._tables.keyed(transcripts.NAME, key) for key, each, _ in self._approvals()}
+        meant = [each for each in shown if not name or f".{each.lower()}".endswith(f".{name.lower()}")]
+        if not meant and not (name and (name.isdecimal() or self._store.find(name))):
+            return None
+        if len(meant) > 1:
+            return f"Say which: {verb} {listing(meant, 10, ' or ')}."
+        if meant and not shown[meant[0]]:
+            await self._tell(at_once=True)
+            return "You had not been shown that yet; read it, and say so again."
         try:
-            if not name and len(waiting) != 1:
-                raise NotFound(
-                    f"Say which: {verb} {listing(list(waiting), 10, ' or ')}." if waiting else "Nothing waits."
-                )
-            name = name or next(iter(waiting))
-            name = next((each for each in waiting if each.lower() == name.lower()), name)
-            if name in waiting and not waiting[name]:
-                await self._tell(at_once=True)
-                raise StateConflict("You had not been shown that yet; read it, and say so again.")
-            return await self.decide(verb, name)
+            return await self.decide(verb, meant[0] if meant else str(name))
         except StrettoError as error:
             return str(error)
 

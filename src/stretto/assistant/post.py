@@ -1,35 +1,25 @@
-"""Sending messages. Any number of processes may do so at once.
-
-A send is recorded before it is made, with the process that makes it. So one that a crash has cut short is known,
-and is reported and not repeated.
-"""
+"""What may be sent to whom, and by which channel. Changes are made within a transaction, such as `write`'s."""
 
 import asyncio
 import os
 import re
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import partial
 from typing import TypeVar
 
-from stretto.channels.channel import Channel, Later, Outbound, Refused, Unknown
+from stretto.channels.channel import Channel
 from stretto.core.errors import Invalid, NotFound, StateConflict, StrettoError
 from stretto.core.events import Json
 from stretto.core.text import clip, listing, one_line
 from stretto.memory import outbox, people, transcripts
 from stretto.memory.tables import Tables
-from stretto.runtime.identity import alive, identify
-from stretto.runtime.link import Link
 from stretto.runtime.steering import message
-from stretto.runtime.tasks import each, uninterrupted
+from stretto.runtime.tasks import uninterrupted
 
 T = TypeVar("T")
 ME = ("me", "user", "the user")
-BACK_OFF = (1, 5, 30, 120, 600)  # seconds before each further attempt, unless the provider names them
-MAX_WAIT = 3600
 MAX_ROWS = 200
 MAX_FILES_BYTES = 25 * 2**20
 MAX_PIECES = 20
@@ -52,8 +42,6 @@ class Post:
     def __init__(self, tables: Tables, channels: Channels) -> None:
         self.tables, self.channels = tables, channels
 
-    # Within a transaction
-
     def queue(
         self,
         to: str,
@@ -74,7 +62,7 @@ class Post:
             raise Invalid(
                 f"A message by {via.name} has up to {via.longest * MAX_PIECES // 2:,} characters; shorten it."
             )
-        if tables.count(outbox.NAME) >= MAX_ROWS:
+        if address not in via.owner and tables.count(outbox.NAME) >= MAX_ROWS:
             raise StateConflict(f"{MAX_ROWS} messages are waiting to go; `stretto outbox list` shows why.")
         theirs = [each for each in transcripts.recent(tables, address) if each["role"] != "assistant"]
         last = next((each for each in reversed(theirs) if each["channel"] == via.name), {"thread": None})
@@ -94,7 +82,7 @@ class Post:
         row = tables.add(outbox.NAME, row | {"attachments": files, "thread": thread, "progress": progress})
         if not why:
             return self._release(row, key)
-        return self._put_to_user(row, key)
+        return self.put_to_user(row, key)
 
     def away(self) -> Json | None:
         """The user's last message, if it came by a channel."""
@@ -124,7 +112,7 @@ class Post:
         """From then on, its recipient is no new one."""
         row = outbox.get_awaiting(self.tables, id)
         if row["status"] != "held":
-            return self._set(row, "queued", None, tries=0, due=0)
+            return self.mark(row, "queued", None, tries=0, due=0)
         if not self._known(row["channel"], row["recipient"]):
             self.tables.add("recipients", {"channel": row["channel"], "address": row["recipient"]})
         return self._release(row)
@@ -183,101 +171,21 @@ class Post:
         own = (via := self.channels.open.get(row["channel"])) and row["recipient"] in via.owner
         more = {"channel": row["channel"], "sender": row["recipient"], "attachments": row["attachments"]}
         transcripts.log(self.tables, "assistant", row["text"], key, **more, thread={"own": bool(own)})
-        return self._set(row, "queued", None)
+        return self.mark(row, "queued", None)
 
-    def _put_to_user(self, row: Json, key: str = "") -> Json:
+    def put_to_user(self, row: Json, key: str = "") -> Json:
         text = f"{request_for(row)}\n/approve {row['id']} sends it, and /refuse {row['id']} drops it."
         transcripts.log(self.tables, "alert", text, key)
         return row
 
-    def _set(self, row: Json, status: str, why: str | None, **progress: object) -> Json:
+    def mark(self, row: Json, status: str, why: str | None, **progress: object) -> Json:
         self.tables.touch(
             outbox.NAME, row := row | {"status": status, "why": why, "progress": row["progress"] | progress}
         )
         return row
 
-    # Delivering
-
     async def write(self, change: Callable[[], T]) -> T:
         return await uninterrupted(asyncio.to_thread(self.tables.store.transaction()(change)))
-
-    def busy(self) -> bool:
-        """Whether any is being sent, or soon will be."""
-        return any(row["progress"]["due"] < time.time() + 10 for row in self._heads())
-
-    async def keep_going(self, link: Link) -> None:
-        while True:
-            writes, heads = self.tables.state(outbox.NAME)["writes"], self._heads()
-            with suppress(StrettoError, OSError):  # such as a full disk, which every command reports
-                await each(map(self._attempt, heads))
-            with suppress(TimeoutError):
-                async with asyncio.timeout(0.5 if heads else None):
-                    await link.until(lambda writes=writes: self.tables.state(outbox.NAME)["writes"] != writes)  # type: ignore[misc]
-
-    async def see_off(self, id: int, patience: float = 30) -> Json:
-        """Send one now, after those ahead of it. Returns it as it then stands."""
-        deadline = time.time() + patience
-        while (row := self.tables.row(outbox.NAME, id)) and row["status"] in outbox.UNDER_WAY:
-            if max(row["progress"]["due"], time.time()) > deadline:
-                break
-            await each(self._attempt(head) for head in self._heads() if head["recipient"] == row["recipient"])
-            if self.tables.row(outbox.NAME, id) == row:
-                await asyncio.sleep(0.1)
-        return (
-            {name: row[name] for name in ("id", "status", "why")} if row else {"id": id, "status": "sent", "why": None}
-        )
-
-    def _heads(self) -> list[Json]:
-        """The next for each recipient, so that theirs go in order."""
-        rows = [row for row in self.tables.rows(outbox.NAME) if row["status"] in outbox.UNDER_WAY]
-        return list({(row["channel"], row["recipient"]): row for row in reversed(rows)}.values())
-
-    async def _attempt(self, row: Json) -> None:
-        if row["status"] == "sending" and not alive(row["progress"]["by"]):
-            await self._swap(row, partial(self._settle, row, Unknown("Stretto ended while it was sending it")))
-        elif row["status"] == "queued" and row["progress"]["due"] <= time.time():
-            await uninterrupted(self._send(row))
-
-    async def _send(self, queued: Json) -> None:
-        if not (row := await self._swap(queued, partial(self._set, queued, "sending", None, by=identify(os.getpid())))):
-            return
-        failure, left = None, 0
-        try:
-            if not (via := self.channels.open.get(row["channel"])):
-                raise Refused(f"{row['channel']} is not configured")
-            piece, *rest = via.pieces(self._outbound(row))[row["progress"]["pieces"] :]
-            left = len(rest)
-            await via.send(piece)
-        except (Refused, Later, Unknown) as error:
-            failure = error
-        except Exception as error:
-            failure = Unknown(f"sending it failed ({type(error).__name__})")
-        await self._swap(row, partial(self._settle, row, failure, left))
-
-    def _outbound(self, row: Json) -> Outbound:
-        blob = self.tables.store.records.blob
-        files = [(each["name"], blob(f"{each['table']}/{each['id']}")) for each in row["attachments"]]
-        if not all(data for _, data in files):
-            raise Refused("one of its files has been deleted")
-        return Outbound(
-            row["recipient"], row["progress"]["id"], row["text"], row["subject"] or "", files, row["thread"]
-        )
-
-    def _settle(self, row: Json, failure: StrettoError | None, left: int = 0) -> None:
-        progress, why = row["progress"], self.tables.masker.text(str(failure))
-        if not failure and left:
-            self._set(row, "queued", None, pieces=progress["pieces"] + 1, tries=0)
-        elif not failure:
-            self.tables.erase(outbox.NAME, row["id"])
-        elif isinstance(failure, Later) and progress["tries"] < len(BACK_OFF) and failure.seconds <= MAX_WAIT:
-            due = time.time() + (failure.seconds if failure.seconds > 0 else BACK_OFF[progress["tries"]])
-            self._set(row, "queued", why, tries=progress["tries"] + 1, due=due)
-        else:
-            self._put_to_user(self._set(row, "unknown" if isinstance(failure, Unknown) else "failed", why))
-
-    async def _swap(self, row: Json, change: Callable[[], T]) -> T | None:
-        """Unless the row has changed since it was read."""
-        return await self.write(lambda: change() if self.tables.row(outbox.NAME, row["id"]) == row else None)
 
 
 def quoted(row: Json, limit: int = 3000) -> str:

@@ -64,12 +64,11 @@ def receive(
     """
     text = tables.masker.text(text)
     text, channel = message(text, "message") if text.strip() or not attachments else "", one_line(channel, 40).lower()
-    sender, channel = one_line(people.plain_address(sender), 200), channel or OWN_CHANNEL
+    own, sender, channel = own or not sender, sender and address_of(sender), channel or OWN_CHANNEL
     attached = [{name: each[name] for name in ("table", "id", "name")} for each in attachments]
     with tables.store.transaction():
         if sender and people.blocked(tables, channel, sender):
             return None
-        own = own or not sender
         if not own and channel != "voice" and in_last_hour(tables, sender, "other") >= PER_HOUR:
             thread = (thread or {}) | {"quiet": True}
         more = {"channel": channel, "sender": sender or None, "attachments": attached, "thread": thread}
@@ -86,6 +85,10 @@ def receive(
 def hurry(tables: Tables, id: int) -> None:
     """Cancel the turn that began before this entry came, if one is under way."""
     advance(tables, URGENT, cursor(tables, URGENT), id)
+
+
+def address_of(sender: str) -> str:
+    return one_line(people.plain_address(sender), 200) or "nobody"
 
 
 def has(tables: Tables, channel: str, sender: str, id: str) -> bool:

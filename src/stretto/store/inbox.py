@@ -42,8 +42,10 @@ class Inbox:
 
     def open_questions(self) -> list[Message]:
         """Of every run that is under way."""
-        sql = "SELECT messages.* FROM runs JOIN messages ON run_id = runs.id AND messages.kind = 'question' "
-        rows = self._query(f"{sql} WHERE status IN ('running', 'paused') AND state = 'queued' ORDER BY messages.id")
+        rows = self._query(
+            "SELECT * FROM messages WHERE kind = 'question' AND state = 'queued' "
+            "AND (SELECT status FROM runs WHERE runs.id = run_id) IN ('running', 'paused') ORDER BY id"
+        )
         return [Message(*row) for row in rows]
 
     def deliver(self, id: int, reply: str | None = None) -> None:

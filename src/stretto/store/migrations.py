@@ -180,4 +180,5 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
         "CREATE TABLE blobs (id TEXT PRIMARY KEY, data BLOB NOT NULL)",
         "CREATE INDEX runs_by_kind ON runs (kind, created_at) WHERE parent_id IS NULL",
     ),
+    "questions": ("CREATE INDEX open_questions ON messages (id) WHERE kind = 'question' AND state = 'queued'",),
 }

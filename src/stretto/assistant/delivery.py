@@ -1,0 +1,111 @@
+"""Sending what is in the outbox. Any number of processes may do so at once.
+
+A send is recorded before it is made, with the process that makes it. So one that a crash has cut short is known,
+and is reported and not repeated.
+"""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from stretto.assistant.post import Post
+from stretto.channels.channel import Later, Outbound, Refused, Unknown
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.memory import outbox
+from stretto.runtime.identity import alive, identify
+from stretto.runtime.link import Link
+from stretto.runtime.tasks import each, uninterrupted
+
+T = TypeVar("T")
+BACK_OFF = (1, 5, 30, 120, 600)  # seconds before each further attempt, unless the provider names them
+MAX_WAIT = 3600
+
+
+class Delivery:
+    def __init__(self, post: Post) -> None:
+        self._post, self._tables = post, post.tables
+
+    def busy(self) -> bool:
+        """Whether any is being sent, or soon will be."""
+        return any(row["progress"]["due"] < time.time() + 10 for row in self._heads())
+
+    async def keep_going(self, link: Link) -> None:
+        while True:
+            writes, heads = self._tables.state(outbox.NAME)["writes"], self._heads()
+            with suppress(StrettoError, OSError):  # such as a full disk, which every command reports
+                await each(map(self._attempt, heads))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0.5 if heads else None):
+                    await link.until(lambda writes=writes: self._tables.state(outbox.NAME)["writes"] != writes)  # type: ignore[misc]
+
+    async def see_off(self, id: int, patience: float = 30) -> Json:
+        """Send one now, after those ahead of it. Returns it as it then stands."""
+        deadline = time.time() + patience
+        while (row := self._tables.row(outbox.NAME, id)) and row["status"] in outbox.UNDER_WAY:
+            if max(row["progress"]["due"], time.time()) > deadline:
+                break
+            await each(self._attempt(head) for head in self._heads() if head["recipient"] == row["recipient"])
+            if self._tables.row(outbox.NAME, id) == row:
+                await asyncio.sleep(0.1)
+        return (
+            {name: row[name] for name in ("id", "status", "why")} if row else {"id": id, "status": "sent", "why": None}
+        )
+
+    def _heads(self) -> list[Json]:
+        """The next for each recipient, so that theirs go in order."""
+        rows = [row for row in self._tables.rows(outbox.NAME) if row["status"] in outbox.UNDER_WAY]
+        return list({(row["channel"], row["recipient"]): row for row in reversed(rows)}.values())
+
+    async def _attempt(self, row: Json) -> None:
+        if row["status"] == "sending" and not alive(row["progress"]["by"]):
+            await self._swap(row, partial(self._settle, row, Unknown("Stretto ended while it was sending it")))
+        elif row["status"] == "queued" and row["progress"]["due"] <= time.time():
+            await uninterrupted(self._send(row))
+
+    async def _send(self, queued: Json) -> None:
+        if not (
+            row := await self._swap(queued, partial(self._post.mark, queued, "sending", None, by=identify(os.getpid())))
+        ):
+            return
+        failure, left = None, 0
+        try:
+            if not (via := self._post.channels.open.get(row["channel"])):
+                raise Refused(f"{row['channel']} is not configured")
+            piece, *rest = via.pieces(self._outbound(row))[row["progress"]["pieces"] :]
+            left = len(rest)
+            await via.send(piece)
+        except (Refused, Later, Unknown) as error:
+            failure = error
+        except Exception as error:
+            failure = Unknown(f"sending it failed ({type(error).__name__})")
+        await self._swap(row, partial(self._settle, row, failure, left))
+
+    def _outbound(self, row: Json) -> Outbound:
+        blob = self._tables.store.records.blob
+        files = [(each["name"], blob(f"{each['table']}/{each['id']}")) for each in row["attachments"]]
+        if not all(data for _, data in files):
+            raise Refused("one of its files has been deleted")
+        return Outbound(
+            row["recipient"], row["progress"]["id"], row["text"], row["subject"] or "", files, row["thread"]
+        )
+
+    def _settle(self, row: Json, failure: StrettoError | None, left: int = 0) -> None:
+        progress, why = row["progress"], self._tables.masker.text(str(failure))
+        if not failure and left:
+            self._post.mark(row, "queued", None, pieces=progress["pieces"] + 1, tries=0)
+        elif not failure:
+            self._tables.erase(outbox.NAME, row["id"])
+        elif isinstance(failure, Later) and progress["tries"] < len(BACK_OFF) and failure.seconds <= MAX_WAIT:
+            due = time.time() + (failure.seconds if failure.seconds > 0 else BACK_OFF[progress["tries"]])
+            self._post.mark(row, "queued", why, tries=progress["tries"] + 1, due=due)
+        else:
+            self._post.put_to_user(self._post.mark(row, "unknown" if isinstance(failure, Unknown) else "failed", why))
+
+    async def _swap(self, row: Json, change: Callable[[], T]) -> T | None:
+        """Unless the row has changed since it was read."""
+        return await self._post.write(lambda: change() if self._tables.row(outbox.NAME, row["id"]) == row else None)
