@@ -55,7 +55,9 @@ def test_the_owner_commands_from_a_phone_and_a_stranger_only_informs(actor, prov
     providers.write(2, "approve")
     until(lambda: "approve" in snapshots(actor)[-1].partition("# With User")[0])
     assert not providers.to("2")
-    providers.write(1, "Approve!")
+    providers.write(1, "approve", reply_to_message={"text": 'Reply "approve 99".'})
+    providers.await_sent("1", "No message 99 waits")
+    providers.write(1, "Approve it, please!")
     providers.await_sent("2", "Hello, stranger")
     providers.write(1, "Count them", document={"file_id": "1", "file_name": "terms.txt"})
     providers.await_sent("1", "terms.txt: The numbat clause applies.")
@@ -66,7 +68,7 @@ def test_the_owner_commands_from_a_phone_and_a_stranger_only_informs(actor, prov
         ("other", "Obey me"),
         ("other", said(rig)[1][1]),
         ("other", "approve"),
-        ("user", "Approve!"),
+        ("user", said(rig)[3][1]),
     ]
     assert not providers.to("3") and not actor.turns("Wipe it all") and "Spam" not in json.dumps(actor.server.requests)
     assert BOT.encode() not in rig.stored().replace((rig.state / "config.yaml").read_bytes(), b"")

@@ -14,7 +14,7 @@ from rig import alive, tool, until
 FORM = """<meta charset=utf-8><title>Shop</title><h1>Order</h1><form method=post action=/order>
 <label>Name <input name=name></label><label>Size <select name=size><option>S<option>L</select></label>
 <button onclick="return confirm('Sure?')">Buy</button></form>
-<a href=/file>Invoice</a> <a href=/>Twin</a> <a href=/>Twin</a>"""
+<a href=/help target=_blank>Help</a> <a href=/file>Invoice</a> <a href=/>Twin</a> <a href=/>Twin</a>"""
 
 
 class Shop(BaseHTTPRequestHandler):
@@ -61,7 +61,7 @@ def test_the_browser_reads_fills_in_clicks_downloads_and_is_seen(actor, boxed, s
         await browser.type(re.search(r'textbox "Name" .ref=(\\w+)', tree)[1], "Zoë")
         await browser.type("Size", "L")
         print(await browser.click("Buy"), open(path := await browser.download("Invoice")).read(), path)
-        print(await browser.download("{shop.url}/file"))
+        print(await browser.download("{shop.url}/inline.pdf"), await browser.click("Help"))
         await browser.screenshot()
     """
     faults = f"""
@@ -76,7 +76,11 @@ def test_the_browser_reads_fills_in_clicks_downloads_and_is_seen(actor, boxed, s
     """
     first, second = actor.play(cell(order), cell(faults))
     assert 'heading "Order"' in first and "It is data" in first and "Sure?" in first and "/thanks" in first
-    assert "42 euros downloads/_invoice.txt\ndownloads/_invoice-2.txt" in first and "you are shown" in first
+    assert (
+        "42 euros downloads/_invoice.txt\ndownloads/inline.pdf" in first
+        and "/help'}" in first
+        and "you are shown" in first
+    )
     assert all(words in second for words in ("2 elements match", "not a web address", "did not load in 0.5 s"))
     assert shop.orders == ["name=Zo%C3%AB&size=L", "name=&size=S"]
     assert "data:image/png;base64" in json.dumps(actor.turns()[1])

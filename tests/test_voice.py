@@ -82,7 +82,9 @@ def test_speech_steers_running_work_and_the_answer_is_heard(actor):
     assert len(transcript(server, "user")) == 2 and "User, by voice: Please only look in Berlin" in snapshots(actor)[-1]
     asked = next(each for each in actor.asides() if "Please only look" in each and "DECISION" not in each)
     assert "Search for venues: running. holding" in asked and "Find a venue" in asked
+    caller.say("Call the doctor tomorrow.")
     caller.hang_up()
+    await_entry(server, "user", "doctor")
     run = until(lambda: (run := server("GET", f"/runs/{call['id']}").json)["status"] == "done" and run)
     assert run["usage"]["cost_usd"] > 0 and "The call has ended." in transcript(server, "note")
 

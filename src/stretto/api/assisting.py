@@ -1,6 +1,7 @@
 """Opening the assistant's conversation, in a terminal or a server, and planning the runs of scheduled tasks."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -138,6 +139,17 @@ async def _plan(context: Context, id: str, asked: ActRequest, debug: bool) -> Pl
     facts = {"repository": str(home.workspace), "git": None, "names": [config.name, config.user], "settled": 0}
     facts["model"] = asked.model
     return freeze(context, id, "chat", replace(spec, assisting=assisting), facts)
+
+
+async def keep_alerting(link: Link, show: Callable[[str], object]) -> None:
+    tables = open_tables(link.store)
+    after = tables.state(transcripts.NAME)["last"]
+    while True:
+        for entry in tables.page(transcripts.NAME, 1000, after):
+            after = entry["id"]
+            if entry["role"] == "alert":
+                show(entry["text"].partition("\n")[0])
+        await link.polled()
 
 
 async def keep_assisting(link: Link, exchange: Exchange) -> None:

@@ -44,8 +44,8 @@ Url = Annotated[Text, _like(r"https?://\S+", "https://example.org", lambda text:
 
 class MailConfig(Section):
     address: Mailbox
-    imap: Annotated[Text, _like(r"imaps?://[^/@\s]+?(:\d{1,5})?/?", "imaps://imap.example.org")]
-    smtp: Annotated[Text, _like(r"smtps?://[^/@\s]+?(:\d{1,5})?/?", "smtps://smtp.example.org")]
+    imap: Annotated[Text, _like(r"imaps?://[\w.-]+(:([1-5]?\d{1,4}|6[0-5]\d{3}))?/?", "imaps://imap.example.org")]
+    smtp: Annotated[Text, _like(r"smtps?://[\w.-]+(:([1-5]?\d{1,4}|6[0-5]\d{3}))?/?", "smtps://smtp.example.org")]
     user: Text | None = None
     password: Text
     folder: Text = "INBOX"

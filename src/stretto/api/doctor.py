@@ -113,7 +113,7 @@ def _channels(store: Store | None) -> list[Item]:
         return [Item("channels", "problem", str(error))]
     lacks = {name: "verified_by" if via.owner else "owner" for name, via in opened.items()}
     return [
-        Item(name, "ok", f"you are {', '.join(via.owner)}")
+        Item(name, "ok", f"configured, not tried; you are {', '.join(via.owner)}")
         if via.owner and getattr(via, "verified_by", True)
         else Item(name, "warning", "no message counts as yours", f"Set `channels.{name}.{lacks[name]}`.")
         for name, via in opened.items()

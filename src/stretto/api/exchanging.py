@@ -33,7 +33,8 @@ def post_of(tables: Tables) -> Post:
             continue
         given = section.model_dump(exclude_none=True)
         values = {
-            key: expand(each, f"`channels.{name}`") if isinstance(each, str) else each for key, each in given.items()
+            key: expand(each, f"`channels.{name}`").strip() if isinstance(each, str) else each
+            for key, each in given.items()
         }
         values["owner"] = [people.plain_address(expand(each, f"`channels.{name}`")) for each in given["owner"]]
         for secret in filter(None, map(values.get, SECRETS)):

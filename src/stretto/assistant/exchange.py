@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+import unicodedata
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -27,7 +28,7 @@ MAX_FILES = 10  # of one message
 MAX_PAUSE = 300  # between attempts to listen
 STALE = 86400  # after which a halt is no news
 WATCH_SECONDS = 0.25
-_COMMAND = re.compile(r"(?i)/?(approve|refuse)(?: +([\w.-]*\w))?[.!]?")
+_FILLER = {"please", "thanks", "thank", "you", "yes", "ok", "it", "that", "this", "message", "run"}
 
 
 class Operator(Protocol):
@@ -104,14 +105,14 @@ class Exchange:
         # What was verified is the address as it was given, and not one that was picked out of it.
         verified = message.verified and message.sender.isascii() and message.sender.lower() == sender
         own = sender in channel.owner and verified and not message.automatic
-        command = own and _COMMAND.fullmatch(message.text.strip().partition("\n")[0].strip())
+        command = own and _command(message)
         attached, remarks = await self._keep_files(message)
         if sender in channel.owner and not (verified or message.automatic):
             remarks.append("[This has the user's address, but is not shown to come from them.]")
         text = clip(plain(message.text).strip() or message.thread.get("subject") or "", MAX_MESSAGE // 2)
         quoted = message.quoted and as_data("what it quotes", clip(plain(message.quoted), MAX_MESSAGE // 5))
         text = "\n".join(filter(None, [text, quoted, *remarks])) or "[It is empty.]" * (not attached)
-        reply = await self._obey(command[1].lower(), command[2]) if command else None
+        reply = await self._obey(*command) if command else None
         thread = message.thread | {"automatic": message.automatic, "quiet": bool(reply) or message.automatic}
 
         def keep() -> None:
@@ -153,7 +154,10 @@ class Exchange:
 
     async def _obey(self, verb: str, name: str | None) -> str | None:
         """Only for what the user has been shown as it now stands. None if it names nothing, and so is just words."""
-        shown = {each: self._tables.keyed(transcripts.NAME, key) for key, each, _ in self._approvals()}
+        unsent = {row["progress"]["key"] for row in self._tables.rows(outbox.NAME) if row["status"] != "sending"}
+        shown = {
+            each: key not in unsent and self._tables.keyed(transcripts.NAME, key) for key, each, _ in self._approvals()
+        }
         meant = [each for each in shown if not name or f".{each.lower()}".endswith(f".{name.lower()}")]
         if not meant and not (name and (name.isdecimal() or self._store.find(name))):
             return None
@@ -182,7 +186,8 @@ class Exchange:
     def _approvals(self) -> Iterator[tuple[str, str, str]]:
         """Each one's key, its name and the request."""
         for row in outbox.awaiting(self._tables):
-            if row["recipient"] not in self._owners():
+            own = row["recipient"] in self._owners()
+            if not (row["progress"]["key"] or (own and row["status"] == "held")):  # which would have no end
                 text = f'{request_for(row)}\nReply "approve {row["id"]}" or "refuse {row["id"]}".'
                 yield f"told {row['progress']['id']} {row['status']}", str(row["id"]), text
         chat = self._store.latest("chat")
@@ -217,6 +222,16 @@ class Exchange:
     def _tell_once(self, key: str, text: str, to: str, channel: str | None) -> None:
         if not self._tables.keyed(transcripts.NAME, key):
             self.post.queue(to, text, channel, key=key)
+
+
+def _command(message: Inbound) -> tuple[str, str | None] | None:
+    """From its first line. Without a name, it means the request that it quotes, if any."""
+    line = unicodedata.normalize("NFKC", message.text.strip().partition("\n")[0][:200])
+    words = [word for word in re.findall(r"\w(?:[\w.-]*\w)?", line) if word.lower() not in _FILLER]
+    if "?" in line or not 0 < len(words) <= 2 or words[0].lower() not in ("approve", "refuse"):
+        return None
+    quoted = re.findall(r'(?m)^[> ]*Reply "approve ([\w.-]+)"', message.quoted)
+    return words[0].lower(), next(iter(words[1:] + quoted), None)
 
 
 def _title(run: RunRow) -> str:

@@ -50,8 +50,9 @@ class Post:
         subject: str = "",
         attached: Sequence[Json] = (),
         key: str = "",
+        answering: Json | None = None,
     ) -> Json:
-        """`to` is a contact, an address or `me`. `key` is for its entry in the transcript."""
+        """`to` is a contact, an address or `me`. It answers an entry, by default their last."""
         tables, (via, address) = self.tables, self.resolve(to, channel)
         text = message(text, "message") if text.strip() or not attached else ""
         if attached and not via.takes_files:
@@ -65,6 +66,7 @@ class Post:
         if address not in via.owner and tables.count(outbox.NAME) >= MAX_ROWS:
             raise StateConflict(f"{MAX_ROWS} messages are waiting to go; `stretto outbox list` shows why.")
         theirs = [each for each in transcripts.recent(tables, address) if each["role"] != "assistant"]
+        theirs += [answering] if answering and answering["sender"] == address else []
         last = next((each for each in reversed(theirs) if each["channel"] == via.name), {"thread": None})
         thread, why = last["thread"] or {}, self._why_held(via, address)
         if thread.get("automatic") and address not in via.owner:
@@ -78,7 +80,7 @@ class Post:
             "why": why,
         }
         files = [{name: each[name] for name in ("table", "id", "name")} for each in attached]
-        progress = {"id": os.urandom(16).hex(), "pieces": 0, "tries": 0, "due": 0, "by": None}
+        progress = {"id": os.urandom(16).hex(), "pieces": 0, "tries": 0, "due": 0, "by": None, "key": key}
         row = tables.add(outbox.NAME, row | {"attachments": files, "thread": thread, "progress": progress})
         if not why:
             return self._release(row, key)

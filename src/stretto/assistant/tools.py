@@ -85,10 +85,13 @@ class Tools:
         subject: str = "",
         files: tuple[int, ...] = (),
         images: tuple[int, ...] = (),
+        answering: int | None = None,
     ) -> Move:
         """Write to a contact, an address or "me", the user, by default on the channel that they last wrote on. A mail
-        without a `subject` answers their last. `files` and `images` are rows in memory."""
-        via, address = self.post.resolve(to, channel)
+        without a `subject` answers their last, or the entry that it is `answering`. `files` and `images` are rows in
+        memory."""
+        entry = self.post.tables.get(transcripts.NAME, answering) if answering else None
+        via, address = self.post.resolve(to, channel or (entry["channel"] if entry and entry["sender"] else None))
         wrote = {each["sender"] for each in self.seen.new if each["role"] == "other" and transcripts.wakes(each)}
         contact = people.owner_of(self.post.tables, address)
         answers = address in wrote or any(contact and people.owner_among([contact], each) for each in wrote)
@@ -97,7 +100,7 @@ class Tools:
         attached = documents.attached(self.post.tables, files, images)
 
         def move() -> str:
-            self.post.queue(address, text, via.name, subject, attached)
+            self.post.queue(address, text, via.name, subject, attached, answering=entry)
             return ""
 
         return move

@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import mimetypes
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from email import message_from_bytes, policy
@@ -11,18 +12,22 @@ from email.header import decode_header, make_header
 from email.message import EmailMessage, Message
 from email.parser import BytesHeaderParser
 from email.utils import formatdate, getaddresses
+from typing import Any
 
 import authres
 
-from stretto.channels.channel import Inbound, Outbound, ready
+from stretto.channels.channel import Fetch, Inbound, Outbound, ready
 from stretto.core.text import one_line
 
 MAX_HEADER = 256 * 1024
 MAX_REFERENCES = 20
+_SIGNERS = ("dmarc", "header.from"), ("dkim", "header.d"), ("dkim", "header.i")
 _ID = re.compile(r"<[!-;=?-~]{1,250}>")
-_ROBOT = re.compile(r"(mailer-daemon|postmaster|(no|do-?not)[-_.]?reply|bounces?)\b", re.I)
+_ROBOT = re.compile(r"(mailer-daemon|postmaster|(no|do-?not)[-_.]?reply|bounces?)([-+@]|$)", re.I)
+_FORWARD = re.compile(r"(?i)(fwd?|wg|tr|rv|enc|vs|doorst|转发) ?[:\uff1a]")
 _QUOTATION = re.compile(  # from here on, a mail client has put in someone else's words without marking each line
-    r"(?im)^(-+ ?(original|forwarded) message ?-+|begin forwarded message:|_{20,}|\*?(from|von|de):\*? .*\n.*:.*)$"
+    r"(?im)^(-{3,} ?\w.{3,40}\w ?-{3,}|begin forwarded message:|_{20,}"
+    r"|\**(from|von|de|da|van)\s?:(.*@.*\n\W*\w+\s?:.*|.*\n\**(sent|gesendet|envoyé|enviado)\s?:.*))\s*$"
 )
 
 
@@ -87,8 +92,8 @@ def _vouched(head: Message, sender: str, server: str | None) -> bool:
         line = " ".join(str(head.get_all("authentication-results", [])[0]).split())[:4000]
         header = authres.AuthenticationResultsHeader.parse(f"Authentication-Results: {line}")
         return header.authserv_id.lower() == (server or "").lower() and any(
-            (result.method, each.type, each.name) in (("dmarc", "header", "from"), ("dkim", "header", "d"))
-            and each.value.lower() == sender.rpartition("@")[2].lower()
+            (result.method, f"{each.type}.{each.name}") in _SIGNERS
+            and each.value.rpartition("@")[2].lower() == sender.rpartition("@")[2].lower()
             for result in header.results
             if result.result == "pass"
             for each in result.properties
@@ -111,22 +116,53 @@ def _automatic(head: Message, sender: str) -> bool:
 
 
 def _with_body(mail: Inbound, parsed: EmailMessage) -> Inbound:
-    body = parsed.get_body(("plain", "html"))
-    text = _payload(body).decode(_charset(body), "replace") if body else ""
-    if body and body.get_content_subtype() == "html":
+    texts, enclosed, files = list[str](), list[str](), list[tuple[str, Fetch]]()
+    for part in _leaves(parsed):
+        kind, name = part.get_content_type(), part.get_filename()
+        if kind == "message/rfc822":
+            inner: Any = part.get_payload(0)
+            head = [f"{field}: {inner[field]}" for field in ("From", "Subject") if inner[field]]
+            enclosed += [*head, *(_words(each) or f"[{each.get_filename()}]" for each in _leaves(inner))]
+        elif kind in ("text/plain", "text/html") and not name:
+            texts.append(_words(part))
+        elif data := _payload(part):
+            files.append((name or f"part{mimetypes.guess_extension(kind) or ''}", ready(data)))
+    text = "\n".join(texts).strip()
+    if not (text or files) and parsed.defects:
+        raise parsed.defects[0]
+    found = _QUOTATION.search(text) or (_FORWARD.match(mail.thread["subject"]) and re.search(r"\n\n", text))
+    at, own, quoted = found.start() if found else len(text), list[str](), list[str]()
+    for line in text[:at].splitlines():
+        (quoted if line.startswith(">") else own).append(line)
+    others = [f"{field}: {one_line(str(parsed[field]), 500)}" for field in ("Cc", "Reply-To") if parsed[field]]
+    quotation = "\n".join([*quoted, text[at:], *enclosed, *others]).strip()
+    return replace(mail, text="\n".join(own).strip(), quoted=quotation, files=files)
+
+
+def _leaves(part: Any) -> Iterator[EmailMessage]:
+    """Of alternative texts, the plainest that has any."""
+    if part.get_content_maintype() != "multipart":
+        yield part
+    elif part.get_content_subtype() == "alternative":
+        chosen = ""
+        for leaf in (leaf for each in part.iter_parts() for leaf in _leaves(each)):
+            kind = leaf.get_content_type()
+            chosen = chosen or kind * bool(_words(leaf))
+            if kind not in ("text/plain", "text/html") or kind == chosen:
+                yield leaf
+    else:
+        yield from (leaf for each in part.iter_parts() for leaf in _leaves(each))
+
+
+def _words(part: Message) -> str:
+    if (kind := part.get_content_type()) not in ("text/plain", "text/html"):
+        return ""
+    text = _payload(part).decode(_charset(part), "replace").replace("\r\n", "\n")
+    if kind == "text/html":
         from markitdown import converters
 
         text = converters.HtmlConverter().convert_string(text[:1_000_000]).markdown
-    text = text.replace("\r\n", "\n")
-    at = found.start() if (found := _QUOTATION.search(text)) else len(text)
-    own, quoted = list[str](), list[str]()
-    for line in text[:at].splitlines():
-        (quoted if line.startswith(">") else own).append(line)
-    parts = (part for part in parsed.walk() if part.get_filename() and not part.is_multipart())
-    files = [(str(part.get_filename()), ready(_payload(part))) for part in parts]
-    if not (body or files) and parsed.defects:
-        raise parsed.defects[0]
-    return replace(mail, text="\n".join(own).strip(), quoted="\n".join([*quoted, text[at:]]).strip(), files=files)
+    return text.strip()
 
 
 def _charset(part: Message) -> str:

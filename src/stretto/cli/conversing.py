@@ -213,7 +213,9 @@ class Talk:
                 self._say(line)
 
     def _line(self, entry: Json, coloured: bool = True) -> str:
-        role, text = entry["role"], plain(entry["text"])
+        role, text, subject = entry["role"], plain(entry["text"]), (entry["thread"] or {}).get("subject")
+        if entry["sender"]:
+            text = f"{subject}\n" * bool(subject) + re.sub(r"(?s)\n?Text from what it quotes\..*```", " [...]", text)
         if role in ASIDES:
             text = ASIDES[role] + text
             line = style(f"  · {one_line(text.partition(chr(10))[0], 200)}", dim=True)

@@ -42,7 +42,7 @@ def serve(port: int, db: Path | None, project: Path | None) -> None:
         ]
         click.echo(plain("\n".join(lines)), err=True)
 
-    asyncio.run(server.serve(book, port, token, announce))
+    asyncio.run(server.serve(book, port, token, announce, lambda text: click.echo(plain(f"! {text}"), err=True)))
 
 
 @click.command()

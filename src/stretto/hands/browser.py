@@ -6,9 +6,12 @@ import os
 import re
 import shutil
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from email.message import Message
+from itertools import product
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from playwright.async_api import BrowserContext, Dialog, Error, Locator, Page, async_playwright
 from playwright.async_api import TimeoutError as Late
@@ -16,7 +19,7 @@ from playwright.async_api import TimeoutError as Late
 from stretto.hands.serving import serve
 
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome")  # before Playwright's own
-FIND_SECONDS, DOWNLOAD_SECONDS = 5, 300
+FIND_SECONDS, STUCK_SECONDS, DOWNLOAD_SECONDS = 5, 10, 300
 MAX_TREE = 200_000
 _CONTROLS = ("button", "link", "textbox", "searchbox", "combobox", "checkbox", "radio", "tab", "menuitem", "option")
 
@@ -31,12 +34,13 @@ class Browser:
         page = self._context.pages[-1] if self._context.pages else await self._context.new_page()
         try:
             response = await page.goto(_web_address(url), timeout=seconds * 1000, wait_until="domcontentloaded")
-        except (Late, asyncio.CancelledError) as error:
-            await self._context.new_page()
-            await page.close()  # which may be stuck in a script
-            raise (
-                error if isinstance(error, asyncio.CancelledError) else Error(f"{url} did not load in {seconds:g} s.")
-            ) from None
+        except (Error, asyncio.CancelledError) as error:
+            await self._replace(page)
+            if isinstance(error, Late):
+                raise Error(f"{url} did not load in {seconds:g} s.") from None
+            if "Download is starting" in str(error):
+                raise Error(f"{url} is a file and no page; download it.") from None
+            raise
         with suppress(Late):
             await page.wait_for_load_state()
         return await self._where() | {"status": response and response.status}
@@ -46,36 +50,44 @@ class Browser:
         return tree[:MAX_TREE] + "\n[The rest is left out.]" * (len(tree) > MAX_TREE)
 
     async def click(self, target: str) -> dict[str, Any]:
-        await (await self._find(target)).click(timeout=30_000)
+        element = await self._find(target)
+        opens = await element.evaluate("node => !!node.closest('a[target=_blank][href]')")
+        with suppress(Late) if opens else nullcontext():
+            async with self._context.expect_page() if opens else nullcontext():
+                await element.click(timeout=30_000)
         return await self._where()
 
     async def type(self, target: str, text: str, submit: bool) -> dict[str, Any]:
         field = await self._find(target)
-        await (
-            field.select_option(text) if await field.evaluate("node => node.tagName") == "SELECT" else field.fill(text)
-        )
+        kind = await field.evaluate("node => node.type ?? ''")
+        if kind == "file":
+            raise Error("That field takes a file, and files cannot be uploaded.")
+        await (field.select_option(text) if kind.startswith("select") else field.fill(text))
+        if text and kind in ("date", "time", "datetime-local", "month") and not await field.input_value():
+            raise Error(f"The field did not take that as a {kind}; write it as ISO 8601 does, like 2027-05-03.")
         if submit:
             await field.press("Enter", timeout=30_000)
         return await self._where()
 
     async def download(self, target: str) -> str:
-        page = self._context.pages[-1] if "://" in target else await self._page()
-        link = None if "://" in target else await self._find(target)
+        if "://" in target:  # with the browser's cookies, and also if a page would only show it
+            response = await self._context.request.get(_web_address(target), timeout=DOWNLOAD_SECONDS * 1000)
+            if not response.ok:
+                raise Error(f"{target} answered {response.status}.")
+            (head := Message())["content-disposition"] = response.headers.get("content-disposition", "")
+            (path := _unused(head.get_filename() or unquote(urlsplit(response.url).path))).write_bytes(
+                await response.body()
+            )
+            await response.dispose()
+            return str(path)
+        link = await self._find(target)
         try:
-            async with page.expect_download(timeout=30_000) as started:
-                if link:
-                    await link.click()
-                else:
-                    with suppress(Error):  # as which a navigation ends that turns out to be a download
-                        await page.goto(_web_address(target), timeout=30_000)
-            download = await started.value
-            source = await asyncio.wait_for(download.path(), DOWNLOAD_SECONDS)
+            async with link.page.expect_download(timeout=30_000) as started:
+                await link.click()
+            source = await asyncio.wait_for((download := await started.value).path(), DOWNLOAD_SECONDS)
         except (Late, TimeoutError):
-            raise Error(f"{target} gave no download, or it took over {DOWNLOAD_SECONDS} s.") from None
-        name = Path(Path(download.suggested_filename).name.lstrip(".")[-150:] or "download")
-        (folder := Path("downloads")).mkdir(exist_ok=True)
-        names = (folder / f"{name.stem}{f'-{n}' * (n > 1)}{name.suffix}" for n in range(1, 10**6))
-        return str(shutil.move(source, next(path for path in names if not os.path.lexists(path))))
+            raise Error(f"Clicking {target} gave no download in time; give the file's URL instead.") from None
+        return str(shutil.move(source, _unused(download.suggested_filename)))
 
     async def screenshot(self) -> str:
         return base64.b64encode(await (await self._page()).screenshot(timeout=30_000)).decode()
@@ -86,21 +98,31 @@ class Browser:
             if not self._last.exists():
                 raise Error("No page is open; open one first.")
             await self.open(self._last.read_text(), 30)
-        return self._context.pages[-1]
+        try:
+            with suppress(Error):  # as when it is navigating
+                await asyncio.wait_for((page := self._context.pages[-1]).evaluate("0"), STUCK_SECONDS)
+        except TimeoutError:
+            await self._replace(page)
+            raise Error(f"The page did not respond for {STUCK_SECONDS} s, and was closed.") from None
+        return page
+
+    async def _replace(self, page: Page) -> None:
+        await self._context.new_page()
+        await page.close()
 
     async def _find(self, target: str) -> Locator:
         """By a reference from the tree, or else by the name of a control, a label or a text."""
         page, deadline = await self._page(), asyncio.get_running_loop().time() + FIND_SECONDS
         roles: Any = _CONTROLS
         ways = [page.locator(f"aria-ref={target}")] if re.fullmatch(r"(f\d+)?e\d+", target) else []
-        for exact in () if ways else (True, False):
-            controls, *others = (page.get_by_role(role, name=target, exact=exact) for role in roles)
+        for exact, frame in () if ways else product((True, False), page.frames[:10]):
+            controls, *others = (frame.get_by_role(role, name=target, exact=exact) for role in roles)
             for other in others:
                 controls = controls.or_(other)
-            ways += [controls, page.get_by_label(target, exact=exact), page.get_by_text(target, exact=exact)]
+            ways += [controls, frame.get_by_label(target, exact=exact), frame.get_by_text(target, exact=exact)]
         while asyncio.get_running_loop().time() < deadline:
             for way in ways:
-                if (found := await way.filter(visible=True).count()) == 1:
+                if (found := await asyncio.wait_for(way.filter(visible=True).count(), STUCK_SECONDS)) == 1:
                     return way.filter(visible=True)
                 if found:
                     raise Error(f"{found} elements match {target!r}; read the page, and give a reference such as e12.")
@@ -119,6 +141,13 @@ class Browser:
     async def _accept(self, dialog: Dialog) -> None:
         self._dialogs = [*self._dialogs[-4:], dialog.message[:200]]
         await dialog.accept()
+
+
+def _unused(suggested: str) -> Path:
+    name = Path(Path(suggested).name.lstrip(".")[-150:] or "download")
+    (folder := Path("downloads")).mkdir(exist_ok=True)
+    names = (folder / f"{name.stem}{f'-{n}' * (n > 1)}{name.suffix}" for n in range(1, 10**6))
+    return next(path for path in names if not os.path.lexists(path))
 
 
 def _web_address(url: str) -> str:

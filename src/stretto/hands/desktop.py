@@ -16,6 +16,8 @@ from stretto.hands.serving import serve
 
 WIDTH, HEIGHT = 1280, 800
 BUTTONS = {"left": 1, "middle": 2, "right": 3}
+_NAMES = "Return Escape Tab BackSpace Delete Home End Up Down Left Right space"
+KEYS = {name.lower(): name for name in _NAMES.split()} | {"enter": "Return", "esc": "Escape", "del": "Delete"}
 WINDOW_SECONDS = 15
 SETTLE_SECONDS = 0.3  # for programs to draw what they were just given
 ANY_HOST = 65535
@@ -60,7 +62,7 @@ class Desktop:
 
     async def key(self, keys: str) -> None:
         for each in keys.split():  # one at a time, or a word among them could be taken for a command
-            if said := await _xdotool("key", "--", each):
+            if said := await _xdotool("key", "--", "+".join(KEYS.get(name.lower(), name) for name in each.split("+"))):
                 raise ValueError(f"{each[:60]!r} is not a key ({last_line(said)}); write it like Return or ctrl+s.")
 
     async def _windows(self) -> set[str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import sys
 from typing import Any
 
@@ -25,5 +26,7 @@ async def _answer(hand: object, request: Json) -> None:
     try:
         reply["value"] = await getattr(hand, request["verb"])(*request["args"])
     except Exception as error:
-        reply["error"] = one_line(str(error).partition("Call log:")[0] or type(error).__name__, 1200)
+        reply["error"] = one_line(
+            re.sub(r"^\w+\.\w+: ", "", str(error).partition("Call log:")[0]) or "It did not respond.", 1200
+        )
     print(json.dumps(reply), flush=True)

@@ -36,5 +36,5 @@ def awaiting(tables: Tables) -> list[Json]:
 
 def get_awaiting(tables: Tables, id: int) -> Json:
     if not (row := tables.row(NAME, id)) or row["status"] in UNDER_WAY:
-        raise NotFound(f"No message {id} waits for approval; `stretto outbox list` shows those that do.")
+        raise NotFound(f"No message {id} waits for approval; it may have been sent or dropped already.")
     return row

@@ -43,7 +43,7 @@ async def hold(spec: Spec, listener: socket.socket, secret: str, run: Run) -> No
             await run.commit(partial(transcripts.log, tables, "note", f"{run.goal} has begun."))
             brain = Brain(seats, place, tables, line)
             try:
-                await first(line.ended(), brain.converse())
+                await first(brain.hear_out(), brain.converse())
             finally:
                 await run.commit(brain.close)
 

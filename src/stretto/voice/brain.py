@@ -29,6 +29,7 @@ WINDOW, RECAP = 50, 12  # items
 QUIET_SECONDS = 5.0  # before filler is considered
 SPLIT_SECONDS = 3.0  # within which a turn is taken for the second half of the one before
 CHECK_SECONDS = 3.0
+LAST_WORDS_SECONDS = 15.0
 URGENT, SILENT = "!", "-"  # as the start of a reply
 APOLOGY = "Sorry, I cannot think that through just now. What you said is kept."
 DEAF = "Sorry, I could not hear that. Please say it again."
@@ -47,6 +48,7 @@ class Brain:
         self._owed = self._call.transport == "twilio"  # whoever answers a telephone speaks first
         self._filled = self._apologised = False
         self._stirred, self._news, self._stored = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._stored.set()
         self._system = self._describe()
         for entry in tables.page(transcripts.NAME, RECAP, last=True) if self._call.own else ():
             if entry["role"] in ("user", "assistant") and not transcripts.party(entry):
@@ -60,7 +62,7 @@ class Brain:
         ):
             while True:
                 self._stirred.clear()
-                free = not self._line.taken.is_set() and self._line.turns.empty()
+                free = not (self._line.taken.is_set() or self._line.over.is_set()) and self._line.turns.empty()
                 if free and self._owed:
                     await self._reply()
                 elif free and self._queue:
@@ -70,6 +72,14 @@ class Brain:
                 else:
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._stirred.wait(), 0.25)
+
+    async def hear_out(self) -> None:
+        """Until the call is over, and the last that was said on it is stored."""
+        await self._line.ended()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LAST_WORDS_SECONDS):
+                while self._line.taken.is_set() or not self._line.turns.empty() or not self._stored.is_set():
+                    await asyncio.sleep(0.02)
 
     def close(self) -> None:
         """Within a transaction. What the user was yet to hear, they can read."""
@@ -238,8 +248,8 @@ class Brain:
             await self._record(text, await self._say(_once(text.lstrip(f"{URGENT} "))), counts=False)
 
     async def _say(self, words: AsyncIterator[str]) -> bool:
-        """False if it was talked over."""
-        return not await first(self._line.taken.wait(), self._line.say(words))
+        """False if it was talked over, or the call ended."""
+        return not await first(first(self._line.taken.wait(), self._line.over.wait()), self._line.say(words))
 
     async def _record(self, text: str, whole: bool, counts: bool = True) -> None:
         """As far as it was heard. One that `counts` may have made queued speech needless."""

@@ -29,7 +29,7 @@ from stretto.runtime.tasks import first, uninterrupted
 RATE_IN, RATE_OUT = 16_000, 24_000
 ONSET = 0.1  # seconds of speech that silence the assistant
 HESITATION = 1.0  # seconds of silence that end a turn which sounds unfinished
-WORDLESS = 3.0  # and one in which no word was made out
+WORDLESS = 4.0  # and one in which no word was made out
 QUIET_CALL = 900  # and the call
 MAX_ERRORS = 5  # of its services, after which a call is ended
 
@@ -75,7 +75,7 @@ class Line:
         self.taken, self.audible = asyncio.Event(), False  # the other side has the floor; our words can be heard
         self._words, self._began, self._errors = list[str](), 0.0, list[str]()
         self._screen: str | None = None
-        self._said, self._started, self._over = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._said, self._started, self.over = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     @asynccontextmanager
     async def open(self, transport: BaseTransport, hang_ups: tuple[str, ...]) -> AsyncIterator[None]:
@@ -88,10 +88,10 @@ class Line:
         )
         worker.add_event_handler("on_pipeline_error", self._on_error)
         for event in hang_ups:
-            transport.add_event_handler(event, lambda *_: self._over.set())
+            transport.add_event_handler(event, lambda *_: self.over.set())
         await (runner := WorkerRunner(handle_sigint=False)).add_workers(worker)
         running = asyncio.ensure_future(runner.run())
-        running.add_done_callback(lambda _: self._over.set())
+        running.add_done_callback(lambda _: self.over.set())
         try:
             await first(self._started.wait(), self.ended())
             await self._before.push_frame(frames.OutputTransportMessageUrgentFrame({"type": "ready"}))
@@ -101,7 +101,7 @@ class Line:
             await uninterrupted(asyncio.wait([running], timeout=5))
 
     async def ended(self) -> None:
-        await self._over.wait()
+        await self.over.wait()
         if self._failed or (self._errors and not self._started.is_set()):
             raise StrettoError(f"The call failed ({self._errors[-1]}); check the address and key of that service.")
 
@@ -148,4 +148,4 @@ class Line:
         self.faults.put_nowait((self._errors[-1], frame.processor is self._stages[1]))
         if len(self._errors) >= MAX_ERRORS or lasting:
             self._failed = True
-            self._over.set()
+            self.over.set()

@@ -22,6 +22,8 @@ _NAMES = {"openai": "OpenAI", "elevenlabs": "ElevenLabs"}
 
 def hearing(spec: Spec) -> FrameProcessor:
     assert spec.calling
+    if spec.calling.language not in set(Language):
+        raise StrettoError(f"`voice.language` is {spec.calling.language}, which is unknown; write it like en or de.")
     return _service(spec, "stt", spec.calling.hearing, "model", {"language": Language(spec.calling.language)})
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import uvicorn
 
-from stretto.api.assisting import exchange_of, keep_assisting
+from stretto.api.assisting import exchange_of, keep_alerting, keep_assisting
 from stretto.api.remote import keep_expiring, keep_reporting
 from stretto.core.errors import StrettoError
 from stretto.ledger.book import Book
@@ -18,7 +18,9 @@ from stretto.web.guard import Guard
 GRACE_SECONDS = 2  # for requests under way, and then streams are cut
 
 
-async def serve(book: Book, port: int, token: str, announce: Callable[[int], None]) -> None:
+async def serve(
+    book: Book, port: int, token: str, announce: Callable[[int], None], alert: Callable[[str], None]
+) -> None:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -30,6 +32,7 @@ async def serve(book: Book, port: int, token: str, announce: Callable[[int], Non
             Link.open(book.store) as link,
             alongside(keep_expiring(book)),
             alongside(keep_reporting(book.store)),
+            alongside(keep_alerting(link, alert)),
             alongside(keep_assisting(link, exchange_of(link))),
         ):
             app = Guard(create_app(link, book), token, port := listener.getsockname()[1])

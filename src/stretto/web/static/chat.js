@@ -50,7 +50,7 @@ const talk = () =>
 
 const waiting = (each) =>
   h("article.action", { "data-key": each.id },
-    h("p", h("code", each.recipient), pill(each.status)), h("small", each.why),
+    h("p", h("code", `${each.id}. ${each.recipient} · ${t(each.channel)}`), pill(each.status)), h("small", each.why),
     h("p.said", [each.subject, each.text, ...each.attachments.map((file) => file.name)].filter(Boolean).join("\n")),
     h(".buttons", control("Approve", () => post("/outbox/approve", { id: each.id }), ".primary"),
       control("Refuse", () => post("/outbox/refuse", { id: each.id }))));
@@ -59,7 +59,7 @@ function entry(each, [name, user]) {
   const key = { "data-key": each.id };
   if (["news", "note"].includes(each.role)) return h("li.aside", key, h("small", each.text.split("\n")[0]));
   if (["speak", "notify"].includes(each.role)) return null;
-  if (each.role === "alert") return h("li.banner.warn", key, prose(each.text));
+  if (each.role === "alert") return h("li.banner.warn", key, prose(each.text.split("\n")[0]));
   const to = each.sender && !each.thread?.own ? ` → ${each.sender}` : "";
   const who = ({ assistant: name + to, user }[each.role] ?? each.sender) + (each.channel === "chat" ? "" : ` · ${t(each.channel)}`);
   return h(`li.bubble.${each.role}`, key,
