@@ -74,7 +74,7 @@ def test_a_live_run_is_watched_steered_and_landed(rig, visit):
     assert rig.finish(process).ending == DONE
     assert rig.show("answer.txt") == "Call it total\n" and "Be brief" in rig.prompt("developer")
 
-    page.get_by_role("link", name="Make add work").click()
+    page.get_by_role("table").get_by_role("link", name="Make add work").click()
     latest, earlier = page.locator(".round").nth(0), page.locator(".round").nth(1)
     expect(latest.locator("pre")).to_contain_text("<i>name.txt")
     earlier.locator("summary").first.click()
