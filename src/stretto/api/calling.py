@@ -43,7 +43,7 @@ def start(store: Store, call: Calling) -> Json:
     facts = {"party": call.party, "own": call.own, "mode": "voice"}
     new = freeze(context, id_for(context), calls.KIND, _spec(store, context, call), facts).run
     calls.wind_up(open_tables(store))
-    env = os.environ | {"STRETTO_HOME": str(store.home.root), "STRETTO_STORE": str(store.home.database)}
+    env = store.home.environment()
     env.setdefault("OMP_NUM_THREADS", str(THREADS))
     with socket.create_server(("127.0.0.1", 0)) as listener, store.transaction():
         if other := calls.live(store):

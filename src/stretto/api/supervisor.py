@@ -3,21 +3,21 @@
 import os
 import subprocess
 import sys
-import time
 
 from stretto.core.outcomes import LIVE
 from stretto.core.text import last_line
-from stretto.runtime.identity import alive, identify
+from stretto.runtime.identity import identify
+from stretto.runtime.steering import end_undriven
 from stretto.runtime.view import driven
 from stretto.store.home import Home
-from stretto.store.store import Entry, Lease, Store
+from stretto.store.store import Lease, Store
 
 MAX_RESTARTS = 3
 COMMAND = (sys.executable, "-P", "-m", "stretto.api.supervisor")
 
 
 def hand_over(store: Store, lease: Lease) -> None:
-    env = os.environ | {"STRETTO_HOME": str(store.home.root), "STRETTO_STORE": str(store.home.database)}
+    env = store.home.environment()
     # The process that is started forks and exits, so that a long-lived caller is left with no child to wait for.
     with subprocess.Popen(
         [*COMMAND, lease.run_id], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
@@ -40,14 +40,7 @@ def supervise(run_id: str) -> None:
     cause = last_line(done.stderr) or f"it ended with {done.returncode}"
     message = f"The run's process died {1 + MAX_RESTARTS} times ({cause}), so it is not started again."
     facts = {"reason": "crashed", "message": message, "next_step": f"`stretto resume {run_id}` drives it here."}
-    with store.transaction():
-        if lease := store.claim(run_id, identify(os.getpid()) or "", alive):
-            ended = Entry(
-                time.time(), "ended", None, {"status": "failed", "text": f"Failed: {message}", "facts": facts}
-            )
-            store.append(lease, [ended], run.elapsed)
-            store.set_status(lease, "failed")
-            store.release(lease)
+    end_undriven(store, run, "failed", f"Failed: {message}", facts)
 
 
 def drive(run_id: str) -> None:

@@ -1,16 +1,12 @@
 """A call is a run that the voice process drives. That process and the conversation speak through the transcript."""
 
-import os
-import time
-
 from stretto.core.errors import StateConflict
 from stretto.core.outcomes import LIVE
 from stretto.memory import transcripts
 from stretto.memory.tables import Tables
-from stretto.runtime.identity import alive, identify
-from stretto.runtime.steering import message
+from stretto.runtime.steering import end_undriven, message
 from stretto.runtime.view import status_of
-from stretto.store.store import Entry, RunRow, Store
+from stretto.store.store import RunRow, Store
 
 KIND = CHANNEL = "voice"
 
@@ -35,12 +31,8 @@ def wind_up(tables: Tables) -> None:
     """A call cannot be resumed, so one that was cut short is ended for good."""
     store = tables.store
     with store.transaction():
-        row = store.latest(KIND)
-        if row and is_left_over(store) and (lease := store.claim(row.id, identify(os.getpid()) or "", alive)):
+        if (row := store.latest(KIND)) and is_left_over(store):
             cause = row.facts.get("message") or "The voice process ended."
             facts = {"reason": row.facts.get("reason") or "crashed", "message": cause, "next_step": None}
-            ended = Entry(time.time(), "ended", None, {"status": "stopped", "text": "Ended.", "facts": facts})
-            store.append(lease, [ended], row.elapsed)
-            store.set_status(lease, "stopped")
-            store.release(lease)
-            transcripts.log(tables, "alert", f"The call is over, and all work goes on. {cause}")
+            if end_undriven(store, row, "stopped", "Ended.", facts):
+                transcripts.log(tables, "alert", f"The call is over, and all work goes on. {cause}")

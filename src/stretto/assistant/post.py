@@ -59,10 +59,8 @@ class Post:
             raise Invalid(f"Files cannot be sent by {via.name}; use another channel.")
         if sum(each["bytes"] for each in attached) > MAX_FILES_BYTES:
             raise Invalid(f"The files are over {MAX_FILES_BYTES >> 20} MB together; send fewer.")
-        if len(text) > via.longest * MAX_PIECES // 2:
-            raise Invalid(
-                f"A message by {via.name} has up to {via.longest * MAX_PIECES // 2:,} characters; shorten it."
-            )
+        if len(text) > _longest(via):
+            raise Invalid(f"A message by {via.name} has up to {_longest(via):,} characters; shorten it.")
         if address not in via.owner and tables.count(outbox.NAME) >= MAX_ROWS:
             raise StateConflict(f"{MAX_ROWS} messages are waiting to go; `stretto outbox list` shows why.")
         theirs = [each for each in transcripts.recent(tables, address) if each["role"] != "assistant"]
@@ -79,7 +77,7 @@ class Post:
             "text": text,
             "why": why,
         }
-        files = [{name: each[name] for name in ("table", "id", "name")} for each in attached]
+        files = transcripts.references(attached)
         progress = {"id": os.urandom(16).hex(), "pieces": 0, "tries": 0, "due": 0, "by": None, "key": key}
         row = tables.add(outbox.NAME, row | {"attachments": files, "thread": thread, "progress": progress})
         if not why:
@@ -98,7 +96,7 @@ class Post:
         if last := self.away():
             via = self.channels.open[last["channel"]]
             with suppress(StrettoError):  # it is kept, at least
-                self.queue(last["sender"], clip(text, via.longest * MAX_PIECES // 2 - 100), via.name)
+                self.queue(last["sender"], clip(text, _longest(via) - 100), via.name)
                 return
         transcripts.log(self.tables, "assistant", text)
 
@@ -202,3 +200,8 @@ def request_for(row: Json) -> str:
         row["status"], "may or may not have gone:"
     )
     return f"Message {row['id']} to {row['recipient']} by {row['channel']} {fate} {row['why']}.\n{quoted(row)}"
+
+
+def _longest(via: Channel) -> int:
+    """A piece that is cut at a line or a word is at least half full."""
+    return via.longest * MAX_PIECES // 2

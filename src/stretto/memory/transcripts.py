@@ -65,14 +65,13 @@ def receive(
     text = tables.masker.text(text)
     text, channel = message(text, "message") if text.strip() or not attachments else "", one_line(channel, 40).lower()
     own, sender, channel = own or not sender, sender and address_of(sender), channel or OWN_CHANNEL
-    attached = [{name: each[name] for name in ("table", "id", "name")} for each in attachments]
     with tables.store.transaction():
         if sender and people.blocked(tables, channel, sender):
             return None
         if not own and channel != "voice" and in_last_hour(tables, sender, "other") >= PER_HOUR:
             thread = (thread or {}) | {"quiet": True}
-        more = {"channel": channel, "sender": sender or None, "attachments": attached, "thread": thread}
-        entry = log(tables, "user" if own else "other", text, id and f"{channel} {sender} {id}", **more)
+        more = {"channel": channel, "sender": sender or None, "attachments": references(attachments), "thread": thread}
+        entry = log(tables, "user" if own else "other", text, id and _key(channel, sender, id), **more)
         if entry and not own:
             schedule.fire(tables, entry)
         elif entry:
@@ -87,12 +86,17 @@ def hurry(tables: Tables, id: int) -> None:
     advance(tables, URGENT, cursor(tables, URGENT), id)
 
 
+def references(files: Sequence[Json]) -> list[Json]:
+    """What a message keeps of the rows that are attached to it."""
+    return [{name: each[name] for name in ("table", "id", "name")} for each in files]
+
+
 def address_of(sender: str) -> str:
     return one_line(people.plain_address(sender), 200) or "nobody"
 
 
 def has(tables: Tables, channel: str, sender: str, id: str) -> bool:
-    return bool(tables.keyed(NAME, f"{channel} {sender} {id}"))
+    return bool(tables.keyed(NAME, _key(channel, sender, id)))
 
 
 def wakes(entry: Json) -> bool:
@@ -118,6 +122,10 @@ def recent(tables: Tables, address: str, most: int = 10) -> list[Json]:
 def in_last_hour(tables: Tables, address: str, role: Role) -> int:
     known = tables.state(_thread(address)).get("entries", ())
     return sum(each == role and at > time.time() - 3600 for _, each, at in known)
+
+
+def _key(channel: str, sender: str, id: str) -> str:
+    return f"{channel} {sender} {id}"
 
 
 def _thread(address: str) -> str:

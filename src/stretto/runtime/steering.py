@@ -1,14 +1,17 @@
 """Steering any run from any process. These block, and import little, so that their commands start fast."""
 
+import os
 import time
 from collections.abc import Callable
 
 from stretto.core.errors import StrettoError
-from stretto.core.outcomes import LIVE
+from stretto.core.events import Json
+from stretto.core.outcomes import LIVE, Status
+from stretto.runtime.identity import alive, identify
 from stretto.runtime.view import driven, open_questions, status_of
 from stretto.store.inbox import NOW, PATIENT, PROMPT
 from stretto.store.redaction import Masker, users_secrets
-from stretto.store.store import RunRow, Store
+from stretto.store.store import Entry, RunRow, Store
 
 MAX_MESSAGE = 100_000
 PATIENCE = 60.0  # for a driver to act on a pause or a stop
@@ -68,6 +71,17 @@ def request_stop(store: Store, run_id: str) -> None:
             unfinished(store, run_id, "cannot be stopped")
         store.set_control(run_id, "stop")
     _await_each(store, run_id, lambda run: store.get(run_id).status not in LIVE)
+
+
+def end_undriven(store: Store, run: RunRow, status: Status, text: str, facts: Json) -> bool:
+    """Record the ending of a run whose driver could not. False if a living process has it."""
+    with store.transaction():
+        if lease := store.claim(run.id, identify(os.getpid()) or "", alive):
+            ended = Entry(time.time(), "ended", None, {"status": status, "text": text, "facts": facts})
+            store.append(lease, [ended], run.elapsed)
+            store.set_status(lease, status)
+            store.release(lease)
+        return bool(lease)
 
 
 def message(text: str, what: str) -> str:

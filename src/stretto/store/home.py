@@ -25,6 +25,10 @@ class Home:
         root = Path(os.environ.get("STRETTO_HOME") or "~/.stretto").expanduser().resolve()
         return cls(root, Path(store).expanduser().resolve() if store else None)
 
+    def environment(self) -> dict[str, str]:
+        """This process's, for another of Stretto's that is to find the same home."""
+        return os.environ | {"STRETTO_HOME": str(self.root), "STRETTO_STORE": str(self.database)}
+
     def logs(self, run_id: str) -> Path:
         return self.root / "logs" / run_id
 

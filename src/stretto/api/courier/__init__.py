@@ -3,7 +3,6 @@
 Nothing waits for it. How far it has come is in the store, so another takes over where one that was killed left off.
 """
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -25,7 +24,7 @@ def engage(store: Store, run_id: str, since: int, config: tuple[str, ...], fallb
 
 def dispatch(store: Store, run_id: str) -> None:
     """The shell exits at once, so the caller is left with no child to wait for."""
-    env = os.environ | {"STRETTO_HOME": str(store.home.root), "STRETTO_STORE": str(store.home.database)}
+    env = store.home.environment()
     command = [sys.executable, "-P", "-m", f"{__name__}.rounds", run_id]
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     subprocess.run(["/bin/sh", "-c", '"$@" &', "sh", *command], env=env, cwd=Path("/"), start_new_session=True, **quiet)  # type: ignore[call-overload]
