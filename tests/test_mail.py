@@ -204,6 +204,14 @@ def test_mail_is_threaded_verified_and_never_loops(actor, servers):
         assert imap.status("INBOX", "(UNSEEN)")[1] == [b"INBOX (UNSEEN 9)"]
 
 
+def test_an_earlier_mail_is_answered_in_its_own_thread(actor, servers):
+    actor.script(turn(send(KIM, "On the first", answering=1), "Second"), WAIT)
+    listening(actor, servers)
+    servers.deliver(*(mail(KIM, id, id, Subject=id, Authentication_Results=VOUCHED) for id in ("First", "Second")))
+    [reply] = until(lambda: servers.sent)
+    assert (reply["Subject"], reply["In-Reply-To"]) == ("Re: First", "<First@example.com>")
+
+
 def test_no_spelling_of_a_sender_passes_for_the_owner(actor, servers):
     actor.script(WAIT)
     chat, vouched = listening(actor, servers), VOUCHED.replace("example.com", "evil.example")

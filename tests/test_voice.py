@@ -172,6 +172,9 @@ def test_a_telephone_caller_who_is_not_shown_to_be_the_owner_is_told_nothing_and
     speech.failing = True
     caller.say("Anything")
     assert caller.over.wait(60) and "Incorrect API key" in await_entry(server, "alert", "The call is over")
+    assert "<Connect>" in twilio_hook(port, "call", From=ME, StirVerstat="TN-Validation-Passed-A").text
+    calls = [each["id"] for each in server("GET", "/overview").json["runs"] if each["kind"] == "voice"]
+    assert [server("GET", f"/runs/{id}").json["own"] for id in calls] == [True, False]
 
 
 def test_the_dashboards_microphone_and_a_shared_screen(actor, tmp_path):
@@ -194,7 +197,8 @@ def test_the_dashboards_microphone_and_a_shared_screen(actor, tmp_path):
         page.goto(f"http://127.0.0.1:{server.port}/?token={TOKEN}#/chat")
         page.get_by_role("button", name="Talk").click()
         page.get_by_role("button", name="Share screen").click(timeout=120_000)
-        expect(page.locator(".bubble.user", has_text="screen.jpg").first).to_contain_text("my screen", timeout=90_000)
+        heard = page.locator(".bubble.user", has_text="screen.jpg").filter(has_text="my screen")
+        expect(heard.first).to_be_visible(timeout=90_000)  # the smallest Whisper mishears some of the repeats
         expect(page.locator(".bubble.assistant").first).to_contain_text("Let me look.", timeout=90_000)
         page.screenshot(path=tmp_path / "call.png")
         page.get_by_role("button", name="Hang up").click()
