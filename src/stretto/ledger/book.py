@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from stretto.core.caller import CALLER
 from stretto.core.errors import NotFound
 from stretto.core.events import Json
 from stretto.core.shapes import Shape, bounded, brief, revive
@@ -120,11 +121,15 @@ class Book:
     def audit(self, task: Task, action: str, agent_id: str, message: str = "", **more: object) -> None:
         data = {"task_id": task.task_id, "agent_id": agent_id, "action": action, **more}
         data |= self.storable({"message": message}) if message else {}
-        self.store.ledgers.journal(self.scope, time.time(), "audit", task.trace_id, data)
+        self._journal("audit", task.trace_id, data)
 
     def announce(self, kind: str, action: str, **data: object) -> None:
         """What is about no one task, and so on no audit trail."""
-        self.store.ledgers.journal(self.scope, time.time(), kind, None, {"action": action, **data})
+        self._journal(kind, None, {"action": action, **data})
+
+    def _journal(self, kind: str, trace: str | None, data: Json) -> None:
+        by = {"by": caller} if (caller := CALLER.get()) else {}
+        self.store.ledgers.journal(self.scope, time.time(), kind, trace, data | by)
 
     # Records
 
