@@ -8,9 +8,10 @@ from stretto.agents.agent import Agent, Allowance
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import dollars, duration
+from stretto.runtime.identity import living
 from stretto.runtime.run import Run
-from stretto.runtime.view import in_flight
-from stretto.store.tallies import EVERYTHING, Tallies
+from stretto.store.store import Store
+from stretto.store.tallies import EVERYTHING
 
 
 class OverBudget(Halt):
@@ -27,20 +28,22 @@ class _Limit:
     agent: str | None = None  # whose calls alone count
     since: float = 0
 
-    def tally(self, tallies: Tallies, downgraded: bool) -> tuple[float, float]:
+    def tally(self, store: Store, downgraded: bool) -> tuple[float, float]:
         """What is spent, and what calls under way have reserved: as much as their agent's dearest call so far.
 
         That is also the charge for a call that never reported. An agent's first call reserves all that is left.
         """
         settled = [
-            each for each in tallies.settled(self.scope, self.unit, self.since) if self.agent in (None, each.agent)
+            each
+            for each in store.tallies.settled(self.scope, self.unit, self.since)
+            if self.agent in (None, each.agent)
         ]
         dearest = {each.key: each.dearest for each in sorted(settled, key=lambda each: each.dearest)}
         spent = sum(each.total + each.unknown * dearest[each.key] for each in settled if each.downgraded == downgraded)
         reserved = 0.0
-        for call in tallies.open(self.scope, self.since):
+        for call in store.tallies.open(self.scope, self.since):
             if self.agent in (None, call.agent) and call.downgraded == downgraded:
-                if in_flight(call):
+                if living(store, call.owner):
                     reserved += dearest.get(call.key, self.amount)
                 else:
                     spent += dearest.get(call.key, 0.0)
@@ -55,7 +58,7 @@ async def admit(run: Run, agent: Agent, daily: Allowance, turn: Json) -> None:
 
     def try_to_reserve() -> bool:
         for limit in _limits(run, agent, daily):
-            spent, reserved = limit.tally(run.store.tallies, turn["downgraded"])
+            spent, reserved = limit.tally(run.store, turn["downgraded"])
             if spent >= limit.amount:
                 message = f"{limit.whose} has used {limit.show(spent)} of its {limit.show(limit.amount)}"
                 raise OverBudget(

@@ -168,7 +168,7 @@ async def take_up(
 
     @store.transaction()
     def begin() -> Lease | None:
-        if store.get(row.id).epoch != row.epoch or driven(store.get(row.id)):
+        if store.get(row.id).epoch != row.epoch or driven(store, store.get(row.id)):
             return None
         also()
         if lease := driver.begin(store, row.id):

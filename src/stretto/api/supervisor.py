@@ -6,7 +6,7 @@ import sys
 
 from stretto.core.outcomes import LIVE
 from stretto.core.text import last_line
-from stretto.runtime.identity import identify
+from stretto.runtime.identity import me
 from stretto.runtime.steering import end_undriven
 from stretto.runtime.view import driven
 from stretto.store.home import Home
@@ -30,12 +30,12 @@ def hand_over(store: Store, lease: Lease) -> None:
 def supervise(run_id: str) -> None:
     if os.fork():
         os._exit(0)
-    print(identify(os.getpid()), flush=True)
-    sys.stdin.read()  # closed once the lease is free
     store = Store(Home.from_environment())
+    print(me(store), flush=True)
+    sys.stdin.read()  # closed once the lease is free
     for _ in range(1 + MAX_RESTARTS):
         done = subprocess.run([*COMMAND, run_id, "drive"], stdin=subprocess.DEVNULL, capture_output=True, text=True)
-        if (run := store.get(run_id)).status not in LIVE or driven(run):
+        if (run := store.get(run_id)).status not in LIVE or driven(store, run):
             return
     cause = last_line(done.stderr) or f"it ended with {done.returncode}"
     message = f"The run's process died {1 + MAX_RESTARTS} times ({cause}), so it is not started again."

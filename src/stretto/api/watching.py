@@ -12,6 +12,7 @@ from stretto.core.outcomes import UNKNOWN_USAGE, total_usage
 from stretto.core.shapes import Count, Id, Text, Whole
 from stretto.core.text import one_line
 from stretto.runtime import view
+from stretto.runtime.identity import living
 from stretto.runtime.link import Link
 from stretto.store.database import EVERY, Page
 from stretto.store.store import RunRow, Store
@@ -143,7 +144,7 @@ def spend(store: Store, run_id: Id) -> list[Json]:
     """Show what a run and those beneath it have spent, by agent and role."""
     groups: dict[tuple[str, str], list[Json]] = {}
     for call in store.spend.beneath(store.get(run_id).id, detached_too=True):
-        if not view.in_flight(call):
+        if not living(store, call.owner):
             key = call.turn.get("label") or call.turn["agent"], call.turn["role"]
             groups.setdefault(key, []).append(call.usage or UNKNOWN_USAGE)
     return [

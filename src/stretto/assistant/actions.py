@@ -90,7 +90,9 @@ def asking_elsewhere(tables: Tables, own: list[RunRow]) -> list[tuple[RunRow, Me
     """The questions of runs that the assistant did not start, which the user may answer through it."""
     store, known = tables.store, {row.id for row in own}
     tops = ((store.get(store.top(question.run_id)), question) for question in store.inbox.open_questions())
-    return [(top, question) for top, question in tops if top.kind != "chat" and top.id not in known and driven(top)]
+    return [
+        (top, question) for top, question in tops if top.kind != "chat" and top.id not in known and driven(store, top)
+    ]
 
 
 def in_flight(tables: Tables, chat_id: str) -> list[Json]:

@@ -5,7 +5,6 @@ and is reported and not repeated.
 """
 
 import asyncio
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,7 +16,7 @@ from stretto.channels.channel import Later, Outbound, Refused, Unknown
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.memory import outbox
-from stretto.runtime.identity import alive, identify
+from stretto.runtime.identity import living, me
 from stretto.runtime.link import Link
 from stretto.runtime.tasks import each, uninterrupted
 
@@ -62,14 +61,16 @@ class Delivery:
         return list({(row["channel"], row["recipient"]): row for row in reversed(rows)}.values())
 
     async def _attempt(self, row: Json) -> None:
-        if row["status"] == "sending" and not alive(row["progress"]["by"]):
+        if row["status"] == "sending" and not living(self._tables.store, row["progress"]["by"]):
             await self._swap(row, partial(self._settle, row, Unknown("Stretto ended while it was sending it")))
         elif row["status"] == "queued" and row["progress"]["due"] <= time.time():
             await uninterrupted(self._send(row))
 
     async def _send(self, queued: Json) -> None:
         if not (
-            row := await self._swap(queued, partial(self._post.mark, queued, "sending", None, by=identify(os.getpid())))
+            row := await self._swap(
+                queued, partial(self._post.mark, queued, "sending", None, by=me(self._tables.store))
+            )
         ):
             return
         failure, left = None, 0

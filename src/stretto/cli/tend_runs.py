@@ -22,7 +22,7 @@ def resume(run_id: str, as_json: bool, **fields: Any) -> int:
     No finished step is repeated. Limits that you give replace the run's own, and count from its start.
     """
     store = reading.open_store()
-    if not any(fields.values()) and (store.control(run_id) == "pause" and driven(store.get(run_id))):
+    if not any(fields.values()) and (store.control(run_id) == "pause" and driven(store, store.get(run_id))):
         steering.lift_pause(store, run_id)
         render.result(reading.status(store, run_id), as_json, render.summary)
         return 0
@@ -31,7 +31,7 @@ def resume(run_id: str, as_json: bool, **fields: Any) -> int:
     from stretto.cli.session import Session, session
 
     request = Request(**fields)
-    if not request.limits or not driven(store.get(run_id)):
+    if not request.limits or not driven(store, store.get(run_id)):
         steering.lift_pause(store, run_id)
 
     async def work(terminal: Session) -> int:

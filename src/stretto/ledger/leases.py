@@ -5,7 +5,6 @@ A command records only when its agent was heard from, however many leases that a
 comes due. A lease that a Stretto process keeps is always due, so that the process's death is noticed at once.
 """
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from stretto.core.shapes import Id, Shape
 from stretto.ledger import overlaps
 from stretto.ledger.book import Book, Entry
 from stretto.ledger.objects import Task, stamp
-from stretto.runtime.identity import alive, identify
+from stretto.runtime.identity import living, me
 from stretto.store.ledgers import Claim
 
 SYSTEM = "system"
@@ -86,7 +85,7 @@ def take(book: Book, entry: Entry, agent_id: str, work: str | None = None, **fac
         "origin": origin,
         "checkout": None if book.elsewhere or "stage" in facts else checkout,
     }
-    facts |= {"work": work, "process": identify(os.getpid())} if work else {}
+    facts |= {"work": work, "process": me(book.store)} if work else {}
     epoch = entry.row.attempts + 1
     claim = Claim(f"{book.scope}:{entry.row.position}.{epoch}", agent_id, epoch, "running", now, now, now + ttl, facts)
     book.store.ledgers.open_claim(book.scope, claim)
@@ -141,7 +140,7 @@ def renew(book: Book, claim: Claim, **facts: object) -> None:
 def kept(book: Book, claim: Claim) -> Iterator[None]:
     """While this process runs checks for the holder, which may take longer than the lease."""
     with writing(book):
-        renew(book, claim, process=identify(os.getpid()))
+        renew(book, claim, process=me(book.store))
     try:
         yield
     finally:
@@ -163,17 +162,17 @@ def lease_on(book: Book, entry: Entry) -> Lease | None:
         agent_id=claim.owner,
         epoch=claim.epoch,
         claimed_at=stamp(claim.created_at),
-        expires_at=None if _kept(claim) else stamp(_until(book, claim)),
+        expires_at=None if _kept(book, claim) else stamp(_until(book, claim)),
         run=claim.facts.get("work"),
     )
 
 
 def _due(book: Book) -> list[Claim]:
-    return [claim for claim in book.store.ledgers.due(book.scope, time.time()) if not _kept(claim)]
+    return [claim for claim in book.store.ledgers.due(book.scope, time.time()) if not _kept(book, claim)]
 
 
-def _kept(claim: Claim) -> bool:
-    return bool(claim.facts.get("process")) and alive(claim.facts["process"])
+def _kept(book: Book, claim: Claim) -> bool:
+    return living(book.store, claim.facts.get("process"))
 
 
 def _until(book: Book, claim: Claim) -> float:

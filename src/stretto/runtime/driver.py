@@ -1,18 +1,17 @@
 """Taking a run's lease, driving its flow, and recording how it ended."""
 
 import asyncio
-import os
 import time
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
-from functools import cache
+from functools import partial
 
 from stretto.core.errors import StrettoError, explain
 from stretto.core.events import Json
 from stretto.core.outcomes import Control, Halt, Status
 from stretto.core.text import duration
-from stretto.runtime.identity import alive, identify
+from stretto.runtime.identity import living, me
 from stretto.runtime.link import Link
 from stretto.runtime.run import Run
 from stretto.runtime.tasks import alongside
@@ -31,12 +30,7 @@ class _Stopped(Exception):
 
 def claim(store: Store, run_id: str) -> Lease | None:
     """Take a run's lease for this process. None while another living process has it."""
-    return store.claim(run_id, _identity(os.getpid()), alive)
-
-
-@cache
-def _identity(own_pid: int) -> str:
-    return identify(own_pid) or ""
+    return store.claim(run_id, me(store), partial(living, store))
 
 
 def begin(store: Store, run_id: str) -> Lease | None:

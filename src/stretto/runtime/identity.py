@@ -1,8 +1,13 @@
 """Processes known by pid and start time, so that a recycled pid is never mistaken for one of ours."""
 
+import os
 import sys
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from stretto.store.store import Store
 
 
 def identify(pid: int) -> str | None:
@@ -33,4 +38,20 @@ def pid_of(identity: str) -> int:
 
 
 def alive(identity: str) -> bool:
+    """Of a process on this machine."""
     return identify(pid_of(identity)) == identity
+
+
+def me(store: "Store") -> str:
+    """This process, as the holder of something in the store."""
+    return _own(os.getpid())
+
+
+@cache
+def _own(pid: int) -> str:
+    return identify(pid) or ""
+
+
+def living(store: "Store", identity: str | None) -> bool:
+    """Whether a holder of something in the store still holds it."""
+    return bool(identity and alive(identity))

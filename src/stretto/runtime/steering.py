@@ -1,13 +1,13 @@
 """Steering any run from any process. These block, and import little, so that their commands start fast."""
 
-import os
 import time
 from collections.abc import Callable
+from functools import partial
 
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE, Status
-from stretto.runtime.identity import alive, identify
+from stretto.runtime.identity import living, me
 from stretto.runtime.view import driven, open_questions, status_of
 from stretto.store.inbox import NOW, PATIENT, PROMPT
 from stretto.store.redaction import Masker, users_secrets
@@ -76,7 +76,7 @@ def request_stop(store: Store, run_id: str) -> None:
 def end_undriven(store: Store, run: RunRow, status: Status, text: str, facts: Json) -> bool:
     """Record the ending of a run whose driver could not. False if a living process has it."""
     with store.transaction():
-        if lease := store.claim(run.id, identify(os.getpid()) or "", alive):
+        if lease := store.claim(run.id, me(store), partial(living, store)):
             ended = Entry(time.time(), "ended", None, {"status": status, "text": text, "facts": facts})
             store.append(lease, [ended], run.elapsed)
             store.set_status(lease, status)
@@ -101,7 +101,7 @@ def unfinished(store: Store, run_id: str, consequence: str) -> RunRow:
 
 def _await_each(store: Store, run_id: str, settled: Callable[[RunRow], bool]) -> None:
     began = time.monotonic()
-    while any(not settled(run) and driven(run) for run in store.unended_beneath(run_id)):
+    while any(not settled(run) and driven(store, run) for run in store.unended_beneath(run_id)):
         if (waited := time.monotonic() - began) > PATIENCE:
             raise StrettoError(f"Run {run_id} has the request, but its process has not yet acted on it; see its log.")
         time.sleep(0.002 if waited < 0.1 else 0.02)

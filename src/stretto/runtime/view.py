@@ -5,12 +5,10 @@ import time
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE, UNKNOWN_USAGE, Status, total_usage
 from stretto.core.text import one_line
-from stretto.runtime.identity import alive
+from stretto.runtime.identity import living
 from stretto.store.home import MANIFEST
 from stretto.store.inbox import Message
-from stretto.store.spend import Call
 from stretto.store.store import RunRow, Store
-from stretto.store.tallies import OpenCall
 
 IDLE = "It has answered, and waits for a message."
 _DEFAULT_FACTS: Json = {
@@ -24,12 +22,8 @@ _OF_BRANCH = ("agent", "answer", "verifier", "verdict", "objection", "changed")
 _OF_STAGE = ("branch", "commit", "merged", "rounds", "ports")
 
 
-def driven(run: RunRow) -> bool:
-    return bool(run.owner and alive(run.owner))
-
-
-def in_flight(call: Call | OpenCall) -> bool:
-    return bool(call.owner and alive(call.owner))
+def driven(store: Store, run: RunRow) -> bool:
+    return living(store, run.owner)
 
 
 def open_questions(store: Store, run_id: str) -> list[Message]:
@@ -39,8 +33,8 @@ def open_questions(store: Store, run_id: str) -> list[Message]:
 def status_of(store: Store, run: RunRow) -> Status:
     if run.status not in LIVE:
         return run.status
-    if not driven(run):
-        return "queued" if run.supervisor and alive(run.supervisor) else "interrupted"
+    if not driven(store, run):
+        return "queued" if living(store, run.supervisor) else "interrupted"
     waiting = run.status == "running" and (run.facts.get("waiting") or open_questions(store, run.id))
     return "waiting" if waiting else run.status
 
@@ -62,7 +56,7 @@ def describe(store: Store, run_id: str) -> Json:
     elif stages := _tasks(store, run.id, children, _OF_STAGE):
         facts["stages"] = stages
     # A call whose driver died never reported its cost.
-    calls = [call for call in store.spend.beneath(run.id, detached_too=True) if not in_flight(call)]
+    calls = [call for call in store.spend.beneath(run.id, detached_too=True) if not living(store, call.owner)]
     return {
         "id": run.id,
         "kind": run.kind,

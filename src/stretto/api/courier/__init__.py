@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from stretto.core.events import Json
-from stretto.runtime.identity import alive
+from stretto.runtime.identity import living
 from stretto.store.store import Store
 
 KIND = "courier"  # of the record of each run that it has yet to finish with
@@ -32,4 +32,4 @@ def dispatch(store: Store, run_id: str) -> None:
 
 def orphans(store: Store) -> list[str]:
     """The runs whose courier is gone, with something perhaps unsent."""
-    return [each["run"] for each in list(store.records.all("", KIND)) if not alive(each.get("process") or "0@")]
+    return [each["run"] for each in list(store.records.all("", KIND)) if not living(store, each.get("process"))]

@@ -1,7 +1,6 @@
 """The courier's process. Each message is sent at least once, and in order for each service."""
 
 import hashlib
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -18,7 +17,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import LIVE
 from stretto.core.text import duration
-from stretto.runtime.identity import alive, identify
+from stretto.runtime.identity import living, me
 from stretto.runtime.view import status_of
 from stretto.store.home import Home
 from stretto.store.store import RunRow, Store
@@ -119,15 +118,15 @@ def _driven(event: Event, before: bool) -> bool:
 
 
 def main(run_id: str) -> None:
-    store, me = Store(Home.from_environment()), identify(os.getpid())
+    store = Store(Home.from_environment())
     while True:
         with store.transaction():
             state = store.records.get("", KIND, run_id)
-            if not state or (state.get("process") not in (None, me) and alive(state["process"])):
+            if not state or (state.get("process") not in (None, me(store)) and living(store, state["process"])):
                 return None
             if status_of(store, run := store.get(run_id)) not in LIVE and time.time() - run.updated_at > KEEP:
                 return store.records.remove("", KIND, run_id)
-            store.records.put("", KIND, run_id, state := state | {"process": me})
+            store.records.put("", KIND, run_id, state := state | {"process": me(store)})
         if not _deliver_all(store, run_id, state):
             return None
         with store.transaction():  # unless it was resumed meanwhile, by a process that counted on this one

@@ -1,0 +1,1 @@
+"""Runs on several hosts: Temporal places them, and workers drive them."""
