@@ -2,9 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextvars import copy_context
 from functools import cache, cached_property, partial, wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
+from stretto.core.caller import Role
 from stretto.core.errors import NotFound
 from stretto.core.events import Json
 from stretto.core.shapes import parse
@@ -18,6 +20,7 @@ THREADS = 32  # so that completions, which wait for their checks, hold up nothin
 MEANINGS = {
     "agent_id": "The agent's id.",
     "best_effort": "Take a task of any capability.",
+    "by": "Only what the token of this name did.",
     "capability": "A kind of work. A task needs that of its type.",
     "checks": "Commands that Stretto runs, which must pass.",
     "commit": "The commit that holds the work. By default, the checkout as it stands.",
@@ -33,7 +36,8 @@ MEANINGS = {
 
 class Operation(Generic[P, R]):
     """`route` is a method and a path, and `status` its code for success. `body` names a parameter that is the whole
-    body. `absent` is the error, where a surface has no null for a result of None."""
+    body. `absent` is the error, where a surface has no null for a result of None. `role` is the least that a
+    client's token needs."""
 
     def __init__(
         self,
@@ -46,10 +50,11 @@ class Operation(Generic[P, R]):
         body: str = "",
         absent: str = "",
         aliases: Mapping[str, str] | None = None,
+        role: Role = "admin",
     ) -> None:
         self.function, self.verb, self.route, self.tool = function, verb, route, tool
         self.status, self.body, self.absent, self.aliases = status, body, absent, aliases or {}
-        self.name = tool or function.__name__
+        self.name, self.role = tool or function.__name__, role
         self.__doc__ = inspect.getdoc(function)
 
     @cached_property
@@ -112,7 +117,7 @@ class Operation(Generic[P, R]):
 async def in_thread(work: Callable[[], R]) -> R:
     import asyncio
 
-    return await asyncio.get_running_loop().run_in_executor(_threads(), work)
+    return await asyncio.get_running_loop().run_in_executor(_threads(), copy_context().run, work)
 
 
 @cache

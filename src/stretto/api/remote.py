@@ -9,9 +9,11 @@ from functools import cached_property, partial, wraps
 from typing import Any
 
 from stretto.api import calling, courier, doctor, exchanging, ledger, public, reading, remembering, reports, watching
+from stretto.api.audit import changes
 from stretto.api.operations import Operation, in_thread
 from stretto.api.public import Handle, RunState
 from stretto.api.request import Request, read_request
+from stretto.core.caller import Role
 from stretto.core.errors import Invalid, StrettoError
 from stretto.core.events import Event, Json
 from stretto.core.shapes import Count, Id, Whole, bounded, brief
@@ -31,8 +33,10 @@ COURIER_SECONDS = 600  # between tries for one run
 class RunOperation(Operation[..., Any]):
     """A method of `Handle`. Its result is the run object, unless the method has one of its own: text is named `key`."""
 
-    def __init__(self, method: Any, route: str, tool: str, *, status: int = 200, key: str = "answer") -> None:
-        super().__init__(method, "", route, tool, status=status)
+    def __init__(
+        self, method: Any, route: str, tool: str, role: Role, *, status: int = 200, key: str = "answer"
+    ) -> None:
+        super().__init__(method, "", route, tool, status=status, role=role)
         self.method, self.key = method, key
 
     @cached_property
@@ -79,8 +83,9 @@ class Start(RunOperation):
 class View(Operation[..., Any]):
     """A function of the store alone."""
 
-    def __init__(self, function: Any, route: str, tool: str = "") -> None:
-        super().__init__(wraps(function)(lambda book, **given: function(book.store, **given)), "", route, tool)
+    def __init__(self, function: Any, route: str, tool: str = "", role: Role = "admin") -> None:
+        on_book = wraps(function)(lambda book, **given: function(book.store, **given))
+        super().__init__(on_book, "", route, tool, role=role)
 
 
 def list_runs(store: Store, limit: Count = 50, offset: Whole = 0) -> list[Json]:
@@ -95,25 +100,29 @@ def agent_health(store: Store) -> list[Json]:
 
 
 RUN_OPERATIONS: list[Operation[..., Any]] = [
-    Start(public.start, "POST /runs", "start_run", status=201),
-    View(list_runs, "GET /runs", "list_runs"),
-    View(watching.overview, "GET /overview"),
-    View(reports.comparison, "GET /report", "compare_agents"),
-    View(agent_health, "GET /health/agents"),
-    View(reports.receipt, f"GET {RUN}/report", "run_report"),
+    Start(public.start, "POST /runs", "start_run", "work", status=201),
+    View(list_runs, "GET /runs", "list_runs", "read"),
+    View(watching.overview, "GET /overview", role="read"),
+    View(reports.comparison, "GET /report", "compare_agents", "read"),
+    View(agent_health, "GET /health/agents", role="read"),
+    View(reports.receipt, f"GET {RUN}/report", "run_report", "read"),
     *(
-        View(getattr(watching, name), f"GET {RUN}/{name}")
+        View(getattr(watching, name), f"GET {RUN}/{name}", role="read")
         for name in ("timeline", "rounds", "spend", "figures", "export")
     ),
-    RunOperation(Handle.status, f"GET {RUN}", "get_run"),
-    RunOperation(Handle.log, f"GET {RUN}/log", "run_log"),
-    RunOperation(Handle.diff, f"GET {RUN}/diff", "run_diff", key="diff"),
+    RunOperation(Handle.status, f"GET {RUN}", "get_run", "read"),
+    RunOperation(Handle.log, f"GET {RUN}/log", "run_log", "read"),
+    RunOperation(Handle.diff, f"GET {RUN}/diff", "run_diff", "read", key="diff"),
     *(
-        RunOperation(getattr(Handle, verb), f"POST {RUN}/{verb}", f"{verb}_run")
-        for verb in ("interject", "pause", "resume", "stop", "answer", "ask", "approve", "fork", "verify", "land")
+        RunOperation(getattr(Handle, verb), f"POST {RUN}/{verb}", f"{verb}_run", "work")
+        for verb in ("interject", "pause", "resume", "stop", "answer", "ask", "fork", "verify")
     ),
     *(
-        RunOperation(getattr(Handle, f"{verb}_branch"), f"POST {RUN}/{verb}-branch", f"{verb}_branch")
+        RunOperation(getattr(Handle, verb), f"POST {RUN}/{verb}", f"{verb}_run", "admin")
+        for verb in ("approve", "land")
+    ),
+    *(
+        RunOperation(getattr(Handle, f"{verb}_branch"), f"POST {RUN}/{verb}-branch", f"{verb}_branch", "work")
         for verb in ("add", "cancel", "retry")
     ),
 ]
@@ -131,7 +140,9 @@ ASSISTANT_OPERATIONS = [
 ]
 for _each in ASSISTANT_OPERATIONS:  # some have the names of the ledger's
     _each.name = f"assistant_{_each.name}"
-OPERATIONS = [*ledger.OPERATIONS, *RUN_OPERATIONS, *ASSISTANT_OPERATIONS]
+for _of_ledger in ledger.OPERATIONS:
+    _of_ledger.role = "read" if _of_ledger.route.startswith("GET") else "work"
+OPERATIONS = [*ledger.OPERATIONS, *RUN_OPERATIONS, *ASSISTANT_OPERATIONS, View(changes, "GET /audit")]
 
 
 async def ledger_events(link: Link, book: Book, after: int, follow: bool) -> AsyncIterator[Event]:

@@ -18,31 +18,38 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=9099, show_default=True, help="0 picks a free one.")
+@click.option("--public-url", metavar="URL", help="Where a TLS proxy in front of the server is reached.")
 @options.ledger
-def serve(port: int, db: Path | None, project: Path | None) -> None:
+def serve(port: int, public_url: str | None, db: Path | None, project: Path | None) -> None:
     """Serve the dashboard, the runs and this project's ledger over HTTP on loopback.
 
-    Requests need `Authorization: Bearer TOKEN`. The token is STRETTO_TOKEN, or else one that is generated.
+    Requests need `Authorization: Bearer TOKEN`. The server's own token is STRETTO_TOKEN, or else one that is
+    generated. `stretto token create` makes more, each with a name and a role.
     """
     import asyncio
 
     from stretto.web import guard, server
 
+    public = None if public_url is None else guard.origin_of(public_url)
     book = _open(db, project)
     book.elsewhere = True
     token, given = guard.token_for(book.store.home.root), os.environ.get("STRETTO_TOKEN", "").strip()
 
     def announce(port: int) -> None:
-        url = f"http://127.0.0.1:{port}"
+        local = f"http://127.0.0.1:{port}"
+        url = public or local
         lines = [
-            f"Serving {book.site.project} at {url}",
+            f"Serving {book.site.project} at {local}" + f", behind {public}" * bool(public),
             f"  token    {'from STRETTO_TOKEN' if given else f'in {book.store.home.root / guard.TOKEN_FILE}'}",
             f"  routes   {url}/openapi.json",
             f"  open     {url}/?token={quote(token, safe='')}",
         ]
         click.echo(plain("\n".join(lines)), err=True)
 
-    asyncio.run(server.serve(book, port, token, announce, lambda text: click.echo(plain(f"! {text}"), err=True)))
+    def alert(text: str) -> None:
+        click.echo(plain(f"! {text}"), err=True)
+
+    asyncio.run(server.serve(book, port, token, public, announce, alert))
 
 
 @click.command()

@@ -21,6 +21,10 @@ NEXT: dict[Status, tuple[str, str | None]] = {
 
 
 class AuditEntry(Shape):
+    """`by` is the name of the token that the change was made with, if it came over HTTP."""
+
+    optional = ("by",)
+
     entry_id: str
     trace_id: str
     task_id: str
@@ -34,6 +38,7 @@ class AuditEntry(Shape):
     metadata: Json = field(default_factory=dict)
     details: Json = field(default_factory=dict)
     created_at: str
+    by: str | None = None
 
 
 class Evidence(Shape):

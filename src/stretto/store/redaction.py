@@ -9,6 +9,7 @@ from typing import Any
 MASK = b"[masked]"
 MIN_SECRET = 5  # shorter values are ordinary words, and masking them would garble the record
 MAX_SECRET = 16 * 1024
+TOKEN_PREFIX = "stretto_"  # of a named token
 
 # Each pattern opens with a literal, which the regex engine scans for at the speed of a substring search.
 # A look-behind after the literal keeps "task-..." from reading as "sk-...", but lets an escaped "\n" precede.
@@ -18,6 +19,7 @@ _SHAPES = [
         # Anthropic, OpenAI, OpenRouter and Moonshot, but not a name such as sk-learn-compatible-wrapper.
         (rb"sk-", rb"(?!(?!ant-|proj-|or-|test-)[a-z]{1,15}(?:-[a-z]{1,15}){1,20}(?![\w-]))[\w-]{20,1024}"),
         (rb"sk_", rb"(?:live|test)_\w{16,256}"),  # Stripe
+        (TOKEN_PREFIX.encode(), rb"[0-9a-f]{64}"),
         (rb"xai-", rb"\w{20,256}"),
         (rb"gsk_", rb"\w{20,256}"),  # Groq
         (rb"AIza", rb"[\w-]{30,256}"),  # Google

@@ -3,57 +3,56 @@
 import json
 import re
 from collections.abc import AsyncIterator
+from functools import lru_cache, partial
 from importlib.metadata import version
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
 from fastapi import Body, Depends, FastAPI, Header, Path, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.security import HTTPBearer
 from fastapi.sse import EventSourceResponse, ServerSentEvent
-from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from stretto.api import remote, watching
+from stretto.api import access, remote, watching
 from stretto.api.operations import MEANINGS, Operation
 from stretto.core import shapes
 from stretto.core.errors import DiskFull, Forbidden, Invalid, NotFound, StrettoError, explain
-from stretto.core.events import Event, Json
+from stretto.core.events import Event
 from stretto.ledger.book import Book
 from stretto.runtime.handle import Handle
 from stretto.runtime.link import Link
 from stretto.store.database import Locked
 from stretto.web.pages import NO_SNIFFING, add_pages
+from stretto.web.roles import needs, permit
 
 STATUSES = {NotFound: 404, Invalid: 422, Forbidden: 403, Locked: 503, DiskFull: 507, StrettoError: 409}
-ERRORS = {
-    **{401: "The token is missing or wrong.", 403: "The server does not allow it.", 404: "An id names nothing."},
-    **{409: "The state, or the quality gate, refuses it.", 413: "The body is too large.", 422: "The input is invalid."},
-}
 Cursor = Annotated[int, Query(ge=0, le=2**62, description="The id of the last event that the client has.")]
 LastEvent = Annotated[int | None, Header(ge=0, le=2**62, description="In place of `after`, on reconnecting.")]
 
 
-class Error(BaseModel):
-    detail: str
-
-
 def create_app(link: Link, book: Book) -> FastAPI:
-    app = FastAPI(title="Stretto", version=version("stretto"), docs_url=None, redoc_url=None, redirect_slashes=False)
-    guarded: Json = {
-        "dependencies": [Depends(HTTPBearer(auto_error=False))],  # for the schema; the guard checks it
-        "responses": {code: {"model": Error, "description": meaning} for code, meaning in ERRORS.items()},
-    }
+    app = FastAPI(
+        title="Stretto",
+        version=version("stretto"),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        dependencies=[Depends(permit)],
+    )
+    app.state.store = link.store
+    add_pages(app, book)
 
-    add_pages(app, book, guarded)
-
-    @app.get("/stream", response_class=EventSourceResponse, **guarded)
-    async def firehose(after: Cursor | None = None, last_event_id: LastEvent = None) -> AsyncIterator[ServerSentEvent]:
+    @app.get("/stream", response_class=EventSourceResponse, **needs("read"))
+    async def firehose(
+        request: Request, after: Cursor | None = None, last_event_id: LastEvent = None
+    ) -> AsyncIterator[ServerSentEvent]:
         """Stream the events of every run and ledger in brief, from a cursor on or else from now."""
+        sees = lru_cache(1000)(partial(access.sees, link.store, request.scope["token"]))
         async for cursor, event in watching.firehose(link, after if last_event_id is None else last_event_id):
-            yield ServerSentEvent(raw_data=json.dumps(event), id=str(cursor))
+            if sees(event["run"]):
+                yield ServerSentEvent(raw_data=json.dumps(event), id=str(cursor))
 
-    @app.get("/events", response_class=EventSourceResponse, **guarded)
+    @app.get("/events", response_class=EventSourceResponse, **needs("read"))
     async def ledger_events(
         after: Cursor = 0, follow: bool = True, last_event_id: LastEvent = None
     ) -> AsyncIterator[ServerSentEvent]:
@@ -64,7 +63,7 @@ def create_app(link: Link, book: Book) -> FastAPI:
     async def known_run(run_id: Annotated[shapes.Id, Path()]) -> Handle:
         return Handle(link, link.store.get(run_id).id)
 
-    @app.get("/runs/{run_id}/events", response_class=EventSourceResponse, **guarded)
+    @app.get("/runs/{run_id}/events", response_class=EventSourceResponse, **needs("read"))
     async def run_events(
         handle: Annotated[Handle, Depends(known_run)], after: Cursor = 0, last_event_id: LastEvent = None
     ) -> AsyncIterator[ServerSentEvent]:
@@ -74,18 +73,18 @@ def create_app(link: Link, book: Book) -> FastAPI:
 
     for operation in remote.OPERATIONS:
         if operation.route:
-            _add_route(app, book, operation, guarded)
+            _add_route(app, book, operation)
     for kind in (StrettoError, RequestValidationError, HTTPException, OSError, Exception):
         app.add_exception_handler(kind, _explained)
     return app
 
 
-def _add_route(app: FastAPI, book: Book, operation: Operation[..., Any], guarded: Json) -> None:
+def _add_route(app: FastAPI, book: Book, operation: Operation[..., Any]) -> None:
     """Parameters come from the path, and then from the query of a GET or the body of a POST."""
     method, path = operation.route.split()
     in_path, declared = re.findall(r"{(\w+)}", path), operation.signature.parameters
     gathered = method == "POST" and not operation.body and len(declared) > len(in_path)
-    parameters = []
+    parameters = [Parameter("http", Parameter.KEYWORD_ONLY, annotation=Request)]
     for name, each in declared.items():
         place = (
             Path() if name in in_path else Body() if name == operation.body else Query(description=MEANINGS.get(name))
@@ -98,10 +97,10 @@ def _add_route(app: FastAPI, book: Book, operation: Operation[..., Any], guarded
         default, annotation = (Parameter.empty, model) if needed else (None, model | None)
         parameters.append(Parameter("body", Parameter.KEYWORD_ONLY, default=default, annotation=annotation))
 
-    async def endpoint(**arguments: Any) -> Response:
+    async def endpoint(http: Request, **arguments: Any) -> Response:
         if gathered:
             arguments |= dict(arguments.pop("body") or model())
-        result = await operation.serve(book, arguments)
+        result = await access.serve(book, http.scope["token"], operation, arguments)
         if isinstance(result, str):
             return Response(result, media_type="text/markdown", headers=NO_SNIFFING)
         return Response(status_code=204) if result is None else _json(result, operation.status)
@@ -109,6 +108,7 @@ def _add_route(app: FastAPI, book: Book, operation: Operation[..., Any], guarded
     endpoint.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     returns = operation.signature.return_annotation
     success = {"content": {"text/markdown": {}}} if returns is str else {} if returns is None else {"model": returns}
+    guarded = needs(operation.role)
     app.add_api_route(
         path if path.startswith("/runs") else path.replace("}", ":path}"),  # an id may hold a slash
         endpoint,

@@ -2,6 +2,7 @@
 
 import hmac
 import os
+import re
 import secrets
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,9 +11,15 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from stretto.api import tokens
 from stretto.api.remote import MAX_UPLOAD, UPLOADS
+from stretto.api.tokens import OWNER, Token
+from stretto.core.caller import CALLER
 from stretto.core.errors import StrettoError
 from stretto.core.shapes import MAX_BYTES
+from stretto.runtime.link import Link
+from stretto.runtime.tasks import first
+from stretto.store.redaction import TOKEN_PREFIX
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 TOKEN_FILE = "token"
@@ -23,6 +30,8 @@ def token_for(home: Path) -> str:
     if token := os.environ.get("STRETTO_TOKEN", "").strip():
         if not (token.isascii() and token.isprintable()):
             raise StrettoError("STRETTO_TOKEN has characters that a header cannot carry; use printable ASCII.")
+        if re.fullmatch(f"{TOKEN_PREFIX}[0-9a-f]{{64}}", token):
+            raise StrettoError("STRETTO_TOKEN holds a named token, which would become an admin's for good; unset it.")
         return token
     (path := home / TOKEN_FILE).touch(0o600)
     if not path.read_text().strip():
@@ -30,13 +39,29 @@ def token_for(home: Path) -> str:
     return path.read_text().strip()
 
 
+def origin_of(url: str) -> str:
+    """A public URL, as a browser writes it in `Origin`."""
+    found = re.fullmatch(r"https://([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::([1-9][0-9]{0,4}))?/?", url.strip().lower())
+    if not found or int(found[2] or 443) > 65535:
+        raise StrettoError(
+            "--public-url is https://, a host name in ASCII and perhaps a port, with no path; "
+            "write it like https://stretto.example.com."
+        )
+    return f"https://{found[1]}" + f":{found[2]}" * (found[2] not in (None, "443"))
+
+
 class Guard:
-    def __init__(self, app: ASGIApp, token: str, port: int) -> None:
-        self.app, self.token, self.cookie = app, token, f"stretto-{port}"  # a cookie is sent to every port
+    """`own` is the server's own token, and `public` the origin of a proxy in front of it.
+
+    It leaves the client's `Token` in the scope. What that may do is for the routes to say.
+    """
+
+    def __init__(self, app: ASGIApp, link: Link, own: str, port: int, public: str | None = None) -> None:
+        self.app, self.link, self.own, self.public = app, link, own, public
+        # A cookie is sent to every port. Servers behind one proxy share theirs.
+        self.cookie = f"__Host-stretto-{urlsplit(public).port or 443}" if public else f"stretto-{port}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self.app(scope, receive, send)
         request, body = Request(scope, receive), bytearray()
         if response := self._turn_away(request):
             return await response(scope, receive, send)
@@ -47,6 +72,8 @@ class Guard:
                     return await _too_large(request)(scope, receive, send)
         except ClientDisconnect:
             return None
+        if body and (response := self._turn_away(request)):  # a body may take long enough for a revocation
+            return await response(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
         async def replay() -> Message:
@@ -54,40 +81,88 @@ class Guard:
 
         # Every body is JSON, also where curl calls it a form. The Origin was checked, so no page can abuse that.
         headers = [each for each in scope["headers"] if each[0] != b"content-type"]
-        return await self.app({**scope, "headers": [*headers, (b"content-type", b"application/json")]}, replay, send)
+        scope = {**scope, "headers": [*headers, (b"content-type", b"application/json")]}
+        token: Token | None = scope["token"]
+        earlier = CALLER.set(token.name if token else None)
+        try:
+            if token and token is not OWNER and request.method == "GET":  # a change that has begun is let finish
+                return await self._until_revoked(self._secret(request), scope, replay, send)
+            return await self.app(scope, replay, send)
+        finally:
+            CALLER.reset(earlier)
+
+    async def _until_revoked(self, secret: str, scope: Scope, receive: Receive, send: Send) -> None:
+        """A stream is cut within a poll of the store, and carries nothing more meanwhile."""
+        begun = False
+
+        async def sending(message: Message) -> None:
+            nonlocal begun
+            begun = True
+            if not message.get("more_body") or self._holder(secret):
+                await send(message)
+
+        async def revoked() -> bool:
+            await self.link.polled()
+            while self._holder(secret):
+                await self.link.polled()
+            return True
+
+        if await first(self.app(scope, receive, sending), revoked()) and not begun:
+            await _unknown()(scope, receive, send)
 
     def _turn_away(self, request: Request) -> Response | None:
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
-        if not any(
+        local = any(
             host == name or (host.startswith(f"{name}:") and host[len(name) + 1 :].isdecimal()) for name in LOOPBACK
-        ):
-            return _refusal(403, "This server answers only as localhost or 127.0.0.1; use one of those names.")
-        if origin not in (None, f"http://{host}"):
+        )
+        if not (local or f"https://{host.removesuffix(':443')}" == self.public):
+            names = f"{self.public}, localhost" if self.public else "localhost"
+            advice = "use one of those names, or give a proxy's to `stretto serve --public-url`"
+            return _refusal(403, f"This server answers only as {names} or 127.0.0.1; {advice}.")
+        if origin not in (None, self.public, local and f"http://{host}"):  # a proxy may have rewritten the host
             return _refusal(403, "Pages from other origins may not use this server.")
-        if request.method == "GET" and self._is_token(request.query_params.get("token")):
-            onward = urlsplit(str(request.url.remove_query_params("token")))
-            response = RedirectResponse(f"/{onward.path.lstrip('/')}{'?' * bool(onward.query)}{onward.query}", 303)
-            response.set_cookie(self.cookie, self.token, httponly=True, samesite="strict")
-            return response
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        given = bearer.strip() if scheme.lower() == "bearer" else request.cookies.get(self.cookie)
-        request.scope["trusted"] = self._is_token(given)
-        if not request.scope["trusted"] and (request.method, request.scope["path"]) != ("GET", "/"):
-            refusal = _refusal(401, "Send `Authorization: Bearer TOKEN`, with the token that `stretto serve` names.")
-            refusal.headers["WWW-Authenticate"] = "Bearer"
-            return refusal
+        try:
+            if request.method == "GET" and self._holder(linked := request.query_params.get("token", "")):
+                return self._let_in(request, linked)
+            request.scope["token"] = self._holder(self._secret(request))
+        except StrettoError:  # whose message is not for a stranger
+            return _refusal(503, "The store cannot be read, so no token can be checked; try again later.")
+        if not request.scope["token"] and (request.method, request.scope["path"]) != ("GET", "/"):
+            return _unknown()
         return _too_large(request) if int(request.headers.get("content-length", 0)) > _most(request) else None
 
-    def _is_token(self, given: str | None) -> bool:
-        return hmac.compare_digest((given or "").encode(errors="replace"), self.token.encode())
+    def _let_in(self, request: Request, secret: str) -> Response:
+        """The cookie is lax, or a link in a mail or a chat would arrive without it. No GET changes anything."""
+        onward = urlsplit(str(request.url.remove_query_params("token")))
+        response = RedirectResponse(f"/{onward.path.lstrip('/')}{'?' * bool(onward.query)}{onward.query}", 303)
+        response.set_cookie(self.cookie, secret, httponly=True, samesite="lax", secure=bool(self.public))
+        return response
+
+    def _secret(self, request: Request) -> str:
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        return bearer.strip() if scheme.lower() == "bearer" else request.cookies.get(self.cookie, "")
+
+    def _holder(self, secret: str) -> Token | None:
+        if hmac.compare_digest(secret.encode(errors="replace"), self.own.encode()):
+            return OWNER
+        return tokens.find(self.link.store, secret)
 
 
 def _most(request: Request) -> int:
-    return MAX_UPLOAD if request.scope["path"] == UPLOADS and request.scope["trusted"] else MAX_BYTES
+    token = request.scope["token"]
+    return MAX_UPLOAD if request.scope["path"] == UPLOADS and token and token.may("admin") else MAX_BYTES
 
 
 def _too_large(request: Request) -> Response:
     return _refusal(413, f"The body is over {_most(request):,} bytes; keep large material in a file, and name that.")
+
+
+def _unknown() -> Response:
+    refusal = _refusal(
+        401, "The token is missing, wrong or revoked; send a valid one as `Authorization: Bearer TOKEN`."
+    )
+    refusal.headers["WWW-Authenticate"] = "Bearer"
+    return refusal
 
 
 def _refusal(status: int, detail: str) -> Response:

@@ -9,11 +9,12 @@ from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, PlainTex
 
 from stretto.api import reports, watching
 from stretto.api.operations import in_thread
+from stretto.api.tokens import Token
 from stretto.core import shapes
 from stretto.core.errors import NotFound
-from stretto.core.events import Json
 from stretto.ledger.book import Book
 from stretto.web.metrics import exposition
+from stretto.web.roles import OPEN, needs
 
 NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
 STATIC = pathlib.Path(__file__).with_name("static")
@@ -25,34 +26,42 @@ PAGE = NO_SNIFFING | {
 }
 
 
-def add_pages(app: FastAPI, book: Book, guarded: Json) -> None:
-    @app.get("/", response_model=dict[str, str])
+def add_pages(app: FastAPI, book: Book) -> None:
+    @app.get("/", response_model=dict[str, str], **OPEN)
     def health(request: Request) -> Response:
         """Say that the server is up. This alone needs no token. A browser that has one gets the dashboard."""
         if "text/html" in request.headers.get("accept", ""):
-            if request.scope["trusted"]:
+            if request.scope["token"]:
                 return FileResponse(STATIC / "index.html", headers=PAGE)
-            return PlainTextResponse("The token is missing or wrong. Open the link that `stretto serve` printed.")
+            return PlainTextResponse(
+                "The token is missing, wrong or revoked. Open the link that `stretto serve` printed, "
+                "or this address with ?token= and a token of your own after it."
+            )
         return JSONResponse({"status": "ok", "service": "stretto"})
 
-    @app.get("/static/{name}", include_in_schema=False)
+    @app.get("/me", response_model=Token, **needs("read"))
+    async def me(request: Request) -> Response:
+        """Show the name, the role and the agent of the token that this request has."""
+        return JSONResponse(vars(request.scope["token"]), headers=NO_SNIFFING)
+
+    @app.get("/static/{name}", include_in_schema=False, **needs("read"))
     def static(name: str) -> Response:
         if (path := STATIC / name) not in STATIC.iterdir():
             raise NotFound("The dashboard has no such file.")
         return FileResponse(path, headers=PAGE)
 
-    @app.get("/metrics/prometheus", response_class=PlainTextResponse, **guarded)
+    @app.get("/metrics/prometheus", response_class=PlainTextResponse, **needs("read"))
     async def prometheus() -> Response:
         """Give the figures of runs, tasks and agents in Prometheus' text format."""
         return Response(await in_thread(partial(exposition, book)), media_type="text/plain; version=0.0.4")
 
-    @app.get("/runs/{run_id}/figures/{name}", include_in_schema=False)
+    @app.get("/runs/{run_id}/figures/{name}", include_in_schema=False, **needs("read"))
     def figure(run_id: Annotated[shapes.Id, Path()], name: str) -> Response:
         if name not in watching.figures(book.store, run_id):
             raise NotFound("The run has no such figure.")
         return FileResponse(book.store.home.files(run_id) / name, headers=NO_SNIFFING)
 
-    @app.get("/runs/{run_id}/receipt", response_class=HTMLResponse, **guarded)
+    @app.get("/runs/{run_id}/receipt", response_class=HTMLResponse, **needs("read"))
     async def receipt(run_id: Annotated[shapes.Id, Path()]) -> Response:
         """Give a run's receipt as a self-contained page."""
         return HTMLResponse(await in_thread(lambda: reports.render(reports.receipt(book.store, run_id), "html")))

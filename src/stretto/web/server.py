@@ -19,7 +19,7 @@ GRACE_SECONDS = 2  # for requests under way, and then streams are cut
 
 
 async def serve(
-    book: Book, port: int, token: str, announce: Callable[[int], None], alert: Callable[[str], None]
+    book: Book, port: int, token: str, public: str | None, announce: Callable[[int], None], alert: Callable[[str], None]
 ) -> None:
     try:
         listener = socket.create_server(("127.0.0.1", port))
@@ -35,7 +35,7 @@ async def serve(
             alongside(keep_alerting(link, alert)),
             alongside(keep_assisting(link, exchange_of(link))),
         ):
-            app = Guard(create_app(link, book), token, port := listener.getsockname()[1])
+            app = Guard(create_app(link, book), link, token, port := listener.getsockname()[1], public)
             options = {"log_level": "critical", "lifespan": "off", "ws": "none", "proxy_headers": False}
             config = uvicorn.Config(app, timeout_graceful_shutdown=GRACE_SECONDS, **options)  # type: ignore[arg-type]
             announce(port)

@@ -1,6 +1,6 @@
 // Everything that steers a run. Each is one of the server's operations.
 
-import { post, reload, runLink, runPath } from "./client.js";
+import { may, post, reload, runLink, runPath } from "./client.js";
 import { h } from "./dom.js";
 import { prose } from "./parts.js";
 import { t } from "./words.js";
@@ -78,6 +78,7 @@ export function startRun() {
 
 /** The buttons for what can be done with a run as it stands. `brief` leaves out all but the way on. */
 export function controls(run, brief = false) {
+  if (!may("work")) return null;
   const send = (verb, body) => post(runPath(run.id, verb), body);
   const button = (label, onclick, style = "") => h(`button${style}`, { "data-key": label === "Pause" ? "Resume" : label, onclick }, t(label));
   const direct = (label, verb, style) => button(label, (event) => attempt(event.currentTarget, () => send(verb)), style);
@@ -95,9 +96,9 @@ export function controls(run, brief = false) {
   ];
   const resume = async ({ minutes, ...rest }) => void (await send("resume", { ...rest, wall_clock: minutes && minutes * 60 }));
   const lead = run.awaiting_approval ? "" : ".primary";
-  const canLand = run.status === "done" && run.branch && run.commit !== run.base && !run.landed && !run.pull_request && !run.parent;
+  const canLand = may("admin") && run.status === "done" && run.branch && run.commit !== run.base && !run.landed && !run.pull_request && !run.parent;
   const onward = [
-    run.awaiting_approval && direct("Approve", "approve", ".primary"),
+    run.awaiting_approval && (may("admin") ? direct("Approve", "approve", ".primary") : h("small", t("An admin can approve it."))),
     ["paused", "interrupted", "failed"].includes(run.status) && direct("Resume", "resume", lead),
     run.status === "halted" && dialog("Resume", limits, resume, lead),
     ["running", "waiting"].includes(run.status) && !brief && direct("Pause", "pause"),
@@ -130,12 +131,13 @@ export function controls(run, brief = false) {
 export function partControls(run, part) {
   const button = (label, verb) =>
     h("button.quiet", { onclick: (event) => attempt(event.currentTarget, () => post(runPath(run.id, verb), { name: part.id })) }, t(label));
-  if (["done", "stopped"].includes(run.status) || ["done", "waived"].includes(part.status)) return null;
+  if (!may("work") || ["done", "stopped"].includes(run.status) || ["done", "waived"].includes(part.status)) return null;
   return [...LIVE, "blocked", "interrupted"].includes(part.status) ? button("Cancel", "cancel-branch") : button("Retry", "retry-branch");
 }
 
 /** A line to type into: an answer to `question`, or else a correction. */
 export function composer(run, question) {
+  if (!may("work")) return null;
   const onsubmit = async (event) => {
     event.preventDefault();
     const form = event.target;

@@ -3,7 +3,7 @@
 import { startRun } from "./actions.js";
 import { agentsView } from "./agents.js";
 import { chatView } from "./chat.js";
-import { get } from "./client.js";
+import { get, may, me } from "./client.js";
 import { h, morph } from "./dom.js";
 import { home } from "./home.js";
 import { ledgerView } from "./ledger.js";
@@ -14,13 +14,14 @@ import { language, switchLanguage, t } from "./words.js";
 
 const VIEWS = { "": home, run: runView, ledger: ledgerView, agents: agentsView, chat: chatView, memory: memoryView, schedule: scheduleView };
 const TABS = { "": "Runs", chat: "Chat", ledger: "Ledger", memory: "Memory", schedule: "Schedule", agents: "Agents" };
+const offered = (name) => may("admin") || !["chat", "memory", "schedule"].includes(name);
 const IDLE_MS = 4000; // a driver that dies writes nothing, so the view is also read without news
 const root = document.documentElement;
 let page, stream, connected = true, needs = 0;
 
 function open() {
   const [, name = "", id = ""] = location.hash.split("/");
-  const known = Object.hasOwn(VIEWS, name) ? name : "";
+  const known = Object.hasOwn(VIEWS, name) && offered(name) ? name : "";
   page = { name: known, key: location.hash, view: VIEWS[known](new URLSearchParams(`id=${id}`).get("id")) };
   scrollTo(0, 0);
   draw();
@@ -61,11 +62,12 @@ function draw() {
     h("header.top",
       h("button.skip", { onclick: () => document.querySelector("main").focus() }, t("Skip to content")),
       h("a.brand", { href: "#/", "aria-label": "Stretto" }, h("img", { src: "/static/icon.svg", alt: "" }), h("span", "Stretto")),
-      h("nav", Object.entries(TABS).map(tab)),
+      h("nav", Object.entries(TABS).filter(([name]) => offered(name)).map(tab)),
+      me.name !== "owner" && h("small.me", `${me.name} · ${me.agent ? `${t("agent")} ${me.agent}` : t(me.role)}`),
       h(`span.link.${connected ? "good" : "warn"}`, h("span", t(connected ? "Live" : "Reconnecting"))),
       h("button.quiet", { "aria-label": t("Switch language"), onclick: () => draw(switchLanguage()) }, lang === "zh" ? "EN" : "中文"),
       h("button.quiet.theme", { "aria-label": t("Switch theme"), onclick: switchTheme }),
-      h("button.primary", { onclick: startRun }, t("New run"))),
+      may("work") && h("button.primary", { onclick: startRun }, t("New run"))),
     h("main", { tabindex: -1, "data-key": page.key },
       page.error && h("p.banner.bad", { role: "alert", "data-key": "error" }, prose(page.error)),
       page.data && page.view.render(page.data))));
@@ -102,7 +104,7 @@ addEventListener("reload", () => load());
 document.addEventListener("visibilitychange", listen);
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select, dialog")) return;
-  const action = { "/": () => document.getElementById("search")?.focus(), n: startRun }[event.key];
+  const action = { "/": () => document.getElementById("search")?.focus(), n: may("work") && startRun }[event.key];
   if (action) action(event.preventDefault());
 });
 open();

@@ -9,10 +9,16 @@ async function request(url, options) {
   const response = await fetch(url, options).catch(() => {
     throw new Error(t("The server does not answer. Is `stretto serve` still running?"));
   });
+  if (response.status === 401) throw new Error(t("Your token is no longer valid. Open a link with a new one."));
   const value = await response.json();
   if (!response.ok) throw new Error(value.detail);
   return value;
 }
+
+const ROLES = ["read", "work", "admin"];
+export const me = await get("/me");
+/** The page shows no control that the server would refuse. An agent's token steers nothing. */
+export const may = (role) => ROLES.indexOf(me.agent ? "read" : me.role) >= ROLES.indexOf(role);
 
 export const runPath = (id, part = "") => `/runs/${encodeURIComponent(id)}${part && "/"}${part}`;
 export const runLink = (id) => `#/run/${encodeURIComponent(id)}`;

@@ -1,7 +1,7 @@
 // The first page: what needs the user, and then the runs.
 
 import { composer, controls } from "./actions.js";
-import { get, reload, runLink } from "./client.js";
+import { get, may, reload, runLink } from "./client.js";
 import { h } from "./dom.js";
 import { pill, prose, status, tone } from "./parts.js";
 import { ago, cost, duration, t } from "./words.js";
@@ -24,7 +24,7 @@ export const home = () => ({
     data.more_halted && h("button.quiet", { onclick: () => change({ group: "halted" }) }, t("Show all that halted")),
     h(".heading", { "data-key": "runs" }, h("h1", t("Runs")), filters()),
     data.runs.length ? table(data.runs) : h("p.calm", { "data-key": "none" }, query.search || query.group !== "all"
-      ? t("No run matches.") : [t("No runs yet. Start one here, or with"), " ", h("code", 'stretto run "GOAL"')]),
+      ? t("No run matches.") : !may("work") ? t("Nothing yet.") : [t("No runs yet. Start one here, or with"), " ", h("code", 'stretto run "GOAL"')]),
     (data.more || query.offset > 0) && h(".buttons", { "data-key": "pages" },
       h("button", { disabled: !query.offset, onclick: () => change({ offset: query.offset - PAGE }) }, t("Newer")),
       h("button", { disabled: !data.more, onclick: () => change({ offset: query.offset + PAGE }) }, t("Older"))),

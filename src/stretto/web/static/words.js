@@ -51,6 +51,8 @@ const CHINESE = {
   "When": "时间安排", "Defer": "推迟", "Until": "推迟到", "scheduled": "已排期", "listening": "等待消息", "missed": "已错过",
   "write it like": "请写成", "Cancel the task": "取消任务", "It will not run again.": "它将不再运行。",
   "Talk": "通话", "Listening": "正在聆听", "Connecting…": "正在连接…", "Share screen": "共享屏幕", "Stop sharing": "停止共享", "Hang up": "挂断",
+  "read": "只读", "work": "可操作", "admin": "管理员", "agent": "智能体", "An admin can approve it.": "需由管理员批准。",
+  "Your token is no longer valid. Open a link with a new one.": "你的令牌已失效。请用新令牌的链接打开。",
   "Outbox": "发件箱", "Refuse": "拒绝", "held": "待批准", "voice": "语音", "email": "邮件", "sms": "短信", "What it saw": "所见画面",
 };
 
