@@ -15,6 +15,7 @@ from stretto.api.acting import ActRequest, spec_for
 from stretto.api.plan import freeze, id_for
 from stretto.api.request import Context, Request, read_request
 from stretto.assistant import calls
+from stretto.core.caller import CALLER
 from stretto.core.errors import StateConflict, StrettoError, require_extra
 from stretto.core.events import Json
 from stretto.flows.spec import Assisting, Calling, Spec
@@ -40,7 +41,7 @@ def start(store: Store, call: Calling) -> Json:
     require_extra("voice", "Voice", "pipecat", "faster_whisper")
     goal = f"Call with {call.party or 'the user'}" if call.transport != "livekit" else f"Meeting in {call.party}"
     context = read_request(store.home, Request(goal, literal_goal=True, wall_clock=MAX_SECONDS))
-    facts = {"party": call.party, "own": call.own, "mode": "voice"}
+    facts = {"party": call.party, "own": call.own, "mode": "voice", "by": CALLER.get()}
     new = freeze(context, id_for(context), calls.KIND, _spec(store, context, call), facts).run
     calls.wind_up(open_tables(store))
     env = store.home.environment()
