@@ -58,8 +58,12 @@ def create(store: Store, name: str, role: Role, agent: str | None = None) -> tup
 
 
 def revoke(store: Store, name: str) -> Token:
-    """Its record stays, and its name is free again. A call that it started is stopped, since no server carries that."""
+    """`name` may be the token itself, for one that has leaked. Its record stays, and its name is free again.
+
+    A call that it started is stopped here, since that has a socket of its own, which no server could cut.
+    """
     with store.transaction():
+        name = leaked.name if (leaked := find(store, name)) else name
         if not (found := _in_force(store, name)):
             if earlier := store.records.about("", KIND, name.lower()):
                 return Token(**earlier[-1]["token"])

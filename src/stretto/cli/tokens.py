@@ -67,7 +67,7 @@ def list_tokens(db: Path | None, as_json: bool) -> None:
 @options.db
 @options.as_json
 def revoke(name: str, db: Path | None, as_json: bool) -> None:
-    """Revoke a token. Every server refuses it from now on, and cuts its streams."""
+    """Revoke a token, by its name or by the token itself. Every server refuses it from now on, and cuts its streams."""
     from stretto.api import tokens
 
     render.result(vars(tokens.revoke(_store(db), name)), as_json, lambda row: f"The token {row['name']} is revoked.")

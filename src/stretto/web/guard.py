@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from stretto.api import tokens
 from stretto.api.remote import MAX_UPLOAD, UPLOADS
 from stretto.api.tokens import OWNER, Token
-from stretto.core.caller import CALLER
+from stretto.core.caller import on_behalf_of
 from stretto.core.errors import StrettoError
 from stretto.core.shapes import MAX_BYTES
 from stretto.runtime.link import Link
@@ -83,13 +83,10 @@ class Guard:
         headers = [each for each in scope["headers"] if each[0] != b"content-type"]
         scope = {**scope, "headers": [*headers, (b"content-type", b"application/json")]}
         token: Token | None = scope["token"]
-        earlier = CALLER.set(token.name if token else None)
-        try:
+        with on_behalf_of(token.name if token else None):
             if token and token is not OWNER and request.method == "GET":  # a change that has begun is let finish
                 return await self._until_revoked(self._secret(request), scope, replay, send)
             return await self.app(scope, replay, send)
-        finally:
-            CALLER.reset(earlier)
 
     async def _until_revoked(self, secret: str, scope: Scope, receive: Receive, send: Send) -> None:
         """A stream is cut within a poll of the store, and carries nothing more meanwhile."""

@@ -54,7 +54,7 @@ export function runView(id) {
             notes.length > 0 && panel("Notes", h("ul.checks", notes.map((note) => h("li.warn", h("b", "!"), h("span", prose(note)))))),
             parts(run),
             run.answer && !rounds.length && panel("Result", h("p.said", run.answer)),
-            figures.length > 0 && panel("What it saw", h(".figures", figures.slice(-KEPT.figures).toReversed().map((name) =>
+            figures.length > 0 && panel("What it saw", h(".pictures", figures.slice(-KEPT.figures).toReversed().map((name) =>
               h("a", { href: runPath(id, `figures/${name}`), target: "_blank", "data-key": name }, h("img", { src: runPath(id, `figures/${name}`), alt: name }))))),
             run.checks?.length > 0 && !rounds.length && panel("Checks", checks(run.checks)),
             rounds.length > 0 && panel("Rounds", rounds.toReversed().map((each, index) => roundOf(each, index, diff))),
