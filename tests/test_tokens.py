@@ -10,11 +10,12 @@ from functools import cache
 import pytest
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect, sync_playwright
-from rig import FIX, PASS, Rig, task, tool
+from rig import FIX, PASS, Rig, task, tool, until
 from test_serve import TOKEN, Server
 
 from stretto.api.ledger import open_book
 from stretto.api.tokens import Token
+from stretto.core.caller import on_behalf_of
 from stretto.runtime.link import Link
 from stretto.store.store import Entry, NewRun
 from stretto.web.app import create_app
@@ -184,6 +185,14 @@ def test_an_agents_token_acts_only_as_that_agent(team):
     assert '"by": "bob-bot"' in team.rig.ledger("audit", trace_id="hers").out
 
 
+def test_a_lease_that_runs_out_is_not_put_down_to_the_client_that_noticed(ledger):
+    with on_behalf_of("kim"):
+        ledger.submit(task("job", ttl_seconds=1))
+        ledger.claim("ann", "code")
+        until(lambda: not ledger.lease("job"))
+    assert [each.by for each in ledger.audit("job")] == ["kim", "kim", None]
+
+
 def test_the_assistants_runs_are_an_admins(team):
     store, work, admin = team.store, team.member("work"), team.member("admin")
     cursor, hidden = store.views.cursor(), ["talk", "talk.act-1", "task-1-1"]
@@ -278,7 +287,7 @@ def test_each_role_has_its_own_controls_on_the_dashboard_and_is_on_record(team):
             assert shown & {"New run", "Stop", "Send", "Approve"} == controls
         with page.expect_response("**/approve"):
             page.get_by_role("button", name="Approve").click()
-        team.rig.cli("token", "revoke", "max")
+        team.rig.cli("token", "revoke", admin.secret)
         expect(page.get_by_role("alert")).to_contain_text("no longer valid", timeout=30_000)
         assert faults == []
     assert team.audit("LEE") == [

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from stretto.core.caller import on_behalf_of
 from stretto.core.errors import StateConflict
 from stretto.core.outcomes import Status
 from stretto.core.shapes import Id, Shape
@@ -67,7 +68,8 @@ def lapse(book: Book, entry: Entry, claim: Claim) -> Task:
         code, message = "AGENT_OFFLINE", f"The process that worked on it for {claim.owner} has ended."
     release(book, entry, "interrupted")
     task.status, task.error_code = "failed", code
-    book.audit(task, "fail_task", SYSTEM, message, to_status="failed")
+    with on_behalf_of(None):  # not of the client whose request happened to find it over
+        book.audit(task, "fail_task", SYSTEM, message, to_status="failed")
     return book.save(entry, lapsed=task.retry_count < book.policy.max_retry_count)
 
 
