@@ -88,6 +88,11 @@ def test_speech_steers_running_work_and_the_answer_is_heard(actor):
     run = until(lambda: (run := server("GET", f"/runs/{call['id']}").json)["status"] == "done" and run)
     assert run["usage"]["cost_usd"] > 0 and "The call has ended." in transcript(server, "note")
 
+    secret = actor.rig.cli("token", "create", "kim", "--role", "admin").out.strip()
+    caller = Caller((call := server("POST", "/chat/calls", Authorization=f"Bearer {secret}").json)["url"])
+    actor.rig.cli("token", "revoke", "kim")
+    assert caller.over.wait(60) and actor.rig.cli("wait", call["id"], "--json").json["status"] == "stopped"
+
 
 def test_the_two_brains_share_one_voice_and_its_death_ends_only_the_call(actor, speech):
     stuck, pondering, late = threading.Event(), threading.Event(), threading.Event()
