@@ -52,6 +52,8 @@ class Agent:
     allowed_paths: tuple[str, ...] = ()
     forbidden_paths: tuple[str, ...] = ()
     options: Options = Options()  # noqa: RUF009
+    away: bool = False  # whether a worker is to supply its program and its keys
+    known_as: str = ""  # its key from before a worker did
 
     @property
     def hosted(self) -> bool:
@@ -67,7 +69,12 @@ class Agent:
     def key(self) -> str:
         """What its health is remembered by, whatever a configuration calls it."""
         parts = self.runtime, self.model, self.binary, self.flags, self.env, self.billing
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+        return self.known_as or hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    @property
+    def offered_as(self) -> str:
+        """What a worker that has it advertises: its runtime, if that says what it is."""
+        return self.lane if self.runtime in ("custom", "acp") or self.container else self.runtime
 
     def __str__(self) -> str:
         what = Path(self.binary).name if self.runtime == "custom" else self.runtime

@@ -1,11 +1,12 @@
 """The kinds of agent: those built in, and those that other packages add."""
 
+import os
 from collections.abc import Iterable
 from functools import cache
 
 from stretto.agents import hosted
 from stretto.agents.acp import Acp
-from stretto.agents.agent import Adapter, Agent
+from stretto.agents.agent import Access, Adapter, Agent
 from stretto.agents.claude import Claude
 from stretto.agents.codex import Codex
 from stretto.agents.custom import Custom
@@ -49,8 +50,14 @@ def runtime(name: str) -> type[Adapter]:
         raise StrettoError(f"The runtime {name} cannot be loaded ({error!r}); reinstall its package.") from error
 
 
+def access_of(agent: Agent) -> Access:
+    if agent.away:
+        return Access({name: os.path.expandvars(text) for name, text in agent.env.items()}, "billed", "")
+    return runtime(agent.runtime).access_for(agent)
+
+
 def secrets_of(agents: Iterable[Agent]) -> list[str]:
-    return [secret for agent in agents for secret in secret_values(runtime(agent.runtime).access_for(agent).env)]
+    return [secret for agent in agents for secret in secret_values(access_of(agent).env)]
 
 
 def capability_table() -> str:

@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
@@ -18,6 +18,7 @@ from stretto.models import messages
 from stretto.models.messages import Prompt
 from stretto.runtime.clock import Clock
 from stretto.runtime.run import Run
+from stretto.runtime.slots import slot
 from stretto.runtime.tasks import alongside
 from stretto.store.inbox import NOW, PATIENT, Message
 from stretto.store.logs import Log
@@ -48,17 +49,10 @@ class Commons:
 
     daily: Allowance
     questions: Questions
-    slots: dict[str, asyncio.Semaphore] = field(default_factory=dict)  # by lane
     chats: Chats = field(default_factory=Chats)
 
-    @asynccontextmanager
-    async def slot(self, run: Run, agent: Agent) -> AsyncIterator[None]:
-        async with AsyncExitStack() as stack:
-            if agent.max_parallel:
-                slots = self.slots.setdefault(agent.lane, asyncio.Semaphore(agent.max_parallel))
-                with run.clock.held():
-                    await stack.enter_async_context(slots)
-            yield
+    def slot(self, run: Run, agent: Agent) -> AbstractAsyncContextManager[None]:
+        return slot(run, f"agent {agent.lane}", agent.max_parallel) if agent.max_parallel else nullcontext()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import asyncio
 import shutil
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -12,12 +12,13 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing, one_line
+from stretto.flows.children import Parent
 from stretto.flows.crew import MAX_DIFF
 from stretto.flows.evidence import MAX_NAMES
 from stretto.flows.oversight import Permits, rate, take_snapshot
 from stretto.flows.panel import Review, no_verdict, opinion
 from stretto.flows.seats import Seats
-from stretto.flows.spec import Branch, Swarm
+from stretto.flows.spec import Branch, Spec, Swarm
 from stretto.runtime.run import Attempt, Run, codec
 from stretto.runtime.tasks import uninterrupted
 from stretto.store.tasks import NewTask, Task
@@ -31,6 +32,25 @@ def task_of(swarm: Swarm, branch: Branch, number: int) -> NewTask:
     lanes = branch.lanes or swarm.workers[first:] + swarm.workers[:first]
     rest = asdict(replace(branch, prompt="", lanes=lanes))
     return NewTask(branch.id, {"goal": branch.prompt, "branch": rest}, (), lanes[0].partition(":")[0])
+
+
+def branch_of_task(data: Json) -> Branch:
+    return codec(Branch).validate_python(data["branch"])  # type: ignore[no-any-return]
+
+
+def judges_of(spec: Spec, authors: list[Agent]) -> list[Agent]:
+    """Those who may verify the last author's answer, in order of preference."""
+    swarm, author = spec.swarm, authors[-1]
+    assert swarm
+    mapped = swarm.verify_map.get(author.name) or swarm.verify_map.get(author.lane)
+    named = _agents(spec, (*filter(None, [mapped]), *swarm.verifiers))
+    others = sorted(_agents(spec, swarm.workers + swarm.spares), key=lambda agent: agent.runtime == author.runtime)
+    return list({agent.name: agent for agent in (*named, *others) if not any(map(agent.same_judge, authors))}.values())
+
+
+def _agents(spec: Spec, lanes: tuple[str, ...]) -> tuple[Agent, ...]:
+    seats = (spec.seats[f"worker.{lane}"] for lane in lanes)
+    return tuple({agent.name: agent for seat in seats for agent in seat.agents}.values())
 
 
 def result_files(id: str) -> tuple[str, str]:
@@ -49,12 +69,13 @@ def _collide(one: Branch, other: Branch) -> bool:
     return any(_within(path, theirs) for path in ours) or any(_within(path, ours) for path in theirs)
 
 
-async def answer_branch(parent: Seats, view: Place, writing: dict[str, Branch], task: Task, run: Run) -> None:
-    """`writing` has the branches that are at work in a folder."""
-    branch: Branch = codec(Branch).validate_python(task.data["branch"])
-    async with Seats.open(run, parent.spec, parent) as seats:
+async def answer_branch(parent: Parent, view: Place | None, writing: dict[str, Branch], task: Task, run: Run) -> None:
+    """`view` is the parent's, if that is on this host. `writing` has the branches that are at work in a folder."""
+    branch = branch_of_task(task.data)
+    async with Seats.open(run, parent.spec, parent.seats) as seats:
         if not branch.write:
-            await _Branch(parent, seats, view.lent_to(seats.launcher), branch).answer()
+            async with nullcontext(view.lent_to(seats.launcher)) if view else seats.view() as place:
+                await _Branch(parent, seats, place, branch).answer()
             return
         folder = OpenFolder(seats.launcher, seats.spec.project, "write", Path(branch.write))
         await run.unpaused()
@@ -70,18 +91,18 @@ async def answer_branch(parent: Seats, view: Place, writing: dict[str, Branch], 
 
 
 class _Branch:
-    def __init__(self, parent: Seats, seats: Seats, place: Place, branch: Branch) -> None:
+    def __init__(self, parent: Parent, seats: Seats, place: Place, branch: Branch) -> None:
         assert parent.spec.swarm
         self.run, self.parent, self.seats, self.place, self.branch = seats.run, parent, seats, place, branch
         self.swarm, self.permits = parent.spec.swarm, Permits(seats)
-        self.out = Path(self.swarm.out or self.run.store.home.files(parent.run.id))
+        self.out = Path(self.swarm.out or self.run.store.home.files(parent.id))
         self.snapshot = ""
         self.authors: list[Agent] = []
         seat = parent.spec.seats[f"worker.{branch.lanes[0]}"]
         if branch.pinned:
             seat = replace(seat, agents=seat.agents[:1], downgrade=None, patience=self.swarm.pin_wait)
         else:
-            seat = replace(seat, agents=self._agents(branch.lanes))
+            seat = replace(seat, agents=_agents(parent.spec, branch.lanes))
         seats.spec = replace(parent.spec, seats={"worker": seat})
 
     async def answer(self) -> None:
@@ -100,7 +121,7 @@ class _Branch:
 
     async def _try(self) -> None:
         run, seats, branch = self.run, self.seats, self.branch
-        whole = "" if self.swarm.branches or self.parent.run.goal == run.goal else self.parent.run.goal
+        whole = "" if self.swarm.branches or self.parent.goal == run.goal else self.parent.goal
         objection, earlier, tries = "", "", 0
         while True:
             context: Json = {"branch": branch, "whole": whole, "objection": objection, "earlier": earlier}
@@ -118,7 +139,7 @@ class _Branch:
                 return
             if objection and tries > self.swarm.retries:
                 message = f"{'Refuted' if reason == 'refuted' else 'Not done'} after {count(tries, 'attempt')}: "
-                next_step = f"`stretto resume {self.parent.run.id}` tries again, with whatever you `stretto interject`."
+                next_step = f"`stretto resume {self.parent.id}` tries again, with whatever you `stretto interject`."
                 run.halt(Halt(reason, message + one_line(objection, 600), next_step))
                 tries = 0
 
@@ -154,17 +175,11 @@ class _Branch:
     async def _verify(self, answer: Outcome) -> str:
         """The objection, if the answer is refuted."""
         run, seats, author = self.run, self.seats, self.authors[-1]
-        mapped = self.swarm.verify_map.get(author.name) or self.swarm.verify_map.get(author.lane)
-        named = self._agents((*filter(None, [mapped]), *self.swarm.verifiers))
-        others = sorted(
-            self._agents(self.swarm.workers + self.swarm.spares), key=lambda agent: agent.runtime == author.runtime
-        )
-        judges = {agent.name: agent for agent in (*named, *others) if not any(map(agent.same_judge, self.authors))}
-        if not judges:
-            next_step = f"`stretto branch cancel {self.parent.run.id} {self.branch.id}` sets it aside."
+        if not (judges := judges_of(self.parent.spec, self.authors)):
+            next_step = f"`stretto branch cancel {self.parent.id} {self.branch.id}` sets it aside."
             raise Halt("no_verdict", "Every agent had a hand in it, so none can verify it.", next_step)
-        seat = self.parent.spec.seats.get(f"worker.{next(iter(judges))}") or seats.spec.seats["worker"]
-        seat = replace(seat, agents=tuple(judges.values()), downgrade=None, task="")
+        seat = self.parent.spec.seats.get(f"worker.{judges[0].name}") or seats.spec.seats["worker"]
+        seat = replace(seat, agents=tuple(judges), downgrade=None, task="")
         seats.spec = replace(seats.spec, seats=seats.spec.seats | {"verifier": seat})
 
         async def diff(_: Attempt) -> str:
@@ -190,7 +205,3 @@ class _Branch:
     def _keep(self, name: str, text: str) -> None:
         """No step: a replay writes the same files again."""
         self.run.keep(name, text, self.out)
-
-    def _agents(self, lanes: tuple[str, ...]) -> tuple[Agent, ...]:
-        seats = (self.parent.spec.seats[f"worker.{lane}"] for lane in lanes)
-        return tuple({agent.name: agent for seat in seats for agent in seat.agents}.values())

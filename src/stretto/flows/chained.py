@@ -23,7 +23,7 @@ async def run_chain(crew: Crew, perform: Perform) -> None:
     run, delivered = crew.run, dict[str, str]()
     objection, lost = None, list[str]()
     for stage in crew.seats.spec.chain:
-        board = Board(run, "stage", partial(_stage, crew, stage, dict(delivered), perform))
+        board = Board(run, "stage", partial(_stage, crew.seats, stage, dict(delivered), perform), together=True)
         data = {
             "goal": run.goal,
             "may_fail": stage.may_fail,
@@ -33,7 +33,7 @@ async def run_chain(crew: Crew, perform: Perform) -> None:
         run.say("phase", f"Stage {stage.name}", phase=stage.name)
         while True:
             trouble = await board.work([NewTask(stage.name, data)])
-            child = children.attempts(run, "completed", "waived").get(stage.name)
+            child = children.attempts(run.store, run.id, "completed", "waived").get(stage.name)
             ended: Json = {"id": child.id, "done": child.status == "done", **child.facts} if child else {}
             if ended := run.read("ended", ended):
                 break
@@ -64,11 +64,11 @@ def _develops(stage: ChainStage) -> bool:
 
 
 async def _stage(
-    parent: Crew, stage: ChainStage, delivered: dict[str, str], perform: Perform, _: Task, run: Run
+    above: Seats, stage: ChainStage, delivered: dict[str, str], perform: Perform, _: Task, run: Run
 ) -> None:
-    said = children.handoffs(parent.run, tuple(delivered))
+    said = children.handoffs(run.store, above.run.id, tuple(delivered))
     assignment = Assignment(None, {name: text + delivered[name] for name, text in said.items()})
-    await perform(run, await children.begin(run, parent, stage.spec, assignment), parent.seats)
+    await perform(run, await children.begin(run, children.Parent.of(above), stage.spec, assignment), above)
 
 
 async def _deliver(crew: Crew, stage: ChainStage, child: str) -> None:
@@ -82,6 +82,8 @@ async def _deliver(crew: Crew, stage: ChainStage, child: str) -> None:
                 found[source] = await crew.repository.write(kept.read_bytes())
             else:
                 found[source] = await crew.repository.file(crew.head.commit, crew.path(source))
+        if crew.branches.travels:
+            await crew.branches.keep(await crew.repository.amend(crew.head.commit, found, "Outputs"))
         return found
 
     while stage.outputs:

@@ -1,18 +1,39 @@
 """What stages, runners and the stages of a chain have in common, as runs beneath a run that has a branch."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 from stretto.core.events import Json
 from stretto.core.text import clip
 from stretto.flows.crew import Crew
+from stretto.flows.seats import Seats
 from stretto.flows.spec import Assignment, Spec, Stage
 from stretto.runtime.run import Attempt, Run
-from stretto.store.store import RunRow
+from stretto.store.store import RunRow, Store
 from stretto.workspace.branch import BranchWorktree, branch_of
+from stretto.workspace.branches import branches_for
 from stretto.workspace.processes import Launcher
 from stretto.workspace.project import Project
 
 MAX_HANDOFF = 4000
+
+
+@dataclass(frozen=True)
+class Parent:
+    """All that a child needs of the run above it, which another host may be driving."""
+
+    id: str
+    goal: str
+    spec: Spec
+    seats: Seats | None = None  # if this process drives it
+
+    @classmethod
+    def of(cls, seats: Seats) -> Self:
+        return cls(seats.run.id, seats.run.goal, seats.spec, seats)
+
+    @property
+    def branch(self) -> str:
+        return branch_of(self.id)
 
 
 def spec_of(stage: Stage, whole: Spec) -> Spec:
@@ -22,14 +43,14 @@ def spec_of(stage: Stage, whole: Spec) -> Spec:
     return spec if whole.race else replace(spec, criteria=stage.criteria, scope=stage.scope or whole.scope)
 
 
-async def begin(run: Run, parent: Crew, spec: Spec, assignment: Assignment | None = None) -> Spec:
+async def begin(run: Run, parent: Parent, spec: Spec, assignment: Assignment | None = None) -> Spec:
     """A child starts from wherever its parent's branch is at that moment."""
 
     async def start(_: Attempt) -> str:
-        tip = await parent.repository.git("rev-parse", f"refs/heads/{parent.work.branch}")
+        tip = await branches_for(run, spec.project).tip(parent.branch)
         facts: Json = {"repository": spec.project.repository, "folder": spec.project.folder, "base": tip}
         if spec.phases or spec.chain:
-            facts |= {"branch": branch_of(run.id), "commit": tip, "head": tip, "target": parent.work.branch}
+            facts |= {"branch": branch_of(run.id), "commit": tip, "head": tip, "target": parent.branch}
             facts |= {"check_commands": spec.checks.commands, "hidden_checks": len(spec.checks.hidden)}
         run.emit("start", facts=facts)
         return tip
@@ -37,28 +58,27 @@ async def begin(run: Run, parent: Crew, spec: Spec, assignment: Assignment | Non
     return replace(spec, base=await run.step("start", str, start), start=None, assignment=assignment)
 
 
-def attempts(run: Run, *statuses: str) -> dict[str, RunRow]:
+def attempts(store: Store, run_id: str, *statuses: str) -> dict[str, RunRow]:
     """The latest attempt at each of the run's tasks that has one of these statuses."""
-    tasks = run.store.tasks.all(run.id)
-    return {task.id: run.store.get(task.run_id) for task in tasks if task.run_id and task.status in statuses}
+    tasks = store.tasks.all(run_id)
+    return {task.id: store.get(task.run_id) for task in tasks if task.run_id and task.status in statuses}
 
 
-def handoffs(run: Run, names: tuple[str, ...]) -> dict[str, str]:
+def handoffs(store: Store, run_id: str, names: tuple[str, ...]) -> dict[str, str]:
     """What each of these tasks has to say to those that follow it."""
     return {
         name: clip(child.facts.get("answer") or "It is done, and left no account.", MAX_HANDOFF)
         if child.status == "done"
         else "It failed, so its work is not here."
-        for name, child in attempts(run, "completed", "waived").items()
+        for name, child in attempts(store, run_id, "completed", "waived").items()
         if name in names
     }
 
 
 async def inherit_approvals(crew: Crew) -> None:
     """Changes to tests that a person approved in a child are not asked about again."""
-    if crew.run.read(
-        "approved", any(each.facts.get("approved_tests") for each in attempts(crew.run, "completed").values())
-    ):
+    done = attempts(crew.run.store, crew.run.id, "completed").values()
+    if crew.run.read("approved", any(each.facts.get("approved_tests") for each in done)):
         await crew.hold_to_tests_of(crew.head.commit)
         crew.run.say("approved", "", approved_tests=crew.head.commit)
 

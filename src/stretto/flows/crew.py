@@ -31,7 +31,7 @@ class Crew:
         self.run, self.seats = seats.run, seats
         self.work = BranchWorktree(launcher, spec.project)
         self.gate = Gate(launcher, spec.project, spec.checks)
-        self.repository = self.work.repository
+        self.repository, self.branches = self.work.repository, self.work.branches
         self.field = spec.greenfield and Field(self.work, spec.greenfield, spec.agents("developer"))
         self.base = Snapshot(spec.base, "")  # what the work is a change to
         self.head = Snapshot(spec.start or spec.base, "")
@@ -88,6 +88,8 @@ class Crew:
             elif phase.document:  # many projects ignore the folder
                 await self.work.attach(self.head.commit)
                 await self.work.git.maybe("add", "--force", "--", f":(literal){self.path(FOLDER)}")
+            if phase.writes and self.branches.travels:  # or a finished turn's edits could die with the host
+                await self._snapshot(self._message(round, outcome.answer))
             return outcome if phase.document else replace(outcome, answer=clip(outcome.answer, MAX_ACCOUNT))
 
         self._unsaved = True  # until a commit step has finished, in this process or an earlier one
@@ -95,12 +97,9 @@ class Crew:
 
     async def commit(self, round: int, account: str = "") -> None:
         """Put the worktree on the branch."""
-        message = f"{one_line(self.run.goal.strip().splitlines()[0].lstrip('# '), 72)}\n\n"
-        message += f"{plain(clip(account, 2000)).strip()}\n\n".lstrip()
-        message += f"Stretto-Run: {self.run.id}\nRound: {round}\n"
 
         async def snapshot(_: Attempt) -> Snapshot:
-            return (await both(self._snapshot(message), self.gate.worktree.tidy()))[0]
+            return (await both(self._snapshot(self._message(round, account)), self.gate.worktree.tidy()))[0]
 
         self._unsaved = True
         self.head = await self.run.step("commit", Snapshot, snapshot, round)
@@ -114,7 +113,9 @@ class Crew:
                 path: await self.repository.write(content.encode()) if isinstance(content, str) else content
                 for path, content in files.items()
             }
-            return self._moved(await self.work.advance(await self.repository.amend(self.head.commit, blobs, message)))
+            return await self._moved(
+                await self.work.advance(await self.repository.amend(self.head.commit, blobs, message))
+            )
 
         self.head = await self.run.step("put", Snapshot, amend, sorted(files))
 
@@ -122,7 +123,8 @@ class Crew:
         """Move the branch to the work of a child run."""
 
         async def advance(_: Attempt) -> Snapshot:
-            return self._moved(await self.work.advance(commit))
+            await self.branches.has(commit)
+            return await self._moved(await self.work.advance(commit))
 
         self.head = await self.run.step("take up", Snapshot, advance, commit)
 
@@ -172,6 +174,7 @@ class Crew:
 
         async def prepare(_: Attempt) -> list[str]:
             await self.work.attach(start)
+            await self.branches.publish(self.work.branch, start)
             return (await self.work.git("rev-parse", f"{base}^{{tree}}", f"{start}^{{tree}}")).split()
 
         async def measure(_: Attempt) -> Baseline:
@@ -189,6 +192,8 @@ class Crew:
                 raise Halt("setup_failed", str(error), f"See {error.result.log}, fix the cause, {again}.") from error
             return baseline
 
+        if self.branches.travels:  # which shuts out an earlier host, and brings what the journal names
+            await self.work.attach(start)
         trees = await self.run.step("worktree", list[str], prepare, base, start)
         self.base, self.head = Snapshot(base, trees[0]), Snapshot(start, trees[1])
         self.baseline = await self.run.step("baseline", Baseline, measure, base)
@@ -205,13 +210,19 @@ class Crew:
             if not await holds_work(self.work.root):
                 await self.work.remove()
 
+    def _message(self, round: int, account: str) -> str:
+        message = f"{one_line(self.run.goal.strip().splitlines()[0].lstrip('# '), 72)}\n\n"
+        message += f"{plain(clip(account, 2000)).strip()}\n\n".lstrip()
+        return f"{message}Stretto-Run: {self.run.id}\nRound: {round}\n"
+
     async def _snapshot(self, message: str) -> Snapshot:
         if self.field:
             await self.work.attach(self.head.commit)
             self.field.harvest()
-        return self._moved(await self.work.snapshot(self.head, message))
+        return await self._moved(await self.work.snapshot(self.head, message))
 
-    def _moved(self, head: Snapshot) -> Snapshot:
+    async def _moved(self, head: Snapshot) -> Snapshot:
+        await self.branches.publish(self.work.branch, head.commit)
         if head.commit != self.head.commit:
             self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
         return head

@@ -1,18 +1,20 @@
 """From a spec to its flow. A pipeline is a sequence of phases on one branch."""
 
 from stretto.flows import children, council, documents, evidence
+from stretto.flows.branch import answer_branch
 from stretto.flows.call import call, command
 from stretto.flows.chained import run_chain
 from stretto.flows.crew import Crew
 from stretto.flows.loop import Loop
 from stretto.flows.phases import DISCUSS, PLANNING
-from stretto.flows.plans import draft_plan, work_plan
-from stretto.flows.race import race
+from stretto.flows.plans import draft_plan, run_task, work_plan
+from stretto.flows.race import race, run_runner
 from stretto.flows.seats import Planner, Seats
 from stretto.flows.spec import Spec
-from stretto.flows.stages import run_stages
+from stretto.flows.stages import run_stage, run_stages
 from stretto.flows.swarm import swarm
 from stretto.runtime.run import Attempt, Run
+from stretto.store.tasks import Task
 
 
 async def perform(run: Run, spec: Spec, above: Seats | None = None, planner: Planner | None = None) -> None:
@@ -34,6 +36,14 @@ async def perform(run: Run, spec: Spec, above: Seats | None = None, planner: Pla
             await council.moa(seats)
         else:
             await (council.debate if spec.mode == "a2a-debate" else call)(seats)
+
+
+async def perform_part(run: Run, parent: children.Parent, task: Task) -> None:
+    """A stage or a branch, on another host than its parent."""
+    if (spec := parent.spec).swarm:
+        await answer_branch(parent, None, {}, task, run)
+    else:
+        await (run_task if spec.plan else run_runner if spec.race else run_stage)(parent, task, run)
 
 
 async def _phases(crew: Crew) -> None:

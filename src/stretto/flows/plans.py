@@ -13,11 +13,12 @@ from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
 from stretto.flows import children
 from stretto.flows.chained import finish
+from stretto.flows.children import Parent
 from stretto.flows.crew import Crew
 from stretto.flows.merging import merge_onto
 from stretto.flows.seats import Seats
 from stretto.flows.spec import Assignment, Stage
-from stretto.flows.stages import Queue, StageLoop, gather
+from stretto.flows.stages import StageLoop, checks_at, gather
 from stretto.ledger import drafts
 from stretto.ledger.boundaries import Limits
 from stretto.ledger.objects import Plan
@@ -25,6 +26,7 @@ from stretto.ledger.working import Outlook, PlanSource
 from stretto.runtime.board import Board
 from stretto.runtime.run import Attempt, Run
 from stretto.store.tasks import Task
+from stretto.workspace.branches import Branches, branches_for
 from stretto.workspace.git import Git, GitError
 from stretto.workspace.worktree import Worktree
 
@@ -54,12 +56,12 @@ async def draft_plan(seats: Seats) -> None:
 
 
 async def work_plan(crew: Crew) -> None:
-    run, spec, queue = crew.run, crew.seats.spec, Queue(crew)
+    run, spec, parent = crew.run, crew.seats.spec, Parent.of(crew.seats)
     assert spec.plan
-    source = PlanSource(spec.plan.book(run.store), run.id, spec.plan.plan_id, spec.plan.agent_id, spec.plan.capability)
+    source = _source(parent, run)
     earlier = await _carry_over(crew, source)
     await crew.work.release()  # the stages move its branch
-    board = Board(run, "stage", partial(_stage, queue, source), spec.width, keep_going=spec.keep_going, source=source)
+    board = Board(run, "stage", partial(run_task, parent), spec.width, keep_going=spec.keep_going, source=source)
     run.say("phase", f"Working on plan {source.plan_id}, up to {spec.width} tasks at once", phase="running tasks")
     while True:
         if trouble := await board.work():
@@ -74,8 +76,14 @@ async def work_plan(crew: Crew) -> None:
             run.halt(Halt("blocked", message, f"{see}; once they are {until}, `stretto resume {run.id}`."))
     run.say("note", message, left_to_others=message or None)
     if (merged := await gather(crew)) or crew.head.commit != crew.base.commit:
-        await _hold_to_all(crew, queue, earlier, inherited=any(facts.get("inherited") for facts in merged.values()))
+        await _hold_to_all(crew, earlier, inherited=any(facts.get("inherited") for facts in merged.values()))
         await finish(crew)
+
+
+def _source(parent: Parent, run: Run) -> PlanSource:
+    ref = parent.spec.plan
+    assert ref
+    return PlanSource(ref.book(run.store), parent.id, ref.plan_id, ref.agent_id, ref.capability)
 
 
 async def _carry_over(crew: Crew, source: PlanSource) -> list[str]:
@@ -83,8 +91,9 @@ async def _carry_over(crew: Crew, source: PlanSource) -> list[str]:
     run, earlier = crew.run, crew.run.read("earlier", source.earlier())
 
     async def merge(_: Attempt) -> str:
-        tip = await crew.repository.git("rev-parse", f"refs/heads/{crew.work.branch}")
-        return await _merge_all(crew.gate.worktree, tip, {name: commit for name, (commit, _) in earlier.items()})
+        tip = await crew.branches.tip(crew.work.branch)
+        commits = {name: commit for name, (commit, _) in earlier.items()}
+        return await _merge_all(crew.gate.worktree, crew.branches, tip, commits)
 
     if earlier:
         await crew.take_up(await run.step("carry over", str, merge))
@@ -103,26 +112,28 @@ async def _outlook(run: Run, source: PlanSource, wait: bool, _: Attempt) -> Outl
     return outlook
 
 
-async def _hold_to_all(crew: Crew, queue: Queue, earlier: list[str], inherited: bool) -> None:
+async def _hold_to_all(crew: Crew, earlier: list[str], inherited: bool) -> None:
     """The whole has to pass every task's checks, now and when it lands. Others' commits may have changed tests."""
-    crew.gate.require(await crew.run.step("checks", list[str], lambda _: queue.checks_at(crew.head.commit)))
+    crew.gate.require(
+        await crew.run.step("checks", list[str], lambda _: checks_at(crew, crew.run.id, crew.head.commit))
+    )
     crew.gate.require(earlier)
     crew.run.say("checks", "", check_commands=crew.gate.policy.commands)
     await crew.hold_to_tests_of(crew.head.commit if inherited or earlier else crew.base.commit)
     await children.inherit_approvals(crew)
 
 
-async def _stage(queue: Queue, source: PlanSource, task: Task, run: Run) -> None:
-    parent, data = queue.parent, task.data
+async def run_task(parent: Parent, task: Task, run: Run) -> None:
+    data = task.data
     stage = Stage(
         task.id, run.goal, checks=tuple(data["checks"]) or None, criteria=(*data["criteria"],), scope=(*data["files"],)
     )
-    assignment = Assignment(parent.run.goal, data["handoffs"])
-    spec = await children.begin(run, parent, children.spec_of(stage, parent.seats.spec), assignment)
+    assignment = Assignment(parent.goal, data["handoffs"])
+    spec = await children.begin(run, parent, children.spec_of(stage, parent.spec), assignment)
     async with Seats.open(run, spec, parent.seats) as seats:
         seats.spec = replace(spec, base=await run.step("inherit", str, partial(_inherit, seats, data)))
         async with Crew.open(seats) as crew:
-            await _TaskLoop(crew, queue, task.id, source).run_rounds()
+            await _TaskLoop(crew, parent, task.id).run_rounds()
 
 
 async def _inherit(seats: Seats, data: Json, _: Attempt) -> str:
@@ -134,34 +145,38 @@ async def _inherit(seats: Seats, data: Json, _: Attempt) -> str:
             dirty = {entry[3:] for entry in await git.paths("status", "--porcelain", "--no-renames", "-uall")}
             if loose := [path for path in left["files"] if path in dirty]:
                 message = f"It depends on {name}, whose work is not committed: {listing(loose)}."
-                raise Halt("blocked", message, f"Commit that in {git.folder}, then `stretto resume {run.top.id}`.")
+                raise Halt(
+                    "blocked", message, f"Commit that in {git.folder}, then `stretto resume {run.store.top(run.id)}`."
+                )
             commits[name] = await git("rev-parse", "HEAD")
-    base = await _merge_all(Worktree(seats.launcher, seats.spec.project, "check"), seats.spec.base or "", commits)
+    project = seats.spec.project
+    worktree, branches = Worktree(seats.launcher, project, "check"), branches_for(run, project)
+    base = await _merge_all(worktree, branches, seats.spec.base or "", commits)
     if base != seats.spec.base:
         run.emit("start", facts={"base": base, "commit": base, "inherited": True})
     return base
 
 
-async def _merge_all(worktree: Worktree, base: str, commits: Mapping[str, str]) -> str:
+async def _merge_all(worktree: Worktree, branches: Branches, base: str, commits: Mapping[str, str]) -> str:
     run, git = worktree.run, worktree.repository.git
     for name, commit in commits.items():
-        if not await git.resolve(commit):
+        if not await branches.has(commit):
             run.emit("note", text=f"This repository lacks {commit[:7]}, which holds the work of {name}.")
         elif not await git.contains(base, commit):
             merge = await merge_onto(worktree, base, commit, f"Merge task {name}")
             if merge.conflicts:
-                retry = ", `stretto ledger retry` this task" * bool(run.above)
-                mend = f"Merge {commit[:12]} into stretto/{run.top.id}{retry}, then `stretto resume {run.top.id}`."
+                retry = ", `stretto ledger retry` this task" * ((top := run.store.top(run.id)) != run.id)
+                mend = f"Merge {commit[:12]} into stretto/{top}{retry}, then `stretto resume {top}`."
                 raise Halt("conflict", f"The earlier work on {name} conflicts in {listing(merge.conflicts)}.", mend)
-            base = merge.commit
+            await branches.keep(base := merge.commit)
             run.emit("note", text=f"Starting from the work on {name} too, at {commit[:7]}.")
     return base
 
 
 class _TaskLoop(StageLoop):
-    def __init__(self, crew: Crew, queue: Queue, name: str, source: PlanSource) -> None:
-        super().__init__(crew, queue, name)
-        self.source, self.strayed = source, ""
+    def __init__(self, crew: Crew, parent: Parent, name: str) -> None:
+        super().__init__(crew, parent, name)
+        self.source, self.strayed = _source(parent, crew.run), ""
 
     def obstacle(self) -> Halt | None:
         halt = super().obstacle()

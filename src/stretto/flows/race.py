@@ -9,6 +9,7 @@ from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing
 from stretto.flows import children
+from stretto.flows.children import Parent
 from stretto.flows.crew import MAX_DIFF, Crew
 from stretto.flows.loop import Loop
 from stretto.flows.panel import no_verdict
@@ -25,11 +26,13 @@ _WINNER = re.compile(r"(?im)^ {0,3}(?:#{1,6} +)?[*_]{0,3}winner[*_]{0,3}:[*_`\"'
 async def race(crew: Crew) -> None:
     run, spec = crew.run, crew.seats.spec
     names = [stage.name for stage in spec.stages]
-    board = Board(run, "runner", partial(_runner, crew), len(names), first_wins=spec.race == "first")
+    board = Board(
+        run, "runner", partial(run_runner, Parent.of(crew.seats)), len(names), first_wins=spec.race == "first"
+    )
     run.say("phase", f"Racing {listing(names)}", phase="racing")
     while True:
         trouble = await board.work([NewTask(name, {"goal": run.goal}) for name in names])
-        finished = {name: child.facts for name, child in children.attempts(run, "completed").items()}
+        finished = {name: child.facts for name, child in children.attempts(run.store, run.id, "completed").items()}
         if finished := run.read("finished", finished):
             break
         next_step = f"`stretto branch retry {run.id} RUNNER` starts one afresh."
@@ -48,8 +51,8 @@ async def race(crew: Crew) -> None:
     run.say("passed", f"{winner} wins.", winner=winner, **facts)
 
 
-async def _runner(parent: Crew, task: Task, run: Run) -> None:
-    whole = parent.seats.spec
+async def run_runner(parent: Parent, task: Task, run: Run) -> None:
+    whole = parent.spec
     stage = next(stage for stage in whole.stages if stage.name == task.id)
     spec = await children.begin(run, parent, children.spec_of(stage, whole), whole.assignment)
     async with Seats.open(run, spec, parent.seats) as seats, Crew.open(seats) as crew:
@@ -58,6 +61,8 @@ async def _runner(parent: Crew, task: Task, run: Run) -> None:
 
 async def _pick(crew: Crew, finished: dict[str, Json]) -> str:
     seats, limit = crew.seats, MAX_DIFF // len(finished)
+    for facts in finished.values():
+        await crew.branches.has(facts["commit"])
     diffs = {
         name: (await crew.repository.bounded_diff(facts["base"], facts["commit"], limit))[0]
         for name, facts in finished.items()

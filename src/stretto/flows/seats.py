@@ -191,6 +191,8 @@ class Seats:
     def _eligible(self, role: str, agent: Agent) -> bool:
         """No fallback makes an author the judge, or leaves a judge's seat without one."""
         spec = self.spec
+        if agent.away:  # this worker lacks it
+            return False
         if spec.self_review or role not in (*AUTHORS, "reviewer"):
             return True
         writers = spec.agents(*AUTHORS)

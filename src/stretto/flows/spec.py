@@ -203,6 +203,7 @@ class Spec:
     policy: Policy | None = None
     watch: Watch = field(default_factory=Watch)
     scope: tuple[str, ...] = ()
+    cluster: str | None = None  # the task queue of the workers that drive it
 
     def panel(self, role: str) -> list[str]:
         return [key for key in self.seats if role_of(key) == role]
@@ -226,6 +227,10 @@ class Spec:
 
         stages = tuple(replace(stage, seats=reseat(stage.seats)) for stage in self.stages)
         return replace(self, seats=reseat(self.seats), stages=stages)
+
+    def map_all(self, change: Callable[["Spec"], "Spec"]) -> "Spec":
+        """This one, and its chain's at any depth."""
+        return change(self).map_chain(lambda inner: inner.map_all(change))
 
     def map_chain(self, change: Callable[["Spec"], "Spec"]) -> "Spec":
         return replace(self, chain=tuple(replace(stage, spec=change(stage.spec)) for stage in self.chain))

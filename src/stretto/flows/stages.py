@@ -1,7 +1,5 @@
 """A stage graph: each stage is a loop of its own, and a queue merges them into the run's branch one at a time."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from functools import partial
 
 from stretto.checks.gate import Judgement
@@ -9,6 +7,7 @@ from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
 from stretto.flows import children, evidence
+from stretto.flows.children import Parent
 from stretto.flows.crew import Crew
 from stretto.flows.loop import Loop
 from stretto.flows.merging import Merge, mark_the_rest, merge, merge_onto, no_markers
@@ -16,6 +15,7 @@ from stretto.flows.seats import Seats
 from stretto.flows.spec import Assignment
 from stretto.runtime.board import Board
 from stretto.runtime.run import Attempt, Run
+from stretto.runtime.slots import slot
 from stretto.runtime.tasks import uninterrupted
 from stretto.store.tasks import NewTask, Task
 from stretto.workspace.branch import require_free
@@ -23,7 +23,7 @@ from stretto.workspace.repository import Snapshot
 
 
 async def run_stages(crew: Crew) -> None:
-    run, spec, queue = crew.run, crew.seats.spec, Queue(crew)
+    run, spec = crew.run, crew.seats.spec
     tasks = [
         NewTask(
             stage.name,
@@ -37,7 +37,7 @@ async def run_stages(crew: Crew) -> None:
         for stage in spec.stages
     ]
     await crew.work.release()  # the stages move its branch
-    board = Board(run, "stage", partial(_stage, queue), spec.width, keep_going=spec.keep_going)
+    board = Board(run, "stage", partial(run_stage, Parent.of(crew.seats)), spec.width, keep_going=spec.keep_going)
     run.say("phase", f"Starting {count(len(tasks), 'stage')}, up to {spec.width} at once", phase="running stages")
     while True:
         if trouble := await board.work(tasks):
@@ -60,59 +60,44 @@ async def gather(crew: Crew) -> dict[str, Json]:
     """Take up the branch as the stages left it. Returns the facts of those that were merged."""
     run = crew.run
     await crew.commit(0)
-    merged = run.read("merged", {name: each.facts for name, each in children.attempts(run, "completed").items()})
+    done = children.attempts(run.store, run.id, "completed")
+    merged = run.read("merged", {name: each.facts for name, each in done.items()})
     account = "\n\n".join(f"{name}: {facts.get('answer') or 'done'}" for name, facts in merged.items())
     reviewers = ", ".join(dict.fromkeys(filter(None, (facts.get("reviewed_by") for facts in merged.values()))))
     run.say("merged", f"Merged {count(len(merged), 'stage')}", answer=account, reviewed_by=reviewers)
     return merged
 
 
-class Queue:
-    """One stage merges at a time, to spare checks. The branch stays green because it moves by compare-and-swap."""
-
-    def __init__(self, parent: Crew) -> None:
-        self.parent, self.ref = parent, f"refs/heads/{parent.work.branch}"
-        self._merging: set[str] = set()
-
-    @asynccontextmanager
-    async def turn(self, run: Run) -> AsyncIterator[None]:
-        with run.clock.held():  # one that is paused holds up no other
-            await run.link.until(lambda: all(map(run.store.control, self._merging)), also_every=0.5)
-        self._merging.add(run.id)
-        try:
-            yield
-        finally:
-            self._merging.remove(run.id)
-
-    async def checks_at(self, tip: str) -> list[str]:
-        """Those of every stage that it holds."""
-        commands = list[str]()
-        for child in children.attempts(self.parent.run, "running", "completed").values():
-            commit = child.facts.get("commit")
-            if commit != child.facts.get("base") and await self.parent.repository.git.contains(tip, str(commit)):
-                commands += child.facts["check_commands"]
-        return list(dict.fromkeys(commands))
+async def checks_at(crew: Crew, run_id: str, tip: str) -> list[str]:
+    """Those of every stage of the run that `tip` holds."""
+    commands = list[str]()
+    for child in children.attempts(crew.run.store, run_id, "running", "completed").values():
+        commit = child.facts.get("commit")
+        if commit != child.facts.get("base") and await crew.repository.git.contains(tip, str(commit)):
+            commands += child.facts["check_commands"]
+    return list(dict.fromkeys(commands))
 
 
-async def _stage(queue: Queue, task: Task, run: Run) -> None:
-    parent = queue.parent
-    stage = next(stage for stage in parent.seats.spec.stages if stage.name == task.id)
-    assignment = Assignment(parent.run.goal, children.handoffs(parent.run, stage.dependencies))
-    spec = await children.begin(run, parent, children.spec_of(stage, parent.seats.spec), assignment)
+async def run_stage(parent: Parent, task: Task, run: Run) -> None:
+    stage = next(stage for stage in parent.spec.stages if stage.name == task.id)
+    assignment = Assignment(parent.goal, children.handoffs(run.store, parent.id, stage.dependencies))
+    spec = await children.begin(run, parent, children.spec_of(stage, parent.spec), assignment)
     async with Seats.open(run, spec, parent.seats) as seats, Crew.open(seats) as crew:
-        await StageLoop(crew, queue, stage.name).run_rounds()
+        await StageLoop(crew, parent, stage.name).run_rounds()
 
 
 class StageLoop(Loop):
-    def __init__(self, crew: Crew, queue: Queue, name: str) -> None:
+    """One stage merges at a time, to spare checks. The branch stays green because it moves by compare-and-swap."""
+
+    def __init__(self, crew: Crew, parent: Parent, name: str) -> None:
         super().__init__(crew)
-        self.queue, self.name = queue, name
+        self.parent, self.name = parent, name
 
     async def follow_up(self) -> bool:
         """Merge the work, or else bring what it collides with into its own branch for another round."""
         run, crew = self.run, self.crew
         while True:
-            async with self.queue.turn(run):
+            async with slot(run, f"merge {self.parent.id}", 1, paused_too=False):
                 made, commands = await run.step("merge", tuple[Merge, list[str]], self._merge, crew.head.commit)
                 crew.gate.require(commands)
                 judgement = await run.step("recheck", Judgement, partial(self._recheck, made), made.commit)
@@ -132,9 +117,10 @@ class StageLoop(Loop):
 
     async def _merge(self, _: Attempt) -> tuple[Merge, list[str]]:
         self.run.emit("phase", facts={"phase": "merging"})
-        tip = await self.crew.repository.git("rev-parse", self.queue.ref)
+        tip = await self.crew.branches.tip(self.parent.branch)
         made = await merge_onto(self.crew.gate.worktree, tip, self.crew.head.commit, f"Merge stage {self.name}")
-        return made, await self.queue.checks_at(tip)
+        await self.crew.branches.keep(made.commit or tip)
+        return made, await checks_at(self.crew, self.parent.id, tip)
 
     async def _recheck(self, made: Merge, _: Attempt) -> Judgement:
         assert self.judgement
@@ -144,18 +130,15 @@ class StageLoop(Loop):
 
     async def _move(self, made: Merge, _: Attempt) -> bool:
         """False if the branch is no longer where the merge found it."""
-        parent, git = self.queue.parent, self.crew.repository.git
+        run, crew, parent = self.run, self.crew, self.parent
 
         async def move() -> bool:
-            await git.maybe("update-ref", self.queue.ref, made.commit, made.tip)
-            if moved := await git.contains(self.queue.ref, made.commit):  # as it also does after a crash just past it
-                self.run.emit("landed", text=f"Merged as {made.commit[:7]}", facts={"merged": made.commit})
-                parent.run.emit("commit", facts={"commit": await git.resolve(self.queue.ref), "verified": False})
-            elif await git.resolve(self.queue.ref) == made.tip:
-                await git("update-ref", self.queue.ref, made.commit, made.tip)  # to learn why not
-            return moved
+            if tip := await crew.branches.move(parent.branch, made.tip, made.commit):
+                above = {"commit": tip, "verified": False}
+                run.emit("landed", text=f"Merged as {made.commit[:7]}", facts={"merged": made.commit}, above=above)
+            return bool(tip)
 
-        await require_free(parent.repository, parent.work.branch, parent.work.scratch)
+        await require_free(crew.repository, parent.branch, run.store.home.worktrees(parent.id))
         await self.run.unpaused()
         return await uninterrupted(move())
 

@@ -1,5 +1,6 @@
 """A swarm: split a question, fan it out, have each answer verified by another agent, and synthesize."""
 
+import asyncio
 import json
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ from stretto.checks.verdict import list_items
 from stretto.core.events import Json
 from stretto.core.text import clip, count, one_line
 from stretto.flows.branch import answer_branch, result_files, task_of
+from stretto.flows.children import Parent
 from stretto.flows.seats import Seats
 from stretto.flows.spec import Branch
 from stretto.runtime.board import Board
@@ -30,8 +32,9 @@ async def swarm(seats: Seats) -> None:
         branches = spec.swarm.branches or await _split(seats, place)
         tasks = [task_of(spec.swarm, branch, number) for number, branch in enumerate(branches)]
         if spec.swarm.out:
-            await run.step("clear", type(None), partial(_clear, Path(spec.swarm.out), branches))
-        board = Board(run, "branch", partial(answer_branch, seats, place, {}), spec.width, widths)
+            clear = partial(asyncio.to_thread, clear_results, Path(spec.swarm.out), branches)
+            await run.step("clear", type(None), lambda _: clear())
+        board = Board(run, "branch", partial(answer_branch, Parent.of(seats), place, {}), spec.width, widths)
         text = f"Fanning out {count(len(tasks), 'branch')}, up to {spec.width} at once"
         run.say("phase", text * (len(tasks) > 1), phase="fanning out")
         while True:
@@ -44,7 +47,7 @@ async def swarm(seats: Seats) -> None:
                 return
 
 
-async def _clear(out: Path, branches: Sequence[Branch], _: Attempt) -> None:
+def clear_results(out: Path, branches: Sequence[Branch]) -> None:
     """An earlier run's results would pass for this one's."""
     for name in ("synthesis.md", *(name for branch in branches for name in result_files(branch.id))):
         (out / name).unlink(missing_ok=True)

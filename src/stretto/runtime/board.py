@@ -15,7 +15,7 @@ from typing import Protocol
 from stretto.core.errors import LeaseLost
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing, one_line, sentence
-from stretto.runtime import driver
+from stretto.runtime import driver, placing
 from stretto.runtime.run import Attempt, Run
 from stretto.runtime.task_steering import withdraw
 from stretto.runtime.tasks import uninterrupted
@@ -64,10 +64,13 @@ class Board:
     keep_going: bool = True  # whether new tasks start after one has failed
     first_wins: bool = False
     source: Source | None = None
+    together: bool = False  # whether the children stay with this run, even on a cluster
 
     def __post_init__(self) -> None:
         self._store, self._tasks = self.run.store, self.run.store.tasks
-        self._held: dict[str, tuple[Task, Lease]] = {}  # by the child's id
+        self._held: dict[str, tuple[Task, Lease | None]] = {}  # by the child's id. A placed one has no lease here
+        self._place = None if self.together else self.run.place
+        self._relayed: dict[str, int] = {}
         self._closed = False
 
     async def work(self, new: Sequence[NewTask] = ()) -> Trouble | None:
@@ -83,10 +86,12 @@ class Board:
         run = self.run
         driving: dict[asyncio.Task[None], str] = {}
         try:
-            await run.commit(partial(self._take_up, new))
+            await self._commit(partial(self._take_up, new))
+            for event in self._store.events(run.id) if self._place else ():
+                self._relayed |= event.data.get("relayed", {})
             while self._held:
                 for id in [id for id in self._held if id not in driving.values()]:
-                    driving[asyncio.create_task(self._drive(*self._held[id]))] = id
+                    driving[asyncio.create_task(self._drive(id, *self._held[id]))] = id
                 poll = asyncio.create_task(run.link.polled())
                 try:
                     await asyncio.wait([*driving, poll], return_when=asyncio.FIRST_COMPLETED)
@@ -96,15 +101,35 @@ class Board:
                 if self._store.control(run.id) == "stop":  # the children may have noticed before this run has
                     await run.unpaused()
                 if ended or self._next() or self._offered():
-                    await run.commit(partial(self._advance, ended), sync=False)
+                    await self._commit(partial(self._advance, ended), sync=False)
         finally:
             for child in driving:
                 child.cancel()
             await uninterrupted(asyncio.gather(*driving, return_exceptions=True))
-            if self._held:
-                await run.commit(self._let_go)
+            if self._held and not (self._place and run.leaving):  # else they go on, for its next driver to follow
+                await uninterrupted(self._give_up())
 
-    async def _drive(self, task: Task, lease: Lease) -> None:
+    async def _give_up(self) -> None:
+        if self._place:
+            await self.run.commit(lambda: None)  # a driver that has lost its lease recalls nothing
+            await placing.recall(self.run.link, *self._held)
+        await self._commit(self._let_go)
+
+    async def _commit(self, change: Callable[[], None], sync: bool = True) -> None:
+        """A transaction is run again if the connection was lost."""
+        held, closed = dict(self._held), self._closed
+
+        def afresh() -> None:
+            self._held, self._closed = dict(held), closed
+            change()
+
+        await self.run.commit(afresh, sync=sync)
+
+    async def _drive(self, id: str, task: Task, lease: Lease | None) -> None:
+        if not lease:
+            assert self._place
+            await self._place(id)
+            return await placing.follow(self.run, id, self._relayed)
         try:
             await driver.drive(self.run.link, lease, self.run.masker, partial(self.flow, task), self.run)
         except Exception:
@@ -161,7 +186,10 @@ class Board:
         return child.id
 
     def _begin(self, task: Task, id: str) -> None:
-        if not (lease := driver.begin(self._store, id)):
+        lease = None
+        if self._place:
+            placing.offer(self._store, id)
+        elif not (lease := driver.begin(self._store, id)):
             raise LeaseLost(f"Another process is at work on run {id}; try again when it has ended.")
         self._held[id] = task, lease
         if self.source and task.status == "running":
@@ -177,7 +205,7 @@ class Board:
             return
         elif child.status in ("done", "stopped"):
             status = "completed" if child.status == "done" else "cancelled"
-        elif child.status == "queued":
+        elif child.status not in ENDED:
             status = "proposed"
         elif task.data.get("may_fail") and child.facts.get("reason") != "budget":
             status = "waived"
@@ -193,11 +221,12 @@ class Board:
 
     def _let_go(self) -> None:
         """Of children that were claimed, but cancelled before they could begin."""
-        for task, lease in self._held.values():
-            with suppress(LeaseLost):
-                self._store.release(lease)
+        for id, (task, lease) in self._held.items():
+            if lease:
+                with suppress(LeaseLost):
+                    self._store.release(lease)
             if self.source:
-                self.source.settle(task, self._store.get(lease.run_id))
+                self.source.settle(task, self._store.get(id))
         self._held.clear()
 
     def _trouble(self) -> Trouble | None:

@@ -14,6 +14,8 @@ from stretto.core.text import duration
 from stretto.runtime.identity import living, me
 from stretto.runtime.link import Link
 from stretto.runtime.run import Run
+from stretto.runtime.sharing import sharing
+from stretto.runtime.steering import STOPPED
 from stretto.runtime.tasks import alongside
 from stretto.store.redaction import Masker
 from stretto.store.store import Entry, Lease, NewRun, Store
@@ -21,7 +23,6 @@ from stretto.store.store import Entry, Lease, NewRun, Store
 Flow = Callable[[Run], Awaitable[None]]
 CRASH_FILE = "crash.txt"
 _NO_ENDING: Json = dict.fromkeys(("reason", "message", "next_step", "awaiting_approval", "waiting"))
-_STOPPED: Json = {"reason": "stopped", "message": "A person stopped this run."}
 
 
 class _Stopped(Exception):
@@ -55,14 +56,15 @@ async def drive(link: Link, lease: Lease, masker: Masker, flow: Flow, above: Run
     run = Run(link, lease, masker, above)
     try:
         with above.clock.following(run.clock) if above else nullcontext():
-            await _within_limits(run, flow)
+            async with sharing(run):
+                await _within_limits(run, flow)
     except Halt as halt:
         facts = {"reason": halt.reason, "message": halt.message, "next_step": halt.next_step}
         await _end(run, "halted", facts | {"awaiting_approval": halt.approval}, halt.step)
     except _Stopped:
-        await _end(run, "stopped", _STOPPED)
+        await _end(run, "stopped", STOPPED)
     except asyncio.CancelledError:
-        await _end(run, "interrupted", {})
+        await (_leave(run) if run.leaving else _end(run, "interrupted", {}))
         raise
     except Exception as error:
         next_step = f"`stretto resume {run.id}` goes on from the last finished step."
@@ -121,9 +123,18 @@ async def _within_limits(run: Run, flow: Flow) -> None:
         ) from None
 
 
+async def _leave(run: Run) -> None:
+    def release() -> None:
+        run.append("note", None, {"text": "Its worker is leaving, so it goes to another."})
+        run.store.set_status(run.lease, "queued")
+        run.store.release(run.lease)
+
+    await run.commit(release)
+
+
 async def _end(run: Run, status: Status, facts: Json, halt_step: str | None = None) -> None:
     if status in ("interrupted", "halted") and run.store.control(run.id) == "stop":
-        status, facts = "stopped", _STOPPED  # as for a child that its stopping parent cancelled
+        status, facts = "stopped", STOPPED  # as for a child that its stopping parent cancelled
     data: Json = {"status": status, "facts": facts | {"phase": None}}
     data["text"] = f"{status.capitalize()}{': ' + facts['message'] if 'message' in facts else '.'}"
     if halt_step:

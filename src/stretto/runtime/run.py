@@ -63,11 +63,13 @@ class Run:
         self.replayed = asyncio.Event()  # set when the flow has caught up with the journal
         self.freezers: list[Callable[[bool], Awaitable[None]]] = []  # told when a pause begins and ends
         self.ports: dict[str, int] = {}  # of its worktrees
+        self.place: Callable[[str], Awaitable[None]] | None = None  # on a worker: sends a child to another
+        self.leaving = False  # whether it is being cancelled in order to go on elsewhere
         self._occurrences: Counter[str] = Counter()
         self._pending: list[Entry] = []
         self._has_pending = asyncio.Event()
         self._log_folder = self.store.home.logs(self.id)
-        self._logs = max((int(path.name.partition("-")[0]) for path in self._log_folder.glob("[0-9]*-*")), default=0)
+        self._logs = 0
         self._finished: dict[str, Json] = {}
         self.unfinished: dict[str, list[Event]] = {}
         for event in self.store.events(self.id):
@@ -191,6 +193,7 @@ class Run:
         """A new file among the run's logs, numbered so that they list in order."""
         if not self._logs:
             self._log_folder.mkdir(parents=True, exist_ok=True)
+            self._logs = max((int(path.name.split("-")[0]) for path in self._log_folder.glob("[0-9]*-*")), default=0)
         self._logs += 1
         return Log(self._log_folder / f"{self._logs:04}-{name}", self.masker, lazy)
 
@@ -204,9 +207,15 @@ class Run:
     def journal(self, kind: str, step: str | None, data: Json) -> None:
         self._pending.append(Entry(time.time(), kind, step, data))
         self._has_pending.set()
-        if self.above and data.get("text") and kind != "activity":
-            name = self.id.removeprefix(f"{self.above.id}.")
-            self.above.journal(kind, None, {"text": f"[{name}] {data['text']}"})
+        if self.above:
+            self.above.relay(self.id, kind, data)
+
+    def relay(self, child_id: str, kind: str, data: Json, seq: int | None = None) -> None:
+        """Journal a child's line, and the facts that it has for this run. `seq` is its place in the child's journal."""
+        if data.get("text") and kind not in ("activity", "ended"):
+            line: Json = {"text": f"[{child_id.removeprefix(f'{self.id}.')}] {data['text']}"}
+            line |= {"facts": data["above"]} if "above" in data else {}
+            self.journal(kind, None, line | ({"relayed": {child_id: seq}} if seq else {}))
 
     def append(self, kind: str, step: str | None, data: Json) -> None:
         """Journal an event from within `commit`."""

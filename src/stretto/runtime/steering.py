@@ -15,6 +15,7 @@ from stretto.store.store import Entry, RunRow, Store
 
 MAX_MESSAGE = 100_000
 PATIENCE = 60.0  # for a driver to act on a pause or a stop
+STOPPED: Json = {"reason": "stopped", "message": "A person stopped this run."}
 
 
 def interject(store: Store, run_id: str, text: str, now: bool = False, patient: bool = False) -> int:

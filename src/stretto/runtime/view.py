@@ -1,6 +1,7 @@
 """The run object: what every surface shows of a run. Reading it changes nothing."""
 
 import time
+from collections.abc import Iterator
 
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE, UNKNOWN_USAGE, Status, total_usage
@@ -8,6 +9,7 @@ from stretto.core.text import one_line
 from stretto.runtime.identity import living
 from stretto.store.home import MANIFEST
 from stretto.store.inbox import Message
+from stretto.store.placements import TICKET
 from stretto.store.store import RunRow, Store
 
 IDLE = "It has answered, and waits for a message."
@@ -26,6 +28,11 @@ def driven(store: Store, run: RunRow) -> bool:
     return living(store, run.owner)
 
 
+def placed(run: RunRow) -> bool:
+    """Whether a worker drives it, or is to."""
+    return run.status in LIVE and (run.supervisor or "").startswith(TICKET)
+
+
 def open_questions(store: Store, run_id: str) -> list[Message]:
     return [question for question in store.inbox.beneath(run_id, "question") if question.state == "queued"]
 
@@ -34,7 +41,7 @@ def status_of(store: Store, run: RunRow) -> Status:
     if run.status not in LIVE:
         return run.status
     if not driven(store, run):
-        return "queued" if living(store, run.supervisor) else "interrupted"
+        return "queued" if placed(run) or living(store, run.supervisor) else "interrupted"
     waiting = run.status == "running" and (run.facts.get("waiting") or open_questions(store, run.id))
     return "waiting" if waiting else run.status
 
@@ -51,6 +58,8 @@ def describe(store: Store, run_id: str) -> Json:
         facts |= child.facts.get("of_parent", {})  # what a child did to its parent's work, such as landing it
     for internal in ("of_parent", "closed", "waiting", "claimed", "heard", "started_by", "last_cell_ok", "settled"):
         facts.pop(internal, None)
+    if facts.get("cluster") and facts.get("report"):  # where it is once fetched, not where its worker had it
+        facts["report"] = str(store.home.files(run.id) / facts["report"].rpartition(f"/files/{run.id}/")[2])
     if "branches" in facts:
         facts["branches"] = _tasks(store, run.id, children, _OF_BRANCH)
     elif stages := _tasks(store, run.id, children, _OF_STAGE):
@@ -90,6 +99,12 @@ def story(store: Store, run_id: str, stamped: bool = False) -> str:
     )
 
 
+def tree(store: Store, run_id: str) -> Iterator[str]:
+    yield run_id
+    for child in store.children(run_id):
+        yield from tree(store, child.id)
+
+
 def branches_of(store: Store, run_id: str) -> list[Json]:
     return _tasks(store, run_id, store.children(run_id), _OF_BRANCH)
 
@@ -122,6 +137,8 @@ def advice(run: RunRow, status: Status, questions: list[Message]) -> Json:
     if status == "interrupted":
         message = "The process that drove this run ended before the run did."
         return {"message": message, "next_step": f"{resume} goes on from the last finished step."}
+    if status == "queued" and placed(run):
+        return {"message": "It waits for a worker."}
     if status == "paused":
         return {"next_step": f"{resume} lets it go on." if run.control else "A run above it is paused."}
     if status == "waiting" and questions:

@@ -14,6 +14,7 @@ from stretto.store.database import EVERY, Database, Page
 from stretto.store.home import Home
 from stretto.store.inbox import Inbox
 from stretto.store.ledgers import Ledgers
+from stretto.store.placements import Placements
 from stretto.store.records import Records
 from stretto.store.shelves import Shelves
 from stretto.store.spend import Spend
@@ -81,6 +82,7 @@ class Store:
         self.inbox, self.spend, self.tasks = Inbox(self.database), Spend(self.database), Tasks(self.database)
         self.tallies, self.records = Tallies(self.database), Records(self.database)
         self.ledgers, self.views, self.shelves = Ledgers(self.database), Views(self.database), Shelves(self.database)
+        self.placements = Placements(self.database)
 
     # Runs
 

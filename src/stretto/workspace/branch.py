@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stretto.core.errors import StrettoError
 from stretto.runtime.tasks import both
+from stretto.workspace.branches import branches_for
 from stretto.workspace.git import Git, GitError
 from stretto.workspace.processes import Launcher
 from stretto.workspace.project import Project
@@ -29,6 +30,7 @@ class BranchWorktree(Worktree):
     def __init__(self, launcher: Launcher, project: Project) -> None:
         super().__init__(launcher, project, "work")
         self.branch = branch_of(self.run.id)
+        self.branches = branches_for(self.run, project)
         self._ref = f"refs/heads/{self.branch}"
         self._excludes = self.scratch / "excludes"
         self._in_use = self.scratch / "in-use"
@@ -49,6 +51,8 @@ class BranchWorktree(Worktree):
             self.mend()
             return
         await require_free(self.repository, self.branch, self.scratch)
+        if not await self.branches.adopt(self.branch):
+            await self.remove()
         in_use = self._in_use.exists() and self.root.exists()  # when its last driver died
         if not await self.repository.git.resolve(self._ref):
             await self.repository.git("branch", "--no-track", self.branch, commit)

@@ -16,6 +16,7 @@ SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "MYPYPATH")
 PYTHON_HOOK = Path(__file__).with_name("hook")
 # The first two would have an installer fill the user's environment with links to the worktree.
 _NOT_INHERITED = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "OLDPWD", "PYTEST_CURRENT_TEST", *LOCATION_VARIABLES)
+_OWN = ("STRETTO_", "TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY", "FSSPEC_")  # which may hold the cluster's secrets
 
 
 def user_environment() -> dict[str, str]:
@@ -23,7 +24,7 @@ def user_environment() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in _NOT_INHERITED and not PROVIDER_KEY.fullmatch(name) and not name.startswith("STRETTO_")
+        if name not in _NOT_INHERITED and not PROVIDER_KEY.fullmatch(name) and not name.startswith(_OWN)
     }
 
 

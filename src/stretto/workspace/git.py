@@ -33,6 +33,8 @@ SETTINGS = (
 # Set when Stretto is started from a git hook or alias, and they would aim every command at the user's checkout.
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _threads = ThreadPoolExecutor(max(2, os.cpu_count() or 0), "git")  # more gits than cores only slow the first
+_remote_threads = ThreadPoolExecutor(16, "remote")
+_STALLED = ("http.lowSpeedLimit=1", "http.lowSpeedTime=60")
 
 
 class GitError(StrettoError):
@@ -59,9 +61,11 @@ class Git:
     folder: Path
     settings: tuple[str, ...] = ()
     index: Path | None = None
+    remote: bool = False  # whether it may wait for the network, and must not keep local work waiting
 
     def argv(self, *args: str) -> list[str]:
-        return ["git", *(part for setting in SETTINGS + self.settings for part in ("-c", setting)), *args]
+        settings = SETTINGS + _STALLED * self.remote + self.settings
+        return ["git", *(part for setting in settings for part in ("-c", setting)), *args]
 
     async def __call__(self, *args: str, input: str = "") -> str:
         return os.fsdecode(await self.raw(*args, input=os.fsencode(input))).removesuffix("\n")
@@ -115,7 +119,8 @@ class Git:
         def run() -> subprocess.CompletedProcess[bytes]:
             return subprocess.run(self.argv(*args), input=input, capture_output=True, **self._options())
 
-        done = await uninterrupted(asyncio.get_running_loop().run_in_executor(_threads, run))
+        threads = _remote_threads if self.remote else _threads
+        done = await uninterrupted(asyncio.get_running_loop().run_in_executor(threads, run))
         if done.returncode:
             output = (done.stderr or done.stdout).decode(errors="replace")
             if os.strerror(errno.ENOSPC) in output or "Out of diskspace" in output:

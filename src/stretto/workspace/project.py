@@ -33,6 +33,7 @@ class Project:
     copy: tuple[str, ...] = ()  # ignored files that each worktree gets from the user's checkout
     commands: tuple[str, ...] | None = None  # None: whatever the lock files call for
     sandbox: Sandbox = Sandbox()  # noqa: RUF009
+    remote: str | None = None  # the URL through which its code travels, for a run on the cluster
 
     def bootstrap(self, checkout: Path) -> list[str]:
         if self.commands is not None:
