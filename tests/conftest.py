@@ -1,5 +1,7 @@
 import os
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 from acting import Actor
@@ -8,14 +10,41 @@ from model_server import ModelServer
 from rig import Rig, tool
 
 import stretto
+from stretto.cluster.postgres import LocalPostgres, programs
+from stretto.store.home import Home
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
+EVERYWHERE = os.environ.get("STRETTO_TEST_STORE", "sqlite")  # `postgres` puts every test's store there
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A server that the tests share, so none may stop it."""
+    if not programs():
+        pytest.skip("PostgreSQL is not installed")
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own is closed to the user that the server may run as
+        server = LocalPostgres(Path(folder), fsync="off", max_connections=300, scram_iterations=1).start()
+        yield server
+        server.stop(crash=True)
 
 
 @pytest.fixture
-def rig(tmp_path):
-    rig = Rig(tmp_path)
+def url(request):
+    """Of the test's store: None for SQLite. `on_both` and `on_postgres` choose."""
+    if getattr(request, "param", EVERYWHERE) == "postgres":
+        return request.getfixturevalue("postgres").new_database()
+    return None
+
+
+@pytest.fixture
+def home(tmp_path, url):
+    return Home(tmp_path, url=url)
+
+
+@pytest.fixture
+def rig(tmp_path, url):
+    rig = Rig(tmp_path, url=url)
     yield rig
     rig.close()
 
@@ -23,8 +52,8 @@ def rig(tmp_path):
 @pytest.fixture
 def ledger(rig, monkeypatch):
     """The rig's project, through the Python interface."""
-    for name in ("HOME", "STRETTO_HOME"):
-        monkeypatch.setenv(name, rig.env[name])
+    for name in ("HOME", "STRETTO_HOME", "STRETTO_STORE"):
+        monkeypatch.setenv(name, rig.env.get(name, ""))
     with stretto.Ledger(project=rig.repo) as ledger:
         yield ledger
 

@@ -60,6 +60,8 @@ class Result:
 
 
 DONE = (0, "done")
+on_both = pytest.mark.parametrize("url", ["sqlite", "postgres"], indirect=True)
+on_postgres = pytest.mark.parametrize("url", ["postgres"], indirect=True)
 
 
 def until(condition, seconds=60):
@@ -95,7 +97,7 @@ def tool(name):
 
 
 class Rig:
-    def __init__(self, root, folder="repo"):
+    def __init__(self, root, folder="repo", url=None):
         self.root, self.repo, self.home, self.notes = root, root / folder, root / "home", root / "notes"
         self.state, self.bin, self.pipeline = self.home / "state", root / "bin", root / "pipeline.yaml"
         for path in (self.repo, self.home, self.notes, self.bin):
@@ -115,6 +117,8 @@ class Rig:
             "HOME": str(self.home),
             "STRETTO_HOME": str(self.state),
         }
+        self.url = url
+        self.env |= {"STRETTO_STORE": url} if url else {}
         self.agents = {}
         self.started = []
         self.detached = False

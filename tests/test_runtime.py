@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from rig import on_both
 
 from stretto.core.errors import LeaseLost, StrettoError
 from stretto.core.outcomes import Usage
@@ -12,16 +13,17 @@ from stretto.runtime import driver, steering
 from stretto.runtime.board import Board
 from stretto.runtime.link import Link
 from stretto.runtime.view import describe
-from stretto.store.home import Home
 from stretto.store.migrations import MIGRATIONS
 from stretto.store.redaction import Masker
 from stretto.store.store import Entry, NewRun, Store
 from stretto.store.tasks import NewTask
 
+pytestmark = on_both
+
 
 @pytest.fixture
-def store(tmp_path):
-    store = Store(Home(tmp_path))
+def store(home):
+    store = Store(home)
     store.create(NewRun("top", "test", "A goal", {}, {}, {}))
     yield store
     store.database.close()
@@ -136,29 +138,34 @@ def test_a_migration_applies_whole_or_not_at_all(store, monkeypatch):
     monkeypatch.setitem(MIGRATIONS, "later", ("CREATE TABLE later (id TEXT)", "NOT SQL"))
     with pytest.raises(StrettoError):
         Store(store.home)
-    assert store.database.query("SELECT name FROM sqlite_master WHERE name = 'later'") == []
+    with pytest.raises(StrettoError, match="later"):
+        store.database.query("SELECT * FROM later")
     monkeypatch.setitem(MIGRATIONS, "later", ("CREATE TABLE later (id TEXT)",))
     upgraded = Store(store.home)
     assert upgraded.database.query("SELECT * FROM later") == [] and upgraded.get("top").goal == "A goal"
 
 
 WRITER = """
-import pathlib, sys
+import sys
 from stretto.store.home import Home
 from stretto.store.store import NewRun, Store
 sys.stdin.readline()
-store = Store(Home(pathlib.Path(sys.argv[1])))
+store = Store(Home.from_environment())
 store.create(NewRun("shared", "test", "", {}, {}, {}))
 for n in range(100):
-    store.inbox.post("shared", "note", f"{sys.argv[2]}-{n}")
-    print(f"{sys.argv[2]}-{n}", flush=True)
+    store.inbox.post("shared", "note", f"{sys.argv[1]}-{n}")
+    print(f"{sys.argv[1]}-{n}", flush=True)
 """
 
 
-def test_many_processes_share_a_new_store_and_lose_no_acknowledged_write(tmp_path):
+def test_many_processes_share_a_new_store_and_lose_no_acknowledged_write(home):
     writers = [
         subprocess.Popen(
-            [sys.executable, "-c", WRITER, tmp_path, str(n)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            [sys.executable, "-c", WRITER, str(n)],
+            env=home.environment(),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         )
         for n in range(8)
     ]
@@ -170,6 +177,6 @@ def test_many_processes_share_a_new_store_and_lose_no_acknowledged_write(tmp_pat
         with writer:
             acknowledged += [line.strip() for line in writer.stdout if line.endswith("\n")]
     assert [writer.returncode for writer in writers[1:]] == [0] * 7
-    store = Store(Home(tmp_path))
+    store = Store(home)
     assert set(acknowledged) <= {message.text for message in store.inbox.of("shared", "note")}
-    assert store.database.query("PRAGMA integrity_check") == [("ok",)]
+    assert home.url or store.database.query("PRAGMA integrity_check") == [("ok",)]

@@ -142,6 +142,8 @@ def _store(home: Home) -> tuple[Store | None, list[Item]]:
         store.database.check()
     except (StrettoError, OSError) as error:
         return None, [Item("store", "problem", explain(error))]
+    if home.url:
+        return store, [Item("store", "ok", home.shown)]
     disks = [disk for disk in psutil.disk_partitions(all=True) if home.database.is_relative_to(disk.mountpoint)]
     kind = max(reversed(disks), key=lambda disk: len(disk.mountpoint)).fstype if disks else "an unknown file system"
     detail = f"{home.database}, on {kind}, {shutil.disk_usage(home.root).free / 2**30:.1f} GB free"

@@ -1,5 +1,6 @@
 """The ledger's operations, each with its verb on the command line, its HTTP route and its MCP tool."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -136,8 +137,10 @@ OPERATIONS = [each for each in vars(Ledger).values() if isinstance(each, Operati
 
 def open_book(db: Path | None = None, project: Path | None = None) -> Book:
     usual = Home.from_environment()
+    if db and re.match("(?i)postgres(ql)?:", str(db)):
+        raise StrettoError("--db names a SQLite file; for PostgreSQL, put the URL in STRETTO_STORE.")
     home = Home(usual.root, db.expanduser().resolve()) if db else usual
-    if home.database.is_dir():
+    if not home.url and home.database.is_dir():
         raise StrettoError(f"{home.database} is a folder; name the store's file.")
     if home.database.parent != home.root and is_macs(home.database):
         raise StrettoError(
@@ -147,7 +150,7 @@ def open_book(db: Path | None = None, project: Path | None = None) -> Book:
     site, store = Site.around((project or Path.cwd()).expanduser().resolve()), Store(home)
     if project and not project.expanduser().exists():  # it has moved, and its ledger is still wanted
         site = Site(project.expanduser().resolve())
-    scope = scope_of(store, site.project, own_file=home.database != usual.database)
+    scope = scope_of(store, site, own_file=home.location != usual.location)
     return Book(store, scope, site, partial(read_policy, home, site), _run_checks)
 
 

@@ -199,8 +199,8 @@ def prepared(
     if not stranded and state != "ready" and not (state == "waiting" and wait):
         why = message or ("All of its tasks are done." if plans.plan(book, plan_id).task_ids else "It has no tasks.")
         raise StateConflict(f"Plan {plan_id!r} has no task that Stretto can take. {why} See `stretto ledger board`.")
-    if store.home.database != Home.from_environment().database:
-        context.notes.append(f"Other commands find this run with STRETTO_STORE={store.home.database}.")
+    if store.home.location != Home.from_environment().location:
+        context.notes.append(f"Other commands find this run with STRETTO_STORE={store.home.shown}.")
     context.config.dag, context.config.parallel_dev.features = [], []
     ref = PlanRef(book.scope, str(book.site.project), plan_id, agent_id, book.policy, capability, wait)
 

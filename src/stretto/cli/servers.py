@@ -76,7 +76,7 @@ def _open(db: Path | None, project: Path | None) -> "Book":
 
     book = open_book(db, project)
     book.remote, _ = True, book.policy  # a fault in the configuration shows now
-    os.environ["STRETTO_STORE"] = str(book.store.home.database)
+    os.environ["STRETTO_STORE"] = book.store.home.location
     os.chdir(project.expanduser() if project else ".")
     return book
 

@@ -155,6 +155,8 @@ def session(work: Callable[[Session], Awaitable[int]], as_json: bool, home: Home
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 asyncio.get_running_loop().add_signal_handler(number, interrupt, number)
+                if store.home.url:  # the loop may itself be waiting for the database, and still hears of the signal
+                    signal.signal(number, lambda *_: store.database.give_up())
         async with Link.open(store) as link:
             terminal = Session(link, as_json)
             try:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from stretto.core.caller import CALLER
@@ -84,6 +83,10 @@ class Book:
     def masker(self) -> Masker:
         return Masker(users_secrets())
 
+    def now(self) -> float:
+        """By the store's clock, since the clocks of those who share it may differ."""
+        return self.store.database.now()
+
     # Tasks
 
     def find(self, task_id: str) -> Entry | None:
@@ -105,7 +108,7 @@ class Book:
         """A task that has `lapsed` shows as failed, but may be claimed again."""
         task, was = entry.task, entry.row.status
         task.updated_at = stamp()
-        entry.notes["task"], entry.notes["changed"] = self.storable(task), time.time()
+        entry.notes["task"], entry.notes["changed"] = self.storable(task), self.now()
         target = task.fallback_agent_id if lapsed else task.target_agent_id
         row = entry.row._replace(status="lapsed" if lapsed else stored(task.status), target=target or "")
         entry.row = self.store.tasks.replace(was, row)
@@ -129,7 +132,7 @@ class Book:
 
     def _journal(self, kind: str, trace: str | None, data: Json) -> None:
         by = {"by": caller} if (caller := CALLER.get()) else {}
-        self.store.ledgers.journal(self.scope, time.time(), kind, trace, data | by)
+        self.store.ledgers.journal(self.scope, self.now(), kind, trace, data | by)
 
     # Records
 
@@ -158,11 +161,18 @@ class Book:
         return self.masker.text(value) if isinstance(value, str) else value
 
 
-def scope_of(store: Store, project: Path, own_file: bool) -> str:
-    """A store has a ledger for each project, unless it was first used as one ledger's `own_file`."""
+def scope_of(store: Store, site: Site, own_file: bool) -> str:
+    """A store has a ledger for each project, unless it was first used as one ledger's `own_file`.
+
+    In a shared store a project is known by its origin, so that its clones have one ledger. One that was begun under
+    the project's path, before it had an origin or before the store was shared, becomes that origin's.
+    """
+    project, records = site.project, store.records
+    path, origin = ascii(str(project)), store.home.url and site.origin()
+    key = ascii(origin) if origin else path
 
     def find() -> str | None:
-        found = (store.records.get("", "ledger", key) for key in (WHOLE_FILE, ascii(str(project))))
+        found = (records.get("", "ledger", each) for each in (WHOLE_FILE, key))
         return next((each["scope"] for each in found if each), None)
 
     if scope := find():
@@ -170,11 +180,17 @@ def scope_of(store: Store, project: Path, own_file: bool) -> str:
     if not project.is_dir():
         raise NotFound(f"The project folder {project} does not exist and has no ledger; check its path.")
     with store.transaction():
-        if not (scope := find()):
-            others = len(list(store.records.all("", "ledger")))
+        if scope := find():
+            return scope
+        others = len(list(records.all("", "ledger")))
+        if (begun := records.get("", "ledger", path)) and "origin" not in begun:
+            records.put("", "ledger", path, begun | {"origin": origin})
+            scope = str(begun["scope"])
+        else:
             store.ledgers.create(scope := f"ledger:{others + 1}", time.time())
-            key = WHOLE_FILE if own_file and not others else ascii(str(project))
-            store.records.put("", "ledger", key, {"scope": scope, "project": str(project)})
+        records.put(
+            "", "ledger", WHOLE_FILE if own_file and not others else key, {"scope": scope, "project": str(project)}
+        )
     return scope
 
 

@@ -42,7 +42,7 @@ def writing(book: Book, agent_id: str | None = None) -> Iterator[None]:
                 continue  # committed, whatever becomes of the operation
             yield
             if agent_id:  # one that has never claimed has no such record
-                book.store.records.update(book.scope, "heard", agent_id, {"at": time.time()})
+                book.store.records.update(book.scope, "heard", agent_id, {"at": book.now()})
             return
 
 
@@ -53,8 +53,8 @@ def expire(book: Book) -> list[Task]:
     with book.store.transaction():
         ended = []
         for claim in _due(book):
-            if (until := _until(book, claim)) > time.time():
-                book.store.ledgers.update_claim(claim._replace(expires_at=until), time.time())
+            if (until := _until(book, claim)) > book.now():
+                book.store.ledgers.update_claim(claim._replace(expires_at=until), book.now())
             else:
                 ended.append(lapse(book, book.entry(claim.facts["task"]), claim))
         return ended
@@ -75,12 +75,12 @@ def lapse(book: Book, entry: Entry, claim: Claim) -> Task:
 
 def take(book: Book, entry: Entry, agent_id: str, work: str | None = None, **facts: object) -> None:
     """With `work`, the id of a run that this process drives, the lease lasts as long as the process does."""
-    now, task, last = time.time(), entry.task, book.claim_on(entry)
+    now, task, last = book.now(), entry.task, book.claim_on(entry)
     ttl, checkout = 0 if work else task.ttl_seconds, book.site.checkout and str(book.site.checkout)
     if last and last.owner == agent_id and last.facts["origin"]["base"]:
         origin = last.facts["origin"]  # or giving a task up and claiming it again would hide what was changed
     else:
-        origin = {"base": book.site.head(), "at": now, "position": book.store.tasks.last_position(book.scope)}
+        origin = {"base": book.site.head(), "at": time.time(), "position": book.store.tasks.last_position(book.scope)}
     facts |= {
         "task": task.task_id,
         "ttl": ttl,
@@ -99,7 +99,7 @@ def take(book: Book, entry: Entry, agent_id: str, work: str | None = None, **fac
 def release(book: Book, entry: Entry, status: Status) -> None:
     """As `stopped`, it also stops the run that was doing the work."""
     if (claim := book.claim_on(entry)) and claim.expires_at is not None:
-        book.store.ledgers.update_claim(claim._replace(status=status, expires_at=None), time.time())
+        book.store.ledgers.update_claim(claim._replace(status=status, expires_at=None), book.now())
         if status == "stopped" and claim.facts.get("work"):
             book.store.set_control(claim.facts["work"], "stop")
     if status != "done":  # else it is active for as long as it awaits review
@@ -133,7 +133,7 @@ def refuse_former_holder(book: Book, entry: Entry, agent_id: str, epoch: int | N
 def renew(book: Book, claim: Claim, **facts: object) -> None:
     """This lease alone."""
     if (claim := book.store.ledgers.claim(claim.id)).expires_at is not None:
-        now = time.time()
+        now = book.now()
         renewed = claim._replace(expires_at=now + claim.facts["ttl"], facts=claim.facts | facts)
         book.store.ledgers.update_claim(renewed, now)
 
@@ -170,7 +170,7 @@ def lease_on(book: Book, entry: Entry) -> Lease | None:
 
 
 def _due(book: Book) -> list[Claim]:
-    return [claim for claim in book.store.ledgers.due(book.scope, time.time()) if not _kept(book, claim)]
+    return [claim for claim in book.store.ledgers.due(book.scope, book.now()) if not _kept(book, claim)]
 
 
 def _kept(book: Book, claim: Claim) -> bool:

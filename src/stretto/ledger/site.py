@@ -45,9 +45,21 @@ class Site(NamedTuple):
                     commit = packed[: max(packed.find(f" {ref}\n"), 0)].rpartition("\n")[2]
             if re.fullmatch("[0-9a-f]{40,64}", commit):
                 return commit
-        import subprocess  # the branch is unborn, or the refs are kept in another format
+        return self._git("rev-parse", "--verify", "--quiet", "HEAD")  # it is unborn, or the refs are in another format
 
-        ask = ["git", f"--git-dir={self.git_dir}", "rev-parse", "--verify", "--quiet", "HEAD"]
+    def origin(self) -> str | None:
+        """Where it was cloned from, the same by SSH and by HTTPS, and without any login."""
+        if not (self.git_dir and (url := self._git("config", "--get", "remote.origin.url"))):
+            return None
+        if url.startswith("file://") or not re.match("[^/]+:", url):
+            return str((self.project / url.removeprefix("file://")).resolve()).removesuffix("/.git")
+        place = re.sub(r"^\w[\w+]*://([^/]*@)?([^/]*?)(:\d*)?/", r"\2:", url) if "://" in url else url.split("@", 1)[-1]
+        return re.sub(":/*", "/", place, count=1).lower().rstrip("/").removesuffix(".git")
+
+    def _git(self, *arguments: str) -> str | None:
+        import subprocess
+
+        ask = ["git", f"--git-dir={self.git_dir}", *arguments]
         return subprocess.run(ask, capture_output=True, text=True).stdout.strip() or None
 
 

@@ -1,6 +1,5 @@
 """Adding tasks, and listing them."""
 
-import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from stretto.core.errors import Forbidden, Invalid, StateConflict
@@ -41,7 +40,7 @@ def add(book: Book, task: Task, holder: str | None = None, times: Times | None =
     needs = list(task.depends_on)
     if task.plan_id and plans.bare(book, task.plan_id).awaits_approval:
         needs.append(plans.approval_of(task.plan_id))
-    data, (submitted, changed) = book.storable(task), times or (time.time(),) * 2
+    data, (submitted, changed) = book.storable(task), times or (book.now(),) * 2
     row = NewTask(
         task.task_id,
         {"task": data, "submitted": submitted, "changed": changed},

@@ -1,7 +1,5 @@
 """How a task moves, from its claim up to its completion, and how it ends otherwise."""
 
-import time
-
 from stretto.core.errors import StateConflict
 from stretto.core.shapes import Count, Id, Text
 from stretto.ledger import agents, leases, overlaps
@@ -137,7 +135,7 @@ def expire_stale(book: Book) -> list[Task]:
     with book.store.transaction():
         expired = leases.expire(book)
         for entry in list(book.entries(Filter(["review_ready"]))):
-            if time.time() - entry.notes["changed"] > (ttl := entry.task.ttl_seconds):
+            if book.now() - entry.notes["changed"] > (ttl := entry.task.ttl_seconds):
                 expired.append(end_in_failure(book, entry, SYSTEM, "TTL_EXPIRED", f"Nobody reviewed it in {ttl} s."))
         return expired
 

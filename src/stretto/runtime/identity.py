@@ -43,8 +43,11 @@ def alive(identity: str) -> bool:
 
 
 def me(store: "Store") -> str:
-    """This process, as the holder of something in the store."""
-    return _own(os.getpid())
+    """This process, as the holder of something in the store. A shared store hears from it until it is closed."""
+    if not store.home.url:
+        return _own(os.getpid())
+    store.database.attend(identity := f"{_own(os.getpid())}/{_place()}")
+    return identity
 
 
 @cache
@@ -52,6 +55,27 @@ def _own(pid: int) -> str:
     return identify(pid) or ""
 
 
+@cache
+def _place() -> str:
+    """Where pids mean what they mean here: this host, since it booted, and this container."""
+    if sys.platform == "linux":
+        return f"{os.uname().nodename}.{_boot()}.{Path('/proc/self/ns/pid').stat().st_ino}"
+    import psutil
+
+    return f"{os.uname().nodename}.{psutil.boot_time():.0f}"
+
+
 def living(store: "Store", identity: str | None) -> bool:
-    """Whether a holder of something in the store still holds it."""
-    return bool(identity and alive(identity))
+    """Whether a holder of something in the store still holds it.
+
+    In a shared store, one that has not been heard from does not, be it cut off or frozen.
+    """
+    if not identity:
+        return False
+    process, _, place = identity.partition("/")
+    here = not place or place == _place()
+    if here and not alive(process):
+        return False
+    if not place or (here and process == _own(os.getpid())):
+        return True
+    return here if (present := store.database.present(identity)) is None else present

@@ -8,11 +8,11 @@ from contextlib import asynccontextmanager, suppress
 from typing import Self, TypeVar
 
 from stretto.runtime.tasks import alongside, uninterrupted
-from stretto.store.database import Locked
+from stretto.store.database import Disconnected, Locked
 from stretto.store.store import Store
 
 T = TypeVar("T")
-POLL_SECONDS = 0.015
+MAX_ATTEMPTS = 20  # at one write, each of which first waits for the database to be back
 
 
 class Link:
@@ -30,10 +30,8 @@ class Link:
 
         def poll() -> None:
             """On a thread, where doing nothing costs half of what it does on the event loop."""
-            seen = None
-            while not closed.wait(POLL_SECONDS):
-                if seen != (seen := store.database.data_version()):
-                    loop.call_soon_threadsafe(link._polled)
+            for _ in store.database.changes(closed):
+                loop.call_soon_threadsafe(link._polled)
 
         async def polling() -> None:
             await loop.run_in_executor(poller, poll)
@@ -47,13 +45,16 @@ class Link:
                 closed.set()
 
     async def write(self, change: Callable[[], T], quick: bool = False) -> T:
-        """Run `change` after the writes asked for before it. A `quick` one is a single transaction, not synced."""
+        """Run `change` after the writes asked for before it. A `quick` one is a single transaction, not synced.
+
+        If the connection to the database is lost, `change` is run again from its start.
+        """
         self._queued += 1
         try:
             if quick and self._queued == 1:
                 with suppress(Locked), self.store.database.without_waiting():
                     return change()
-            return await uninterrupted(asyncio.get_running_loop().run_in_executor(self._writer, change))
+            return await uninterrupted(asyncio.get_running_loop().run_in_executor(self._writer, _persist, change))
         finally:
             self._queued -= 1
             self._wake()
@@ -81,3 +82,10 @@ class Link:
     def _wake(self) -> None:
         self._change.set()
         self._change = asyncio.Event()
+
+
+def _persist(change: Callable[[], T]) -> T:
+    for _ in range(MAX_ATTEMPTS - 1):
+        with suppress(Disconnected):
+            return change()
+    return change()

@@ -1,18 +1,28 @@
-"""Where state lives on disk."""
+"""Where state lives: on disk, and perhaps in PostgreSQL."""
 
 import os
+import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from stretto.core.errors import DiskFull, StrettoError
+from stretto.core.errors import DiskFull
+
+if TYPE_CHECKING:
+    from stretto.store.address import Address
 
 MANIFEST = "manifest.json"  # among a halted run's files
 MIN_FREE_BYTES = 16 * 2**20
 
 
 class Home:
-    def __init__(self, root: Path, database: Path | None = None) -> None:
+    def __init__(self, root: Path, database: Path | None = None, url: str | None = None) -> None:
+        """With a `url`, the store is in PostgreSQL, and `database` is not used."""
         self.root = root
         self.database = database or root / "store.db"
+        self.address = _address(url) if url else None
+        self.url = self.address.url if self.address else None
+        self.location = self.url or str(self.database)  # for STRETTO_STORE
+        self.shown = self.address.shown if self.address else str(self.database)  # for a person: it has no password
         self.config = root / "config.yaml"
         self.snapshots = root / "snapshots"
         self.workspace = root / "workspace"  # the assistant's
@@ -20,14 +30,17 @@ class Home:
     @classmethod
     def from_environment(cls) -> "Home":
         store = os.environ.get("STRETTO_STORE", "")
-        if "://" in store:
-            raise StrettoError("STRETTO_STORE holds a URL, but only SQLite is supported; set it to a file's path.")
         root = Path(os.environ.get("STRETTO_HOME") or "~/.stretto").expanduser().resolve()
+        if _names_a_server(store):
+            return cls(root, url=store)
         return cls(root, Path(store).expanduser().resolve() if store else None)
 
     def environment(self) -> dict[str, str]:
         """This process's, for another of Stretto's that is to find the same home."""
-        return os.environ | {"STRETTO_HOME": str(self.root), "STRETTO_STORE": str(self.database)}
+        return os.environ | {"STRETTO_HOME": str(self.root), "STRETTO_STORE": self.location}
+
+    def exists(self) -> bool:
+        return (self.root if self.url else self.database).exists()
 
     def logs(self, run_id: str) -> Path:
         return self.root / "logs" / run_id
@@ -49,6 +62,23 @@ class Home:
     def require_space(self) -> None:
         for folder in (self.root, self.database.parent):
             require_space(folder)
+
+
+def store_secrets() -> list[str]:
+    """The password in STRETTO_STORE, in the forms in which to mask it."""
+    return _address(store).secrets() if _names_a_server(store := os.environ.get("STRETTO_STORE", "")) else []
+
+
+def _names_a_server(store: str) -> bool:
+    """Also in a form that is refused, since as a file's name its password would be shown."""
+    forms = r"://|^\W*postgres(ql)?:|^[^/]*:.*@|(^|[\s;])(host|hostaddr|dbname|user|password|service) *="
+    return bool(store and re.search(forms, store, re.IGNORECASE))
+
+
+def _address(url: str) -> "Address":
+    from stretto.store.address import Address
+
+    return Address.of(url)
 
 
 def require_space(folder: Path) -> None:

@@ -37,7 +37,7 @@ class Ledgers:
     def journal(self, ledger: str, at: float, kind: str, step: str | None, data: Json) -> None:
         """Within a transaction."""
         self._query(
-            "INSERT INTO events "
+            "INSERT INTO events (run_id, seq, at, kind, step, data) "
             "VALUES (?, (SELECT coalesce(max(seq), 0) + 1 FROM events WHERE run_id = ?), ?, ?, ?, ?)",
             *(ledger, ledger, at, kind, step, json.dumps(data)),
         )

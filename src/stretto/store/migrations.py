@@ -181,4 +181,5 @@ MIGRATIONS: dict[str, tuple[str, ...]] = {
         "CREATE INDEX runs_by_kind ON runs (kind, created_at) WHERE parent_id IS NULL",
     ),
     "questions": ("CREATE INDEX open_questions ON messages (id) WHERE kind = 'question' AND state = 'queued'",),
+    "supervisors": ("CREATE INDEX runs_by_supervisor ON runs (supervisor) WHERE supervisor IS NOT NULL",),
 }

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from stretto.store.home import store_secrets
+
 MASK = b"[masked]"
 MIN_SECRET = 5  # shorter values are ordinary words, and masking them would garble the record
 MAX_SECRET = 16 * 1024
@@ -52,7 +54,8 @@ def secret_values(environment: Mapping[str, str]) -> list[str]:
 
 def users_secrets() -> list[str]:
     """What looks like a secret among the user's own variables, which checks see and a user may paste."""
-    return [value for value in secret_values(os.environ) if len(value) >= 12 and not value.startswith("/")]
+    found = [value for value in secret_values(os.environ) if len(value) >= 12 and not value.startswith("/")]
+    return found + store_secrets()
 
 
 class Masker:

@@ -1,7 +1,6 @@
 """What some records have besides their data: earlier versions, a tally of uses, and text to be found by."""
 
 import json
-import re
 import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,10 +9,6 @@ from stretto.core.events import Json
 from stretto.store.database import Database
 
 _RECORD = "scope = ? AND kind = ? AND id = ?"
-# Ranking reads all that has a word, so the scopes that grow large have an index each and slow no other.
-UNSPACED = "[\u3040-\u30ff\u3400-\u9fff]"  # Chinese and Japanese
-_WORDS = {"skills": "skill_words", "memory.transcripts": "message_words", "memory.files": "passage_words"}
-_OTHER_WORDS = "record_words"
 
 
 class Key(NamedTuple):
@@ -77,51 +72,38 @@ class Shelves:
 
     def index(self, scope: str, id: str, text: tuple[str, str, str] | None) -> None:
         """`text` is a label, a title and a body. Text that has not changed keeps its vectors."""
-        words = _WORDS.get(scope, _OTHER_WORDS)
         for serial, *known in self._query(
             "SELECT serial, label, title, body FROM record_texts WHERE scope = ? AND id = ?", scope, id
         ):
             if tuple(known) == text:
                 return
-            sql = f"INSERT INTO {words} ({words}, rowid, title, body) VALUES ('delete', ?, ?, ?)"
-            self._query(sql, serial, *map(_spaced, known[1:]))
+            self._database.words.remove(scope, serial, *known[1:])
             self._query("DELETE FROM record_vectors WHERE serial = ?", serial)
             self._query("DELETE FROM record_texts WHERE serial = ?", serial)
         if text:
             sql = "INSERT INTO record_texts (scope, id, label, title, body) VALUES (?, ?, ?, ?, ?) RETURNING serial"
             [(serial,)] = self._query(sql, scope, id, *text)
-            self._query(f"INSERT INTO {words} (rowid, title, body) VALUES (?, ?, ?)", serial, *map(_spaced, text[1:]))
+            self._database.words.add(scope, serial, *text[1:])
 
     def scrub(self) -> bool:
-        """Leave no trace of what was deleted in an index or the store's log. False if a reader kept that busy."""
-        with self._database.transaction():
-            for words in (*_WORDS.values(), _OTHER_WORDS):
-                self._query(f"INSERT INTO {words} ({words}) VALUES ('optimize')")
-        return self._database.empty_log()
+        """Leave no trace of what was deleted in an index or the store's log. False if some may be left."""
+        return self._database.scrub()
 
     def texts(self, serials: Sequence[int]) -> dict[int, Text]:
         sql = f"SELECT {', '.join(Text._fields)} FROM record_texts WHERE serial IN ({', '.join('?' * len(serials))})"
-        return {row[0]: Text._make(row) for row in self._query(sql, *serials)}
+        return {row[0]: Text._make(row) for row in self._query(sql, *serials)} if serials else {}
 
     def has_label(self, scope: str, label: str) -> bool:
         return bool(self._query("SELECT 1 FROM record_texts WHERE scope = ? AND label = ? LIMIT 1", scope, label))
 
     def matching(self, scope: str, labels: Sequence[str], words: Sequence[str], most: int) -> list[int]:
-        """The serials of the texts with any of the words, best first. A word in a title counts three times."""
-        index = _WORDS.get(scope, _OTHER_WORDS)
-        rows = self._query(
-            f"SELECT serial FROM {index} CROSS JOIN record_texts ON serial = {index}.rowid "
-            f"WHERE {index} MATCH ? AND scope = ? AND label IN ({', '.join('?' * len(labels))}) "
-            f"ORDER BY bm25({index}, 3.0, 1.0) LIMIT ?",
-            *(" OR ".join('"' + _spaced(word).replace('"', '""') + '"' for word in words), scope, *labels, most),
-        )
-        return [serial for (serial,) in rows]
+        return self._database.words.matching(scope, labels, words, most) if labels else []
 
     def unembedded(self, scope: str, model: str, most: int) -> list[Text]:
         """Texts are embedded in the order of their serials, so these are the ones past the last that was."""
         rows = self._query(
-            f"SELECT {', '.join(Text._fields)} FROM record_texts WHERE +scope = ? AND serial > "
-            "(SELECT coalesce(max(serial), 0) FROM record_vectors WHERE scope = ? AND model = ?) "
+            f"SELECT {', '.join(Text._fields)} FROM record_texts WHERE {self._database.unindexed}scope = ? "
+            "AND serial > (SELECT coalesce(max(serial), 0) FROM record_vectors WHERE scope = ? AND model = ?) "
             "ORDER BY serial LIMIT ?",
             *(scope, scope, model, most),
         )
@@ -138,8 +120,3 @@ class Shelves:
             "WHERE record_vectors.scope = ? AND model = ? AND serial > ? ORDER BY serial",
             *(scope, model, after),
         )
-
-
-def _spaced(text: str) -> str:
-    """Each character of a script without spaces is a word to the index, so that a phrase of them can be found."""
-    return text if text.isascii() else re.sub(f"({UNSPACED})", r" \1 ", text)

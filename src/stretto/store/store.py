@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from stretto.core.errors import LeaseLost, NotFound
+from stretto.core.errors import LeaseLost, NotFound, require_extra
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import Control, Status
 from stretto.core.text import nearest
@@ -72,11 +72,22 @@ class Entry(NamedTuple):
 _RUNS = f"SELECT {', '.join(RunRow._fields)} FROM runs JOIN specs ON run_id = id"
 
 
+def open_database(home: Home) -> Database:
+    if not home.address:
+        from stretto.store.sqlite import Sqlite
+
+        return Sqlite(home.database)
+    require_extra("cluster", "A PostgreSQL store", "psycopg")
+    from stretto.store.postgres import Postgres
+
+    return Postgres(home.address)
+
+
 class Store:
     def __init__(self, home: Home) -> None:
         home.prepare()
         self.home = home
-        self.database = Database(home.database)
+        self.database = open_database(home)
         self.transaction = self.database.transaction
         self._query = self.database.query
         self.inbox, self.spend, self.tasks = Inbox(self.database), Spend(self.database), Tasks(self.database)
@@ -213,9 +224,11 @@ class Store:
 
     def reserve_port(self, lease: Lease, port: int) -> bool:
         """False if another worktree has it. A port is held until the lease is released."""
-        return bool(
-            self._query("INSERT INTO ports VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING port", port, lease.run_id)
-        )
+        with self.transaction():
+            self._update(lease, epoch=lease.epoch)
+            return bool(
+                self.database.change("INSERT INTO ports VALUES (?, ?) ON CONFLICT DO NOTHING", port, lease.run_id)
+            )
 
     def _update(self, lease: Lease, **columns: object) -> str:
         """The fence that every write under a lease passes. Returns the run's facts."""
@@ -238,7 +251,7 @@ class Store:
                 self._update(lease, facts=json.dumps(json.loads(facts) | news))
             for seq, (at, kind, step, data) in enumerate(entries, self.last_seq(lease.run_id) + 1 if entries else 0):
                 row = lease.run_id, seq, at, kind, step, json.dumps(data)
-                self._query("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", *row)
+                self._query("INSERT INTO events (run_id, seq, at, kind, step, data) VALUES (?, ?, ?, ?, ?, ?)", *row)
                 if kind == "turn":
                     self.tallies.begin(lease.run_id, at, data)
                 elif kind == "usage":

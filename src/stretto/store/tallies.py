@@ -35,11 +35,11 @@ class OpenCall(NamedTuple):
 
 class Tallies:
     def __init__(self, database: Database) -> None:
-        self._query = database.query
+        self._query, self._greatest = database.query, database.greatest
 
     def begin(self, run_id: str, at: float, turn: Json) -> None:
         self._query(
-            f"{LINE} INSERT INTO open_calls SELECT scope, ?, ?, ?, ?, ?, ?, ? FROM {_SCOPES}",
+            f"{LINE} INSERT INTO open_calls SELECT scope, ?, ?, ?, ?, ?, ?, ? FROM {_SCOPES} AS scopes",
             *(run_id, turn["call"], *_group(at, turn), run_id, turn["epoch"]),
         )
 
@@ -48,9 +48,10 @@ class Tallies:
         self._query(
             f"{LINE}, used (unit, amount) AS (VALUES ('usd', ?), ('tokens', ?), ('seconds', ?)) "
             "INSERT INTO tallies SELECT scope, unit, ?, ?, ?, ?, coalesce(amount, 0), coalesce(amount, 0), "
-            f"amount IS NULL FROM {_SCOPES}, used WHERE true "
-            "ON CONFLICT (scope, unit, period, agent, key, downgraded) DO UPDATE SET total = total + excluded.total, "
-            "dearest = max(dearest, excluded.dearest), unknown = unknown + excluded.unknown",
+            f"CASE WHEN amount IS NULL THEN 1 ELSE 0 END FROM {_SCOPES} AS scopes, used WHERE true "
+            "ON CONFLICT (scope, unit, period, agent, key, downgraded) DO UPDATE SET "
+            "total = tallies.total + excluded.total, unknown = tallies.unknown + excluded.unknown, "
+            f"dearest = {self._greatest}(tallies.dearest, excluded.dearest)",
             *(run_id, usage["cost_usd"], usage["input_tokens"] + usage["output_tokens"], usage["seconds"]),
             *_group(at, usage),
         )
@@ -59,7 +60,7 @@ class Tallies:
         rows = self._query(
             "SELECT agent, key, downgraded, sum(total), max(dearest), sum(unknown) FROM tallies "
             "WHERE scope = ? AND unit = ? AND period >= ? GROUP BY agent, key, downgraded",
-            *(scope, unit, since // PERIOD),
+            *(scope, unit, int(since // PERIOD)),
         )
         return list(map(Tally._make, rows))
 
@@ -67,7 +68,7 @@ class Tallies:
         rows = self._query(
             "SELECT agent, key, downgraded, CASE WHEN runs.epoch = open_calls.epoch THEN owner END "
             "FROM open_calls JOIN runs ON id = run_id WHERE scope = ? AND period >= ?",
-            *(scope, since // PERIOD),
+            *(scope, int(since // PERIOD)),
         )
         return list(map(OpenCall._make, rows))
 

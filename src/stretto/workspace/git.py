@@ -46,7 +46,7 @@ class GitError(StrettoError):
 @cache
 def git_environment() -> dict[str, str]:
     return {
-        **{name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES},
+        **{name: value for name, value in os.environ.items() if name not in (*LOCATION_VARIABLES, "STRETTO_STORE")},
         **{f"GIT_{who}_NAME": "Stretto" for who in ("AUTHOR", "COMMITTER")},
         **{f"GIT_{who}_EMAIL": "stretto@localhost" for who in ("AUTHOR", "COMMITTER")},
         "GIT_NO_REPLACE_OBJECTS": "1",  # `git replace` could otherwise swap the base's tests for others

@@ -39,7 +39,7 @@ class Courier:
         """Until the run has ended and all of it is delivered, which returns True, or patience runs out."""
         place = Place(self, name, **self.state["sent"].get(name, {"seq": self.state["since"]}))
         wait, since = LOOK_SECONDS, time.monotonic()
-        while self.store.home.database.exists():
+        while self.store.home.exists():
             live = status_of(self.store, self.store.get(self.run_id)) in LIVE
             if (delivered := deliver(place)) and not live:
                 return True

@@ -1,0 +1,45 @@
+"""A PostgreSQL URL, read without its driver. No message made here repeats any of it, since it may hold a password."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from stretto.core.errors import Invalid
+
+FORM = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
+_HOST = r"(?:\[[\w:.%]+\]|[\w.%-]*)(?::\d{1,5})?"
+_URL = re.compile(
+    r"(?P<scheme>(?i:postgres(?:ql)?))://(?:(?P<user>[^:@/]*)(?::(?P<password>[^@/]*))?@)?"
+    rf"(?P<place>{_HOST}(?:,{_HOST})*(?:/[^@?/]*)?)(?:\?(?P<options>[^@]*))?"
+)
+
+
+class Address(NamedTuple):
+    url: str
+    shown: str
+    passwords: tuple[str, ...]  # as they were typed, and as they are meant
+
+    def __repr__(self) -> str:
+        return self.shown
+
+    @classmethod
+    def of(cls, text: str, source: str = "STRETTO_STORE") -> "Address":
+        if not (match := _URL.fullmatch(text := text.strip())):
+            if re.match("(?i)postgres(ql)?://", text):
+                raise Invalid(
+                    f"{source} is not a well-formed URL; write it as {FORM}, with %40 for an @ and %2F for a / "
+                    "within the user or the password."
+                )
+            raise Invalid(f"{source} names a database in a form that Stretto does not read; write it as {FORM}.")
+        typed = [match["password"], *re.findall("(?:^|&)(?:ssl)?password=([^&]*)", match["options"] or "")]
+        passwords = dict.fromkeys(form for each in typed if each for form in (each, unquote(each)))
+        user = f"{match['user']}@" if match["user"] else ""
+        return cls(f"postgresql{text[match.end('scheme') :]}", f"postgresql://{user}{match['place']}", (*passwords,))
+
+    def secrets(self) -> list[str]:
+        """What to mask. A password that is a plain word is masked only within a URL, or it would garble the record."""
+        return [
+            form
+            for each in self.passwords
+            for form in ([f":{each}@", f"password={each}"] if re.fullmatch("[a-z]{,11}|.{,5}", each) else [each])
+        ]

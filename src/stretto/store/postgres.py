@@ -1,0 +1,213 @@
+"""One PostgreSQL database shared by many hosts.
+
+Writers take turns under one advisory lock, as they do in SQLite, so whatever reads and then writes is right in both.
+Every commit is synced: a process outlives its database's crash, and could not know what that had lost.
+"""
+
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+from typing import Any, NoReturn
+
+import psycopg
+
+from stretto.core.errors import StrettoError
+from stretto.store import schema
+from stretto.store.address import Address
+from stretto.store.connections import RETRY_SECONDS, Pool, Session
+from stretto.store.database import POLL_SECONDS, Database, Disconnected, Locked
+from stretto.store.presence import Presence
+from stretto.store.schema import CLOCK, WRITE_LOCK
+from stretto.store.words import INDEXES, TextSearch
+
+BATCH = 1000  # rows of a stream
+LISTEN_SECONDS = 0.05  # between looks at whether to stop listening
+_BEGIN = f"BEGIN; SELECT {CLOCK} FROM pg_advisory_xact_lock({WRITE_LOCK})"
+
+
+class _Thread(threading.local):
+    session: Session | None = None  # within a transaction
+    wrote = False
+    hurried = False
+
+
+class Postgres(Database):
+    greatest, unindexed = "greatest", ""
+
+    def __init__(self, address: Address) -> None:
+        self.address, self.words = address, TextSearch(self.query)
+        self._pool, self._thread = Pool(address), _Thread()
+        self._turn = threading.Lock()  # so that the writers of one process wait on one connection
+        self._presence = Presence(self._pool)
+        try:
+            self._id = self._pool.use(lambda session: schema.prepare(session, address))
+        except StrettoError:
+            self.close()
+            raise
+        self._set_clock(self.query(f"SELECT {CLOCK}"))
+
+    @property
+    def id(self) -> str:
+        return self._id
+
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        return self._execute(sql, parameters)[0]
+
+    def change(self, sql: str, *parameters: object) -> int:
+        return self._execute(sql, parameters)[1]
+
+    def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
+        if self._thread.session:
+            yield from self.query(sql, *parameters)
+        elif len(rows := self.query(f"SELECT * FROM ({sql}) AS few LIMIT {BATCH}", *parameters)) < BATCH:
+            yield from rows
+        else:
+            yield from self._held(_prepared(sql)[0], parameters)
+
+    @contextmanager
+    def transaction(self, sync: bool = True) -> Iterator[None]:
+        if (thread := self._thread).session:
+            yield
+            return
+        if thread.hurried:
+            raise Locked("A write to PostgreSQL always waits.")
+        with self._turn:
+            session, clock = self._pool.hold(lambda session: session.script(_BEGIN))
+            try:
+                thread.session, thread.wrote = session, False
+                self._set_clock(clock)
+                yield
+                if thread.wrote:
+                    self._commit(session)
+                else:
+                    with suppress(psycopg.Error):
+                        session.script("COMMIT")
+            finally:
+                thread.session = None
+                self._end(session)
+
+    @contextmanager
+    def without_waiting(self) -> Iterator[None]:
+        self._thread.hurried = True
+        try:
+            yield
+        finally:
+            self._thread.hurried = False
+
+    def changes(self, closed: threading.Event) -> Iterator[None]:
+        while not closed.is_set():
+            with suppress(psycopg.Error), self._pool.connect().connection as connection:
+                connection.execute("LISTEN stretto")
+                yield  # for whatever was committed while nobody listened
+                while not closed.is_set():
+                    if list(connection.notifies(timeout=LISTEN_SECONDS, stop_after=1)):
+                        yield
+                        closed.wait(POLL_SECONDS)
+            closed.wait(RETRY_SECONDS)
+
+    def now(self) -> float:
+        return time.monotonic() + self._clock_offset
+
+    def check(self) -> None:
+        if self.query("SHOW transaction_read_only") == [("on",)]:
+            raise StrettoError(f"The store {self.address} is read-only; name the primary server.")
+
+    def scrub(self) -> bool:
+        """The server's write-ahead log, its replicas and its backups are out of Stretto's reach."""
+        self.query(f"VACUUM records, record_versions, record_texts, record_vectors, blobs, {', '.join(INDEXES)}")
+        return False
+
+    def copy_to(self, path: Path) -> None:
+        raise StrettoError(f"The store {self.address} is in PostgreSQL; back it up with `pg_dump --schema stretto`.")
+
+    def close(self) -> None:
+        self._presence.leave()
+        self._pool.close()
+
+    def attend(self, identity: str) -> None:
+        self._presence.attend(identity)
+
+    def present(self, identity: str) -> bool | None:
+        return self._presence.present(identity)
+
+    def give_up(self) -> None:
+        self._pool.give_up()
+
+    def _execute(self, sql: str, parameters: tuple[object, ...]) -> tuple[list[Any], int]:
+        statement, writes = _prepared(sql)
+
+        def execute(session: Session) -> tuple[list[Any], int]:
+            changed = session.cursor.execute(statement, parameters).rowcount
+            return session.rows(), changed
+
+        if session := self._thread.session:
+            try:
+                rows, changed = execute(session)
+            except psycopg.Error as error:
+                self._raise(session, error)
+            self._thread.wrote |= writes and changed != 0
+            return rows, changed
+        while writes:
+            with suppress(Disconnected), self.transaction():
+                return self._execute(sql, parameters)
+        return self._pool.use(execute)
+
+    def _held(self, statement: str, parameters: tuple[object, ...]) -> Iterator[Any]:
+        """The server keeps the rows, so no transaction stays open while a slow reader takes them."""
+
+        def declare(session: Session) -> psycopg.RawServerCursor[Any]:
+            return psycopg.RawServerCursor(session.connection, "held", withhold=True).execute(statement, parameters)
+
+        session, cursor = self._pool.hold(declare)
+        try:
+            with cursor:
+                while rows := cursor.fetchmany(BATCH):
+                    yield from rows
+        except psycopg.Error as error:
+            self._raise(session, error)
+        finally:
+            self._pool.give(session)
+
+    def _commit(self, session: Session) -> None:
+        session.commits += 1
+        mark = (
+            f"INSERT INTO sessions VALUES ('{session.id}', {CLOCK}, {session.commits}) "
+            "ON CONFLICT (id) DO UPDATE SET seen = excluded.seen, commits = excluded.commits"
+        )
+        try:
+            session.script(f"{mark}; NOTIFY stretto; COMMIT")
+        except psycopg.Error as error:
+            # Once the lock can be had, the transaction has ended one way or the other, and its mark shows which.
+            ask = f"SELECT pg_advisory_xact_lock({WRITE_LOCK}); SELECT commits FROM sessions WHERE id = '{session.id}'"
+            if not session.connection.broken or self._pool.use(lambda other: other.script(ask)) != [(session.commits,)]:
+                self._raise(session, error)
+
+    def _end(self, session: Session) -> None:
+        try:
+            if session.connection.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+                with suppress(psycopg.Error):
+                    session.script("ROLLBACK")
+        finally:
+            self._pool.give(session)
+
+    def _set_clock(self, rows: list[Any]) -> None:
+        self._clock_offset: float = rows[0][0] - time.monotonic()
+
+    def _raise(self, session: Session, error: psycopg.Error) -> NoReturn:
+        if session.connection.closed:
+            message = f"The connection to the store {self.address} was lost, and this changed nothing; try again."
+            raise Disconnected(message) from None
+        raise self._pool.explain(error) from None
+
+
+@lru_cache(1000)
+def _prepared(sql: str) -> tuple[str, bool]:
+    """With its values numbered, and whether it writes."""
+    numbers = count(1)
+    writes = re.search(r"\b(INSERT|UPDATE|DELETE|CREATE|ALTER|DROP)\b|setval\(", sql)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql), bool(writes)
