@@ -13,6 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from stretto.cluster.postgres import programs
+
 STRETTO = str(Path(sys.executable).with_name("stretto"))
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q -p no:cacheprovider"
 QUICK = "grep -q 'a + b' calc.py"  # a check for tests that are not about the runner
@@ -238,7 +240,8 @@ class Rig:
     def stored(self):
         """Every byte that Stretto keeps, worktrees apart."""
         paths = [path for path in self.state.rglob("*") if path.is_file() and "worktrees" not in path.parts]
-        return b"".join(path.read_bytes() for path in paths)
+        dump = subprocess.check_output([programs() / "pg_dump", self.url]) if self.url else b""
+        return b"".join(path.read_bytes() for path in paths) + dump
 
     def await_status(self, status):
         return until(lambda: (run := self.status())["status"] == status and run)

@@ -73,8 +73,9 @@ for n in range(100):
         assert writer.stderr.read() == ""
     notes = rig.ledger("status", task_id="shared").json["metadata"]["checkpoints"]
     assert len(acknowledged) >= 705 and set(acknowledged) <= {note["summary"] for note in notes}
-    with closing(sqlite3.connect(rig.state / "store.db")) as store:
-        assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    if not rig.url:
+        with closing(sqlite3.connect(rig.state / "store.db")) as store:
+            assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
 def test_commands_and_heartbeats_renew_every_lease_of_their_agent_and_no_other(ledger):

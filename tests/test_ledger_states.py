@@ -9,9 +9,10 @@ import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
-from rig import task
+from rig import on_both, task
 
 from stretto import Ledger, NotFound, StateConflict
+from stretto.ledger.book import Book
 
 IDS, AGENTS, TTL, RETRIES = st.sampled_from("abc"), st.sampled_from(["ann", "bob"]), 100, 3
 HELD, ENDED = ("accepted", "running"), ("completed", "cancelled")
@@ -140,11 +141,14 @@ class Machine(RuleBasedStateMachine):
             assert (lease and lease.agent_id) == (each.holder if each.status in HELD else None)
 
 
+@on_both
 @pytest.mark.parametrize("review", [False, True])
-def test_every_transition_follows_the_table(tmp_path, monkeypatch, review):
+def test_every_transition_follows_the_table(tmp_path, monkeypatch, review, url):
     clock, taken = [time.time()], set()
     monkeypatch.setattr(time, "time", lambda: clock[0])
+    monkeypatch.setattr(Book, "now", lambda book: clock[0])
     monkeypatch.setenv("STRETTO_HOME", str(tmp_path))
+    monkeypatch.setenv("STRETTO_STORE", url or "")
     monkeypatch.setenv("MAC_REQUIRE_REVIEW", str(review))
     run_state_machine_as_test(
         lambda: Machine(tmp_path, clock, review, taken), settings=settings(max_examples=80, stateful_step_count=40)

@@ -147,7 +147,7 @@ OPERATIONS = [*ledger.OPERATIONS, *RUN_OPERATIONS, *ASSISTANT_OPERATIONS, View(c
 
 async def ledger_events(link: Link, book: Book, after: int, follow: bool) -> AsyncIterator[Event]:
     while True:
-        for event in (batch := link.store.events(book.scope, after=after, most=BATCH)):
+        for event in (batch := link.store.ledgers.events(book.scope, after, BATCH)):
             after = event.seq
             yield event
         if not (batch or follow):

@@ -1,4 +1,4 @@
-"""The reports of `doctor`, `gc` and `restore`, as text."""
+"""The reports of `doctor`, `gc`, `restore` and `store copy`, as text."""
 
 import time
 
@@ -30,6 +30,19 @@ def collected(report: Json) -> str:
         for item in report[group]
     ]
     return plain("\n".join(lines)) or "Nothing to clean up."
+
+
+def copied(report: Json) -> str:
+    rows = {table: number for table, number in report["tables"].items() if number}
+    return plain(
+        "\n".join(
+            [
+                *(f"{number:>10,}  {table}" for table, number in rows.items()),
+                f"Copied {count(sum(rows.values()), 'row')} to {report['target']}, and read each table back unchanged.",
+                f"Set STRETTO_STORE to that URL to use it. {report['source']} is as it was.",
+            ]
+        )
+    )
 
 
 def snapshots(entries: list[Json]) -> str:

@@ -142,6 +142,12 @@ class Session:
 def session(work: Callable[[Session], Awaitable[int]], as_json: bool, home: Home | None = None) -> int:
     """Run `work`. Ctrl-C cancels it, which ends the agents and leaves the run resumable."""
 
+    given_up: list[int] = []
+
+    def give_up(number: int, frame: object) -> None:
+        given_up.append(number)
+        store.database.give_up()
+
     async def main(store: Store) -> int:
         task = asyncio.current_task()
         received: list[int] = []
@@ -156,7 +162,7 @@ def session(work: Callable[[Session], Awaitable[int]], as_json: bool, home: Home
             if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 asyncio.get_running_loop().add_signal_handler(number, interrupt, number)
                 if store.home.url:  # the loop may itself be waiting for the database, and still hears of the signal
-                    signal.signal(number, lambda *_: store.database.give_up())
+                    signal.signal(number, give_up)
         async with Link.open(store) as link:
             terminal = Session(link, as_json)
             try:
@@ -172,6 +178,11 @@ def session(work: Callable[[Session], Awaitable[int]], as_json: bool, home: Home
     store = Store(home or Home.from_environment())
     try:
         return asyncio.run(main(store))
+    except StrettoError as error:
+        if not given_up:
+            raise
+        _progress(plain(str(error)))
+        return 128 + given_up[0]
     finally:
         store.database.close()
 

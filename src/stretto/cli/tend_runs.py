@@ -1,5 +1,6 @@
 """Commands that take up a run that exists."""
 
+import sys
 from typing import Any
 
 import click
@@ -138,4 +139,24 @@ def restore(snapshot: str | None, dry_run: bool, as_json: bool) -> int:
     return int(bool(report["not_restored"]))
 
 
-COMMANDS = (resume, approve, verify, land, gc, restore)
+@click.group("store")
+def store_commands() -> None:
+    """Move the store to PostgreSQL."""
+
+
+@store_commands.command()
+@click.argument("url")
+@options.as_json
+def copy(url: str, as_json: bool) -> None:
+    """Copy the SQLite store into the empty PostgreSQL database at URL, and verify the copy.
+
+    With - for URL, it is read from standard input, which keeps its password out of the list of processes.
+    """
+    from stretto.api.moving import copy_store
+    from stretto.store.home import Home
+
+    url = sys.stdin.readline().removeprefix("\ufeff") if url == "-" else url
+    render.result(copy_store(Home.from_environment(), url), as_json, housekeeping.copied)
+
+
+COMMANDS = (resume, approve, verify, land, gc, restore, store_commands)

@@ -48,11 +48,11 @@ def writing(book: Book, agent_id: str | None = None) -> Iterator[None]:
 
 def expire(book: Book) -> list[Task]:
     """End the leases that are over."""
-    if not _due(book):
+    if not due(book):
         return []
     with book.store.transaction():
         ended = []
-        for claim in _due(book):
+        for claim in due(book):
             if (until := _until(book, claim)) > book.now():
                 book.store.ledgers.update_claim(claim._replace(expires_at=until), book.now())
             else:
@@ -169,7 +169,7 @@ def lease_on(book: Book, entry: Entry) -> Lease | None:
     )
 
 
-def _due(book: Book) -> list[Claim]:
+def due(book: Book) -> list[Claim]:
     return [claim for claim in book.store.ledgers.due(book.scope, book.now()) if not _kept(book, claim)]
 
 

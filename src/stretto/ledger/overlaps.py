@@ -27,6 +27,7 @@ def touch(book: Book, entry: Entry, agent_id: str, files: Iterable[str]) -> None
     records, task_id = book.store.records, entry.task.task_id
     if not (paths := dict.fromkeys(normal(book, path) for path in files if path)):
         return
+    book.store.database.one_at_a_time()  # or two claims could each miss the other's files
     known = (records.get(book.scope, "touched", task_id) or {"files": []})["files"]
     shared = defaultdict(list)
     for path in sorted(paths.keys() - set(known)):

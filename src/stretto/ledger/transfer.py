@@ -78,6 +78,8 @@ def read_lines(file: BinaryIO, name: str) -> Iterator[tuple[int, object]]:
 def load(book: Book, tasks: Iterable[tuple[int, object]], place: str) -> Loaded:
     """`place` and a task's number say where a fault is."""
     loaded, dependent = Loaded(submitted=0, unchanged=0), {}
+    if book.store.home.url:  # whose lock nobody may hold while waiting for input
+        tasks = list(tasks)
     with leases.writing(book):
         for number, given in tasks:
             with _at(f"{place} {number}"):

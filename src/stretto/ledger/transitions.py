@@ -1,5 +1,8 @@
 """How a task moves, from its claim up to its completion, and how it ends otherwise."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from stretto.core.errors import StateConflict
 from stretto.core.shapes import Count, Id, Text
 from stretto.ledger import agents, leases, overlaps
@@ -33,8 +36,7 @@ def claim(
     With best_effort, any capability will do: the one that the agent has done best with goes first, then the highest
     priority.
     """
-    with writing(book, agent_id):
-        entry = next_for(book, agent_id, capability, project_context, best_effort)
+    with _next(book, agent_id, capability, project_context, best_effort) as entry:
         return assign(book, entry, agent_id) if entry else None
 
 
@@ -42,9 +44,27 @@ def claim_and_start(
     book: Book, agent_id: Id, capability: Text, project_context: Text | None = None, best_effort: bool = False
 ) -> Task | None:
     """Claim the oldest ready task that needs this capability, and start it. Then read its worker packet."""
+    with _next(book, agent_id, capability, project_context, best_effort) as entry:
+        task = assign(book, entry, agent_id) if entry else None
+        return task and book.move(book.entry(task.task_id), "running", "start_task", agent_id)
+
+
+@contextmanager
+def _next(book: Book, agent_id: str, capability: str, context: str | None, best_effort: bool) -> Iterator[Entry | None]:
+    """The transaction of a claim, with its task.
+
+    In a shared store, claims are made side by side. One waits for its turn only if it has leases to end, has to weigh
+    all the queues, or finds no task, since one that it skipped may yet be let go.
+    """
+    if book.store.home.url and not best_effort:
+        with book.store.database.claiming():
+            if not leases.due(book) and (
+                row := book.store.tasks.oldest_ready(book.scope, agent_id, capability, context)
+            ):
+                yield Entry.of(row)
+                return
     with writing(book, agent_id):
-        task = claim(book, agent_id, capability, project_context, best_effort)
-        return task and start(book, task.task_id, agent_id)
+        yield next_for(book, agent_id, capability, context, best_effort)
 
 
 def next_for(

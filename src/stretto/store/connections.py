@@ -18,11 +18,11 @@ from psycopg.types.numeric import Int8BinaryDumper
 from stretto.core.errors import DiskFull, Invalid, StrettoError
 from stretto.core.text import duration, one_line
 from stretto.store.address import FORM, Address
-from stretto.store.database import LOCK_WAIT, Locked
+from stretto.store.database import Locked
 
 T = TypeVar("T")
 LEASE = 8.0  # seconds for which a silent process keeps its runs, or the write lock
-PATIENCE = 600.0  # seconds to wait for a server that has gone away
+PATIENCE = 600.0  # seconds to wait for a server that has gone away, or for a long write to end
 RETRY_SECONDS = 0.2
 MAX_IDLE = 8
 _DEFAULTS = {  # a URL may say otherwise
@@ -38,7 +38,7 @@ _SETTINGS = {
     "default_transaction_isolation": "'read committed'",  # a statement sees what was committed while it awaited a lock
     "idle_in_transaction_session_timeout": f"{LEASE * 1000:.0f}",  # so that a frozen host cannot keep the lock
     "tcp_user_timeout": f"{LEASE * 1000:.0f}",  # nor one that froze while it was being sent rows
-    "lock_timeout": f"{LOCK_WAIT * 1000:.0f}",
+    "lock_timeout": f"{(LEASE + 2) * 1000:.0f}",  # between looks at whether to go on waiting
     "client_min_messages": "error",
     "extra_float_digits": "3",
     # Every query is written for an index, and a plan made while a table was small must hold once it is large.
@@ -127,6 +127,7 @@ class Pool:
 
     def hold(self, work: Callable[[Session], T], patient: bool = True) -> tuple[Session, T]:
         """Do what is safe to repeat, on one session after another until one lasts. The caller gives that back."""
+        deadline = time.monotonic() + PATIENCE
         while True:
             session = None
             try:
@@ -137,6 +138,8 @@ class Pool:
                     self.give(session)
                 if not isinstance(error, psycopg.Error):
                     raise
+                if isinstance(error, errors.LockNotAvailable) and self._patient and time.monotonic() < deadline:
+                    continue
                 if not lost:
                     raise self.explain(error) from None
                 if not session or self._away_since is not None:

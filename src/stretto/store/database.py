@@ -14,6 +14,7 @@ from stretto.store.words import Words
 LOCK_WAIT = 60.0
 POLL_SECONDS = 0.015
 ARRIVAL = "rowid"  # orders the events of all runs, since none is ever deleted
+LATEST = f"SELECT coalesce(max({ARRIVAL}), 0) FROM events"
 
 
 class Page(NamedTuple):
@@ -40,6 +41,10 @@ class Database(ABC):
     # The SQL that differs
     greatest: str  # the function that gives the larger of two values
     unindexed: str  # before a column, it keeps that column's index from being chosen
+
+    def next_place(self, past_the_last: str) -> str:
+        """For a number that orders rows, given a subquery that finds one where nobody else is writing."""
+        return past_the_last
 
     @property
     @abstractmethod
@@ -90,6 +95,19 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None:
         """Its next use opens it again."""
+
+    # For a database in which claims are made side by side
+
+    def claiming(self) -> AbstractContextManager[None]:
+        """A transaction that excludes all others but those of its kind. It must lock what it reads to change."""
+        return self.transaction()
+
+    def one_at_a_time(self) -> None:  # noqa: B027
+        """From here to its end, a claim excludes the other claims that ask for this."""
+
+    def horizon(self) -> int:
+        """The latest event's `ARRIVAL`, where no event that is yet to be committed will come before it."""
+        return int(self.query(LATEST)[0][0])
 
     # For a database that is reached over a network
 

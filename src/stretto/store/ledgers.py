@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import Status
-from stretto.store.database import Database, Page
+from stretto.store.database import ARRIVAL, Database, Page
 
 _INSERT = (
     "INSERT INTO runs (id, parent_id, detached, kind, status, limits, facts, epoch, owner, created_at, updated_at, "
@@ -29,7 +29,8 @@ class Claim(NamedTuple):
 
 class Ledgers:
     def __init__(self, database: Database) -> None:
-        self._query = database.query
+        self._query, self._horizon = database.query, database.horizon
+        self._next = database.next_place("(SELECT coalesce(max(seq), 0) + 1 FROM events WHERE run_id = ?)")
 
     def create(self, id: str, at: float) -> None:
         self._query(_INSERT, id, None, "ledger", "{}", 0, None, at, at, None)
@@ -37,10 +38,18 @@ class Ledgers:
     def journal(self, ledger: str, at: float, kind: str, step: str | None, data: Json) -> None:
         """Within a transaction."""
         self._query(
-            "INSERT INTO events (run_id, seq, at, kind, step, data) "
-            "VALUES (?, (SELECT coalesce(max(seq), 0) + 1 FROM events WHERE run_id = ?), ?, ?, ?, ?)",
+            f"INSERT INTO events (run_id, seq, at, kind, step, data) VALUES (?, {self._next}, ?, ?, ?, ?)",
             *(ledger, ledger, at, kind, step, json.dumps(data)),
         )
+
+    def events(self, ledger: str, after: int, most: int) -> list[Event]:
+        """For one who follows the journal: none is ever added before those that it has been given."""
+        rows = self._query(
+            f"SELECT seq, at, kind, step, data FROM events WHERE run_id = ? AND seq > ? AND {ARRIVAL} + 0 <= ? "
+            "ORDER BY seq LIMIT ?",
+            *(ledger, after, self._horizon(), most),
+        )
+        return [Event._make([*row[:-1], json.loads(row[-1])]) for row in rows]
 
     def trail(self, ledger: str, trace: str, page: Page) -> list[Event]:
         rows = self._query(

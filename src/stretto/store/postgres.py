@@ -1,6 +1,7 @@
 """One PostgreSQL database shared by many hosts.
 
 Writers take turns under one advisory lock, as they do in SQLite, so whatever reads and then writes is right in both.
+Only claims share the lock, and keep out of each other's way with SKIP LOCKED.
 Every commit is synced: a process outlives its database's crash, and could not know what that had lost.
 """
 
@@ -8,26 +9,34 @@ import re
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from itertools import count
+from math import inf
 from pathlib import Path
 from typing import Any, NoReturn
 
 import psycopg
 
 from stretto.core.errors import StrettoError
-from stretto.store import schema
+from stretto.store import copying, schema
 from stretto.store.address import Address
 from stretto.store.connections import RETRY_SECONDS, Pool, Session
-from stretto.store.database import POLL_SECONDS, Database, Disconnected, Locked
+from stretto.store.database import LATEST, POLL_SECONDS, Database, Disconnected, Locked
 from stretto.store.presence import Presence
-from stretto.store.schema import CLOCK, WRITE_LOCK
+from stretto.store.schema import CLAIMS_LOCK, CLOCK, OVERLAPS_LOCK, WRITE_LOCK
+from stretto.store.sqlite import Sqlite
 from stretto.store.words import INDEXES, TextSearch
 
 BATCH = 1000  # rows of a stream
 LISTEN_SECONDS = 0.05  # between looks at whether to stop listening
+QUIET_SECONDS = 0.1  # for which a process that has told of one claim tells of no other
 _BEGIN = f"BEGIN; SELECT {CLOCK} FROM pg_advisory_xact_lock({WRITE_LOCK})"
+_BEGIN_CLAIM = (
+    f"BEGIN; SELECT pg_advisory_xact_lock_shared({WRITE_LOCK}); "
+    f"SELECT {CLOCK} FROM pg_advisory_xact_lock_shared({CLAIMS_LOCK})"
+)
+_UNHURRIED = "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL enable_seqscan = on"
 
 
 class _Thread(threading.local):
@@ -43,13 +52,16 @@ class Postgres(Database):
         self.address, self.words = address, TextSearch(self.query)
         self._pool, self._thread = Pool(address), _Thread()
         self._turn = threading.Lock()  # so that the writers of one process wait on one connection
-        self._presence = Presence(self._pool)
+        self._presence, self._told = Presence(self._pool), -inf
         try:
             self._id = self._pool.use(lambda session: schema.prepare(session, address))
         except StrettoError:
             self.close()
             raise
         self._set_clock(self.query(f"SELECT {CLOCK}"))
+
+    def next_place(self, past_the_last: str) -> str:
+        return f"coalesce(nextval('places'), {past_the_last})"  # the subquery is never run, but takes its values
 
     @property
     def id(self) -> str:
@@ -71,25 +83,20 @@ class Postgres(Database):
 
     @contextmanager
     def transaction(self, sync: bool = True) -> Iterator[None]:
-        if (thread := self._thread).session:
-            yield
-            return
-        if thread.hurried:
-            raise Locked("A write to PostgreSQL always waits.")
-        with self._turn:
-            session, clock = self._pool.hold(lambda session: session.script(_BEGIN))
-            try:
-                thread.session, thread.wrote = session, False
-                self._set_clock(clock)
-                yield
-                if thread.wrote:
-                    self._commit(session)
-                else:
-                    with suppress(psycopg.Error):
-                        session.script("COMMIT")
-            finally:
-                thread.session = None
-                self._end(session)
+        yield from self._transaction(claim=False)
+
+    @contextmanager
+    def claiming(self) -> Iterator[None]:
+        yield from self._transaction(claim=True)
+
+    def one_at_a_time(self) -> None:
+        self.query(f"SELECT pg_advisory_xact_lock({OVERLAPS_LOCK})")
+
+    def horizon(self) -> int:
+        if self._thread.session:
+            return super().horizon()
+        ask = f"SELECT pg_advisory_xact_lock({CLAIMS_LOCK}); {LATEST}"
+        return int(self._pool.use(lambda session: session.script(ask))[0][0])
 
     @contextmanager
     def without_waiting(self) -> Iterator[None]:
@@ -104,10 +111,17 @@ class Postgres(Database):
             with suppress(psycopg.Error), self._pool.connect().connection as connection:
                 connection.execute("LISTEN stretto")
                 yield  # for whatever was committed while nobody listened
+                again = inf
                 while not closed.is_set():
-                    if list(connection.notifies(timeout=LISTEN_SECONDS, stop_after=1)):
-                        yield
-                        closed.wait(POLL_SECONDS)
+                    heard = list(connection.notifies(timeout=LISTEN_SECONDS, stop_after=1))
+                    if any(each.payload == "claim" for each in heard):
+                        again = time.monotonic() + QUIET_SECONDS  # others may follow it untold
+                    elif again < time.monotonic():
+                        again = inf
+                    elif not heard:
+                        continue
+                    yield
+                    closed.wait(POLL_SECONDS)
             closed.wait(RETRY_SECONDS)
 
     def now(self) -> float:
@@ -123,7 +137,25 @@ class Postgres(Database):
         return False
 
     def copy_to(self, path: Path) -> None:
-        raise StrettoError(f"The store {self.address} is in PostgreSQL; back it up with `pg_dump --schema stretto`.")
+        begin = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_UNHURRIED}"
+        session, _ = self._pool.hold(lambda session: session.script(begin))
+        try:
+            with closing(Sqlite(path)) as copy, copy.transaction():
+                copying.to_sqlite(session, copy)
+        except psycopg.Error as error:
+            self._raise(session, error)
+        finally:
+            self._end(session)
+
+    def copy_from(self, source: Sqlite) -> dict[str, int]:
+        with self.transaction():
+            session = self._thread.session
+            assert session
+            try:
+                session.script(_UNHURRIED)
+                return copying.to_postgres(source, self, session)
+            except psycopg.Error as error:
+                self._raise(session, error)
 
     def close(self) -> None:
         self._presence.leave()
@@ -137,6 +169,27 @@ class Postgres(Database):
 
     def give_up(self) -> None:
         self._pool.give_up()
+
+    def _transaction(self, claim: bool) -> Iterator[None]:
+        if (thread := self._thread).session:
+            yield
+            return
+        if thread.hurried:
+            raise Locked("A write to PostgreSQL always waits.")
+        with nullcontext() if claim else self._turn:
+            session, clock = self._pool.hold(lambda session: session.script(_BEGIN_CLAIM if claim else _BEGIN))
+            try:
+                thread.session, thread.wrote = session, False
+                self._set_clock(clock)
+                yield
+                if thread.wrote:
+                    self._commit(session, claim)
+                else:
+                    with suppress(psycopg.Error):
+                        session.script("COMMIT")
+            finally:
+                thread.session = None
+                self._end(session)
 
     def _execute(self, sql: str, parameters: tuple[object, ...]) -> tuple[list[Any], int]:
         statement, writes = _prepared(sql)
@@ -173,19 +226,24 @@ class Postgres(Database):
         finally:
             self._pool.give(session)
 
-    def _commit(self, session: Session) -> None:
+    def _commit(self, session: Session, claim: bool) -> None:
         session.commits += 1
         mark = (
             f"INSERT INTO sessions VALUES ('{session.id}', {CLOCK}, {session.commits}) "
             "ON CONFLICT (id) DO UPDATE SET seen = excluded.seen, commits = excluded.commits"
         )
         try:
-            session.script(f"{mark}; NOTIFY stretto; COMMIT")
+            session.script(f"{mark}; COMMIT" if claim else f"{mark}; NOTIFY stretto; COMMIT")
         except psycopg.Error as error:
             # Once the lock can be had, the transaction has ended one way or the other, and its mark shows which.
             ask = f"SELECT pg_advisory_xact_lock({WRITE_LOCK}); SELECT commits FROM sessions WHERE id = '{session.id}'"
             if not session.connection.broken or self._pool.use(lambda other: other.script(ask)) != [(session.commits,)]:
                 self._raise(session, error)
+        # Transactions that notify commit one at a time, so a claim is told of afterwards.
+        if claim and (now := time.monotonic()) > self._told + QUIET_SECONDS:
+            self._told = now
+            with suppress(psycopg.Error):
+                session.script("NOTIFY stretto, 'claim'")
 
     def _end(self, session: Session) -> None:
         try:

@@ -16,7 +16,8 @@ class Records:
         if not self.update(scope, kind, id, data):
             self._query(
                 "INSERT INTO records SELECT ?, ?, ?, ?, coalesce(max(position), 0) + 1, ? "
-                "FROM records WHERE scope = ? AND kind = ?",
+                "FROM records WHERE scope = ? AND kind = ? "
+                "ON CONFLICT (scope, kind, id) DO UPDATE SET data = excluded.data",  # another claim may be adding it
                 *(scope, kind, id, subject, json.dumps(data), scope, kind),
             )
 

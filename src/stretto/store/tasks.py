@@ -62,6 +62,7 @@ class Filter(NamedTuple):
 class Tasks:
     def __init__(self, database: Database) -> None:
         self._query, self._stream, self._change = database.query, database.stream, database.change
+        self._next = database.next_place(_LAST)
 
     def add(self, scope: str, task: NewTask) -> bool:
         """Within a transaction. False if the id is taken. A dependency may be added later."""
@@ -69,7 +70,7 @@ class Tasks:
         blockers = sum(self.status(scope, id) not in MET for id in needs)
         added = self._change(
             "INSERT INTO tasks (scope, id, position, serial, attempts, blockers, data, target, capability, priority, "
-            f"context, plan, status) VALUES (?, ?, {_LAST}, {_LAST}, 0, ?, ?, ?, ?, ?, ?, ?, ?) "
+            f"context, plan, status) VALUES (?, ?, {self._next}, {self._next}, 0, ?, ?, ?, ?, ?, ?, ?, ?) "
             "ON CONFLICT DO NOTHING",
             *(scope, task.id, scope, scope, blockers, json.dumps(task.data), *task[3:]),
         )
@@ -143,6 +144,16 @@ class Tasks:
             yield Head._make(rows[0])
             start = (*rows[0][len(prefix) : 2], rows[0][2] + 1)  # with >, SQLite would walk to the queue's end
 
+    def oldest_ready(self, scope: str, agent_id: str, capability: str, context: str | None) -> Task | None:
+        """In PostgreSQL: lock the first that is open to the agent, and that no other claim has locked."""
+        fixed = "scope = ? AND capability = ?" + " AND context = ? AND context != ''" * bool(context)
+        rows = self._query(
+            f"SELECT head.* FROM (VALUES (''), (?)) AS open (agent), LATERAL ({_SELECT} target = agent AND {fixed} "
+            f"AND {_READY} ORDER BY position + 0 LIMIT 1 FOR UPDATE SKIP LOCKED) AS head ORDER BY position LIMIT 1",
+            *(agent_id, scope, capability, *filter(None, [context])),
+        )
+        return _task(rows[0]) if rows else None
+
     def next_ready(self, scope: str, not_for: Collection[str] = (), *, begun_only: bool = False) -> Task | None:
         if begun_only:
             ready = self.where(scope, Filter(ready=True))
@@ -166,7 +177,7 @@ class Tasks:
     def replace(self, was: TaskStatus, task: Task) -> Task:
         """It also goes to the back, so that positions follow the latest change."""
         [(position,)] = self._query(
-            f"UPDATE tasks SET position = {_LAST}, status = ?, target = ?, attempts = ?, run_id = ?, data = ? "
+            f"UPDATE tasks SET position = {self._next}, status = ?, target = ?, attempts = ?, run_id = ?, data = ? "
             "WHERE scope = ? AND id = ? RETURNING position",
             *(task.scope, task.status, task.target, task.attempts, task.run_id, json.dumps(task.data)),
             *(task.scope, task.id),

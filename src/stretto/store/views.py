@@ -31,14 +31,16 @@ class Worked(NamedTuple):
 
 class Views:
     def __init__(self, database: Database) -> None:
-        self._query = database.query
+        self._query, self._horizon = database.query, database.horizon
 
     def cursor(self) -> int:
-        return int(self._query(f"SELECT coalesce(max({ARRIVAL}), 0) FROM events")[0][0])
+        return self._horizon()
 
     def arrivals(self, after: int, most: int) -> list[Arrival]:
-        sql = f"SELECT {ARRIVAL}, run_id, {_EVENT} FROM events WHERE {ARRIVAL} > ? ORDER BY {ARRIVAL} LIMIT ?"
-        return [Arrival(row[0], row[1], _event(row[2:])) for row in self._query(sql, after, most)]
+        sql = (
+            f"SELECT {ARRIVAL}, run_id, {_EVENT} FROM events WHERE {ARRIVAL} BETWEEN ? AND ? ORDER BY {ARRIVAL} LIMIT ?"
+        )
+        return [Arrival(row[0], row[1], _event(row[2:])) for row in self._query(sql, after + 1, self._horizon(), most)]
 
     def said(self, run_id: str, before: int, most: int) -> list[Event]:
         """The last events that may have a line for a person, oldest first."""
@@ -53,6 +55,13 @@ class Views:
         """Of the top runs, by the status on their rows."""
         sql = "SELECT status, count(*) FROM runs WHERE parent_id IS NULL AND kind != 'ledger' GROUP BY status"
         return dict(self._query(sql))
+
+    def holders(self) -> list[tuple[str, str]]:
+        """Runs that have not ended, each with a process that drives or supervises it, or did."""
+        sql = (
+            "SELECT id, owner, supervisor FROM runs WHERE status IN ('queued', 'running', 'paused') AND kind != 'claim'"
+        )
+        return [(id, holder) for id, *holders in self._query(sql) for holder in holders if holder]
 
     def worked(self, kinds: str, most: int) -> list[Worked]:
         """The latest runs of `WORKING` or `ANSWERING` kinds, less those under way and those that lost a race."""
