@@ -151,7 +151,8 @@ def test_every_transition_follows_the_table(tmp_path, monkeypatch, review, url):
     monkeypatch.setenv("STRETTO_STORE", url or "")
     monkeypatch.setenv("MAC_REQUIRE_REVIEW", str(review))
     run_state_machine_as_test(
-        lambda: Machine(tmp_path, clock, review, taken), settings=settings(max_examples=80, stateful_step_count=40)
+        lambda: Machine(tmp_path, clock, review, taken),
+        settings=settings(max_examples=80, stateful_step_count=40),
     )
     assert taken == {"expire", *TABLE} - (
         {"complete"} if review else {"mark_review_ready", "accept_review", "reject_review"}

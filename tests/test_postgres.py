@@ -122,6 +122,18 @@ while task := ledger.claim_and_start(sys.argv[1], "code"):
     assert len(ledger.conflicts()) == 100
 
 
+def test_loading_and_claiming_read_a_few_rows_for_each_task_however_many_there_are(ledger):
+    database, read = (
+        ledger._book.store.database,
+        "SELECT sum(idx_tup_fetch + seq_tup_read) FROM pg_stat_xact_user_tables",
+    )
+    with database.transaction():
+        ledger.submit_many(task(f"t{n}", depends_on=["never"] * (n < 1400)) for n in range(1500))
+        assert (loading := database.query(read)[0][0]) < 1500 * 50
+        assert all(ledger.claim("me", "code") for _ in range(100))
+        assert database.query(read)[0][0] - loading < 100 * 50
+
+
 def test_a_host_whose_clock_is_wrong_ends_no_lease_and_its_own_lasts(ledger, monkeypatch):
     ledger.submit_many(task(id, ttl_seconds=600) for id in ("early", "late"))
     clock = time.time

@@ -216,7 +216,7 @@ def grid(rows: list[Json], columns: Sequence[str]) -> str:
 
 
 def deleted(result: Json) -> str:
-    busy = " The store's log is in use, and holds a trace until it is next written over." * (not result["scrubbed"])
+    busy = " The store's log holds a trace until it is next written over." * (not result["scrubbed"])
     return f"Deleted {count(result['deleted'], 'row')}.{busy}"
 
 

@@ -41,8 +41,8 @@ _SETTINGS = {
     "lock_timeout": f"{(LEASE + 2) * 1000:.0f}",  # between looks at whether to go on waiting
     "client_min_messages": "error",
     "extra_float_digits": "3",
-    # Every query is written for an index, and a plan made while a table was small must hold once it is large.
-    "enable_seqscan": "off",
+    # Every query is written to go from one index to the next, whatever the values.
+    **dict.fromkeys(("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "enable_material"), "off"),
     "plan_cache_mode": "force_generic_plan",
     "jit": "off",
 }

@@ -16,8 +16,8 @@ from stretto.store.words import INDEXES
 Rows = Iterable[Sequence[Any]]
 Read = Callable[[str], Rows]
 _SEQUENCES = {  # each goes on from the highest value that SQLite gave out
-    "'places'": "SELECT max(position) FROM tasks UNION ALL "
-    "SELECT max(seq) FROM events WHERE run_id IN (SELECT id FROM runs WHERE parent_id IS NULL AND kind = 'ledger')",
+    "'positions'": "SELECT max(position) FROM tasks",
+    "'entries'": "SELECT max(seq) FROM events WHERE run_id IN (SELECT id FROM runs WHERE kind = 'ledger')",
     f"pg_get_serial_sequence('events', '{ARRIVAL}')": f"SELECT max({ARRIVAL}) FROM events",
     "pg_get_serial_sequence('record_texts', 'serial')": "SELECT seq FROM sqlite_sequence WHERE name = 'record_texts'",
 }

@@ -42,7 +42,7 @@ class Database(ABC):
     greatest: str  # the function that gives the larger of two values
     unindexed: str  # before a column, it keeps that column's index from being chosen
 
-    def next_place(self, past_the_last: str) -> str:
+    def next_number(self, sequence: str, past_the_last: str) -> str:
         """For a number that orders rows, given a subquery that finds one where nobody else is writing."""
         return past_the_last
 

@@ -30,7 +30,7 @@ class Claim(NamedTuple):
 class Ledgers:
     def __init__(self, database: Database) -> None:
         self._query, self._horizon = database.query, database.horizon
-        self._next = database.next_place("(SELECT coalesce(max(seq), 0) + 1 FROM events WHERE run_id = ?)")
+        self._next = database.next_number("entries", "(SELECT coalesce(max(seq), 0) + 1 FROM events WHERE run_id = ?)")
 
     def create(self, id: str, at: float) -> None:
         self._query(_INSERT, id, None, "ledger", "{}", 0, None, at, at, None)

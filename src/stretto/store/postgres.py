@@ -29,6 +29,7 @@ from stretto.store.sqlite import Sqlite
 from stretto.store.words import INDEXES, TextSearch
 
 BATCH = 1000  # rows of a stream
+FIRST_SURVEY = 256  # writes by this process; then whenever they have doubled
 LISTEN_SECONDS = 0.05  # between looks at whether to stop listening
 QUIET_SECONDS = 0.1  # for which a process that has told of one claim tells of no other
 _BEGIN = f"BEGIN; SELECT {CLOCK} FROM pg_advisory_xact_lock({WRITE_LOCK})"
@@ -51,6 +52,7 @@ class Postgres(Database):
     def __init__(self, address: Address) -> None:
         self.address, self.words = address, TextSearch(self.query)
         self._pool, self._thread = Pool(address), _Thread()
+        self._writes = count(1)
         self._turn = threading.Lock()  # so that the writers of one process wait on one connection
         self._presence, self._told = Presence(self._pool), -inf
         try:
@@ -60,8 +62,8 @@ class Postgres(Database):
             raise
         self._set_clock(self.query(f"SELECT {CLOCK}"))
 
-    def next_place(self, past_the_last: str) -> str:
-        return f"coalesce(nextval('places'), {past_the_last})"  # the subquery is never run, but takes its values
+    def next_number(self, sequence: str, past_the_last: str) -> str:
+        return f"coalesce(nextval('{sequence}'), {past_the_last})"  # the subquery never runs, but takes its values
 
     @property
     def id(self) -> str:
@@ -153,7 +155,9 @@ class Postgres(Database):
             assert session
             try:
                 session.script(_UNHURRIED)
-                return copying.to_postgres(source, self, session)
+                counts = copying.to_postgres(source, self, session)
+                schema.survey(session)
+                return counts
             except psycopg.Error as error:
                 self._raise(session, error)
 
@@ -201,6 +205,8 @@ class Postgres(Database):
         if session := self._thread.session:
             try:
                 rows, changed = execute(session)
+                if writes and (number := next(self._writes)) >= FIRST_SURVEY and number.bit_count() == 1:
+                    schema.survey(session)
             except psycopg.Error as error:
                 self._raise(session, error)
             self._thread.wrote |= writes and changed != 0

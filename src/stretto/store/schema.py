@@ -18,7 +18,9 @@ _FOUNDATION = (
     "CREATE TABLE store (id TEXT NOT NULL, version BIGINT NOT NULL, tidied DOUBLE PRECISION NOT NULL)",
     # A row for each process that holds leases, and for each connection that has written.
     "CREATE TABLE sessions (id TEXT PRIMARY KEY, seen DOUBLE PRECISION NOT NULL, commits BIGINT NOT NULL)",
-    "CREATE SEQUENCE places",  # of tasks and of a ledger's events, which claims take side by side
+    # The positions of tasks and the numbers of ledgers' events, which claims take side by side.
+    "CREATE SEQUENCE positions",
+    "CREATE SEQUENCE entries",
     "CREATE TEXT SEARCH DICTIONARY stems (TEMPLATE = snowball, LANGUAGE = english)",  # which drops no word
     "CREATE TEXT SEARCH CONFIGURATION stems (COPY = simple)",
     "ALTER TEXT SEARCH CONFIGURATION stems ALTER MAPPING REPLACE simple WITH stems",
@@ -29,6 +31,9 @@ _ALSO = {  # after these migrations
         f"CREATE INDEX tasks_oldest ON tasks (scope, target, capability, (position + 0)) {_READY}",
         "CREATE INDEX tasks_oldest_in_context ON tasks (scope, context, target, capability, (position + 0)) "
         f"{_READY} AND context != ''",
+        # One scope may hold most of the rows, however few the others have, so no plan may count on it to be small.
+        "ALTER TABLE tasks ALTER scope SET (n_distinct = 2)",
+        "ALTER TABLE records ALTER scope SET (n_distinct = 2), ALTER kind SET (n_distinct = 2)",
     )
 }
 _SPELLINGS = {
@@ -57,6 +62,18 @@ def prepare(session: Session, address: Address) -> str:
     if untidy:
         session.script(f"UPDATE store SET tidied = {CLOCK}; DELETE FROM sessions WHERE seen < {CLOCK} - 86400")
     return str(id)
+
+
+def survey(session: Session) -> None:
+    """Count the tables that have doubled. A plan made for a small one may read all of it, and the server's own count
+    comes only once a minute, and never within a long transaction.
+    """
+    grown = session.script(
+        "SELECT relname FROM pg_class WHERE relnamespace = 'stretto'::regnamespace AND relkind = 'r' "
+        "AND pg_relation_size(oid) / current_setting('block_size')::int > 2 * relpages + 1"
+    )
+    if grown:
+        session.script(f"ANALYZE (SKIP_LOCKED) {', '.join(name for (name,) in grown)}")
 
 
 def _version(session: Session, address: Address) -> int | None:

@@ -62,7 +62,7 @@ class Filter(NamedTuple):
 class Tasks:
     def __init__(self, database: Database) -> None:
         self._query, self._stream, self._change = database.query, database.stream, database.change
-        self._next = database.next_place(_LAST)
+        self._next = database.next_number("positions", _LAST)
 
     def add(self, scope: str, task: NewTask) -> bool:
         """Within a transaction. False if the id is taken. A dependency may be added later."""
