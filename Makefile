@@ -2,10 +2,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo cluster test lint setup
 
 demo: setup
 	$(BIN)/stretto demo
+
+# Needs PostgreSQL's server programs and the Temporal CLI too.
+cluster: setup
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m stretto.cluster.local
 
 test: setup
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n auto

@@ -28,6 +28,10 @@ async def add(
     if agent and agent not in lanes:
         raise StrettoError(f"Run {run_id} has no agent {agent!r}; it has {', '.join(lanes)}.")
     text = Masker(users_secrets()).text(read_argument(prompt, "The prompt", literal=True))
+    if write and spec.cluster:
+        from stretto.api.submitting import NO_WRITING
+
+        raise StrettoError(NO_WRITING)
     folder = writable(write.expanduser(), "--write") if write else None
 
     def alter() -> None:

@@ -59,13 +59,14 @@ def find_agent(config: Config, reference: str, role: str = "") -> Agent:
     elif not (wanted := entry.binary or runtime(kind).program):
         raise StrettoError(f"Agent {name} is `{kind}`, so it needs a `binary`; add one.")
     box = entry.container
-    container = (_program(name, box.engine), *box.flags, box.image) if box else ()
+    away = config._offered is not None
+    container = (box.engine if away else _program(name, box.engine), *box.flags, box.image) if box else ()
     lane = config.swarm.lanes.get(name) or LaneConfig()
     name = f"{name}:{model}" if named or (kind in PROVIDERS and name not in config.agents) else name
     return Agent(
         name=name,
         runtime=kind,
-        binary=wanted if box or not wanted else _program(name, wanted),
+        binary=wanted if box or away or not wanted else _program(name, wanted),
         model=None if model in ("", "default") else model,
         flags=tuple(entry.cli_flags),
         env=lane.env | entry.env,
@@ -78,6 +79,7 @@ def find_agent(config: Config, reference: str, role: str = "") -> Agent:
         allowed_paths=tuple(entry.allowed_paths),
         forbidden_paths=tuple(entry.forbidden_paths),
         options=_options(config, name, entry) if kind in PROVIDERS else Options(),
+        away=away,
     )
 
 
@@ -124,8 +126,7 @@ def usable(context: Context, names: Sequence[str], needed: bool = True) -> list[
     found, problems = [], []
     for name in names:
         try:
-            runtime((agent := find_agent(context.config, name)).runtime).access_for(agent)
-            found.append(agent)
+            found.append(available(context.config, name))
         except StrettoError as error:
             if (lane := name.partition(":")[0]) not in context.config.agents and not runtimes.known(lane.lower()):
                 raise
@@ -136,10 +137,20 @@ def usable(context: Context, names: Sequence[str], needed: bool = True) -> list[
     return found
 
 
-def installed() -> list[str]:
-    if not (found := [cli for cli in CLIS if shutil.which(cli)]):
+def available(config: Config, name: str) -> Agent:
+    """Raises why not, if neither this machine nor, for the cluster, any worker can run it."""
+    runtimes.access_of(agent := find_agent(config, name))
+    if config._offered and agent.offered_as not in config._offered:
+        raise StrettoError(f"No worker has {agent.offered_as}; start one that does.")
+    return agent
+
+
+def installed(config: Config) -> list[str]:
+    has = shutil.which if config._offered is None else config._offered.__contains__
+    if not (found := [cli for cli in CLIS if has(cli)]):
+        where = " on a worker" * (config._offered is not None)
         raise StrettoError(
-            f"No agent was named for the work, and none of {', '.join(CLIS)} is installed; "
+            f"No agent was named for the work, and none of {', '.join(CLIS)} is installed{where}; "
             "install one, name a model such as openai:gpt-5.5, or define your own under `agents:` in stretto.yaml."
         )
     return found
@@ -215,7 +226,7 @@ def cast(context: Context, roles: Sequence[str]) -> dict[str, list[Seat]]:
             seats[role] = [seat_for(context, role, *usable(context, lanes))]
     if not (open_roles := [role for role in roles if role not in seats]):
         return seats
-    clis, agents = installed(), {role: each[0].agents[0] for role, each in seats.items()}
+    clis, agents = installed(config), {role: each[0].agents[0] for role, each in seats.items()}
     taken = [seat.agents[0].runtime for each in seats.values() for seat in each]
     for role in open_roles:
         taken.append(next((cli for cli in clis if cli not in taken), clis[0]))

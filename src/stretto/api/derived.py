@@ -7,8 +7,10 @@ from pathlib import Path
 from stretto.agents.chain import Seat
 from stretto.api import jobs, watching
 from stretto.api.casting import find_agent, judges_itself, references, seat_for, seating
+from stretto.api.fetching import repository_of
+from stretto.api.host import Host, situated
 from stretto.api.plan import Plan, free_id, freeze, work_facts
-from stretto.api.request import LIMITS, Context, Request
+from stretto.api.request import LIMITS, Context, Request, read_request
 from stretto.api.storing import config_of, stored_spec
 from stretto.core.errors import StrettoError
 from stretto.core.ids import valid_id
@@ -29,7 +31,13 @@ async def ask(link: Link, run_id: str, question: str, agent: str | None = None) 
         raise StrettoError(f"Run {run_id} only runs commands, so it has no agent to ask; see `stretto log {run_id}`.")
     source = stored_spec(store, row.parent_id if row.parent_id and row.kind in ("verify", "land") else run_id)
     context = _context(store.home, source, Request(), question)
-    anyone = {each.name: each for each in (*source.agents("reviewer"), *source.agents())}
+    if source.cluster:  # it is answered here
+        context = read_request(store.home, Request(question, literal_goal=True))
+        root = (await repository_of(store, run_id)).root if source.base else Path.cwd()
+        source = replace(situated(Host(context.config).equip(source), root), config=tuple(map(str, context.files)))
+    anyone = {each.name: each for each in (*source.agents("reviewer"), *source.agents()) if not each.away}
+    if not (anyone or agent):
+        raise StrettoError(f"This machine has none of the agents of run {run_id}; name one to ask with --agent.")
     seat = seat_for(context, "worker", find_agent(context.config, agent)) if agent else Seat(tuple(anyone.values()))
     seats = {"worker": replace(seat, patience=0)}  # a person is waiting
     spec = Spec(source.project, seats, row.facts.get("commit") or source.base, config=source.config, subject=run_id)
@@ -52,6 +60,8 @@ async def fork(link: Link, run_id: str, round: int | None, instruction: str | No
         )
     amendments = [sent.text for sent in store.inbox.of(run_id, "interjection") if sent.state != "refused"]
     amendments += [] if instruction is None else [message(instruction, "instruction")]
+    if source.cluster:
+        source, request = situated(source, (await repository_of(store, run_id)).root), replace(request, cluster=True)
     context = _context(store.home, source, request, row.goal)
     origin = {"run": run_id, "round": round, "instruction": instruction and amendments[-1]}
     origin |= {"agents": [*request.developer, *request.reviewer]}

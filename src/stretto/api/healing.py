@@ -32,6 +32,7 @@ async def heal(link: Link, run_id: str) -> jobs.Job | None:
     own = row.facts.get("reason") == "error" and crash.exists()
     if (
         row.parent_id
+        or row.facts.get("cluster")
         or not (own or row.facts.get("reason") == "setup_failed")
         or store.find(new_id := f"{run_id}.repair")
     ):

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stretto.api import courier, manifest, preferences, supervisor
+from stretto.api import courier, fetching, manifest, preferences, supervisor
+from stretto.api.host import situated
 from stretto.api.plan import Plan, plan_run
 from stretto.api.reading import require_work
 from stretto.api.request import Context, Request, read_request
@@ -22,14 +23,16 @@ from stretto.flows.recheck import land as land_flow
 from stretto.flows.recheck import verify as verify_flow
 from stretto.flows.repair import repair
 from stretto.flows.spec import Recheck, Spec
-from stretto.runtime import driver, steering, task_steering
+from stretto.runtime import driver, placing, steering, task_steering
 from stretto.runtime.handle import Handle
 from stretto.runtime.link import Link
 from stretto.runtime.run import Run, codec
-from stretto.runtime.view import driven, status_of
+from stretto.runtime.tasks import uninterrupted
+from stretto.runtime.view import driven, placed, status_of
 from stretto.store.redaction import MASK, Masker, users_secrets
 from stretto.store.store import Lease, NewRun, RunRow
 from stretto.workspace.branch import require_free
+from stretto.workspace.remotes import CLONES
 from stretto.workspace.repository import Repository
 
 FLOWS: dict[str, Callable[[Run, Any], Awaitable[None]]] = {
@@ -50,7 +53,9 @@ class Job:
 
     async def finish(self) -> Json:
         link, spec = self.handle.link, self.spec
-        if self.lease and spec:
+        if self.lease and isinstance(spec, Spec) and spec.cluster:
+            await self._see_to_cluster(spec)
+        elif self.lease and spec:
             flow = FLOWS.get(kind := link.store.get(self.handle.id).kind, perform)
             if kind in ("act", "function") and isinstance(spec, Spec):
                 from stretto.api.nesting import Nesting
@@ -69,6 +74,18 @@ class Job:
                 pass
         return self.handle.describe()
 
+    async def _see_to_cluster(self, spec: Spec) -> None:
+        """Cancelling it calls the run back, as it would end one that is driven here."""
+        link, run_id = self.handle.link, self.handle.id
+        try:
+            await self.detach()
+            async for _ in self.handle.events(self.since):
+                pass
+        except asyncio.CancelledError:
+            await uninterrupted(placing.recall(link, run_id))
+            raise
+        await fetching.collect(link.store, run_id, Path(spec.swarm.out) if spec.swarm and spec.swarm.out else None)
+
     async def _engage_courier(self) -> None:
         """A landing is reported as the run that it lands is."""
         link, row = self.handle.link, self.handle.link.store.get(self.handle.id)
@@ -82,8 +99,13 @@ class Job:
             courier.dispatch(link.store, row.id)
 
     async def detach(self) -> bool:
-        """Leave the run to a supervisor. False if it has ended."""
-        if lease := self.lease:
+        """Leave the run to a supervisor, or to the cluster. False if it has ended."""
+        if (lease := self.lease) and isinstance(self.spec, Spec) and self.spec.cluster:
+            from stretto.api import submitting
+
+            await self._engage_courier()
+            await submitting.send(self.handle.link, lease, self.spec)
+        elif lease:
             await self.handle.link.write(partial(supervisor.hand_over, self.handle.link.store, lease))
         return bool(lease) or self.handle.describe()["status"] in LIVE
 
@@ -116,6 +138,10 @@ async def resume(
     if status in (*LIVE, "done", "stopped") and not (supervised and status == "queued"):
         if request.limits and status in LIVE:
             raise StrettoError(f"Run {run_id} is {status}, and its limits can change only once it has halted.")
+        if status == "queued" and placed(row) and not row.parent_id:  # Temporal may have lost its ticket
+            from stretto.api import submitting
+
+            await submitting.remind(store, run_id, stored_spec(store, run_id))
         return follow(link, run_id)
 
     def reopen() -> None:
@@ -163,7 +189,8 @@ async def take_up(
         raise StrettoError(f"The call {row.id} is over; start another.")
     store.home.require_space()
     spec = given or await _spec_to_resume(link, row)
-    spec.project.sandbox.require(request.detach)
+    if not row.facts.get("cluster"):
+        spec.project.sandbox.require(request.detach)
     since = store.last_seq(row.id)
 
     @store.transaction()
@@ -182,21 +209,25 @@ async def stop(link: Link, run_id: str) -> Json:
     """A run that no process drives is taken up just long enough to end what it left and save its edits."""
     store = link.store
     await asyncio.to_thread(steering.request_stop, store, run_id)
-    attached = store.top(run_id) != run_id
+    attached, away = store.top(run_id) != run_id, store.get(store.top(run_id)).facts.get("cluster")
 
     @store.transaction()
     def begin(id: str) -> Lease | None:
         if (task := store.tasks.attempted_by(id)) and task.status == "failed":
             task_steering.withdraw(store, task)
+        if away:
+            placing.stop_if_undriven(store, id)
+            return None
         return (
             driver.begin(store, id) if store.top(id) != id and store.get(id).status not in ("done", "stopped") else None
         )
 
-    for id in dict.fromkeys([*(run.id for run in reversed(store.unended_beneath(run_id, "interrupted"))), run_id]):
+    unended = store.unended_beneath(run_id, "interrupted") + (store.unended_beneath(run_id, "queued") if away else [])
+    for id in dict.fromkeys([*(run.id for run in reversed(unended)), run_id]):
         if lease := await link.write(partial(begin, id)):
             project = codec(Spec).validate_python(store.spec(id)).project
             await driver.drive(link, lease, Masker(users_secrets()), partial(wind_up, project))
-    return await (follow(link, run_id) if attached else await resume(link, run_id)).finish()
+    return await (follow(link, run_id) if attached or away else await resume(link, run_id)).finish()
 
 
 async def verify(link: Link, run_id: str) -> Job:
@@ -216,6 +247,8 @@ async def land(link: Link, run_id: str, into: str | None = None, pull_request: b
         raise StrettoError(f"Run {run_id} is part of {row.parent_id}; land that, or land this part alone with --into.")
     if not recheck.target:
         raise StrettoError(f"Run {run_id} started from a detached HEAD; name the branch to land on with --into.")
+    if not pull_request and Path(recheck.project.repository).is_relative_to(link.store.home.root / CLONES):
+        raise StrettoError(f"Run {run_id} is of {recheck.project.remote}; land it from within a clone of that.")
     git, target = Repository(Path(recheck.project.repository)).git, recheck.target
     if target == row.facts["branch"] or not await git.resolve(f"refs/heads/{target}"):
         raise StrettoError(f"There is no branch {target} to land on; name one with --into.")
@@ -244,13 +277,17 @@ async def start(
     if not (run_id and store.find(run_id)):
         store.home.require_space()
         try:
-            plan = await make_plan(context)
+            plan = await planned(context, make_plan)
         except StrettoError:
             if not (run_id and store.find(run_id)):  # else the same command, run twice at once, made the branch
                 raise
         else:
             if context.request.save_pref:
                 plan.run.facts["notes"] += preferences.save(context.files, context.changes)
+            if context.request.cluster:
+                from stretto.api import submitting
+
+                await submitting.upload(plan)
             if job := await create(link, plan.run, plan.spec, plan.amendments):
                 return job
             run_id = plan.run.id
@@ -271,6 +308,14 @@ async def start(
         if row.status == "halted"
         else await resume(link, run_id, Request(detach=context.request.detach))
     )
+
+
+async def planned(context: Context, make_plan: Callable[[Context], Awaitable[Plan]]) -> Plan:
+    if not context.request.cluster:
+        return await make_plan(context)
+    from stretto.api import submitting
+
+    return await submitting.plan(context, make_plan)
 
 
 async def _start_child(link: Link, parent: RunRow, kind: str, goal: str, recheck: Recheck) -> Job:
@@ -303,7 +348,11 @@ async def _spec_to_resume(link: Link, row: RunRow) -> Spec | Recheck:
         return codec(Recheck).validate_python(link.store.spec(row.id))  # type: ignore[no-any-return]
     spec = stored_spec(link.store, row.id)
     masker_for(spec)  # fails now, if a variable that an agent needs is no longer set
-    if row.facts.get("branch"):
+    if spec.cluster:
+        from stretto.api import submitting
+
+        await submitting.require_workers(link.store, spec)
+    elif row.facts.get("branch"):
         repository = await Repository.containing(Path(spec.project.repository))
         await require_free(repository, row.facts["branch"], link.store.home.worktrees(row.id))
     return spec
@@ -322,6 +371,8 @@ async def _recheck_of(link: Link, run_id: str, into: str | None = None) -> tuple
     require_work(row)
     spec: Spec = codec(Spec).validate_python(link.store.spec(run_id))
     facts = row.facts
+    if spec.cluster:
+        spec = situated(spec, (await fetching.repository_of(link.store, run_id)).root)
     repository = await Repository.containing(Path(spec.project.repository))
     if not await repository.git.resolve(facts["commit"]):
         raise StrettoError(

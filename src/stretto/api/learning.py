@@ -11,6 +11,7 @@ from stretto.api import jobs
 from stretto.api.casting import find_agent, seat_for
 from stretto.api.plan import freeze, id_for
 from stretto.api.request import Context, Request
+from stretto.api.schema import Config
 from stretto.api.setting import setting
 from stretto.api.storing import config_of, masker_for, stored_spec
 from stretto.core.events import Event
@@ -27,12 +28,15 @@ MAX_LESSONS = 20
 _LESSON = re.compile(r"(?im)^[\s*_#-]*lesson[*_]*:[*_ ]*(\S.*)")
 
 
-async def review(link: Link, run_id: str) -> jobs.Job | None:
-    """None unless the run went well and has something to show. It has what is left of that run's budget."""
+async def review(link: Link, run_id: str, source: Spec | None = None, config: Config | None = None) -> jobs.Job | None:
+    """None unless the run went well and has something to show. It has what is left of that run's budget.
+
+    A run on the cluster is reviewed by its worker, which gives its own spec and configuration.
+    """
     store, row = link.store, link.store.get(run_id)
     acted = row.kind == "act"
     well = row.facts.get("last_cell_ok") if acted else row.kind in ("loop", "pipeline") and row.facts.get("verified")
-    nested = row.parent_id and store.get(row.parent_id).kind != "chat"
+    nested = (row.parent_id and store.get(row.parent_id).kind != "chat") or (row.facts.get("cluster") and not source)
     if not (row.status == "done" and well) or nested or store.find(new_id := f"{run_id}.learn"):
         return None
     if not (acting := codec(Acting).validate_python(store.spec(run_id).get("acting", {}))).store:
@@ -42,14 +46,16 @@ async def review(link: Link, run_id: str) -> jobs.Job | None:
     lessons = dict.fromkeys(one_line(each, 1000) for answer in answers for each in _LESSON.findall(answer))
     if not (acted or lessons or acting.reviewer):
         return None
-    source = stored_spec(store, run_id)
+    source = source or stored_spec(store, run_id)
     usage, limits = describe(store, top := store.top(run_id))["usage"], store.get(top).limits
     spent = {"budget_usd": usage["known_cost_usd"], "budget_tokens": usage["input_tokens"] + usage["output_tokens"]}
     left = {name: limits[name] - amount for name, amount in spent.items() if limits[name]}
     if any(amount <= 0 for amount in left.values()):
         return None
     files, folder = list(map(Path, source.config)), Path(source.project.repository)
-    context = Context(Request(**left), config_of(source), files, folder, f"Learn from {run_id}", [], {}, store.home)
+    context = Context(
+        Request(**left), config or config_of(source), files, folder, f"Learn from {run_id}", [], {}, store.home
+    )
     seat = Seat(tuple(source.agents("worker" if acted else "reviewer")))
     if source.acting.reviewer:
         seat = seat_for(context, "worker", find_agent(context.config, source.acting.reviewer))

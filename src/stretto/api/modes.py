@@ -115,7 +115,7 @@ def _moa(context: Context, spec: Spec) -> Spec:
     one = moa.analyzer or moa.runtime
     names = references(config, context.request.developer) or moa.analyzers or ([] if one else config.holders("worker"))
     if len(names) < 2:
-        one = (names or [one] if names or one else config.holders("developer", "planner") or installed())[0]
+        one = (names or [one] if names or one else config.holders("developer", "planner") or installed(config))[0]
         names = [f"{one}:{moa.model}" if moa.model and ":" not in one else one] * moa.agents
     last = references(config, context.request.reviewer) or [*filter(None, [moa.synthesizer])]
     analysts = [seat_for(context, "worker", find_agent(config, name)) for name in names]

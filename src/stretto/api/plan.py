@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from stretto.agents.chain import Seat
-from stretto.agents.runtimes import runtime
+from stretto.agents.runtimes import access_of, runtime
 from stretto.api import config as configuration
 from stretto.api import modes
-from stretto.api.casting import find_agent, seat_for
+from stretto.api.casting import available, find_agent, seat_for
 from stretto.api.request import Context
 from stretto.api.setting import NO_CHECK, checks_of, project_of, reading_setting, setting
 from stretto.api.staging import distinct
@@ -124,13 +124,17 @@ def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) ->
         sandbox = replace(spec.project.sandbox, hide=(*spec.project.sandbox.hide, *spec.acting.dotenv))
         spec = replace(spec, project=replace(spec.project, sandbox=sandbox))
     if spec.acting.store and spec.acting.reviewer:
-        runtime((agent := find_agent(context.config, spec.acting.reviewer)).runtime).access_for(agent)
+        available(context.config, spec.acting.reviewer)
     if (goal := masker.text(context.goal)) != context.goal:
         context.notes.append("The goal holds what looks like a secret, which was masked; agents see it masked too.")
-    spec.project.sandbox.require(context.request.detach)
+    if not (away := context.request.cluster):
+        spec.project.sandbox.require(context.request.detach)
     context.notes.extend(_spending_notes(spec, limits))
     facts |= {"agents": {role: _describe(seat) for role, seat in spec.seats.items()}, "daily": asdict(spec.daily)}
-    facts |= {"criteria": spec.criteria, "sandbox": spec.project.sandbox.describe()}
+    facts |= {
+        "criteria": spec.criteria,
+        "sandbox": "as each worker has it" if away else spec.project.sandbox.describe(),
+    }
     facts |= {"notes": list(dict.fromkeys(context.notes))}
     return Plan(NewRun(run_id, kind, goal, codec(Spec).dump_python(without_secrets(spec)), limits, facts), spec)
 
@@ -240,7 +244,7 @@ def _describe(seat: Seat) -> Json:
     agent = seat.agents[0]
     return {
         **{"name": agent.name, "label": str(agent), "runtime": agent.runtime, "model": agent.model},
-        "billing": runtime(agent.runtime).access_for(agent).description,
+        "billing": access_of(agent).description,
         "fallback": [str(other) for other in seat.agents[1:]],
     }
 
@@ -254,7 +258,7 @@ def _spending_notes(spec: Spec, limits: Json) -> list[str]:
     billed = {
         str(agent)
         for agent in spec.agents()
-        if not agent.budget.usd and runtime(agent.runtime).access_for(agent).description.startswith("billed")
+        if not agent.budget.usd and access_of(agent).description.startswith("billed")
     }
     return (
         [f"A key is billed for {listing(sorted(billed))} with no dollar limit; --budget-usd sets one."]

@@ -43,7 +43,13 @@ def diff(store: Store, run_id: str, *options: str, span: tuple[str, str] | None 
     from stretto.workspace.repository import DIFF
 
     require_work(run := store.get(run_id))
-    return Git(Path(run.facts["repository"])).stream(*DIFF, *options, *span or (run.facts["base"], run.facts["commit"]))
+    root = Path(run.facts["repository"])
+    if store.get(store.top(run_id)).facts.get("cluster"):
+        from stretto.api.fetching import repository_of
+        from stretto.runtime.tasks import blocking
+
+        root = blocking(repository_of(store, run_id)).root
+    return Git(root).stream(*DIFF, *options, *span or (run.facts["base"], run.facts["commit"]))
 
 
 def bounded_diff(store: Store, run_id: str, span: tuple[str, str] | None = None) -> str:

@@ -20,7 +20,8 @@ from stretto.core.events import Json
 from stretto.core.shapes import Count, Id
 from stretto.core.text import count, dollars, duration, fence, one_line, plain
 from stretto.runtime.scorecard import WINDOW, scorecard
-from stretto.runtime.view import describe
+from stretto.runtime.view import describe, tree
+from stretto.store.shared import SharedFiles
 from stretto.store.store import Store
 
 Format = Literal["md", "html"]
@@ -81,9 +82,12 @@ def archive(store: Store, run_id: str, target: Path) -> None:
         raise StrettoError(f"The archive is a gzipped tar; name it like {run_id}.tar.gz.")
     if target.exists():
         raise StrettoError(f"{target} already exists; remove it, or name another file.")
+    shared = SharedFiles.of(store.home)
     try:
         with tarfile.open(target, "x:gz") as tar:
-            for id in _tree(store, run_id):
+            for id in tree(store, run_id):
+                if shared:
+                    shared.fetch(id)
                 for name, content in _documents(store, id):
                     entry = tarfile.TarInfo(f"{id}/{name}")
                     entry.size, entry.mtime = len(content), int(time.time())
@@ -94,12 +98,6 @@ def archive(store: Store, run_id: str, target: Path) -> None:
     except BaseException:
         target.unlink(missing_ok=True)
         raise
-
-
-def _tree(store: Store, run_id: str) -> Iterator[str]:
-    yield run_id
-    for child in store.children(run_id):
-        yield from _tree(store, child.id)
 
 
 def _documents(store: Store, run_id: str) -> Iterator[tuple[str, bytes]]:

@@ -55,6 +55,7 @@ class Request:
     save_pref: bool = False
     no_store: bool = False
     detach: bool = False
+    cluster: bool = False
     literal_goal: bool = False  # whatever it starts with
     preview: bool = False  # nothing will run, so there need be no goal
 

@@ -6,8 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from stretto.agents.agent import Agent
-from stretto.agents.runtimes import runtime
-from stretto.api.casting import CLIS, find_agent, references
+from stretto.api.casting import CLIS, available, references
 from stretto.api.schema import AUTO, Config
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
@@ -62,8 +61,7 @@ class Router:
             entry = self.config.agents.get(name)
             if (entry.runtime if entry else name.lower()) != AUTO:
                 with suppress(*[StrettoError] * (name not in self.config.auto)):
-                    agent = find_agent(self.config, name)
-                    runtime(agent.runtime).access_for(agent)
+                    agent = available(self.config, name)
                     found.setdefault(agent.key, agent)
         return list(found.values())
 

@@ -300,6 +300,7 @@ class Config(Caps):
     auto: Texts = []  # the agents that `auto` chooses among
     _auto: Callable[[bool], Agent] | None = None  # which does the choosing, given whether it is for a judge
     _dotenv: tuple[str, ...] | None = None  # the files that may hold a model's key
+    _offered: tuple[str, ...] | None = None  # for a run on the cluster, the agents that its workers have
 
     def holders(self, *roles: str) -> list[str]:
         return [name for name, agent in self.agents.items() if agent.seat in roles]

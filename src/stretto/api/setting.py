@@ -67,7 +67,9 @@ async def reading_setting(context: Context) -> Spec:
         project, (base, _) = project_of(context, repository), await repository.head()
     except StrettoError:
         return setting(context, Project(str(context.folder)), None)
-    if await repository.uncommitted():
+    if (changed := await repository.uncommitted()) and context.request.cluster:  # nobody asked for those to be pushed
+        context.notes.append("The workers see your last commit, and not your uncommitted changes.")
+    elif changed:
         base = await repository.commit_uncommitted(base, project.copied())
     return setting(context, project, base)
 

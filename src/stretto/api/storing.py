@@ -62,13 +62,14 @@ def stored_spec(store: Store, run_id: str) -> Spec:
 
 def _refreshed(spec: Spec, failed: bool) -> Spec:
     config = config_of(spec)
+    config._offered = () if spec.cluster else None
 
     def reveal(agent: Agent) -> Agent:
         entry = entry_of(config, agent)
         if failed and entry and agent.name not in spec.switched:
             mended = find_agent(config, agent.name)
             return replace(mended, model=mended.model or agent.model) if mended.runtime == agent.runtime else mended
-        if not any(MASK.decode() in value for value in (*agent.flags, *agent.env.values())):
+        if agent.away or not any(MASK.decode() in value for value in (*agent.flags, *agent.env.values())):
             return agent
         if not entry:
             where = spec.config[-1] if spec.config else "the configuration"

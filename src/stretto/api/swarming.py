@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stretto.agents.agent import Agent
-from stretto.agents.runtimes import runtime
+from stretto.agents.runtimes import access_of, runtime
 from stretto.api.casting import find_agent, installed, references, seat_for, usable
 from stretto.api.plan import Plan, freeze, id_for
 from stretto.api.request import Context
@@ -174,7 +174,7 @@ def _default_workers(context: Context, pinned: list[Agent]) -> list[Agent]:
     names = config.swarm.agents or config.holders("worker") or config.holders("planner", "developer", "reviewer")
     if not names and len(pinned) > 1:
         return pinned
-    if not names and len(names := installed()) == 1:
+    if not names and len(names := installed(config)) == 1:
         models = runtime(names[0]).two_models(find_agent(config, names[0]))
         names = [f"{names[0]}:{model}" for model in models[:2]] or names
     first, *rest = usable(context, names)
@@ -183,7 +183,7 @@ def _default_workers(context: Context, pinned: list[Agent]) -> list[Agent]:
         return [first, *rest]
     return [
         first,
-        *(each for each in rest if not runtime(each.runtime).access_for(each).description.startswith("billed")),
+        *(each for each in rest if not access_of(each).description.startswith("billed")),
     ]
 
 

@@ -13,7 +13,7 @@ from stretto.core.text import plain
 
 MODULES = (
     *("ledger", "inspect_runs", "steer_runs", "tend_runs", "start_runs"),
-    *("swarms", "actor", "assistant", "channels", "servers", "tokens", "watch", "set_up"),
+    *("swarms", "actor", "assistant", "channels", "servers", "tokens", "watch", "set_up", "cluster"),
 )
 
 

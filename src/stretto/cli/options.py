@@ -44,6 +44,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 turn_timeout = duration("--turn-timeout", "Time for one turn of an agent.  [default: 10min]")
 wall_clock = duration("--wall-clock", "Time for the whole run.  [default: 4h]")
 detach = click.option("--detach", is_flag=True, help="Go on in the background, restarted if it crashes.")
+cluster = click.option("--cluster", is_flag=True, help="Send it to the workers, and push its commits to origin.")
 no_store = click.option("--no-store", is_flag=True, help="Keep no skills from this run.")
 budget_usd = click.option(
     "--budget-usd", type=parse_dollars, metavar="X", help="Halt once this many dollars are spent."

@@ -68,6 +68,10 @@ def opening(run: Json) -> str:
     turn = duration(limits["turn_timeout"])
     rows.append(("limits", f"{rounds}{duration(limits['wall_clock'])} in all, {turn} a turn{budgets}"))
     rows.append(("sandbox", plain(run["sandbox"])))
+    if run.get("cluster"):
+        rows.append(
+            ("cluster", plain(f"the queue {run['cluster']}" + f", through {run['remote']}" * bool(run["remote"])))
+        )
     return "\n".join([f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}", _rows(rows), *notes])
 
 
@@ -82,6 +86,7 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
     if run["branch"]:
         after = f", after {count(run['rounds'], 'round')}" * (run["kind"] != "pipeline")
         rows.append(("branch", f"{run['branch']} at {run['commit'][:7]}{after}"))
+    rows += [("worker", plain(run["worker"]))] if status in LIVE and status != "queued" and "worker" in run else []
     rows += parts.progress(run) + [("ports", parts.ports(run))] * (status in LIVE and bool(run.get("ports")))
     rows += [("checks", check(each)) for each in run.get("checks", ())]
     if status != "halted" or not run.get("awaiting_approval"):  # the message has listed them

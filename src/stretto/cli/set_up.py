@@ -17,12 +17,13 @@ if TYPE_CHECKING:
 def preview(request: "Request", as_json: bool) -> int:
     import asyncio
 
+    from stretto.api.jobs import planned
     from stretto.api.plan import plan_run
     from stretto.api.request import read_request
     from stretto.store.home import Home
 
     (home := Home.from_environment()).prepare()
-    plan = asyncio.run(plan_run(read_request(home, request)))
+    plan = asyncio.run(planned(read_request(home, request), plan_run))
     render.result(plan.describe(), as_json, render.opening)
     return 0
 

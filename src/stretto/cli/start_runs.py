@@ -32,6 +32,7 @@ from stretto.cli import housekeeping, options, render, set_up
 @options.context
 @click.option("--land", is_flag=True, help="When it is done, merge it into the branch that it started from.")
 @options.no_store
+@options.cluster
 @options.detach
 @click.option("--dry-run", is_flag=True, help="Show what would run, and stop.")
 @options.as_json

@@ -30,6 +30,7 @@ from stretto.cli import options, render
 @options.wall_clock
 @options.turn_timeout
 @options.context
+@options.cluster
 @options.detach
 @click.option("--dry-run", "--plan-only", "dry_run", is_flag=True, help="Show what would run, and stop.")
 @options.as_json
@@ -52,7 +53,8 @@ def swarm(question: str | None, dry_run: bool, as_json: bool, **fields: Any) -> 
     async def work(terminal: Session) -> int:
         context = read_request(terminal.link.store.home, request)
         if dry_run:
-            render.result((await plan_swarm(context, asked)).describe(), as_json, render.opening)
+            plan = await jobs.planned(context, partial(plan_swarm, asked=asked))
+            render.result(plan.describe(), as_json, render.opening)
             return 0
         require_same_specs(terminal.link.store, context, asked)
         job = await jobs.start(terminal.link, context, ("swarm",), partial(plan_swarm, asked=asked))

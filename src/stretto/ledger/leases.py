@@ -17,6 +17,7 @@ from stretto.ledger import overlaps
 from stretto.ledger.book import Book, Entry
 from stretto.ledger.objects import Task, stamp
 from stretto.runtime.identity import living, me
+from stretto.runtime.view import placed
 from stretto.store.ledgers import Claim
 
 SYSTEM = "system"
@@ -174,7 +175,9 @@ def due(book: Book) -> list[Claim]:
 
 
 def _kept(book: Book, claim: Claim) -> bool:
-    return living(book.store, claim.facts.get("process"))
+    """Work on the cluster outlasts any one process."""
+    work = book.store.find(claim.facts["work"]) if claim.facts.get("work") else None
+    return living(book.store, claim.facts.get("process")) or bool(work and placed(work))
 
 
 def _until(book: Book, claim: Claim) -> float:

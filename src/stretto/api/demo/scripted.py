@@ -17,6 +17,9 @@ def parse(text):
 
 def develop(prompt: str) -> str:
     parser = Path("dates.py")
+    if "Write a README" in prompt:
+        Path("README.md").write_text("`parse` reads dates such as 2026-03-01 and 2026-W53-5.\n")
+        return "Described both forms."
     if "open findings" in prompt:
         documented = 'def parse(text):\n    """Parse YYYY-MM-DD, or the ISO week date YYYY-Www-D."""\n'
         parser.write_text(parser.read_text().replace("def parse(text):\n", documented))
@@ -29,12 +32,12 @@ def develop(prompt: str) -> str:
     return "All tests pass."
 
 
-def review() -> str:
-    if '"""' in Path("dates.py").read_text():
+def review(prompt: str) -> str:
+    if "Write a README" in prompt or '"""' in Path("dates.py").read_text():
         return "VERDICT: pass"
     return "- `parse` now takes two forms of date, and nothing says so. Add a docstring.\nVERDICT: request_changes"
 
 
 if __name__ == "__main__":
     prompt = sys.stdin.read()
-    print(develop(prompt) if sys.argv[1] == "developer" else review())
+    print(develop(prompt) if sys.argv[1] == "developer" else review(prompt))

@@ -28,6 +28,7 @@ from stretto.ledger import board, plans
 @options.context
 @options.db
 @click.option("--land", is_flag=True, help="When it is done, merge it into the branch that it started from.")
+@options.cluster
 @options.detach
 @options.as_json
 def work(

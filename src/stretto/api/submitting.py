@@ -1,0 +1,107 @@
+"""Sending a run to the cluster. All that is wrong with it is found before anything is pushed."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from stretto.agents import runtimes
+from stretto.api.plan import Plan
+from stretto.api.request import Context
+from stretto.api.schema import AgentConfig
+from stretto.api.storing import without_secrets
+from stretto.core.errors import StrettoError, require_extra
+from stretto.core.events import Json
+from stretto.core.text import one_line
+from stretto.flows import needs
+from stretto.flows.spec import Spec
+from stretto.flows.swarm import clear_results
+from stretto.runtime import placing
+from stretto.runtime.link import Link
+from stretto.runtime.run import codec
+from stretto.runtime.tasks import uninterrupted
+from stretto.store.shared import SharedFiles
+from stretto.store.store import Lease, Store
+from stretto.workspace.branch import branch_of
+from stretto.workspace.git import Git, GitError
+from stretto.workspace.remotes import REMOTE, url_of
+
+require_extra("cluster", "A cluster", "temporalio")
+from stretto.api.fleet import Fleet  # noqa: E402
+
+NO_WRITING = "Workers share no disk with you, so a branch cannot write to a folder; use `stretto run` for changes."
+
+
+async def plan(context: Context, make_plan: Callable[[Context], Awaitable[Plan]]) -> Plan:
+    """With the agents that the workers have, which this machine need not."""
+    if context.request.land and context.request.detach:
+        raise StrettoError("A worker cannot land on your branch; leave out --land, and `stretto land` when it is done.")
+    SharedFiles.required(context.home)
+    with closing((store := Store(context.home)).database):
+        return await _plan(await Fleet.connect(store), context, make_plan)
+
+
+async def _plan(fleet: Fleet, context: Context, make_plan: Callable[[Context], Awaitable[Plan]]) -> Plan:
+    config = context.config
+    config._offered = tuple(dict.fromkeys(agent for worker in await fleet.usable() for agent in worker.agents))
+    for name in config._offered:
+        if name not in config.agents and not runtimes.known(name):
+            config.agents[name] = AgentConfig(runtime="custom", binary=name)
+    made = await make_plan(context)
+    spec, root = made.spec, Path(made.spec.project.repository)
+    if spec.swarm and any(branch.write for branch in spec.swarm.branches):
+        raise StrettoError(NO_WRITING)
+    if not (remote := await url_of(root) if spec.base else None) and spec.base:
+        raise StrettoError(f"Code reaches workers by git, and {root} has no remote named {REMOTE}; add one.")
+    await fleet.require(list(dict.fromkeys(needs.of_all(spec))))
+    spec = spec.map_all(lambda each: replace(each, cluster=fleet.queue, project=replace(each.project, remote=remote)))
+    facts: Json = made.run.facts | {"cluster": fleet.queue, "remote": remote}
+    facts["notes"] += ["`bootstrap.copy` takes its files from a worker's --project."] * bool(spec.project.copy)
+    facts["notes"] += ["This is no repository, so the workers see none of its files."] * (not spec.base)
+    stored = codec(Spec).dump_python(without_secrets(spec))
+    return replace(made, run=made.run._replace(spec=stored, facts=facts), spec=spec)
+
+
+async def upload(made: Plan) -> None:
+    """The commit that it starts from, under a ref of its own."""
+    spec, run_id = made.spec, made.run.id
+    if spec.base:
+        git = Git(Path(spec.project.repository), remote=True)
+        try:
+            if await git("ls-remote", REMOTE, f"refs/heads/{branch_of(run_id)}", "refs/heads/stretto"):
+                raise StrettoError(
+                    f"{REMOTE} has a branch that is in the way of {branch_of(run_id)}; choose another --id."
+                )
+            await git("push", "--quiet", "--no-follow-tags", REMOTE, f"+{spec.base}:refs/stretto/{run_id}/base")
+        except GitError as error:
+            cause = one_line(error.output, 300).rstrip(".")
+            raise StrettoError(f"Cannot push to {spec.project.remote} ({cause}); check your access.") from None
+    if spec.swarm and spec.swarm.out:
+        clear_results(Path(spec.swarm.out), spec.swarm.branches)
+
+
+async def require_workers(store: Store, spec: Spec) -> None:
+    await (await Fleet.connect(store, spec.cluster)).require([needs.of_whole(spec)])
+
+
+async def send(link: Link, lease: Lease, spec: Spec) -> None:
+    """The spec is stored again, for the budgets that its files now give."""
+    store, stored = link.store, codec(Spec).dump_python(without_secrets(spec))
+
+    @store.transaction()
+    def leave() -> None:
+        store.placements.respecify(lease.run_id, stored)
+        store.hand_over(lease, placing.new_ticket())
+
+    try:
+        await link.write(leave)
+        await remind(store, lease.run_id, spec)
+    except BaseException:
+        await uninterrupted(placing.recall(link, lease.run_id))
+        raise
+
+
+async def remind(store: Store, run_id: str, spec: Spec) -> None:
+    """Have Temporal place a run that has a ticket, unless it is doing so."""
+    fleet = await Fleet.connect(store, spec.cluster)
+    await fleet.place(store.get(run_id).supervisor or "", needs.leads(spec), needs.of_whole(spec))

@@ -1,0 +1,194 @@
+"""Driving one placed run on this worker, through the same driver and flows as any other."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from stretto.api import courier, learning
+from stretto.api.fleet import Fleet, Unreachable
+from stretto.api.host import Host, situated
+from stretto.api.storing import masker_for
+from stretto.core.errors import LeaseLost, StrettoError, explain
+from stretto.flows import needs
+from stretto.flows.children import Parent
+from stretto.flows.pipeline import perform, perform_part
+from stretto.flows.spec import Spec
+from stretto.runtime import driver
+from stretto.runtime.link import Link
+from stretto.runtime.run import Run, codec
+from stretto.runtime.steering import end_undriven
+from stretto.runtime.tasks import first
+from stretto.runtime.view import driven, placed
+from stretto.store.shared import SharedFiles
+from stretto.store.store import Entry, Lease, RunRow, Store
+from stretto.workspace.branches import branches_for
+from stretto.workspace.remotes import checkout_of, clone_of
+from stretto.workspace.repository import Repository
+from stretto.workspace.worktree import remove_worktree
+
+MAX_DEATHS = 4  # of workers in a row within one step, which is then taken for their cause
+SPECS_KEPT = 32
+
+
+@dataclass
+class Site:
+    """What all the runs on a worker share."""
+
+    name: str
+    link: Link
+    fleet: Fleet
+    host: Host
+    checkouts: Sequence[Path]
+    say: Callable[[str], None]
+    _specs: dict[tuple[str, int], Spec] = field(default_factory=dict)
+
+    def spec(self, run_id: str) -> Spec:
+        """A swarm's holds all its branches, so it is not read again for each."""
+        store = self.link.store
+        top = store.get(store.top(run_id))
+        if (key := (top.id, top.epoch)) not in self._specs:
+            self._specs = dict([*self._specs.items()][-SPECS_KEPT:])
+            self._specs[key] = self.host.equip(codec(Spec).validate_python(store.spec(top.id)))
+        return self._specs[key]
+
+
+class Driving:
+    def __init__(self, site: Site, ticket: str, run_id: str) -> None:
+        self.site, self.link, self.store, self.ticket, self.id = site, site.link, site.link.store, ticket, run_id
+        self._run: Run | None = None
+        self._spec: Spec | None = None  # once it has a repository here
+        self._told_to_leave = asyncio.Event()
+
+    @property
+    def wanted(self) -> bool:
+        return placed(row := self.store.get(self.id)) and row.supervisor == self.ticket
+
+    def leave(self) -> None:
+        """Save the work, and let another worker go on with it."""
+        self._told_to_leave.set()
+
+    async def drive(self) -> None:
+        """Returns at once if another worker has the run."""
+        if not (lease := await self.link.write(self.store.transaction()(self._claim))):
+            return
+        self.site.say(f"{self.id}: taken")
+        try:
+            await first(self._perform(lease), self._interrupted(lease))
+        except Exception as error:  # on record in the run, if it is still ours
+            self.site.say(f"{self.id}: {explain(error)}")
+        finally:
+            with suppress(LeaseLost):  # unless the driver could not release it
+                await self.link.write(lambda: self.store.release(lease))
+        row = self.store.get(self.id)
+        self.site.say(f"{self.id}: {'left to another worker' if placed(row) else row.status}")
+        try:
+            await self._tidy_up(row)
+        except (StrettoError, OSError) as error:
+            self.site.say(f"{self.id}: {explain(error)}")
+
+    def _claim(self) -> Lease | None:
+        store, row = self.store, self.store.get(self.id)
+        if not self.wanted or driven(store, row):
+            return None
+        if row.owner and _deaths(store, row) >= MAX_DEATHS:
+            message = f"{MAX_DEATHS} workers in a row died while at the same step, so no other is given it."
+            facts = {"reason": "crashed", "message": message, "next_step": f"`stretto resume {self.id}` tries again."}
+            end_undriven(store, row, "failed", f"Failed: {message}", facts)
+            return None
+        if lease := driver.begin(store, self.id):
+            text = f"On worker {self.site.name}" + f", as {row.facts.get('worker')} is gone" * bool(row.owner)
+            data = {"text": text, "taken_over": bool(row.owner), "facts": {"worker": self.site.name}}
+            store.append(lease, [Entry(time.time(), "placed", None, data)], row.elapsed)
+        return lease
+
+    async def _interrupted(self, lease: Lease) -> None:
+        """Returns when the run is recalled, taken over, or to be left."""
+
+        def lost() -> bool:
+            row = self.store.get(self.id)
+            return row.epoch != lease.epoch or bool(row.owner and row.supervisor != self.ticket)
+
+        async def watch() -> None:
+            while not lost():
+                await self.link.polled()
+
+        await first(watch(), self._told_to_leave.wait())
+        if self._run:
+            self._run.leaving = not lost()
+
+    async def _perform(self, lease: Lease) -> None:
+        spec = self.site.spec(self.id)
+
+        async def flow(run: Run) -> None:
+            self._run, top = run, self.store.get(self.store.top(self.id))
+            here = self._spec = await self._situate(run, spec)
+            if top.id == self.id:
+                run.place = self._place
+                self._call_courier()
+                await perform(run, here)
+            elif task := self.store.tasks.attempted_by(self.id):
+                await perform_part(run, Parent(top.id, top.goal, here), task)
+
+        await driver.drive(self.link, lease, masker_for(spec), flow)
+
+    async def _situate(self, run: Run, spec: Spec) -> Spec:
+        home, project = self.store.home, spec.project
+        project.sandbox.require(detached=True)
+        if url := project.remote:
+            name = Path(project.repository).name
+            root = (await checkout_of(url, self.site.checkouts) or await clone_of(url, home, name)).root
+        else:
+            (root := home.root / "empty").mkdir(exist_ok=True)
+        if spec.swarm:  # its results travel among each run's own files
+            own = None if self.store.top(run.id) == run.id else str(home.files(run.id))
+            spec = replace(spec, swarm=replace(spec.swarm, out=own))
+        spec = situated(spec, root)
+        for commit in filter(None, (spec.base, spec.start)):
+            if not await branches_for(run, spec.project).has(commit):
+                raise StrettoError(f"{url} no longer has commit {commit[:7]}, which the run starts from; push it.")
+        return spec
+
+    async def _place(self, child_id: str) -> None:
+        task, said = self.store.tasks.attempted_by(child_id), False
+        assert task and self._run and self._spec
+        while placed(row := self.store.get(child_id)):
+            try:
+                return await self.site.fleet.place(row.supervisor or "", False, needs.of_part(self._spec, task))
+            except Unreachable as error:
+                if not said:
+                    self._run.journal("note", None, {"text": (said := f"{error} The run waits for it.")})  # type: ignore[assignment]
+                await asyncio.sleep(1)
+        return None
+
+    def _call_courier(self) -> None:
+        """It leaves the run to one that is at it already, as on the machine that started it."""
+        if self.store.records.get("", courier.KIND, self.id):
+            courier.dispatch(self.store, self.id)
+
+    async def _tidy_up(self, row: RunRow) -> None:
+        """The remote has all the work of a run that did not fail."""
+        home = self.store.home
+        if not self._spec:
+            return
+        if row.status != "failed":
+            for scratch in home.worktrees(self.id).glob("*"):
+                await remove_worktree(Repository(Path(self._spec.project.repository)), scratch)
+        elif shared := SharedFiles.of(home):  # with the account of a crash
+            await asyncio.to_thread(shared.publish, self.id)
+        if not (row.parent_id or placed(row)):
+            self._call_courier()
+            if review := await learning.review(self.link, self.id, self._spec, self.site.host.config):
+                await review.finish()
+
+
+def _deaths(store: Store, row: RunRow) -> int:
+    """The one just found, and those since the run last got on or was resumed."""
+    deaths = 1
+    for event in reversed(store.events(row.id)):
+        if event.kind in ("step_finished", "ended") or "relayed" in event.data:
+            break
+        deaths += bool(event.data.get("taken_over"))
+    return deaths

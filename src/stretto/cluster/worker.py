@@ -1,0 +1,159 @@
+"""`stretto worker`: polls Temporal for tickets, drives their runs, and drains when it is told to end."""
+
+import asyncio
+import logging
+import signal
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
+from temporalio.worker import Worker
+
+from stretto.api.fleet import VERSION, Advert, Fleet, Order
+from stretto.api.host import Host
+from stretto.api.request import Request, read_request
+from stretto.cluster.driving import Driving, Site
+from stretto.cluster.workflow import DRIVE, SEARCH, Placement
+from stretto.core.errors import StrettoError
+from stretto.core.text import count, duration
+from stretto.runtime.identity import me
+from stretto.runtime.link import Link
+from stretto.runtime.tasks import alongside, first, uninterrupted
+from stretto.store.shared import SharedFiles
+from stretto.store.store import Store
+from stretto.workspace.remotes import REMOTE, url_of
+from stretto.workspace.sandbox import Sandbox
+
+MAX_LEADING = 100
+BEAT_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Options:
+    name: str | None
+    capacity: int
+    agents: Sequence[str]
+    projects: Sequence[Path]
+    pipeline: Path | None
+    drain: float
+
+
+async def serve(store: Store, options: Options, say: Callable[[str], None]) -> None:
+    # Temporal warns of each retry, and they are how a run that another worker holds is kept on offer.
+    Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="ERROR"))))
+    logging.getLogger("temporalio").setLevel(logging.ERROR)
+    checkouts = [path.expanduser().resolve() for path in options.projects]
+    for folder in checkouts:
+        if not await url_of(folder):
+            raise StrettoError(f"--project names {folder}, which is no repository with a remote named {REMOTE}.")
+    request = Request(pipeline=options.pipeline, project=next(iter(checkouts), None), preview=True)
+    host = Host(read_request(store.home, request).config, options.agents)
+    for problem in host.left_out:
+        say(f"Left out: {problem}")
+    if not host.agents:
+        raise StrettoError("This machine has no agent to offer; `stretto doctor` says what is missing.")
+    Sandbox(host.config.sandbox.mode).require(detached=False)
+    SharedFiles.required(store.home)
+    fleet, name = await Fleet.connect(store), options.name or socket.gethostname()
+    advert = Advert(name, me(store), VERSION, store.database.id, options.capacity, sorted(host.agents))
+    for other in await fleet.workers():
+        if other.store == advert.store and other.version != VERSION:
+            say(f"The worker {other.name} is version {other.version} and this is {VERSION}, so they share no runs.")
+    async with Link.open(store) as link:
+        await _Worker(Site(name, link, fleet, host, checkouts, say), advert).run(options.drain)
+
+
+class _Worker:
+    def __init__(self, site: Site, advert: Advert) -> None:
+        self.site, self.advert = site, advert
+        self._driving: dict[str, tuple[Driving, bool]] = {}  # by run, with whether it leads
+        self._draining = False
+
+    async def run(self, patience: float) -> None:
+        site, advert, signals = self.site, self.advert, asyncio.Queue[int]()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+        common = self._poller(site.fleet.queue, workflows=[Placement], activities=[self.search], max_cached_workflows=0)
+        pools = [
+            self._poller(
+                advert.queue(site.fleet.queue, leading), activities=[self.drive], max_concurrent_activities=most
+            )
+            for leading, most in ((True, MAX_LEADING), (False, advert.capacity))
+        ]
+        async with common, pools[0], pools[1]:
+            while not any(each.process == advert.process for each in await site.fleet.adverts()):
+                await asyncio.sleep(0.05)
+            site.say(
+                f"Worker {advert.name} has joined the queue {site.fleet.queue!r} at {site.fleet.address}, "
+                f"for {count(advert.capacity, 'run')} at once, with {', '.join(advert.agents)}."
+            )
+            await signals.get()
+            self._draining = True
+            self._leave(leading_only=True)
+            if working := sum(not leading for _, leading in self._driving.values()):
+                limit = f"up to {duration(patience)}; a second signal hands them over now"
+                site.say(f"Draining: waiting for {count(working, 'run')}, {limit}.")
+            drained = asyncio.gather(*(pool.shutdown() for pool in pools))
+            await first(asyncio.wait([drained], timeout=patience), signals.get())
+            self._leave(leading_only=False)
+            await drained
+        site.say(f"Worker {advert.name} has left.")
+
+    @activity.defn(name=DRIVE)
+    async def drive(self, ticket: str) -> None:
+        """The lease decides, not Temporal: a run goes on here even if Temporal gives this attempt up."""
+        if not (run_id := self.site.link.store.placements.run_of(ticket)):
+            return
+        driving = Driving(self.site, ticket, run_id)
+        if run_id not in self._driving and not self._draining:
+            self._driving[run_id] = (
+                driving,
+                activity.info().task_queue == self.advert.queue(self.site.fleet.queue, True),
+            )
+            try:
+                async with alongside(_beat()):
+                    await uninterrupted(driving.drive())
+            finally:
+                del self._driving[run_id]
+        if driving.wanted:
+            raise _not_yet("The run has not ended.")
+
+    @activity.defn(name=SEARCH)
+    async def search(self, order: Order) -> list[str]:
+        if not (queues := await self.site.fleet.queues_for(order)):
+            raise _not_yet("No other kind of worker has the agents.")
+        return queues
+
+    def _leave(self, leading_only: bool) -> None:
+        for driving, leading in self._driving.values():
+            if leading or not leading_only:
+                driving.leave()
+
+    def _poller(self, queue: str, **options: Any) -> Worker:
+        return Worker(
+            self.site.fleet.client,
+            task_queue=queue,
+            identity=self.advert.identity,
+            build_id=VERSION,
+            graceful_shutdown_timeout=timedelta(days=365),
+            max_heartbeat_throttle_interval=timedelta(seconds=2 * BEAT_SECONDS),
+            **options,
+        )
+
+
+async def _beat() -> None:
+    while True:
+        with suppress(asyncio.QueueFull):
+            activity.heartbeat()
+        await asyncio.sleep(BEAT_SECONDS)
+
+
+def _not_yet(text: str) -> ApplicationError:
+    return ApplicationError(text, category=ApplicationErrorCategory.BENIGN)

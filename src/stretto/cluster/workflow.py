@@ -1,0 +1,47 @@
+"""The one workflow: it has a ticket offered to the workers that fit, again and again, until its run has ended."""
+
+import asyncio
+from dataclasses import replace
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+
+from stretto.api.fleet import WORKFLOW, Order
+
+DRIVE, SEARCH = "stretto.drive", "stretto.search"
+HEARTBEAT = timedelta(seconds=8)  # as long as a lease in the store
+SECOND = timedelta(seconds=1)
+
+
+@workflow.defn(name=WORKFLOW, sandboxed=False)
+class Placement:
+    """Retries add nothing to a history, so it stays short however long the run takes."""
+
+    @workflow.run
+    async def run(self, order: Order) -> None:
+        offers: list[asyncio.Future[None]] = []
+        fresh = order.queues
+        while True:
+            offers += [_offer(order.ticket, queue) for queue in fresh]
+            if offers:
+                await workflow.wait(offers, timeout=HEARTBEAT.seconds / 2, return_when=asyncio.FIRST_COMPLETED)
+            if not any(offer.done() for offer in offers):  # workers of another kind may join meanwhile
+                patient = RetryPolicy(SECOND, maximum_interval=HEARTBEAT)
+                search = workflow.start_activity(SEARCH, order, start_to_close_timeout=HEARTBEAT, retry_policy=patient)
+                await workflow.wait([*offers, search], return_when=asyncio.FIRST_COMPLETED)
+            if any(offer.done() for offer in offers):
+                return
+            fresh = search.result()
+            order = replace(order, queues=[*order.queues, *fresh])
+
+
+def _offer(ticket: str, queue: str) -> asyncio.Future[None]:
+    return workflow.start_activity(
+        DRIVE,
+        ticket,
+        task_queue=queue,
+        start_to_close_timeout=timedelta(days=365),
+        heartbeat_timeout=HEARTBEAT,
+        retry_policy=RetryPolicy(SECOND, backoff_coefficient=1),
+    )
