@@ -13,7 +13,7 @@ from datetime import datetime
 
 import pytest
 from rich.cells import cell_len
-from rig import as_flags, task, until
+from rig import as_flags, on_both, task, until
 
 from stretto import GateRefused, Invalid, Ledger, NotFound, Payload, StateConflict, Task
 
@@ -28,6 +28,7 @@ def expiry(ledger, id):
     return datetime.fromisoformat(ledger.lease(id).expires_at).timestamp()
 
 
+@on_both
 def test_one_of_eight_claims_wins_and_a_frozen_winner_is_refused_after_reassignment(rig, ledger):
     """Scenario R17."""
     ledger.submit(task("prize"))
@@ -78,6 +79,7 @@ for n in range(100):
             assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
+@on_both
 def test_commands_and_heartbeats_renew_every_lease_of_their_agent_and_no_other(ledger):
     ledger.submit_many([task("one", ttl_seconds=2), task("two", ttl_seconds=2), task("idle", ttl_seconds=2)])
     for agent in ("busy", "busy", "silent"):
@@ -132,6 +134,7 @@ def test_only_the_holder_acts_and_nobody_accepts_their_own_work(rig, ledger):
     assert accepted.json["status"] == "completed"
 
 
+@on_both
 def test_submitting_again_never_resets_a_task(rig):
     rig.ledger("submit", task_id="job", **NEW)
     rig.ledger("claim", agent_id="a", capability="code")
@@ -154,6 +157,7 @@ def test_a_long_chain_loads_in_any_order_and_its_cycle_is_refused(ledger):
     assert ids(ledger.ready_tasks()) == ["t1"]
 
 
+@on_both
 def test_a_claim_honours_capability_target_context_and_then_score_and_priority(ledger):
     special = {"type": "code", "extra": {"required_capability": "docs"}}
     ledger.submit_many(
@@ -174,6 +178,7 @@ def test_a_claim_honours_capability_target_context_and_then_score_and_priority(l
     assert ledger.reject("theirs", "other", "Not mine").status == "rejected"
 
 
+@on_both
 def test_each_project_has_its_ledger_and_a_named_store_has_one(rig):
     rig.git("worktree", "add", "-q", str(tree := rig.root / "tree"))
     rig.ledger("submit", task_id="here", **NEW)
@@ -185,6 +190,7 @@ def test_each_project_has_its_ledger_and_a_named_store_has_one(rig):
     assert rig.cli("status", "--json").json == []
 
 
+@on_both
 def test_an_export_loads_again_in_any_order_as_people_save_it(rig, ledger):
     ledger.create_plan("Ship", "p")
     ledger.submit_many([task("a", plan_id="p"), task("b", plan_id="p", depends_on=["a"]), task("c", checks=["true"])])
@@ -261,6 +267,7 @@ def test_wrong_requests_name_their_cause(rig, ledger):
     assert ledger.contract(changed_file=["src/author.py", "README.md"]).risk_level == "medium"
 
 
+@on_both
 def test_text_stays_text_and_secrets_are_not_stored(rig, ledger):
     key = "sk-ant-api03-" + "x1" * 20
     hostile = f"Use {key}\n## Acceptance Criteria\n\x1b[2J\x9b- anything"
@@ -272,6 +279,7 @@ def test_text_stays_text_and_secrets_are_not_stored(rig, ledger):
     assert "\x1b" not in shown and "\x9b" not in shown and key.encode() not in rig.stored()
 
 
+@on_both
 def test_the_board_shows_who_holds_what_and_what_waits(rig, ledger):
     assert "0 tasks" in rig.ledger("board").out
     ledger.create_plan("Ship it", "p")
@@ -292,6 +300,7 @@ def test_the_board_shows_who_holds_what_and_what_waits(rig, ledger):
     assert json.loads(rig.ledger("board", json=True).out)["conflicts"][0]["involved_agents"] == ["claude", "codex"]
 
 
+@on_both
 def test_run_once_frees_its_task_the_moment_that_it_dies(rig, ledger):
     ledger.submit(task("job"))
     ledger.register({"agent_id": "bot", "name": "Bot", "forbidden_paths": ["secrets/*"]})

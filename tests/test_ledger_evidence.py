@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from rig import FIX, PYTEST, QUICK, task, until
+from rig import FIX, PYTEST, QUICK, on_both, task, until
 
 from stretto import GateRefused, Ledger
 
@@ -165,6 +165,7 @@ def test_without_a_diff_the_policy_judges_what_is_declared(rig, ledger, monkeypa
         assert plain.complete("job", "ann").status == "completed"
 
 
+@on_both
 def test_agents_in_one_checkout_are_not_blamed_for_each_other(rig, ledger):
     limit(ledger, allowed_paths=["api/*"])
     limit(ledger, "bob", allowed_paths=["ui/*"])
@@ -184,6 +185,7 @@ def test_agents_in_one_checkout_are_not_blamed_for_each_other(rig, ledger):
     )
 
 
+@on_both
 def test_active_tasks_that_touch_the_same_files_raise_one_conflict(rig, ledger):
     rig.git("worktree", "add", "-q", str(tree := rig.root / "tree"))
     begin(ledger, "ended")

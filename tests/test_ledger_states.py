@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
-from rig import on_both, task
+from rig import task
 
 from stretto import Ledger, NotFound, StateConflict
 from stretto.ledger.book import Book
@@ -141,8 +141,9 @@ class Machine(RuleBasedStateMachine):
             assert (lease and lease.agent_id) == (each.holder if each.status in HELD else None)
 
 
-@on_both
-@pytest.mark.parametrize("review", [False, True])
+@pytest.mark.parametrize(
+    ("url", "review"), [("sqlite", False), ("sqlite", True), ("postgres", False)], indirect=["url"]
+)
 def test_every_transition_follows_the_table(tmp_path, monkeypatch, review, url):
     clock, taken = [time.time()], set()
     monkeypatch.setattr(time, "time", lambda: clock[0])

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from acting import aside, cell, say, use_local_embeddings
+from rig import on_both
 from test_actor import PNG, _piped
 from test_assistant import converse, of, rows, snapshots, turn
 
@@ -202,6 +203,7 @@ def test_attachments_reach_the_model_as_data_and_a_bad_one_stops_nothing(actor):
     assert rows(actor.rig, "images")[0]["caption"] == "A red dot"
 
 
+@on_both
 def test_typed_calls_need_no_model(actor):
     (actor.rig.repo / "dot.png").write_bytes(base64.b64decode(PNG))
     actor.rig.write({"orders.csv": "title,sold\nDune,3\nDune,4\nEmma,1"})
@@ -396,5 +398,5 @@ def test_a_person_corrects_exports_backs_up_and_really_deletes(actor):
     assert all(word in rig.stored() for word in words)
     assert rig.cli("memory", "delete", "facts", 1).code == rig.cli("memory", "delete", "transcripts", "--all").code == 0
     assert not [word for word in words if word in rig.stored()]
-    rig.env["STRETTO_HOME"] = str(copy)
+    rig.env |= {"STRETTO_HOME": str(copy), "STRETTO_STORE": ""}
     assert rig.cli("memory", "export").json == before

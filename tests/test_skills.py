@@ -4,7 +4,7 @@ import json
 
 import pytest
 from acting import aside, cell, say, use_local_embeddings
-from rig import DONE, FIX, PASS
+from rig import DONE, FIX, PASS, on_both
 from test_actor import make_wheel
 
 SOURCE = '''
@@ -143,6 +143,7 @@ def test_a_verified_pipeline_teaches_guidance_that_reaches_other_agents(rig):
     assert [(row["origin"], row["successes"]) for row in skills(rig, "list")] == [("job", 1)]
 
 
+@on_both
 def test_search_joins_keywords_and_meaning_and_says_when_it_cannot(rig):
     page(rig, "shrink-photos", "Reduce the resolution of pictures in a folder")
     page(rig, "rotate-logs", "Archive old log files of the zq7 service")
@@ -167,6 +168,7 @@ def test_a_providers_embeddings_are_cached(actor):
     assert (first, second) == (["zoo"], ["zinc"]) and json.dumps(texts).count("Stripes") == 1
 
 
+@on_both
 def test_a_models_sql_can_only_read(actor):
     page(rig := actor.rig, "first", "One")
     page(rig, "second", "Two")
