@@ -1,5 +1,6 @@
 """A store in PostgreSQL: what is different there, and what can go wrong."""
 
+import asyncio
 import select
 import signal
 import socket
@@ -19,6 +20,7 @@ from rig import DONE, FIX, HOLD, PASS, QUICK, on_postgres, task, until
 from stretto import Invalid, Ledger, StrettoError
 from stretto.cluster.postgres import LocalPostgres
 from stretto.runtime import identity
+from stretto.runtime.link import Link
 from stretto.store import copying
 from stretto.store.database import Disconnected
 from stretto.store.home import Home
@@ -174,7 +176,7 @@ def test_a_frozen_driver_is_taken_over_and_writes_nothing_when_it_returns(rig, s
     assert identity.living(store, gone) and identity.living(store, holder)
     frozen.send_signal(signal.SIGSTOP)
     with pytest.raises(Disconnected), store.transaction():
-        store.inbox.post("top", "message", "From one that froze with the lock")
+        store.inbox.post("top", "message", f"From one that froze with the lock, and saw {store.get('job').status}")
         until(lambda: not identity.living(store, holder) and not identity.living(store, gone))
         assert rig.resume().ending == DONE
     assert store.database.present(kept) and not store.inbox.of("top", "message")
@@ -230,17 +232,27 @@ def cutting(postgres, url, cuts):
         door.shutdown(socket.SHUT_RDWR)
 
 
-def test_a_commit_without_an_answer_is_known_to_have_been_made_or_not(store, postgres, url):
+def test_a_write_that_is_cut_off_is_made_once_and_only_on_what_it_read(store, postgres, url):
     with cutting(postgres, url, cuts := []) as way, closing((cut := Store(Home(store.home.root, url=way))).database):
         cuts.append((b"COMMIT", True))
-        cut.inbox.post("top", "message", "Arrived")
-        cuts.append((b"COMMIT", False))
-        with pytest.raises(Disconnected):
-            cut.inbox.post("top", "message", "Lost")
-        cuts += [(b"BEGIN", True), (b"UPDATE runs", True), (b"COMMIT", False), (b"SELECT control", False)]
-        cut.set_control("top", "pause")
-        assert cut.control("top") == "pause" and not cuts
-    assert [each.text for each in store.inbox.of("top", "message")] == ["Arrived"]
+        cut.inbox.post("top", "message", "Unanswered")
+        cuts += [(b"BEGIN", True), (b"INSERT INTO messages", True), (b"COMMIT", False), (b"SELECT control", False)]
+        cut.inbox.post("top", "message", "Replayed")
+        assert cut.control("top") is None and not cuts
+
+        def decide():
+            with cut.transaction():
+                if not (control := cut.control("top")):
+                    sql(url, "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory'")
+                    store.set_control("top", "stop")
+                cut.inbox.post("top", "message", f"Saw {control}")
+
+        async def write():
+            async with Link.open(cut) as link:
+                await link.write(decide)
+
+        asyncio.run(write())
+    assert [each.text for each in store.inbox.of("top", "message")] == ["Unanswered", "Replayed", "Saw stop"]
 
 
 def test_a_run_loses_and_repeats_nothing_when_its_connections_break_within_transactions(rig, postgres, store):

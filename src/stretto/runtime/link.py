@@ -8,11 +8,10 @@ from contextlib import asynccontextmanager, suppress
 from typing import Self, TypeVar
 
 from stretto.runtime.tasks import alongside, uninterrupted
-from stretto.store.database import Disconnected, Locked
+from stretto.store.database import Locked, persistently
 from stretto.store.store import Store
 
 T = TypeVar("T")
-MAX_ATTEMPTS = 20  # at one write, each of which first waits for the database to be back
 
 
 class Link:
@@ -47,14 +46,14 @@ class Link:
     async def write(self, change: Callable[[], T], quick: bool = False) -> T:
         """Run `change` after the writes asked for before it. A `quick` one is a single transaction, not synced.
 
-        If the connection to the database is lost, `change` is run again from its start.
+        If the connection to the database is lost, `change` may be run again from its start.
         """
         self._queued += 1
         try:
             if quick and self._queued == 1:
                 with suppress(Locked), self.store.database.without_waiting():
                     return change()
-            return await uninterrupted(asyncio.get_running_loop().run_in_executor(self._writer, _persist, change))
+            return await uninterrupted(asyncio.get_running_loop().run_in_executor(self._writer, persistently, change))
         finally:
             self._queued -= 1
             self._wake()
@@ -82,10 +81,3 @@ class Link:
     def _wake(self) -> None:
         self._change.set()
         self._change = asyncio.Event()
-
-
-def _persist(change: Callable[[], T]) -> T:
-    for _ in range(MAX_ATTEMPTS - 1):
-        with suppress(Disconnected):
-            return change()
-    return change()

@@ -4,7 +4,7 @@ import secrets
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -13,14 +13,16 @@ from psycopg import errors
 from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus as Status
 from psycopg.types.numeric import Int8BinaryDumper
 
 from stretto.core.errors import DiskFull, Invalid, StrettoError
 from stretto.core.text import duration, one_line
 from stretto.store.address import FORM, Address
-from stretto.store.database import Locked
+from stretto.store.database import Disconnected, Locked
 
 T = TypeVar("T")
+Answer = tuple[list[Any], int]  # rows, and how many were changed
 LEASE = 8.0  # seconds for which a silent process keeps its runs, or the write lock
 PATIENCE = 600.0  # seconds to wait for a server that has gone away, or for a long write to end
 RETRY_SECONDS = 0.2
@@ -72,14 +74,18 @@ class Session:
         self.connection, self.cursor = connection, psycopg.RawCursor(connection)
         self.id, self.commits = secrets.token_hex(12), 0
 
+    def execute(self, statement: str, parameters: Sequence[object]) -> Answer:
+        changed = self.cursor.execute(statement, parameters).rowcount
+        return self._rows(), changed
+
     def script(self, sql: str) -> list[Any]:
         """Several statements in one round trip. The rows are the last one's."""
         self.cursor.execute(sql, prepare=False)
         while self.cursor.nextset():
             pass
-        return self.rows()
+        return self._rows()
 
-    def rows(self) -> list[Any]:
+    def _rows(self) -> list[Any]:
         result = self.cursor.pgresult
         return self.cursor.fetchall() if result and result.nfields else []
 
@@ -116,14 +122,17 @@ class Pool:
         return self.connect()
 
     def give(self, session: Session) -> None:
-        if session.connection.broken:
+        """A transaction that is still open is rolled back."""
+        connection = session.connection
+        if connection.pgconn.transaction_status in (Status.INTRANS, Status.INERROR):
+            with suppress(psycopg.Error):
+                session.script("ROLLBACK")
+        if connection.broken:
             self.close()  # whatever broke it has most likely broken the others
-        if session.connection.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE and (
-            len(self._idle) < MAX_IDLE
-        ):
+        if connection.pgconn.transaction_status == Status.IDLE and len(self._idle) < MAX_IDLE:
             self._idle.append(session)
         else:
-            session.connection.close()
+            connection.close()
 
     def hold(self, work: Callable[[Session], T], patient: bool = True) -> tuple[Session, T]:
         """Do what is safe to repeat, on one session after another until one lasts. The caller gives that back."""
@@ -163,8 +172,10 @@ class Pool:
             while True:
                 self._idle.pop().connection.close()
 
-    def explain(self, error: psycopg.Error) -> Exception:
+    def explain(self, error: psycopg.Error, session: Session | None = None) -> Exception:
         store = self.address
+        if session and session.connection.closed:
+            return Disconnected(f"The connection to the store {store} was lost, and this changed nothing; try again.")
         if isinstance(error, psycopg.IntegrityError):
             return error
         if isinstance(error, errors.DiskFull):

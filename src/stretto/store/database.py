@@ -2,16 +2,17 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, _GeneratorContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, _GeneratorContextManager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from stretto.core.errors import StrettoError
 from stretto.store.migrations import MIGRATIONS
 from stretto.store.words import Words
 
-LOCK_WAIT = 60.0
+T = TypeVar("T")
+MAX_ATTEMPTS = 20  # at one write, each of which first waits for the database to be back
 POLL_SECONDS = 0.015
 ARRIVAL = "rowid"  # orders the events of all runs, since none is ever deleted
 LATEST = f"SELECT coalesce(max({ARRIVAL}), 0) FROM events"
@@ -30,7 +31,7 @@ class Locked(StrettoError):
 
 
 class Disconnected(StrettoError):
-    """The connection was lost within a transaction, which wrote nothing and may be tried again."""
+    """A transaction lost its connection and could not be replayed. It wrote nothing, and may be tried again."""
 
 
 class Database(ABC):
@@ -120,6 +121,14 @@ class Database(ABC):
 
     def give_up(self) -> None:  # noqa: B027
         """Wait no more for a database that is away. A signal handler may call this."""
+
+
+def persistently(change: Callable[[], T]) -> T:
+    """Run `change` again from its start whenever it is `Disconnected`."""
+    for _ in range(MAX_ATTEMPTS - 1):
+        with suppress(Disconnected):
+            return change()
+    return change()
 
 
 def require_known(store: object, version: int) -> None:

@@ -14,35 +14,30 @@ from functools import lru_cache
 from itertools import count
 from math import inf
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import psycopg
 
 from stretto.core.errors import StrettoError
 from stretto.store import copying, schema
 from stretto.store.address import Address
-from stretto.store.connections import RETRY_SECONDS, Pool, Session
-from stretto.store.database import LATEST, POLL_SECONDS, Database, Disconnected, Locked
+from stretto.store.connections import RETRY_SECONDS, Answer, Pool, Session
+from stretto.store.database import LATEST, POLL_SECONDS, Database, Locked, persistently
 from stretto.store.presence import Presence
-from stretto.store.schema import CLAIMS_LOCK, CLOCK, OVERLAPS_LOCK, WRITE_LOCK
+from stretto.store.schema import CLAIMS_LOCK, CLOCK, OVERLAPS_LOCK
 from stretto.store.sqlite import Sqlite
+from stretto.store.transaction import Transaction
 from stretto.store.words import INDEXES, TextSearch
 
 BATCH = 1000  # rows of a stream
 FIRST_SURVEY = 256  # writes by this process; then whenever they have doubled
 LISTEN_SECONDS = 0.05  # between looks at whether to stop listening
 QUIET_SECONDS = 0.1  # for which a process that has told of one claim tells of no other
-_BEGIN = f"BEGIN; SELECT {CLOCK} FROM pg_advisory_xact_lock({WRITE_LOCK})"
-_BEGIN_CLAIM = (
-    f"BEGIN; SELECT pg_advisory_xact_lock_shared({WRITE_LOCK}); "
-    f"SELECT {CLOCK} FROM pg_advisory_xact_lock_shared({CLAIMS_LOCK})"
-)
 _UNHURRIED = "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL enable_seqscan = on"
 
 
 class _Thread(threading.local):
-    session: Session | None = None  # within a transaction
-    wrote = False
+    transaction: Transaction | None = None
     hurried = False
 
 
@@ -60,7 +55,7 @@ class Postgres(Database):
         except StrettoError:
             self.close()
             raise
-        self._set_clock(self.query(f"SELECT {CLOCK}"))
+        self._clock_offset: float = self.query(f"SELECT {CLOCK}")[0][0] - time.monotonic()
 
     def next_number(self, sequence: str, past_the_last: str) -> str:
         return f"coalesce(nextval('{sequence}'), {past_the_last})"  # the subquery never runs, but takes its values
@@ -76,7 +71,7 @@ class Postgres(Database):
         return self._execute(sql, parameters)[1]
 
     def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
-        if self._thread.session:
+        if self._thread.transaction:
             yield from self.query(sql, *parameters)
         elif len(rows := self.query(f"SELECT * FROM ({sql}) AS few LIMIT {BATCH}", *parameters)) < BATCH:
             yield from rows
@@ -95,7 +90,7 @@ class Postgres(Database):
         self.query(f"SELECT pg_advisory_xact_lock({OVERLAPS_LOCK})")
 
     def horizon(self) -> int:
-        if self._thread.session:
+        if self._thread.transaction:
             return super().horizon()
         ask = f"SELECT pg_advisory_xact_lock({CLAIMS_LOCK}); {LATEST}"
         return int(self._pool.use(lambda session: session.script(ask))[0][0])
@@ -145,21 +140,20 @@ class Postgres(Database):
             with closing(Sqlite(path)) as copy, copy.transaction():
                 copying.to_sqlite(session, copy)
         except psycopg.Error as error:
-            self._raise(session, error)
+            raise self._pool.explain(error, session) from None
         finally:
-            self._end(session)
+            self._pool.give(session)
 
     def copy_from(self, source: Sqlite) -> dict[str, int]:
+        def copy(session: Session) -> dict[str, int]:
+            session.script(_UNHURRIED)
+            counts = copying.to_postgres(source, self, session)
+            schema.survey(session)
+            return counts
+
         with self.transaction():
-            session = self._thread.session
-            assert session
-            try:
-                session.script(_UNHURRIED)
-                counts = copying.to_postgres(source, self, session)
-                schema.survey(session)
-                return counts
-            except psycopg.Error as error:
-                self._raise(session, error)
+            assert self._thread.transaction
+            return self._thread.transaction.once(copy)
 
     def close(self) -> None:
         self._presence.leave()
@@ -175,46 +169,32 @@ class Postgres(Database):
         self._pool.give_up()
 
     def _transaction(self, claim: bool) -> Iterator[None]:
-        if (thread := self._thread).session:
+        if (thread := self._thread).transaction:
             yield
             return
         if thread.hurried:
             raise Locked("A write to PostgreSQL always waits.")
-        with nullcontext() if claim else self._turn:
-            session, clock = self._pool.hold(lambda session: session.script(_BEGIN_CLAIM if claim else _BEGIN))
+        with nullcontext() if claim else self._turn, closing(Transaction(self._pool, claim)) as transaction:
             try:
-                thread.session, thread.wrote = session, False
-                self._set_clock(clock)
+                thread.transaction, self._clock_offset = transaction, transaction.began - time.monotonic()
                 yield
-                if thread.wrote:
-                    self._commit(session, claim)
-                else:
-                    with suppress(psycopg.Error):
-                        session.script("COMMIT")
             finally:
-                thread.session = None
-                self._end(session)
+                thread.transaction = None
+            transaction.commit()
+            if claim and transaction.wrote and (now := time.monotonic()) > self._told + QUIET_SECONDS:
+                self._told = now
+                with suppress(psycopg.Error):
+                    transaction.session.script("NOTIFY stretto, 'claim'")
 
-    def _execute(self, sql: str, parameters: tuple[object, ...]) -> tuple[list[Any], int]:
+    def _execute(self, sql: str, parameters: tuple[object, ...]) -> Answer:
         statement, writes = _prepared(sql)
-
-        def execute(session: Session) -> tuple[list[Any], int]:
-            changed = session.cursor.execute(statement, parameters).rowcount
-            return session.rows(), changed
-
-        if session := self._thread.session:
-            try:
-                rows, changed = execute(session)
-                if writes and (number := next(self._writes)) >= FIRST_SURVEY and number.bit_count() == 1:
-                    schema.survey(session)
-            except psycopg.Error as error:
-                self._raise(session, error)
-            self._thread.wrote |= writes and changed != 0
-            return rows, changed
-        while writes:
-            with suppress(Disconnected), self.transaction():
-                return self._execute(sql, parameters)
-        return self._pool.use(execute)
+        if transaction := self._thread.transaction:
+            if writes and (number := next(self._writes)) >= FIRST_SURVEY and number.bit_count() == 1:
+                transaction.persist(schema.survey)
+            return transaction.execute(statement, parameters, writes)
+        if not writes:
+            return self._pool.use(lambda session: session.execute(statement, parameters))
+        return persistently(self.transaction()(lambda: self._execute(sql, parameters)))
 
     def _held(self, statement: str, parameters: tuple[object, ...]) -> Iterator[Any]:
         """The server keeps the rows, so no transaction stays open while a slow reader takes them."""
@@ -228,45 +208,9 @@ class Postgres(Database):
                 while rows := cursor.fetchmany(BATCH):
                     yield from rows
         except psycopg.Error as error:
-            self._raise(session, error)
+            raise self._pool.explain(error, session) from None
         finally:
             self._pool.give(session)
-
-    def _commit(self, session: Session, claim: bool) -> None:
-        session.commits += 1
-        mark = (
-            f"INSERT INTO sessions VALUES ('{session.id}', {CLOCK}, {session.commits}) "
-            "ON CONFLICT (id) DO UPDATE SET seen = excluded.seen, commits = excluded.commits"
-        )
-        try:
-            session.script(f"{mark}; COMMIT" if claim else f"{mark}; NOTIFY stretto; COMMIT")
-        except psycopg.Error as error:
-            # Once the lock can be had, the transaction has ended one way or the other, and its mark shows which.
-            ask = f"SELECT pg_advisory_xact_lock({WRITE_LOCK}); SELECT commits FROM sessions WHERE id = '{session.id}'"
-            if not session.connection.broken or self._pool.use(lambda other: other.script(ask)) != [(session.commits,)]:
-                self._raise(session, error)
-        # Transactions that notify commit one at a time, so a claim is told of afterwards.
-        if claim and (now := time.monotonic()) > self._told + QUIET_SECONDS:
-            self._told = now
-            with suppress(psycopg.Error):
-                session.script("NOTIFY stretto, 'claim'")
-
-    def _end(self, session: Session) -> None:
-        try:
-            if session.connection.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
-                with suppress(psycopg.Error):
-                    session.script("ROLLBACK")
-        finally:
-            self._pool.give(session)
-
-    def _set_clock(self, rows: list[Any]) -> None:
-        self._clock_offset: float = rows[0][0] - time.monotonic()
-
-    def _raise(self, session: Session, error: psycopg.Error) -> NoReturn:
-        if session.connection.closed:
-            message = f"The connection to the store {self.address} was lost, and this changed nothing; try again."
-            raise Disconnected(message) from None
-        raise self._pool.explain(error) from None
 
 
 @lru_cache(1000)

@@ -25,7 +25,7 @@ class Presence:
 
     def attend(self, identity: str) -> None:
         def renew(session: Session) -> None:
-            session.cursor.execute(_RENEW, [identity])
+            session.execute(_RENEW, [identity])
 
         def keep_renewing() -> None:
             wait = RENEWAL
@@ -43,7 +43,7 @@ class Presence:
     def present(self, identity: str) -> bool | None:
         if self._alive_until.get(identity, 0) > (asked := time.monotonic()):
             return True
-        if not (rows := self._pool.use(lambda session: session.cursor.execute(_SILENCE, [identity]).fetchall())):
+        if not (rows := self._pool.use(lambda session: session.execute(_SILENCE, [identity])[0])):
             return None
         until = max(asked - rows[0][0], self._pool.back_at) + LEASE
         self._alive_until = {id: at for id, at in self._alive_until.items() if at > asked} | {identity: until}

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from stretto.core.errors import DiskFull, StrettoError
-from stretto.store.database import LOCK_WAIT, POLL_SECONDS, Database, Locked, require_known
+from stretto.store.database import POLL_SECONDS, Database, Locked, require_known
 from stretto.store.home import require_space
 from stretto.store.migrations import MIGRATIONS
 from stretto.store.words import INDEXES, Fts5
 
 APPLICATION_ID = int.from_bytes(b"Stre")
+LOCK_WAIT = 60.0
 CHECKPOINT_PAGES = 1000  # SQLite's default
 
 
