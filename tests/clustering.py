@@ -43,7 +43,9 @@ class Cluster:
 
     def hosts(self, id):
         """The workers that have had a run, in order."""
-        return [event.data["facts"]["worker"] for event in self.store.events(id, kind="placed")]
+        return [
+            event.data["facts"]["worker"] for event in self.store.events(id, kind="placed") if "facts" in event.data
+        ]
 
     def git(self, *args):
         return self.rig.sh("git", *args, cwd=self.remote)

@@ -236,7 +236,7 @@ def test_budgets_limits_and_health_hold_across_hosts(rig, cluster):
         rig.agent(name, "echo answer")
         rig.agents["claude"] = {"runtime": "claude", "binary": rig.agents.pop(f"cli-{name}")["binary"]}
         cluster.join(**{name: f"--agents=claude,{name}"})
-    rig.agents = {"claude": {"runtime": "claude", "fallback": ["w3", "w4"]}}
+    rig.agents["claude"] = {"runtime": "claude", "fallback": ["w3", "w4"]}
     rig.configure()
     answered = []
     for id in ("one", "two"):

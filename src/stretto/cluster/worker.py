@@ -14,7 +14,7 @@ from typing import Any
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
-from temporalio.worker import Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from stretto.api.fleet import VERSION, Advert, Fleet, Order
 from stretto.api.host import Host
@@ -143,7 +143,8 @@ class _Worker:
             identity=self.advert.identity,
             build_id=VERSION,
             graceful_shutdown_timeout=timedelta(days=365),
-            max_heartbeat_throttle_interval=timedelta(seconds=2 * BEAT_SECONDS),
+            max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             **options,
         )
 

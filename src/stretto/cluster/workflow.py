@@ -10,7 +10,8 @@ from temporalio.common import RetryPolicy
 from stretto.api.fleet import WORKFLOW, Order
 
 DRIVE, SEARCH = "stretto.drive", "stretto.search"
-HEARTBEAT = timedelta(seconds=8)  # as long as a lease in the store
+# Half of a lease in the store, since a host that falls silent leaves a poll open, which swallows one retry.
+HEARTBEAT = timedelta(seconds=4)
 SECOND = timedelta(seconds=1)
 
 
@@ -25,9 +26,9 @@ class Placement:
         while True:
             offers += [_offer(order.ticket, queue) for queue in fresh]
             if offers:
-                await workflow.wait(offers, timeout=HEARTBEAT.seconds / 2, return_when=asyncio.FIRST_COMPLETED)
+                await workflow.wait(offers, timeout=HEARTBEAT.seconds, return_when=asyncio.FIRST_COMPLETED)
             if not any(offer.done() for offer in offers):  # workers of another kind may join meanwhile
-                patient = RetryPolicy(SECOND, maximum_interval=HEARTBEAT)
+                patient = RetryPolicy(SECOND, maximum_interval=2 * HEARTBEAT)
                 search = workflow.start_activity(SEARCH, order, start_to_close_timeout=HEARTBEAT, retry_policy=patient)
                 await workflow.wait([*offers, search], return_when=asyncio.FIRST_COMPLETED)
             if any(offer.done() for offer in offers):

@@ -17,6 +17,7 @@ from stretto.runtime.run import Run
 from stretto.runtime.sharing import sharing
 from stretto.runtime.steering import STOPPED
 from stretto.runtime.tasks import alongside
+from stretto.runtime.view import placed
 from stretto.store.redaction import Masker
 from stretto.store.store import Entry, Lease, NewRun, Store
 
@@ -38,10 +39,12 @@ def begin(store: Store, run_id: str) -> Lease | None:
     """Claim a run in order to drive it."""
     with store.transaction():
         if lease := claim(store, run_id):
+            row = store.get(run_id)
             store.set_status(lease, "running")
-            again = store.last_seq(run_id) > 1  # a detached run is claimed twice before anything happens
+            # A detached run is claimed twice before anything happens, and a worker speaks for itself.
+            again = store.last_seq(run_id) > 1 and not placed(row)
             claimed = Entry(time.time(), "claimed", None, {"epoch": lease.epoch, "again": again, "facts": _NO_ENDING})
-            store.append(lease, [claimed], store.get(run_id).elapsed)
+            store.append(lease, [claimed], row.elapsed)
         return lease
 
 
