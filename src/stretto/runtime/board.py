@@ -148,6 +148,8 @@ class Board:
             if task.run_id and task.status in ("running", "cancelled"):
                 if self._store.get(task.run_id).status not in ENDED:
                     self._begin(task, task.run_id)
+                elif task.status == "running" and self._place:  # its last lines have yet to be relayed
+                    self._held[task.run_id] = task, None
                 elif task.status == "running":
                     ended.append(task.run_id)
         self._advance(ended)
