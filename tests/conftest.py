@@ -24,7 +24,7 @@ def postgres():
     if not programs():
         pytest.skip("PostgreSQL is not installed")
     with tempfile.TemporaryDirectory() as folder:  # pytest's own is closed to the user that the server may run as
-        server = LocalPostgres(Path(folder), fsync="off", max_connections=300, scram_iterations=1).start()
+        server = LocalPostgres(Path(folder), fsync="off", max_connections=300).start()
         yield server
         server.stop(crash=True)
 
