@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo cluster test lint setup
+.PHONY: bench demo cluster test lint setup
 
 demo: setup
 	$(BIN)/stretto demo
@@ -13,6 +13,10 @@ cluster: setup
 
 test: setup
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n auto
+
+# Takes about half an hour, on an otherwise idle machine. docs/performance.md says what it needs.
+bench: setup
+	@PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python benchmarks/table.py
 
 lint: setup
 	$(BIN)/ruff check .

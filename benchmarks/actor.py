@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from figures import row
 from jupyter_client.manager import start_new_kernel
 
 from stretto.actor.worker import probes
@@ -71,20 +72,22 @@ async def round_trips(folder):
         await driver.drive(link, driver.create(store, NewRun("bench", "function", "", {}, {}, {})), Masker(), flow)
     manager.shutdown_kernel(now=True)
     ours, theirs = (statistics.median(each[100:]) * 1000 for each in (ours, theirs))
-    print(f"A trivial cell: {ours:.2f} ms; ipykernel {theirs:.2f} ms; ratio {ours / theirs:.2f}")
+    row("A trivial cell", ours, "ms", "ipykernel", theirs, ratios=[1])
 
 
 def probe_cost():
-    for name, source in LOOPS.items():
+    costs = []
+    for source in LOOPS.values():
         codes = probes.compiled(source, "<cell>"), compile(source, "<cell>", "exec")
         times = [[timed(lambda code=code: exec(code, {probes.PROBE: None})) for code in codes] for _ in range(7)]
-        probed, bare = (min(each) / 3e6 * 1e9 for each in zip(*times, strict=True))
-        print(f"Probes on {name}: {probed:.0f} ns a pass against {bare:.0f}; ratio {probed / bare:.2f}")
+        costs.append([min(each) / 3e6 * 1e9 for each in zip(*times, strict=True)])
+    probed, bare = max(costs, key=lambda pair: pair[0] / pair[1])
+    row("A pass of a tight loop, with probes", probed, "ns", "Without", bare, ratios=[2])
 
 
 def filler(number):
     """Other skills, each made of the first half of one description and the second half of another, for some team."""
-    halves = [(words[: len(words) // 2], words[len(words) // 2 :]) for words in (row[1].split() for row in ROWS)]
+    halves = [(words[: len(words) // 2], words[len(words) // 2 :]) for words in (each[1].split() for each in ROWS)]
     pairs = list(itertools.permutations(halves, 2)) * 2
     for at, (one, other) in enumerate(random.Random(1).sample(pairs, number)):
         yield f"skill-{at}", f"{' '.join(one[0] + other[1])} for team {at}"
@@ -109,14 +112,17 @@ def search(folder):
         "embedding": lambda query: ids(index.by_meaning(query, EVERYTHING, 5)),
         "joined": lambda query: [entry.skill.id for entry in library.search(query)[0]],
     }
-    for size, skills in ((len(ROWS), [row[:2] for row in ROWS]), (10_000, filler(10_000 - len(ROWS)))):
+    medians = []
+    for size, skills in ((len(ROWS), [each[:2] for each in ROWS]), (10_000, filler(10_000 - len(ROWS)))):
         add(skills)
         recall = {
             way: statistics.mean(id_of(name) in find(query) for name, _, query in ROWS) for way, find in ways.items()
         }
-        print(f"Recall at 5 among {size:,}:", ", ".join(f"{way} {share:.2f}" for way, share in recall.items()))
-        times = sorted(timed(lambda query=query: library.search(query)) * 1000 for *_, query in ROWS * 3)
-        print(f"A search among {size:,}: median {statistics.median(times):.1f} ms, slowest {times[-1]:.1f} ms")
+        for way in ("keyword", "embedding"):
+            row(f"Recall at 5 among {size:,} skills", recall["joined"], "", f"By {way} alone", recall[way])
+        times = [timed(lambda query=query: library.search(query)) * 1000 for *_, query in ROWS * 3]
+        medians.append(statistics.median(times))
+    row("A search among 10,000 skills", medians[1], "ms", f"Among {len(ROWS)}", medians[0], at_most=20)
 
 
 if __name__ == "__main__":

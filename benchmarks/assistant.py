@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from figures import row
+
 from stretto.memory import transcripts
 from stretto.memory.managers import open_tables
 from stretto.store.home import Home
@@ -70,11 +72,12 @@ def measure(messages):
             time.sleep(IDLE_SECONDS)
             idle = len(server.requests) - calls
             chat.terminate()
-    median, slow, size = statistics.median(times), statistics.quantiles(times, n=20)[-1], statistics.median(sizes)
-    print(f"{messages:,} messages: {median:.1f} ms, 95% within {slow:.1f}; {size:,.0f} bytes; {idle} calls while idle")
-    return median, size
+    return statistics.median(times), statistics.median(sizes), idle
 
 
 if __name__ == "__main__":
     few, many = measure(1000), measure(100_000)
-    print(f"Ratios: time {many[0] / few[0]:.2f}, size {many[1] / few[1]:.2f}")
+    asked = "A message, until the model's request, with 20 actions and 100,000 messages"
+    row(asked, many[0], "ms", "With 1,000", few[0], ratios=[2], at_most=50)
+    row("That request's size", many[1], "bytes", "With 1,000", few[1], ratios=[2])
+    row(f"Calls by an idle assistant in {2 * IDLE_SECONDS} s", few[2] + many[2], "", at_most=0)

@@ -8,16 +8,17 @@ It starts PostgreSQL and Temporal's development server, so both must be installe
 import json
 import os
 import signal
-import statistics
 import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from figures import row
+
 from stretto.cluster.local import STRETTO, LocalWorker, servers
 
-BRANCHES, AGENT_SECONDS, TAKEOVERS = 32, 3, 5
+BRANCHES, AGENT_SECONDS, TAKEOVERS = 32, 3, 3
 AGENTS = {"slow": f"sleep {AGENT_SECONDS}; echo An answer", "stuck": 'pwd >> "$BEGUN"; exec sleep 600'}
 
 
@@ -89,10 +90,10 @@ def main():
         env = os.environ | variables | {"STRETTO_HOME": str(folder / "home")}
         prepare(folder)
         one, four = (swarm_seconds(folder, env, size) for size in (1, 4))
-        print(f"A swarm: 1 worker {one:.1f} s, 4 workers {four:.1f} s, {one / four:.2f} times faster")
-        for what, number in (("killed", signal.SIGKILL), ("gone silent", signal.SIGSTOP)):
+        row("A swarm on four workers", four, "s", "On one", one, ratios=[1 / 3.5])
+        for what, number in (("is killed", signal.SIGKILL), ("falls silent", signal.SIGSTOP)):
             times = [takeover_seconds(folder, env, number) for _ in range(TAKEOVERS)]
-            print(f"Takeover from a worker {what}: median {statistics.median(times):.1f} s, slowest {max(times):.1f} s")
+            row(f"Takeover from a worker that {what}", max(times), "s", at_most=15)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@
 It needs `chromium` on PATH.
 """
 
-import compileall
 import re
 import shutil
 import sqlite3
@@ -16,10 +15,9 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from figures import row
 from peers import STRETTO, measure, project
 from playwright.sync_api import sync_playwright
-
-import stretto
 
 FEW, MANY, EVENTS, TURNS = 10, 10_000, 100, 15
 # Each line of the page's feeds is noted once, when it is first there.
@@ -89,17 +87,15 @@ def main(folder, stack):
     links = [served(stack, options) for _, options in stores]
     browser = stack.enter_context(sync_playwright()).chromium.launch(executable_path=shutil.which("chromium"))
     for name, sample in (
-        ("The first page", lambda side: first_page(browser, links[side])),
-        ("status", lambda side: measure([STRETTO, "status"], **stores[side][1])[0] * 1000),
+        ("The dashboard's first page", lambda side: first_page(browser, links[side])),
+        ("`status`", lambda side: measure([STRETTO, "status"], **stores[side][1])[0] * 1000),
     ):
         few, many = map(statistics.median, zip(*([sample(0), sample(1)] for _ in range(TURNS)), strict=True))
-        print(f"{name}: {many:.0f} ms with {MANY:,} runs, {few:.0f} ms with {FEW}, ratio {many / few:.2f}", flush=True)
+        row(f"{name}, with {MANY:,} runs and 1,000,000 events", many, "ms", f"With {FEW} runs", few, ratios=[2])
     taken = latencies(browser, links[1], *stores[1])
-    print(f"An event on the page: {statistics.quantiles(taken, n=20)[-1]:.0f} ms at p95, of {len(taken)}", end="")
-    print(f"; the median is {statistics.median(taken):.0f} ms")
+    row("An event on the page", statistics.quantiles(taken, n=20)[-1], "ms", at_most=100)
 
 
 if __name__ == "__main__":
-    compileall.compile_dir(Path(stretto.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as resources:
         main(Path(scratch), resources)

@@ -5,7 +5,6 @@
 `--quick` leaves out the ledgers of a million tasks, which take minutes to load and 2 GB of disk.
 """
 
-import compileall
 import os
 import statistics
 import subprocess
@@ -14,9 +13,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from figures import row
 from peers import PEERS, STRETTO, install_peers, measure
 
-import stretto
 from stretto import Ledger, Payload, Task
 
 SOME, MANY, TURNS = 10_000, 1_000_000, 10
@@ -61,16 +60,14 @@ def claims(ledger, times):
     return timed(lambda: ledger.claim("coder", "write_code"), times)
 
 
-def report(name, ours, theirs, beside, inverse=False):
-    ours, theirs = statistics.fmean(ours) * 1000, statistics.fmean(theirs) * 1000
-    ratio = f"{ours / theirs:.2f} times the cost" if inverse else f"{theirs / ours:,.1f} times faster"
-    print(f"{name}: Stretto {ours:.2f} ms, {beside} {theirs:.2f} ms, {ratio}", flush=True)
+def report(name, ours, theirs, beside, *ratios):
+    row(name, ours * 1000, "ms", beside, theirs * 1000, ratios=ratios)
 
 
 def turn_about(ours, theirs):
     """The mean of each side's turn. Of the turns, the median counts."""
     turns = [(statistics.fmean(ours()), statistics.fmean(theirs())) for _ in range(TURNS)]
-    return ([statistics.median(side)] for side in zip(*turns, strict=True))
+    return map(statistics.median, zip(*turns, strict=True))
 
 
 def main(folder):
@@ -87,12 +84,14 @@ def main(folder):
 
         ids, batch = iter(range(SOME)), SOME // TURNS
         submits = turn_about(lambda: timed(lambda: ledger.submit(task(next(ids))), batch), lambda: mac("submit", batch))
-        report("submit", *submits, "MAC")
-        report("claim among 10,000", *turn_about(lambda: claims(ledger, 100), lambda: mac("claim", 1)), "MAC")
+        report("Submitting a task, from Python", *submits, "MAC", 1 / 3)
+        both = turn_about(lambda: claims(ledger, 100), lambda: mac("claim", 1))
+        report("A claim among 10,000 tasks, from Python", *both, "MAC", 1 / 500, 1 / 1000)
 
         claim = ["claim", "--agent-id", "coder", "--capability", "write_code"]
         ours, theirs = [STRETTO, "ledger", *claim, "--db", "some.db"], [PEERS / "mac-agent", *claim]
-        report("claim from the shell", *turn_about(lambda: measure(ours)[:1], lambda: measure(theirs)[:1]), "MAC")
+        both = turn_about(lambda: measure(ours)[:1], lambda: measure(theirs)[:1])
+        report("The same, from the shell", *both, "MAC", 1 / 8)
 
         # Those that are blocked come first, so that a scan would have to pass them all.
         for name, blocked in () if "--quick" in sys.argv else (("all ready", 0), ("99% blocked", MANY - SOME)):
@@ -101,11 +100,10 @@ def main(folder):
                 large.submit_many(task(number, ["unfinished"] * (number < blocked)) for number in range(MANY))
                 print(f"(loaded {MANY:,} in {time.perf_counter() - began:.0f} s)")
                 both = turn_about(lambda: claims(large, 200), lambda: claims(ledger, 200))
-                report(f"claim among 1,000,000, {name}", *both, "among 10,000", inverse=True)
+                report(f"A claim among 1,000,000, {name}", *both, "Among 10,000", 2)
 
 
 if __name__ == "__main__":
     install_peers()
-    compileall.compile_dir(Path(stretto.__file__).parent, quiet=1)  # as an installer does, and did for the peer
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch))

@@ -1,8 +1,8 @@
-"""Stretto beside Unison and MAC, taken in one run so that the ratios hold on any machine.
+"""A round, memory and the light commands, beside Unison, MAC and a bare Python.
 
     .venv/bin/python benchmarks/peers.py
 
-It installs both peers into .tools/peers with uv, on Python 3.12. Every agent is a shell script that answers at once.
+It installs the peers into .tools/peers with uv, on Python 3.12. Every agent is a shell script that answers at once.
 """
 
 import json
@@ -14,6 +14,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+from figures import row
 
 TOOLS = Path(__file__).parents[1] / ".tools"
 PEERS = TOOLS / "peers/bin"
@@ -98,14 +100,35 @@ def status():
     return map(statistics.median, zip(*pairs, strict=True))
 
 
+def light_commands():
+    """On a run whose agent is at work."""
+    with tempfile.TemporaryDirectory() as folder:
+        command, options = project(Path(folder), "stretto", 1, 'touch "$COUNTER"; sleep 600')
+        commands = {
+            "floor": [sys.executable, "-c", "import click, sqlite3"],
+            "status": [STRETTO, "status", "job"],
+            "interject": [STRETTO, "interject", "job", "Go on"],
+            "pause": [STRETTO, "pause", "job"],
+            "resume": [STRETTO, "resume", "job"],
+        }
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen([*command, "--id", "job"], **quiet, **options) as run:
+            while not Path(folder, "counter").exists():
+                time.sleep(0.05)
+            turns = [[measure(argv, **options)[0] * 1000 for argv in commands.values()] for _ in range(40)]
+            run.terminate()
+    return dict(zip(commands, map(statistics.median, zip(*turns, strict=True)), strict=True))
+
+
 def install_peers():
     uv = shutil.which("uv", path=f"{TOOLS / 'bin'}:{os.environ['PATH']}")
-    if not (PEERS / "unison").exists():
+    if not (PEERS / "dbos").exists():
         subprocess.run(
             [uv, "venv", "--quiet", "--clear", "--python", os.environ.get("PEER_PYTHON", "3.12"), PEERS.parent],
             check=True,
         )
-        peers = ["unison-wanwuyixin==0.6.1", "mac-agent==0.5.0"]
+        peers = ["unison-wanwuyixin==0.6.1", "mac-agent==0.5.0", "dbos==3.9.0"]
+        peers += ["langgraph==1.3.6", "langgraph-checkpoint-sqlite"]
         subprocess.run(
             [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", PEERS / "python", *peers], check=True
         )
@@ -114,16 +137,21 @@ def install_peers():
 if __name__ == "__main__":
     install_peers()
     loop("stretto", FEW)  # so that its bytecode is cached, like the peers'
-    for name, unit, peer, figures in (
-        ("An extra round", "ms", "Unison", extra_round),
-        ("An extra round, sandboxed", "ms", "Unison", lambda: extra_round("sandboxed")),
-        ("status", "ms", "MAC", status),
-        (
-            "Peak memory under 200 MB of output",
-            "MB",
-            "Unison",
-            lambda: (loop(each, 1, FLOOD)[1] for each in ("stretto", "unison")),
-        ),
-    ):
-        ours, theirs = figures()
-        print(f"{name}: Stretto {ours:.0f} {unit}, {peer} {theirs:.0f} {unit}, ratio {ours / theirs:.2f}", flush=True)
+    ours, theirs = extra_round()
+    row("An extra round", ours, "ms", "Unison", theirs, ratios=[1, 0.5])
+    ours, theirs = extra_round("sandboxed")
+    row("The same, sandboxed", ours, "ms", "Unison", theirs)
+    ours, theirs = (loop(each, 1, FLOOD)[1] for each in ("stretto", "unison"))
+    row("Peak memory while an agent prints 200 MB", ours, "MB", "Unison", theirs, at_most=120)
+    ours, theirs = status()
+    row("`status` of a finished run", ours, "ms", "MAC", theirs, ratios=[1 / 3])
+    times = light_commands()
+    for name in ("status", "interject", "pause"):
+        row(
+            f"`{name}` on a run at work",
+            times[name],
+            "ms",
+            "Importing click and sqlite3",
+            times["floor"],
+            ratios=[1.25],
+        )

@@ -16,6 +16,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import psutil
+from figures import row
 
 import stretto
 from stretto.core.outcomes import Limits
@@ -101,9 +102,10 @@ async def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["STRETTO_HOME"] = f"{folder}/home"
         shallow, deep = await pause_times(1), await pause_times(10)
-        print(f"Pause, 95th percentile: {shallow:.0f} ms at depth 1, {deep:.0f} at 10, ratio {deep / shallow:.2f}")
+        row("A pause, ten levels deep", deep, "ms", "One level", shallow, at_most=50)
         share, calls = await waiting(Path(folder))
-        print(f"A waiting run: {share:.1%} of a core, {calls} calls in {WATCHED_SECONDS} s")
+        row("A waiting run", 100 * share, "% of a core", at_most=2)
+        row("Its calls meanwhile", calls, "", at_most=0)
 
 
 if __name__ == "__main__":

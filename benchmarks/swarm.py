@@ -12,8 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from figures import row
+
 STRETTO = Path(sys.executable).with_name("stretto")
-SIZES, FANOUT, REPEATS = (100, 1000), 6, 7
+SIZES, FANOUT, REPEATS = (100, 1000), 6, 5
 AGENT = "#!/bin/sh\ncat > /dev/null\necho An answer\n"
 
 
@@ -36,12 +38,11 @@ def xargs(folder, size):
     return seconds(["xargs", "-n1", f"-P{FANOUT}", "./agent"], folder, input=b"question\n" * size)
 
 
-def main():
+def main(sandbox):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "agent").write_text(AGENT)
         (folder / "agent").chmod(0o755)
-        sandbox = "required" if "--sandbox" in sys.argv else "none"
         config = {"agents": {"instant": {"runtime": "custom", "binary": "./agent"}}, "sandbox": sandbox}
         (folder / "stretto.yaml").write_text(json.dumps(config))
         for size in SIZES:
@@ -53,9 +54,11 @@ def main():
             for program, times in extra.items():
                 few, many = (program(folder, size) for size in SIZES)
                 times.append((many - few) / (SIZES[1] - SIZES[0]) * 1000)
-    ours, theirs = map(statistics.median, extra.values())
-    print(f"An extra branch: Stretto {ours:.2f} ms, xargs {theirs:.2f} ms, ratio {ours / theirs:.2f}")
+    return map(statistics.median, extra.values())
 
 
 if __name__ == "__main__":
-    main()
+    ours, theirs = main("none")
+    row("An extra swarm branch", ours, "ms", "`xargs -P`", theirs, ratios=[4, 2])
+    ours, theirs = main("required")
+    row("The same, sandboxed", ours, "ms", "`xargs -P`", theirs)

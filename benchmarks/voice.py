@@ -1,10 +1,11 @@
 """From the end of a turn to the first audio, and from talking over the assistant to its silence.
 
-With the name of a model, such as ollama:smollm2:135m, also the whole path with local models, stage by stage.
+With VOICE_MODEL set, as to ollama:smollm2:135m, also the whole path with local models, stage by stage.
 """
 
 import json
 import operator
+import os
 import statistics
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from acting import Actor, aside
 from calling import CACHE, RATE, Caller, Speech, spoken
+from figures import row
 from model_server import ModelServer
 from providers import configure
 from rig import Rig, until
@@ -25,10 +27,8 @@ WORK = "import time\nwhile True:\n    await primitives.user.tell('Still going')\
 QUESTION = "Which day comes after Monday?"
 
 
-def summary(name, seconds):
-    ordered = sorted(each * 1000 for each in seconds)
-    median, high = statistics.median(ordered), ordered[int(0.95 * len(ordered))]
-    print(f"  {name}: median {median:.0f} ms, 95th percentile {high:.0f} ms")
+def summary(name, seconds, at_most=None):
+    row(name, statistics.median(seconds) * 1000, "ms", at_most=at_most)
 
 
 def dial(rig, actor, voice, speech=None):
@@ -63,14 +63,12 @@ def instant(rig, actor, busy):
         whole.append(first - caller.ended)
         firsts.append(first + time.time() - time.monotonic())
         silenced.append(caller.events[events][0] - caller.began)
-    print(
-        f"Services that answer at once, {f'with {ACTIONS} actions and a turn under way' if busy else 'otherwise idle'}"
-    )
+    voice = f"Voice, {'busy' if busy else 'idle'}"
     ends = [each["at"] for each in server("GET", f"/runs/{caller.id}/export").json["events"] if each["kind"] == "heard"]
-    summary("from the end of the turn until the first audio", map(operator.sub, firsts, ends[-TURNS:]))
-    summary("from the request to transcribe, and so with the judging of that end", added)
-    summary("from the last sound of the user's", whole)
-    summary("from the first sound of talking over it until it is silenced", silenced)
+    summary(f"{voice}: from the end of a turn until the first audio", map(operator.sub, firsts, ends[-TURNS:]), 100)
+    summary("The same, with the judging of that end", added)
+    summary("The same, from the user's last sound", whole)
+    summary(f"{voice}: from talking over it until it is silenced", silenced, 300)
 
 
 def local(rig, actor, model):
@@ -84,8 +82,7 @@ def local(rig, actor, model):
         whole.append(ask(caller, QUESTION) - caller.ended)
         until(lambda: time.monotonic() - caller.audio[-1][0] > 3, 120)
     caller.hang_up()
-    print(f"Local models: {whisper.DEFAULT}, {model} and Piper")
-    summary("from the last sound of the user's until the first audio", whole[1:])
+    summary("Voice, with local models: from the user's last sound until the first audio", whole[1:], 1000)
     stages(model)
 
 
@@ -103,7 +100,7 @@ def stages(model):
     asked = {"model": model.partition(":")[2], "messages": [{"role": "user", "content": QUESTION}], "max_tokens": 12}
     for name, work in {
         f"Whisper, on {len(audio) / RATE:.1f} s": lambda: list(hearing.transcribe(audio, language="en", **options)[0]),
-        "the model, for 12 tokens": lambda: httpx.post(f"{OLLAMA_URL}/chat/completions", json=asked).raise_for_status(),
+        f"{model}, for 12 tokens": lambda: httpx.post(f"{OLLAMA_URL}/chat/completions", json=asked).raise_for_status(),
         "Piper, for a sentence of 6 words": lambda: spoken.__wrapped__("The day after Monday is Tuesday."),
     }.items():
         times = []
@@ -111,11 +108,15 @@ def stages(model):
             began = time.monotonic()
             work()
             times.append(time.monotonic() - began)
-        summary(name, times)
+        summary(f"Of that, {name}", times)
 
 
 def main():
-    for measure, argument in ((instant, False), (instant, True), *((local, each) for each in sys.argv[1:2])):
+    for measure, argument in (
+        (instant, False),
+        (instant, True),
+        *((local, each) for each in os.environ.get("VOICE_MODEL", "").split()),
+    ):
         with tempfile.TemporaryDirectory() as folder, ModelServer() as models:
             try:
                 measure(rig := Rig(Path(folder)), Actor(rig, models, "openai"), argument)
