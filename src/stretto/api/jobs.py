@@ -1,17 +1,14 @@
 """The operations that start a run or take one up again. Each returns a job, which `finish` sees to its end."""
 
 import asyncio
-import shutil
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from stretto.api import courier, fetching, manifest, preferences, supervisor
-from stretto.api.host import situated
 from stretto.api.plan import Plan, plan_run
-from stretto.api.reading import require_work
 from stretto.api.request import Context, Request, read_request
 from stretto.api.storing import masker_for, stored_spec
 from stretto.core.errors import StrettoError
@@ -32,7 +29,6 @@ from stretto.runtime.view import driven, placed, status_of
 from stretto.store.redaction import MASK, Masker, users_secrets
 from stretto.store.store import Lease, NewRun, RunRow
 from stretto.workspace.branch import require_free
-from stretto.workspace.remotes import CLONES
 from stretto.workspace.repository import Repository
 
 FLOWS: dict[str, Callable[[Run, Any], Awaitable[None]]] = {
@@ -108,12 +104,6 @@ class Job:
         elif lease:
             await self.handle.link.write(partial(supervisor.hand_over, self.handle.link.store, lease))
         return bool(lease) or self.handle.describe()["status"] in LIVE
-
-    async def landing(self) -> "Job | None":
-        """The next job, for a run that was started with --land and is now done."""
-        run = self.handle.describe()
-        due = run["status"] == "done" and run.get("land_when_done") and not run.get("landed")
-        return await land(self.handle.link, run["id"]) if due and self.spec else None
 
 
 async def run(link: Link, request: Request) -> Job:
@@ -230,45 +220,6 @@ async def stop(link: Link, run_id: str) -> Json:
     return await (follow(link, run_id) if attached or away else await resume(link, run_id)).finish()
 
 
-async def verify(link: Link, run_id: str) -> Job:
-    row, recheck = await _recheck_of(link, run_id)
-    if not recheck.checks.all:
-        raise StrettoError(f"Run {run_id} had no checks, so there is nothing to verify; give the next run a --check.")
-    return await _start_child(link, row, "verify", f"Verify {run_id}", recheck)
-
-
-async def land(link: Link, run_id: str, into: str | None = None, pull_request: bool = False) -> Job:
-    require_work(link.store.get(run_id))
-    row, recheck = await _recheck_of(link, run_id, into)
-    if row.status != "done":
-        status = status_of(link.store, row)
-        raise StrettoError(f"Run {run_id} is {status}, and only done work lands; see `stretto status {run_id}`.")
-    if not into and link.store.top(run_id) != run_id and "started_by" not in row.facts:
-        raise StrettoError(f"Run {run_id} is part of {row.parent_id}; land that, or land this part alone with --into.")
-    if not recheck.target:
-        raise StrettoError(f"Run {run_id} started from a detached HEAD; name the branch to land on with --into.")
-    if not pull_request and Path(recheck.project.repository).is_relative_to(link.store.home.root / CLONES):
-        raise StrettoError(f"Run {run_id} is of {recheck.project.remote}; land it from within a clone of that.")
-    git, target = Repository(Path(recheck.project.repository)).git, recheck.target
-    if target == row.facts["branch"] or not await git.resolve(f"refs/heads/{target}"):
-        raise StrettoError(f"There is no branch {target} to land on; name one with --into.")
-    if not into and not await git.contains(f"refs/heads/{target}", row.facts["head"]):
-        raise StrettoError(
-            f"{target} no longer has {row.facts['head'][:7]}, which the run started from, and landing would bring it "
-            f"back; start a new run, or insist with --into {target}."
-        )
-    if not pull_request:
-        return await _start_child(link, row, "land", f"Land {run_id} on {recheck.target}", recheck)
-    if not shutil.which("gh"):
-        raise StrettoError("A pull request is opened with GitHub's `gh`, which is not on PATH; install it and log in.")
-    if not await git.maybe("remote", "get-url", "origin"):
-        raise StrettoError(f"{git.folder} has no remote named origin to push to; add one.")
-    from stretto.api import reports
-
-    recheck = replace(recheck, pull_request=reports.render(reports.receipt(link.store, run_id), "md"))
-    return await _start_child(link, row, "land", f"Open a pull request for {run_id} against {target}", recheck)
-
-
 async def start(
     link: Link, context: Context, kinds: tuple[str, ...], make_plan: Callable[[Context], Awaitable[Plan]]
 ) -> Job:
@@ -318,18 +269,6 @@ async def planned(context: Context, make_plan: Callable[[Context], Awaitable[Pla
     return await submitting.plan(context, make_plan)
 
 
-async def _start_child(link: Link, parent: RunRow, kind: str, goal: str, recheck: Recheck) -> Job:
-    """Takes up the same job if it was left unfinished. Being asked for by a person, it is detached."""
-    store, spec = link.store, codec(Recheck).dump_python(recheck, mode="json")
-    store.home.require_space()
-    earlier = [child for child in store.children(parent.id) if child.kind == kind]
-    if earlier and earlier[-1].status in (*LIVE, "interrupted") and store.spec(earlier[-1].id) == spec:
-        return await resume(link, earlier[-1].id)
-    facts = {"repository": recheck.project.repository, "commit": recheck.commit, "target": recheck.target}
-    new = NewRun(f"{parent.id}.{kind}-{len(earlier) + 1}", kind, goal, spec, parent.limits, facts, parent.id, True)
-    return await create(link, new, recheck) or follow(link, new.id)
-
-
 async def create(link: Link, new: NewRun, spec: Spec | Recheck, amendments: Sequence[str] = ()) -> Job | None:
     """None if the id is taken."""
 
@@ -362,23 +301,3 @@ def _require_approvable(row: RunRow, status: str) -> None:
     if not row.facts.get("awaiting_approval"):
         state = f"halted as {row.facts['reason']}" if status == "halted" else status
         raise StrettoError(f"Run {row.id} is {state} and has nothing to approve; see `stretto status {row.id}`.")
-
-
-async def _recheck_of(link: Link, run_id: str, into: str | None = None) -> tuple[RunRow, Recheck]:
-    row = link.store.get(run_id)
-    if row.kind == "verify" and not row.parent_id:  # of a ledger's task
-        return row, codec(Recheck).validate_python(link.store.spec(run_id))
-    require_work(row)
-    spec: Spec = codec(Spec).validate_python(link.store.spec(run_id))
-    facts = row.facts
-    if spec.cluster:
-        spec = situated(spec, (await fetching.repository_of(link.store, run_id)).root)
-    repository = await Repository.containing(Path(spec.project.repository))
-    if not await repository.git.resolve(facts["commit"]):
-        raise StrettoError(
-            f"{repository.root} no longer has commit {facts['commit'][:7]}; fetch it, or start a new run."
-        )
-    reference = facts.get("approved_tests") or facts["base"]
-    hidden = spec.checks.hidden if facts["hidden_checks"] else ()
-    checks = replace(spec.checks, commands=tuple(facts["check_commands"]), hidden=hidden)  # a stage may have its own
-    return row, Recheck(spec.project, checks, run_id, facts["commit"], reference, into or facts["target"])

@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from stretto.api import branching, derived, jobs, reading, watching
+from stretto.api import branching, derived, jobs, reading, rechecking, watching
 from stretto.api.request import Request
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event
@@ -88,12 +88,12 @@ class Handle:
     async def verify(self) -> RunState:
         """Run the recorded checks again on the recorded commit. Returns the run that did so."""
         async with linked(self._home) as link:
-            return _state(await (await jobs.verify(link, self.id)).finish())
+            return _state(await (await rechecking.verify(link, self.id)).finish())
 
     async def land(self, *, into: str | None = None, pr: bool = False) -> RunState:
         """Merge a done run, or open a pull request, if the merge passes its checks. Returns the run that tried."""
         async with linked(self._home) as link:
-            return _state(await (await jobs.land(link, self.id, into, pr)).finish())
+            return _state(await (await rechecking.land(link, self.id, into, pr)).finish())
 
     async def interject(self, text: str, *, now: bool = False, patient: bool = False) -> None:
         """Amend the goal. With `now`, the running turn is interrupted and goes on; a `patient` one waits for it."""

@@ -46,7 +46,7 @@ def supervise(run_id: str) -> None:
 def drive(run_id: str) -> None:
     import asyncio
 
-    from stretto.api import healing, jobs, learning
+    from stretto.api import healing, jobs, learning, rechecking
     from stretto.runtime.link import Link
 
     async def main() -> None:
@@ -57,7 +57,7 @@ def drive(run_id: str) -> None:
             try:
                 await job.finish()
             finally:
-                if sequel := await job.landing() or await healing.heal(link, run_id):
+                if sequel := await rechecking.landing_after(job) or await healing.heal(link, run_id):
                     await sequel.finish()
             if review := await learning.review(link, run_id):
                 await review.finish()

@@ -45,7 +45,7 @@ def stretto() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(20_000)  # imports make many objects and no garbage
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

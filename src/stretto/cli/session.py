@@ -13,6 +13,7 @@ import click
 from stretto.api.healing import heal
 from stretto.api.jobs import Job
 from stretto.api.learning import review
+from stretto.api.rechecking import landing_after
 from stretto.cli import render
 from stretto.cli.dialogue import Lines, dialogue
 from stretto.cli.render import ANSWERS
@@ -77,7 +78,7 @@ class Session:
         except Exception:
             await self._repair(job)
             raise
-        if not (landing := await job.landing()):
+        if not (landing := await landing_after(job)):
             await self._repair(job)
             code = self.conclude(job.handle.describe())
             await self._learn(job)

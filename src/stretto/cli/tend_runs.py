@@ -65,11 +65,11 @@ def approve(run_id: str, as_json: bool) -> int:
 @options.as_json
 def verify(run_id: str, as_json: bool) -> int:
     """Run the recorded checks again on the recorded commit."""
-    from stretto.api import jobs
+    from stretto.api import rechecking
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        return terminal.conclude(await terminal.watch(await jobs.verify(terminal.link, run_id)))
+        return terminal.conclude(await terminal.watch(await rechecking.verify(terminal.link, run_id)))
 
     return session(work, as_json)
 
@@ -83,11 +83,11 @@ def verify(run_id: str, as_json: bool) -> int:
 @options.as_json
 def land(run_id: str, into: str | None, pr: bool, as_json: bool) -> int:
     """Merge a done run, if the merged result passes its checks."""
-    from stretto.api import jobs
+    from stretto.api import rechecking
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        return terminal.conclude(await terminal.watch(await jobs.land(terminal.link, run_id, into, pr)))
+        return terminal.conclude(await terminal.watch(await rechecking.land(terminal.link, run_id, into, pr)))
 
     return session(work, as_json)
 

@@ -13,10 +13,10 @@ MIN_SECRET = 5  # shorter values are ordinary words, and masking them would garb
 MAX_SECRET = 16 * 1024
 TOKEN_PREFIX = "stretto_"  # of a named token
 
-# Each pattern opens with a literal, which the regex engine scans for at the speed of a substring search.
+# Each pattern opens with a literal, and is compiled and tried only on text that has that.
 # A look-behind after the literal keeps "task-..." from reading as "sk-...", but lets an escaped "\n" precede.
 _SHAPES = [
-    re.compile(rb"%s(?:(?<![A-Za-z0-9]%s)|(?<=\\[nrt]%s))%s" % (start, start, start, rest))
+    (start, rb"%s(?:(?<![A-Za-z0-9]%s)|(?<=\\[nrt]%s))%s" % (start, start, start, rest))
     for start, rest in (
         # Anthropic, OpenAI, OpenRouter and Moonshot, but not a name such as sk-learn-compatible-wrapper.
         (rb"sk-", rb"(?!(?!ant-|proj-|or-|test-)[a-z]{1,15}(?:-[a-z]{1,15}){1,20}(?![\w-]))[\w-]{20,1024}"),
@@ -73,7 +73,7 @@ class Masker:
             form.encode(errors="replace") for line in lines for form in (line, json.dumps(line)[1:-1], repr(line)[1:-1])
         }:
             if form not in self._masks:
-                self._patterns = [*self._patterns, re.compile(re.escape(form))]
+                self._patterns = [*self._patterns, (form, re.escape(form))]
             self._masks[form] = mask
 
     def text(self, text: str) -> str:
@@ -90,7 +90,8 @@ class Masker:
     def split(self, data: bytes, cut: int | None = None) -> tuple[bytes, bytes]:
         """Mask `data` up to `cut`, or to the start of a secret that may go on beyond it. Return that and the rest."""
         spans: list[tuple[int, int]] = []
-        for start, end in sorted(match.span() for pattern in self._patterns for match in pattern.finditer(data)):
+        present = (pattern for literal, pattern in self._patterns if literal in data)
+        for start, end in sorted(match.span() for pattern in present for match in re.finditer(pattern, data)):
             if spans and start < spans[-1][1]:
                 spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
             else:
