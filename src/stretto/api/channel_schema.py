@@ -1,4 +1,7 @@
-"""The keys under `channels` and `voice`."""
+"""The keys under `channels` and `voice`.
+
+The comment beside a key, or else above it, is its entry in the reference that `make docs` writes.
+"""
 
 import re
 from collections.abc import Callable
@@ -43,52 +46,58 @@ Url = Annotated[Text, _like(r"https?://\S+", "https://example.org", lambda text:
 
 
 class MailConfig(Section):
-    address: Mailbox
+    address: Mailbox  # A mailbox of its own.
+    # Such as `imaps://imap.example.org`.
     imap: Annotated[Text, _like(r"imaps?://[\w.-]+(:([1-5]?\d{1,4}|6[0-5]\d{3}))?/?", "imaps://imap.example.org")]
+    # Such as `smtps://smtp.example.org`.
     smtp: Annotated[Text, _like(r"smtps?://[\w.-]+(:([1-5]?\d{1,4}|6[0-5]\d{3}))?/?", "smtps://smtp.example.org")]
-    user: Text | None = None
-    password: Text
-    folder: Text = "INBOX"
-    owner: Annotated[list[Mailbox], OneOrMore] = []
-    verified_by: Text | None = None
+    user: Text | None = None  # The login, by default the address.
+    password: Text  # Best kept in a variable, as `${NAME}`.
+    folder: Text = "INBOX"  # The folder that is read.
+    owner: Annotated[list[Mailbox], OneOrMore] = []  # Your addresses.
+    verified_by: Text | None = None  # The server whose `Authentication-Results` show that mail is yours.
 
 
 class SmsConfig(Section):
-    account: Text
-    token: Text
-    number: Phone
-    owner: Annotated[list[Phone], OneOrMore] = []
-    calls: bool = False
-    trust_caller_id: bool = False
-    api: Url | None = None
+    account: Text  # Twilio's account id.
+    token: Text  # Its auth token.
+    number: Phone  # The assistant's number.
+    owner: Annotated[list[Phone], OneOrMore] = []  # Your numbers.
+    calls: bool = False  # Takes telephone calls too.
+    trust_caller_id: bool = False  # A call from your number counts without the carrier's word.
+    api: Url | None = None  # Another address for Twilio's API.
 
 
 class TelegramConfig(Section):
-    token: Text
-    owner: Annotated[list[UserId], OneOrMore] = []
-    api: Url | None = None
+    token: Text  # The bot's token.
+    owner: Annotated[list[UserId], OneOrMore] = []  # Your user numbers.
+    api: Url | None = None  # Another address for the Bot API.
 
 
 class WebhookConfig(Section):
-    secret: Text
+    secret: Text  # Signs both directions.
+    # Where its messages are sent.
     url: Annotated[Text, _like(r"https?://\S+", "https://example.org/hook")] | None = None
-    owner: Annotated[list[Address], OneOrMore] = []
+    owner: Annotated[list[Address], OneOrMore] = []  # The senders that are you.
 
 
 class ChannelsConfig(Section):
-    telegram: TelegramConfig | None = None
-    sms: SmsConfig | None = None
-    email: MailConfig | None = None
-    webhook: WebhookConfig | None = None
-    allow: Texts = []
+    telegram: TelegramConfig | None = None  # A Telegram bot.
+    sms: SmsConfig | None = None  # A Twilio number.
+    email: MailConfig | None = None  # A mailbox. It needs the `mail` extra.
+    webhook: WebhookConfig | None = None  # A signed webhook.
+    allow: Texts = []  # Who may be written to without approval.
+    # Where you are told what needs you. By default, the first with an owner.
     reach: Annotated[Literal["telegram", "sms", "email", "webhook"], AnyCase] | None = None
-    wait: Span = 30
-    port: Annotated[Count, Field(le=65535)] = 9098
-    url: Url | None = None
+    wait: Span = 30  # How long a question or an approval waits before you are told.
+    port: Annotated[Count, Field(le=65535)] = 9098  # Of the hooks, on loopback.
+    url: Url | None = None  # The public address that is forwarded to `port`.
 
 
 class VoiceConfig(Section):
-    model: Text | None = None
+    model: Text | None = None  # The fast brain. By default, a small model of the assistant's provider.
+    # `whisper[:REPOSITORY]`, `openai[:MODEL]` or `deepgram[:MODEL]`.
     hearing: Annotated[Text, _service(HEARING)] = "whisper"
+    # `piper[:VOICE]`, `openai[:VOICE]`, `elevenlabs:VOICE` or `cartesia:VOICE`.
     speech: Annotated[Text, _service(SPEECH)] = "piper"
-    language: Annotated[Text, _like(r"[a-z]{2,3}", "en or de", str.lower)] = "en"
+    language: Annotated[Text, _like(r"[a-z]{2,3}", "en or de", str.lower)] = "en"  # The language that is heard.
