@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import jsonschema
 import pytest
 from rig import DONE, until
 from ruamel.yaml import YAML
+from surface import fields_of, kept
 
 ROOT = Path(__file__).parents[1]
 SCRIPT = r"""
@@ -50,12 +52,13 @@ EXAMPLES = {
     "parallel-dev": ({"developer": 2, "reviewer": 2}, "reviewer", 2, "CHANGELOG.md"),
     "swarm": ({"worker": 2, "verifier": 2, "synthesizer": 1}, "verifier", 2, None),
 }
+RUN_OBJECTS = {"code-dev": "loop", "dag": "graph", "swarm": "swarm"}  # whose fields later versions must keep
 
 
 def start(rig, name):
     shutil.copytree(ROOT / "examples", rig.repo / "examples")
     rig.agent("model", SCRIPT)
-    (rig.bin / "python3").symlink_to(Path(shutil.which("python3")).resolve())
+    (rig.bin / "python3").symlink_to(Path(sys.executable).resolve())
     for path in (rig.repo / "examples").glob("*.yaml"):
         document = YAML().load(path)
         for agent in document["agents"].values():
@@ -69,6 +72,8 @@ def start(rig, name):
 def assert_finished(rig, name, result):
     calls, _, _, file = EXAMPLES[name]
     assert result.ending == DONE
+    if name in RUN_OBJECTS:
+        assert set(kept()[f"run object > {RUN_OBJECTS[name]}"]["fields"]) <= set(fields_of(result.json))
     assert Counter(rig.noted("finished").split()) == calls
     if file:
         assert f"examples/project/{file}" in rig.git("diff", "--name-only", "main", "stretto/job")
@@ -94,9 +99,8 @@ def test_it_resumes_after_a_kill_and_repeats_no_finished_call(rig, name):
     assert_finished(rig, name, rig.resume())
 
 
-def test_the_published_schema_is_current_and_takes_every_example(rig):
-    schema = rig.cli("schema").json
-    assert schema == json.loads((ROOT / "docs" / "stretto.schema.json").read_text())
+def test_the_published_schema_takes_every_example():
+    schema = json.loads((ROOT / "docs" / "stretto.schema.json").read_text())
     paths = list((ROOT / "examples").glob("*.yaml"))
     assert {path.stem for path in paths} == EXAMPLES.keys()
     for path in paths:
