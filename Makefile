@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench demo cluster test lint setup
+.PHONY: bench demo cluster test lint docs surface store setup
 
 demo: setup
 	$(BIN)/stretto demo
@@ -23,6 +23,16 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python docs/generate.py
+
+# What later versions must keep; docs/extending.md says when to run these.
+surface: setup
+	$(BIN)/python tests/surface.py
+
+store: setup
+	$(BIN)/python tests/keep_store.py
 
 setup: .tools/bin/uv
 	.tools/bin/uv sync --quiet --frozen --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"

@@ -76,7 +76,7 @@ def parse(text: str, where: str) -> dict[str, str]:
             if "$(" in value or "`" in value:
                 raise ValueError("it runs a command, and this file is never executed; write the value itself")
             if name.startswith("LOOP_"):
-                raise ValueError(f"{name} is given to `stretto run` instead; docs/swarms.md says how")
+                raise ValueError(f"{name} is given to `stretto run` instead; docs/unimatrix.md says how")
             if name not in (*KNOWN, *INERT) and not _OF_LANE.fullmatch(name):
                 guess = str(nearest(name, map(str.lower, KNOWN), 0)).upper()
                 raise ValueError(f"unknown key {name}; the nearest known key is {guess}")
