@@ -43,7 +43,9 @@ def home(tmp_path, url):
 
 
 @pytest.fixture
-def rig(tmp_path, url):
+def rig(tmp_path, url, monkeypatch):
+    if url and EVERYWHERE == "postgres":
+        monkeypatch.setenv("STRETTO_STORE", url)  # for the tests that use the Python interface
     rig = Rig(tmp_path, url=url)
     yield rig
     rig.close()

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import settings
+from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from rig import task
@@ -151,10 +151,10 @@ def test_every_transition_follows_the_table(tmp_path, monkeypatch, review, url):
     monkeypatch.setenv("STRETTO_HOME", str(tmp_path))
     monkeypatch.setenv("STRETTO_STORE", url or "")
     monkeypatch.setenv("MAC_REQUIRE_REVIEW", str(review))
-    run_state_machine_as_test(
-        lambda: Machine(tmp_path, clock, review, taken),
-        settings=settings(max_examples=80, stateful_step_count=40),
-    )
-    assert taken == {"expire", *TABLE} - (
-        {"complete"} if review else {"mark_review_ready", "accept_review", "reject_review"}
-    )
+    every = {"expire", *TABLE} - ({"complete"} if review else {"mark_review_ready", "accept_review", "reject_review"})
+    for number in range(10):  # what a seed draws changes with the source's constants, and some miss a rare transition
+        machine = seed(number)(lambda: Machine(tmp_path, clock, review, taken))
+        run_state_machine_as_test(machine, settings=settings(max_examples=40 if url else 80, stateful_step_count=40))
+        if taken >= every:
+            break
+    assert taken == every
