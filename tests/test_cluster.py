@@ -135,9 +135,11 @@ def test_a_run_is_steered_halted_resumed_read_and_landed_from_other_hosts(rig, c
 
     # A colleague, with another home and another clone.
     rig.git("clone", "-q", cluster.remote, theirs := rig.root / "theirs")
-    rig.repo.rename(rig.root / "gone")
     rig.repo, rig.env["STRETTO_HOME"] = theirs, str(rig.root / "their-home")
     assert "+    return a + b" in rig.cli("diff", "job").out
+    rig.git("update-ref", "refs/heads/stretto/job", rig.git("commit-tree", "-pHEAD", "-mMine", "HEAD^{tree}").strip())
+    assert "`git push origin stretto/job` first" in rig.cli("approve", "job").err
+    assert "was left as it is" in rig.cli("fetch", "job").out and rig.git("branch", "-D", "stretto/job")
     assert rig.cli("approve", "job", "--json").ending == DONE
     logs = Path(rig.cli("fetch", "job", "--json").json["logs"])
     assert logs.is_relative_to(rig.root / "their-home") and goal in next(logs.glob("*developer.prompt.md")).read_text()
@@ -168,7 +170,11 @@ def test_ctrl_c_calls_a_graph_back_and_stop_needs_no_worker(rig, cluster):
     assert {each["status"] for each in result.json["stages"]} == {"interrupted"}
     assert any(cluster.git("ls-tree", ref, "a.txt", "b.txt") for ref in cluster.git("branch", "-l", "*job.*").split())
     (rig.notes / "hung").unlink()
-    assert rig.resume("--detach").code == 0 and rig.noted("hung")
+    process = rig.start("resume", "job", "--json")
+    agent = rig.noted("hung")
+    process.send_signal(signal.SIGHUP)  # which is no request to end it
+    assert (rig.finish(process).json["status"], alive(agent)) == ("running", True)
+    assert rig.cli("workers", "--json").json[0]["runs"][0] == "job"
     cluster.workers["w1"].stop()
     assert cluster.await_status("queued")["message"] == "It waits for a worker."
     stopped = rig.cli("stop", "job", "--json").json
@@ -292,6 +298,8 @@ def test_what_is_wrong_with_a_cluster_is_said_before_anything_is_pushed(rig, clu
     cluster.workers["w1"].stop()
     cluster.join(w2="--agents=developer")
     assert "No worker has reviewer (w2 has developer)" in refusal()
+    assert "does not keep its logs in" in refusal(STRETTO_FILES=str(rig.root / "elsewhere"))
+    assert "TLS failed" in refusal(TEMPORAL_TLS="true")
     rig.git("remote", "remove", "origin")
     assert "no remote named origin" in refusal()
     assert not cluster.store.find("job") and "stretto" not in cluster.git("for-each-ref")

@@ -12,17 +12,17 @@ from stretto.runtime.view import tree
 from stretto.store.shared import SharedFiles
 from stretto.store.store import Store
 from stretto.workspace.branches import fetch
-from stretto.workspace.remotes import checkout_of, clone_of, refspecs
+from stretto.workspace.remotes import REMOTE, SEEN, checkout_of, clone_of, refspecs
 from stretto.workspace.repository import Repository
 
 
 async def repository_of(store: Store, run_id: str) -> Repository:
-    """One that has the run's work: where it was started, the one that you are in, or else a clone of Stretto's."""
+    """One that has the run's work: the one that you are in, where it was started, or else a clone of Stretto's."""
     project, facts = store.spec(run_id)["project"], store.get(run_id).facts
     url, started_in = project.get("remote"), Path(project["repository"])
     if not url:
         return Repository(started_in)
-    repository = await checkout_of(url, [started_in, Path.cwd()]) or await clone_of(url, store.home, started_in.name)
+    repository = await checkout_of(url, [Path.cwd(), started_in]) or await clone_of(url, store.home, started_in.name)
     git, commit, branch = repository.git, facts.get("commit") or store.spec(run_id).get("base"), facts.get("branch")
     if commit and not await git.resolve(commit):
         await fetch(repository, *refspecs(store.top(run_id)))
@@ -33,8 +33,19 @@ async def repository_of(store: Store, run_id: str) -> Repository:
     return repository
 
 
+async def require_pushed(store: Store, run_id: str) -> None:
+    """Commits that a person made on a halted run's branch here would be passed over."""
+    project, branch = store.spec(run_id)["project"], store.get(run_id).facts.get("branch")
+    here = await checkout_of(project["remote"], [Path.cwd(), Path(project["repository"])]) if branch else None
+    if here and (tip := await here.git.resolve(f"refs/heads/{branch}")):
+        await fetch(here, *refspecs(run_id))
+        if await here.git("rev-list", "-1", tip, "--not", f"--glob={SEEN}/*"):
+            push = f"`git push {REMOTE} {branch}`"
+            raise StrettoError(f"{branch} has commits in {here.root} that the workers lack; {push} first.")
+
+
 async def collect(store: Store, run_id: str, out: Path | None = None) -> Json:
-    """Everything. A swarm's results go to `out`, or among its files."""
+    """Everything. A swarm's results go to `out`, or where it was told to put them, or else among its files."""
     row, home = store.get(run_id), store.home
     if not ((shared := SharedFiles.of(home)) or store.spec(run_id).get("cluster")):
         raise StrettoError(f"Run {run_id} did not go to a cluster, and STRETTO_FILES is not set; nothing is elsewhere.")
@@ -44,6 +55,8 @@ async def collect(store: Store, run_id: str, out: Path | None = None) -> Json:
             await asyncio.to_thread(shared.fetch, id)
     manifest.record(store, run_id)
     if row.kind == "swarm":
+        if (told := row.facts["out"]) and Path(told).is_dir():
+            out = out or Path(told)
         results = [home.files(run_id) / "synthesis.md"] * bool(out)
         for task in store.tasks.all(run_id):
             results += [home.files(task.run_id) / name for name in result_files(task.id)] if task.run_id else []
@@ -56,4 +69,6 @@ async def collect(store: Store, run_id: str, out: Path | None = None) -> Json:
         "repository": repository and repository.root,
     }
     places = {name: str(path) if path and path.exists() else None for name, path in found.items()}
-    return {"id": run_id, "branch": row.facts.get("branch"), **places}
+    branch, commit = row.facts.get("branch"), row.facts.get("commit")
+    current = bool(repository and await repository.git.resolve(f"refs/heads/{branch}") == commit)
+    return {"id": run_id, "branch": branch, "commit": commit, "branch_is_current": current, **places}

@@ -82,13 +82,15 @@ class Order:
 class Fleet:
     def __init__(self, client: Client, store: Store, queue: str) -> None:
         self.client, self.store, self.queue = client, store, queue
-        self.address = _shown(client.service_client.config.target_host)
+        self.address = client.service_client.config.target_host
         self._known: tuple[float, list[Advert]] = 0, []
 
     @classmethod
     async def connect(cls, store: Store, queue: str | None = None) -> Self:
         """By Temporal's own variables and configuration file."""
-        address = ADDRESS
+        address = os.environ.get("TEMPORAL_ADDRESS") or ADDRESS
+        if "/" in address or "@" in address:
+            raise StrettoError("TEMPORAL_ADDRESS is to be HOST:PORT and no URL; TEMPORAL_TLS=true turns TLS on.")
         try:
             config = ClientConfig.load_client_connect_config()
             address = config["target_host"] = config.get("target_host") or ADDRESS
@@ -174,13 +176,14 @@ def _versions(workers: list[Advert]) -> str:
     return listing([f"the worker {each.name} is version {each.version}" for each in workers])
 
 
-def _shown(address: str) -> str:
-    return re.sub(r"^(\w+://)?.*@", r"\1", address)
-
-
 def _unreachable(address: str, error: Exception) -> Unreachable:
-    text = str(error).replace(address, _shown(address))
-    inner = re.findall(r'(?:message: |error: |Error\()"([^"]+)"', text)  # the client's errors are nested Rust values
+    text = str(error)
+    inner = re.findall(
+        r'(?:message: |error: |Error\()"?((?<=")[^"]+|Invalid\w+\(\w+\))', text
+    )  # the client's errors are nested Rust values
     cause = one_line(inner[-1] if inner else text, 200) or "it did not answer"
     advice = "check that it is running, and TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and the credentials"
-    return Unreachable(f"Cannot use Temporal at {_shown(address)} ({cause.rstrip('.')}); {advice}.")
+    if isinstance(error, FileNotFoundError | PermissionError) or re.search("InvalidData|(?i:certificate)", text):
+        cause = cause if isinstance(error, OSError) else f"TLS failed: {cause}"
+        advice = "check whether it uses TLS, and the TEMPORAL_TLS variables; an API key turns TLS on"
+    return Unreachable(f"Cannot use Temporal at {address} ({cause.rstrip('.')}); {advice}.")

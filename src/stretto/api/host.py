@@ -61,13 +61,15 @@ class Host:
 
     def _agent(self, asked: Agent) -> Agent:
         """The model, limits and path rules are the run's. The program and the secrets are this machine's."""
-        own = self._named.get((asked.lane, asked.offered_as)) or self.agents.get(asked.offered_as)
+        namesake = self._named.get((asked.lane, asked.offered_as))
+        own = namesake or self.agents.get(asked.offered_as)
         if not (own and asked.away):
             return asked
         whole = own.runtime in OWN_PROGRAM or own.container or not all(map(_known, asked.flags))
         return replace(
             asked,
             **{name: getattr(own, name) for name in ("runtime", "binary", "container", "billing")},
+            model=asked.model or (namesake.model if namesake else None),
             flags=own.flags if whole or not asked.flags else asked.flags,
             env={name: text for name, text in asked.env.items() if _known(text)} | own.env,
             options=replace(asked.options, dotenv=own.options.dotenv),

@@ -31,6 +31,7 @@ from stretto.store.store import Lease, NewRun, RunRow
 from stretto.workspace.branch import require_free
 from stretto.workspace.repository import Repository
 
+WALK_AWAY = "walk away"  # as a cancellation's message, it leaves a run on the cluster going
 FLOWS: dict[str, Callable[[Run, Any], Awaitable[None]]] = {
     "repair": repair,
     "verify": verify_flow,
@@ -50,7 +51,7 @@ class Job:
     async def finish(self) -> Json:
         link, spec = self.handle.link, self.spec
         if self.lease and isinstance(spec, Spec) and spec.cluster:
-            await self._see_to_cluster(spec)
+            await self._see_to_cluster()
         elif self.lease and spec:
             flow = FLOWS.get(kind := link.store.get(self.handle.id).kind, perform)
             if kind in ("act", "function") and isinstance(spec, Spec):
@@ -70,17 +71,18 @@ class Job:
                 pass
         return self.handle.describe()
 
-    async def _see_to_cluster(self, spec: Spec) -> None:
+    async def _see_to_cluster(self) -> None:
         """Cancelling it calls the run back, as it would end one that is driven here."""
         link, run_id = self.handle.link, self.handle.id
         try:
             await self.detach()
             async for _ in self.handle.events(self.since):
                 pass
-        except asyncio.CancelledError:
-            await uninterrupted(placing.recall(link, run_id))
+        except asyncio.CancelledError as cancelled:
+            if WALK_AWAY not in cancelled.args:
+                await uninterrupted(placing.recall(link, run_id))
             raise
-        await fetching.collect(link.store, run_id, Path(spec.swarm.out) if spec.swarm and spec.swarm.out else None)
+        await fetching.collect(link.store, run_id)
 
     async def _engage_courier(self) -> None:
         """A landing is reported as the run that it lands is."""
@@ -290,6 +292,7 @@ async def _spec_to_resume(link: Link, row: RunRow) -> Spec | Recheck:
     if spec.cluster:
         from stretto.api import submitting
 
+        await fetching.require_pushed(link.store, row.id)
         await submitting.require_workers(link.store, spec)
     elif row.facts.get("branch"):
         repository = await Repository.containing(Path(spec.project.repository))

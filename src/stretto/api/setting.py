@@ -77,7 +77,7 @@ async def reading_setting(context: Context) -> Spec:
 def project_of(context: Context, repository: Repository) -> Project:
     bootstrap = context.config.bootstrap
     commands = None if bootstrap.commands is None else tuple(bootstrap.commands)
-    for pattern in bootstrap.files:
+    for pattern in () if context.request.cluster else bootstrap.files:
         if not any(context.folder.glob(pattern)):
             context.notes.append(f"`bootstrap.copy` names {pattern}, which {context.folder} does not have.")
     return Project(

@@ -36,14 +36,17 @@ async def plan(context: Context, make_plan: Callable[[Context], Awaitable[Plan]]
     """With the agents that the workers have, which this machine need not."""
     if context.request.land and context.request.detach:
         raise StrettoError("A worker cannot land on your branch; leave out --land, and `stretto land` when it is done.")
+    if "." in (context.request.id or ""):
+        raise StrettoError("On the remote, a dot in an id marks a part of a run; choose an --id without one.")
     SharedFiles.required(context.home)
     with closing((store := Store(context.home)).database):
         return await _plan(await Fleet.connect(store), context, make_plan)
 
 
 async def _plan(fleet: Fleet, context: Context, make_plan: Callable[[Context], Awaitable[Plan]]) -> Plan:
-    config = context.config
-    config._offered = tuple(dict.fromkeys(agent for worker in await fleet.usable() for agent in worker.agents))
+    config, workers = context.config, await fleet.usable()
+    SharedFiles.required(context.home).require_signed(workers[0].name)
+    config._offered = tuple(dict.fromkeys(agent for worker in workers for agent in worker.agents))
     for name in config._offered:
         if name not in config.agents and not runtimes.known(name):
             config.agents[name] = AgentConfig(runtime="custom", binary=name)
@@ -56,7 +59,6 @@ async def _plan(fleet: Fleet, context: Context, make_plan: Callable[[Context], A
     await fleet.require(list(dict.fromkeys(needs.of_all(spec))))
     spec = spec.map_all(lambda each: replace(each, cluster=fleet.queue, project=replace(each.project, remote=remote)))
     facts: Json = made.run.facts | {"cluster": fleet.queue, "remote": remote}
-    facts["notes"] += ["`bootstrap.copy` takes its files from a worker's --project."] * bool(spec.project.copy)
     facts["notes"] += ["This is no repository, so the workers see none of its files."] * (not spec.base)
     stored = codec(Spec).dump_python(without_secrets(spec))
     return replace(made, run=made.run._replace(spec=stored, facts=facts), spec=spec)
@@ -77,7 +79,8 @@ async def upload(made: Plan) -> None:
             cause = one_line(error.output, 300).rstrip(".")
             raise StrettoError(f"Cannot push to {spec.project.remote} ({cause}); check your access.") from None
     if spec.swarm and spec.swarm.out:
-        clear_results(Path(spec.swarm.out), spec.swarm.branches)
+        (out := Path(spec.swarm.out)).mkdir(parents=True, exist_ok=True)
+        clear_results(out, spec.swarm.branches)
 
 
 async def require_workers(store: Store, spec: Spec) -> None:

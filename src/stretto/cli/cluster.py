@@ -12,7 +12,7 @@ from stretto.api import reading
 from stretto.cli import options, render
 from stretto.core.errors import require_extra
 from stretto.core.events import Json
-from stretto.core.text import count, plain
+from stretto.core.text import count, listing, plain
 
 
 @click.command()
@@ -53,21 +53,23 @@ def worker(agents: tuple[str, ...], drain: float | None, **fields: Any) -> None:
 @click.command()
 @options.as_json
 def workers(as_json: bool) -> None:
-    """List the cluster's workers and their agents."""
+    """List the cluster's workers, their agents and their runs."""
     require_extra("cluster", "A cluster", "temporalio")
     from stretto.api.fleet import VERSION, Fleet
 
     store = reading.open_store()
 
     async def find() -> list[Json]:
+        held = store.placements.held()
         return [
             {name: getattr(each, name) for name in ("name", "version", "capacity", "agents")}
-            | {"same_store": each.store == store.database.id}
+            | {"same_store": each.store == store.database.id, "runs": held.get(each.process, [])}
             for each in await (await Fleet.connect(store)).workers()
         ]
 
     def line(each: Json) -> str:
         text = f"{each['name']}: {', '.join(each['agents'])}; {count(each['capacity'], 'run')} at once"
+        text += f"; has {listing(each['runs'])}" if each["runs"] else "; idle" * each["same_store"]
         text += f"; version {each['version']}, not {VERSION}" * (each["version"] != VERSION)
         return plain(text + "; on another store" * (not each["same_store"]))
 
@@ -77,14 +79,19 @@ def workers(as_json: bool) -> None:
 
 @click.command()
 @options.run_id
-@click.option("--out", type=Path, metavar="DIR", help="Where a swarm's results go.  [default: among its files]")
+@click.option("--out", type=Path, metavar="DIR", help="Where a swarm's results go.  [default: as it was told]")
 @options.as_json
 def fetch(run_id: str, out: Path | None, as_json: bool) -> None:
     """Bring the branch, logs and files of a run on other hosts to this one."""
     from stretto.api.fetching import collect
 
     def show(found: Json) -> str:
-        lines = [f"The branch {found['branch']} is in {found['repository']}."] * bool(found["repository"])
+        lines = []
+        if found["branch_is_current"]:
+            lines.append(f"The branch {found['branch']} is in {found['repository']}.")
+        elif found["repository"]:
+            why = f"{found['branch']} was left as it is, as it is checked out or has other commits"
+            lines.append(f"The work is commit {found['commit'][:7]} in {found['repository']}; {why}.")
         lines += [f"The {name} are in {found[name]}." for name in ("logs", "files") if found[name]]
         return plain("\n".join(lines) or "It has left nothing yet.")
 

@@ -117,7 +117,8 @@ def details(run: Json) -> str:
     listed = {part["run"] for part in run.get("branches") or run.get("stages", ())}
     rows += [("children", f"{each['id']} {each['status']}") for each in run["children"] if each["id"] not in listed]
     rows += [("answer", one_line(run["answer"], 300))] if run["answer"] else []
-    return summary(run, [*rows, ("logs", plain(run["logs"]))])
+    fetch = f" (`stretto fetch {run['id']}` brings them from the workers)" * ("worker" in run)
+    return summary(run, [*rows, ("logs", plain(run["logs"]) + fetch)])
 
 
 def table(runs: list[Json]) -> str:

@@ -11,7 +11,7 @@ from typing import cast
 import click
 
 from stretto.api.healing import heal
-from stretto.api.jobs import Job
+from stretto.api.jobs import WALK_AWAY, Job
 from stretto.api.learning import review
 from stretto.api.rechecking import landing_after
 from stretto.cli import render
@@ -156,7 +156,7 @@ def session(work: Callable[[Session], Awaitable[int]], as_json: bool, home: Home
 
         def interrupt(number: int) -> None:
             if not received:  # a second Ctrl-C must not cut short the saving of the work
-                task.cancel()
+                task.cancel(None if number == signal.SIGINT else WALK_AWAY)
             received.append(number)
 
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

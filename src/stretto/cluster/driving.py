@@ -12,6 +12,7 @@ from stretto.api.fleet import Fleet, Unreachable
 from stretto.api.host import Host, situated
 from stretto.api.storing import masker_for
 from stretto.core.errors import LeaseLost, StrettoError, explain
+from stretto.core.text import listing
 from stretto.flows import needs
 from stretto.flows.children import Parent
 from stretto.flows.pipeline import perform, perform_part
@@ -146,6 +147,13 @@ class Driving:
             own = None if self.store.top(run.id) == run.id else str(home.files(run.id))
             spec = replace(spec, swarm=replace(spec.swarm, out=own))
         spec = situated(spec, root)
+        lacking = listing(
+            [name for name in project.copy if spec.phases and not any((root / project.folder).glob(name))]
+        )
+        text = f"{self.site.name} lacks {lacking}, which `bootstrap.copy` takes from a worker's --project." * bool(
+            lacking
+        )
+        run.journal("note", None, {"text": text, "facts": {"sandbox": project.sandbox.describe()}})
         for commit in filter(None, (spec.base, spec.start)):
             if not await branches_for(run, spec.project).has(commit):
                 raise StrettoError(f"{url} no longer has commit {commit[:7]}, which the run starts from; push it.")

@@ -60,8 +60,8 @@ async def serve(store: Store, options: Options, say: Callable[[str], None]) -> N
     if not host.agents:
         raise StrettoError("This machine has no agent to offer; `stretto doctor` says what is missing.")
     Sandbox(host.config.sandbox.mode).require(detached=False)
-    SharedFiles.required(store.home)
-    fleet, name = await Fleet.connect(store), options.name or socket.gethostname()
+    SharedFiles.required(store.home).sign(name := options.name or socket.gethostname())
+    fleet = await Fleet.connect(store)
     advert = Advert(name, me(store), VERSION, store.database.id, options.capacity, sorted(host.agents))
     for other in await fleet.workers():
         if other.store == advert.store and other.version != VERSION:

@@ -136,6 +136,7 @@ def advice(run: RunRow, status: Status, questions: list[Message]) -> Json:
     resume = f"`stretto resume {run.id}`"
     if status == "interrupted":
         message = "The process that drove this run ended before the run did."
+        message = "It was called back from the cluster." if run.facts.get("cluster") else message
         return {"message": message, "next_step": f"{resume} goes on from the last finished step."}
     if status == "queued" and placed(run):
         return {"message": "It waits for a worker."}

@@ -23,6 +23,14 @@ class Placements:
         """None once the ticket has been recalled or replaced."""
         return next((id for (id,) in self._query("SELECT id FROM runs WHERE supervisor = ?", ticket)), None)
 
+    def held(self) -> dict[str, list[str]]:
+        """By their owners."""
+        runs: dict[str, list[str]] = {}
+        sql = "SELECT owner, id FROM runs WHERE supervisor LIKE ? AND owner IS NOT NULL ORDER BY id"
+        for owner, id in self._query(sql, f"{TICKET}%"):
+            runs.setdefault(owner, []).append(id)
+        return runs
+
     def recall(self, run_id: str) -> None:
         """The tickets of the run and of all that is attached beneath it."""
         sql = f"{ATTACHED} UPDATE runs SET supervisor = NULL WHERE id IN (SELECT id FROM tree) AND supervisor LIKE ?"

@@ -23,6 +23,8 @@ class SharedFiles:
         self._home, self._copied = home, dict[Path, tuple[int, int]]()
         self._shown = re.sub(r"(?<=://).*@|\?.*", "", url)
         self._secrets = re.findall(r"://[^:/]*:(.+)@", url)
+        if not ("://" in url or Path(url).expanduser().is_absolute()):
+            raise StrettoError(f"{VARIABLE} is {url}, which depends on where you are; give the whole path.")
         with self._explained():
             self._system, root = fsspec.url_to_fs(url, use_listings_cache=False)
         self._root = root.rstrip("/")
@@ -35,10 +37,21 @@ class SharedFiles:
     def required(cls, home: Home) -> "SharedFiles":
         if not (shared := cls.of(home)):
             raise StrettoError(f"Workers share no disk, so set {VARIABLE} to a folder or URL that every host reaches.")
-        with shared._explained():
-            shared._system.makedirs(shared._root, exist_ok=True)
-            shared._system.pipe_file(f"{shared._root}/writable", b"")
         return shared
+
+    def sign(self, worker: str) -> None:
+        """Leave a mark by which others can tell that they have the same place, whatever each calls it."""
+        with self._explained():
+            self._system.makedirs(f"{self._root}/workers", exist_ok=True)
+            self._system.pipe_file(self._mark(worker), b"")
+
+    def require_signed(self, worker: str) -> None:
+        with self._explained():
+            signed = self._system.exists(self._mark(worker))
+        if not signed:
+            raise StrettoError(
+                f"The worker {worker} does not keep its logs in {self._shown}; give all the same {VARIABLE}."
+            )
 
     def publish(self, run_id: str) -> None:
         """What has changed since it was last copied."""
@@ -61,6 +74,9 @@ class SharedFiles:
                         path.parent.mkdir(parents=True, exist_ok=True)
                         self._system.get_file(name, str(path))
                         self._copied[path] = _stamp(path)
+
+    def _mark(self, worker: str) -> str:
+        return f"{self._root}/workers/{worker.encode().hex()[:200]}"
 
     def _folders(self, run_id: str) -> list[tuple[Path, str]]:
         folders = self._home.logs(run_id), self._home.files(run_id)

@@ -10,7 +10,7 @@ import os
 from pathlib import Path
 
 from stretto.core.errors import LeaseLost, StrettoError
-from stretto.core.text import last_line
+from stretto.core.text import one_line
 from stretto.runtime.run import Run
 from stretto.workspace.git import Git, GitError
 from stretto.workspace.locks import locked
@@ -153,8 +153,11 @@ class RemoteBranches(Branches):
 
     async def _again(self, error: GitError, wait: float | None) -> None:
         if wait is None:
-            cause = next((line for line in error.output.splitlines() if "rejected" in line), last_line(error.output))
-            raise StrettoError(f"The worker cannot use the remote ({cause.strip()}); check its access.") from error
+            worker, cause = self.run.store.get(self.run.id).facts.get("worker"), one_line(error.output, 400).rstrip(".")
+            raise StrettoError(
+                f"The worker {worker} cannot use the remote ({cause}); mend that. "
+                "A turn that was not pushed is taken again."
+            ) from error
         await asyncio.sleep(wait)
 
     @property
