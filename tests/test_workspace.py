@@ -1,7 +1,13 @@
 """Worktrees come ready, and the user's checkout is theirs."""
 
+import os
+import venv
+
 import pytest
 from rig import DONE, FIX, HOLD, PASS, QUICK, TOUCH, Rig
+
+from stretto.workspace import finder
+from stretto.workspace.project import UNLOCKED, Project
 
 
 def dirty(rig):
@@ -76,6 +82,46 @@ def test_r7_a_copied_file_is_never_committed(rig, leak):
     rig.configure(f"{FIX}; {leak}", PASS, bootstrap={"copy": [".env"]})
     assert rig.run().ending == DONE
     assert rig.git("log", "--format=%h", "stretto/job", "--", ".env") == ""
+
+
+def test_the_checkouts_venv_and_generated_version_file_need_no_configuration(rig):
+    build = '[tool.setuptools_scm]\nwrite_to = "_version.py"\nversion_file = "calc.py"\n'
+    rig.commit({"pyproject.toml": build, ".gitignore": ".venv\n_version.py\n"})
+    rig.write({"_version.py": ""})
+    venv.create(rig.repo / ".venv", symlinks=True)
+    rig.configure(FIX, PASS, check=f"python -c 'import _version, sys; assert sys.prefix != sys.base_prefix' && {QUICK}")
+    assert rig.run().ending == DONE
+    assert rig.files() == rig.files("main")
+
+
+def test_packages_with_no_committed_lock_file_are_installed_if_the_user_has_them(rig):
+    rig.commit({"package.json": "{}", "requirements.txt": "", ".gitignore": "package-lock.json\n"})
+    rig.git("clone", "-q", ".", worktree := rig.root / "worktree")
+    project = Project(str(rig.repo))
+    assert project.planned() == project.bootstrap(worktree) == []
+    rig.write({"package-lock.json": "{}", "node_modules/tape/index.js": ""})
+    assert project.planned() == project.bootstrap(worktree) == [UNLOCKED]
+    before = project.fingerprint(worktree)
+    (worktree / "package.json").write_text('{"dependencies": {}}')
+    assert project.fingerprint(worktree) != before
+
+
+def test_a_search_reads_only_folders_that_may_have_changed(tmp_path, monkeypatch):
+    for name in ("quiet", "busy", "skipped"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "old.xml").touch()
+    search, read, scandir = finder.Finder(tmp_path, ".xml"), [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda folder: read.append(folder) or scandir(folder))
+    monkeypatch.setattr(finder, "SETTLED_NS", 10**15)
+    assert len([*search.find({"skipped"}), *search.find({"skipped"})]) == 4 and len(read) == 6
+    monkeypatch.setattr(finder, "SETTLED_NS", -(10**15))
+    list(search.find({"skipped"}))
+    before, new = (tmp_path / "busy").stat().st_ctime_ns, tmp_path / "busy/new.xml"
+    while (tmp_path / "busy").stat().st_ctime_ns == before:
+        new.unlink(missing_ok=True)
+        new.touch()
+    read.clear()
+    assert str(new) in search.find({"skipped"}) and read == [str(new.parent)]
 
 
 def test_r7_a_failed_set_up_costs_no_agent_call(rig):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from stretto.workspace.git import LOCATION_VARIABLES
+from stretto.workspace.project import Project
 
 PROVIDER_KEY = re.compile(
     r"(ANTHROPIC|CLAUDE_CODE|OPENAI|AZURE_OPENAI|CODEX|GEMINI|GOOGLE|OPENROUTER|XAI|GROK|GROQ|MISTRAL|DEEPSEEK"
@@ -38,14 +39,17 @@ def relocate(text: str, checkout: Path, worktree: Path) -> str:
     return re.sub(rf"(?<![\w./-]){re.escape(str(checkout))}(?![\w.-])((?:/[^\s:;'\"&|)]*)?)", move, text)
 
 
-def for_worktree(base: Mapping[str, str], checkout: Path, worktree: Path, folders: list[Path]) -> dict[str, str]:
-    """`folders` are those in which the bootstrap may have installed tools, nearest first."""
+def for_worktree(base: Mapping[str, str], project: Project, worktree: Path) -> dict[str, str]:
+    checkout, folders = Path(project.repository), project.ancestry(worktree)
     env = {name: relocate(value, checkout, worktree) if name in SEARCH_PATHS else value for name, value in base.items()}
     tools = [folder / name for folder in folders for name in (".venv/bin", "node_modules/.bin")]
     tools = [folder for folder in tools if folder.is_dir()]
+    venv = next((folder.parent for folder in tools if folder.name == "bin"), None)
+    if not venv and (users := project.users_venv()):
+        tools.append(users / "bin")  # without VIRTUAL_ENV, which would invite an installer to write there
     env["PATH"] = os.pathsep.join([*map(str, tools), env.get("PATH", os.defpath)])
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PYTHON_HOOK), env.get("PYTHONPATH")]))
-    if venv := next((folder.parent for folder in tools if folder.name == "bin"), None):
+    if venv:
         env["VIRTUAL_ENV"] = str(venv)
     return env | {
         "POETRY_VIRTUALENVS_IN_PROJECT": "true",

@@ -17,6 +17,7 @@ from pathlib import Path
 from stretto.core.errors import StrettoError
 from stretto.core.text import duration, last_line
 from stretto.workspace.environment import for_worktree, relocate, user_environment
+from stretto.workspace.finder import Finder
 from stretto.workspace.git import Git, git_environment
 from stretto.workspace.locks import locked
 from stretto.workspace.place import Place
@@ -45,13 +46,13 @@ class Worktree(Place):
         self.root = worktree_root(self.scratch, self.repository)
         self.cwd = self.root / project.folder
         self.git = Git(self.root, WHOLE)
+        self.xml_files = Finder(self.root, ".xml")
         self._ready = self.scratch / "ready.json"
         self._link = self.scratch / "git-link"  # a copy of the worktree's `.git` file, made once it is complete
         self._tidy = False
 
     def environment(self, base: Mapping[str, str], role: str) -> dict[str, str]:
-        env = for_worktree(base, self.repository.root, self.root, self.project.ancestry(self.root))
-        return super().environment(env, role)
+        return super().environment(for_worktree(base, self.project, self.root), role)
 
     async def shell(self, command: str, log_name: str, env: Mapping[str, str], hidden: bool = False) -> Finished:
         self._tidy = False
