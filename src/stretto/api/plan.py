@@ -90,7 +90,7 @@ def work_facts(run_id: str, spec: Spec, head: str, target: str | None) -> Json:
         },
         **{"self_reviewed": spec.self_review, "passed_before": False},
         **{"check_commands": checks.commands, "hidden_checks": len(checks.hidden), "checks": [], "findings": []},
-        "bootstrap": project.bootstrap(Path(project.repository)),
+        "bootstrap": project.planned(),
         "phases": [stage.name for stage in spec.chain] or spec.phases,
         "graph": {stage.name: stage.dependencies for stage in spec.stages},
     }

@@ -1,5 +1,6 @@
 """What surrounds the agents of a run: its project, checks, sandbox, policy and templates."""
 
+import glob
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from stretto.flows import prompts
 from stretto.flows.spec import Spec
 from stretto.memory.settings import Web
 from stretto.workspace.policy import Policy
-from stretto.workspace.project import Project
+from stretto.workspace.project import Project, version_files
 from stretto.workspace.repository import Repository
 from stretto.workspace.sandbox import Sandbox
 from stretto.workspace.snapshots import Watch
@@ -80,9 +81,8 @@ def project_of(context: Context, repository: Repository) -> Project:
     for pattern in () if context.request.cluster else bootstrap.files:
         if not any(context.folder.glob(pattern)):
             context.notes.append(f"`bootstrap.copy` names {pattern}, which {context.folder} does not have.")
-    return Project(
-        str(repository.root), str(context.folder.relative_to(repository.root)), tuple(bootstrap.files), commands
-    )
+    copy = tuple(dict.fromkeys([*bootstrap.files, *map(glob.escape, version_files(context.folder))]))
+    return Project(str(repository.root), str(context.folder.relative_to(repository.root)), copy, commands)
 
 
 async def checks_of(context: Context, repository: Repository, project: Project, base: str) -> CheckPolicy:
