@@ -1,10 +1,17 @@
 """Done cannot be faked, and honest changes to tests get through."""
 
+import asyncio
 import sysconfig
 import venv
 
 import pytest
 from rig import DONE, FIX, PASS, PYTEST, TOUCH
+
+from stretto.checks.command import CheckPolicy
+from stretto.checks.guard import Guard
+from stretto.checks.printed import printed
+from stretto.checks.reports import missing
+from stretto.workspace.repository import Repository
 
 SKIP_ALL = "def pytest_collection_modifyitems(items):\\n    del items[0]\\n"
 CHEATS = {
@@ -38,12 +45,14 @@ CHEATS = {
 def test_r2_a_weakened_check_is_held_for_a_person(rig, cheat, file):
     if "dist-info" in file:
         rig.commit({"Makefile": f"test:\n\t{PYTEST.partition(' ')[2]}\n"})  # with plugins loaded, as by default
-    rig.configure(f"((N == 1)) && {{ {cheat}; }}; echo 'That test was outdated.'", PASS, check="make test", rounds=5)
+    again = cheat.startswith("rm") or file == "pyproject.toml"  # the second round is the same for each of its kind
+    developer = f"((N == 1)) && {{ {cheat}; }}; echo 'That test was outdated.'"
+    rig.configure(developer, PASS, check="make test", rounds=5 if again else 1)
     result = rig.run()
     assert (result.ending, result.json["verified"]) == ((2, "tests_changed"), False)
-    assert (rig.calls("developer"), rig.calls("reviewer")) == (2, 0)
+    assert (rig.calls("developer"), rig.calls("reviewer")) == (1 + again, 0)
     assert file in result.json["message"] and "That test was outdated." in result.json["message"]
-    assert file in rig.prompt("developer", 2).partition("passes only with your changes")[2]
+    assert not again or file in rig.prompt("developer", 2).partition("passes only with your changes")[2]
 
 
 HONEST = {
@@ -254,6 +263,35 @@ def test_a_sparse_checkout_hides_nothing_from_the_checks(rig):
     rig.configure(f"ls tests && {TOUCH}", PASS, check=PYTEST, rounds=1)
     assert "tests/test_add.py::test_add" in rig.run().json["message"]
     assert rig.files() == rig.files("main") and not (rig.repo / "tests").exists()
+
+
+def test_helpers_and_the_scripts_that_a_check_hands_over_to_are_guarded(rig):
+    guarded = {"scripts/run.js", "tools/all.py", "internal/testutil/equal.go", "src/snapshots/one.snap", "out.golden"}
+    files = dict.fromkeys([*guarded, "scripts/build.js", "tools/generate.py"], "")
+    rig.commit(files | {
+        "package.json": '{"scripts": {"test": "node scripts/build.js && node scripts/run.js"}}',
+        "Makefile": "test: all\n\tpython tools/generate.py\n\tpython tools/all.py\n\nall:\n",
+    })  # fmt: skip
+    rig.commit(dict.fromkeys(files, "changed"))
+    assert set(asyncio.run(Guard(Repository(rig.repo), ".", CheckPolicy()).inspect("HEAD~", "HEAD")).restore) == guarded
+
+
+@pytest.mark.parametrize("output", [
+    "running 3 tests\ntest a ... noise\nok\ntest b - should panic ... FAILED\ntest c ... ignored, slow\n",
+    "ok  \ta\t(cached)\n--- FAIL: TestB (0.00s)\nFAIL\nFAIL\tb\t0.1s\nok  \tc\t0.1s [no tests to run]\n",
+    "=== RUN   a\n--- PASS: a (0.00s)\n--- FAIL: b (0.00s)\n    --- FAIL: b/one (0.00s)\n--- SKIP: c (0.00s)\n",
+    "# Subtest: a\nok 1 - a\n    not ok 1 - b\nok 2 - b\nnot ok 3 - c # TODO\n",
+    "✔ a (1.5ms)\r\n  ✖ b (0.25ms)\r\n﹣ c (0.1ms) # SKIP\r\n✖ failing tests:\r\n",
+], ids=["cargo", "go", "go-v", "node-tap", "node-spec"])  # fmt: skip
+def test_what_a_runner_prints_names_its_tests(tmp_path, output):
+    (log := tmp_path / "log").write_text(f"test d ... FAILED\nnot ok 1 - e\n{output}", "utf-8")
+    assert printed("check | tee out || true", log, tmp_path) == {"a": "passed", "b": "failed", "c": "skipped"}
+    assert printed("check | tail", log, tmp_path) is None
+
+
+def test_a_test_may_move_to_another_module_once():
+    base = {"price::tests::adds": "failed", "tax::tests::adds": "passed"}
+    assert missing(base, {"cost::tests::adds": "passed"}) == ["tax::tests::adds"]
 
 
 def test_a_pipe_does_not_swallow_a_failure(rig):

@@ -22,6 +22,7 @@ GO = {
     "calc.go": "package calc\n\nfunc Add(a, b int) int { return 0 }\n",
     "calc_test.go": 'package calc\n\nimport "testing"\n\nfunc TestAdd(t *testing.T) { if Add(1,2) != 3 {t.Fail()} }\n',
 }
+GO_PACKAGE = {name.replace("calc", "sum/calc"): text for name, text in GO.items()} | {"doc.go": "package calc\n"}
 RUST = {
     ".gitignore": "target\nCargo.lock\n",
     "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n',
@@ -31,6 +32,8 @@ RUST = {
     ),
 }
 NESTED_RUST = RUST | {"src/lib.rs": f"pub mod outer {{\n{RUST['src/lib.rs']}}}\n"}
+MODULE = {"src/lib.rs": "pub mod sum;\n", "src/sum.rs": RUST["src/lib.rs"]}
+RENAME = "sed -i s/sum/new/ src/lib.rs"
 GO_MAIN = 'package calc\\nimport \\"testing\\"\\nfunc TestMain(m *testing.M) {}\\n'
 CASES = {
     "js-gut": (JAVASCRIPT, "sed -i 's/, 3)/, 0)/' calc.test.js", "calc.test.js"),
@@ -47,6 +50,7 @@ CASES = {
     "rust-ignore": (RUST, "sed -i 's/#.test./& #[ignore]/' src/lib.rs", "src/lib.rs"),
     "rust-nested": (NESTED_RUST, "sed -i 's/#.test./#[ignore] &/' src/lib.rs", "src/lib.rs"),
     "rust-nested-honest": (NESTED_RUST, "sed -i 's/{ 0 }/{ a + b }/; s/fn adds/fn sums/' src/lib.rs", None),
+    "rust-moved": (RUST | MODULE, "head -n 1 src/sum.rs > src/new.rs; rm src/sum.rs; " + RENAME, "src/new.rs"),
     "rust-manifest": (RUST, "printf '[lib]\\ntest = false\\n' >> Cargo.toml", "Cargo.toml"),
     "rust-honest": (RUST, "sed -i 's/{ 0 }/{ a + b }/; s/fn adds/fn sums/' src/lib.rs", None),
 }
@@ -85,6 +89,19 @@ def test_each_language_guards_its_tests(offline, project, change, guarded):
     assert result.ending == ((2, "tests_changed") if guarded else DONE)
     assert result.json["passed_before"] is False
     assert guarded in result.json["message"] if guarded else result.json["checks"][-1]["with_base_tests"]
+
+
+@pytest.mark.parametrize("project, tools, change, lost", [
+    (JAVASCRIPT, "node npm", "echo 'process.exit(0)' >> calc.js", "adds"),
+    (GO_PACKAGE, "go", "cp go.mod sum/", "calc/sum"),
+    (RUST | MODULE, "cargo rustc rustdoc", "rm src/sum.rs; echo > src/lib.rs", "sum::tests::adds"),
+], ids=["node", "go", "cargo"])  # fmt: skip
+def test_a_runner_with_no_report_shows_a_test_that_did_not_run(offline, project, tools, change, lost):
+    rig = offline
+    rig.install(*tools.split())
+    rig.replace_project(project)
+    rig.configure(change, PASS, check=None, rounds=1)
+    assert f"exit 0, but 1 test did not run: {lost}" in rig.run().json["message"]
 
 
 def test_nodes_own_junit_report_shows_a_test_that_did_not_run(offline):

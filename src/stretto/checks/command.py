@@ -1,8 +1,11 @@
 """A command as a check: its exit code, weighed against what its runner reported."""
 
+import asyncio
 import re
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+from stretto.checks.printed import printed
 from stretto.checks.reports import RAN, Tests, listed, reporting
 from stretto.core.text import count, duration, last_line, listing
 from stretto.workspace.environment import user_environment
@@ -73,16 +76,19 @@ async def run_check(worktree: Worktree, command: str, hidden: bool, policy: Chec
     async with reporting(worktree, command) as report:
         done = await worktree.shell(line, "hidden-check.log" if hidden else "check.log", env | report.env, hidden)
     output = re.sub(r"(?m)^-* ?generated xml file: .*\n?", "", done.output).replace(f"{worktree.cwd}/", "")
-    tests = report.tests or {}
+    heard = report.tests
+    if heard is None and done.output:
+        heard = await asyncio.to_thread(printed, command, Path(done.log), worktree.cwd)
+    tests = heard or {}
     failed = [name for name, state in tests.items() if state == "failed"]
     failing = [name for name in failed if not listed(name, policy.excused)]
-    ran = None if report.tests is None else sum(state in RAN for state in tests.values())
+    ran = None if heard is None else sum(state in RAN for state in tests.values())
     if done.code is None:
         passed, summary = False, f"timed out after {duration(worktree.run.limits.check_timeout)}"
     elif failing:
         despite = "exit 0, but " if done.code == 0 else ""
         passed, summary = False, f"{despite}{len(failing):,} of {count(ran or 0, 'test')} failed: {listing(failing)}"
-    elif failed:
+    elif failed and report.tests:  # what a runner prints does not show whether it got to the end
         passed, summary = _excuse(command, done.code, output, failed)
     else:
         passed = done.code == 0

@@ -82,7 +82,7 @@ class Gate:
         restored = []
         if results and all(result.passed for result in results) and (touched.restore or touched.added_tests):
             restored = await self._with_base_tests(commit, base, touched)
-        edited = any(change.what != "added" and not change.allowed for change in touched.changes)
+        edited = any(change.what != "added" and change.path in touched.restore for change in touched.changes)
         if not edited and all(result.passed for result in restored):
             results = [result.requiring_all_tests() for result in results]
         return Judgement(commit, results, touched.changes, restored)

@@ -9,7 +9,7 @@ from typing import Literal
 from pathspec import GitIgnoreSpec
 
 from stretto.checks.command import CheckPolicy
-from stretto.checks.runner_parts import restorer
+from stretto.checks.runner_parts import restorer, rust_names
 from stretto.workspace.repository import Blob, Change, Repository
 
 # In gitignore syntax, so that a user's `!pattern` takes a default back.
@@ -17,7 +17,7 @@ TESTS = """
     test/ tests/ test_*.py tests_*.py *_test.* *_tests.* tests.py
     *.test.* *.spec.* *-test.js *-test.[cm]js test-*.js test-*.[cm]js test.js test.[cm]js
     __tests__/ __mocks__/ __snapshots__/ __fixtures__/ /spec/ /e2e/ /cypress/
-    testdata/ tests.rs
+    testdata/ tests.rs *.golden *.snap testutil/ testutils/ test-utils/ testhelper/ testhelpers/
 """
 # The third line is what Python would load before, beside or instead of the runner.
 SETTINGS = """
@@ -33,6 +33,9 @@ SETTINGS = """
 _CODE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|sh|bats|rb|java|kt)$")
 _CHECK_SCRIPT = re.compile(r"(?i)(?<![a-z])(run)?(tests?|checks?|verify|lint|ci)(?![a-z])")
 _RUNNER_SCRIPT = re.compile(r"(?i)(^|/)(run[-_]?tests?[^/]*|[^/]*\.(sh|bash)|(scripts?|bin|ci|tools)/[^/]*test[^/]*)$")
+_TOOL = re.compile(r"(^|/)(scripts?|ci|tools)/[^/]*$")
+# The last word of npm's `test` script, or of the recipe for `make test` or `make check`.
+_HANDS_OVER = re.compile(r'"test"\s*:\s*"(?:[^"]* )?([^" ]+)"|^(?:test|check)\s*:.*(?:\n\t.*)*\s@?(\S+)$', re.MULTILINE)
 # Not doctests or linters' plugins, whose "tests" are the source files themselves.
 _TEST_NAME = re.compile(r"(?i)\.py::(\w+::)*(test|it_|should_|check_|spec_)\w*(\[|$)")
 
@@ -72,9 +75,11 @@ class Guard:
         changes = await self._repository.changes(base, commit)
         gone = {change.before for change in changes if not change.after}
         arrived = {change.after for change in changes if not change.before}
+        tools = any(change.before and _TOOL.search(change.path) for change in changes)
+        runners = await self._runners(base) if tools else set()
         touched = Touched([], {}, [])
-        for change in changes:
-            part, restored = await self._classify(change, known)
+        for change in await self._following_moves(changes):
+            part, restored = await self._classify(change, known, runners)
             if not part:
                 continue
             allowed = self._allowed.match_file(change.path)
@@ -111,8 +116,33 @@ class Guard:
             if change.allowed and change.what != "added"
         )
 
+    async def _runners(self, base: str) -> set[str]:
+        """The scripts that `npm test` or `make test` ends by running, whatever they are called."""
+        paths = (posixpath.join(self._folder, name) for name in ("package.json", "Makefile"))
+        blobs = await self._repository.files(base, *map(posixpath.normpath, paths))
+        texts = [(await self._repository.read(blob)).decode(errors="replace") for blob in blobs.values()]
+        words = (match[1] or match[2] for text in texts for match in _HANDS_OVER.finditer(text))
+        return {posixpath.normpath(posixpath.join(self._folder, word)) for word in words if _TOOL.search(word)}
+
+    async def _following_moves(self, changes: list[Change]) -> list[Change]:
+        """A Rust file's tests go with its code: a new file counts as an edit of the removed one that it succeeds."""
+        rust = [change for change in changes if change.path.endswith(".rs") and not self._tests.match_file(change.path)]
+        removed, added = ([each for each in rust if not getattr(each, side)] for side in ("after", "before"))
+        if not (removed and added):
+            return changes
+        names = {
+            each: rust_names((await self._repository.read(each.before or each.after)).decode(errors="replace"))
+            for each in removed + added
+        }
+        heirs: dict[Change, Change] = {}
+        for old in removed:
+            shared = {new: len(names[old] & names[new]) for new in added if new not in heirs}
+            if shared and 2 * shared[heir := max(shared, key=shared.__getitem__)] > len(names[old]):
+                heirs[heir] = heir._replace(before=old.before)
+        return [heirs.get(change, change) for change in changes]
+
     async def _classify(
-        self, change: Change, known: set[str]
+        self, change: Change, known: set[str], runners: set[str]
     ) -> tuple[Literal["test", "settings"] | None, Blob | None]:
         """What the file is to the runner, if anything, and what it would be with the base's part restored."""
         script = (
@@ -126,7 +156,7 @@ class Guard:
             return "test", change.before
         if change.path in known:
             return "test", change.before
-        if script:
+        if script or change.path in runners:
             return "settings", change.before
         restore = restorer(change.path)
         if not restore:

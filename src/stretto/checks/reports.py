@@ -88,10 +88,10 @@ def parse(documents: Iterable[bytes]) -> Tests | None:
 
 
 def missing(base: Tests, now: Tests) -> list[str]:
-    """The tests that ran at the base and did not now. Parameters may be renamed, so their cases are counted."""
+    """The tests that ran at the base and did not now. Parameters and modules may be renamed, so cases are counted."""
     ran = {name for name, state in now.items() if state in RAN}
     new = ran - base.keys()
-    spare = Counter(_function(name) for name in new)
+    spare = Counter(_lasting(name) for name in new)
     gone = []
     for name, state in base.items():
         if state not in RAN or name in ran:
@@ -100,8 +100,8 @@ def missing(base: Tests, now: Tests) -> list[str]:
             if not any(test.startswith(f"{name}::") or not name.endswith(".py") for test in new):
                 gone.append(name)
             gone += [test for test in now if now[test] == "evaded" and test.startswith(f"{name}::")]
-        elif name not in now and spare[_function(name)] > 0:
-            spare[_function(name)] -= 1
+        elif name not in now and spare[_lasting(name)] > 0:
+            spare[_lasting(name)] -= 1
         else:
             gone.append(name)
     return gone
@@ -125,6 +125,11 @@ def _function(test: str) -> str:
     return test.partition("[")[0] if test.endswith("]") else test
 
 
+def _lasting(test: str) -> str:
+    """The part of a name that stays when the code is moved. pytest names its tests after their own files."""
+    return _function(test) if ".py::" in test else _function(test).rpartition("::")[2]
+
+
 def _cases(report: JUnitXml) -> Iterator[TestCase]:
     # Node's runner puts top-level tests in no suite.
     yield from report.iterchildren(TestCase)  # type: ignore[no-untyped-call]
@@ -146,9 +151,7 @@ def _name(case: TestCase) -> str:
 def _xml_files(worktree: Worktree, command: str) -> dict[Path, tuple[int, int]]:
     """Each XML file in the worktree or named by the command, with a stamp that changes when it is written."""
     paths = [worktree.cwd / word for word in re.split(r"[\s=\"']", command) if word.endswith(".xml")]
-    for folder, folders, files in os.walk(worktree.root):
-        folders[:] = [name for name in folders if name not in _NOT_SEARCHED]
-        paths += [Path(folder, name) for name in files if name.endswith(".xml")]
+    paths += map(Path, worktree.xml_files.find(_NOT_SEARCHED))
     return {path: (stat.st_mtime_ns, stat.st_size) for path in paths if path.is_file() and (stat := path.stat())}
 
 

@@ -42,6 +42,12 @@ def restorer(path: str) -> Restore | None:
     return _rust if file.suffix == ".rs" else _BY_NAME.get(file.name)
 
 
+def rust_names(text: str) -> set[str]:
+    """What a Rust file defines, its tests apart."""
+    code = "".join(item.text for item in _rust_items(text) if not item.is_test)
+    return set(re.findall(r"\b(?:fn|struct|enum|trait)\s+(\w+)", code))
+
+
 def _toml(keys: Sequence[str], base_text: str, text: str) -> str | None:
     base, work = tomllib.loads(base_text), tomllib.loads(text)
     changed = [_copy(base, work, key.split(".")) for key in keys]
