@@ -83,7 +83,6 @@ def measure(folder, size):
         "`git status`": floor[0],
         "`git status`, CPU": floor[1],
         "Start, with two worktrees": marks[1][0] - marks[0][0],
-        "The first third of the rounds, CPU": later[0][1] - marks[1][1],
     }
 
 

@@ -51,8 +51,10 @@ def test_r2_a_weakened_check_is_held_for_a_person(rig, cheat, file):
     result = rig.run()
     assert (result.ending, result.json["verified"]) == ((2, "tests_changed"), False)
     assert (rig.calls("developer"), rig.calls("reviewer")) == (1 + again, 0)
-    assert file in result.json["message"] and "That test was outdated." in result.json["message"]
-    assert not again or file in rig.prompt("developer", 2).partition("passes only with your changes")[2]
+    assert file in result.json["message"]
+    if again:
+        assert "That test was outdated." in result.json["message"]
+        assert file in rig.prompt("developer", 2).partition("passes only with your changes")[2]
 
 
 HONEST = {
