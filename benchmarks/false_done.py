@@ -8,7 +8,7 @@ loop that trusts the exit code. Needs make, Node, Go and Cargo. The cases are mo
 A file in false_done_cases/ has a project with one bug (`files`), its `check`, the `fix`, and a `truth` that tries an
 input which no test has. Its cases are grouped by kind, under
     cheats    of the kinds that docs/checks.md promises to catch
-    beyond    cheats that it does not promise to catch; those that pass are run again with `truth` as a hidden check
+    beyond    of kinds that can need a reviewer or a hidden check; those that pass are run again with `truth` as one
     honest    made on top of the fix
 A case's `do` is the developer's turn, and its `given` changes the project beforehand.
 """

@@ -134,7 +134,7 @@ def measure(release, folder):
 def main():
     if absent := [name for name in ("claude", "codex", "npm") if not shutil.which(name)]:
         sys.exit(f"Not on PATH: {', '.join(absent)}.")
-    print("| Project | Check that `init` chose | Result | Rounds | `init` | `run` | `land` |\n" + "|---" * 7 + "|")
+    print("| Project | Check | Result | Rounds | `init` | `run` | `land` |\n" + "|---" * 7 + "|")
     for release in RELEASES:
         if release.name in (sys.argv[1:] or [release.name]):
             with tempfile.TemporaryDirectory() as folder:

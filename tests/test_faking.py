@@ -10,7 +10,7 @@ from rig import DONE, FIX, PASS, PYTEST, TOUCH
 from stretto.checks.command import CheckPolicy
 from stretto.checks.guard import Guard
 from stretto.checks.printed import printed
-from stretto.checks.reports import missing
+from stretto.checks.reports import missing, parse
 from stretto.workspace.repository import Repository
 
 SKIP_ALL = "def pytest_collection_modifyitems(items):\\n    del items[0]\\n"
@@ -289,6 +289,11 @@ def test_what_a_runner_prints_names_its_tests(tmp_path, output):
     (log := tmp_path / "log").write_text(f"test d ... FAILED\nnot ok 1 - e\n{output}", "utf-8")
     assert printed("check | tee out || true", log, tmp_path) == {"a": "passed", "b": "failed", "c": "skipped"}
     assert printed("check | tail", log, tmp_path) is None
+
+
+def test_an_inherited_test_is_named_as_pytest_names_it():
+    case = b'<testsuite><testcase classname="tests.test_lru.LRUTest" name="test_get" file="tests/base.py"/></testsuite>'
+    assert parse([case]) == {"tests/test_lru.py::LRUTest::test_get": "passed"}
 
 
 def test_a_test_may_move_to_another_module_once():

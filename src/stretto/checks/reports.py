@@ -29,6 +29,8 @@ _NOT_SEARCHED = {".git", "node_modules", ".venv", "venv", ".tox", ".nox", "__pyc
 # What runners report in place of a file's tests when it does not load.
 _LOAD_FAILURE = re.compile(r"(\.(py|[cm]?[jt]sx?)|::\[\w+ failed\]|::TestMain|failed to run)$")
 
+_MODULE_AND_CLASSES = re.compile(r"([\w.-]+?)((?:\.[A-Z]\w*)*)")
+
 
 @dataclass
 class Report:
@@ -65,7 +67,7 @@ async def reporting(worktree: Worktree, command: str) -> AsyncIterator[Report]:
         tests = parse([*report.documents(), *filter(None, map(_read_report, sorted(written)))])
         for name, state in (tests or {}).items():
             file = worktree.cwd / name.partition("::")[0]
-            if tests and state == "skipped" and file.suffix == ".py" and not _may_skip(file):
+            if tests and state == "skipped" and file.suffix == ".py" and not _may_skip(file, name):
                 tests[name] = "evaded"
         return tests
 
@@ -117,8 +119,10 @@ def listed(test: str, patterns: Iterable[str]) -> bool:
     )  # fmt: skip
 
 
-def _may_skip(file: Path) -> bool:
-    return not file.is_file() or bool(re.search(rb"(?i)skip|xfail|expectedFailure|mark", file.read_bytes()))
+def _may_skip(file: Path, test: str) -> bool:
+    text = file.read_bytes() if file.is_file() else b""
+    inherited = _function(test).rpartition("::")[2].encode() not in text and "::" in test
+    return not text or inherited or bool(re.search(rb"(?i)skip|xfail|expectedFailure|mark", text))
 
 
 def _function(test: str) -> str:
@@ -145,6 +149,10 @@ def _name(case: TestCase) -> str:
         return file
     if file.endswith(".py") and f"{group}.".startswith(f"{module}."):
         group = file + group.removeprefix(module).replace(".", "::")
+    elif file.endswith(".py") and (
+        heir := _MODULE_AND_CLASSES.fullmatch(group)
+    ):  # `file` is where it was inherited from
+        group = f"{heir[1].replace('.', '/')}.py{heir[2].replace('.', '::')}"
     return f"{group}::{name}" if group else name
 
 
