@@ -32,9 +32,12 @@ def postgres():
 @pytest.fixture
 def url(request):
     """Of the test's store: None for SQLite. `on_both` and `on_postgres` choose."""
-    if getattr(request, "param", EVERYWHERE) == "postgres":
-        return request.getfixturevalue("postgres").new_database()
-    return None
+    if getattr(request, "param", EVERYWHERE) != "postgres":
+        yield None
+        return
+    server = request.getfixturevalue("postgres")
+    yield (url := server.new_database())
+    server.drop_database(url)  # while its files are still quick to remove
 
 
 @pytest.fixture

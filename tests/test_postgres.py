@@ -363,3 +363,7 @@ def test_a_user_who_owns_only_the_schema_can_keep_a_store_there(tmp_path, url, p
     sql(url, f"CREATE SCHEMA stretto AUTHORIZATION {user}")
     with closing((store := Store(home)).database):
         assert store.create(NewRun("top", "test", "A \0 null", {}, {}, {})) and store.get("top").goal == "A \ufffd null"
+        sql(url, f"ALTER USER {user} PASSWORD 'another'")
+        store.database.close()
+        with pytest.raises(StrettoError, match="check the user and the password"):  # and is not waited out
+            store.get("top")

@@ -62,7 +62,7 @@ class LocalPostgres:
         with (log := self.folder / "log").open("ab") as out:
             self._server = subprocess.Popen(command, stdout=out, stderr=out, start_new_session=True, **self._as)
         deadline = time.monotonic() + START_SECONDS
-        while self._run("pg_isready", "-h", "127.0.0.1", "-p", str(self.port), "-U", USER, check=False):
+        while self._run("pg_isready", *self._where, check=False):
             if self._server.poll() is not None or time.monotonic() > deadline:
                 self.stop(crash=True)
                 raise StrettoError(f"PostgreSQL did not start ({last_line(log.read_text())}); see {log}.")
@@ -83,14 +83,21 @@ class LocalPostgres:
     def new_database(self, *options: str) -> str:
         """The URL of an empty one. `options` are those of `createdb`."""
         name = f"store_{secrets.token_hex(4)}"
-        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", USER, *options, name)
+        self._run("createdb", *self._where, *options, name)
         return self._url(name)
+
+    def drop_database(self, url: str) -> None:
+        self._run("dropdb", *self._where, "--force", url.rpartition("/")[2])
 
     def __enter__(self) -> Self:
         return self.start()
 
     def __exit__(self, *exception: object) -> None:
         self.stop()
+
+    @property
+    def _where(self) -> tuple[str, ...]:
+        return "-h", "127.0.0.1", "-p", str(self.port), "-U", USER
 
     def _create(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

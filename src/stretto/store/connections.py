@@ -1,5 +1,6 @@
 """Connections to PostgreSQL: how they are set up, kept for the next use, and made again when the server was away."""
 
+import re
 import secrets
 import sys
 import threading
@@ -191,7 +192,8 @@ class Pool:
 
     def _await_server(self, error: psycopg.Error, patient: bool) -> None:
         since = self._away_since = self._away_since or time.monotonic()
-        if not (patient and self._patient) or time.monotonic() - since > PATIENCE:
+        refused = re.search("authentication failed|does not exist", str(error))  # which no wait will mend
+        if refused or not (patient and self._patient) or time.monotonic() - since > PATIENCE:
             raise self._unreachable(error) from None
         with self._lock:
             warned, self._warned = self._warned, True
