@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from stretto.checks.findings import Findings
 from stretto.checks.verdict import read_verdict
+from stretto.core.lines import LineBuffer
 from stretto.store.logs import Log
 from stretto.store.redaction import Masker
 
@@ -94,3 +95,10 @@ def test_secrets_are_masked_inside_json_and_ordinary_words_are_not():
     masker = Masker([SECRETS[3], "1"])
     assert masker.text(json.dumps(f"\n{SECRETS[0]} {SECRETS[3]}")) == '"\\n[masked] [masked]"'
     assert masker.text(ordinary := "task-runner-with-a-long-name-1 sk-learn-compatible-estimator-wrapper") == ordinary
+
+
+@given(st.lists(st.text("ab\n", max_size=8).map(str.encode)))
+def test_lines_come_out_whole_however_a_stream_is_cut_and_long_ones_empty(chunks):
+    buffer = LineBuffer(4)
+    lines = [line for chunk in chunks for line in buffer.feed(chunk)] + [buffer.take()]
+    assert lines == [line if len(line) <= 4 else b"" for line in b"".join(chunks).split(b"\n")]

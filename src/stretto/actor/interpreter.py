@@ -11,6 +11,7 @@ from stretto.actor.environment import Environment
 from stretto.actor.worker import MARKER, MAX_MESSAGE
 from stretto.agents.agent import allowed_environment
 from stretto.core.events import Json
+from stretto.core.lines import LineBuffer
 from stretto.core.text import last_line
 from stretto.runtime.run import codec
 from stretto.runtime.tasks import uninterrupted
@@ -73,7 +74,7 @@ class Interpreter:
         self.environment = Environment(place.run.store.home)
         self._life: asyncio.Task[None] | None = None
         self._process: Process | None = None
-        self._line, self._unsure = bytearray(), b""
+        self._lines, self._unsure = LineBuffer(MAX_MESSAGE), b""
         self._cell: _Cell | None = None
 
     async def begin(self, order: Json, output: Output, on_message: Callable[[Json], None]) -> "asyncio.Future[Ended]":
@@ -81,7 +82,7 @@ class Interpreter:
         cell = self._cell = _Cell(output, on_message)
         if not self._life or self._life.done():
             await self.environment.prepare()
-            self._line, self._unsure = bytearray(), b""
+            self._lines, self._unsure = LineBuffer(MAX_MESSAGE), b""
             self._ready: asyncio.Future[None] = asyncio.Future()
             self._life = asyncio.ensure_future(self._live())
             await asyncio.wait([self._life, self._ready], return_when=asyncio.FIRST_COMPLETED)
@@ -119,16 +120,12 @@ class Interpreter:
                 self._cell.end.set_result(Ended(died=code))
 
     def _on_lines(self, chunk: bytes) -> None:
-        *ends, rest = chunk.split(b"\n")
-        for end in ends:
-            line, self._line = self._line + end, bytearray()
+        for line in self._lines.feed(chunk):
             with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 if not self._ready.done():
                     self._ready.set_result(None)
                 elif cell := self._cell:
                     cell.take(json.loads(line))
-        if len(self._line) < MAX_MESSAGE:
-            self._line += rest
 
     def _on_output(self, chunk: bytes) -> None:
         """What comes between cells, from a thread or a process that one left running, is dropped."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from stretto.agents.agent import Access, Adapter, Agent, Outcome, Request
 from stretto.core.events import Json
+from stretto.core.lines import LineBuffer
 from stretto.core.outcomes import Usage
 from stretto.store.logs import Log
 from stretto.workspace.processes import Process
@@ -25,7 +26,7 @@ class StreamAdapter(Adapter):
         self.said = ""
         self.used_tools = False
         self.ending = False  # the turn is being cut short
-        self._line = bytearray()
+        self._lines = LineBuffer(MAX_LINE)
         self._process: Process | None = None
         self._outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
 
@@ -54,19 +55,15 @@ class StreamAdapter(Adapter):
 
     def feed(self, chunk: bytes) -> None:
         self.log.write(chunk)
-        *ends, rest = chunk.split(b"\n")
-        for end in ends:
-            self._line += end
-            self._take_line()
-        if len(self._line) <= MAX_LINE:
-            self._line += rest
+        for line in self._lines.feed(chunk):
+            self._on_line(line)
 
     async def converse(self, process: Process) -> Outcome | None:
         self._process = process
         self.begin()
         await self._answer_or_exit(process)
         if not self._outcome.done():
-            self._take_line()
+            self._on_line(self._lines.take())
         return self._outcome.result() if self._outcome.done() else None
 
     async def wind_down(self, process: Process) -> None:
@@ -102,9 +99,8 @@ class StreamAdapter(Adapter):
         endings: list[asyncio.Future[Any]] = [self._outcome, process.exit]
         await asyncio.wait(endings, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
 
-    def _take_line(self) -> None:
-        line, self._line = self._line, bytearray()
+    def _on_line(self, line: bytes) -> None:
         # A CLI also prints lines that are not events, and events in shapes that this version does not know.
         with suppress(ValueError, RecursionError, LookupError, TypeError, AttributeError):
-            if len(line) <= MAX_LINE and line.lstrip().startswith(b"{"):
+            if line.lstrip().startswith(b"{"):
                 self.handle(json.loads(line.decode(errors="replace")))

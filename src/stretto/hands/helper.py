@@ -9,6 +9,7 @@ from typing import Any
 from stretto.agents.agent import allowed_environment
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
+from stretto.core.lines import LineBuffer
 from stretto.core.text import last_line
 from stretto.runtime.tasks import first, uninterrupted
 from stretto.workspace.place import Place
@@ -58,14 +59,12 @@ class Helper:
             raise
 
     async def _live(self) -> None:
-        place, line, self._errors = self._place, bytearray(), b""
+        place, lines, self._errors = self._place, LineBuffer(), b""
 
         def on_output(chunk: bytes) -> None:
-            line.extend(chunk)
-            while b"\n" in chunk and (end := line.find(b"\n")) >= 0:
-                if (reply := json.loads(line[:end]))["id"] == self._asked and not self._reply.done():
+            for reply in map(json.loads, lines.feed(chunk)):
+                if reply["id"] == self._asked and not self._reply.done():
                     self._reply.set_result(reply)
-                del line[: end + 1]
 
         def on_errors(chunk: bytes) -> None:
             self._errors = (self._errors + chunk)[-2000:]
