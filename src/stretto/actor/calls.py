@@ -15,6 +15,7 @@ from typing import Any
 from stretto.actor.effects import UNKNOWN, Effects
 from stretto.actor.interpreter import Interpreter
 from stretto.actor.worker.secrets import REFERENCE
+from stretto.agents.turn import MAX_RISKS
 from stretto.core.errors import Forbidden, Invalid, LeaseLost, StrettoError
 from stretto.core.events import Json
 from stretto.core.primitives import Primitive
@@ -31,7 +32,6 @@ UNRECORDED = {
     **{"network": "used the network", "varies": "used the time or a random value"},
     "altered": "an effect that changed its own arguments",
 }
-MAX_RISKS = 200
 Reveal = Callable[[set[str]], dict[str, str]]  # the values of those names that are secrets
 
 

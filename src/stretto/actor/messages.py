@@ -1,9 +1,8 @@
 """What people have said to a conversation, and how far each message has got."""
 
 from collections.abc import Iterable
-from functools import partial
 
-from stretto.core.text import one_line
+from stretto.agents.turn import acknowledge
 from stretto.runtime.run import Run
 from stretto.store.inbox import PATIENT, Message
 
@@ -29,8 +28,5 @@ class Messages:
         return self.pressing(self.decided)
 
     async def deliver(self, ids: Iterable[int]) -> None:
-        run, ids = self._run, set(ids)
-        for sent in run.amendments() if ids and self._steered else ():
-            if sent.id in ids and sent.state == "queued":
-                run.emit("delivered", text=f"The {self._role} has the message: {one_line(sent.text)}")
-                await run.commit(partial(run.store.inbox.deliver, sent.id))
+        if self._steered:
+            await acknowledge(self._run, self._role, set(ids))

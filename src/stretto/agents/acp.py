@@ -33,9 +33,6 @@ class Acp(StreamAdapter):
         self._pieces: list[str] = []
         self._size = 0
 
-    def argv(self) -> list[str]:
-        return [self.agent.binary, *self.arguments, *self.agent.flags]
-
     def call(self, method: str, id: object = None, **params: object) -> None:
         self.send({"jsonrpc": "2.0", "id": id or method, "method": method, "params": params})
 

@@ -233,8 +233,12 @@ class Adapter(ABC):
     def environment(self) -> dict[str, str]:
         return {}
 
-    @abstractmethod
-    def argv(self) -> list[str]: ...
+    def argv(self) -> list[str]:
+        return [self.agent.binary, *self.arguments, *self.agent.flags]
+
+    @property
+    def model_flag(self) -> tuple[str, ...]:
+        return ("--model", self.agent.model) if self.agent.model else ()
 
     @abstractmethod
     def feed(self, chunk: bytes) -> None:

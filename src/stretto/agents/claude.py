@@ -91,7 +91,7 @@ class Claude(StreamAdapter):
             self.agent.binary,
             *STREAM,
             *(READING if self.request.read_only else WRITING),
-            *(("--model", self.agent.model) if self.agent.model else ()),
+            *self.model_flag,
             *(("--resume", self.session.id) if self.session else ()),
             *(("--mcp-config", json.dumps({"mcpServers": {"stretto": server}})) if server["command"] else ()),
             *(("--allowedTools", "mcp__stretto") if server["command"] else ()),

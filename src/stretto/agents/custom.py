@@ -31,9 +31,6 @@ class Custom(Adapter):
     def _usage_file(self) -> Path:
         return self.request.scratch / f"usage-{self.request.call}.json"
 
-    def argv(self) -> list[str]:
-        return [self.agent.binary, *self.arguments, *self.agent.flags]
-
     def environment(self) -> dict[str, str]:
         return {"STRETTO_USAGE": str(self._usage_file), "STRETTO_MODEL": self.agent.model or ""}
 

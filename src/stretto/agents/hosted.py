@@ -106,10 +106,18 @@ class Caller:
             await run.commit(partial(run.store.records.put, *CACHE, key, asdict(reply)), sync=False)
         return reply
 
-    async def outcome(self, work: Awaitable[str], seen: tuple[int, ...] = ()) -> Outcome:
+    async def answer(self, prompt: Prompt, private: bool = False, on_text: Callable[[str], object] = len) -> Outcome:
+        """The outcome of a turn that is this one call."""
+
+        async def text() -> str:
+            return (await self.ask(prompt, private, on_text)).message.text
+
+        return await self.outcome(text())
+
+    async def outcome(self, work: Awaitable[str]) -> Outcome:
         """Of a turn that is made of this agent's calls."""
         try:
-            return Outcome(await work, agent=self.agent.name, seen=seen)
+            return Outcome(await work, agent=self.agent.name)
         except ModelFailure as failure:
             detail = self.run.masker.text(failure.detail)
             return Outcome("", failure.kind, detail, None, failure.retry_at, self.agent.name)

@@ -14,10 +14,9 @@ class OpenClaw(Adapter):
     program, state, settings = "openclaw", (".openclaw",), r"OPENCLAW_\w+|DO_NOT_TRACK"
 
     def argv(self) -> list[str]:
-        model = ("--model", self.agent.model) if self.agent.model else ()
         # Its own timeout would count paused time, so Stretto's alone applies.
         common = ("agent", "exec", "--json", "--message-file", "-", "--timeout", "0", "--cwd", str(self.request.cwd))
-        return [self.agent.binary, *common, *model, *self.agent.flags]
+        return [self.agent.binary, *common, *self.model_flag, *self.agent.flags]
 
     def feed(self, chunk: bytes) -> None:
         self.log.write(chunk)

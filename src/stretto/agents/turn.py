@@ -2,14 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
 from stretto.agents.agent import MAX_ANSWER, Adapter, Agent, Allowance, Outcome, Request, Session
 from stretto.agents.budget import admit
-from stretto.agents.hosted import Caller, Chats
+from stretto.agents.hosted import ACTIVITY_SECONDS, Caller, Chats
 from stretto.agents.questions import Questions
 from stretto.agents.runtimes import runtime
 from stretto.core.events import Json
@@ -28,7 +28,6 @@ from stretto.workspace.processes import CannotStart
 
 JUDGES = ("reviewer", "verifier")
 MAX_RISKS = 200  # that one call has on record, besides those that end it
-ACTIVITY_SECONDS = 0.2
 ACTIVITY_BURST = 20  # the most that are journaled each time; the log has them all
 
 
@@ -198,11 +197,16 @@ async def _answer(caller: Caller) -> Outcome:
     """Without the actor, a model has no tools, and its turn is one request."""
     run, amendments = caller.run, caller.run.amendments()
     prompt = Prompt("", [messages.Message("user", caller.turn.prompt + addenda(run, amendments))])
+    outcome = await caller.answer(prompt)
+    return outcome if outcome.failure else replace(outcome, seen=tuple(sent.id for sent in amendments))
 
-    async def answer() -> str:
-        return (await caller.ask(prompt)).message.text
 
-    return await caller.outcome(answer(), tuple(sent.id for sent in amendments))
+async def acknowledge(run: Run, role: str, reached: Collection[int]) -> None:
+    """Mark as delivered the amendments that have reached an agent."""
+    for sent in run.amendments() if reached else ():
+        if sent.id in reached and sent.state == "queued":
+            run.emit("delivered", text=f"The {role} has the message: {one_line(sent.text)}")
+            await run.commit(partial(run.store.inbox.deliver, sent.id))
 
 
 def addenda(run: Run, amendments: list[Message]) -> str:
@@ -245,11 +249,7 @@ class _Watch:
                     self._passed.add(sent.id)
 
     async def acknowledge(self) -> None:
-        run, reached = self._run, self._prompted.union(self._adapter.heard)
-        for sent in run.amendments() if reached else ():
-            if sent.id in reached and sent.state == "queued":
-                run.emit("delivered", text=f"The {self._role} has the message: {one_line(sent.text)}")
-                await run.commit(partial(run.store.inbox.deliver, sent.id))
+        await acknowledge(self._run, self._role, self._prompted.union(self._adapter.heard))
 
     def copy(self) -> None:
         adapter = self._adapter

@@ -42,8 +42,7 @@ class Gemini(Acp):
         if self.request.read_only:
             (policy := self.request.scratch / f"read-only-{self.request.call}.toml").write_text(GEMINI_READ_ONLY)
             access = ["--policy", str(policy)]
-        model = ("--model", self.agent.model) if self.agent.model else ()
-        return [self.agent.binary, "--acp", "--skip-trust", *access, *model, *self.agent.flags]
+        return [self.agent.binary, "--acp", "--skip-trust", *access, *self.model_flag, *self.agent.flags]
 
     def on_update(self, update: Json) -> None:
         """It announces each of ten retries as a thought, with the provider's error. One is enough for a blip."""
@@ -113,5 +112,4 @@ class GrokCli(Acp):
         return Path(env.get("GROK_HOME") or Path(env.get("HOME", "~"), ".grok"), "auth.json").expanduser().exists()
 
     def argv(self) -> list[str]:
-        model = ("--model", self.agent.model) if self.agent.model else ()
-        return [self.agent.binary, "agent", "--no-leader", *model, *self.agent.flags, "stdio"]
+        return [self.agent.binary, "agent", "--no-leader", *self.model_flag, *self.agent.flags, "stdio"]

@@ -60,12 +60,7 @@ async def consolidate(seats: Seats, place: Place, tables: Tables) -> None:
     shown, problems = tuple(image_file(tables, row, place.scratch) for row in images), list[str]()
 
     async def ask(caller: Caller) -> Outcome:
-        async def answer() -> str:
-            return (
-                await caller.ask(Prompt("", [Message("user", caller.turn.prompt, shown)]), private=True)
-            ).message.text
-
-        return await caller.outcome(answer())
+        return await caller.answer(Prompt("", [Message("user", caller.turn.prompt, shown)]), private=True)
 
     for last_try in (False, True):
         prompt = seats.render("consolidate", **context, problems=problems)

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import partial
 
@@ -272,11 +272,8 @@ class Brain:
         if question or messages[-1].role == "model":
             messages.append(Message("user", question or "[Answer what they said last.]"))
 
-        async def answer(caller: Caller) -> str:
-            return (await caller.ask(Prompt(self._system, messages), True, on_text)).message.text
-
-        def actor(caller: Caller) -> Awaitable[Outcome]:
-            return caller.outcome(answer(caller))
+        async def actor(caller: Caller) -> Outcome:
+            return await caller.answer(Prompt(self._system, messages), True, on_text)
 
         outcome = await self._seats.take(self._place, Attempt([]), "worker", "", actor=actor)
         if outcome.failure:
