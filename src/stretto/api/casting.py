@@ -17,7 +17,7 @@ from stretto.api.flow_schema import LaneConfig
 from stretto.api.schema import AUTO, ROLES, AgentConfig, Config
 from stretto.api.texts import read_text
 from stretto.core.errors import StrettoError
-from stretto.core.text import nearest
+from stretto.core.text import did_you_mean, nearest
 from stretto.flows.spec import Seating
 from stretto.models.providers import EFFORTS, PROVIDERS, Options, default_model
 
@@ -36,8 +36,9 @@ def find_agent(config: Config, reference: str, role: str = "") -> Agent:
     if name not in config.agents:
         name = next((known for known in config.agents if known.lower() == name.lower()), name.lower())
     if name not in config.agents and not runtimes.known(name):
-        guess = nearest(name, [*config.agents, *runtimes.names()])
-        advice = f"did you mean {guess!r}?" if guess else "`stretto doctor` lists those that are installed."
+        advice = did_you_mean(
+            name, [*config.agents, *runtimes.names()], "`stretto doctor` lists those that are installed."
+        )
         raise StrettoError(f"There is no agent named {name!r}; {advice}")
     entry = config.agents.get(name) or AgentConfig(runtime=name)
     kind = entry.runtime

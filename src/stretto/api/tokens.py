@@ -11,7 +11,7 @@ from stretto.core.caller import ROLES, Role
 from stretto.core.errors import Invalid, NotFound, StateConflict
 from stretto.core.outcomes import LIVE
 from stretto.core.shapes import ID, ID_ADVICE, Shape
-from stretto.core.text import nearest, one_line
+from stretto.core.text import did_you_mean, one_line
 from stretto.store.redaction import TOKEN_PREFIX, Masker
 from stretto.store.store import Store
 
@@ -69,8 +69,7 @@ def revoke(store: Store, name: str) -> Token:
                 return Token(**earlier[-1]["token"])
             if name.lower() == OWNER.name:
                 raise Invalid("That is a server's own token; restart the server with another STRETTO_TOKEN.")
-            guess = nearest(name, (each.name for each in listed(store)))
-            advice = f"did you mean {guess!r}?" if guess else "`stretto token list` lists them."
+            advice = did_you_mean(name, (each.name for each in listed(store)), "`stretto token list` lists them.")
             raise NotFound(f"There is no token named {one_line(Masker().text(name), 64)!r}; {advice}")
         digest, token = found[0], replace(found[1], revoked_at=time.time())
         store.records.update("", KIND, digest, {"digest": digest, "token": vars(token)})

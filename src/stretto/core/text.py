@@ -93,6 +93,12 @@ def dollars(amount: float) -> str:
     return f"${amount:.{2 if amount >= 0.1 or round(amount, 2) == amount else 4}f}"
 
 
+def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
+    """The advice that ends a message about an unknown name."""
+    guess = nearest(word, known)
+    return f"did you mean {guess!r}?" if guess else otherwise
+
+
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     import difflib
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.shapes import bounded, parse
-from stretto.core.text import nearest
+from stretto.core.text import did_you_mean
 
 Type = Literal["text", "integer", "number", "boolean", "date", "list", "object"]
 META = ("id", "version", "origin", "sources", "updated")  # every row has these
@@ -33,8 +33,7 @@ class Schema:
         row = {}
         for given, value in values.items():
             if (name := column_name(given)) not in self.columns:
-                guess = nearest(name, self.columns)
-                advice = f"did you mean {guess!r}?" if guess else f"it has {', '.join(self.columns)}."
+                advice = did_you_mean(name, self.columns, f"it has {', '.join(self.columns)}.")
                 raise Invalid(f"The table {self.name} has no column {given[:60]!r}; {advice}")
             row[name] = convert(value, self.columns[name], name)
         bounded(row)

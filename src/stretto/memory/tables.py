@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from stretto.core.errors import Invalid, NotFound, StateConflict
 from stretto.core.events import Json
-from stretto.core.text import nearest
+from stretto.core.text import did_you_mean
 from stretto.memory.schema import META, Schema, column_name, columns_of
 from stretto.store import filtering
 from stretto.store.redaction import Masker
@@ -56,8 +56,8 @@ class Tables:
     def schema(self, table: str) -> Schema:
         if schema := self.find(table):
             return schema
-        guess = nearest(table, names := [each.name for each in self.schemas()])
-        advice = f"did you mean {guess!r}?" if guess else f"there are {', '.join(names[:40])}."
+        names = [each.name for each in self.schemas()]
+        advice = did_you_mean(table, names, f"there are {', '.join(names[:40])}.")
         raise NotFound(f"There is no table {table[:60]!r}; {advice}")
 
     def create(self, schema: Schema) -> Schema:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from stretto.core.errors import Invalid, NotFound, StateConflict
 from stretto.core.events import Json
-from stretto.core.text import nearest
+from stretto.core.text import did_you_mean
 from stretto.records.skill import Skill, id_of
 from stretto.runtime.run import codec
 from stretto.store import filtering
@@ -52,8 +52,9 @@ class Library:
     def get(self, name: str) -> Entry:
         if entry := self.find(name):
             return entry
-        guess = nearest(name, [*(entry.skill.name for entry in self.all()), *self.built_in])
-        advice = f"did you mean {guess!r}?" if guess else "search for what it does."
+        advice = did_you_mean(
+            name, [*(entry.skill.name for entry in self.all()), *self.built_in], "search for what it does."
+        )
         raise NotFound(f"There is no skill named {name[:70]!r}; {advice}")
 
     def all(self) -> Iterator[Entry]:

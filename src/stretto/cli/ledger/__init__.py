@@ -25,10 +25,9 @@ class Verbs(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in (known := self.list_commands(ctx)) and not args[0].startswith("-"):
-            from stretto.core.text import nearest
+            from stretto.core.text import did_you_mean
 
-            guess = nearest(args[0], known)
-            ctx.fail(f"There is no verb {args[0]!r}; {f'did you mean {guess!r}?' if guess else '--help lists them.'}")
+            ctx.fail(f"There is no verb {args[0]!r}; {did_you_mean(args[0], known, '--help lists them.')}")
         return super().resolve_command(ctx, args)
 
     def _names(self) -> Iterator[str]:
