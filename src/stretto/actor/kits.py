@@ -5,12 +5,11 @@ import base64
 from dataclasses import asdict, dataclass
 from typing import Annotated
 
-from pydantic import Field
-
 from stretto.actor.environment import Environment
 from stretto.core.errors import Invalid, NotFound
 from stretto.core.events import Json
 from stretto.core.primitives import primitive
+from stretto.core.shapes import Rule
 from stretto.core.text import listing, one_line
 from stretto.records.library import Entry, Library
 from stretto.records.skill import Skill
@@ -18,7 +17,7 @@ from stretto.runtime.run import Run
 from stretto.runtime.steering import message
 from stretto.workspace.place import Place
 
-Few = Annotated[int, Field(ge=1, le=1000)]
+Few = Annotated[int, Rule(ge=1, le=1000)]
 
 
 @dataclass(frozen=True)

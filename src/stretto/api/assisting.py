@@ -143,7 +143,7 @@ async def _plan(context: Context, id: str, asked: ActRequest, debug: bool) -> Pl
 
 async def keep_alerting(link: Link, show: Callable[[str], object]) -> None:
     tables = open_tables(link.store)
-    after = tables.state(transcripts.NAME)["last"]
+    after = transcripts.latest(tables)
     while True:
         for entry in tables.page(transcripts.NAME, 1000, after):
             after = entry["id"]
@@ -164,10 +164,10 @@ async def keep_assisting(link: Link, exchange: Exchange) -> None:
 
     async with alongside(Scheduler(link, tables, Tasks(link)).keep_going()), alongside(exchange.keep_going()):
         if not reachable:  # a server that starts spends nothing on old messages, unless someone awaits a reply
-            tried = tables.state(transcripts.NAME)["last"]
+            tried = transcripts.latest(tables)
         while True:
             await link.until(wanted, also_every=5.0)
-            tried = tables.state(transcripts.NAME)["last"]
+            tried = transcripts.latest(tables)
             try:
                 run = await (await open_chat(link, Request(), ActRequest())).finish()
                 problem = run["status"] == "halted" and f"{run['message']} {run['next_step']}"

@@ -30,7 +30,7 @@ from stretto.flows.seats import Seats
 from stretto.flows.spec import Spec
 from stretto.ledger import plans
 from stretto.ledger.book import Book
-from stretto.memory.extras import project_named
+from stretto.memory.particular import project_named
 from stretto.runtime.driver import Flow
 from stretto.runtime.tasks import blocking
 from stretto.store.home import Home

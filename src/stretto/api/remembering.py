@@ -5,24 +5,23 @@ import csv
 import io
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 from stretto.api.request import Context, Request, read_request
 from stretto.api.setting import acting_of
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE
-from stretto.core.shapes import Count, Id, Rule, Text, Whole
+from stretto.core.shapes import Count, Id, Text, Whole
 from stretto.memory import documents, managers, outbox, schedule, transcripts
 from stretto.memory.managers import MANAGERS, open_tables
 from stretto.memory.parsing import MAX_BYTES
-from stretto.memory.schema import META
+from stretto.memory.schema import META, Limit
 from stretto.memory.tables import Tables
 from stretto.memory.vault import Vault
 from stretto.runtime.view import describe
 from stretto.store.store import Store
 
-Limit = Annotated[int, Rule(ge=1, le=100_000)]
 FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -30,8 +29,8 @@ def tables(store: Store) -> list[Json]:
     """List the tables of the assistant's memory."""
     memory = open_tables(store)
     return [
-        {"name": each.name, "manager": each.manager, "about": each.about, "columns": each.columns, "fixed": each.fixed}
-        | {"rows": memory.count(each.name), "takes_rows": "add" in MANAGERS[each.manager].verbs}
+        each.described()
+        | {"fixed": each.fixed, "rows": memory.count(each.name), "takes_rows": "add" in MANAGERS[each.manager].verbs}
         for each in memory.schemas()
     ]
 

@@ -34,7 +34,7 @@ def backlog(tables: Tables) -> list[Json]:
 
 
 def is_due(tables: Tables, every: int) -> bool:
-    if tables.state(transcripts.NAME)["last"] - transcripts.cursor(tables, READER) < every:
+    if transcripts.latest(tables) - transcripts.cursor(tables, READER) < every:
         return False
     entries = backlog(tables)
     return len(entries) == MAX_ENTRIES or sum(each["role"] in transcripts.SPOKEN for each in entries) >= every

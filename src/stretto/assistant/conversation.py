@@ -137,7 +137,7 @@ class _Conversation:
 
     async def _turn(self) -> None:
         run, seats, taken = self._run, self._seats, list[tuple[Tools, Message]]()
-        self._turning, last = True, self._tables.state(transcripts.NAME)["last"]
+        self._turning, last = True, transcripts.latest(self._tables)
         run.emit("turning", facts={"waiting": None, "phase": "thinking"})
 
         async def think(caller: Caller) -> str:
@@ -213,7 +213,7 @@ class _Conversation:
             calls.guide(tables, "speak", clip(text, MAX_MESSAGE // 2), seen.last)
         else:
             self._post.reply(text)
-        self._run.append("replied", None, {"message": tables.state(transcripts.NAME)["last"]})
+        self._run.append("replied", None, {"message": transcripts.latest(tables)})
 
     # Between turns
 
@@ -251,7 +251,7 @@ class _Conversation:
         self._run.store.inbox.hand_on(sent.id)
 
     def _to_consolidate(self) -> bool:
-        if self._tables.state(transcripts.NAME)["last"] < self._consolidate_from:
+        if transcripts.latest(self._tables) < self._consolidate_from:
             return False
         if not consolidation.is_due(self._tables, self._settings.consolidate_every):
             return False
@@ -261,7 +261,7 @@ class _Conversation:
         tables, children = self._tables, self._children
         facts: Json = {"from": transcripts.cursor(tables, consolidation.READER)}
         tried = [each for each in children.all() if each.kind == "consolidate" and each.facts["from"] == facts["from"]]
-        last = tables.state(transcripts.NAME)["last"]
+        last = transcripts.latest(tables)
         if tried and last < (retry := tried[-1].facts["until"] + self._settings.consolidate_every):
             self._consolidate_from = retry
             text = f"Consolidation is put off, and nothing is lost. {tried[-1].facts.get('message')}"

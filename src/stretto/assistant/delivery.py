@@ -15,7 +15,7 @@ from stretto.assistant.post import Post
 from stretto.channels.channel import Later, Outbound, Refused, Unknown
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
-from stretto.memory import outbox
+from stretto.memory import documents, outbox
 from stretto.runtime.identity import living, me
 from stretto.runtime.link import Link
 from stretto.runtime.tasks import each, uninterrupted
@@ -87,8 +87,9 @@ class Delivery:
         await self._swap(row, partial(self._settle, row, failure, left))
 
     def _outbound(self, row: Json) -> Outbound:
-        blob = self._tables.store.records.blob
-        files = [(each["name"], blob(f"{each['table']}/{each['id']}")) for each in row["attachments"]]
+        files = [
+            (each["name"], documents.content(self._tables, each["table"], each["id"])) for each in row["attachments"]
+        ]
         if not all(data for _, data in files):
             raise Refused("one of its files has been deleted")
         return Outbound(

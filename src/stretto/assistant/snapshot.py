@@ -9,7 +9,7 @@ from stretto.assistant import calls
 from stretto.assistant.actions import asking_elsewhere, in_flight
 from stretto.core.events import Json
 from stretto.core.text import as_data
-from stretto.memory import people, schedule, transcripts
+from stretto.memory import documents, people, schedule, transcripts
 from stretto.memory.schema import META
 from stretto.memory.tables import Tables
 
@@ -94,9 +94,8 @@ def brief(table: str, row: Json) -> str:
 
 
 def image_file(tables: Tables, row: Json, scratch: Path) -> str:
-    (path := scratch / f"image-{row['id']}.{row['format']}").write_bytes(
-        tables.store.records.blob(f"images/{row['id']}")
-    )
+    path = scratch / f"image-{row['id']}.{row['format']}"
+    path.write_bytes(documents.content(tables, "images", row["id"]))
     return str(path)
 
 

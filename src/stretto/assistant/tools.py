@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any, cast
 
-from pydantic import Field, TypeAdapter
+from pydantic import TypeAdapter
 
 from stretto.actor.children import Plan
 from stretto.assistant import calls
@@ -17,6 +17,7 @@ from stretto.assistant.snapshot import Snapshot
 from stretto.core.errors import Forbidden, Invalid
 from stretto.core.events import Json
 from stretto.core.primitives import offered_by, primitive
+from stretto.core.shapes import Rule
 from stretto.core.text import one_line
 from stretto.memory import documents, people, transcripts
 from stretto.models.messages import Call
@@ -116,7 +117,7 @@ class Tools:
         return partial(self._guide, "notify", text)
 
     @primitive("wait")
-    async def wait(self, seconds: Annotated[float, Field(ge=1, le=10**8)] | None = None) -> Move:
+    async def wait(self, seconds: Annotated[float, Rule(ge=1, le=10**8)] | None = None) -> Move:
         """Do nothing until there is news. With `seconds`, you get a turn after that long even without any."""
 
         def move() -> str:

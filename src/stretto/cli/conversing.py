@@ -45,7 +45,7 @@ class Talk:
         self._debug, self._quiet, self._tables = debug, quiet, open_tables(self._store)
         self._name, self._user = self._store.get(job.handle.id).facts["names"]
         self._typed = sys.stdin.isatty() and sys.stdout.isatty()
-        self._shown = self._sent = self._tables.state(transcripts.NAME)["last"]
+        self._shown = self._sent = transcripts.latest(self._tables)
         self._own: set[int] = set()
         self._attached: list[Json] = []
         self.replies: list[str] = []
@@ -99,9 +99,7 @@ class Talk:
         from prompt_toolkit import PromptSession
         from prompt_toolkit.styles import Style
 
-        for entry in self._tables.page(transcripts.NAME, 4 * RECAP, before=self._shown + 1, last=True)[::-1][:RECAP][
-            ::-1
-        ]:
+        for entry in self._tables.page(transcripts.NAME, RECAP, before=self._shown + 1, last=True):
             self._say(style(one_line(self._line(entry, coloured=False), 300), dim=True))
         self._say(style(f"{plain(self._name)} is listening. /help lists the commands.", dim=True))
         looks = Style.from_dict({"prompt": "bold", "bottom-toolbar": "noreverse fg:ansibrightblack"})

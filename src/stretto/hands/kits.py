@@ -4,17 +4,16 @@ import shutil
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
-
 from stretto.core.errors import Forbidden, StrettoError, require_extra
 from stretto.core.events import Json
 from stretto.core.primitives import primitive
+from stretto.core.shapes import Rule
 from stretto.core.text import as_data
 from stretto.hands.helper import Helper
 from stretto.workspace.place import Place
 from stretto.workspace.policy import HALT, Policy
 
-Typed = Annotated[str, Field(max_length=20_000)]
+Typed = Annotated[str, Rule(max_length=20_000)]
 
 
 class BrowserKit:
@@ -22,7 +21,7 @@ class BrowserKit:
         self._helper = Helper("browser", place, fixed)
 
     @primitive("browser.open", "gesture")
-    async def open(self, url: str, seconds: Annotated[float, Field(gt=0, le=300)] = 30) -> Json:
+    async def open(self, url: str, seconds: Annotated[float, Rule(gt=0, le=300)] = 30) -> Json:
         """Go to a page in a real browser, which has none of the user's logins."""
         return dict(await self._call("open", url, seconds))
 
@@ -89,7 +88,7 @@ class DesktopKit:
         await self._call("drag", x, y, to_x, to_y)
 
     @primitive("desktop.scroll", "gesture")
-    async def scroll(self, x: int, y: int, down: Annotated[int, Field(ge=-100, le=100)]) -> None:
+    async def scroll(self, x: int, y: int, down: Annotated[int, Rule(ge=-100, le=100)]) -> None:
         """Turn the wheel at a point, upwards if `down` is negative."""
         await self._call("scroll", x, y, down)
 

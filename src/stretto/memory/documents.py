@@ -90,6 +90,11 @@ def attached(tables: Tables, files: Iterable[int], images: Iterable[int]) -> lis
     ]
 
 
+def content(tables: Tables, table: str, id: int) -> bytes:
+    """A file's or an image's own bytes, or none if it has been deleted."""
+    return tables.store.records.blob(f"{table}/{id}")
+
+
 def text_of(tables: Tables, id: int) -> str:
     return "".join(each["text"] for each in tables.keyed("passages", str(tables.get("files", id)["id"])))
 

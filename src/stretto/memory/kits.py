@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from stretto.core.events import Json
 from stretto.core.primitives import Primitive, offered_by
-from stretto.memory.extras import Particular
 from stretto.memory.managers import MANAGERS
+from stretto.memory.particular import Particular
 from stretto.memory.schema import META
 from stretto.memory.verbs import General, Reach
 

@@ -5,14 +5,15 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
-from stretto.core.shapes import bounded, parse
+from stretto.core.shapes import Rule, bounded, parse
 from stretto.core.text import did_you_mean
 
 Type = Literal["text", "integer", "number", "boolean", "date", "list", "object"]
+Limit = Annotated[int, Rule(ge=1, le=100_000)]  # on the rows that are listed at once
 META = ("id", "version", "origin", "sources", "updated")  # every row has these
 MAX_COLUMNS = 500
 _SHAPES: dict[str, Any] = {"integer": int, "number": float, "boolean": bool, "list": list, "object": dict}
@@ -38,6 +39,9 @@ class Schema:
             row[name] = convert(value, self.columns[name], name)
         bounded(row)
         return row
+
+    def described(self) -> Json:
+        return {"name": self.name, "manager": self.manager, "about": self.about, "columns": self.columns}
 
     def text_of(self, row: Json) -> str:
         columns = self.columns if self.searched is None else self.searched

@@ -133,6 +133,11 @@ def _thread(address: str) -> str:
     return f"thread {hashlib.sha256(address.encode()).hexdigest()[:24]}"
 
 
+def latest(tables: Tables) -> int:
+    """The id of the last entry."""
+    return int(tables.state(NAME)["last"])
+
+
 def cursor(tables: Tables, reader: str) -> int:
     return int(tables.state(f"cursor {reader}")["last"])
 

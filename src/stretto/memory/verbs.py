@@ -4,23 +4,23 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, TypeVar
-
-from pydantic import Field
+from typing import Annotated, Concatenate, ParamSpec, TypeVar
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.primitives import primitive
+from stretto.core.shapes import Rule
 from stretto.core.text import as_data
 from stretto.memory import managers
 from stretto.memory.managers import Manager
+from stretto.memory.schema import Limit
 from stretto.memory.settings import Web
 from stretto.memory.tables import Tables
 from stretto.runtime.run import Run
 
+P = ParamSpec("P")
 T = TypeVar("T")
-Limit = Annotated[int, Field(ge=1, le=100_000)]
-Few = Annotated[int, Field(ge=1, le=100)]
+Few = Annotated[int, Rule(ge=1, le=100)]
 Delegate = Callable[[Manager, bool, str, Json | None], Awaitable[Json]]  # starts a child actor, which may write or not
 
 
@@ -35,8 +35,14 @@ class Reach:
     dotenv: Sequence[str]
     projects: Mapping[str, str]  # in which a task may run a loop
 
-    async def write(self, change: Callable[[], T]) -> T:
-        return await self.run.commit(change)
+    async def write(self, change: Callable[Concatenate[Tables, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self.run.commit(partial(change, self.tables, *args, **kwargs))
+
+    def table_under(self, manager: str, table: str) -> str:
+        """Its name, unless it is another manager's."""
+        if (schema := self.tables.schema(table)).manager != manager:
+            raise Invalid(f"The table {schema.name} is under primitives.{schema.manager}.")
+        return schema.name
 
 
 @dataclass(frozen=True)
@@ -68,19 +74,17 @@ class General:
     @primitive("add", "effect")
     async def add(self, values: Json, table: str | None = None, sources: tuple[int, ...] = ()) -> Json:
         """Add a row to {}. `sources` are the ids of the messages that it comes from."""
-        return await self.reach.write(partial(managers.add, self.reach.tables, self._own(table), values, sources))
+        return await self.reach.write(managers.add, self._own(table), values, sources)
 
     @primitive("change", "idempotent")
     async def change(self, id: int, values: Json, table: str | None = None, sources: tuple[int, ...] = ()) -> Json:
         """Correct some columns of a row of {}, as a new version."""
-        return await self.reach.write(
-            partial(managers.change, self.reach.tables, self._own(table), id, values, sources)
-        )
+        return await self.reach.write(managers.change, self._own(table), id, values, sources)
 
     @primitive("delete", "effect")
     async def delete(self, id: int, table: str | None = None) -> None:
         """Delete a row of {} for good, with its versions."""
-        await self.reach.write(partial(managers.delete, self.reach.tables, self._own(table), [id]))
+        await self.reach.write(managers.delete, self._own(table), [id])
         await asyncio.to_thread(self.reach.tables.store.shelves.scrub)
 
     @primitive("ask", "idempotent")
@@ -96,10 +100,7 @@ class General:
         return await self.reach.delegate(self.manager, True, instruction, returns)
 
     def _own(self, table: str | None) -> str:
-        schema = self.reach.tables.schema(table) if table else self.manager.tables[0]
-        if schema.manager != self.manager.name:
-            raise Invalid(f"The table {schema.name} is under primitives.{schema.manager}.")
-        return schema.name
+        return self.reach.table_under(self.manager.name, table or self.manager.tables[0].name)
 
     def _marked(self, row: Json) -> Json:
         if self.manager.name == "files" and row.keys() >= {"file", "text"}:

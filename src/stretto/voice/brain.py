@@ -42,7 +42,7 @@ class Brain:
         self._seats, self._place, self._tables, self._line = seats, place, tables, line
         self._run, self._call = seats.run, seats.spec.calling
         self._window, self._queue = deque[Message](maxlen=WINDOW), deque[Json]()  # and the speech that is waiting
-        self._read = tables.state(transcripts.NAME)["last"]
+        self._read = transcripts.latest(tables)
         self._heard = self._talked = 0  # the entries of the other side's last turn, and of the last exchange
         self._ended = self._quiet_since = float("-inf")
         self._owed = self._call.transport == "twilio"  # whoever answers a telephone speaks first

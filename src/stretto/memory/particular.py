@@ -4,18 +4,17 @@ import asyncio
 import base64
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Annotated, Literal
-
-from pydantic import Field
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.primitives import Upload, primitive
+from stretto.core.shapes import Rule
 from stretto.core.text import as_data, clip, one_line
 from stretto.memory import documents, people, schedule
-from stretto.memory.schema import Schema
-from stretto.memory.verbs import Limit, Reach
+from stretto.memory.schema import Limit, Schema
+from stretto.memory.tables import Tables
+from stretto.memory.verbs import Reach
 from stretto.store.filtering import quoted
 
 MAX_TEXT = 200_000
@@ -35,27 +34,24 @@ class Particular:
     @primitive("contacts.merge", "effect")
     async def merge(self, keep: int, other: int) -> Json:
         """Make one contact of two that are the same person."""
-        return await self.reach.write(partial(people.merge, self.reach.tables, keep, other))
+        return await self.reach.write(people.merge, keep, other)
 
     @primitive("knowledge.create", "effect")
     async def create(self, table: str, columns: dict[str, str], about: str = "") -> Json:
         """Design a table. The types are text, integer, number, boolean, date, list and object."""
         schema = Schema(table, "knowledge", columns, one_line(about, 500))  # type: ignore[arg-type]
-        return described(await self.reach.write(partial(self.reach.tables.create, schema)))
+        return (await self.reach.write(Tables.create, schema)).described()
 
     @primitive("knowledge.restructure", "effect")
     async def restructure(self, table: str, columns: dict[str, str], renamed: dict[str, str] | None = None) -> Json:
         """Give a table these columns and types in place of its own. `renamed` maps old names to new ones."""
-        return described(
-            await self.reach.write(
-                partial(self.reach.tables.restructure, self._designed(table), columns, renamed or {})
-            )
-        )
+        name = self.reach.table_under("knowledge", table)
+        return (await self.reach.write(Tables.restructure, name, columns, renamed or {})).described()
 
     @primitive("knowledge.drop", "effect")
     async def drop(self, table: str) -> None:
         """Delete a table and its rows for good."""
-        await self.reach.write(partial(self.reach.tables.drop, self._designed(table)))
+        await self.reach.write(Tables.drop, self.reach.table_under("knowledge", table))
         await asyncio.to_thread(self.reach.tables.store.shelves.scrub)
 
     @primitive("files.add", "idempotent")
@@ -78,9 +74,7 @@ class Particular:
     @primitive("images.add", "effect")
     async def add_image(self, path: Upload, caption: str | None = None) -> Json:
         """Keep an image."""
-        return await self.reach.write(
-            partial(documents.add_image, self.reach.tables, one_line(path.name), _bytes(path), caption)
-        )
+        return await self.reach.write(documents.add_image, one_line(path.name), _bytes(path), caption)
 
     @primitive("images.content")
     async def image_content(self, id: int) -> Json:
@@ -91,7 +85,7 @@ class Particular:
     async def tables(self) -> list[Json]:
         """Every table, with its columns and its number of rows."""
         tables = self.reach.tables
-        return [described(schema) | {"rows": tables.count(schema.name)} for schema in tables.schemas()]
+        return [schema.described() | {"rows": tables.count(schema.name)} for schema in tables.schemas()]
 
     @primitive("data.query")
     async def query(self, sql: str, limit: Limit = 1000) -> list[Json]:
@@ -136,7 +130,7 @@ class Particular:
         return await self.query(sql + f" GROUP BY {groups} ORDER BY {groups}" * bool(by), 100_000)
 
     @primitive("web.search")
-    async def search(self, query: str, limit: Annotated[int, Field(ge=1, le=20)] = 8) -> list[Json]:
+    async def search(self, query: str, limit: Annotated[int, Rule(ge=1, le=20)] = 8) -> list[Json]:
         """Search the web. Each result has `url`, `title` and `text`."""
         from stretto.memory import web
 
@@ -174,28 +168,21 @@ class Particular:
         folder = project_named(self.reach.projects, project) if goal else None
         when = at, repeat, timezone, after, sender, channel, missed
         wanted = schedule.Wanted(request, function, arguments or {}, goal, checks, folder, *when)
-        return await self.reach.write(partial(schedule.add, self.reach.tables, wanted))
+        return await self.reach.write(schedule.add, wanted)
 
     @primitive("schedule.defer", "idempotent")
     async def defer(self, id: int, until: str) -> Json:
         """Move a task's next start. If it is running, that run is stopped."""
-        return await self.reach.write(partial(schedule.defer, self.reach.tables, id, until))
+        return await self.reach.write(schedule.defer, id, until)
 
     @primitive("schedule.cancel", "effect")
     async def cancel(self, id: int) -> Json:
         """Cancel a task, with all its repeats."""
-        return await self.reach.write(partial(schedule.cancel, self.reach.tables, id))
-
-    def _designed(self, table: str) -> str:
-        if (schema := self.reach.tables.schema(table)).manager != "knowledge":
-            raise Invalid(f"The table {schema.name} is under primitives.{schema.manager}.")
-        return schema.name
+        return await self.reach.write(schedule.cancel, id)
 
     def _content(self, table: str, id: int) -> Json:
         tables = self.reach.tables
-        return {
-            "$bytes": base64.b64encode(tables.store.records.blob(f"{table}/{tables.get(table, id)['id']}")).decode()
-        }
+        return {"$bytes": base64.b64encode(documents.content(tables, table, tables.get(table, id)["id"])).decode()}
 
     def _sourced(self, pages: list[Json]) -> list[Json]:
         """A run lists what it consulted as its `sources`."""
@@ -207,10 +194,6 @@ class Particular:
             page | {"title": one_line(page["title"]), "text": as_data(page["url"], clip(page["text"], MAX_TEXT))}
             for page in pages
         ]
-
-
-def described(schema: Schema) -> Json:
-    return {"name": schema.name, "manager": schema.manager, "about": schema.about, "columns": schema.columns}
 
 
 def project_named(projects: Mapping[str, str], name: str | None) -> str:
