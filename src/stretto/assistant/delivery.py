@@ -7,11 +7,11 @@ and is reported and not repeated.
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
 from stretto.assistant.post import Post
+from stretto.assistant.tending import keep_tending, unless_changed
 from stretto.channels.channel import Later, Outbound, Refused, Unknown
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
@@ -23,6 +23,7 @@ from stretto.runtime.tasks import each, uninterrupted
 T = TypeVar("T")
 BACK_OFF = (1, 5, 30, 120, 600)  # seconds before each further attempt, unless the provider names them
 MAX_WAIT = 3600
+WATCH_SECONDS = 0.5  # while a message is under way
 
 
 class Delivery:
@@ -34,13 +35,11 @@ class Delivery:
         return any(row["progress"]["due"] < time.time() + 10 for row in self._heads())
 
     async def keep_going(self, link: Link) -> None:
-        while True:
-            writes, heads = self._tables.state(outbox.NAME)["writes"], self._heads()
-            with suppress(StrettoError, OSError):  # such as a full disk, which every command reports
-                await each(map(self._attempt, heads))
-            with suppress(TimeoutError):
-                async with asyncio.timeout(0.5 if heads else None):
-                    await link.until(lambda writes=writes: self._tables.state(outbox.NAME)["writes"] != writes)  # type: ignore[misc]
+        async def tick() -> float | None:
+            await each(map(self._attempt, heads := self._heads()))
+            return WATCH_SECONDS if heads else None
+
+        await keep_tending(link, self._tables, outbox.NAME, tick, retry=WATCH_SECONDS)
 
     async def see_off(self, id: int, patience: float = 30) -> Json:
         """Send one now, after those ahead of it. Returns it as it then stands."""
@@ -109,5 +108,4 @@ class Delivery:
             self._post.put_to_user(self._post.mark(row, "unknown" if isinstance(failure, Unknown) else "failed", why))
 
     async def _swap(self, row: Json, change: Callable[[], T]) -> T | None:
-        """Unless the row has changed since it was read."""
-        return await self._post.write(lambda: change() if self._tables.row(outbox.NAME, row["id"]) == row else None)
+        return await self._post.write(partial(unless_changed, self._tables, outbox.NAME, row, change))

@@ -4,14 +4,13 @@ An occurrence is a run, created in the transaction that moves its task on, and s
 to a process of its own; one that has none, after a crash, is given another.
 """
 
-import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
 from stretto.assistant.actions import ending
+from stretto.assistant.tending import keep_tending, unless_changed
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE
@@ -40,13 +39,7 @@ class Scheduler:
         self._link, self._tables, self._store, self._starter = link, tables, link.store, starter
 
     async def keep_going(self) -> None:
-        while True:
-            writes, pause = self._tables.state(TABLE)["writes"], 5.0
-            with suppress(StrettoError, OSError):  # such as a full disk, which every command reports
-                pause = await self.tick()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pause):
-                    await self._link.until(lambda writes=writes: self._tables.state(TABLE)["writes"] != writes)  # type: ignore[misc]
+        await keep_tending(self._link, self._tables, TABLE, self.tick, retry=5)
 
     async def tick(self) -> float:
         """Do what is due, and return how long nothing else will be."""
@@ -121,11 +114,4 @@ class Scheduler:
         transcripts.log(tables, "note" if quiet else "news", text)
 
     async def _swap(self, task: Json, change: Callable[[], None]) -> None:
-        """Unless the task has changed since it was read."""
-
-        @self._store.transaction()
-        def write() -> None:
-            if self._tables.row(TABLE, task["id"]) == task:
-                change()
-
-        await self._link.write(write)
+        await self._link.write(partial(unless_changed, self._tables, TABLE, task, change))
