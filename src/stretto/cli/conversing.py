@@ -145,7 +145,8 @@ class Talk:
                 case "/approve" | "/refuse":
                     if not rest.strip():
                         raise StrettoError(f"Name what you mean, as in {command.lower()} 7.")
-                    self._say(plain(await assisting.exchange_of(self._link).decide(command[1:].lower(), rest.strip())))
+                    approvals = assisting.exchange_of(self._link).approvals
+                    self._say(plain(await approvals.decide(command[1:].lower(), rest.strip())))
                 case word if word.startswith("/") and word[1:].isalpha():
                     raise StrettoError(f"There is no command {command[:40]}; /help lists them.")
                 case _:
