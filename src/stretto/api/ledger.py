@@ -18,15 +18,16 @@ from stretto.ledger import (
     completion,
     conflicts,
     handoffs,
+    importing,
     leases,
     packets,
     plans,
     quality,
     reports,
+    submitting,
     transfer,
+    transitions,
 )
-from stretto.ledger import submitting as tasks
-from stretto.ledger import transitions as moves
 from stretto.ledger.book import Book, Checked, scope_of
 from stretto.ledger.objects import Task
 from stretto.ledger.site import Site
@@ -51,25 +52,25 @@ class Ledger:
     register = Op(agents.register, "", "POST /agents/register", status=201, body="agent")
     heartbeat = Op(agents.heartbeat, "", "POST /agents/heartbeat", "heartbeat", status=204)
     discover = Op(agents.discover, "discover", "GET /agents")
-    claim = Op(moves.claim, "claim", "POST /agents/{agent_id}/claim", absent=NO_TASK)
+    claim = Op(transitions.claim, "claim", "POST /agents/{agent_id}/claim", absent=NO_TASK)
     observe = Op(agents.observe, "", "POST /agents/{agent_id}/outcomes", status=204)
     capability_score = Op(agents.score, "capability-score", "GET /agents/{agent_id}/score")
     agent = Op(agents.agent, "agent", "GET /agents/{agent_id}")
 
-    submit = Op(tasks.submit, "", "POST /tasks", "submit_task", status=201, body="task")
-    ready_tasks = Op(tasks.ready_tasks, "ready-tasks", "GET /tasks/ready", "list_ready_tasks")
-    expire_stale = Op(moves.expire_stale, "", "POST /expire-stale")
-    claim_and_start = Op(moves.claim_and_start, tool="claim_task", absent=NO_TASK)
-    accept = Op(moves.accept, "accept", f"POST {TASK}/accept")
-    reject = Op(moves.reject, "reject", f"POST {TASK}/reject")
-    start = Op(moves.start, "start", f"POST {TASK}/start")
+    submit = Op(submitting.submit, "", "POST /tasks", "submit_task", status=201, body="task")
+    ready_tasks = Op(reports.ready_tasks, "ready-tasks", "GET /tasks/ready", "list_ready_tasks")
+    expire_stale = Op(transitions.expire_stale, "", "POST /expire-stale")
+    claim_and_start = Op(transitions.claim_and_start, tool="claim_task", absent=NO_TASK)
+    accept = Op(transitions.accept, "accept", f"POST {TASK}/accept")
+    reject = Op(transitions.reject, "reject", f"POST {TASK}/reject")
+    start = Op(transitions.start, "start", f"POST {TASK}/start")
     checkpoint = Op(handoffs.checkpoint, "", f"POST {TASK}/checkpoint")
     report_quality = Op(quality.report, "", f"POST {TASK}/quality-results", status=204, body="result")
     complete = Op(completion.complete, "complete", f"POST {TASK}/complete")
     report_and_complete = Op(completion.report_and_complete, tool="record_quality_and_complete")
-    fail = Op(moves.fail, "fail", f"POST {TASK}/fail", "fail_task")
-    retry = Op(moves.retry, "retry", f"POST {TASK}/retry")
-    cancel = Op(moves.cancel, "cancel", f"POST {TASK}/cancel")
+    fail = Op(transitions.fail, "fail", f"POST {TASK}/fail", "fail_task")
+    retry = Op(transitions.retry, "retry", f"POST {TASK}/retry")
+    cancel = Op(transitions.cancel, "cancel", f"POST {TASK}/cancel")
     mark_review_ready = Op(completion.mark_review_ready, "", f"POST {TASK}/mark-review-ready", "mark_review_ready")
     accept_review = Op(
         completion.accept_review, "", f"POST {TASK}/accept-review", "accept_review", aliases={"reviewer_id": "agent_id"}
@@ -85,8 +86,8 @@ class Ledger:
     readiness = Op(reports.readiness, "task-readiness", f"GET {TASK}/readiness")
     worker_packet = Op(packets.worker_packet, "worker-packet", f"GET {TASK}/worker-packet", "worker_packet")
     review_packet = Op(packets.review_packet, "review-packet", f"GET {TASK}/review-packet", "review_packet")
-    task = Op(tasks.task, "status", f"GET {TASK}")
-    tasks = Op(tasks.tasks, "tasks", "GET /tasks")
+    task = Op(reports.task, "status", f"GET {TASK}")
+    tasks = Op(reports.tasks, "tasks", "GET /tasks")
 
     create_plan = Op(plans.create, "", "POST /plans", status=201)
     activate_plan = Op(plans.activate, "plan activate", "POST /plans/{plan_id}/activate")
@@ -103,7 +104,7 @@ class Ledger:
     board = Op(board.board, "", "GET /board")
     contract = Op(quality.contract, "contract")
     export = Op(transfer.export)
-    import_mac = Op(transfer.import_mac)
+    import_mac = Op(importing.import_mac)
 
     def __init__(self, db: str | PathLike[str] | None = None, project: str | PathLike[str] | None = None) -> None:
         self._book = open_book(Path(db) if db else None, Path(project) if project else None)

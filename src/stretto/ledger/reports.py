@@ -1,14 +1,14 @@
-"""What the ledger can say of a task, and of itself."""
+"""What the ledger can say of its tasks, and of itself."""
 
 from dataclasses import field
 
 from stretto.core.events import Event, Json
-from stretto.core.shapes import Count, Id, Shape, Whole
+from stretto.core.shapes import Count, Id, Shape, Text, Whole
 from stretto.ledger import leases, quality
 from stretto.ledger.agents import Score, score, share
-from stretto.ledger.book import Book, Entry, page_of
+from stretto.ledger.book import Book, Entry, page_of, stored
 from stretto.ledger.objects import AgentCard, Conflict, Handoff, Status, Task, stamp
-from stretto.store.tasks import Filter
+from stretto.store.tasks import Filter, TaskStatus
 
 NEXT: dict[Status, tuple[str, str | None]] = {
     "accepted": ("start_task", None),
@@ -79,6 +79,44 @@ class Metrics(Shape):
     conflict_rate: float
     active_agents: int
     samples: dict[str, int]
+
+
+def task(book: Book, task_id: Id) -> Task:
+    """Show a task."""
+    leases.expire(book)
+    return book.entry(task_id).task
+
+
+def tasks(
+    book: Book,
+    status: Status | None = None,
+    capability: Text | None = None,
+    agent_id: Text | None = None,
+    project_context: Text | None = None,
+    plan_id: Text | None = None,
+    limit: Count | None = None,
+    offset: Whole = 0,
+) -> list[Task]:
+    """List tasks, with the one that changed last at the end."""
+    leases.expire(book)
+    statuses: list[TaskStatus] = ["failed", "lapsed"] if status == "failed" else [stored(status)] if status else []
+    only = Filter(statuses, False, capability, agent_id, project_context, plan_id)
+    return [entry.task for entry in book.entries(only, page_of(limit, offset))]
+
+
+def ready_tasks(
+    book: Book,
+    capability: Text | None = None,
+    agent_id: Text | None = None,
+    project_context: Text | None = None,
+    plan_id: Text | None = None,
+    limit: Count | None = None,
+    offset: Whole = 0,
+) -> list[Task]:
+    """List the tasks that can be claimed now, oldest first."""
+    leases.expire(book)
+    only = Filter((), True, capability, agent_id, project_context, plan_id)
+    return [entry.task for entry in book.entries(only, page_of(limit, offset))]
 
 
 def audit(book: Book, trace_id: Id, limit: Count | None = None, offset: Whole = 0) -> list[AuditEntry]:

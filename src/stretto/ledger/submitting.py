@@ -1,15 +1,15 @@
-"""Adding tasks, and listing them."""
+"""Adding tasks."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from stretto.core.errors import Forbidden, Invalid, StateConflict
-from stretto.core.shapes import Count, Id, Text, Whole, revive
+from stretto.core.shapes import revive
 from stretto.core.text import listing
 from stretto.ledger import leases, plans
-from stretto.ledger.book import Book, page_of, stored
-from stretto.ledger.objects import Status, Task
+from stretto.ledger.book import Book, stored
+from stretto.ledger.objects import Task
 from stretto.store.redaction import Masker
-from stretto.store.tasks import Filter, NewTask, TaskStatus
+from stretto.store.tasks import NewTask
 
 # What makes a task the same task. The rest changes as it is worked on, or differs each time that it is made.
 DEFINITION = (
@@ -109,44 +109,6 @@ def require_acyclic(graph: Mapping[str, Collection[str]], reverse: bool = True) 
         TopologicalSorter(graph).prepare()
     except CycleError as error:
         raise Cycle(error.args[1][:: -1 if reverse else 1]) from None
-
-
-def task(book: Book, task_id: Id) -> Task:
-    """Show a task."""
-    leases.expire(book)
-    return book.entry(task_id).task
-
-
-def tasks(
-    book: Book,
-    status: Status | None = None,
-    capability: Text | None = None,
-    agent_id: Text | None = None,
-    project_context: Text | None = None,
-    plan_id: Text | None = None,
-    limit: Count | None = None,
-    offset: Whole = 0,
-) -> list[Task]:
-    """List tasks, with the one that changed last at the end."""
-    leases.expire(book)
-    statuses: list[TaskStatus] = ["failed", "lapsed"] if status == "failed" else [stored(status)] if status else []
-    only = Filter(statuses, False, capability, agent_id, project_context, plan_id)
-    return [entry.task for entry in book.entries(only, page_of(limit, offset))]
-
-
-def ready_tasks(
-    book: Book,
-    capability: Text | None = None,
-    agent_id: Text | None = None,
-    project_context: Text | None = None,
-    plan_id: Text | None = None,
-    limit: Count | None = None,
-    offset: Whole = 0,
-) -> list[Task]:
-    """List the tasks that can be claimed now, oldest first."""
-    leases.expire(book)
-    only = Filter((), True, capability, agent_id, project_context, plan_id)
-    return [entry.task for entry in book.entries(only, page_of(limit, offset))]
 
 
 def _same(known: Task, again: Task) -> Task:

@@ -1,24 +1,19 @@
-"""Many tasks at once: JSON Lines out and in, and a ledger of MAC's. A load is one transaction, so all or nothing."""
+"""Many tasks at once: JSON Lines out and in. A load is one transaction, so all or nothing."""
 
 import io
 import json
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import field, replace
-from datetime import datetime
 from functools import partial
-from pathlib import Path
 from typing import BinaryIO
 
 from stretto.core.errors import Forbidden, Invalid, NotFound, StateConflict
 from stretto.core.events import Json
 from stretto.core.shapes import MAX_BYTES, Id, Shape, Text, parse, shown
-from stretto.ledger import agents, leases, plans, quality, submitting
+from stretto.ledger import leases, plans, quality, submitting
 from stretto.ledger.book import Book
-from stretto.ledger.objects import AgentCard, Conflict, Handoff, Plan, Task
-from stretto.ledger.reports import AuditEntry
-from stretto.store import mac
+from stretto.ledger.objects import Handoff, Plan, Task
 from stretto.store.tasks import Filter
 
 MAX_LINE = 8 * MAX_BYTES  # a task, and its history
@@ -66,7 +61,7 @@ def read_lines(file: BinaryIO, name: str) -> Iterator[tuple[int, object]]:
     """A byte that is not UTF-8 gets as far as its line, so that the message can name that."""
     text = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape")
     for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
-        with _at(f"{name}, line {number}"):
+        with located(f"{name}, line {number}"):
             if len(line) > MAX_LINE:
                 raise Invalid(f"It is over {MAX_LINE:,} characters; put each task on a line of its own.")
             if line := line.strip().removeprefix("\ufeff"):
@@ -82,7 +77,7 @@ def load(book: Book, tasks: Iterable[tuple[int, object]], place: str) -> Loaded:
         tasks = list(tasks)
     with leases.writing(book):
         for number, given in tasks:
-            with _at(f"{place} {number}"):
+            with located(f"{place} {number}"):
                 task, new = _load_one(book, given)
             loaded.submitted, loaded.unchanged = loaded.submitted + new, loaded.unchanged + (not new)
             if new and task.depends_on:
@@ -90,16 +85,9 @@ def load(book: Book, tasks: Iterable[tuple[int, object]], place: str) -> Loaded:
         try:
             submitting.refuse_cycles(book, dependent)
         except submitting.Cycle as cycle:
-            with _at(f"{place} {max(dependent.get(id, 0) for id in cycle.ids)}"):
+            with located(f"{place} {max(dependent.get(id, 0) for id in cycle.ids)}"):
                 raise
     return loaded
-
-
-def import_mac(book: Book, file: Path) -> dict[str, int]:
-    """Bring over a ledger of MAC's, whole. The file is only read, and what is here already stays as it is."""
-    with mac.opened(file) as source, leases.writing(book):
-        book.store.records.put(book.scope, "import", "mac", {"file": str(file)})
-        return _Import(book, source, file).run()
 
 
 def _decode(line: str) -> object:
@@ -137,91 +125,10 @@ def _load_one(book: Book, given: object) -> tuple[Task, bool]:
 
 
 @contextmanager
-def _at(place: str) -> Iterator[None]:
+def located(place: str) -> Iterator[None]:
+    """Put the place of a fault into its message."""
     try:
         yield
     except (Invalid, NotFound, StateConflict, Forbidden) as error:
         kind = next(kind for kind in (Invalid, NotFound, StateConflict, Forbidden) if isinstance(error, kind))
         raise kind(f"{place}: {error} Nothing was loaded.") from None
-
-
-class _Import:
-    def __init__(self, book: Book, source: mac.MacFile, file: Path) -> None:
-        self.book, self.source, self.file = book, source, file
-        self.counts = Counter(dict.fromkeys(mac.ORDER, 0))
-        self.new: set[str] = set()
-        self.holders: dict[str, str] = {}
-        self.submitted: dict[str, float] = {}
-
-    def run(self) -> dict[str, int]:
-        for row in self.source.rows("audit_entries"):
-            with self._row("audit_entries", row):
-                if row["payload"]["action"] in ("claim_task", "accept_handoff", "start_task"):
-                    self.holders[row["task_id"]] = row["payload"]["agent_id"]
-                elif row["payload"]["action"] == "submit_task":
-                    self.submitted.setdefault(row["task_id"], _seconds(row["created_at"]))
-        for table in mac.ORDER:
-            for row in self.source.rows(table):
-                with self._row(table, row):
-                    self.counts[table] += getattr(self, f"_{table}")(row)
-        with _at(str(self.file)):
-            submitting.refuse_cycles(self.book, self.new)
-        names = ("agents", "plans", "tasks", "handoffs", "quality_results", "conflicts", "audit_entries", "outcomes")
-        return dict(zip(names, self.counts.values(), strict=True))
-
-    @contextmanager
-    def _row(self, table: str, row: Json) -> Iterator[None]:
-        with _at(f"{self.file}, {table} {next(iter(row.values()))!r}"):
-            try:
-                yield
-            except Invalid:
-                raise
-            except (KeyError, TypeError, ValueError) as error:
-                raise Invalid(f"It is not as MAC 0.5.0 writes it ({error}); mend or remove the row.") from None
-
-    def _record(self, id: str, record: Shape, subject: str = "") -> bool:
-        return not self.book.get(type(record), id) and bool(self.book.put(id, record, subject))
-
-    def _agent_cards(self, row: Json) -> bool:
-        return self._record(row["agent_id"], parse(AgentCard, row["payload"]))
-
-    def _plans(self, row: Json) -> bool:
-        return self._record(row["plan_id"], replace(parse(Plan, row["payload"]), task_ids=[]))
-
-    def _task_transfers(self, row: Json) -> bool:
-        task, changed = parse(Task, row["payload"]), _seconds(row["updated_at"])
-        times = self.submitted.get(task.task_id, changed), changed
-        holder = self.holders.get(task.task_id) or task.target_agent_id
-        if new := submitting.add(
-            self.book, task, holder or ("unknown" * (task.status in ("accepted", "running"))), times
-        )[1]:
-            self.new.add(task.task_id)
-        return new
-
-    def _handoff_results(self, row: Json) -> bool:
-        return self._record(row["task_id"], parse(Handoff, row["payload"]))
-
-    def _quality_results(self, row: Json) -> bool:
-        if new := row["task_id"] in self.new:
-            quality.keep(self.book, row["task_id"], row["payload"], "self_reported")
-        return new
-
-    def _conflict_records(self, row: Json) -> bool:
-        return self._record(row["conflict_id"], parse(Conflict, row["payload"]), row["task_id"] or "")
-
-    def _audit_entries(self, row: Json) -> bool:
-        if new := row["task_id"] in self.new:
-            entry = parse(AuditEntry, row["payload"])
-            data = self.book.storable(vars(entry))
-            self.book.store.ledgers.journal(self.book.scope, _seconds(row["created_at"]), "audit", entry.trace_id, data)
-        return new
-
-    def _agent_outcomes(self, row: Json) -> bool:
-        id = f"{row['created_at']} {row.pop('id')}"
-        if new := not self.book.store.records.get(self.book.scope, "outcome", id):
-            agents.tally(self.book, id, row)
-        return new
-
-
-def _seconds(stamp: str) -> float:
-    return datetime.fromisoformat(stamp).timestamp()

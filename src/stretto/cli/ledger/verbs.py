@@ -23,6 +23,7 @@ from stretto.ledger import (
     completion,
     conflicts,
     handoffs,
+    importing,
     packets,
     quality,
     reports,
@@ -296,4 +297,4 @@ def _export(book: Book, plan_id: Id | None = None) -> Silent:
 @verb("import")
 def _import(book: Book, file: Path, /) -> dict[str, int]:
     """Bring over a ledger of MAC's, whole. FILE is only read."""
-    return transfer.import_mac(book, file.expanduser())
+    return importing.import_mac(book, file.expanduser())
