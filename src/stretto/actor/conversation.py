@@ -66,7 +66,7 @@ class Brief:
 
 
 @dataclass(frozen=True)
-class Exchange:
+class ModelCall:
     news: list[Message]  # what went to the model that no earlier step holds
     reply: Reply
     heard: list[int] = field(default_factory=list)
@@ -88,7 +88,7 @@ class Conversation:
         self._primitives = self._cells.primitives
         self._library.offer(built_in(self._primitives.values()))
         self.returns = run.store.get(run.id).facts.get("returns") if brief.whole else None
-        self._exchanges = self._programs = self._programs_before = self._faults = 0
+        self._model_calls = self._programs = self._programs_before = self._faults = 0
         self._news: list[Message] = []
         self._risks: dict[Risk, None] = {}
         self._recovered = False
@@ -123,7 +123,7 @@ class Conversation:
             if transcript.unanswered:
                 await self._reply_to(transcript.unanswered[0], caller)
                 continue
-            key = f"{self._brief.scope}/model {self._exchanges + 1}"
+            key = f"{self._brief.scope}/model {self._model_calls + 1}"
             if transcript.concluded:
                 self._programs_before = self._cells.effects.request = self._programs
                 if not (self._run.has_finished(key) or self.messages.unheard() or self._misfit()):
@@ -140,24 +140,24 @@ class Conversation:
         if compressed := run.has_finished(summary) or (live and transcript.crowded):
             transcript.compress(await run.keyed(summary, str, partial(self._summarise, caller)))
         try:
-            exchange = await run.keyed(key, Exchange, partial(self._exchange, caller))
+            called = await run.keyed(key, ModelCall, partial(self._call_model, caller))
         except ModelFailure as failure:
             if failure.kind != "context" or compressed or not transcript.compressible:
                 raise
             await run.keyed(summary, str, partial(self._summarise, caller))
             return
-        self._exchanges, self._news, self.messages.begun = self._exchanges + 1, [], True
-        self.messages.heard.update(exchange.heard)
-        for message in exchange.news:
+        self._model_calls, self._news, self.messages.begun = self._model_calls + 1, [], True
+        self.messages.heard.update(called.heard)
+        for message in called.news:
             transcript.add(message)
-        transcript.add_reply(exchange.reply)
+        transcript.add_reply(called.reply)
         if live:
-            if (said := exchange.reply.message).calls and said.text.strip():
+            if (said := called.reply.message).calls and said.text.strip():
                 self._show("said", said.text, said.text)
             await run.commit(lambda: None, sync=False)
-        await self.messages.deliver(exchange.heard)
+        await self.messages.deliver(called.heard)
 
-    async def _exchange(self, caller: Caller, _: Attempt) -> Exchange:
+    async def _call_model(self, caller: Caller, _: Attempt) -> ModelCall:
         run, messages = self._run, self.messages
         if self._faults >= MAX_FAULTS:
             self._faults = 0
@@ -171,7 +171,7 @@ class Conversation:
             news = [*self._news, *(Message("user", f"The user now says: {sent.text}") for sent in unheard)]
             prompt = Prompt(self._system(), [*self.transcript.context, *news], [TOOL])
             if reply := await first(caller.ask(prompt), run.link.until(partial(messages.pressing, ids))):
-                return Exchange(news, reply, ids)
+                return ModelCall(news, reply, ids)
             run.emit("note", text="The model's call was cancelled for a message.")
 
     async def _opening(self, caller: Caller) -> Message:

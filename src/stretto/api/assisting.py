@@ -36,7 +36,7 @@ FOR_EVER = 100 * 365 * 86400.0
 
 
 @dataclass(frozen=True)
-class Tasks:
+class Starter:
     """A scheduled task's run has the configuration and the model of whichever process starts it."""
 
     link: Link
@@ -84,7 +84,7 @@ async def flow(run: Run, spec: Spec) -> None:
             if job := await learning.review(run.link, action):
                 await job.finish()
 
-    scheduler = Scheduler(run.link, open_tables(run.store, run.masker), Tasks(run.link, spec))
+    scheduler = Scheduler(run.link, open_tables(run.store, run.masker), Starter(run.link, spec))
     await chat(run, spec, Nesting(run.store, run.id, spec), scheduler, exchange_of(run.link, run.masker), review)
 
 
@@ -162,7 +162,7 @@ async def keep_assisting(link: Link, exchange: Exchange) -> None:
         spoken = any(reachable or each["role"] != "news" for each in waking)
         return spoken and not ((last := store.latest("chat")) and status_of(store, last) in LIVE)
 
-    async with alongside(Scheduler(link, tables, Tasks(link)).keep_going()), alongside(exchange.keep_going()):
+    async with alongside(Scheduler(link, tables, Starter(link)).keep_going()), alongside(exchange.keep_going()):
         if not reachable:  # a server that starts spends nothing on old messages, unless someone awaits a reply
             tried = transcripts.latest(tables)
         while True:

@@ -20,7 +20,7 @@ from stretto.flows.seats import Seats
 from stretto.flows.spec import Assignment, Stage
 from stretto.flows.stages import StageLoop, checks_at, gather
 from stretto.ledger import drafts
-from stretto.ledger.boundaries import Limits
+from stretto.ledger.boundaries import PathLimits
 from stretto.ledger.objects import Plan
 from stretto.ledger.working import Outlook, PlanSource
 from stretto.runtime.board import Board
@@ -189,7 +189,7 @@ class _TaskLoop(StageLoop):
         async def audit(_: Attempt) -> list[str]:
             changed = [each.path for each in await crew.repository.changes(crew.base.commit, crew.head.commit)]
             run.emit("audit", facts={"changed": changed})
-            return Limits.of(self.source.book, self.source.agent_id).violations(changed)
+            return PathLimits.of(self.source.book, self.source.agent_id).violations(changed)
 
         violations = await run.step("paths", list[str], audit, crew.head.commit)
         self.strayed = f"The work goes outside its path limits ({listing(violations)})." * bool(violations)

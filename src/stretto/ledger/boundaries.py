@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 MAX_SURVEYED = 16  # other agents' checkouts that are looked at for overlaps
 
 
-class Limits(NamedTuple):
+class PathLimits(NamedTuple):
     allowed: Sequence[str]
     forbidden: Sequence[str]
 
     @classmethod
-    def of(cls, book: Book, agent_id: str | None) -> "Limits":
+    def of(cls, book: Book, agent_id: str | None) -> "PathLimits":
         def globs(*typed: str) -> list[str]:
             parts = (part.strip() for each in typed for part in each.split(","))
             return [overlaps.normal(book, part).lstrip("/") for part in parts if part]
@@ -74,7 +74,7 @@ def look(book: Book, entry: Entry, claim: Claim, commit: str | None, *, anyway: 
         return Seen([], diff.commit, diff=diff)
     active = book.store.ledgers.due(book.scope, float("inf"))
     neighbours = [] if commit else _neighbours(book, claim, active)
-    others = [(each, Limits.of(book, each.owner)) for each in neighbours if each.owner != claim.owner]
+    others = [(each, PathLimits.of(book, each.owner)) for each in neighbours if each.owner != claim.owner]
     own = [path for path in diff.files if all(limits.violations([path]) for _, limits in others)]
     clear = {*own, *(path for other, _ in others for path in _declared(book, other))}
     invited = [limits for _, limits in others if limits.allowed]
@@ -101,7 +101,7 @@ def note(book: Book, entry: Entry, agent_id: str, seen: Seen) -> None:
         if book.store.ledgers.claim(other.id).expires_at is not None:
             overlaps.touch(book, book.entry(other.facts["task"]), other.owner, files)
     overlaps.touch(book, entry, agent_id, () if seen.shared else seen.files)
-    if doubtful := [path for path in seen.unclear if Limits.of(book, agent_id).violations([path])]:
+    if doubtful := [path for path in seen.unclear if PathLimits.of(book, agent_id).violations([path])]:
         text = (
             f"{listing(doubtful)} changed in a shared checkout. {agent_id} may not do that, and nobody says they did."
         )
@@ -111,7 +111,7 @@ def note(book: Book, entry: Entry, agent_id: str, seen: Seen) -> None:
 def judge(book: Book, entry: Entry, agent_id: str, files: Sequence[str]) -> list[str]:
     """Within a transaction. The violations, of which it files a conflict."""
     paths = list(dict.fromkeys(overlaps.normal(book, path) for path in files))
-    if violations := Limits.of(book, agent_id).violations(paths):
+    if violations := PathLimits.of(book, agent_id).violations(paths):
         text = f"{agent_id} changed files outside its path limits: {listing(violations)}."
         _file(book, entry, agent_id, "path_violation", "blocking", text, files)
     return violations

@@ -7,7 +7,7 @@ from stretto.core.events import Json
 from stretto.core.shapes import Count, Id, Text
 from stretto.ledger import boundaries, leases, overlaps
 from stretto.ledger.book import Book, Entry
-from stretto.ledger.boundaries import Limits, Seen
+from stretto.ledger.boundaries import PathLimits, Seen
 from stretto.ledger.objects import Boundary, Handoff, Task, Verification, stamp
 from stretto.ledger.transitions import OPEN, require_status
 
@@ -52,7 +52,7 @@ def save(book: Book, entry: Entry, handoff: Handoff, seen: Seen | None) -> Hando
     violations = boundaries.judge(book, entry, agent_id, handoff.changed_files + undeclared)
     own = undeclared if seen and not seen.shared else []
     observed = bool(seen and seen.files and not seen.shared and declared <= set(seen.files))
-    judged = book.policy.require_path_check or (observed and Limits.of(book, agent_id).any)
+    judged = book.policy.require_path_check or (observed and PathLimits.of(book, agent_id).any)
     passed: Boundary = "pass" if judged or handoff.boundary_review != "not_required" else "not_required"
     handoff = replace(
         handoff,

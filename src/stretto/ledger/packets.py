@@ -9,7 +9,7 @@ from stretto.core.shapes import MAX_BYTES, Id
 from stretto.core.text import fence, one_line, plain
 from stretto.ledger import leases, overlaps, quality
 from stretto.ledger.book import Book, Entry
-from stretto.ledger.boundaries import Limits
+from stretto.ledger.boundaries import PathLimits
 from stretto.ledger.objects import AgentCard, Conflict, Handoff
 
 
@@ -17,7 +17,7 @@ def worker_packet(book: Book, task_id: Id, agent_id: Id | None = None) -> str:
     """Brief the agent that does a task: goal, path limits, what its dependencies left, and how it is judged."""
     leases.expire(book)
     entry = book.entry(task_id)
-    bounded = agent_id and (book.get(AgentCard, agent_id) or Limits.of(book, agent_id).any)
+    bounded = agent_id and (book.get(AgentCard, agent_id) or PathLimits.of(book, agent_id).any)
     return _render("worker", **_of_work(book, entry, agent_id), agent_id=agent_id if bounded else None)
 
 
@@ -47,7 +47,7 @@ def _of_work(book: Book, entry: Entry, agent_id: str | None) -> Json:
     return {
         "task": task,
         "lease": leases.lease_on(book, entry),
-        "limits": Limits.of(book, agent_id),
+        "limits": PathLimits.of(book, agent_id),
         "checks": quality.checks_of(book, task),
         "checkpoints": [each for each in noted if isinstance(each, dict)] if isinstance(noted, list) else [],
         "rejections": [each for each in overlaps.conflicts_of(book, task.task_id) if each.source == "reject_review"],

@@ -22,7 +22,7 @@ from stretto.models.messages import Message, Prompt
 from stretto.runtime.run import Attempt
 from stretto.runtime.tasks import alongside, first
 from stretto.runtime.view import IDLE
-from stretto.voice.line import Line, Turn
+from stretto.voice.line import Line, Utterance
 from stretto.workspace.place import Place
 
 WINDOW, RECAP = 50, 12  # items
@@ -109,7 +109,7 @@ class Brain:
                 await self._store(turn, split)
                 stored.set()
 
-    async def _store(self, turn: Turn, now: bool) -> None:
+    async def _store(self, turn: Utterance, now: bool) -> None:
         call, tables, attached = self._call, self._tables, []
         if turn.screen:
             with suppress(StrettoError, ValueError):

@@ -34,7 +34,7 @@ QUIET_CALL = 900  # and the call
 MAX_ERRORS = 5  # of its services, after which a call is ended
 
 
-class Turn(NamedTuple):
+class Utterance(NamedTuple):
     text: str  # empty, if it was only a noise
     began: float
     screen: str | None  # the shared screen's latest frame, in base64, if it has changed
@@ -70,7 +70,7 @@ class Line:
             self._before,
             speech,
         ]
-        self.turns, self._failed = asyncio.Queue[Turn](), False
+        self.turns, self._failed = asyncio.Queue[Utterance](), False
         self.faults = asyncio.Queue[tuple[str, bool]]()  # of a service, and whether that is the one which hears
         self.taken, self.audible = asyncio.Event(), False  # the other side has the floor; our words can be heard
         self._words, self._began, self._errors = list[str](), 0.0, list[str]()
@@ -127,7 +127,7 @@ class Line:
                 self._words.append(text)
             case frames.UserStoppedSpeakingFrame():
                 text, self._words = " ".join(" ".join(self._words).split()), []
-                self.turns.put_nowait(Turn(text if any(map(str.isalnum, text)) else "", self._began, self._screen))
+                self.turns.put_nowait(Utterance(text if any(map(str.isalnum, text)) else "", self._began, self._screen))
                 self._screen = None if text else self._screen
                 self.taken.clear()
             case frames.InputTransportMessageFrame(message={"type": "screen", "data": str(data)}):

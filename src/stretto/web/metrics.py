@@ -4,19 +4,20 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from stretto.api.watching import GROUPS
+from stretto.core.outcomes import Status
 from stretto.ledger.book import Book
 from stretto.runtime.scorecard import scorecard
 from stretto.runtime.view import status_of
 from stretto.store.tallies import EVERYTHING
 
-STATUSES = ("queued", "running", "paused", "waiting", "interrupted", "done", "halted", "stopped", "failed")
+STATUSES = get_args(Status)
 _OF_AGENTS = ("runs", "verified_done", "usd_per_verified_done", "p95_seconds", "false_done_rate")
 
 

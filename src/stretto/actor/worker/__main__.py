@@ -16,11 +16,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from stretto.actor.worker.channel import Channel, Json, PrimitiveError, plain
 from stretto.actor.worker.effects import EffectFailed, Effects
 from stretto.actor.worker.figures import Figures
 from stretto.actor.worker.hazards import Before, Hazards
 from stretto.actor.worker.names import Functions, Primitives, RunEnded
+from stretto.actor.worker.pipe import Json, Pipe, PrimitiveError, jsonable
 from stretto.actor.worker.probes import EFFECT, VALUE, Gate, Interrupted, awaits, compiled
 
 MAX_VALUE = 100_000
@@ -35,14 +35,14 @@ class Worker:
         self._running = False
         self._task: asyncio.Future[Any] | None = None
         self._before: Before | None = None
-        self._channel = Channel(self._obey)
-        self._hazards = Hazards(self._channel)
-        self._effects = Effects(self._channel, self._gate, self._hazards)
-        self._functions = Functions(self._channel, lambda name: self._furnish({"__name__": name}))
+        self._pipe = Pipe(self._obey)
+        self._hazards = Hazards(self._pipe)
+        self._effects = Effects(self._pipe, self._gate, self._hazards)
+        self._functions = Functions(self._pipe, lambda name: self._furnish({"__name__": name}))
         self._offered: dict[str, Json] = {}
         self._given: Json = {
             **{
-                "primitives": Primitives(self._channel, self._offered, self._figures.show),
+                "primitives": Primitives(self._pipe, self._offered, self._figures.show),
                 "functions": self._functions,
             },
             **{**dict.fromkeys(("effect", EFFECT), self._effects.decorate), "show": self._figures.show},
@@ -53,17 +53,17 @@ class Worker:
 
     def serve(self) -> None:
         signal.signal(signal.SIGUSR2, self._on_signal)
-        self._channel.send(ready=True)
+        self._pipe.send(ready=True)
         while order := self._orders.get():
             self._offered |= order.get("offered", {})
             ended = self._cell(order)
             for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
                 with suppress(Exception):
                     stream.flush()  # type: ignore[union-attr]
-            if self._channel.forked:
+            if self._pipe.forked:
                 os._exit(0)
-            self._channel.end_output()
-            self._channel.send(ended=ended)
+            self._pipe.end_output()
+            self._pipe.send(ended=ended)
 
     def _furnish(self, namespace: Json) -> Json:
         self._gate.watch(namespace)
@@ -71,7 +71,7 @@ class Worker:
         return namespace
 
     def _obey(self, order: Json) -> None:
-        """On the channel's thread."""
+        """On the pipe's thread."""
         if "run" in order or "go" in order:
             self._gate.release()
         if "run" in order:
@@ -130,7 +130,7 @@ class Worker:
             value = self._await(value)
         self._figures.collect(value)
         if order["as_json"]:
-            return json.dumps(value, default=plain)
+            return json.dumps(value, default=jsonable)
         return None if value is None else repr(value)[:MAX_VALUE]
 
     def _await(self, work: Awaitable[Any]) -> Any:
@@ -158,7 +158,7 @@ def _explain(error: BaseException) -> str:
         first = next((at for at, frame in enumerate(frames) if frame.filename.startswith("<")), len(frames))
         each.stack[:] = frames[first:]
     text = "".join(report.format())
-    return text.replace(f"{__package__}.probes.", "").replace(f"{__package__}.channel.", "")[-MAX_VALUE:].rstrip()
+    return text.replace(f"{__package__}.probes.", "").replace(f"{__package__}.pipe.", "")[-MAX_VALUE:].rstrip()
 
 
 if __name__ == "__main__":

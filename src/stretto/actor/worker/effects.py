@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from stretto.actor.worker.channel import Channel, Json, plain
 from stretto.actor.worker.hazards import Hazards, surroundings
+from stretto.actor.worker.pipe import Json, Pipe, jsonable
 from stretto.actor.worker.probes import Gate, in_effect
 
 MAX_RESULT = 1_000_000  # characters of JSON that are journaled
@@ -27,8 +27,8 @@ class EffectFailed(Exception):
 
 
 class Effects:
-    def __init__(self, channel: Channel, gate: Gate, hazards: Hazards) -> None:
-        self._channel, self._gate, self._hazards = channel, gate, hazards
+    def __init__(self, pipe: Pipe, gate: Gate, hazards: Hazards) -> None:
+        self._pipe, self._gate, self._hazards = pipe, gate, hazards
         self.in_flight: set[asyncio.Task[Any]] = set()
         self._kept: dict[str, object] = {}  # results and errors as they were, which JSON may not do justice to
         self._request, self._cell = 0, ""
@@ -57,7 +57,7 @@ class Effects:
             if in_effect.get():
                 return function(*args, **kwargs)
             intent = functools.partial(self._intent, function, args, kwargs, again)
-            if "go" not in (grant := self._channel.call("effect", *(stated := intent()))):
+            if "go" not in (grant := self._pipe.call("effect", *(stated := intent()))):
                 return self._recalled(grant)
             with self._recording(grant["key"], lambda: intent()[0] != stated[0]) as result:
                 result.append(function(*args, **kwargs))
@@ -65,7 +65,7 @@ class Effects:
 
         async def perform(args: tuple[object, ...], kwargs: Json) -> object:
             intent = functools.partial(self._intent, function, args, kwargs, again)
-            if "go" not in (grant := await self._channel.awaited("effect", *(stated := intent()))):
+            if "go" not in (grant := await self._pipe.awaited("effect", *(stated := intent()))):
                 return self._recalled(grant)
             with self._recording(grant["key"], lambda: intent()[0] != stated[0]) as result:
                 result.append(await function(*args, **kwargs))
@@ -110,19 +110,19 @@ class Effects:
             yield result
         except Exception as error:
             self._kept[key] = error
-            self._channel.send(settled=key, error=f"{type(error).__name__}: {error}"[:2000])
+            self._pipe.send(settled=key, error=f"{type(error).__name__}: {error}"[:2000])
             raise
         else:
             value = None
             with suppress(Exception):
-                value = json.loads(text) if len(text := json.dumps(result[0], default=plain)) < MAX_RESULT else None
-            self._channel.send(settled=key, value=value)
+                value = json.loads(text) if len(text := json.dumps(result[0], default=jsonable)) < MAX_RESULT else None
+            self._pipe.send(settled=key, value=value)
             with suppress(Exception):  # a copy, so that what the program does to it does not show in a replay
                 self._kept[key] = [copy.deepcopy(result[0])]
         finally:
             in_effect.reset(token)
             if altered():
-                self._channel.call("altered")
+                self._pipe.call("altered")
 
     def _recalled(self, grant: Json) -> object:
         if grant.get("stop"):

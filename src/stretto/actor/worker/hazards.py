@@ -12,7 +12,7 @@ from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from stretto.actor.worker.channel import Channel, PrimitiveError
+from stretto.actor.worker.pipe import Pipe, PrimitiveError
 from stretto.actor.worker.probes import VARIES, in_effect
 
 MAX_PICKLE = 20 * 2**20  # a larger variable is taken to have changed
@@ -38,8 +38,8 @@ class Unchanging:
 class Hazards:
     """Tells the driver before each kind happens. If it is `policed`, it asks about every one, and may be refused."""
 
-    def __init__(self, channel: Channel) -> None:
-        self._channel, self._told = channel, set[str]()
+    def __init__(self, pipe: Pipe) -> None:
+        self._pipe, self._told = pipe, set[str]()
         self.active = self.policed = self.varied = False
         sys.addaudithook(self._audit)
 
@@ -54,7 +54,7 @@ class Hazards:
         return True
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event not in _ACTIONS or not self.active or self._channel.forked:
+        if event not in _ACTIONS or not self.active or self._pipe.forked:
             return
         tool, positions = _ACTIONS[event]
         if event == "open" and (not args[2] & _WRITING or isinstance(args[0], int)):
@@ -66,7 +66,7 @@ class Hazards:
         if self.policed or not (recorded or tool in self._told):
             self._told |= set() if recorded else {tool}
             try:
-                self._channel.call("action", tool, subjects, recorded)
+                self._pipe.call("action", tool, subjects, recorded)
             except PrimitiveError as refusal:
                 raise PermissionError(str(refusal)) from None
 

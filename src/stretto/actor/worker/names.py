@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
-from stretto.actor.worker.channel import Channel, Json, PrimitiveError
 from stretto.actor.worker.hazards import Unchanging
+from stretto.actor.worker.pipe import Json, Pipe, PrimitiveError
 from stretto.actor.worker.probes import compiled
 
 MAX_UPLOAD = 50 * 2**20
@@ -34,8 +34,8 @@ class _Shown(bytes):
 class Handle(Unchanging):
     """A child run. Its other methods are the driver's: status, wait, interject, ask, pause, resume, stop, answer."""
 
-    def __init__(self, channel: Channel, id: str, returns: Any = None) -> None:
-        self.id, self._channel, self._returns = id, channel, returns
+    def __init__(self, pipe: Pipe, id: str, returns: Any = None) -> None:
+        self.id, self._pipe, self._returns = id, pipe, returns
 
     def __repr__(self) -> str:
         return f"<Handle {self.id}>"
@@ -49,10 +49,10 @@ class Handle(Unchanging):
     def __getattr__(self, verb: str) -> Any:
         if verb not in ("status", "wait", "interject", "ask", "pause", "resume", "stop", "answer"):
             raise AttributeError(f"A handle has no {verb!r}.")
-        return functools.partial(self._channel.awaited, f"handle.{verb}", self.id)
+        return functools.partial(self._pipe.awaited, f"handle.{verb}", self.id)
 
     async def result(self) -> Any:
-        run = await self._channel.awaited("handle.result", self.id)
+        run = await self._pipe.awaited("handle.result", self.id)
         if run["status"] != "done":
             raise RunEnded(run)
         if run["kind"] != "act":
@@ -62,10 +62,8 @@ class Handle(Unchanging):
 
 
 class Primitives(Unchanging):
-    def __init__(
-        self, channel: Channel, offered: dict[str, Json], show: Callable[[bytes], None], path: str = ""
-    ) -> None:
-        self._channel, self._offered, self._show, self._path = channel, offered, show, path
+    def __init__(self, pipe: Pipe, offered: dict[str, Json], show: Callable[[bytes], None], path: str = "") -> None:
+        self._pipe, self._offered, self._show, self._path = pipe, offered, show, path
         self.__doc__ = offered.get(path, {}).get("doc")
 
     def __dir__(self) -> list[str]:
@@ -80,7 +78,7 @@ class Primitives(Unchanging):
     def __getattr__(self, name: str) -> "Primitives":
         if name.startswith("_") or name not in dir(self):
             raise AttributeError(f"There is no primitive {name!r} here; there are {', '.join(dir(self))}.")
-        return Primitives(self._channel, self._offered, self._show, f"{self._path}.{name}".lstrip("."))
+        return Primitives(self._pipe, self._offered, self._show, f"{self._path}.{name}".lstrip("."))
 
     async def __call__(self, *args: object, **kwargs: Any) -> Any:
         adapter = None
@@ -93,31 +91,29 @@ class Primitives(Unchanging):
             if path.stat().st_size > MAX_UPLOAD:
                 raise PrimitiveError(f"{path} is over {MAX_UPLOAD >> 20} MB.")
             args = ({"name": path.name, "data": base64.b64encode(path.read_bytes()).decode()}, *args)
-        value = await self._channel.awaited(self._path, *args, **kwargs)
+        value = await self._pipe.awaited(self._path, *args, **kwargs)
         if isinstance(value, dict) and "$shown" in value:
             self._show(image := _Shown(base64.b64decode(value["$shown"])))
             return image
         if isinstance(value, dict) and "$bytes" in value:
             return base64.b64decode(value["$bytes"])
         return (
-            Handle(self._channel, value["$handle"], adapter)
-            if isinstance(value, dict) and "$handle" in value
-            else value
+            Handle(self._pipe, value["$handle"], adapter) if isinstance(value, dict) and "$handle" in value else value
         )
 
 
 class Functions(Unchanging):
     """Each is fetched when it is first named, and has globals of its own."""
 
-    def __init__(self, channel: Channel, new_namespace: Callable[[str], dict[str, Any]]) -> None:
-        self._channel, self._new_namespace = channel, new_namespace
+    def __init__(self, pipe: Pipe, new_namespace: Callable[[str], dict[str, Any]]) -> None:
+        self._pipe, self._new_namespace = pipe, new_namespace
         self._outcomes: Counter[tuple[str, int, bool]] = Counter()  # by name, version and success
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
         try:
-            stored = self._channel.call("function", name)
+            stored = self._pipe.call("function", name)
         except PrimitiveError as error:
             raise AttributeError(str(error)) from None
         exec(

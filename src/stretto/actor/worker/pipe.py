@@ -23,7 +23,7 @@ class PrimitiveError(Exception):
     """Stretto refused a call."""
 
 
-class Channel:
+class Pipe:
     def __init__(self, on_order: Callable[[Json], None]) -> None:
         """Takes the standard streams for itself, so that no cell can disturb them by reading or printing."""
         self._incoming, self._outgoing, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"), os.dup(2)
@@ -39,7 +39,7 @@ class Channel:
         return os.getpid() != self._pid
 
     def send(self, **message: object) -> None:
-        if len(line := json.dumps(message, default=plain).encode() + b"\n") > MAX_MESSAGE:
+        if len(line := json.dumps(message, default=jsonable).encode() + b"\n") > MAX_MESSAGE:
             raise PrimitiveError(f"That is over {MAX_MESSAGE >> 20} MB; put it in a file, and pass the file's name.")
         with self._sending:
             self._outgoing.write(line)
@@ -80,7 +80,7 @@ class Channel:
         os._exit(0)
 
 
-def plain(value: Any) -> object:
+def jsonable(value: Any) -> object:
     """What stands in JSON for a value that has no form there."""
     for method in ("model_dump", "tolist", "to_dict", "isoformat", "__fspath__"):
         if not isinstance(value, type) and callable(convert := getattr(value, method, None)):
