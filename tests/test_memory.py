@@ -400,3 +400,9 @@ def test_a_person_corrects_exports_backs_up_and_really_deletes(actor):
     assert not [word for word in words if word in rig.stored()]
     rig.env |= {"STRETTO_HOME": str(copy), "STRETTO_STORE": ""}
     assert rig.cli("memory", "export").json == before
+
+
+def test_columns_line_up_under_wide_characters(rig):
+    for subject in ("東京", "Bern"):
+        rig.cli("memory", "add", "facts", f"subject={subject}", "fact=A city")
+    assert rig.cli("memory", "list", "facts").out.splitlines()[1:] == ["1   東京     A city", "2   Bern     A city"]

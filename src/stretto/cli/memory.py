@@ -11,6 +11,7 @@ from click import style
 
 from stretto.api.reading import open_store
 from stretto.cli import options, render
+from stretto.cli.tables import aligned
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.text import count, one_line, plain
@@ -208,11 +209,8 @@ def grid(rows: list[Json], columns: Sequence[str]) -> str:
     """The last column has the most room."""
     if not rows:
         return ""
-    lines = [[one_line(name).upper() for name in columns]]
-    lines += [[one_line(_cell(row.get(name)), 90 if name == columns[-1] else 50) for name in columns] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    head, *body = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-    return "\n".join([style(head, dim=True), *body])
+    cells = ([one_line(_cell(row.get(name)), 90 if name == columns[-1] else 50) for name in columns] for row in rows)
+    return aligned([one_line(name).upper() for name in columns], cells)
 
 
 def deleted(result: Json) -> str:

@@ -8,6 +8,7 @@ import click
 
 from stretto.api.reading import open_store
 from stretto.cli import options, render
+from stretto.cli.tables import aligned
 from stretto.core.caller import ROLES, Role
 from stretto.core.events import Json
 from stretto.core.text import one_line
@@ -105,12 +106,7 @@ def _when(at: float | None) -> str:
 
 
 def _table(heads: Sequence[str], rows: Sequence[Sequence[str | None]]) -> str:
-    from rich.cells import cell_len, set_cell_size
-
-    cells = [heads, *([one_line(cell or "", 80) for cell in row] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    first, *rest = ("  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells)
-    return "\n".join([click.style(first, dim=True), *rest])
+    return aligned(heads, ([one_line(cell or "", 80) for cell in row] for row in rows))
 
 
 COMMANDS = (token, audit)
