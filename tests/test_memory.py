@@ -406,3 +406,9 @@ def test_columns_line_up_under_wide_characters(rig):
     for subject in ("東京", "Bern"):
         rig.cli("memory", "add", "facts", f"subject={subject}", "fact=A city")
     assert rig.cli("memory", "list", "facts").out.splitlines()[1:] == ["1   東京     A city", "2   Bern     A city"]
+
+
+def test_a_channel_in_two_spellings_keeps_the_addresses_of_both(rig):
+    addresses = {"email": "ann@example.org", "Email": "ann@example.com"}
+    added = rig.cli("memory", "add", "contacts", "name=Ann", f"addresses={json.dumps(addresses)}", "--json")
+    assert added.json["addresses"] == {"email": ["ann@example.org", "ann@example.com"]}

@@ -41,8 +41,9 @@ def checked_contact(tables: Tables, row: Json) -> Json:
         many = given if isinstance(given, list) else [given]
         if not all(isinstance(each, str) for each in many):
             raise Invalid(f"The addresses for {channel[:40]} should be text.")
-        if own := list(dict.fromkeys(filter(None, map(plain_address, many)))):
-            addresses[channel.strip().lower()] = own
+        name = channel.strip().lower()
+        if own := [*addresses.get(name, ()), *filter(None, map(plain_address, many))]:
+            addresses[name] = list(dict.fromkeys(own))
     for address in (address for own in addresses.values() for address in own):
         if (other := owner_of(tables, address)) and other["id"] != row.get("id"):
             raise StateConflict(
