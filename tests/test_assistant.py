@@ -184,6 +184,11 @@ def test_refused_calls_are_explained_to_the_model_and_bounded(actor):
     assert all(words in news_in(actor.turns()[1]) for words in ("no action 'act-9'", "no tool 'fly'", "no project"))
 
 
+def test_arguments_that_are_nested_too_deeply_are_refused_like_any_bad_ones(actor):
+    actor.script({"calls": [["wait", "[" * 20_000]]}, say("Sorry."))
+    assert converse(actor, "Wait").out == "Sorry.\n" and "not a JSON object" in news_in(actor.turns()[1])
+
+
 def test_it_can_wait_for_a_time_and_stop_an_action(actor):
     actor.script(
         turn(tools(("act", {"request": "Linger"}), ("wait", {"seconds": 1})), "Start"),

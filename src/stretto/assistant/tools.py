@@ -134,7 +134,7 @@ class Tools:
         try:
             arguments = json.loads(call.arguments or "{}") or {}
             given = {name: value for name, value in arguments.items() if value is not None}
-        except (ValueError, AttributeError):
+        except (ValueError, AttributeError, RecursionError):
             raise Invalid("Its arguments were not a JSON object.") from None
         return await tool.method(**tool.bind([], given).arguments)  # type: ignore[no-any-return]
 
