@@ -15,6 +15,7 @@ from pathlib import Path
 
 import psutil
 import psycopg
+from figures import row
 
 from stretto import Ledger
 from stretto.cluster.postgres import LocalPostgres
@@ -76,7 +77,9 @@ def main(server, tasks, claimers):
         cost = f"{in_clients[side] / tasks * 1000:.2f} ms of processor in the claimer"
         cost += f" and {in_server[side] / tasks * 1000:.2f} in the server"
         print(f"{side}: {tasks / wall[side]:,.0f} claims a second, {len(ids) - len(set(ids))} double; {cost}")
-    print(f"{claimers} claimers: Stretto has {wall['bare'] / wall['Stretto']:.2f} of the bare rate")
+    ours, bare = (wall[side] / tasks * 1000 for side in got)
+    row(f"A claim, as {claimers} drain {tasks:,} tasks in PostgreSQL", ours, "ms", "Bare `SKIP LOCKED`", bare, ratios=[3])
+    row("Double claims among those", tasks - len(set(got["Stretto"])), "", at_most=0)
     with Ledger() as ledger:
         assert len(set(got["Stretto"])) == tasks and ledger.claim("last", "code") is None
 
