@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stretto.checks import scenarios
 from stretto.checks.findings import Findings
 from stretto.checks.verdict import read_verdict
 from stretto.core.lines import LineBuffer
@@ -46,6 +47,8 @@ def test_verdicts(text, word):
     ("- One\n  goes on\n  - and on\n2. Two\n```\n- not this\n```\nVERDICT: findings", ["One goes on - and on", "Two"]),
     ('---\nverdict: REQUEST_CHANGES\nfindings:\n  - "[high] One"\n  - a: b: c\n---', ["[high] One", "a: b: c"]),
     ('---\nverdict: REQUEST_CHANGES\nfindings: ["One, really", Two]\n---', ["One, really", "Two"]),
+    (f"VERDICT: findings\nfindings: {'[' * 200}{']' * 200}", ["[" * 200 + "]" * 200]),
+    ("VERDICT: findings\nfindings: [One, Two]\nfindings: [Three, Four]", ["One", "Two", "[Three, Four]"]),
     ("It drops the sign.\nVERDICT: findings", ["It drops the sign."]),
     ("- A nit\nVERDICT: pass", []),
 ])  # fmt: skip
@@ -71,6 +74,12 @@ def test_a_finding_keeps_its_id(again, ids):
     findings.record(1, ["calc.py:12 overflows when `a` is large"])
     findings.record(2, again.split("|"))
     assert [finding.id for finding in findings.open] == ids
+
+
+def test_a_long_background_is_not_copied_whole_into_every_scenario():
+    text = "Background:\n" + "Given a user\n" * 1000 + "Scenario: one\nWhen it runs\nThen it ends\n"
+    [scenario], problems = scenarios.parse("a.feature", text)
+    assert not problems and str(scenario).startswith("GIVEN a user AND a user") and len(repr(scenario)) < 1000
 
 
 SECRETS = ["sk-proj-" + "a1" * 20, "ghp_" + "B" * 36, "AKIA" + "C" * 16, 'pa"ss\\wörd', "Bearer " + "t" * 30]

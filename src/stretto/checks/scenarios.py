@@ -11,6 +11,7 @@ MIN_BYTES = {"prd/proposal.md": 500, "prd/design.md": 500, "prd/tasks.md": 0}
 SPECS = "prd/specs/"
 MAX_BYTES = 1_000_000
 MAX_SCENARIOS = 500
+MAX_SHOWN = 600  # characters of one
 KEYWORDS = ("given", "when", "then")
 
 _STEP = re.compile(r"(?i)[\s>#|*_`+\d.)-]{0,20}(given|when|then|and|but)(?![^\W_])[*_`:,]*\s*(.*)")
@@ -25,7 +26,9 @@ class Scenario:
     background: bool = False
 
     def __str__(self) -> str:
-        return one_line(" ".join(f"{word.upper()} {' AND '.join(texts)}" for word, texts in self.steps.items()), 600)
+        return one_line(
+            " ".join(f"{word.upper()} {' AND '.join(texts)}" for word, texts in self.steps.items()), MAX_SHOWN
+        )
 
 
 def parse(name: str, text: str) -> tuple[list[Scenario], list[str]]:
@@ -50,7 +53,8 @@ def parse(name: str, text: str) -> tuple[list[Scenario], list[str]]:
             if word and (what := what.strip(" *_,;|")):
                 current.steps.setdefault(word, []).append(what)
             last = word
-    shared = [text for each in found if each.background for text in each.steps.get("given", ())]
+    background = " AND ".join(text for each in found if each.background for text in each.steps.get("given", ()))
+    shared = [one_line(background, MAX_SHOWN)] if background else []  # cut first, since every scenario has a copy
     whole, problems = [], []
     for scenario in (each for each in found if not each.background):
         if given := shared + scenario.steps.pop("given", []):

@@ -11,6 +11,7 @@ from ruamel.yaml.error import YAMLError
 Word = Literal["pass", "findings", "confirmed", "refuted", "unverifiable"]
 OF_WORK: tuple[Word, ...] = ("pass", "findings")
 OF_ANSWER: tuple[Word, ...] = ("confirmed", "refuted", "unverifiable")
+MAX_BRACKETS = 100
 
 _FENCE = re.compile(r"\s*(?:[-*+]\s+|\d{1,4}[.)]\s+)?(`{3,}(?=[^`]*$)|~{3,})")
 _VERDICT = re.compile(r"(?i) {0,3}(?:#{1,6} +)?[*_]{0,3}verdict[*_]{0,3} ?[:\uff1a](.*)")
@@ -89,7 +90,7 @@ def _answer_word(stated: str) -> Word | None:
 def _items(lines: list[str]) -> list[str]:
     """Top-level list items, each with the lines and sub-items indented beneath it."""
     items: list[list[str]] = []
-    indent = None
+    indent, first_list = None, True
     for line in lines:
         item, depth = _ITEM.match(line), len(line) - len(line.lstrip())
         if not line:
@@ -101,15 +102,17 @@ def _items(lines: list[str]) -> list[str]:
             items.append([item[2]])
         else:
             indent = None
-            items += [[text] for text in _inline_findings(line)]
+            if (listed := _INLINE_FINDINGS.match(line)) and listed[1] != "[]":
+                items += [[text] for text in (_inline_findings(listed[1]) if first_list else [listed[1]])]
+                first_list = False
     return [re.sub(r"^([\"'])(.*)\1$", r"\2", " ".join(item)) for item in items]
 
 
-def _inline_findings(line: str) -> list[str]:
-    """Front matter may give them as `findings: [a, b]`."""
-    if not (listed := _INLINE_FINDINGS.match(line)):
-        return []
+def _inline_findings(listed: str) -> list[str]:
+    """Front matter may give them as `findings: [a, b]`. YAML is slow to read, and slower the deeper it nests."""
+    if "&" in listed or listed.count("[") + listed.count("{") > MAX_BRACKETS:
+        return [listed]
     try:
-        return [str(item) for item in YAML(typ="base").load(listed[1])] if "&" not in listed[1] else [listed[1]]
+        return [str(item) for item in YAML(typ="base").load(listed)]
     except (YAMLError, RecursionError, TypeError):
-        return [listed[1]]
+        return [listed]
