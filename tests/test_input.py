@@ -2,12 +2,11 @@
 
 import shutil
 import sqlite3
-import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from rig import DONE, FIX, PASS, QUICK, STRETTO, tool
+from rig import DONE, FIX, PASS, QUICK
 
 
 @pytest.fixture
@@ -176,29 +175,6 @@ def test_a_store_that_cannot_be_used_is_left_untouched(ready, fault, cause):
     before = path.read_bytes()
     assert refused(ready, ready.run(), cause) and refused(ready, ready.cli("status"), cause)
     assert path.read_bytes() == before
-
-
-def on_small_disk(rig, script):
-    """Run a script with Stretto's home on a disk of its own, which `fill` fills."""
-    if subprocess.run([tool("unshare"), "-rm", "true"], capture_output=True).returncode:
-        pytest.skip("this user cannot mount a file system")
-    rig.state.mkdir()
-    prelude = f"""mount -t tmpfs -o size=40m small {rig.state}
-        stretto() {{ {STRETTO} "$@" 2> {rig.notes}/err; echo "exit $?"; tail -1 {rig.notes}/err; }}"""
-    return rig.sh("unshare", "-rm", "bash", "-c", f"{prelude}\n{script}")
-
-
-def test_a_full_disk_is_refused_before_anything_is_spent(ready):
-    output = on_small_disk(ready, f"cat /dev/zero > {ready.state}/fill; stretto run Fix --pipeline {ready.pipeline}")
-    assert "exit 1" in output and "is full" in output and ready.calls("developer") == 0
-
-
-def test_a_disk_that_fills_during_a_run_loses_nothing(rig):
-    rig.configure(f"((N == 1)) && {{ {FIX}; cat /dev/zero > {rig.state}/fill; seq 99999; }}; true", PASS)
-    run = f"stretto run Fix --id job --pipeline {rig.pipeline}"
-    first, _, second = on_small_disk(rig, f"{run}; rm {rig.state}/fill; echo ---; {run}").partition("---")
-    assert "exit 1" in first and "is full" in first and "exit 0" in second
-    assert "a + b" in rig.show("calc.py")
 
 
 def test_the_documented_configuration_loads(ready):

@@ -40,6 +40,11 @@ class DiskFull(StrettoError):
         super().__init__(f"The disk that holds {place} is full; free some space and try again.")
 
 
+class ReadOnly(StrettoError):
+    def __init__(self, place: object) -> None:
+        super().__init__(f"{place} is read-only; make it writable, or set STRETTO_HOME to another folder.")
+
+
 def require_extra(extra: str, what: str, *modules: str, instead: str = "") -> None:
     from importlib.util import find_spec
 

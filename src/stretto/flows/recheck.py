@@ -1,5 +1,6 @@
 """Running a finished run's checks again: on its own commit to verify it, or on a merge to land it."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -120,6 +121,11 @@ class _Landing:
         except GitError as error:
             if await git.resolve(self.ref) != merge.tip:
                 return False
+            if lock := re.search(r"Unable to create '(.*\.lock)': File exists", error.output):
+                remedy = (
+                    f"Let that git end or, if there is none, remove {lock[1]}; then `stretto land {self.spec.run}`."
+                )
+                raise Halt("deferred", f"Landing is deferred, because a git has locked {checkout}.", remedy) from None
             files = [line.strip() for line in error.output.splitlines() if line.startswith("\t")]
             cause = f"it would overwrite your uncommitted {listing(files)}" if files else one_line(error.output)
             message = f"Landing is deferred, and {checkout} is untouched: {cause}."

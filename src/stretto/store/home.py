@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stretto.core.errors import DiskFull
+from stretto.core.errors import DiskFull, ReadOnly
 
 if TYPE_CHECKING:
     from stretto.store.address import Address
@@ -54,6 +54,8 @@ class Home:
 
     def prepare(self) -> None:
         """Make the folders, with the home readable by its owner only."""
+        if not self.root.exists() and not os.access(above := next(filter(Path.exists, self.root.parents)), os.W_OK):
+            raise ReadOnly(above)
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self.root.stat().st_mode & 0o077:
             self.root.chmod(0o700)

@@ -1,5 +1,6 @@
 """One SQLite file shared by many processes. Whatever is particular to SQLite is here."""
 
+import os
 import sqlite3
 import threading
 import time
@@ -8,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
-from stretto.core.errors import DiskFull, StrettoError
+from stretto.core.errors import DiskFull, ReadOnly, StrettoError
 from stretto.store.database import POLL_SECONDS, Database, Locked, require_known
 from stretto.store.home import require_space
 from stretto.store.migrations import MIGRATIONS
@@ -177,5 +178,7 @@ class Sqlite(Database):
                 f"The store {self.path} is damaged ({error}); restore it from a backup or move it aside, "
                 "which leaves the work on every run's branch as it is."
             )
+        if not os.access(self.path.parent, os.W_OK):
+            return ReadOnly(self.path.parent)
         require_space(self.path.parent)  # a full disk also shows as an I/O error
         return StrettoError(f"Cannot use the store {self.path} ({error}); check its disk and permissions.")

@@ -37,19 +37,16 @@ class BranchWorktree(Worktree):
         self._users_excludes = b""
         self._attached = False
         self._clean_at: str | None = None  # known to be checked out, with no edits
-        self.git = Git(
-            self.root,
-            (
-                *WHOLE,
-                f"core.excludesFile={self._excludes}",
-            ),
-        )
+        self.git = Git(self.root, (*WHOLE, f"core.excludesFile={self._excludes}"), busy=self._busy)
 
     async def attach(self, commit: str) -> None:
         """Be on the branch, which starts at `commit` if it does not exist. Edits and others' commits are kept."""
         if self._attached and self.root.exists():
             self.mend()
+            await self.branches.unlock(self.branch)
             return
+        await self._await_earlier_git()
+        await self.branches.unlock(self.branch)
         await require_free(self.repository, self.branch, self.scratch)
         if not await self.branches.adopt(self.branch):
             await self.remove()

@@ -7,6 +7,7 @@ push of an earlier one can succeed, however long it was under way.
 
 import asyncio
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from stretto.core.errors import LeaseLost, StrettoError
@@ -19,6 +20,7 @@ from stretto.workspace.remotes import REMOTE, SEEN, refspecs
 from stretto.workspace.repository import Repository
 
 RETRY_SECONDS = (0.2, 1, 3, 10)
+STALE_SECONDS = 1.0  # ten times as long as git itself waits for the lock on a ref
 
 
 def branches_for(run: Run, project: Project) -> "Branches":
@@ -31,6 +33,7 @@ class Branches:
     def __init__(self, run: Run, repository: Repository) -> None:
         self.run, self.repository = run, repository
         self.git = Git(repository.root, remote=self.travels)
+        self._common: Path | None = None
 
     async def tip(self, branch: str) -> str:
         return await self.git("rev-parse", f"refs/heads/{branch}")
@@ -41,12 +44,23 @@ class Branches:
     async def move(self, branch: str, old: str, new: str) -> str | None:
         """Another run's branch, if it is still at `old`. Returns its tip if that holds `new`, as after a crash too."""
         ref = f"refs/heads/{branch}"
+        await self.unlock(branch)
         await self.git.maybe("update-ref", ref, new, old)
         if await self.git.contains(tip := await self.tip(branch), new):
             return tip
         if tip == old:
             await self.git("update-ref", ref, new, old)  # to learn why not
         return None
+
+    async def unlock(self, branch: str) -> None:
+        """Remove the lock that a git left on a run's branch when it was ended. A living git's is gone in a moment."""
+        self._common = self._common or await self.repository.common_dir()
+        lock = self._common / f"refs/heads/{branch}.lock"
+        with suppress(FileNotFoundError, NotADirectoryError):
+            made = lock.stat().st_ctime_ns
+            await asyncio.sleep(STALE_SECONDS)
+            if lock.stat().st_ctime_ns == made:
+                lock.unlink()
 
     async def adopt(self, branch: str) -> bool:
         """Take up the run's own branch. False if what this host had of the run is out of date."""

@@ -16,6 +16,7 @@ from typing import Any
 from stretto.core.errors import DiskFull, StrettoError
 from stretto.core.text import one_line
 from stretto.runtime.tasks import uninterrupted
+from stretto.workspace.locks import inherited
 
 SETTINGS = (
     "core.hooksPath=/dev/null",
@@ -62,6 +63,7 @@ class Git:
     settings: tuple[str, ...] = ()
     index: Path | None = None
     remote: bool = False  # whether it may wait for the network, and must not keep local work waiting
+    busy: Path | None = None  # a lock that is shared by its commands while they run
 
     def argv(self, *args: str) -> list[str]:
         settings = SETTINGS + _STALLED * self.remote + self.settings
@@ -117,7 +119,9 @@ class Git:
         """Never cut short, by Ctrl-C or by this process's death, so it leaves no lock or half-made checkout."""
 
         def run() -> subprocess.CompletedProcess[bytes]:
-            return subprocess.run(self.argv(*args), input=input, capture_output=True, **self._options())
+            with inherited(self.busy) as share:
+                argv = self.argv(*args)
+                return subprocess.run(argv, input=input, capture_output=True, pass_fds=share, **self._options())
 
         threads = _remote_threads if self.remote else _threads
         done = await uninterrupted(asyncio.get_running_loop().run_in_executor(threads, run))

@@ -2,8 +2,9 @@
 
 import asyncio
 import fcntl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 
@@ -17,3 +18,25 @@ async def locked(path: Path, retry: float = 0.005) -> AsyncIterator[None]:
             except BlockingIOError:
                 await asyncio.sleep(retry)
         yield
+
+
+async def is_free(path: Path, within: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(within), locked(path):
+            return True
+    return False
+
+
+@contextmanager
+def inherited(path: Path | None) -> Iterator[tuple[int, ...]]:
+    """A share in the lock, for a child to take along. If this process dies, the share lasts as long as the child."""
+    if not path:
+        yield ()
+        return
+    share = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(share, fcntl.LOCK_SH)
+        yield (share,)
+    finally:
+        fcntl.flock(share, fcntl.LOCK_UN)  # also for a daemon that the child has left
+        os.close(share)

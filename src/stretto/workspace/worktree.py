@@ -19,7 +19,7 @@ from stretto.core.text import duration, last_line
 from stretto.workspace.environment import for_worktree, relocate, user_environment
 from stretto.workspace.finder import Finder
 from stretto.workspace.git import Git, git_environment
-from stretto.workspace.locks import locked
+from stretto.workspace.locks import is_free, locked
 from stretto.workspace.place import Place
 from stretto.workspace.processes import Finished, Launcher
 from stretto.workspace.project import Project
@@ -45,7 +45,8 @@ class Worktree(Place):
         self.repository = Repository(Path(project.repository))
         self.root = worktree_root(self.scratch, self.repository)
         self.cwd = self.root / project.folder
-        self.git = Git(self.root, WHOLE)
+        self._busy = self.scratch / "git-busy"
+        self.git = Git(self.root, WHOLE, busy=self._busy)
         self.xml_files = Finder(self.root, ".xml")
         self._ready = self.scratch / "ready.json"
         self._link = self.scratch / "git-link"  # a copy of the worktree's `.git` file, made once it is complete
@@ -80,6 +81,7 @@ class Worktree(Place):
         """Exist and have a port. A worktree that is already there keeps its files."""
         if self.port and self.root.exists():
             return
+        await self._await_earlier_git()
         if not (self.root.exists() and self._link.exists() and self._git_dir().exists()):
             await remove_worktree(self.repository, self.scratch)
             self.shared.mkdir(parents=True)
@@ -142,6 +144,12 @@ class Worktree(Place):
             keep += [f"{folder.relative_to(self.root) / 'target'}/" for folder in self.project.ancestry(self.root)]
         await self.git("clean", "-ffdxq", *(f"--exclude={as_pattern(path)}" for path in keep))
         self._tidy = True
+
+    async def _await_earlier_git(self) -> None:
+        """A git outlives the driver that started it, and until it has ended its locks are not stale."""
+        if self._busy.exists() and not await is_free(self._busy, 0.5):
+            self.run.emit("note", text=f"Waiting for git, which is still at work in {self.root}")
+            await is_free(self._busy, self.run.limits.check_timeout)
 
     async def _check_out(self, commit: str) -> None:
         if not self._tidy:
