@@ -7,7 +7,18 @@ log. What a client needs of it is five calls, so they are made over the same JSO
 from collections import Counter
 from typing import ClassVar
 
-from stretto.agents.agent import MAX_ANSWER, Access, Agent, Capabilities, Outcome, Request, Session, failure_of
+from stretto.agents.agent import (
+    MAX_ANSWER,
+    Access,
+    Agent,
+    Capabilities,
+    Outcome,
+    Request,
+    Session,
+    amount,
+    counts,
+    failure_of,
+)
 from stretto.agents.stream import StreamAdapter
 from stretto.core.events import Json
 from stretto.core.outcomes import Usage
@@ -81,18 +92,18 @@ class Acp(StreamAdapter):
                 self.call("session/new", cwd=str(self.request.cwd), mcpServers=servers)
         elif call in ("session/new", "session/load"):
             if call == "session/new":
-                self.session, self._cost_before = Session(result["sessionId"]), 0.0
+                self.session, self._cost_before = Session(str(result["sessionId"])), 0.0
             self._choose_model(result)
         elif call == "model":
             self._start()
         elif call == "session/prompt":
-            self.tokens.update({name: n or 0 for name, n in (result.get("usage") or {}).items() if name != "_meta"})
+            self.tokens.update(counts(result.get("usage")))
             self.finish(self.ended(result))
 
     def on_update(self, update: Json) -> None:
         match update["sessionUpdate"]:
             case "agent_message_chunk" if self._size < MAX_ANSWER:
-                self._pieces.append(update["content"].get("text", ""))
+                self._pieces.append(str(update["content"].get("text") or ""))
                 self._size += len(self._pieces[-1])
             case "tool_call":
                 if said := self.partial_answer():  # the answer is what follows the last tool
@@ -101,8 +112,8 @@ class Acp(StreamAdapter):
                 given = update["rawInput"] if isinstance(update.get("rawInput"), dict) else {}
                 self.did(update.get("kind", "tool"), str(given.get("command") or update.get("title", "")))
             case "usage_update" if self.session and (update.get("cost") or {}).get("currency") == "USD":
-                self.cost_so_far = float(update["cost"]["amount"])
-                self.session = Session(self.session.id, self.cost_so_far)
+                self.cost_so_far = amount(update["cost"]["amount"]) or self.cost_so_far
+                self.session = Session(self.session.id, self.cost_so_far or 0.0)
 
     def ended(self, result: Json) -> Outcome:
         if (reason := result.get("stopReason")) == "end_turn":

@@ -21,6 +21,7 @@ from stretto.workspace.processes import Process
 Billing = Literal["auto", "subscription", "api"]
 
 MAX_ANSWER = 1_000_000
+MAX_AMOUNT = 10**11  # of tokens, dollars, or seconds since 1970
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _ALLOWED = re.compile(
     r"PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TMPDIR|LANG|LANGUAGE|LC_\w+|XDG_\w+_(HOME|DIR)|(?i:(https?|all|no)_proxy)"
@@ -161,6 +162,17 @@ def _allowed(names: tuple[str, ...], settings: str) -> list[str]:
 def allowed_environment(settings: str = "(?!)") -> dict[str, str]:
     """What of the user's environment any agent gets, and the variables that match its `settings`."""
     return {name: os.environ[name] for name in _allowed(tuple(os.environ), settings)}
+
+
+def amount(reported: object) -> float | None:
+    """None for what cannot be one, since a single such value would spoil every sum that a budget reads."""
+    return reported if isinstance(reported, int | float) and 0 <= reported <= MAX_AMOUNT else None
+
+
+def counts(reported: object) -> dict[str, int]:
+    """The counts of tokens in what a CLI says that it used."""
+    named = reported if isinstance(reported, dict) else {}
+    return {name: int(count) for name, value in named.items() if (count := amount(value)) is not None}
 
 
 def failure_of(http_status: object) -> Failure:

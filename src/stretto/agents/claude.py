@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
-from stretto.agents.agent import Access, Agent, Capabilities, Outcome, Request, Session, failure_of
+from stretto.agents.agent import Access, Agent, Capabilities, Outcome, Request, Session, amount, counts, failure_of
 from stretto.agents.stream import StreamAdapter
 from stretto.core.events import Json
 from stretto.core.outcomes import Failure, Usage
@@ -152,7 +152,7 @@ class Claude(StreamAdapter):
             self.finish(Outcome(failure=failure, detail=detail, retry_at=self._resets_at or stated))
 
     def _note_reply(self, message: Json) -> None:
-        self._replies[message.get("id", "")] = message.get("usage") or {}
+        self._replies[message.get("id", "")] = counts(message.get("usage"))
         for block in message["content"]:
             if block["type"] == "text":
                 self.said = str(block["text"])
@@ -162,15 +162,13 @@ class Claude(StreamAdapter):
                 self.did(block["name"], subject)
 
     def _note_result(self, result: Json) -> None:
-        self._tokens.update(
-            {name: n for name, n in (result.get("usage") or {}).items() if name.endswith("_tokens") and n is not None}
-        )
+        self._tokens.update(counts(result.get("usage")))
         self._tokens["results"] += 1
-        if isinstance(total := result.get("total_cost_usd"), int | float):
+        if (total := amount(result.get("total_cost_usd"))) is not None:
             # The total runs on across resumed turns, unless the CLI was ended before it could save it.
             before = self.session.cost_usd if self.session and self.session.cost_usd <= total else 0.0
             if since := result.get("model_usage_since_last_result"):
-                before = total - sum(model["costUSD"] for model in since.values())
+                before = total - sum(amount(model["costUSD"]) or 0 for model in since.values())
             self._cost = (self._cost or 0.0) + total - before
             self.session = self.session and Session(self.session.id, total)
         text = str(result.get("result") or "; ".join(result.get("errors") or ()))

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from stretto.agents.agent import Access, Agent, Capabilities, Outcome, Request, Session, failure_of
+from stretto.agents.agent import Access, Agent, Capabilities, Outcome, Request, Session, counts, failure_of
 from stretto.agents.stream import StreamAdapter
 from stretto.core.events import Json
 from stretto.core.outcomes import Failure, Usage
@@ -127,7 +127,7 @@ class Codex(StreamAdapter):
             case "account/login/start":
                 self._open_thread()
             case "thread/start" | "thread/resume":
-                self.session = Session(reply["result"]["thread"]["id"])
+                self.session = Session(str(reply["result"]["thread"]["id"]))
                 self.model = reply["result"].get("model") or self.model
                 self._call(
                     "turn/start", threadId=self.session.id, input=[{"type": "text", "text": self.request.prompt}]
@@ -174,12 +174,12 @@ class Codex(StreamAdapter):
             case "thread/tokenUsage/updated", _:
                 # A resumed thread first repeats its last count, and so does a request that fails.
                 if params["turnId"] == self._turn and params["tokenUsage"]["total"] != self._total:
-                    self._tokens.update({kind: n or 0 for kind, n in params["tokenUsage"]["last"].items()})
+                    self._tokens.update(counts(params["tokenUsage"]["last"]))
                     self._retries = 0
                 self._total = params["tokenUsage"]["total"]
             case "error", _ if params.get("willRetry"):
                 # Left to itself, it sits out a retry-after of any length and never gives up on a refused connection.
-                self.activity.append({"text": params["error"]["message"]})
+                self.activity.append({"text": str(params["error"]["message"])})
                 self._retries += 1
                 if (outcome := self._failed(params["error"], "overload")).failure == "quota" or self._retries > 1:
                     self.finish(outcome)

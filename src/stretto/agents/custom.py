@@ -7,18 +7,18 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from stretto.agents.agent import MAX_ANSWER, Adapter, Capabilities, Outcome
+from stretto.agents.agent import MAX_AMOUNT, MAX_ANSWER, Adapter, Capabilities, Outcome
 from stretto.core.outcomes import Usage
 from stretto.core.text import last_line
 from stretto.workspace.processes import Process
 
 
 class _Report(BaseModel):
-    input_tokens: Annotated[int, Field(ge=0)] | None = None
-    output_tokens: Annotated[int, Field(ge=0)] | None = None
-    cost_usd: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    input_tokens: Annotated[int, Field(ge=0, le=MAX_AMOUNT)] | None = None
+    output_tokens: Annotated[int, Field(ge=0, le=MAX_AMOUNT)] | None = None
+    cost_usd: Annotated[float, Field(ge=0, le=MAX_AMOUNT)] | None = None
     failure: Literal["login", "quota", "overload", "context"] | None = None
-    retry_after: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    retry_after: Annotated[float, Field(ge=0, le=MAX_AMOUNT)] | None = None
 
 
 class Custom(Adapter):

@@ -3,7 +3,7 @@
 import json
 from functools import cached_property
 
-from stretto.agents.agent import MAX_ANSWER, Adapter, Capabilities, Outcome
+from stretto.agents.agent import MAX_ANSWER, Adapter, Capabilities, Outcome, amount, counts
 from stretto.core.events import Json
 from stretto.core.outcomes import Usage
 from stretto.workspace.processes import Process
@@ -32,7 +32,7 @@ class OpenClaw(Adapter):
         return Outcome(failure="crash", detail=str(error.get("message"))) if isinstance(error, dict) else None
 
     def usage(self) -> Usage:
-        tokens, cost = self._result.get("usage") or {}, self._result.get("costUsd") or None
+        tokens, cost = counts(self._result.get("usage")), amount(self._result.get("costUsd")) or None
         inputs = sum(tokens.get(kind, 0) for kind in ("input", "cacheRead", "cacheWrite"))
         return Usage(inputs, tokens.get("output", 0), cost, self.access.basis if cost else "unknown")
 

@@ -4,9 +4,10 @@ import asyncio
 import json
 from abc import abstractmethod
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from stretto.agents.agent import Access, Adapter, Agent, Outcome, Request
+from stretto.agents.agent import Access, Adapter, Agent, Outcome, Request, amount
 from stretto.core.events import Json
 from stretto.core.lines import LineBuffer
 from stretto.core.outcomes import Usage
@@ -51,7 +52,7 @@ class StreamAdapter(Adapter):
         if not (outcome.failure or outcome.answer.strip() or self.used_tools):
             outcome = Outcome(failure="empty", detail="it ended its turn without a word or an action")
         if not self._outcome.done():
-            self._outcome.set_result(outcome)
+            self._outcome.set_result(replace(outcome, detail=str(outcome.detail), retry_at=amount(outcome.retry_at)))
 
     def feed(self, chunk: bytes) -> None:
         self.log.write(chunk)
@@ -76,10 +77,10 @@ class StreamAdapter(Adapter):
         process.stdin.close()
         await asyncio.wait([process.exit], timeout=EXIT_GRACE)
 
-    def did(self, tool: str, subject: str) -> None:
+    def did(self, tool: object, subject: object) -> None:
         self.used_tools = True
-        self.actions.append((tool, subject))
-        self.activity.append({"text": f"{tool} {subject}", "tool": tool})
+        self.actions.append((str(tool), str(subject)))
+        self.activity.append({"text": f"{tool} {subject}", "tool": str(tool)})
 
     def partial_answer(self) -> str:
         return self.said
@@ -91,7 +92,7 @@ class StreamAdapter(Adapter):
         if self.model and (input_tokens or output_tokens):
             with suppress(LookupError, ValueError):
                 tokens = genai_prices.Usage(input_tokens=input_tokens, output_tokens=output_tokens, **cached)
-                cost = genai_prices.calc_price(tokens, self.model, provider_id=provider).total_price
+                cost = genai_prices.calc_price(tokens, str(self.model), provider_id=provider).total_price
                 return Usage(input_tokens, output_tokens, float(cost), self.access.basis)
         return Usage(input_tokens, output_tokens)
 
@@ -101,6 +102,6 @@ class StreamAdapter(Adapter):
 
     def _on_line(self, line: bytes) -> None:
         # A CLI also prints lines that are not events, and events in shapes that this version does not know.
-        with suppress(ValueError, RecursionError, LookupError, TypeError, AttributeError):
+        with suppress(Exception):
             if line.lstrip().startswith(b"{"):
                 self.handle(json.loads(line.decode(errors="replace")))
