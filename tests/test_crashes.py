@@ -3,8 +3,6 @@
 import os
 import shutil
 import signal
-import sqlite3
-from contextlib import closing
 
 import psutil
 import pytest
@@ -23,11 +21,6 @@ esac"""
 def kill(process):
     process.kill()
     process.wait()
-
-
-def query(rig, sql):
-    with closing(sqlite3.connect(f"file:{rig.state}/store.db?mode=ro", uri=True)) as store:
-        return store.execute(sql).fetchone()[0]
 
 
 @pytest.mark.parametrize("keeper_too", [False, True], ids=["driver", "driver-and-keeper"])
@@ -88,33 +81,6 @@ def test_the_same_id_never_starts_a_second_run(rig):
     assert "frozen" in rig.run("--check", "true").err
 
 
-def test_a_run_that_is_killed_again_and_again_ends_as_an_undisturbed_one(rig):
-    """Each driver is killed a few journal writes after its last finished step, so the kills sweep the whole loop."""
-    developer = f"{FIX}; grep -q 'open findings' \"$PROMPT\" && echo named > notes.txt; true"
-    review = f"if grep -q named notes.txt; then {PASS}; else echo '- Name them'; echo 'VERDICT: findings'; fi"
-    rig.configure(developer, review, bootstrap={"commands": ["mkdir -p built"]})
-    assert rig.cli("status").code == 0
-    kills, finished, patience = 0, 0, 2
-    while True:
-        target = query(rig, "SELECT count(*) FROM events") + patience
-        process = rig.start_run()
-        while process.poll() is None and query(rig, "SELECT count(*) FROM events") < target:
-            pass
-        if process.poll() is not None:
-            break
-        kill(process)
-        kills += 1
-        before, finished = finished, query(rig, "SELECT count(*) FROM events WHERE kind = 'step_finished'")
-        patience = 2 if finished > before else patience + 2
-    result = rig.finish(process)
-    assert (result.ending, result.json["rounds"], result.json["verified"]) == (DONE, 2, True) and kills >= 10
-    steps = [event["step"] for event in rig.events("step_finished")]
-    assert len(steps) == len(set(steps)) and rig.show("notes.txt") == "named\n"
-    assert query(rig, "PRAGMA integrity_check") == "ok"
-    recorded = [event["data"]["process"] for event in rig.events("process") + rig.events("keeper")]
-    until(lambda: not any(alive(identity.partition("@")[0]) for identity in recorded if identity))
-
-
 @pytest.mark.parametrize("number, code", [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_ctrl_c_leaves_a_resumable_run(rig, number, code):
     rig.configure(f"if ((N == 1)); then echo half > half.txt; {STRAY}\n{HANG}; fi; {FIX}", PASS)
@@ -131,16 +97,3 @@ def test_ctrl_c_leaves_a_resumable_run(rig, number, code):
     assert rig.show("half.txt", result.json["commit"]) == rig.show("half.txt") == "half\n"
     resumed = rig.resume()
     assert (resumed.ending, resumed.json["rounds"]) == (DONE, 1)
-
-
-@pytest.mark.parametrize("damage", ["deleted-worktrees", "stale-lock"])
-def test_resume_needs_no_repair_by_hand(rig, damage):
-    rig.configure(
-        f'if ((N == 2)); then touch "$(git rev-parse --git-dir)/index.lock"; {HANG}; fi; {FIX}; {TOUCH}', OBJECT_ONCE
-    )
-    process = rig.start_run()
-    rig.noted("hung")
-    kill(process)
-    if damage == "deleted-worktrees":
-        shutil.rmtree(rig.state / "worktrees")
-    assert rig.resume().ending == DONE

@@ -1,0 +1,206 @@
+"""Kills the driver just before and just after each of its writes, and at random moments, and has it go on.
+
+Each case must come to the result of an undisturbed run, repeat no finished step, lose no edit or acknowledged
+message, and leave a sound store and no process. Then many runs work in one repository at once. Linux only.
+"""
+
+import argparse
+import json
+import os
+import random
+import shlex
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context
+from pathlib import Path
+from typing import NamedTuple
+
+import killing
+from scenes import MESSAGE, SCENES
+
+from stretto.core.text import listing
+
+JOURNAL = "SELECT run_id, seq, kind, step, data FROM events ORDER BY rowid"
+
+
+class Undisturbed(NamedTuple):
+    result: dict
+    acts: Counter
+    seconds: float
+    writes: list
+    modules: list
+
+
+@cache
+def scene_of(name, folder):
+    killing.adopt_orphans()
+    return SCENES[name](folder / str(os.getpid()))
+
+
+class Case:
+    """A kill is `before WRITE`, `after WRITE`, or a number of seconds."""
+
+    def __init__(self, scene):
+        self.scene, self.unsent = scene, scene.steered
+        self.journals = []  # as each kill left it
+        self.cut_short = Counter()
+
+    def drive(self, kill=None):
+        scene, timed = self.scene, isinstance(kill, float)
+        began, pid = time.monotonic(), scene.start(scene.command, target=None if timed else kill, hold=self.unsent)
+        deadline = began + (kill if timed else killing.PATIENCE)
+        while self.unsent and time.monotonic() < deadline:
+            if not (state := os.waitid(os.P_PID, pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT | os.WNOHANG)):
+                time.sleep(0.002)
+            elif state.si_code != os.CLD_STOPPED:
+                break
+            else:
+                held = time.monotonic()
+                scene.stretto("interject", "job", MESSAGE)
+                self.unsent, deadline = False, deadline + time.monotonic() - held
+                os.kill(pid, signal.SIGCONT)
+        code = killing.wait(pid, max(deadline - time.monotonic(), 0))
+        if kill and code == killing.KILLED:
+            self.journals.append(scene.query(JOURNAL))
+            self.cut_short += scene.under_way(self.journals[-1])
+        else:
+            assert code == 0, f"it exited {code}: {scene.read('driver.err')[-600:]} {scene.read('driver.out')[:600]}"
+        return time.monotonic() - deadline + killing.PATIENCE
+
+    def judge(self, expected):
+        scene, result = self.scene, self.scene.result()
+        journal, cut_short = scene.query(JOURNAL), self.cut_short
+        for earlier in self.journals:
+            assert journal[: len(earlier)] == earlier, "the journal lost or changed events"
+        finished = set()
+        for run, _, kind, step, _ in journal:
+            assert not kind.startswith("step_") or (run, step) not in finished, f"{run} repeated the step {step}"
+            finished |= {(run, step)} if kind == "step_finished" else set()
+        for act, times in Counter(scene.read("acts").splitlines()).items():
+            cut_short[run := act.split()[0]] -= max(times - max(expected.acts[act], 1), 0)
+            assert cut_short[run] >= 0, f"`{act}` was done {times} times, though its step had finished"
+        assert not (lost := set(scene.read("edits").split()) - set(scene.edits())), f"edits were lost: {lost}"
+        for name, value in expected.result.items():
+            assert result[name] == value, f"`{name}` is {result[name]}, and undisturbed it is {value}"
+        require_sound(scene)
+
+
+def require_sound(scene):
+    assert scene.query("PRAGMA integrity_check") == [("ok",)], "the store is damaged"
+    assert not scene.query("PRAGMA foreign_key_check"), "the store has rows that belong to nothing"
+
+
+def undisturbed(name, folder):
+    with (scene := scene_of(name, folder)).staged():
+        seconds = Case(scene).drive()
+        acts = Counter(scene.read("acts").splitlines())
+        seen = Undisturbed(scene.result(), acts, seconds, **json.loads(scene.read("driver.json")))
+    assert not killing.leftovers() and acts, f"{name} does not work undisturbed"
+    return seen
+
+
+def attempt(name, folder, expected, kills):
+    """How many kills struck, and what went wrong. A moment that comes after the end is tried again, earlier."""
+    case, fault = Case(scene_of(name, folder)), None
+    try:
+        with case.scene.staged():
+            for struck, kill in enumerate([*kills, None]):
+                case.drive(kill)
+                if len(case.journals) == struck:
+                    break
+            case.judge(expected)
+    except Exception as error:
+        fault = str(error) if isinstance(error, AssertionError) else repr(error)
+    if left := killing.leftovers():
+        fault = fault or f"processes were left: {', '.join(left)}"
+    if not (fault or case.journals) and isinstance(kills[0], float):
+        return attempt(name, folder, expected, [round(kills[0] * 0.7, 4), *kills[1:]])
+    return len(case.journals), fault and f"{fault}\n  Repeat it with: {repetition(name, kills)}"
+
+
+def repetition(name, kills):
+    words = [word for kill in kills for word in ("--kill", str(kill))]
+    return shlex.join([sys.executable, sys.argv[0], "--only", name, *words])
+
+
+def crowd(folder, size):
+    """Runs that start at once on a new store. Each must end with its own work and nobody else's."""
+    faults = []
+    with (scene := scene_of("loop", folder)).staged():
+        pids = {id: scene.start(("run", "Fix it", "--id", id, "--json"), id) for id in map("r{}".format, range(size))}
+        for id, pid in pids.items():
+            if killing.wait(pid, 10 * killing.PATIENCE):
+                faults.append(f"{id} of {size} at once failed: {scene.read(f'{id}.err')[-600:]}")
+            elif (work := [name for name in scene.files(f"stretto/{id}") if "work-" in name]) != [f"work-{id}"]:
+                faults.append(f"{id} of {size} at once holds {work}")
+        require_sound(scene)
+        scene.git("fsck", "--no-dangling")
+    return faults + [f"{size} runs at once left the process {name}" for name in killing.leftovers()]
+
+
+def plan(options, name, expected, moments):
+    """The kills of each case. One moment in four is followed by another, which may strike the recovery."""
+    if options.kill:
+        return {"write": [[kill if " " in kill else float(kill) for kill in options.kill]], "moment": []}
+    chance = random.Random(f"{options.seed} {name}")
+    writes = [[f"{side} {write}"] for write in expected.writes for side in ("before", "after")]
+    return {
+        "write": writes if options.writes is None else chance.sample(writes, min(options.writes, len(writes))),
+        "moment": [
+            [round(chance.uniform(0.001, expected.seconds / part), 4) for part in (1, 2)[: 1 + (number % 4 == 3)]]
+            for number in range(moments)
+        ],
+    }
+
+
+def pool(size):
+    return ProcessPoolExecutor(size, get_context("fork"))
+
+
+def campaign(options, folder):
+    names, faults = options.only or list(SCENES), []
+    print(f"{'Work':<14}{'Writes':>8}{'Killed at a write':>19}{'At a moment':>13}{'Failed':>8}{'Seconds':>9}")
+    for number, name in enumerate(names):
+        began = time.monotonic()
+        for _ in range(2):  # the first shows what to import, and the second how long the rest takes
+            with pool(1) as workers:
+                expected = workers.submit(undisturbed, name, folder).result()
+            killing.preload(expected.modules)
+        cases = plan(options, name, expected, len(range(number, options.moments, len(names))))
+        with pool(options.jobs) as workers:
+            asked = {by: [workers.submit(attempt, name, folder, expected, each) for each in cases[by]] for by in cases}
+        ended = {by: [each.result() for each in asked[by]] for by in asked}
+        at_writes, at_moments = (sum(bool(struck) for struck, _ in each) for each in ended.values())
+        faults += (failed := [f"{name}: {fault}" for each in ended.values() for _, fault in each if fault])
+        at_writes = f"{at_writes} of {len(cases['write'])}"  # a write that timing decides may not come again
+        row = f"{name:<14}{len(expected.writes):>8}{at_writes:>19}{at_moments:>13}"
+        print(f"{row}{len(failed):>8}{time.monotonic() - began:>9.0f}", flush=True)
+    if options.at_once and not options.kill:
+        began = time.monotonic()
+        with pool(1) as workers:
+            faults += (failed := workers.submit(crowd, folder, options.at_once).result())
+        print(f"{f'{options.at_once} runs at once':<54}{len(failed):>8}{time.monotonic() - began:>9.0f}")
+    return faults
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", action="append", choices=SCENES)
+    parser.add_argument("--writes", type=int, help="a sample of this many kills at writes, for each kind of work")
+    parser.add_argument("--moments", type=int, default=1000, help="in all")
+    parser.add_argument("--at-once", type=int, default=50)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--kill", action="append", help="one case: `before WRITE`, `after WRITE`, or seconds")
+    with tempfile.TemporaryDirectory() as folder:
+        faults = campaign(parser.parse_args(), Path(folder).resolve())
+    sys.exit(listing(faults, 20, "\n") or 0)
+
+
+if __name__ == "__main__":
+    main()
