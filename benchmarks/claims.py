@@ -78,7 +78,14 @@ def main(server, tasks, claimers):
         cost += f" and {in_server[side] / tasks * 1000:.2f} in the server"
         print(f"{side}: {tasks / wall[side]:,.0f} claims a second, {len(ids) - len(set(ids))} double; {cost}")
     ours, bare = (wall[side] / tasks * 1000 for side in got)
-    row(f"A claim, as {claimers} drain {tasks:,} tasks in PostgreSQL", ours, "ms", "Bare `SKIP LOCKED`", bare, ratios=[3])
+    row(
+        f"A claim, as {claimers} drain {tasks:,} tasks in PostgreSQL",
+        ours,
+        "ms",
+        "Bare `SKIP LOCKED`",
+        bare,
+        ratios=[3],
+    )
     row("Double claims among those", tasks - len(set(got["Stretto"])), "", at_most=0)
     with Ledger() as ledger:
         assert len(set(got["Stretto"])) == tasks and ledger.claim("last", "code") is None

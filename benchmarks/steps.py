@@ -80,7 +80,7 @@ async def ours(link, name, synced):
 
             count = await run.step("add", int, add, count)
             if synced:
-                await run.commit(lambda: None)
+                await run.flush()
         assert count == STEPS
 
     began = time.perf_counter()

@@ -86,7 +86,8 @@ def test_speech_steers_running_work_and_the_answer_is_heard(actor):
     caller.hang_up()
     await_entry(server, "user", "doctor")
     run = until(lambda: (run := server("GET", f"/runs/{call['id']}").json)["status"] == "done" and run)
-    assert run["usage"]["cost_usd"] > 0 and "The call has ended." in transcript(server, "note")
+    # A reply that news cuts short never reports its cost, which leaves the total unknown.
+    assert run["usage"]["known_cost_usd"] > 0 and "The call has ended." in transcript(server, "note")
 
     secret = actor.rig.cli("token", "create", "kim", "--role", "admin").out.strip()
     caller = Caller((call := server("POST", "/chat/calls", Authorization=f"Bearer {secret}").json)["url"])

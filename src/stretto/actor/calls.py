@@ -200,7 +200,7 @@ class Calls:
         if (what := UNRECORDED[tool]) not in self.unrecorded:
             self.unrecorded.append(what)
             self._run.journal("unrecorded", self._step, {"what": what})
-            await self._run.commit(lambda: None, sync=False)
+            await self._run.flush(sync=False)
 
     def _is_scratch(self, subject: str) -> bool:
         with suppress(ValueError, OSError):

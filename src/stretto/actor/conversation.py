@@ -154,7 +154,7 @@ class Conversation:
         if live:
             if (said := called.reply.message).calls and said.text.strip():
                 self._show("said", said.text, said.text)
-            await run.commit(lambda: None, sync=False)
+            await run.flush(sync=False)
         await self.messages.deliver(called.heard)
 
     async def _call_model(self, caller: Caller, _: Attempt) -> ModelCall:

@@ -71,7 +71,7 @@ class Effects:
                 self.made[key] = call
             outcome = await run.keyed(key, Recorded, act)
             if not known:
-                await run.commit(lambda: None, sync=False)
+                await run.flush(sync=False)
             elif outcome.error and outcome.cell != self._cell:
                 continue
             self.made[key] = call

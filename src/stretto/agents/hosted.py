@@ -137,7 +137,7 @@ class Caller:
                 run.emit("activity", role=self.turn.role, text=line)
 
         try:
-            await run.commit(lambda: None, sync=False)
+            await run.flush(sync=False)
             async with asyncio.timeout(timeout):
                 return await chat.complete(prompt, on_text or stream, usages.append)
         except TimeoutError:

@@ -24,7 +24,7 @@ from stretto.api.fields import (
     Value,
     shorthand,
 )
-from stretto.core.text import nearest
+from stretto.core.text import did_you_mean
 from stretto.flows.spec import PhaseName
 from stretto.workspace.policy import Operation
 
@@ -45,10 +45,8 @@ LEVELS = ("allow", "ask", "audit", "halt")
 
 def known_mode(name: str) -> str:
     if (mode := name.strip().lower().replace("_", "-")) not in MODES:
-        guess = nearest(mode, MODES)
-        raise ValueError(
-            f"{name!r} is not a mode; " + (f"did you mean {guess!r}?" if guess else f"use one of {', '.join(MODES)}")
-        )
+        advice = did_you_mean(mode, MODES, f"use one of {', '.join(MODES)}")
+        raise ValueError(f"{name!r} is not a mode; {advice}")
     return mode
 
 

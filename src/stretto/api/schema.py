@@ -31,7 +31,7 @@ from stretto.api.fields import (
     Whole,
     shorthand,
 )
-from stretto.core.text import nearest
+from stretto.core.text import did_you_mean
 from stretto.models.providers import PROVIDERS, Wire
 from stretto.workspace.environment import PROVIDER_KEY
 
@@ -43,8 +43,7 @@ OTHER_NAMES = {"analyzer": "worker", "analyst": "worker"}
 
 def _runtime(name: str) -> str:
     if name != AUTO and not runtimes.known(name):
-        guess = nearest(name, runtimes.names())
-        advice = f"did you mean {guess!r}?" if guess else f"use one of {', '.join(runtimes.names())}"
+        advice = did_you_mean(name, runtimes.names(), f"use one of {', '.join(runtimes.names())}")
         raise ValueError(f"{name!r} is not a runtime; {advice}")
     return name
 
@@ -165,8 +164,7 @@ class AgentConfig(Section):
     @model_validator(mode="after")
     def _has_known_role(self) -> Self:
         if self.seat and self.seat not in ROLES:
-            guess = nearest(self.seat, ROLES)
-            advice = f"did you mean {guess!r}?" if guess else f"give it a `pipeline_role`, one of {', '.join(ROLES)}"
+            advice = did_you_mean(self.seat, ROLES, f"give it a `pipeline_role`, one of {', '.join(ROLES)}")
             raise ValueError(f"{self.seat!r} is not a role; {advice}")
         return self
 

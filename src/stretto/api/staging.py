@@ -10,7 +10,7 @@ from stretto.api.flow_schema import StageConfig
 from stretto.api.request import Context
 from stretto.core.errors import StrettoError
 from stretto.core.ids import slug
-from stretto.core.text import nearest
+from stretto.core.text import did_you_mean
 from stretto.flows.spec import Spec, Stage
 
 
@@ -61,8 +61,7 @@ def _require_graph(stages: list[StageConfig]) -> None:
         graph[slug(stage.name)] = list(map(slug, stage.dependencies))
     for name, dependencies in graph.items():
         for missing in (each for each in dependencies if each not in graph):
-            guess = nearest(missing, graph.keys() - {name})
-            advice = f"did you mean {guess!r}?" if guess else "add it, or remove the dependency."
+            advice = did_you_mean(missing, graph.keys() - {name}, "add it, or remove the dependency.")
             raise StrettoError(f"Stage {name} depends on {missing!r}, which is no stage; {advice}")
     try:
         TopologicalSorter(graph).prepare()

@@ -26,7 +26,7 @@ async def repair(run: Run, spec: Spec) -> None:
 
 
 async def _record(run: Run, spec: Spec, outcome: str) -> Path:
-    await run.commit(lambda: None)
+    await run.flush()
     row = run.store.get(run.id)
     lines = [
         f"# Repair {run.id}",

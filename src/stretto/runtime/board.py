@@ -111,7 +111,7 @@ class Board:
 
     async def _give_up(self) -> None:
         if self._place:
-            await self.run.commit(lambda: None)  # a driver that has lost its lease recalls nothing
+            await self.run.flush()  # a driver that has lost its lease recalls nothing
             await placing.recall(self.run.link, *self._held)
         await self._commit(self._let_go)
 

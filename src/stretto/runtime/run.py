@@ -99,7 +99,7 @@ class Run:
             return codec(returns).validate_python(finished["result"])  # type: ignore[no-any-return]
         await self.unpaused()
         self.journal("step_started", key, {"args": digest})
-        await self.commit(lambda: None, sync=False)
+        await self.flush(sync=False)
         token = _current_step.set(key)
         try:
             result = await action(Attempt(self.unfinished.get(key, [])))
@@ -240,11 +240,15 @@ class Run:
             if self.above:  # the runs beneath one top run share its next synced commit
                 self.top._has_pending.set()
 
+    async def flush(self, *, sync: bool = True) -> None:
+        """Write what has been journaled. Like every write, it fails if the lease is lost."""
+        await self.commit(lambda: None, sync=sync)
+
     async def keep_committing(self) -> None:
         while await self._has_pending.wait():
             await asyncio.sleep(WRITE_DELAY)
             self._has_pending.clear()
-            await self.commit(lambda: None)
+            await self.flush()
 
     async def _transact(self, name: str, change: Callable[[], tuple[T, Json]]) -> T:
         """Change the store, and journal the result and any facts in the same transaction, once."""

@@ -3,7 +3,7 @@
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.outcomes import raised
-from stretto.core.text import nearest
+from stretto.core.text import did_you_mean
 from stretto.runtime.steering import unfinished
 from stretto.store.store import RunRow, Store
 from stretto.store.tasks import MET, NewTask, Task
@@ -84,6 +84,5 @@ def _task(store: Store, run_id: str, name: str) -> Task:
     unfinished(store, run_id, "cannot be changed")
     if task := store.tasks.find(run_id, name.removeprefix(f"{run_id}.")):
         return task
-    guess = nearest(name, (task.id for task in store.tasks.all(run_id)))
-    advice = f"did you mean {guess!r}?" if guess else f"`stretto status {run_id}` lists them."
+    advice = did_you_mean(name, (task.id for task in store.tasks.all(run_id)), f"`stretto status {run_id}` lists them.")
     raise StrettoError(f"Run {run_id} has no branch or stage named {name!r}; {advice}")

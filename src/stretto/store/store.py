@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from stretto.core.errors import LeaseLost, NotFound, require_extra
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import Control, Status
-from stretto.core.text import nearest
 from stretto.store.database import EVERY, Database, Page
 from stretto.store.home import Home
 from stretto.store.inbox import Inbox
@@ -118,8 +117,7 @@ class Store:
         if run := self.find(run_id):
             return run
         recent = self._query("SELECT id FROM specs JOIN runs ON run_id = id ORDER BY created_at DESC LIMIT 1000")
-        guess = nearest(run_id, (name for (name,) in recent))
-        advice = f"did you mean {guess!r}?" if guess else "`stretto status` lists the runs."
+        advice = did_you_mean(run_id, (name for (name,) in recent), "`stretto status` lists the runs.")
         raise NotFound(f"There is no run named {run_id!r}; {advice}")
 
     def roots(

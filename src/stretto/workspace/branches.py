@@ -140,7 +140,7 @@ class RemoteBranches(Branches):
         guards = [f"--force-with-lease={ref}:{was}" for ref, (was, _) in moves.items()]
         push = ["push", "--quiet", "--atomic", "--no-follow-tags", *guards, REMOTE]
         for wait in (*RETRY_SECONDS, None):
-            await self.run.commit(lambda: None, sync=False)  # which the store refuses without the lease
+            await self.run.flush(sync=False)  # which the store refuses without the lease
             try:
                 await self.git(*push, *(f"{new}:{ref}" for ref, (_, new) in moves.items()))
                 break
