@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from stretto.core.errors import LeaseLost, NotFound, require_extra
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import Control, Status
+from stretto.core.text import did_you_mean
 from stretto.store.database import EVERY, Database, Page
 from stretto.store.home import Home
 from stretto.store.inbox import Inbox
