@@ -17,6 +17,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import psutil
+from figures import row
 
 STRETTO = Path(sys.executable).with_name("stretto")
 SIZES, PER_FOLDER, ROUNDS = (500, 50_000), 25, 16
@@ -79,10 +80,9 @@ def measure(folder, size):
     floor = status(repository)
     return {
         "A round": statistics.median(b[0] - a[0] for a, b in pairwise(later)),
-        "A round, CPU": (later[-1][1] - later[0][1]) / (len(later) - 1),
+        "A round's processor time": (later[-1][1] - later[0][1]) / (len(later) - 1),
         "`git status`": floor[0],
-        "`git status`, CPU": floor[1],
-        "Start, with two worktrees": marks[1][0] - marks[0][0],
+        "Making two worktrees": marks[1][0] - marks[0][0],
     }
 
 
@@ -92,10 +92,9 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             results.append(measure(Path(folder), size))
     small, large = results
-    print(f"| | {SIZES[0]:,} files | {SIZES[1]:,} files | Ratio |\n|---|---|---|---|")
     for name in small:
-        ratio = f"{large[name] / small[name]:.1f}" if small[name] else ""
-        print(f"| {name} | {small[name] * 1000:,.0f} ms | {large[name] * 1000:,.0f} ms | {ratio} |")
+        both = large[name] * 1000, "ms", f"Among {SIZES[0]:,}", small[name] * 1000
+        row(f"{name}, among {SIZES[1]:,} files", *both, ratios=[2] * (name == "A round"))
 
 
 if __name__ == "__main__":
