@@ -167,10 +167,10 @@ def campaign(options, folder):
     print(f"{'Work':<14}{'Writes':>8}{'Killed at a write':>19}{'At a moment':>13}{'Failed':>8}{'Seconds':>9}")
     for number, name in enumerate(names):
         began = time.monotonic()
-        for _ in range(2):  # the first shows what to import, and the second how long the rest takes
-            with pool(1) as workers:
-                expected = workers.submit(undisturbed, name, folder).result()
-            killing.preload(expected.modules)
+        killing.preload(SCENES[name].imports)
+        with pool(1) as workers:
+            expected = workers.submit(undisturbed, name, folder).result()
+        killing.preload(expected.modules)
         cases = plan(options, name, expected, len(range(number, options.moments, len(names))))
         with pool(options.jobs) as workers:
             asked = {by: [workers.submit(attempt, name, folder, expected, each) for each in cases[by]] for by in cases}

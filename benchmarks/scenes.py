@@ -67,6 +67,7 @@ class Scene:
     command = ()
     steered = True  # whether it is sent a message, once its run exists
     check = CHECK
+    imports = ("stretto.cli.session", "stretto.api.modes")  # most of them, or they would count in how long it takes
 
     def __init__(self, folder):
         """Every case has the same paths, since a store holds them."""
@@ -236,6 +237,7 @@ class Actor(Scene):
     """A cell with two effects. Told that the outcome of one is unknown, the model looks before it sends again."""
 
     command = ("act", "Send them", "--model", "openai:gpt-5.5", "--no-store", "--id", "job", "--json")
+    imports = (*Scene.imports, "pydantic_ai.models.openai", "openai.resources.chat", "stretto.api.nesting")
 
     def script(self):
         def on(*words):
@@ -265,6 +267,7 @@ class Consolidation(Scene):
     """The assistant answers three messages that it has acknowledged, and keeps a fact and a contact from them."""
 
     command, steered = ("chat", "--model", "openai:gpt-5.5", "--no-store", "--id", "job"), False
+    imports = Actor.imports
 
     def settings(self):
         return {"assistant": {"consolidate_every": 4}}
