@@ -98,6 +98,8 @@ def test_an_unknown_run(rig, command):
     ("project:\n\ttest_command: x\n", ["line 2", "not tabs"]),
     ("plateau: 3\nplateau: 4\n", ["line 2", "duplicate key"]),
     ("checks: {tests: ['!']}\n", ["line 1", "`checks.tests`"]),
+    ("version: 2\nplateau:\u00a03\nagents: {}\n", ["Line 2 has a no-break space"]),
+    ("project:\n\u00a0\u00a0test_command: make\n", ["Line 2 has a no-break space"]),
     ("- a list\n", ["keys and values"]),
     ("version: '3.0'\n", ["not supported"]),
     ("dag: [{name: a, depends: [b]}]\n", ["`dag.0.depends`", "`dependencies`"]),
@@ -110,6 +112,14 @@ def test_an_unknown_run(rig, command):
 def test_a_bad_configuration(ready, text, causes):
     ready.pipeline.write_text(text)
     assert refused(ready, ready.run(), *causes)
+
+
+@pytest.mark.parametrize("front, cause", [
+    ("description:\u00a0Does it", "Line 3 has a no-break space"), ("x: \x1b[32mDoes it", "Line 3 has the invisible"),
+])  # fmt: skip
+def test_a_skill_that_was_pasted_with_a_hidden_character(rig, front, cause):
+    rig.write({"pasted/SKILL.md": f"---\nname: pasted\n{front}\nlicense: MIT\n---\nDo it.\n"})
+    assert refused(rig, rig.cli("skills", "import", "pasted"), cause)
 
 
 def test_a_variable_that_is_not_set(rig):

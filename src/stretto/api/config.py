@@ -17,7 +17,7 @@ from stretto.api.fields import Section
 from stretto.api.schema import Caps, Config
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
-from stretto.core.text import listing, nearest, one_line
+from stretto.core.text import listing, nearest, one_line, unseen
 from stretto.store.home import Home
 
 MAX_CONFIG_BYTES = 256 * 1024
@@ -37,7 +37,9 @@ def load(paths: Sequence[Path], *, shaped_by_last: bool = False) -> tuple[Config
             layer = Config.model_validate(document)
         except ValidationError as error:
             problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-            raise StrettoError(f"{_where(path, document, problem['loc'])}: {_explain(problem)}") from None
+            raise StrettoError(
+                f"{_where(path, document, problem['loc'])}: {_explain(problem)}{_unseen(path)}"
+            ) from None
         if "channels" in layer.model_fields_set and path.resolve() != (own := Home.from_environment().config).resolve():
             where = _where(path, document, ["channels"])
             raise StrettoError(f"{where}: `channels` say who may command the assistant, so they belong in {own}.")
@@ -70,10 +72,16 @@ def _parse(path: Path) -> Any:
         problem = one_line(problem.partition(" with value")[0])  # the values of a repeated key may be secret
         advice = "indent with spaces, not tabs" if "'\\t'" in problem else "correct it"
         line = f", line {mark.line + 1}" if mark else ""
-        raise StrettoError(f"{path}{line}: not valid YAML ({problem}); {advice}.") from None
+        raise StrettoError(f"{path}{line}: not valid YAML ({problem}); {advice}.{_unseen(path)}") from None
     if not isinstance(document, dict | None):
         raise StrettoError(f"{path} should hold keys and values, such as `agents:`; correct it.")
     return document or {}
+
+
+def _unseen(path: Path) -> str:
+    with suppress(UnicodeDecodeError):
+        return unseen(path.read_text("utf-8"))
+    return ""
 
 
 def _anchored(config: Config, folder: Path) -> Config:

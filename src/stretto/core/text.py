@@ -12,6 +12,14 @@ def plain(text: str) -> str:
     return _CONTROLS.sub("", _ESCAPES.sub("", text))
 
 
+def unseen(text: str) -> str:
+    """For an error about a file: a sentence on the first character that an editor hides, as pasted text may have."""
+    if not (found := re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u00a0\u200b\u202f\u3000]", text)):
+        return ""
+    name = "a no-break space" if found[0] in "\u00a0\u202f" else f"the invisible character U+{ord(found[0]):04X}"
+    return f" Line {text.count(chr(10), 0, found.start()) + 1} has {name}; type it again."
+
+
 def clip(text: str, limit: int) -> str:
     """Keep the start and, since that is where conclusions stand, more of the end."""
     if len(text) <= limit:

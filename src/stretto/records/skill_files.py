@@ -17,7 +17,7 @@ from ruamel.yaml.error import YAMLError
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
-from stretto.core.text import one_line
+from stretto.core.text import one_line, unseen
 from stretto.records.skill import MAX_BODY, Skill, id_of
 
 MAIN = "SKILL.md"
@@ -111,9 +111,8 @@ def _front_matter(text: str) -> Json:
         front = json.loads(json.dumps(front))
     except (YAMLError, RecursionError, TypeError) as error:
         line = f" on line {mark.line + 2}" if (mark := getattr(error, "problem_mark", None)) else ""
-        raise Invalid(
-            f"Its front matter is not valid YAML{line} ({one_line(getattr(error, 'problem', ''))})."
-        ) from None
+        problem, hint = one_line(getattr(error, "problem", "")), unseen(f"---\n{text}")
+        raise Invalid(f"Its front matter is not valid YAML{line}{f' ({problem})' * bool(problem)}.{hint}") from None
     if not isinstance(front, dict):
         raise Invalid("Its front matter should hold keys and values, such as `name:`.")
     return {key.lower(): value for key, value in front.items()}
