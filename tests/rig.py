@@ -68,10 +68,12 @@ on_postgres = pytest.mark.parametrize("url", ["postgres"], indirect=True)
 
 def until(condition, seconds=60):
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.005)
-    return value
+    while True:
+        began = time.monotonic()
+        if value := condition():
+            return value
+        assert began < deadline, f"still false after {seconds} s"
+        time.sleep(min(0.005 + time.monotonic() - began, 0.1))  # one that starts a process must leave a core to others
 
 
 def as_flags(flags):
