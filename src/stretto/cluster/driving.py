@@ -95,15 +95,22 @@ class Driving:
         if not self.wanted or driven(store, row):
             return None
         if row.owner and _deaths(store, row) >= MAX_DEATHS:
-            message = f"{MAX_DEATHS} workers in a row died while at the same step, so no other is given it."
-            facts = {"reason": "crashed", "message": message, "next_step": f"`stretto resume {self.id}` tries again."}
-            end_undriven(store, row, "failed", f"Failed: {message}", facts)
+            self._fail(row, "crashed", f"{MAX_DEATHS} workers in a row died at the same step, so no other is given it.")
+            return None
+        try:
+            masker_for(self.site.spec(self.id))
+        except (StrettoError, ValueError) as error:  # which would otherwise be retried for ever
+            self._fail(row, "error", f"The worker {self.site.name} cannot take it up. {explain(error)}")
             return None
         if lease := driver.begin(store, self.id):
             text = f"On worker {self.site.name}" + f", as {row.facts.get('worker')} is gone" * bool(row.owner)
             data = {"text": text, "taken_over": bool(row.owner), "facts": {"worker": self.site.name}}
             store.append(lease, [Entry(time.time(), "placed", None, data)], row.elapsed)
         return lease
+
+    def _fail(self, row: RunRow, reason: str, message: str) -> None:
+        facts = {"reason": reason, "message": message, "next_step": f"`stretto resume {self.id}` tries again."}
+        end_undriven(self.store, row, "failed", f"Failed: {message}", facts)
 
     async def _interrupted(self, lease: Lease) -> None:
         """Returns when the run is recalled, taken over, or to be left."""
@@ -147,13 +154,10 @@ class Driving:
             own = None if self.store.top(run.id) == run.id else str(home.files(run.id))
             spec = replace(spec, swarm=replace(spec.swarm, out=own))
         spec = situated(spec, root)
-        lacking = listing(
-            [name for name in project.copy if spec.phases and not any((root / project.folder).glob(name))]
-        )
-        text = f"{self.site.name} lacks {lacking}, which `bootstrap.copy` takes from a worker's --project." * bool(
-            lacking
-        )
-        run.journal("note", None, {"text": text, "facts": {"sandbox": project.sandbox.describe()}})
+        run.journal("note", None, {"facts": {"sandbox": project.sandbox.describe()}})
+        if spec.phases and (lacking := [name for name in project.copy if not any((root / project.folder).glob(name))]):
+            text = f"{self.site.name} lacks {listing(lacking)}, which `bootstrap.copy` takes from a worker's --project."
+            run.journal("note", None, {"text": text})
         for commit in filter(None, (spec.base, spec.start)):
             if not await branches_for(run, spec.project).has(commit):
                 raise StrettoError(f"{url} no longer has commit {commit[:7]}, which the run starts from; push it.")
@@ -167,7 +171,8 @@ class Driving:
                 return await self.site.fleet.place(row.supervisor or "", False, needs.of_part(self._spec, task))
             except Unreachable as error:
                 if not said:
-                    self._run.journal("note", None, {"text": (said := f"{error} The run waits for it.")})  # type: ignore[assignment]
+                    self._run.journal("note", None, {"text": f"{error} The run waits for it."})
+                said = True
                 await asyncio.sleep(1)
         return None
 
