@@ -90,6 +90,14 @@ def test_a_worktree_that_is_deleted_under_a_run_is_made_again(rig, who):
     assert "a + b" in rig.show("calc.py")
 
 
+def test_a_worktree_whose_making_was_cut_short_at_its_last_write_is_made_again(rig):
+    rig.configure(f'[ -e "$NOTES/go" ] && {FIX}', PASS)
+    assert rig.run().ending == (2, "agent_failed")
+    (rig.state / "worktrees/job/check/git-link").write_text("")
+    rig.release()
+    assert rig.resume().ending == DONE
+
+
 LOCKS = "$(git rev-parse --git-dir)/{index,HEAD}.lock $(git rev-parse --git-common-dir)/refs/heads/stretto/job.lock"
 
 

@@ -82,14 +82,14 @@ class Worktree(Place):
         if self.port and self.root.exists():
             return
         await self._await_earlier_git()
-        if not (self.root.exists() and self._link.exists() and self._git_dir().exists()):
+        if not (self.root.exists() and self._link.exists() and (self._git_dir() / "gitdir").is_file()):
             await remove_worktree(self.repository, self.scratch)
             self.shared.mkdir(parents=True)
             add = ("worktree", "add", "--force", "--detach", "--no-checkout", str(self.root), commit)
             async with _worktree_lock(self.repository):
                 await Git(self.repository.root, WHOLE)(*add)
             await self.git("reset", "--quiet", "--hard")
-            shutil.copyfile(self.root / ".git", self._link)
+            Path(shutil.copyfile(self.root / ".git", self._link.with_suffix(".new"))).replace(self._link)
         self.mend()
         self._copy_files()
         await self.reserve_port()
