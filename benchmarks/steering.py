@@ -19,7 +19,7 @@ import psutil
 from figures import row
 
 import stretto
-from stretto.core.outcomes import Limits
+from stretto.core.limits import Limits
 from stretto.runtime import driver
 from stretto.runtime.board import Board
 from stretto.runtime.link import Link

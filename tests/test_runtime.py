@@ -8,7 +8,7 @@ import pytest
 from rig import on_both
 
 from stretto.core.errors import LeaseLost, StrettoError
-from stretto.core.outcomes import Usage
+from stretto.core.limits import Usage
 from stretto.runtime import driver, steering
 from stretto.runtime.board import Board
 from stretto.runtime.link import Link

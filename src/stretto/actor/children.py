@@ -9,7 +9,8 @@ from functools import partial
 from stretto.actor.settings import CELLS
 from stretto.core.errors import Invalid, NotFound, StateConflict, StrettoError
 from stretto.core.events import Json
-from stretto.core.outcomes import LIVE, Limits
+from stretto.core.limits import Limits
+from stretto.core.outcomes import LIVE
 from stretto.runtime import driver
 from stretto.runtime.run import Run
 from stretto.runtime.tasks import uninterrupted

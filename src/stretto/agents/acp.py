@@ -21,7 +21,7 @@ from stretto.agents.agent import (
 )
 from stretto.agents.stream import StreamAdapter
 from stretto.core.events import Json
-from stretto.core.outcomes import Usage
+from stretto.core.limits import Usage
 from stretto.store.logs import Log
 
 AUTH_REQUIRED = -32000

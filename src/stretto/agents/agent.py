@@ -12,7 +12,8 @@ from typing import ClassVar, Literal
 
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
-from stretto.core.outcomes import CostBasis, Failure, Usage
+from stretto.core.limits import Usage
+from stretto.core.outcomes import CostBasis, Failure
 from stretto.models.providers import PROVIDERS, Options
 from stretto.store.logs import Log
 from stretto.workspace.policy import Risk

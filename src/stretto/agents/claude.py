@@ -11,7 +11,8 @@ from typing import ClassVar
 from stretto.agents.agent import Access, Agent, Capabilities, Outcome, Request, Session, amount, counts, failure_of
 from stretto.agents.stream import StreamAdapter
 from stretto.core.events import Json
-from stretto.core.outcomes import Failure, Usage
+from stretto.core.limits import Usage
+from stretto.core.outcomes import Failure
 from stretto.store.logs import Log
 
 STREAM = (

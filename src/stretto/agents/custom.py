@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from stretto.agents.agent import MAX_AMOUNT, MAX_ANSWER, Adapter, Capabilities, Outcome
-from stretto.core.outcomes import Usage
+from stretto.core.limits import Usage
 from stretto.core.text import last_line
 from stretto.workspace.processes import Process
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from stretto.agents.agent import Access, Adapter, Agent, Capabilities, Outcome
 from stretto.core.events import Json
-from stretto.core.outcomes import Usage
+from stretto.core.limits import Usage
 from stretto.core.text import duration, last_line
 from stretto.models.messages import ModelFailure, Prompt, Reply
 from stretto.models.providers import PROVIDERS, Endpoint, credentials

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from stretto.agents.agent import MAX_ANSWER, Adapter, Capabilities, Outcome, amount, counts
 from stretto.core.events import Json
-from stretto.core.outcomes import Usage
+from stretto.core.limits import Usage
 from stretto.workspace.processes import Process
 
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 from stretto.agents.agent import Access, Agent, Capabilities
 from stretto.agents.claude import Claude
 from stretto.core.errors import StrettoError
-from stretto.core.outcomes import Usage
+from stretto.core.limits import Usage
 
 TIERS = ("OPUS", "SONNET", "HAIKU")  # the CLI asks for these by itself, for sub-agents and summaries
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from stretto.agents.agent import Access, Adapter, Agent, Outcome, Request, amount
 from stretto.core.events import Json
+from stretto.core.limits import Usage
 from stretto.core.lines import LineBuffer
-from stretto.core.outcomes import Usage
 from stretto.store.logs import Log
 from stretto.workspace.processes import Process
 

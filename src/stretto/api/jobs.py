@@ -13,7 +13,8 @@ from stretto.api.request import Context, Request, read_request
 from stretto.api.storing import masker_for, stored_spec
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
-from stretto.core.outcomes import LIVE, raised
+from stretto.core.limits import raised
+from stretto.core.outcomes import LIVE
 from stretto.flows.children import wind_up
 from stretto.flows.pipeline import perform
 from stretto.flows.recheck import land as land_flow

@@ -12,7 +12,7 @@ from stretto.api.setting import checks_of, project_of, reading_setting, setting
 from stretto.core.errors import GateRefused, StateConflict
 from stretto.core.events import Json
 from stretto.core.ids import new_id
-from stretto.core.outcomes import Limits
+from stretto.core.limits import Limits
 from stretto.core.text import clip, count, listing, one_line, plain
 from stretto.flows.spec import PlanRef, Recheck, Spec
 from stretto.ledger import agents, completion, leases, plans, quality, transitions

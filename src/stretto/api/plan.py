@@ -18,7 +18,7 @@ from stretto.checks.command import CheckPolicy
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import new_id
-from stretto.core.outcomes import Limits, raised
+from stretto.core.limits import Limits, raised
 from stretto.core.text import count, listing
 from stretto.flows.spec import ChainStage, PlanRef, Spec
 from stretto.runtime.run import codec

@@ -1,7 +1,6 @@
-"""How runs end, what bounds them and what they cost."""
+"""How runs end, and what they have cost."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Literal
 
 from stretto.core.events import Json
@@ -26,33 +25,7 @@ class Halt(Exception):
         self.step: str | None = None  # set when resuming goes on past this halt
 
 
-@dataclass(frozen=True)
-class Limits:
-    max_iterations: int = 5
-    wall_clock: float = 4 * 3600
-    turn_timeout: float = 600
-    check_timeout: float = 1800
-    budget_usd: float | None = None
-    budget_tokens: int | None = None
-    phase_rounds: dict[str, int] = field(default_factory=dict)  # for the phases that have a cap of their own
-
-
-def raised(limits: Json, given: Json) -> Json:
-    """A number of rounds that a person gives holds for every phase."""
-    return limits | given | ({"phase_rounds": {}} if "max_iterations" in given else {})
-
-
-@dataclass(frozen=True)
-class Usage:
-    """One call's spend. A notional cost is what the tokens would have cost without a subscription."""
-
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost_usd: float | None = None
-    cost_basis: CostBasis = "unknown"
-
-
-UNKNOWN_USAGE = vars(Usage())
+UNKNOWN_USAGE: Json = {"input_tokens": 0, "output_tokens": 0, "cost_usd": None, "cost_basis": "unknown"}
 
 
 def total_usage(calls: Iterable[Json]) -> Json:

@@ -15,7 +15,8 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from stretto.core.outcomes import Failure, Usage
+from stretto.core.limits import Usage
+from stretto.core.outcomes import Failure
 from stretto.core.text import one_line
 from stretto.models.messages import Message, ModelFailure, Prompt, Reply, image_type
 from stretto.models.providers import PROVIDERS, Endpoint

@@ -23,7 +23,8 @@ from pydantic import TypeAdapter
 
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
-from stretto.core.outcomes import Halt, Limits
+from stretto.core.limits import Limits
+from stretto.core.outcomes import Halt
 from stretto.runtime.clock import Clock
 from stretto.runtime.link import Link
 from stretto.store.inbox import Kind, Message

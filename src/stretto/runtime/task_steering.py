@@ -2,7 +2,7 @@
 
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
-from stretto.core.outcomes import raised
+from stretto.core.limits import raised
 from stretto.core.text import did_you_mean
 from stretto.runtime.steering import unfinished
 from stretto.store.store import RunRow, Store
