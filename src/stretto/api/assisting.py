@@ -113,7 +113,7 @@ async def open_chat(link: Link, request: Request, asked: ActRequest, debug: bool
             return await open_chat(link, request, asked, debug)
 
     def reopen() -> None:
-        store.respecify(plan.run)
+        store.respecify(plan.run.id, plan.run.spec, plan.run.facts)
         store.set_control(plan.run.id, None)
         store.inbox.refuse(plan.run.id, "approval")
 

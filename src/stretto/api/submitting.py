@@ -38,14 +38,16 @@ async def plan(context: Context, make_plan: Callable[[Context], Awaitable[Plan]]
         raise StrettoError("A worker cannot land on your branch; leave out --land, and `stretto land` when it is done.")
     if "." in (context.request.id or ""):
         raise StrettoError("On the remote, a dot in an id marks a part of a run; choose an --id without one.")
-    SharedFiles.required(context.home)
+    shared = SharedFiles.required(context.home)
     with closing((store := Store(context.home)).database):
-        return await _plan(await Fleet.connect(store), context, make_plan)
+        return await _plan(await Fleet.connect(store), shared, context, make_plan)
 
 
-async def _plan(fleet: Fleet, context: Context, make_plan: Callable[[Context], Awaitable[Plan]]) -> Plan:
+async def _plan(
+    fleet: Fleet, shared: SharedFiles, context: Context, make_plan: Callable[[Context], Awaitable[Plan]]
+) -> Plan:
     config, workers = context.config, await fleet.usable()
-    SharedFiles.required(context.home).require_signed(workers[0].name)
+    shared.require_signed(workers[0].name)
     config._offered = tuple(dict.fromkeys(agent for worker in workers for agent in worker.agents))
     for name in config._offered:
         if name not in config.agents and not runtimes.known(name):
@@ -93,7 +95,7 @@ async def send(link: Link, lease: Lease, spec: Spec) -> None:
 
     @store.transaction()
     def leave() -> None:
-        store.placements.respecify(lease.run_id, stored)
+        store.respecify(lease.run_id, stored, {})
         store.hand_over(lease, placing.new_ticket())
 
     try:

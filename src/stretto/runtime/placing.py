@@ -48,14 +48,12 @@ async def recall(link: Link, *run_ids: str) -> None:
     await link.write(end_the_waiting)
 
 
-def stop_if_undriven(store: Store, run_id: str) -> bool:
+def stop_if_undriven(store: Store, run_id: str) -> None:
     """All its work is on the remote already, so there is nothing to wind up."""
     with store.transaction():
         row = store.get(run_id)
-        if row.status in ("done", "stopped") or not end_undriven(store, row, "stopped", "Stopped.", STOPPED):
-            return False
-        store.inbox.refuse(run_id)
-    return True
+        if row.status not in ("done", "stopped") and end_undriven(store, row, "stopped", "Stopped.", STOPPED):
+            store.inbox.refuse(run_id)
 
 
 async def follow(run: Run, child_id: str, relayed: dict[str, int]) -> None:

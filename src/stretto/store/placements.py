@@ -1,8 +1,5 @@
 """Runs that wait for, or are with, a worker. Such a run's supervisor is a ticket, which is all that Temporal sees."""
 
-import json
-
-from stretto.core.events import Json
 from stretto.store.database import Database
 from stretto.store.tree import ATTACHED
 
@@ -15,9 +12,6 @@ class Placements:
 
     def offer(self, run_id: str, ticket: str) -> None:
         self._query("UPDATE runs SET status = 'queued', supervisor = ? WHERE id = ?", ticket, run_id)
-
-    def respecify(self, run_id: str, spec: Json) -> None:
-        self._query("UPDATE specs SET spec = ? WHERE run_id = ?", json.dumps(spec), run_id)
 
     def run_of(self, ticket: str) -> str | None:
         """None once the ticket has been recalled or replaced."""

@@ -159,10 +159,10 @@ class Store:
         specs = (self._query("SELECT spec FROM specs WHERE run_id = ?", id)[0][0] for id in self.limits_above(run_id))
         return next(filter(None, map(json.loads, specs)), {})
 
-    def respecify(self, run: NewRun) -> None:
-        """Only for a run whose flow keeps its state in records, and so replays nothing."""
-        self._query("UPDATE specs SET spec = ? WHERE run_id = ?", json.dumps(run.spec), run.id)
-        self._query("UPDATE runs SET facts = ? WHERE id = ?", json.dumps(self.get(run.id).facts | run.facts), run.id)
+    def respecify(self, run_id: str, spec: Json, facts: Json) -> None:
+        """Only in ways that change none of the steps that its flow replays."""
+        self._query("UPDATE specs SET spec = ? WHERE run_id = ?", json.dumps(spec), run_id)
+        self._query("UPDATE runs SET facts = ? WHERE id = ?", json.dumps(self.get(run_id).facts | facts), run_id)
 
     def latest(self, kind: str) -> RunRow | None:
         return next(
