@@ -1,7 +1,7 @@
 """A finding keeps its id across rounds, and only its reviewer or a person closes it."""
 
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import lru_cache
 
@@ -37,7 +37,7 @@ class Findings:
         return [finding for finding in self.all if not finding.closed_by]
 
     def facts(self) -> list[dict[str, object]]:
-        return [asdict(finding) for finding in self.all]
+        return [vars(finding).copy() for finding in self.all]  # whose lists are replaced, never changed
 
     def record(self, round: int, texts: list[str], by: str = "reviewer") -> None:
         """Take in one reviewer's findings. One that it does not raise again is closed, unless another upholds it."""

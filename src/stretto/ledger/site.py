@@ -1,13 +1,10 @@
-"""Where a command was given: which project's ledger it means, and which checkout holds the agent's work.
+"""Where a command was given: which project's ledger it means, and which checkout holds the agent's work."""
 
-Git's files are read directly, because starting git would cost a claim several times what all the rest does.
-"""
-
-import os
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from stretto.workspace.git_files import head, line
 
 PROJECT_FILE = "stretto.yaml"
 
@@ -20,32 +17,23 @@ class Site(NamedTuple):
 
     @classmethod
     def around(cls, folder: Path) -> "Site":
-        line = [folder, *folder.parents]
-        if not (checkout := next((each for each in line if _has_git(each)), None)):
-            return cls(next((each for each in line if (each / PROJECT_FILE).exists()), folder))
+        above = [folder, *folder.parents]
+        if not (checkout := next((each for each in above if _has_git(each)), None)):
+            return cls(next((each for each in above if (each / PROJECT_FILE).exists()), folder))
         own = common = checkout / ".git"
         if own.is_file():
-            own = common = (checkout / _line(own).removeprefix("gitdir: ")).resolve()
+            own = common = (checkout / line(own).removeprefix("gitdir: ")).resolve()
         if not (own / "commondir").exists():
             return cls(checkout, checkout, own, own)
-        common = (own / _line(own / "commondir")).resolve()
+        common = (own / line(own / "commondir")).resolve()
         return cls(common.parent if common.name == ".git" else common, checkout, own, common)
 
     def head(self) -> str | None:
         """The commit that is checked out."""
-        if not self.git_dir:
+        if not (self.git_dir and self.common_dir):
             return None
-        with suppress(OSError):
-            commit = head = _line(f"{self.git_dir}/HEAD")
-            if (ref := head.removeprefix("ref: ")) != head:
-                try:
-                    commit = _line(f"{self.common_dir}/{ref}")
-                except FileNotFoundError:
-                    packed = f"{_line(f'{self.common_dir}/packed-refs')}\n"
-                    commit = packed[: max(packed.find(f" {ref}\n"), 0)].rpartition("\n")[2]
-            if re.fullmatch("[0-9a-f]{40,64}", commit):
-                return commit
-        return self._git("rev-parse", "--verify", "--quiet", "HEAD")  # it is unborn, or the refs are in another format
+        found = head(self.git_dir, self.common_dir)
+        return found[0] if found else self._git("rev-parse", "--verify", "--quiet", "HEAD")
 
     def origin(self) -> str | None:
         """Where it was cloned from, the same by SSH and by HTTPS, and without any login."""
@@ -65,8 +53,3 @@ class Site(NamedTuple):
 
 def _has_git(folder: Path) -> bool:
     return (folder / ".git/HEAD").exists() or (folder / ".git").is_file()
-
-
-def _line(path: Path | str) -> str:
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        return os.fsdecode(file.read()).strip()

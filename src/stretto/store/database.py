@@ -1,9 +1,11 @@
 """What the store asks of a database. SQL is written once, in what SQLite and PostgreSQL share, with `?` for values."""
 
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, _GeneratorContextManager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -121,6 +123,11 @@ class Database(ABC):
 
     def give_up(self) -> None:  # noqa: B027
         """Wait no more for a database that is away. A signal handler may call this."""
+
+
+@lru_cache(1024)
+def writes(sql: str) -> bool:
+    return bool(re.search(r"\b(INSERT|UPDATE|DELETE|CREATE|ALTER|DROP|PRAGMA)\b|setval\(", sql))
 
 
 def persistently(change: Callable[[], T]) -> T:

@@ -31,14 +31,14 @@ class Inbox:
         return int(id)
 
     def of(self, run_id: str, kind: Kind) -> list[Message]:
-        return self._select("", "= ?", run_id, kind)
+        return self._select("", "messages WHERE run_id = ?", run_id, kind)
 
     def above(self, run_id: str, kind: Kind) -> list[Message]:
         """Those sent to the run or to an ancestor that it is attached to."""
-        return self._select(LINE, "IN (SELECT id FROM line)", run_id, kind)
+        return self._select(LINE, "line CROSS JOIN messages WHERE run_id = line.id", run_id, kind)
 
     def beneath(self, run_id: str, kind: Kind) -> list[Message]:
-        return self._select(ATTACHED, "IN (SELECT id FROM tree)", run_id, kind)
+        return self._select(ATTACHED, "tree CROSS JOIN messages WHERE run_id = tree.id", run_id, kind)
 
     def open_questions(self) -> list[Message]:
         """Of every run that is under way."""
@@ -65,6 +65,7 @@ class Inbox:
             *(run_id, kind),
         )
 
-    def _select(self, scope: str, runs: str, run_id: str, kind: Kind) -> list[Message]:
-        rows = self._query(f"{scope} SELECT * FROM messages WHERE run_id {runs} AND kind = ? ORDER BY id", run_id, kind)
-        return [Message(*row) for row in rows]
+    def _select(self, scope: str, source: str, run_id: str, kind: Kind) -> list[Message]:
+        # As a parameter, the kind would have SQLite plan the query anew each time, for the index of open questions.
+        rows = self._query(f"{scope} SELECT messages.* FROM {source} AND kind = '{kind}'", run_id)
+        return sorted(map(Message._make, rows))

@@ -22,7 +22,7 @@ from stretto.core.errors import StrettoError
 from stretto.store import copying, schema
 from stretto.store.address import Address
 from stretto.store.connections import RETRY_SECONDS, Answer, Pool, Session
-from stretto.store.database import LATEST, POLL_SECONDS, Database, Locked, persistently
+from stretto.store.database import LATEST, POLL_SECONDS, Database, Locked, persistently, writes
 from stretto.store.presence import Presence
 from stretto.store.schema import CLAIMS_LOCK, CLOCK, OVERLAPS_LOCK
 from stretto.store.sqlite import Sqlite
@@ -187,12 +187,12 @@ class Postgres(Database):
                     transaction.session.script("NOTIFY stretto, 'claim'")
 
     def _execute(self, sql: str, parameters: tuple[object, ...]) -> Answer:
-        statement, writes = _prepared(sql)
+        statement, writing = _prepared(sql)
         if transaction := self._thread.transaction:
-            if writes and (number := next(self._writes)) >= FIRST_SURVEY and number.bit_count() == 1:
+            if writing and (number := next(self._writes)) >= FIRST_SURVEY and number.bit_count() == 1:
                 transaction.persist(schema.survey)
-            return transaction.execute(statement, parameters, writes)
-        if not writes:
+            return transaction.execute(statement, parameters, writing)
+        if not writing:
             return self._pool.use(lambda session: session.execute(statement, parameters))
         return persistently(self.transaction()(lambda: self._execute(sql, parameters)))
 
@@ -217,5 +217,4 @@ class Postgres(Database):
 def _prepared(sql: str) -> tuple[str, bool]:
     """With its values numbered, and whether it writes."""
     numbers = count(1)
-    writes = re.search(r"\b(INSERT|UPDATE|DELETE|CREATE|ALTER|DROP)\b|setval\(", sql)
-    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql), bool(writes)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql), writes(sql)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from stretto.core.errors import DiskFull, ReadOnly, StrettoError
-from stretto.store.database import POLL_SECONDS, Database, Locked, require_known
+from stretto.store.database import POLL_SECONDS, Database, Locked, require_known, writes
 from stretto.store.home import require_space
 from stretto.store.migrations import MIGRATIONS
 from stretto.store.words import INDEXES, Fts5
@@ -18,6 +18,23 @@ from stretto.store.words import INDEXES, Fts5
 APPLICATION_ID = int.from_bytes(b"Stre")
 LOCK_WAIT = 60.0
 CHECKPOINT_PAGES = 1000  # SQLite's default
+
+
+class _Connection(sqlite3.Connection):
+    """Its settings stay as the last write left them, since changing them costs a step a fifth of its time."""
+
+    may_wait = True
+    syncs = waits = True  # as it is set now
+
+    def prepare(self, sync: bool) -> None:
+        """Without waiting, checkpoints, which sync, are left to other connections."""
+        if sync != self.syncs:
+            self.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+            self.syncs = sync
+        if self.may_wait != self.waits:
+            self.execute(f"PRAGMA busy_timeout = {LOCK_WAIT * 1000 * self.may_wait:.0f}")
+            self.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES * self.may_wait}")
+            self.waits = self.may_wait
 
 
 class Sqlite(Database):
@@ -28,7 +45,7 @@ class Sqlite(Database):
     def __init__(self, path: Path) -> None:
         self.path, self.words = path, Fts5(self.query)
         self._local = threading.local()
-        self._connections: list[sqlite3.Connection] = []
+        self._connections: list[_Connection] = []
         if not path.exists():
             path.touch(mode=0o600)
         if self._version() < len(MIGRATIONS):
@@ -42,19 +59,19 @@ class Sqlite(Database):
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
         try:
-            return self._connection().execute(sql, parameters).fetchall()
+            return self._execute(sql, parameters).fetchall()
         except sqlite3.DatabaseError as error:
             self._raise(error)
 
     def change(self, sql: str, *parameters: object) -> int:
         try:
-            return self._connection().execute(sql, parameters).rowcount
+            return self._execute(sql, parameters).rowcount
         except sqlite3.DatabaseError as error:
             self._raise(error)
 
     def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
         try:
-            yield from self._connection().execute(sql, parameters)
+            yield from self._execute(sql, parameters)
         except sqlite3.DatabaseError as error:
             self._raise(error)
 
@@ -65,27 +82,21 @@ class Sqlite(Database):
             yield
             return
         try:
-            if not sync:
-                self.query("PRAGMA synchronous = NORMAL")
+            connection.prepare(sync)
             self.query("BEGIN IMMEDIATE")
             yield
             self.query("COMMIT")
         finally:
             connection.rollback()
-            if not sync:
-                self.query("PRAGMA synchronous = FULL")
 
     @contextmanager
     def without_waiting(self) -> Iterator[None]:
-        """Checkpoints, which sync, are left to other connections."""
         connection = self._connection()
-        connection.execute("PRAGMA busy_timeout = 0")
-        connection.execute("PRAGMA wal_autocheckpoint = 0")
+        connection.may_wait = False
         try:
             yield
         finally:
-            connection.execute(f"PRAGMA busy_timeout = {LOCK_WAIT * 1000:.0f}")
-            connection.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
+            connection.may_wait = True
 
     def changes(self, closed: threading.Event) -> Iterator[None]:
         seen = None
@@ -120,9 +131,26 @@ class Sqlite(Database):
             self._connections.pop().close()
         self._local = threading.local()
 
-    def _connection(self) -> sqlite3.Connection:
+    def _execute(self, sql: str, parameters: tuple[object, ...]) -> sqlite3.Cursor:
+        connection = self._connection()
+        if connection.in_transaction or (connection.syncs and connection.waits):
+            return connection.execute(sql, parameters)
+        if writes(sql):
+            connection.prepare(sync=True)
+        try:
+            return connection.execute(sql, parameters)
+        except sqlite3.OperationalError as error:
+            # Even a read meets a lock, while another process mends the log after a crash.
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or connection.waits or not connection.may_wait:
+                raise
+        connection.prepare(sync=True)
+        return connection.execute(sql, parameters)
+
+    def _connection(self) -> _Connection:
         if not hasattr(self._local, "connection"):
-            connection = sqlite3.connect(self.path, LOCK_WAIT, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(
+                self.path, LOCK_WAIT, isolation_level=None, check_same_thread=False, factory=_Connection
+            )
             self._connections.append(connection)
             connection.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
             self._local.connection = connection

@@ -101,9 +101,9 @@ class Store:
         """False if the id is taken."""
         now = time.time()
         with self.transaction():
-            created = self._query(
+            created = self.database.change(
                 "INSERT INTO runs (id, parent_id, detached, kind, status, limits, facts, created_at, updated_at) "
-                "VALUES (?, ?, ?, ?, 'queued', ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id",
+                "VALUES (?, ?, ?, ?, 'queued', ?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 *(run.id, run.parent_id, int(run.detached), run.kind),
                 *(json.dumps(run.limits), json.dumps(run.facts), now, now),
             )
@@ -229,25 +229,21 @@ class Store:
                 self.database.change("INSERT INTO ports VALUES (?, ?) ON CONFLICT DO NOTHING", port, lease.run_id)
             )
 
-    def _update(self, lease: Lease, **columns: object) -> str:
-        """The fence that every write under a lease passes. Returns the run's facts."""
-        assignments = ", ".join(f"{column} = ?" for column in columns)
-        rows = self._query(
-            f"UPDATE runs SET {assignments} WHERE id = ? AND epoch = ? AND owner IS NOT NULL RETURNING facts",
-            *columns.values(),
-            *lease,
-        )
-        if not rows:
+    def _update(self, lease: Lease, **columns: object) -> None:
+        """The fence that every write under a lease passes."""
+        sql = f"UPDATE runs SET {' = ?, '.join(columns)} = ? WHERE id = ? AND epoch = ? AND owner IS NOT NULL"
+        if not self.database.change(sql, *columns.values(), *lease):
             raise LeaseLost(f"Another process took over run {lease.run_id}; `stretto wait {lease.run_id}` follows it.")
-        return str(rows[0][0])
 
     # The journal
 
     def append(self, lease: Lease, entries: list[Entry], elapsed: float) -> None:
         with self.transaction():
-            facts = self._update(lease, updated_at=time.time(), elapsed=elapsed)
+            columns: Json = {"updated_at": time.time(), "elapsed": elapsed}
             if news := {name: value for entry in entries for name, value in entry.data.get("facts", {}).items()}:
-                self._update(lease, facts=json.dumps(json.loads(facts) | news))
+                [(facts,)] = self._query("SELECT facts FROM runs WHERE id = ?", lease.run_id)
+                columns["facts"] = json.dumps(json.loads(facts) | news)
+            self._update(lease, **columns)
             for seq, (at, kind, step, data) in enumerate(entries, self.last_seq(lease.run_id) + 1 if entries else 0):
                 row = lease.run_id, seq, at, kind, step, json.dumps(data)
                 self._query("INSERT INTO events (run_id, seq, at, kind, step, data) VALUES (?, ?, ?, ?, ?, ?)", *row)

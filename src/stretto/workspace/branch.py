@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stretto.core.errors import StrettoError
 from stretto.runtime.tasks import both
+from stretto.workspace import git_files
 from stretto.workspace.branches import branches_for
 from stretto.workspace.git import Git, GitError
 from stretto.workspace.processes import Launcher
@@ -78,12 +79,14 @@ class BranchWorktree(Worktree):
     async def snapshot(self, previous: Snapshot, message: str) -> Snapshot:
         """Commit whatever the worktree holds to the branch, on top of the agent's own commits if it made any."""
         await self.attach(previous.commit)
-        _, (head, on) = await both(self._stage(previous.commit), self._head())
+        await self._stage(previous.commit)
+        head, on = await self._head(previous)
+        found = head.commit
         if head.commit != previous.commit:
             await self._absorb_repositories(previous.commit)
             if not await self._builds_on(head.commit, previous.commit):
                 head = previous
-        if on != self._ref or head is previous:
+        if on != self._ref or head.commit != found:
             await self.git("update-ref", self._ref, head.commit)
             await self.git("symbolic-ref", "HEAD", self._ref)
         try:
@@ -94,7 +97,7 @@ class BranchWorktree(Worktree):
             if await self.git("write-tree") != head.tree:  # else there was nothing to commit
                 raise
         else:
-            head, _ = await self._head()
+            head = await self._just_committed()
         self._clean_at = head.commit
         return head
 
@@ -151,8 +154,17 @@ class BranchWorktree(Worktree):
             await self.git("update-index", "--force-remove", "--", *(path.rstrip("/") for path in nested))
             await self._stage(previous)
 
-    async def _head(self) -> tuple[Snapshot, str]:
+    async def _just_committed(self) -> Snapshot:
+        own = self._git_dir()
+        found = git_files.head(own, own.parents[1])
+        tree = found and git_files.tree_of(own.parents[1], found[0])
+        return Snapshot(found[0], tree) if found and tree else (await self._head())[0]
+
+    async def _head(self, expected: Snapshot | None = None) -> tuple[Snapshot, str]:
         """What is checked out, and through which ref. All empty if the agent left HEAD on an unborn branch."""
+        own = self._git_dir()
+        if expected and expected.tree and git_files.head(own, own.parents[1]) == (expected.commit, self._ref):
+            return expected, self._ref
         state = await self.git.maybe("rev-parse", "HEAD", "HEAD^{tree}", "--symbolic-full-name", "HEAD")
         commit, tree, ref = (state or "\n\n").split("\n")
         return Snapshot(commit, tree), ref
