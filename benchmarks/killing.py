@@ -19,7 +19,6 @@ from importlib import import_module
 
 import psutil
 
-from stretto.cli.main import main as stretto
 from stretto.store.sqlite import Sqlite
 from stretto.workspace.keeper import PR_SET_CHILD_SUBREAPER
 
@@ -148,7 +147,7 @@ def start(argv, cwd, env, output, target=None, hold=False):
         sys.argv, sys.stdin = ["stretto", *argv], os.fdopen(0)
         writes = Writes(target, hold)
         try:
-            stretto()
+            sys.exit(perform())
         finally:
             output.with_suffix(".json").write_text(json.dumps({"writes": writes.names, "modules": list(sys.modules)}))
 

@@ -13,7 +13,7 @@ SHIFTED = """
 import pathlib, time
 true_time = time.time
 time.time = lambda: true_time() + float(pathlib.Path({!r}).read_text() or 0)
-from stretto.cli.main import main
+from stretto.__main__ import main
 main()
 """
 

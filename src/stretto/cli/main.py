@@ -1,6 +1,5 @@
 """The `stretto` command. Each command imports what it needs when it runs, so that the light ones start fast."""
 
-import gc
 import os
 import re
 import sys
@@ -44,8 +43,8 @@ def stretto() -> None:
     """
 
 
-def main() -> None:
-    gc.set_threshold(100_000)  # imports make many objects and no garbage
+def perform() -> int:
+    """Do what this process's arguments ask, and give the exit code."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
@@ -65,5 +64,4 @@ def main() -> None:
             raise
         click.echo(f"{click.style('Error:', fg='red', bold=True)} {plain(explain(error))}", err=True)
         code = 1
-    gc.freeze()  # or the exit would first look through all that was imported
-    sys.exit(code)
+    return code or 0

@@ -4,7 +4,8 @@ import json
 import re
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stretto.core.errors import LeaseLost, NotFound, require_extra
 from stretto.core.events import Event, Json
@@ -13,15 +14,17 @@ from stretto.core.text import did_you_mean
 from stretto.store.database import EVERY, Database, Page
 from stretto.store.home import Home
 from stretto.store.inbox import Inbox
-from stretto.store.ledgers import Ledgers
 from stretto.store.placements import Placements
 from stretto.store.records import Records
-from stretto.store.shelves import Shelves
 from stretto.store.spend import Spend
-from stretto.store.tallies import Tallies
 from stretto.store.tasks import Tasks
 from stretto.store.tree import ATTACHED, LINE
-from stretto.store.views import Views
+
+if TYPE_CHECKING:
+    from stretto.store.ledgers import Ledgers
+    from stretto.store.shelves import Shelves
+    from stretto.store.tallies import Tallies
+    from stretto.store.views import Views
 
 
 class RunRow(NamedTuple):
@@ -91,9 +94,33 @@ class Store:
         self.transaction = self.database.transaction
         self._query = self.database.query
         self.inbox, self.spend, self.tasks = Inbox(self.database), Spend(self.database), Tasks(self.database)
-        self.tallies, self.records = Tallies(self.database), Records(self.database)
-        self.ledgers, self.views, self.shelves = Ledgers(self.database), Views(self.database), Shelves(self.database)
-        self.placements = Placements(self.database)
+        self.records, self.placements = Records(self.database), Placements(self.database)
+
+    # The parts that the light commands have no use for, and so do not load
+
+    @cached_property
+    def tallies(self) -> "Tallies":
+        from stretto.store.tallies import Tallies
+
+        return Tallies(self.database)
+
+    @cached_property
+    def ledgers(self) -> "Ledgers":
+        from stretto.store.ledgers import Ledgers
+
+        return Ledgers(self.database)
+
+    @cached_property
+    def views(self) -> "Views":
+        from stretto.store.views import Views
+
+        return Views(self.database)
+
+    @cached_property
+    def shelves(self) -> "Shelves":
+        from stretto.store.shelves import Shelves
+
+        return Shelves(self.database)
 
     # Runs
 
