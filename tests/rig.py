@@ -1,13 +1,16 @@
 """A throwaway repository, home and scripted agents, for driving the `stretto` command from outside."""
 
+import atexit
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -26,6 +29,7 @@ OBJECT_ONCE = f"if ((N == 1)); then {OBJECT}; else {PASS}; fi"
 HANG = 'echo $$ > "$NOTES/hung"; exec sleep 120'
 HOLD = 'echo yes > "$NOTES/holding"; until [ -e "$NOTES/go" ]; do sleep 0.02; done'
 
+AGENT_CLIS = ("claude", "codex", "gemini", "opencode")
 TOY = {
     ".gitignore": "__pycache__/\n.env\nbuilt/\n",
     "calc.py": "def add(a, b):\n    return 0\n",
@@ -100,6 +104,19 @@ def tool(name):
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
 
+@cache
+def without_agents(folder):
+    """A folder with the same programs, less any agent CLI that this machine happens to have there."""
+    found = list(Path(folder).iterdir())
+    if not any(program.name in AGENT_CLIS for program in found):
+        return folder
+    atexit.register(shutil.rmtree, mirror := tempfile.mkdtemp(dir="/var/tmp"))  # the sandbox has a /tmp of its own
+    for program in found:
+        if program.name not in AGENT_CLIS:
+            Path(mirror, program.name).symlink_to(program)
+    return mirror
+
+
 class Rig:
     def __init__(self, root, folder="repo", url=None):
         self.root, self.repo, self.home, self.notes = root, root / folder, root / "home", root / "notes"
@@ -107,16 +124,10 @@ class Rig:
         for path in (self.repo, self.home, self.notes, self.bin):
             path.mkdir()
         (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
-        # The system's programs, less any agent CLI that this machine happens to have.
         for name in ("git", "make"):
             (self.bin / name).symlink_to(shutil.which(name))
-        system = [
-            path
-            for path in ("/usr/bin", "/bin")
-            if not any(Path(path, cli).exists() for cli in ("claude", "codex", "gemini", "opencode"))
-        ]
         self.env = {
-            "PATH": os.pathsep.join([str(self.bin), *system]),
+            "PATH": os.pathsep.join([str(self.bin), *map(without_agents, ("/usr/bin", "/bin"))]),
             "LANG": "C.UTF-8",
             "HOME": str(self.home),
             "STRETTO_HOME": str(self.state),
