@@ -181,6 +181,18 @@ def test_the_readme_leads_to_every_page():
     assert set((ROOT / "docs").resolve().glob("*.md")) <= {path for path, _ in links("README.md")}
 
 
+def test_every_command_and_flag_says_what_it_is_for():
+    found = list(runpy.run_path(str(ROOT / "docs/generate.py"))["commands"](click.Context(stretto)))
+    assert len(found) > 100 and [each.command_path for each in found if not each.command.help] == []
+    bare = [
+        f"{each.command_path} {flag.opts[0]}"
+        for each in found
+        for flag in each.command.params
+        if isinstance(flag, click.Option) and not flag.hidden and (flag.help or "") in ("", "Repeatable.")
+    ]
+    assert bare == []
+
+
 def test_the_generated_pages_are_current():
     pages = runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]()
     stale = [name for name, text in pages.items() if (ROOT / "docs" / name).read_text(encoding="utf-8") != text]

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 Op = Operation
 TASK = "/tasks/{task_id}"
 NO_TASK = "No task is ready for this agent and capability; try again later."
+FILTER = {"status": "Only those with this status."}
 
 
 class Ledger:
@@ -51,7 +52,7 @@ class Ledger:
 
     register = Op(agents.register, "", "POST /agents/register", status=201, body="agent")
     heartbeat = Op(agents.heartbeat, "", "POST /agents/heartbeat", "heartbeat", status=204)
-    discover = Op(agents.discover, "discover", "GET /agents")
+    discover = Op(agents.discover, "discover", "GET /agents", meanings=FILTER)
     claim = Op(transitions.claim, "claim", "POST /agents/{agent_id}/claim", absent=NO_TASK)
     observe = Op(agents.observe, "", "POST /agents/{agent_id}/outcomes", status=204)
     capability_score = Op(agents.score, "capability-score", "GET /agents/{agent_id}/score")
@@ -87,13 +88,13 @@ class Ledger:
     worker_packet = Op(packets.worker_packet, "worker-packet", f"GET {TASK}/worker-packet", "worker_packet")
     review_packet = Op(packets.review_packet, "review-packet", f"GET {TASK}/review-packet", "review_packet")
     task = Op(reports.task, "status", f"GET {TASK}")
-    tasks = Op(reports.tasks, "tasks", "GET /tasks")
+    tasks = Op(reports.tasks, "tasks", "GET /tasks", meanings=FILTER)
 
     create_plan = Op(plans.create, "", "POST /plans", status=201)
     activate_plan = Op(plans.activate, "plan activate", "POST /plans/{plan_id}/activate")
-    close_plan = Op(plans.close, "plan close", "POST /plans/{plan_id}/close")
+    close_plan = Op(plans.close, "plan close", "POST /plans/{plan_id}/close", meanings={"status": "How it ended."})
     plan = Op(plans.plan, "plan show", "GET /plans/{plan_id}")
-    plans = Op(plans.plans, "plan list", "GET /plans")
+    plans = Op(plans.plans, "plan list", "GET /plans", meanings=FILTER)
 
     record_conflict = Op(conflicts.record, "", "POST /conflicts", status=201, body="conflict")
     resolve_conflict = Op(conflicts.resolve, "resolve-conflict", "POST /conflicts/{conflict_id}/resolve")
@@ -102,7 +103,7 @@ class Ledger:
     audit = Op(reports.audit, "audit", "GET /ledger/{trace_id}")
     metrics = Op(reports.metrics, "", "GET /metrics")
     board = Op(board.board, "", "GET /board")
-    contract = Op(quality.contract, "contract")
+    contract = Op(quality.contract, "contract", meanings={"risk": "The level of risk."})
     export = Op(transfer.export)
     import_mac = Op(importing.import_mac)
 

@@ -26,6 +26,7 @@ MEANINGS = {
     "checks": "Commands that Stretto runs, which must pass.",
     "commit": "The commit that holds the work. By default, the checkout as it stands.",
     "conflict_id": "The conflict's id.",
+    "created_by": "Who asks for it.",
     "depends_on": "A task that must be completed or cancelled first.",
     "epoch": "Refuse unless the lease is still at this epoch.",
     "error_code": "A code for what went wrong.",
@@ -34,15 +35,19 @@ MEANINGS = {
     "limit": "List at most this many.",
     "load": "How busy it is, from 0 to 100.",
     "max_load": "Only agents that are at most this busy.",
+    "message": "What went wrong, in words.",
     "offset": "Skip this many first.",
     "plan_id": "The plan's id.",
     "priority": "From 1 to 10.",
     "project_context": "Only those with this label.",
     "reason": "Why, for the audit trail.",
+    "resolution": "How it was settled.",
+    "resolved": "Only those that are settled, or only those that are open.",
     "reviewer_id": "The reviewer's id, which cannot be the worker's.",
     "source_agent_id": "Who asks for it.",
     "target_agent_id": "The only agent that may take it.",
     "task_id": "The task's id.",
+    "task_type": "The type of the task that it did.",
     "trace_id": "The id that a task's audit trail is kept under.",
     "until": "What the reviewer must find true.",
 }
@@ -51,7 +56,7 @@ MEANINGS = {
 class Operation(Generic[P, R]):
     """`route` is a method and a path, and `status` its code for success. `body` names a parameter that is the whole
     body. `absent` is the error, where a surface has no null for a result of None. `role` is the least that a
-    client's token needs."""
+    client's token needs. `meanings` are of the parameters that mean something of their own here."""
 
     def __init__(
         self,
@@ -65,10 +70,11 @@ class Operation(Generic[P, R]):
         absent: str = "",
         aliases: Mapping[str, str] | None = None,
         role: Role = "admin",
+        meanings: Mapping[str, str] | None = None,
     ) -> None:
         self.function, self.verb, self.route, self.tool = function, verb, route, tool
         self.status, self.body, self.absent, self.aliases = status, body, absent, aliases or {}
-        self.name, self.role = tool or function.__name__, role
+        self.name, self.role, self.meanings = tool or function.__name__, role, {**MEANINGS, **(meanings or {})}
         self.__doc__ = inspect.getdoc(function)
 
     @cached_property
@@ -103,7 +109,7 @@ class Operation(Generic[P, R]):
                 each.annotation,
                 Field(
                     ... if each.default is each.empty else each.default,
-                    description=MEANINGS.get(name),
+                    description=self.meanings.get(name),
                     validation_alias=AliasChoices(name, self.aliases[name]) if name in self.aliases else None,
                 ),
             )

@@ -91,7 +91,9 @@ def list_(where: str | None, as_json: bool) -> None:
 
 @skills.command()
 @click.argument("query", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1, 1000), default=10, show_default=True, metavar="N")
+@click.option(
+    "--limit", type=click.IntRange(1, 1000), default=10, show_default=True, metavar="N", help="Skills to list."
+)
 @options.as_json
 def search(query: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Find skills and primitives by what they do."""

@@ -129,7 +129,7 @@ def schedule() -> None:
 @click.option(
     "--missed", type=click.Choice(["once", "skip"]), default="once", show_default=True, help="If it is overdue."
 )
-@click.option("--title", metavar="TEXT")
+@click.option("--title", metavar="TEXT", help="What lists call it. By default, the start of its request.")
 @options.as_json
 def add(arguments: tuple[str, ...], project: Path | None, as_json: bool, **fields: Any) -> None:
     """Schedule REQUEST for the actor, or a --function, or a --goal."""

@@ -30,7 +30,9 @@ def memory() -> None:
 @memory.command("list")
 @click.argument("table", required=False)
 @click.option("--where", default="", metavar="SQL", help="A condition, such as \"name LIKE 'A%'\".")
-@click.option("--limit", type=click.IntRange(1, 100_000), default=50, show_default=True, metavar="N")
+@click.option(
+    "--limit", type=click.IntRange(1, 100_000), default=50, show_default=True, metavar="N", help="Rows to list."
+)
 @options.as_json
 def list_(table: str | None, where: str, limit: int, as_json: bool) -> None:
     """List the tables, or the latest rows of one."""
@@ -67,7 +69,7 @@ def search(query: tuple[str, ...], limit: int, as_json: bool) -> None:
 
 @memory.command()
 @click.argument("sql")
-@click.option("--limit", type=click.IntRange(1), default=1000, show_default=True, metavar="N")
+@click.option("--limit", type=click.IntRange(1), default=1000, show_default=True, metavar="N", help="Rows to list.")
 @options.as_json
 def query(sql: str, limit: int, as_json: bool) -> None:
     """Filter, join or aggregate any tables, with a SELECT."""

@@ -14,7 +14,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from starlette.exceptions import HTTPException
 
 from stretto.api import access, remote, watching
-from stretto.api.operations import MEANINGS, Operation
+from stretto.api.operations import Operation
 from stretto.core import shapes
 from stretto.core.errors import DiskFull, Forbidden, Invalid, NotFound, StrettoError, explain
 from stretto.core.events import Event
@@ -86,9 +86,8 @@ def _add_route(app: FastAPI, book: Book, operation: Operation[..., Any]) -> None
     gathered = method == "POST" and not operation.body and len(declared) > len(in_path)
     parameters = [Parameter("http", Parameter.KEYWORD_ONLY, annotation=Request)]
     for name, each in declared.items():
-        place = (
-            Path() if name in in_path else Body() if name == operation.body else Query(description=MEANINGS.get(name))
-        )
+        meaning = operation.meanings.get(name)
+        place = Path() if name in in_path else Body() if name == operation.body else Query(description=meaning)
         if name in in_path or not gathered:
             parameters.append(each.replace(kind=Parameter.KEYWORD_ONLY, annotation=Annotated[each.annotation, place]))
     if gathered:

@@ -13,7 +13,6 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import click
 
 from stretto.api.ledger import open_book
-from stretto.api.operations import MEANINGS
 from stretto.cli import options
 from stretto.core.errors import NotFound
 from stretto.core.shapes import ID_ADVICE, Id, shown
@@ -34,7 +33,7 @@ class Silent:
         self.code = code
 
 
-def command(name: str, function: Callable[..., Any], meanings: Mapping[str, str] = MEANINGS) -> click.Command:
+def command(name: str, function: Callable[..., Any], meanings: Mapping[str, str]) -> click.Command:
     """A parameter that is positional only is an argument, and one named `as_json` is told of --json."""
     parameters = dict(list(inspect.signature(function).parameters.items())[1:])
 

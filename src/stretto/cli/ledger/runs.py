@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from stretto.api.ledger import open_book
+from stretto.api.operations import MEANINGS
 from stretto.cli import options, render
 from stretto.cli.ledger import view
 from stretto.cli.ledger.derive import ID, print_json
@@ -53,8 +54,8 @@ def work(
 
 @click.command("create")
 @click.option("--goal", help="What the plan is for.")
-@click.option("--plan-id", type=ID)
-@click.option("--created-by", default="")
+@click.option("--plan-id", type=ID, help="The plan's id. By default, a new one.")
+@click.option("--created-by", default="", help=MEANINGS["created_by"])
 @click.option(
     "--from-goal",
     is_flag=False,
@@ -109,9 +110,9 @@ class _Remainder(click.Command):
 
 
 @click.command("run-once", cls=_Remainder)
-@click.option("--agent-id", type=ID, required=True)
-@click.option("--name", required=True)
-@click.option("--capability", type=ID, required=True)
+@click.option("--agent-id", type=ID, required=True, help="The id under which it claims.")
+@click.option("--name", required=True, help="The agent's name, for people.")
+@click.option("--capability", type=ID, required=True, help=MEANINGS["capability"])
 @click.option("--project-context", help="Only a task with this label.")
 @options.duration("--timeout", "Time for the command.  [default: 60s]")
 @options.ledger

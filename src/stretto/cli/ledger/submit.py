@@ -8,21 +8,16 @@ import click
 
 from stretto.core.errors import Invalid
 from stretto.core.shapes import Count, Id, Percent, Rule, Text
-from stretto.ledger import (
-    quality,
-    submitting,
-    transfer,
-)
+from stretto.ledger import quality, submitting, transfer
 from stretto.ledger.book import Book
-from stretto.ledger.objects import (
-    Payload,
-    Risk,
-    Task,
-    TaskContext,
-)
+from stretto.ledger.objects import Payload, Risk, Task, TaskContext
 
 MEANINGS = {
     "type": "The kind of work, which is the capability that it needs.",
+    "summary": "What is wanted.",
+    "target_module": "The module that it is about.",
+    "coverage_goal": "The test coverage to reach, in percent.",
+    "context_ref": "A path or a link for its agent to read.",
     "risk": "Gives it the test contract for that risk.",
     "check": "A command that Stretto runs at completion, which must pass.",
     "criterion": "What a reviewer must find true.",

@@ -51,7 +51,7 @@ def _of_runs(name: str) -> click.Command:
 
 
 VERBS: dict[str, Callable[[], click.Command]] = {
-    **{each.verb: partial(derive.command, each.verb, each.function) for each in OPERATIONS if each.verb},
+    **{each.verb: partial(derive.command, each.verb, each.function, each.meanings) for each in OPERATIONS if each.verb},
     **{
         name: partial(_of_runs, function)
         for name, function in {"work": "work", "plan create": "create_plan", "run-once": "run_once"}.items()
@@ -60,14 +60,19 @@ VERBS: dict[str, Callable[[], click.Command]] = {
 }
 
 
-def verb(name: str, **meanings: str) -> Callable[[Callable[..., Any]], None]:
+def verb(name: str, /, **meanings: str) -> Callable[[Callable[..., Any]], None]:
     def declare(function: Callable[..., Any]) -> None:
         VERBS[name] = partial(derive.command, name, function, MEANINGS | meanings)
 
     return declare
 
 
-@verb("register", allowed_path="A glob; it may change nothing else.", project_context="A label to be found by.")
+@verb(
+    "register",
+    allowed_path="A glob; it may change nothing else.",
+    project_context="A label to be found by.",
+    name="Its name, for people.",
+)
 def _register(
     book: Book,
     agent_id: Id,
@@ -91,7 +96,7 @@ def _register(
     return {"agent_id": agents.register(book, card).agent_id, "status": "registered"}
 
 
-@verb("heartbeat")
+@verb("heartbeat", status="What `discover` finds it by.")
 def _heartbeat(book: Book, agent_id: Id, status: Text = "online", load: Percent | None = None) -> Json:
     """Say that an agent is alive, which renews its leases."""
     agents.heartbeat(book, agent_id, status, load)
@@ -119,7 +124,7 @@ def _next(
     return header | {"packet": packet} if as_json else f"---MAC-TASK: {json.dumps(header)}---\n{packet}"
 
 
-@verb("checkpoint")
+@verb("checkpoint", summary="What is done, and what is left.", artifact_ref="A path or a link to the work so far.")
 def _checkpoint(
     book: Book,
     task_id: Id,
@@ -132,7 +137,12 @@ def _checkpoint(
     return handoffs.checkpoint(book, task_id, agent_id, {"summary": summary, "artifact_refs": artifact_ref}, epoch)
 
 
-@verb("quality", evidence="A label, such as test_output.")
+@verb(
+    "quality",
+    command="The command that the agent ran.",
+    status="How it ended.",
+    evidence="A label, such as test_output.",
+)
 def _quality(
     book: Book,
     task_id: Id,
@@ -148,7 +158,11 @@ def _quality(
 
 
 @verb(
-    "handoff", verification="COMMAND:pass or COMMAND:fail, and then :NOTE if there is one.", risk="What to watch for."
+    "handoff",
+    verification="COMMAND:pass or COMMAND:fail, and then :NOTE if there is one.",
+    risk="What to watch for.",
+    doc="A document that the work changed.",
+    summary="What was done.",
 )
 def _handoff(
     book: Book,
@@ -196,7 +210,12 @@ def _verification(text: str) -> Verification:
     return Verification(command=found[1], result=result, description=found[3] or "")
 
 
-@verb("review-lifecycle", agent_id="The holder, for mark-ready.", plan_id="Accepted; the task's own plan is used.")
+@verb(
+    "review-lifecycle",
+    action="What to do with the task.",
+    agent_id="The holder, for mark-ready.",
+    plan_id="Accepted; the task's own plan is used.",
+)
 def _review(
     book: Book,
     action: Literal["mark-ready", "accept", "reject"],
@@ -218,7 +237,14 @@ def _review(
     return completion.hand_to_reviewer(book, task_id, who, commit, epoch, hand_off=True)
 
 
-@verb("record-conflict")
+@verb(
+    "record-conflict",
+    source="Who or what found it.",
+    description="What is in conflict.",
+    severity="A label for readers; it holds no task back.",
+    agent="An agent that is involved.",
+    file="A file that is involved.",
+)
 def _conflict(
     book: Book,
     source: Text,
@@ -244,7 +270,7 @@ def _conflict(
     return conflicts.record(book, conflict)
 
 
-@verb("observe", duration="In seconds.")
+@verb("observe", status="How the task ended.", duration="In seconds.")
 def _observe(
     book: Book,
     agent_id: Id,
