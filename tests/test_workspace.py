@@ -1,12 +1,13 @@
 """Worktrees come ready, and the user's checkout is theirs."""
 
+import asyncio
 import os
 import venv
 
 import pytest
 from rig import DONE, FIX, HOLD, PASS, QUICK, TOUCH, Rig
 
-from stretto.workspace import finder
+from stretto.workspace import finder, remotes
 from stretto.workspace.project import UNLOCKED, Project
 
 
@@ -201,3 +202,15 @@ def test_a_project_within_a_repository(rig):
 def test_a_repository_made_within_the_work_is_committed_as_files(rig, then):
     rig.configure(f"{FIX}; git init -q app; cd app; echo hi > file; {then}", PASS)
     assert (rig.run().ending, rig.show("app/file")) == (DONE, "hi\n")
+
+
+def test_a_checkout_is_found_by_its_origin_but_not_at_another_port(rig):
+    def found(own, wanted):
+        rig.git("config", "remote.origin.url", own)
+        return bool(asyncio.run(remotes.checkout_of(wanted, [rig.repo])))
+
+    assert found("git@Example.invalid:team/app.git", "https://example.invalid/team/app/")
+    assert found("ssh://me:word@example.invalid:2222/team/app", "ssh://git@example.invalid:2222/team/app.git")
+    assert not found("https://example.invalid:8443/team/app", "https://example.invalid:9443/team/app")
+    assert found("../app/.git", f"file://{rig.root}/app")
+    assert not found("../App", f"{rig.root}/app")

@@ -24,7 +24,7 @@ from stretto.records.skill import Skill
 from stretto.runtime.clock import Clock
 from stretto.runtime.tasks import uninterrupted
 from stretto.workspace.place import Place
-from stretto.workspace.policy import HALT, Policy, Risk
+from stretto.workspace.policy import HALT, Policy, Risk, refuse_forbidden
 
 UNRECORDED = {
     **dict.fromkeys(("write", "mkdir", "delete"), "changed files"),
@@ -191,8 +191,7 @@ class Calls:
             line = self._run.masker.text(subjects[0] if tool == "shell" else shlex.join([tool, *subjects]))
             risks = self._policy.rate_action("shell", line, place.cwd, place.root)
             self.risks |= dict.fromkeys(risk for risk in risks if risk.level == HALT or len(self.risks) < MAX_RISKS)
-            if forbidden := next((risk for risk in risks if risk.level == HALT), None):
-                raise Forbidden(f"The risk matrix forbids {forbidden}.")
+            refuse_forbidden(risks)
         if not recorded:
             await self._note(tool)
 

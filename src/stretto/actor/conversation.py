@@ -36,7 +36,7 @@ from stretto.runtime.run import Attempt
 from stretto.runtime.tasks import first
 from stretto.store import inbox
 from stretto.workspace.place import Place
-from stretto.workspace.policy import HALT, Policy, Risk
+from stretto.workspace.policy import HALT, Policy, Risk, forbidden
 
 TOOL = {
     "name": "python",
@@ -245,8 +245,8 @@ class Conversation:
             self._show(
                 "ran" if ran.ok else "red", ran.headline + figures, f"Its output:\n{ran.text}", last_cell_ok=ran.ok
             )
-            if forbidden := next((risk for risk in ran.risks if risk.level == HALT), None):
-                raise ModelFailure("risk", f"it tried {forbidden}")
+            if tried := forbidden(ran.risks):
+                raise ModelFailure("risk", f"it tried {tried[0]}")
 
     async def _decide(self, caller: Caller, program: str, sent: list[inbox.Message]) -> Decision:
         cells, earlier = self._cells, [each for each in self._run.amendments() if each not in sent]

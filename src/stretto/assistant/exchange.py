@@ -19,7 +19,7 @@ from stretto.memory import documents, people, transcripts
 from stretto.memory.vault import Vault
 from stretto.runtime.link import Link
 from stretto.runtime.steering import MAX_MESSAGE
-from stretto.runtime.tasks import alongside, each
+from stretto.runtime.tasks import alongside, each, first
 from stretto.workspace.locks import locked
 
 MAX_FILES = 10  # of one message
@@ -50,9 +50,7 @@ class Exchange:
                         await self._link.write(partial(calls.wind_up, self._tables))
                     await self.approvals.tell()
                 await asyncio.sleep(WATCH_SECONDS)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(1):
-                        await self._link.polled()
+                await first(self._link.polled(), asyncio.sleep(1))
 
     async def _keep_listening(self) -> None:
         """One process at a time does, and another takes over when it ends."""

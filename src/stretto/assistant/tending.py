@@ -1,8 +1,8 @@
 """Working off a table, such as the schedule or the outbox. Any number of processes may do so at once."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.memory.tables import Tables
 from stretto.runtime.link import Link
+from stretto.runtime.tasks import first
 
 T = TypeVar("T")
 
@@ -28,9 +29,7 @@ async def keep_tending(
             pause = await tick()
         except (StrettoError, OSError):  # such as a full disk, which every command reports
             pause = retry
-        with suppress(TimeoutError):
-            async with asyncio.timeout(pause):
-                await link.until(partial(written_since, writes))
+        await first(link.until(partial(written_since, writes)), asyncio.sleep(math.inf if pause is None else pause))
 
 
 def unless_changed(tables: Tables, table: str, row: Json, change: Callable[[], T]) -> T | None:

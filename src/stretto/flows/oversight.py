@@ -11,7 +11,7 @@ from stretto.flows.crew import Crew
 from stretto.flows.evidence import MAX_NAMES
 from stretto.flows.seats import Seats
 from stretto.runtime.run import Attempt, Run
-from stretto.workspace.policy import ASK, AUDIT, HALT, Operation, Policy, Risk, matches
+from stretto.workspace.policy import ASK, AUDIT, HALT, Operation, Policy, Risk, forbidden, matches
 from stretto.workspace.repository import Blob
 from stretto.workspace.snapshots import Snapshot, Watch
 
@@ -54,7 +54,7 @@ class Permits:
             run.say("audit", text, audit=[asdict(risk) for risk in self._record][-MAX_NAMES:])
         if snapshot and any(risk.outside and risk.level != AUDIT for risk in risks):
             resume += f", and `stretto restore {snapshot}` puts back the files outside the project"
-        if refused := [risk for risk in risks if risk.level == HALT]:
+        if refused := forbidden(risks):
             run.halt(Halt("risk", f"The work did what is forbidden: {listing(list(map(str, refused)))}.", f"{resume}."))
             return refused
         for kind in dict.fromkeys(risk.kind for risk in risks if risk.level == ASK and risk.kind not in self._given):

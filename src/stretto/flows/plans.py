@@ -25,6 +25,7 @@ from stretto.ledger.objects import Plan
 from stretto.ledger.working import Outlook, PlanSource
 from stretto.runtime.board import Board
 from stretto.runtime.run import Attempt, Run
+from stretto.runtime.tasks import first
 from stretto.store.tasks import Task
 from stretto.workspace.branches import Branches, branches_for
 from stretto.workspace.git import Git, GitError
@@ -106,8 +107,7 @@ async def _outlook(run: Run, source: PlanSource, wait: bool, _: Attempt) -> Outl
         while (outlook := await run.link.write(source.outlook)).state == "waiting" and wait:
             if said != (said := outlook.message):
                 run.emit("waiting", text=said, facts={"waiting": said})
-            with suppress(TimeoutError):
-                await asyncio.wait_for(run.link.polled(), LOOK_SECONDS)
+            await first(run.link.polled(), asyncio.sleep(LOOK_SECONDS))
     run.emit("waiting", facts={"waiting": None})
     return outlook
 

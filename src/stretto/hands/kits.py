@@ -4,14 +4,14 @@ import shutil
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from stretto.core.errors import Forbidden, StrettoError, require_extra
+from stretto.core.errors import StrettoError, require_extra
 from stretto.core.events import Json
 from stretto.core.primitives import primitive
 from stretto.core.shapes import Rule
 from stretto.core.text import as_data
 from stretto.hands.helper import Helper
 from stretto.workspace.place import Place
-from stretto.workspace.policy import HALT, Policy
+from stretto.workspace.policy import Policy, refuse_forbidden
 
 Typed = Annotated[str, Rule(max_length=20_000)]
 
@@ -65,9 +65,8 @@ class DesktopKit:
     @primitive("desktop.launch", "gesture")
     async def launch(self, command: str) -> str:
         """Start a program on a virtual desktop of 1280 by 800, and wait for its window."""
-        risks = self._policy.rate_action("shell", command, self._place.cwd, self._place.root) if self._policy else ()
-        if forbidden := next((risk for risk in risks if risk.level == HALT), None):
-            raise Forbidden(f"The risk matrix forbids {forbidden}.")
+        if self._policy:
+            refuse_forbidden(self._policy.rate_action("shell", command, self._place.cwd, self._place.root))
         return str(await self._call("launch", command))
 
     @primitive("desktop.screenshot")

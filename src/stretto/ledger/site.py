@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stretto.workspace.git_files import head, line
+from stretto.workspace.origins import Origin
 
 PROJECT_FILE = "stretto.yaml"
 
@@ -36,13 +37,9 @@ class Site(NamedTuple):
         return found[0] if found else self._git("rev-parse", "--verify", "--quiet", "HEAD")
 
     def origin(self) -> str | None:
-        """Where it was cloned from, the same by SSH and by HTTPS, and without any login."""
-        if not (self.git_dir and (url := self._git("config", "--get", "remote.origin.url"))):
-            return None
-        if url.startswith("file://") or not re.match("[^/]+:", url):
-            return str((self.project / url.removeprefix("file://")).resolve()).removesuffix("/.git")
-        place = re.sub(r"^\w[\w+]*://([^/]*@)?([^/]*?)(:\d*)?/", r"\2:", url) if "://" in url else url.split("@", 1)[-1]
-        return re.sub(":/*", "/", place, count=1).lower().rstrip("/").removesuffix(".git")
+        """Where it was cloned from. The port is left out, so that clones by SSH and by HTTPS share a ledger."""
+        url = self.git_dir and self._git("config", "--get", "remote.origin.url")
+        return Origin.of(url, self.project).name if url else None
 
     def _git(self, *arguments: str) -> str | None:
         import subprocess

@@ -70,8 +70,7 @@ class Brain:
                 elif free and self._wants_filler():
                     await self._fill()
                 else:
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(self._stirred.wait(), 0.25)
+                    await first(self._stirred.wait(), asyncio.sleep(0.25))
 
     async def hear_out(self) -> None:
         """Until the call is over, and the last that was said on it is stored."""
@@ -215,9 +214,7 @@ class Brain:
         """Unless a check finds it said or outdated. Words that only a noise has cut off are said again."""
         text, heard, line = entry["text"], self._ended, self._line
         if self._talked > entry["thread"]["seen"]:
-            verdict = None
-            with suppress(TimeoutError):
-                verdict = await asyncio.wait_for(self._ask(self._seats.render("outdated", text=text)), CHECK_SECONDS)
+            verdict = await first(self._ask(self._seats.render("outdated", text=text)), asyncio.sleep(CHECK_SECONDS))
             if line.taken.is_set() or heard != self._ended:
                 return
             if verdict and verdict.strip(" *`\n").upper().startswith("DROP"):

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
@@ -12,6 +12,7 @@ from typing import Literal
 
 from pathspec import GitIgnoreSpec
 
+from stretto.core.errors import Forbidden
 from stretto.core.text import one_line
 
 Operation = Literal["read", "create", "modify", "delete"]
@@ -46,6 +47,16 @@ class Risk:
 
     def __str__(self) -> str:
         return f"{self.subject} ({self.why or self.operation})"
+
+
+def forbidden(risks: Iterable[Risk]) -> list[Risk]:
+    return [risk for risk in risks if risk.level == HALT]
+
+
+def refuse_forbidden(risks: Iterable[Risk]) -> None:
+    """For an action that has yet to be taken."""
+    if found := forbidden(risks):
+        raise Forbidden(f"The risk matrix forbids {found[0]}.")
 
 
 @cache

@@ -12,6 +12,7 @@ from stretto.core.text import last_line
 from stretto.store.home import Home
 from stretto.workspace.git import Git, GitError
 from stretto.workspace.locks import locked
+from stretto.workspace.origins import Origin, is_path
 from stretto.workspace.repository import Repository
 
 REMOTE = "origin"
@@ -28,23 +29,15 @@ async def url_of(folder: Path) -> str | None:
     """As any host can use it: without credentials, and a path made absolute."""
     if not (folder.is_dir() and (url := await Git(folder).maybe("config", f"remote.{REMOTE}.url"))):
         return None
-    if ":" not in url.partition("/")[0]:
+    if is_path(url):
         return str((folder / Path(url).expanduser()).resolve())
     return re.sub(r"^(https?://)[^/]*@|^(\w+://[^/:@]*):[^/]*(?=@)", r"\1\2", url)
 
 
-def same_remote(one: str, other: str) -> bool:
-    """Whether it is reached by SSH or HTTPS."""
-
-    def name(url: str) -> str:
-        return re.sub(r"^\w+://([^/@]*@)?|^[^/@]*@|(\.git)?/*$", "", url).replace(":", "/").lower()
-
-    return name(one) == name(other)
-
-
 async def checkout_of(url: str, candidates: Iterable[Path]) -> Repository | None:
+    """Another port may be another server. Then a clone of Stretto's own is the safe choice, so it is no match."""
     for folder in candidates:
-        if (found := await url_of(folder)) and same_remote(found, url):
+        if (found := await url_of(folder)) and Origin.of(found) == Origin.of(url):
             return Repository(Path(await Git(folder)("rev-parse", "--show-toplevel")).resolve())
     return None
 
