@@ -19,6 +19,7 @@ from importlib import import_module
 
 import psutil
 
+from stretto.cli.main import perform
 from stretto.store.sqlite import Sqlite
 from stretto.workspace.keeper import PR_SET_CHILD_SUBREAPER
 
