@@ -7,10 +7,14 @@ import json
 import os
 import re
 import resource
+import select
+import signal
+import socket
 import sys
 import tempfile
 import time
 from contextlib import chdir
+from http.client import HTTPResponse
 from pathlib import Path
 
 import killing
@@ -19,7 +23,9 @@ from figures import row
 from scenes import Scene
 
 MAX_RATIO = 12  # about ten
+TOKEN = "a-made-up-token-for-this-benchmark"
 RUN = "run Fix --dry-run --pipeline input"
+ACT = "act Look --model openai:gpt-5.5"
 AGENT = {"runtime": "custom", "binary": "true"}
 AGENTS = {role: AGENT | {"role": role, "cli_flags": [role]} for role in ("developer", "reviewer")}
 
@@ -94,16 +100,28 @@ LIMITS = {
     "a table of 501 columns": ("memory load input.csv", lambda: table(10, 501), "500"),
     "a table of 500,001 rows": ("memory load input.csv", lambda: table(500_001, 2), "500,000"),
     "an image of 1 GB": ("memory load input.png", lambda: {"input.png": 10**9}, "MB"),
+    "an image of 1 GB for the actor": (f"{ACT} --image input.png", lambda: {"input.png": 10**9}, "MB"),
+    "21 images for the actor": (ACT + " --image input.png" * 21, lambda: {"input.png": 1}, "20 images"),
     "a skill's name of 65": ("skills import input", lambda: skill(name="x" * 65), "64"),
     "a skill's text of 200,001": ("skills import input", lambda: skill("x" * 200_001), "200,000"),
     "a skill with 501 files": ("skills import input", lambda: skill(files=501), "500"),
     "a skill with a file of 1 GB": ("skills import input", lambda: skill() | {"input/large": 10**9}, "20 MB"),
 }
+# A route, and the limit that its refusal names. Each is sent a body without end.
+BODIES = {"/tasks": "1,048,576", "/chat/files": "73,400,320"}
 
 
 def spent():
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+def until(condition):
+    for _ in range(6000):
+        if found := condition():
+            return found
+        time.sleep(0.01)
+    raise TimeoutError
 
 
 def command(scene, line, files):
@@ -126,6 +144,43 @@ def accepted(scene, line, files):
     return seconds
 
 
+def endless_body(port, path):
+    """In chunks, so that the server learns its size only by reading it. Returns the answer."""
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\nTransfer-Encoding: chunked"
+    with socket.create_connection(("127.0.0.1", port), 60) as client:
+        client.sendall(f"{head}\r\n\r\n".encode())
+        while not select.select([client], [], [], 0)[0]:
+            client.sendall(b"10000\r\n" + b" " * 0x10000 + b"\r\n")
+        (response := HTTPResponse(client)).begin()
+        return response.status, response.read().decode()
+
+
+def requests(scene):
+    """The seconds are the server's."""
+    with scene.staged():
+        scene.env["STRETTO_TOKEN"] = TOKEN
+        (scene.root / "driver.err").touch()
+        server = scene.start(["serve", "--port", "0"])
+        clock = ~server << 3 | 2  # what clock_getcpuclockid gives for it
+        try:
+            port = int(until(lambda: re.search(r"127.0.0.1:(\d+)\n", scene.read("driver.err")))[1])
+            endless_body(port, "/tasks")  # so that the server has finished starting
+            for path, words in BODIES.items():
+                before = time.clock_gettime(clock)
+                status, said = endless_body(port, path)
+                yield f"an endless body for {path}", words, time.clock_gettime(clock) - before, status == 413, said
+        finally:
+            os.kill(server, signal.SIGTERM)
+            killing.wait(server)
+
+
+def refusals(scene):
+    for name, (line, make, words) in LIMITS.items():
+        seconds, code, said = command(scene, line, make())
+        yield name, words, seconds, code == 1, said
+    yield from requests(scene)
+
+
 def parsed(read, size):
     began = time.process_time()
     read(size)
@@ -146,10 +201,10 @@ def main():
         for name, usual, large in growth(scene):
             row(f"{name}, at ten times the usual size", large * 1000, "ms", "Usual", usual * 1000, ratios=[MAX_RATIO])
         floor = min(accepted(scene, "run Fix --dry-run", {}) for _ in range(3))
-        for name, (line, make, words) in LIMITS.items():
-            costs[name], code, said = command(scene, line, make())
+        for name, words, seconds, refused, said in refusals(scene):
+            costs[name] = seconds
             print(f"Refusing {name}: {costs[name] / floor:.1f} times a dry run", flush=True)
-            if code != 1 or not re.search(words, said.replace(folder, "")):
+            if not refused or not re.search(words, said.replace(folder, "")):
                 faults.append(f"{name} was not refused for its size: {said[:300]}")
     name = max(costs, key=costs.get)
     row(f"The slowest of {len(costs)} refusals, of {name}", costs[name] * 1000, "ms", "A dry run", floor * 1000)
