@@ -1,8 +1,10 @@
 """Writes a store through the real commands, and keeps it with what they then read from it. `make store` runs this.
 
+The repository and the agent are kept too, so that its halted run can be resumed.
 Its secret, key and token are made up, and open nothing but this store.
 """
 
+import fcntl
 import io
 import json
 import os
@@ -12,7 +14,7 @@ import sqlite3
 import subprocess
 import sys
 import tarfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -20,11 +22,13 @@ STORES = Path(__file__).with_name("stores")
 PLACE = Path("/tmp/stretto-kept")  # a store holds paths, so it is made at one that says nothing of the machine
 HOME, PROJECT = PLACE / "home", PLACE / "project"
 KEY, SECRET = "a-made-up-key", "a-made-up-value"
+ENV = {"PATH": os.defpath, "LANG": "C.UTF-8", "TZ": "UTC", "HOME": str(PLACE), "STRETTO_HOME": str(HOME)}
+ENV |= {"STRETTO_SECRET_KEY": KEY}
 AGENT = r"""#!/bin/sh
-cat > /dev/null
+amended=$(grep -c Amended)
 case $STRETTO_ROLE in
-  developer) echo "$STRETTO_RUN" > "$STRETTO_RUN.txt"; echo "Wrote it." ;;
-  reviewer) [ "$STRETTO_RUN" = halted ] && printf '%s\n' "- Say why" "VERDICT: findings" || echo "VERDICT: pass" ;;
+  developer) echo "$STRETTO_RUN $amended" >> "$STRETTO_RUN.txt"; echo "Wrote it." ;;
+  reviewer) [ "$STRETTO_RUN $amended" = "halted 0" ] && printf '%s\n' "- Say why" "VERDICT: findings" || echo "VERDICT: pass" ;;
   verifier) echo "VERDICT: confirmed" ;;
   *) echo "Forty-two." ;;
 esac
@@ -37,6 +41,7 @@ project: {test_command: ls *.txt}
 sandbox: none
 """
 FILES = {
+    ".gitconfig": "[user]\nname = Test\nemail = test@example.invalid\n",
     "agent.sh": AGENT,
     "project/stretto.yaml": CONFIG,
     "project/graph.yaml": CONFIG + "dag: [{name: api, task: Add it}, {name: docs, task: Say so, dependencies: api}]\n",
@@ -84,11 +89,8 @@ READS = (
 
 
 def stretto(command):
-    env = {"PATH": os.defpath, "LANG": "C.UTF-8", "TZ": "UTC", "HOME": str(PLACE), "STRETTO_HOME": str(HOME)}
     words = [sys.executable, "-m", "stretto", *command.split()]
-    done = subprocess.run(
-        words, cwd=PROJECT, env=env | {"STRETTO_SECRET_KEY": KEY}, input=SECRET, capture_output=True, text=True
-    )
+    done = subprocess.run(words, cwd=PROJECT, env=ENV, input=SECRET, capture_output=True, text=True)
     assert done.returncode == 2 * ("--id halted" in command), f"{command}\n{done.stdout}{done.stderr}"
     return done.stdout
 
@@ -106,17 +108,14 @@ def write():
         (PLACE / name).parent.mkdir(parents=True, exist_ok=True)
         (PLACE / name).write_text(text, encoding="utf-8")
     (PLACE / "agent.sh").chmod(0o755)
-    for command in (
-        "init -q -b main",
-        "add .",
-        "-c user.name=Test -c user.email=test@example.invalid commit -qm Start",
-    ):
-        subprocess.run(["git", *command.split()], cwd=PROJECT, check=True)
+    for command in ("init -q -b main --template=", "add .", "commit -qm Start"):
+        subprocess.run(["git", *command.split()], cwd=PROJECT, env=ENV, check=True)
     token = json.loads([stretto(command) for command in WRITES][-1])["token"]
     answers = {command: values(stretto(command)) for command in READS}
     with closing(sqlite3.connect(HOME / "store.db")) as database:
         database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    paths = [HOME / "store.db", *(path for path in (HOME / "files").rglob("*") if path.is_file())]
+    paths = [HOME / "store.db", PLACE / "agent.sh", PLACE / ".gitconfig"]
+    paths += [path for folder in (HOME / "files", PROJECT) for path in folder.rglob("*") if path.is_file()]
     files = {str(path.relative_to(PLACE)): path.read_bytes() for path in sorted(paths)}
     machine = [str(STORES.parents[1]), sys.prefix, sys.base_prefix + "/", f"{Path.home()}/", socket.gethostname()]
     for private in (*machine, SECRET, KEY, token):
@@ -125,14 +124,25 @@ def write():
     return files | {"read.json": json.dumps(made | {"answers": answers}, indent=1).encode()}
 
 
+@contextmanager
+def in_place():
+    """One process at a time has the folder. What one that was killed has left there goes."""
+    lock = os.open(PLACE.with_suffix(".lock"), os.O_RDONLY | os.O_CREAT)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        shutil.rmtree(PLACE, ignore_errors=True)
+        PLACE.mkdir()
+        yield
+    finally:
+        shutil.rmtree(PLACE, ignore_errors=True)
+        os.close(lock)
+
+
 def main():
     if (target := STORES / f"{version('stretto')}.tar.gz").exists():
         sys.exit(f"{target} exists, and a released version's store is never replaced; raise the version first.")
-    PLACE.mkdir()
-    try:
+    with in_place():
         files = write()
-    finally:
-        shutil.rmtree(PLACE)
     with tarfile.open(target, "w:gz") as archive:
         for name, data in files.items():
             (entry := tarfile.TarInfo(name)).size = len(data)

@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -14,7 +15,7 @@ import click
 import pytest
 from acting import cell, say
 from markdown_it import MarkdownIt
-from rig import FIX, PASS, QUICK, STRETTO
+from rig import DONE, FIX, HANG, PASS, QUICK, STRETTO
 
 from stretto.api import config
 from stretto.cli.main import stretto
@@ -71,6 +72,27 @@ def test_the_example_of_a_new_runtime_runs(rig):
     rig.write({"my_runtimes.py": source, "my_runtimes-1.0.dist-info/entry_points.txt": "\n".join(entries)})
     rig.env["PYTHONPATH"] = str(rig.repo)
     play(rig, "docs/extending.md", rig.notes)
+
+
+def test_the_example_of_a_new_mode_runs_and_resumes(rig):
+    """On a copy of the package. Each addition goes after the one line that stands above it."""
+    package = shutil.copytree(ROOT / "src/stretto", rig.root / "copy/stretto")
+    for change in blocks("docs/extending.md", "diff")[0].split("--- ")[1:]:
+        name, *lines = change.splitlines(keepends=True)
+        old, new = ("".join(line[1:] for line in lines if line[0] in signs) for signs in (" ", " +"))
+        text = path.read_text() if (path := package / name.strip()).exists() else ""
+        assert text.count(old) == 1, change
+        path.write_text(text.replace(old, new))
+    rig.env["PYTHONPATH"] = str(package.parent)
+    rig.configure(
+        "echo Six", f"if ((N == 1)); then {HANG}; fi; grep -q Six $PROMPT && echo Seven", mode="second-opinion"
+    )
+    process = rig.start_run()
+    rig.noted("hung")
+    process.kill()
+    process.wait()
+    result = rig.cli("resume", "job", "--json")
+    assert (result.ending, result.json["answer"], rig.calls("developer")) == (DONE, "Seven", 1)
 
 
 def test_the_python_examples_of_runs_and_events_run(rig):

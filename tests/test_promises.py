@@ -3,10 +3,11 @@
 import json
 import tarfile
 
+import keep_store
 import pytest
 import surface
 from click.testing import CliRunner
-from keep_store import STORES, values
+from keep_store import PLACE, STORES, values
 
 from stretto.cli.main import stretto
 from stretto.flows.spec import Spec
@@ -14,6 +15,7 @@ from stretto.runtime.run import codec
 from stretto.store.home import Home
 from stretto.store.store import Store
 
+KEPT = sorted(STORES.glob("*.tar.gz")) or [None]
 WORDING = ("message", "next_step")  # made as it is read, and no promise
 
 
@@ -32,12 +34,16 @@ def lost(old, new, path=""):
         yield f"{path} was {old!r}, and is {new!r}"
 
 
-@pytest.mark.parametrize("path", sorted(STORES.glob("*.tar.gz")) or [None], ids=lambda path: path and path.name)
-def test_a_kept_store_opens_whole(path, tmp_path, monkeypatch):
+def unpack(path, folder):
     with tarfile.open(path) as archive:
         for entry in archive:
-            (tmp_path / entry.name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / entry.name).write_bytes(archive.extractfile(entry).read())
+            (folder / entry.name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / entry.name).write_bytes(archive.extractfile(entry).read())
+
+
+@pytest.mark.parametrize("path", KEPT, ids=lambda path: path and path.name)
+def test_a_kept_store_opens_whole(path, tmp_path, monkeypatch):
+    unpack(path, tmp_path)
     kept, home = json.loads((tmp_path / "read.json").read_text()), tmp_path.resolve() / "home"
     env = {"HOME": tmp_path, "STRETTO_HOME": home, "STRETTO_STORE": "", "STRETTO_SECRET_KEY": kept["key"]}
     for name, value in env.items():
@@ -68,6 +74,18 @@ def test_a_kept_store_opens_whole(path, tmp_path, monkeypatch):
     assert ask("token", "revoke", kept["token"], "--json")["name"] == "kim"
     claim = ("ledger", "claim", "--agent-id", "bot", "--capability", "code", "--project", kept["project"])
     assert ask(*claim)["task_id"] == "second"
+
+
+@pytest.mark.parametrize("path", KEPT, ids=lambda path: path and path.name)
+def test_a_kept_stores_halted_run_goes_on_and_repeats_nothing(path):
+    with keep_store.in_place():
+        unpack(path, PLACE)
+        (PLACE / "agent.sh").chmod(0o755)
+        run = json.loads(keep_store.stretto("resume halted --max-iterations 2 --json"))
+        work = keep_store.stretto("diff halted")
+    assert (run["status"], run["rounds"], run["verified"], run["usage"]["cost_usd"]) == ("done", 2, True, 4 * 0.25)
+    assert [each["state"] for each in run["amendments"]] == ["delivered"]
+    assert work.endswith("@@\n+halted 0\n+halted 1\n")  # a line for each round, and the second had the amendment
 
 
 def test_a_loss_from_a_store_is_noticed():
