@@ -49,7 +49,8 @@ def button(within, name):
 
 def test_a_live_run_is_watched_steered_and_landed(rig, visit):
     first = f"echo '{MARKUP}'; {HOLD}; ask-user 'Which name?' > answer.txt; {FIX}"
-    rig.configure(f"if ((N == 1)); then {first}; else echo $N > '<i>name.txt'; fi", OBJECT_ONCE)
+    later = r"printf '++ b/like a header %s\n%0*d' $N $((N == 2 ? 1 : 2001)) 0"
+    rig.configure(f"if ((N == 1)); then {first}; else {later} > '<i>name.txt'; fi", OBJECT_ONCE)
     page = visit()
     expect(page.get_by_text("Nothing needs you.")).to_be_visible()
     process = rig.start_run(goal=f"Make add work {MARKUP}")
@@ -76,10 +77,12 @@ def test_a_live_run_is_watched_steered_and_landed(rig, visit):
 
     page.get_by_role("table").get_by_role("link", name="Make add work").click()
     latest, earlier = page.locator(".round").nth(0), page.locator(".round").nth(1)
-    expect(latest.locator("pre")).to_contain_text("<i>name.txt")
+    expect(latest.locator("pre")).to_contain_text(re.compile(r"^<i>name.txt@@.*\+\+\+ b/like a header 3"))
+    expect(latest).to_contain_text("The rest is left out")
     earlier.locator("summary").first.click()
     earlier.get_by_text("Diff").click()
     expect(earlier).to_contain_text(re.compile(r"grep.*F1Name the operands.*\+    return a \+ b", re.DOTALL))
+    assert "left out" not in earlier.inner_text()
     assert "a + b" not in latest.locator("pre").inner_text() and not page.locator("main :is(img, i)").count()
     expect(page.locator(".spend")).to_contain_text("reviewer")
     with page.expect_download() as download:
@@ -162,7 +165,7 @@ def test_stages_the_ledger_and_agents_in_both_themes_and_languages_on_a_phone(ri
     expect(page.locator(".lane", has_text="in progress")).to_contain_text(f"{MARKUP}ann")
     assert fits() and page.locator(".graph .edge").count() == 1
     page.get_by_role("link", name="Agents").click()
-    expect(page.locator(".record")).to_contain_text("2/2 verified")
+    expect(page.locator(".scorecard")).to_contain_text("2/2 verified")
     expect(page.locator(".health li", has_text="reviewer")).to_contain_text("ok")
     assert fits()
 

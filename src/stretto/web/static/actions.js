@@ -29,6 +29,11 @@ export async function attempt(control, work, refused = (message) => toast(messag
   }
 }
 
+/** `key` keeps a button, and so its focus, when its label changes. */
+export const button = (label, onclick, style = "", key = label) => h(`button${style}`, { type: "button", "data-key": key, onclick }, t(label));
+/** A button that attempts `work`. */
+export const control = (label, work, ...rest) => button(label, (event) => attempt(event.currentTarget, work), ...rest);
+
 export const field = (label, name, attributes = {}, tag = "input") => h("label", t(label), h(tag, { name, ...attributes }));
 const number = (label, name, more) => field(label, name, { type: "number", min: 1, ...more });
 const toggle = (label, name) => h("label.toggle", h("input", { type: "checkbox", name }), t(label));
@@ -53,8 +58,7 @@ export function ask(title, verb, content, submit) {
     const refused = (message) => (dialog.open ? outcome.replaceChildren(h("p.refusal", prose(message))) : toast(message, "bad"));
     attempt(event.target, work, refused);
   };
-  const buttons = h(".buttons",
-    verb !== "Close" && h("button", { type: "button", onclick: () => dialog.close() }, t("Cancel")), h("button.primary", t(verb)));
+  const buttons = h(".buttons", verb !== "Close" && button("Cancel", () => dialog.close()), h("button.primary", t(verb)));
   dialog.replaceChildren(h("form", { onsubmit }, h("h2", title), content, outcome, buttons));
   dialog.showModal();
 }
@@ -80,8 +84,7 @@ export function startRun() {
 export function controls(run, brief = false) {
   if (!may("work")) return null;
   const send = (verb, body) => post(runPath(run.id, verb), body);
-  const button = (label, onclick, style = "") => h(`button${style}`, { "data-key": label === "Pause" ? "Resume" : label, onclick }, t(label));
-  const direct = (label, verb, style) => button(label, (event) => attempt(event.currentTarget, () => send(verb)), style);
+  const direct = (label, verb, style) => control(label, () => send(verb), style, label === "Pause" ? "Resume" : label);
   const dialog = (label, content, submit, style) =>
     button(label, () => ask(`${t(label)}: ${run.id}`, label, content(), submit), style);
   const judged = async (verb, body) => {
@@ -122,17 +125,15 @@ export function controls(run, brief = false) {
       dialog("Add a branch", () => field("Question", "prompt", { required: true, rows: 3 }, "textarea"),
         async (values) => void (await send("add-branch", values))),
     run.kind === "loop" && dialog("Fork", forking, async (values) => visit(await send("fork", values))),
-    run.branch && run.checks?.length > 0 && !LIVE.includes(run.status) &&
-      button("Verify", (event) => attempt(event.currentTarget, () => judged("verify"))),
+    run.branch && run.checks?.length > 0 && !LIVE.includes(run.status) && control("Verify", () => judged("verify")),
   ];
 }
 
 /** Cancelling and retrying one of a run's stages or branches. */
 export function partControls(run, part) {
-  const button = (label, verb) =>
-    h("button.quiet", { onclick: (event) => attempt(event.currentTarget, () => post(runPath(run.id, verb), { name: part.id })) }, t(label));
   if (!may("work") || ["done", "stopped"].includes(run.status) || ["done", "waived"].includes(part.status)) return null;
-  return [...LIVE, "blocked", "interrupted"].includes(part.status) ? button("Cancel", "cancel-branch") : button("Retry", "retry-branch");
+  const [label, verb] = [...LIVE, "blocked", "interrupted"].includes(part.status) ? ["Cancel", "cancel-branch"] : ["Retry", "retry-branch"];
+  return control(label, () => post(runPath(run.id, verb), { name: part.id }), ".quiet", "part");
 }
 
 /** A line to type into: an answer to `question`, or else a correction. */

@@ -18,7 +18,7 @@ export function agentsView() {
     render: (report) => [
       h(".heading", h("h1", t("Agents")), h("a.button", { href: "/report", download: "agents.json" }, t("Export JSON"))),
       h(".stack",
-        panel("Record", report.agents.length ? record(report.agents) : h("small", t("No agent has finished a run yet."))),
+        panel("Scorecard", report.agents.length ? scorecard(report.agents) : h("small", t("No agent has finished a run yet."))),
         panel("Health", health ? h("ul.tree.health", health.map((item) =>
           h("li", h("span", item.name), h("small", item.detail, item.remedy && [" — ", prose(item.remedy)]), pill(item.state))))
           : h("small", t("Loading…")))),
@@ -26,10 +26,10 @@ export function agentsView() {
   };
 }
 
-function record(rows) {
+function scorecard(rows) {
   const share = (row, name) => row[name] / Math.max(...rows.map((each) => each[name] ?? 0));
   const cell = (value, bar, sample) => h("td", h("b", value), bar, h("small", sample));
-  return h("table.record",
+  return h("table.scorecard",
     h("thead", h("tr", ["Agent", "Dollars per verified-done", "p95 time", "False-done rate"].map((name) => h("th", t(name))))),
     h("tbody", rows.map((row) =>
       h("tr", h("td", row.agent, h("small", t(row.role))),

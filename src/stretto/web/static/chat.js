@@ -1,6 +1,6 @@
 // The conversation with the assistant, and the work that it has in flight.
 
-import { attempt } from "./actions.js";
+import { attempt, control } from "./actions.js";
 import { call, hangUp, start, toggleSharing } from "./call.js";
 import { get, post, redraw, runLink } from "./client.js";
 import { h } from "./dom.js";
@@ -38,9 +38,6 @@ function composer() {
     h("label.button.attach", t("Attach"), h("input", { type: "file", multiple: true, onchange })),
     h("button.primary", t("Send")));
 }
-
-const control = (label, work, style = "") =>
-  h(`button${style}`, { type: "button", "data-key": label, onclick: (event) => attempt(event.currentTarget, work) }, t(label));
 
 const talk = () =>
   h(".buttons.talk", !call.state ? control("Talk", start, ".microphone") : [

@@ -2,17 +2,19 @@
 
 import { t } from "./words.js";
 
+const SILENT = "The server does not answer. Is `stretto serve` still running?";
+
 export const get = (path, query = {}) => request(`${path}?${new URLSearchParams(query)}`);
 export const post = (path, body = {}) => request(path, { method: "POST", body: JSON.stringify(body) });
 
 async function request(url, options) {
   const response = await fetch(url, options).catch(() => {
-    throw new Error(t("The server does not answer. Is `stretto serve` still running?"));
+    throw new Error(t(SILENT));
   });
   if (response.status === 401) throw new Error(t("Your token is no longer valid. Open a link with a new one."));
-  const value = await response.json();
-  if (!response.ok) throw new Error(value.detail);
-  return value;
+  if (response.ok) return response.json();
+  // A proxy in front of the server may answer with a page of its own.
+  throw new Error(await response.json().then((value) => value.detail, () => `${t(SILENT)} (${response.status})`));
 }
 
 const ROLES = ["read", "work", "admin"];

@@ -1,6 +1,6 @@
 // What the assistant keeps: its tables, its secrets and its schedule, to see, correct, export and delete.
 
-import { ask, attempt, field } from "./actions.js";
+import { ask, button, control, field } from "./actions.js";
 import { get, post, reload, runLink } from "./client.js";
 import { h } from "./dom.js";
 import { pill } from "./parts.js";
@@ -10,7 +10,7 @@ const PAGE = 50;
 const OPEN = ["scheduled", "queued", "listening", "active", "failed"];
 const text = (value) => (value == null ? "" : typeof value === "object" ? JSON.stringify(value) : String(value));
 const empty = (value) => ["", "[]", "{}"].includes(text(value));
-const button = (label, onclick, style = ".quiet") => h(`button${style}`, { onclick, "data-key": label }, t(label));
+const quiet = (label, onclick) => button(label, onclick, ".quiet");
 const done = async (request) => void (await request);
 
 const example = (name, type) => (name === "addresses" ? '{"email": ["ann@example.org"]}' : { list: '["a", "b"]', object: '{"a": 1}' }[type]);
@@ -73,19 +73,19 @@ export function memoryView(id) {
       const link = (each) =>
         h("a", { href: `#/memory/${encodeURIComponent(each.name)}`, "aria-current": each === table && "true", "data-key": each.name }, each.name, h("small", each.rows));
       const controls = (row) => [
-        button("History", (event) => attempt(event.currentTarget, () => history(table, row))),
-        button("Correct", () => edit(table, row)), button("Delete", () => remove(name, row))];
+        control("History", () => history(table, row), ".quiet"),
+        quiet("Correct", () => edit(table, row)), quiet("Delete", () => remove(name, row))];
       return [
         h(".heading", h("h1", t("Memory")),
           h(".buttons",
             h("input", { id: "search", type: "search", placeholder: t("Search"), "aria-label": t("Search"), oninput: (event) => reload((query = event.target.value)) }),
-            table.takes_rows && button("Add", () => edit(table), ""), name === "secrets" && button("Set a secret", setSecret, ""),
+            table.takes_rows && button("Add", () => edit(table)), name === "secrets" && button("Set a secret", setSecret),
             h("a.button", { href: `/memory/export?${new URLSearchParams({ table: name })}`, download: `${name}.json` }, t("Export")))),
         h(".memory",
           h("nav.shelves", { "aria-label": t("Tables") }, tables.filter((each) => each.name !== "schedule").map(link)),
           h(".stack", grid(columns, rows, (row, column) => text(row[column]).slice(0, 300), controls),
-            h(".buttons", before > 0 && button("Newer", () => reload((before = 0)), ""),
-              !query && rows.length === PAGE && button("Older", () => reload((before = rows.at(-1).id)), "")))),
+            h(".buttons", before > 0 && button("Newer", () => reload((before = 0))),
+              !query && rows.length === PAGE && button("Older", () => reload((before = rows.at(-1).id)))))),
       ];
     },
   };
@@ -111,13 +111,13 @@ export const scheduleView = () => ({
     const defer = (task) =>
       ask(task.title, "Defer", field("Until", "until", { required: true, placeholder: "in 2h" }), (values) => done(post("/schedule/defer", { id: task.id, ...values })));
     const controls = (task) => [
-      OPEN.includes(task.status) && [button("Defer", () => defer(task)),
-        button("Cancel", () => ask(task.title, "Cancel the task", h("p", t("It will not run again.")), () => done(post("/schedule/cancel", { id: task.id }))))],
-      button("Delete", () => remove("schedule", task))];
+      OPEN.includes(task.status) && [quiet("Defer", () => defer(task)),
+        quiet("Cancel", () => ask(task.title, "Cancel the task", h("p", t("It will not run again.")), () => done(post("/schedule/cancel", { id: task.id }))))],
+      quiet("Delete", () => remove("schedule", task))];
     const ordered = tasks.toSorted((one, other) => OPEN.includes(other.status) - OPEN.includes(one.status));
     return [
       h(".heading", h("h1", t("Schedule")),
-        h(".buttons", button("New task", addTask, ""), h("a.button", { href: "/memory/export?table=schedule", download: "schedule.json" }, t("Export")))),
+        h(".buttons", button("New task", addTask), h("a.button", { href: "/memory/export?table=schedule", download: "schedule.json" }, t("Export")))),
       grid(Object.keys(named), ordered, (task, name) => named[name](task), controls),
     ];
   },

@@ -6,7 +6,7 @@ import { pill } from "./parts.js";
 import { language, t } from "./words.js";
 
 const MAX_LINES = 3000;
-const PLUMBING = /^(index |--- ("?a\/|\/dev\/null)|\+\+\+ ("?b\/|\/dev\/null))/;
+const MAX_COLUMNS = 2000;
 
 export const checks = (results) =>
   h("ul.checks", results.map((check) =>
@@ -40,13 +40,15 @@ export function diffs(id) {
 
   async function fetchOnce(key, round) {
     if (patches.has(key)) return;
-    patches.set(key, [t("Loading…")]);
+    patches.set(key, { lines: [t("Loading…")] });
     const patch = await get(runPath(id, "diff"), round ? { round } : {}).then(({ diff }) => diff, (error) => error.message);
-    patches.set(key, patch.trimEnd().split("\n", MAX_LINES + 1).filter((line) => !PLUMBING.test(line)));
+    const lines = patch.trimEnd().split("\n", MAX_LINES + 1);
+    const cut = lines.length > MAX_LINES || lines.some((line) => line.length > MAX_COLUMNS);
+    patches.set(key, { lines: withoutPlumbing(lines.slice(0, MAX_LINES)), cut });
     redraw();
   }
 
-  const loaded = (round) => [...patches.keys()].filter((key) => key.startsWith(`${round} `)).map((key) => patches.get(key).at(-1));
+  const loaded = (round) => [...patches.keys()].filter((key) => key.startsWith(`${round} `)).map((key) => patches.get(key).lines.at(-1));
   const draw = (round, commit, open = false) => {
     const key = `${round} ${commit}`;
     const ontoggle = (event) => {
@@ -54,15 +56,24 @@ export function diffs(id) {
       redraw();
     };
     if (wanted.has(round)) fetchOnce(key, round);
-    const lines = wanted.has(round) ? patches.get(key) : [];
+    const { lines, cut } = wanted.has(round) ? patches.get(key) : { lines: [] };
     return h("details.patch", { open, ontoggle }, h("summary", t("Diff")),
       lazy("pre", "lines", lines, () => h("pre", { tabindex: 0 }, lines.map(coloured))),
-      lines.length > MAX_LINES * 0.9 && h("small", `${t("The rest is left out; see")} `, h("code", `stretto diff ${id}`)));
+      cut && h("small", `${t("The rest is left out; see")} `, h("code", `stretto diff ${id}`)));
   };
   return Object.assign(draw, { state: (round) => `${wanted.has(round)} ${loaded(round)}` });
 }
 
+/** Only in a file's header: within a hunk, a line like `+++ b/` is a change. */
+function withoutPlumbing(lines) {
+  let header = false;
+  return lines.filter((line) => {
+    header = line.startsWith("diff --git ") || (header && !line.startsWith("@@"));
+    return !(header && /^(index|---|\+\+\+) /.test(line));
+  });
+}
+
 function coloured(line) {
   if (line.startsWith("diff --git ")) return h("span.file", line.replace(/^.* "?b\/|"$/g, ""));
-  return h(`span.${{ "+": "added", "-": "removed", "@": "hunk" }[line[0]] ?? ""}`, line.slice(0, 2000) || " ");
+  return h(`span.${{ "+": "added", "-": "removed", "@": "hunk" }[line[0]] ?? ""}`, line.slice(0, MAX_COLUMNS) || " ");
 }

@@ -16,6 +16,7 @@ const CHINESE = {
   "max iterations": "轮次用尽", "approval pending": "等待批准", "budget": "预算用尽", "wall clock": "时间用尽", "plateau": "停滞",
   "oscillation": "来回反复", "stalemate": "僵持", "no change": "没有改动", "tests changed": "测试被改动", "risk": "风险",
   "no verdict": "没有结论", "agent failed": "智能体失败", "setup failed": "准备失败", "conflict": "冲突", "checks failed": "检查未通过",
+  "deferred": "已推迟", "missing output": "缺少产出", "pull request": "拉取请求失败", "spec gate": "规格未通过",
   "Add a branch": "添加分支任务", "Retry": "重试", "Pull request": "拉取请求", "Runners": "参赛者", "Notes": "说明", "thinking": "分析",
   "call": "次调用", "run": "次运行", "turn": "个回合", "A sample. All of the output is in": "此处仅为节选，完整输出位于",
   "Checks other than the project's own need `server.allow_commands`.": "使用项目以外的检查命令需开启 `server.allow_commands`。",
@@ -38,7 +39,7 @@ const CHINESE = {
   "hidden": "隐藏", "with the base's tests": "使用基线测试", "calls": "次调用", "tokens": "词元", "Total": "合计",
   "The whole change": "全部改动", "Dependencies": "依赖关系", "Open conflicts": "未解决的冲突", "All plans": "全部计划",
   "Plan": "计划", "after": "依赖", "awaits approval": "等待批准", "more": "更多", "blocking": "阻塞",
-  "No tasks yet. Add one with": "还没有任务。添加方式：", "Health": "健康状况", "Record": "历史表现", "Agent": "智能体",
+  "No tasks yet. Add one with": "还没有任务。添加方式：", "Health": "健康状况", "Scorecard": "历史表现", "Agent": "智能体",
   "Dollars per verified-done": "每次验证完成的花费", "p95 time": "p95 耗时", "False-done rate": "虚报完成率",
   "runs": "次运行", "turns": "个回合", "ok": "正常", "absent": "未安装", "warning": "警告", "problem": "故障",
   "developer": "开发者", "reviewer": "评审者", "planner": "规划者", "worker": "执行者", "verifier": "验证者",
@@ -63,7 +64,7 @@ export const language = () => chosen;
 export const switchLanguage = () => (localStorage.language = chosen = chosen === "zh" ? "en" : "zh");
 export const t = (english) => (language() === "zh" && Object.hasOwn(CHINESE, english) ? CHINESE[english] : english);
 export const count = (number, noun) => `${number} ${t(number === 1 ? noun : `${noun}s`)}`;
-export const dollars = (amount) => `$${amount.toFixed(amount >= 0.01 || !amount ? 2 : 4)}`;
+export const dollars = (amount) => `$${amount.toFixed(amount >= 0.1 || amount === Number(amount.toFixed(2)) ? 2 : 4)}`;
 export const clock = (at) => TIME.format(at * 1000);
 export const compact = (number) => number.toLocaleString(language(), { notation: "compact" });
 
