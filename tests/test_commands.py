@@ -134,7 +134,8 @@ def test_gc_takes_old_logs_and_landed_branches_and_keeps_unlanded_work(rig):
         ("held", "worktree"),
     }
     assert edited.exists() and (rig.state / "logs/job").exists()
-    assert rig.cli("gc", "--older-than", "0").code == 0 and not list((rig.state / "logs").iterdir())
+    rig.write({"stretto.yaml": "agent_log_retention_hours: 0.00001"})  # which holds in the project's subfolders too
+    assert rig.cli("gc", cwd=rig.repo / "tests").code == 0 and not list((rig.state / "logs").iterdir())
     assert rig.git("branch", "--format=%(refname:short)").split() == ["main", "stretto/held", "stretto/job"]
     assert (rig.cli("verify", "landed").code, rig.cli("verify", "job").code) == (0, 0)
 

@@ -20,7 +20,7 @@ from stretto.store.store import NewRun, RunRow
 MAX_AT_ONCE = 32
 UNENDED = (*LIVE, "interrupted")
 FlowOf = Callable[[RunRow], tuple[driver.Flow, Masker]]
-Plan = Callable[[str], Awaitable[NewRun]]  # given the child's id
+Planning = Callable[[str], Awaitable[NewRun]]  # given the child's id
 
 
 class Children:
@@ -65,7 +65,7 @@ class Children:
         if self._tasks:
             await uninterrupted(asyncio.wait(self._tasks.values()))
 
-    async def start(self, kind: str, plan: Plan) -> Json:
+    async def start(self, kind: str, plan: Planning) -> Json:
         """Within an effect's step, which starts one child however often it runs."""
         step = self.run.current_step or ""
         async with self._naming:
@@ -75,7 +75,7 @@ class Children:
         await self.recover()
         return {"$handle": id}
 
-    async def draft(self, kind: str, plan: Plan, started_by: str, drafted: Sequence[NewRun] = ()) -> NewRun:
+    async def draft(self, kind: str, plan: Planning, started_by: str, drafted: Sequence[NewRun] = ()) -> NewRun:
         depth = self._store.get(self.run.id).facts.get("depth", 0) + 1
         if depth > self._max_depth and kind != "ask":
             raise StateConflict(f"Runs may nest {self._max_depth} deep (`actor.max_depth`); do this part yourself.")
@@ -92,7 +92,7 @@ class Children:
         if not self._store.create(new):
             raise StateConflict(f"The id {new.id} is taken by another run.")
 
-    def alike(self, kind: str, goal: str, facts: Json) -> Plan:
+    def alike(self, kind: str, goal: str, facts: Json) -> Planning:
         """A run whose work follows from this one's spec. Budgets are inherited, so it has none of its own."""
         run = self.run
         own = (

@@ -8,8 +8,8 @@ from stretto.actor.settings import CELLS
 from stretto.agents.runtimes import ACTOR, known
 from stretto.api import jobs
 from stretto.api.casting import find_agent, seat_for
-from stretto.api.nesting import repository_of
-from stretto.api.plan import Plan, freeze, id_for
+from stretto.api.nesting import git_root
+from stretto.api.plan import PlannedRun, freeze, id_for
 from stretto.api.request import Context, Request, read_request
 from stretto.api.setting import setting
 from stretto.api.storing import masker_for
@@ -45,14 +45,14 @@ def here(link: Link, request: Request) -> Context:
     return replace(context, folder=folder)
 
 
-async def plan_act(context: Context, asked: ActRequest) -> Plan:
+async def plan_act(context: Context, asked: ActRequest) -> PlannedRun:
     spec = spec_for(context, asked)
     request = replace(context.request, max_iterations=context.request.max_iterations or CELLS)
-    facts = {"repository": str(context.folder), "git": await repository_of(context.folder), "persist": asked.persist}
+    facts = {"repository": str(context.folder), "git": await git_root(context.folder), "persist": asked.persist}
     return freeze(replace(context, request=request), id_for(context), "act", spec, facts)
 
 
-async def plan_function(timeout: float | None, context: Context) -> Plan:
+async def plan_function(timeout: float | None, context: Context) -> PlannedRun:
     """The goal is the call."""
     spec = setting(context, Project(str(context.folder)), None)
     acting = replace(spec.acting, cell_timeout=timeout or spec.acting.cell_timeout)

@@ -10,10 +10,10 @@ from pathlib import Path
 from stretto.api import calling, jobs, learning
 from stretto.api.acting import ActRequest, plan_act, plan_function, spec_for
 from stretto.api.exchanging import post_of
-from stretto.api.nesting import Nesting, repository_of
-from stretto.api.plan import Plan, freeze, id_for, plan_run
+from stretto.api.nesting import Nesting, git_root
+from stretto.api.plan import PlannedRun, freeze, id_for, plan_run
 from stretto.api.request import Context, Request, read_request
-from stretto.api.storing import config_of
+from stretto.api.storing import context_of
 from stretto.assistant import snapshot
 from stretto.assistant.conversation import chat
 from stretto.assistant.exchange import Exchange
@@ -49,7 +49,7 @@ class Starter:
             request = replace(request, project=Path(task["project"]), checks=tuple(task["checks"]), mode="code-dev")
             return (await plan_run(read_request(home, request))).run
         if spec := self.spec:
-            own = Context(request, config_of(spec), list(map(Path, spec.config)), home.workspace, goal, [], {}, home)
+            own = replace(context_of(spec, request, goal, home), folder=home.workspace)
         else:  # never by a configuration in the workspace, which an actor can write
             own = replace(read_request(home, request), folder=home.workspace)
         home.workspace.mkdir(exist_ok=True)
@@ -121,12 +121,12 @@ async def open_chat(link: Link, request: Request, asked: ActRequest, debug: bool
     return taken or jobs.follow(link, plan.run.id)
 
 
-async def _plan(context: Context, id: str, asked: ActRequest, debug: bool) -> Plan:
+async def _plan(context: Context, id: str, asked: ActRequest, debug: bool) -> PlannedRun:
     config, home = context.config.assistant, context.home
     home.workspace.mkdir(exist_ok=True)
-    projects = {context.folder.name: str(context.folder)} if await repository_of(context.folder) else {}
+    projects = {context.folder.name: str(context.folder)} if await git_root(context.folder) else {}
     for name, folder in config.projects.items():
-        if not await repository_of(Path(folder)) if Path(folder).is_dir() else True:
+        if not await git_root(Path(folder)) if Path(folder).is_dir() else True:
             raise StrettoError(f"`assistant.projects` names {folder}, which is not in a git repository; correct it.")
         projects[name] = str(Path(folder).resolve())
     projects = {name: folder for name, folder in projects.items() if not Path(folder).is_relative_to(home.root)}

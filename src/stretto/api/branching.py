@@ -24,9 +24,9 @@ async def add(
     if store.get(run_id).kind != "swarm":
         raise StrettoError(f"Run {run_id} is no swarm, so it takes no branches; `stretto interject` adds to its goal.")
     spec: Spec = codec(Spec).validate_python(store.spec(run_id))
-    lanes = [key.partition(".")[2] for key in spec.panel("worker")]
-    if agent and agent not in lanes:
-        raise StrettoError(f"Run {run_id} has no agent {agent!r}; it has {', '.join(lanes)}.")
+    workers = [key.partition(".")[2] for key in spec.panel("worker")]
+    if agent and agent not in workers:
+        raise StrettoError(f"Run {run_id} has no agent {agent!r}; it has {', '.join(workers)}.")
     text = Masker(users_secrets()).text(read_argument(prompt, "The prompt", literal=True))
     if write and spec.cluster:
         from stretto.api.submitting import NO_WRITING

@@ -17,7 +17,7 @@ from stretto.api.fields import Section
 from stretto.api.schema import Caps, Config
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
-from stretto.core.text import listing, nearest, one_line, unseen
+from stretto.core.text import listing, nearest, one_line, sentence, unseen
 from stretto.store.home import Home
 
 MAX_CONFIG_BYTES = 256 * 1024
@@ -163,7 +163,7 @@ def _explain(problem: ErrorDetails) -> str:
         return f"`{name}` should hold keys and values; correct it."
     if problem["type"] == "value_error":
         cause = problem["msg"].removeprefix("Value error, ")
-        return f"`{name}`: {cause}{'' if cause.endswith('?') else '.'}"
+        return f"`{name}`: {sentence(cause)}"
     return f"`{name}` {problem['msg'].removeprefix('Input ').removeprefix('String ')}; correct it."
 
 

@@ -9,16 +9,15 @@ from stretto.api import jobs, watching
 from stretto.api.casting import find_agent, judges_itself, references, seat_for, seating
 from stretto.api.fetching import repository_of
 from stretto.api.host import Host, situated
-from stretto.api.plan import Plan, free_id, freeze, work_facts
+from stretto.api.plan import PlannedRun, free_id, freeze, work_facts
 from stretto.api.request import LIMITS, Context, Request, read_request
-from stretto.api.storing import config_of, stored_spec
+from stretto.api.storing import context_of, stored_spec
 from stretto.core.errors import StrettoError
 from stretto.core.ids import valid_id
 from stretto.core.text import count
 from stretto.flows.spec import Spec, role_of
 from stretto.runtime.link import Link
 from stretto.runtime.steering import message
-from stretto.store.home import Home
 from stretto.store.store import RunRow, Store
 from stretto.workspace.repository import Repository
 
@@ -30,7 +29,7 @@ async def ask(link: Link, run_id: str, question: str, agent: str | None = None) 
     if row.kind in ("verify", "command", "function", "learn") and not row.parent_id:
         raise StrettoError(f"Run {run_id} only runs commands, so it has no agent to ask; see `stretto log {run_id}`.")
     source = stored_spec(store, row.parent_id if row.parent_id and row.kind in ("verify", "land") else run_id)
-    context = _context(store.home, source, Request(), question)
+    context = context_of(source, Request(), question, store.home)
     if source.cluster:  # it is answered here
         context = read_request(store.home, Request(question, literal_goal=True))
         root = (await repository_of(store, run_id)).root if source.base else Path.cwd()
@@ -43,8 +42,7 @@ async def ask(link: Link, run_id: str, question: str, agent: str | None = None) 
     spec = Spec(source.project, seats, row.facts.get("commit") or source.base, config=source.config, subject=run_id)
     spec = replace(spec, acting=replace(source.acting, store=False, images=()))
     plan = freeze(context, f"{run_id}.ask-{os.urandom(3).hex()}", "ask", spec, {})
-    new = plan.run._replace(parent_id=run_id, detached=True)
-    return await jobs.create(link, new, plan.spec) or jobs.follow(link, new.id)
+    return await jobs.create_or_follow(link, plan.beside(run_id), plan.spec)
 
 
 async def fork(link: Link, run_id: str, round: int | None, instruction: str | None, request: Request) -> jobs.Job:
@@ -62,13 +60,15 @@ async def fork(link: Link, run_id: str, round: int | None, instruction: str | No
     amendments += [] if instruction is None else [message(instruction, "instruction")]
     if source.cluster:
         source, request = situated(source, (await repository_of(store, run_id)).root), replace(request, cluster=True)
-    context = _context(store.home, source, request, row.goal)
+    if request.id is not None:
+        valid_id(request.id)
+    context = context_of(source, request, row.goal, store.home)
     origin = {"run": run_id, "round": round, "instruction": instruction and amendments[-1]}
     origin |= {"agents": [*request.developer, *request.reviewer]}
     if request.id and store.find(request.id) and store.get(request.id).facts.get("forked_from") != origin:
         raise StrettoError(f"The id {request.id} belongs to another run or fork; choose another --id.")
 
-    async def plan(context: Context) -> Plan:
+    async def plan(context: Context) -> PlannedRun:
         seats, config = dict(source.seats), context.config
         for role in ("developer", "reviewer"):
             if names := references(config, getattr(request, role)):
@@ -88,17 +88,10 @@ async def fork(link: Link, run_id: str, round: int | None, instruction: str | No
         spec = replace(source, seats=seats, start=commits[round], authors=authors, self_review=own)
         facts = work_facts(new_id, spec, row.facts["head"], row.facts["target"]) | {"forked_from": origin}
         frozen = freeze(context, new_id, "loop", spec, facts)
-        return Plan(frozen.run, frozen.spec, tuple(amendments))
+        return PlannedRun(frozen.run, frozen.spec, tuple(amendments))
 
     limits = {name: row.limits[name] for name in LIMITS} | request.limits
     return await jobs.start(link, replace(context, request=replace(request, **limits)), ("loop",), plan)
-
-
-def _context(home: Home, source: Spec, request: Request, goal: str) -> Context:
-    if request.id is not None:
-        valid_id(request.id)
-    files = [Path(path) for path in source.config]
-    return Context(request, config_of(source), files, Path(source.project.repository), goal, [], {}, home)
 
 
 def _round_commits(store: Store, row: RunRow) -> dict[int, str]:

@@ -15,7 +15,7 @@ import psutil
 from stretto.agents import runtimes
 from stretto.api import jobs, plugin
 from stretto.api.casting import find_agent
-from stretto.api.plan import Plan, plan_call
+from stretto.api.plan import PlannedRun, plan_call
 from stretto.api.request import Context, Request, read_request
 from stretto.api.schema import AUTO
 from stretto.core.errors import StrettoError, explain
@@ -195,7 +195,7 @@ def _agent(context: Context, store: Store | None, name: str) -> Item:
 async def _try(link: Link, context: Context, item: Item) -> Item:
     """One real call of this agent alone, whatever is remembered of it."""
 
-    async def plan(context: Context) -> Plan:
+    async def plan(context: Context) -> PlannedRun:
         made = await plan_call(context, item.name)
         seat = made.spec.seats["worker"]
         await link.write(partial(link.store.spend.set_health, seat.agents[0].key, None))

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
-from stretto.api import config
+from stretto.api.request import surroundings
 from stretto.core.outcomes import LIVE
 from stretto.core.text import duration
 from stretto.runtime.driver import claim
@@ -34,8 +34,7 @@ async def collect(link: Link, older_than: float | None = None, *, dry_run: bool 
     """`older_than` is the age, in seconds since a run ended, past which its logs go."""
     store = link.store
     if older_than is None:
-        files = [path for path in (store.home.config, Path("stretto.yaml").absolute()) if path.exists()]
-        older_than = config.load(files)[0].agent_log_retention_hours * 3600
+        older_than = surroundings(store.home).config.agent_log_retention_hours * 3600
     if not dry_run:
         await asyncio.to_thread(prune, store.home, Watch())
     items, pending = [], store.roots()

@@ -9,9 +9,9 @@ from stretto.agents.chain import Seat
 from stretto.api import jobs
 from stretto.api.casting import find_agent, seating
 from stretto.api.plan import freeze, work_facts
-from stretto.api.request import Context, Request
+from stretto.api.request import Request
 from stretto.api.schema import Config
-from stretto.api.storing import config_of, stored_spec
+from stretto.api.storing import config_of, context_of, stored_spec
 from stretto.checks.command import CheckPolicy
 from stretto.core.errors import StrettoError
 from stretto.core.text import clip
@@ -59,9 +59,9 @@ async def heal(link: Link, run_id: str) -> jobs.Job | None:
     request = Request(
         max_iterations=wanted.max_fix_rounds, turn_timeout=wanted.fix_timeout, budget_usd=row.limits["budget_usd"]
     )
-    context = Context(request, config, [], Path(spec.project.repository), goal, [], {}, store.home)
+    context = context_of(spec, request, goal, store.home, config)
     plan = freeze(context, new_id, "repair", spec, work_facts(new_id, spec, head, target))
-    return await jobs.create(link, plan.run._replace(parent_id=run_id, detached=True), plan.spec)
+    return await jobs.create(link, plan.beside(run_id), plan.spec)
 
 
 def _own_source() -> Path:

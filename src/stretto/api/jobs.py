@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from stretto.api import courier, fetching, manifest, preferences, supervisor
-from stretto.api.plan import Plan, plan_run
+from stretto.api.plan import PlannedRun, plan_run
 from stretto.api.request import Context, Request, read_request
 from stretto.api.storing import masker_for, stored_spec
 from stretto.core.errors import StrettoError
@@ -224,7 +224,7 @@ async def stop(link: Link, run_id: str) -> Json:
 
 
 async def start(
-    link: Link, context: Context, kinds: tuple[str, ...], make_plan: Callable[[Context], Awaitable[Plan]]
+    link: Link, context: Context, kinds: tuple[str, ...], make_plan: Callable[[Context], Awaitable[PlannedRun]]
 ) -> Job:
     """An id that is in use never starts a second run."""
     store, run_id = link.store, context.request.id
@@ -264,7 +264,7 @@ async def start(
     )
 
 
-async def planned(context: Context, make_plan: Callable[[Context], Awaitable[Plan]]) -> Plan:
+async def planned(context: Context, make_plan: Callable[[Context], Awaitable[PlannedRun]]) -> PlannedRun:
     if not context.request.cluster:
         return await make_plan(context)
     from stretto.api import submitting
@@ -283,6 +283,10 @@ async def create(link: Link, new: NewRun, spec: Spec | Recheck, amendments: Sequ
         return lease
 
     return (lease := await link.write(write)) and Job(Handle(link, new.id), 0, lease, spec)
+
+
+async def create_or_follow(link: Link, new: NewRun, spec: Spec | Recheck) -> Job:
+    return await create(link, new, spec) or follow(link, new.id)
 
 
 async def _spec_to_resume(link: Link, row: RunRow) -> Spec | Recheck:

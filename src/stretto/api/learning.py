@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from pathlib import Path
 
 from stretto.actor.settings import Acting
 from stretto.agents.chain import Seat
@@ -13,7 +12,7 @@ from stretto.api.plan import freeze, id_for
 from stretto.api.request import Context, Request
 from stretto.api.schema import Config
 from stretto.api.setting import setting
-from stretto.api.storing import config_of, masker_for, stored_spec
+from stretto.api.storing import context_of, masker_for, stored_spec
 from stretto.core.events import Event
 from stretto.core.text import one_line
 from stretto.flows.spec import Learning, Spec
@@ -52,10 +51,7 @@ async def review(link: Link, run_id: str, source: Spec | None = None, config: Co
     left = {name: limits[name] - amount for name, amount in spent.items() if limits[name]}
     if any(amount <= 0 for amount in left.values()):
         return None
-    files, folder = list(map(Path, source.config)), Path(source.project.repository)
-    context = Context(
-        Request(**left), config or config_of(source), files, folder, f"Learn from {run_id}", [], {}, store.home
-    )
+    context = context_of(source, Request(**left), f"Learn from {run_id}", store.home, config)
     seat = Seat(tuple(source.agents("worker" if acted else "reviewer")))
     if source.acting.reviewer:
         seat = seat_for(context, "worker", find_agent(context.config, source.acting.reviewer))
@@ -64,7 +60,7 @@ async def review(link: Link, run_id: str, source: Spec | None = None, config: Co
     learning = Learning("learned", skills, run_id, tuple(lessons)[:MAX_LESSONS], functions=acted)
     spec = Spec(source.project, {"worker": replace(seat, patience=0)}, config=source.config, mode="learn")
     plan = freeze(context, new_id, "learn", replace(spec, acting=source.acting, learning=learning), {})
-    return await jobs.create(link, plan.run._replace(parent_id=run_id, detached=True), plan.spec)
+    return await jobs.create(link, plan.beside(run_id), plan.spec)
 
 
 async def store_skills(link: Link, context: Context, skills: Sequence[Skill], note: str, was: str) -> jobs.Job:
@@ -77,7 +73,7 @@ async def store_skills(link: Link, context: Context, skills: Sequence[Skill], no
     plan = freeze(
         context, id_for(context), "learn", replace(spec, learning=replace(learning, replaces=(was,) * bool(was))), {}
     )
-    return await jobs.create(link, plan.run, plan.spec) or jobs.follow(link, plan.run.id)
+    return await jobs.create_or_follow(link, plan.run, plan.spec)
 
 
 def _events_of_done(store: Store, run_id: str) -> Iterator[Event]:

@@ -83,8 +83,12 @@ async def _verify(book: Book, task: Task, commands: Sequence[str], base: str, co
         new_id(f"check {task.task_id}"), "verify", goal, codec(Recheck).dump_python(recheck, mode="json"), limits, facts
     )
     book.say(f"Running {count(len(recheck.checks.all), 'check')} on {commit[:7]}, as run {new.id}.")
+    return await _finish(book, new, recheck)
+
+
+async def _finish(book: Book, new: NewRun, spec: Spec | Recheck) -> Json:
     async with linked(book.store.home) as link:
-        return await (await jobs.create(link, new, recheck) or jobs.follow(link, new.id)).finish()
+        return await (await jobs.create_or_follow(link, new, spec)).finish()
 
 
 def _tail(log: Path) -> str:
@@ -132,8 +136,7 @@ async def _command(book: Book, run_id: str, task: Task, command: Sequence[str], 
     stored = codec(Spec).dump_python(replace(spec, command=tuple(map(book.masker.text, command))))
     limits = asdict(Limits(check_timeout=timeout, wall_clock=timeout + 60))
     new = NewRun(run_id, "command", one_line(task.summary), stored, limits, {"task": task.task_id})
-    async with linked(book.store.home) as link:
-        return await (await jobs.create(link, new, spec) or jobs.follow(link, new.id)).finish()
+    return await _finish(book, new, spec)
 
 
 async def draft(link: Link, book: Book, request: Request, plan_id: str | None, created_by: str) -> tuple[jobs.Job, str]:
@@ -149,7 +152,7 @@ async def draft(link: Link, book: Book, request: Request, plan_id: str | None, c
     )
     ref = PlanRef(book.scope, str(book.site.project), plan_id, created_by, book.policy)
 
-    async def make(context: Context) -> plan.Plan:
+    async def make(context: Context) -> plan.PlannedRun:
         spec = replace(await reading_setting(context), seats={"planner": seat}, plan=ref, criteria=())
         return plan.freeze(context, new_id(f"draft {plan_id}"), "call", spec, {"plan": plan_id})
 
@@ -186,7 +189,7 @@ def prepared(
     agent_id: str = AGENT_ID,
     capability: str | None = None,
     wait: bool = True,
-) -> tuple[Context, Callable[[Context], Awaitable[plan.Plan]]]:
+) -> tuple[Context, Callable[[Context], Awaitable[plan.PlannedRun]]]:
     """For a new run, if the plan has work for one."""
     store, found = book.store, plans.bare(book, plan_id)
     if found.awaits_approval:
@@ -204,7 +207,7 @@ def prepared(
     context.config.dag, context.config.parallel_dev.features = [], []
     ref = PlanRef(book.scope, str(book.site.project), plan_id, agent_id, book.policy, capability, wait)
 
-    async def make(context: Context) -> plan.Plan:
+    async def make(context: Context) -> plan.PlannedRun:
         made = await plan.plan_run(context, ref)
         made.run.facts["plan"] = plan_id
         return made

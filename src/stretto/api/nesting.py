@@ -17,8 +17,8 @@ from stretto.api.exchanging import MessageKit
 from stretto.api.ledger import Ledger, open_book
 from stretto.api.operations import Operation
 from stretto.api.plan import plan_run
-from stretto.api.request import Context, Request, read_request
-from stretto.api.storing import config_of, stored_spec
+from stretto.api.request import Context, Request, read_request, surroundings
+from stretto.api.storing import context_of, stored_spec
 from stretto.api.swarming import SwarmRequest, plan_swarm
 from stretto.core import shapes
 from stretto.core.errors import StrettoError
@@ -122,20 +122,19 @@ class Nesting:
         if spec.assisting and (needs_project or project or spec.assisting.projects):
             folder = Path(project_named(spec.assisting.projects, project))
             return read_request(self.store.home, replace(request, project=folder))
-        if await repository_of(folder) != self.store.get(self.top).facts["git"]:
+        if await git_root(folder) != self.store.get(self.top).facts["git"]:
             raise StrettoError("This repository was made during the run, so its hooks and settings are not trusted.")
-        files = list(map(Path, spec.config))
-        return Context(request, config_of(spec), files, folder, request.goal or "", [], {}, self.store.home)
+        return context_of(spec, request, request.goal or "", self.store.home)
 
 
 def project_around(home: Home, folder: Path | None) -> str:
     """The project that a person means, which has to be in a repository."""
-    found = read_request(home, Request("-", project=folder, literal_goal=True)).folder
+    found = surroundings(home, folder).folder
     blocking(Repository.containing(found))
     return str(found)
 
 
-async def repository_of(folder: Path) -> str | None:
+async def git_root(folder: Path) -> str | None:
     try:
         return str((await Repository.containing(folder)).root)
     except StrettoError:

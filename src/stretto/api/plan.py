@@ -33,17 +33,21 @@ UNREPORTED = ("ask", "learn")
 
 
 @dataclass(frozen=True)
-class Plan:
+class PlannedRun:
     run: NewRun  # as it is stored
     spec: Spec  # with its secrets
     amendments: tuple[str, ...] = ()
+
+    def beside(self, parent_id: str) -> NewRun:
+        """As a child that does not end with its parent."""
+        return self.run._replace(parent_id=parent_id, detached=True)
 
     def describe(self) -> Json:
         new = self.run
         return {"id": new.id, "kind": new.kind, "goal": new.goal, **new.facts, "limits": new.limits}
 
 
-async def plan_run(context: Context, plan: PlanRef | None = None) -> Plan:
+async def plan_run(context: Context, plan: PlanRef | None = None) -> PlannedRun:
     """With a ledger's `plan`, the work is that plan's tasks."""
     request, mode = context.request, modes.mode_of(context)
     if modes.only_reads(mode):
@@ -69,7 +73,7 @@ async def plan_run(context: Context, plan: PlanRef | None = None) -> Plan:
     )
 
 
-async def plan_call(context: Context, agent: str) -> Plan:
+async def plan_call(context: Context, agent: str) -> PlannedRun:
     seats = {"worker": seat_for(context, "worker", find_agent(context.config, agent))}
     return freeze(
         context, id_for(context), "call", replace(await reading_setting(context), seats=seats, criteria=()), {}
@@ -114,7 +118,7 @@ async def free_id(context: Context, repository: Repository) -> str:
     return run_id
 
 
-def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) -> Plan:
+def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) -> PlannedRun:
     masker, limits = masker_for(spec), _limits(context)
     spec = replace(
         with_budgets(_storable(spec, masker), context.config),
@@ -136,7 +140,7 @@ def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) ->
         "sandbox": "as each worker has it" if away else spec.project.sandbox.describe(),
     }
     facts |= {"notes": list(dict.fromkeys(context.notes))}
-    return Plan(NewRun(run_id, kind, goal, codec(Spec).dump_python(without_secrets(spec)), limits, facts), spec)
+    return PlannedRun(NewRun(run_id, kind, goal, codec(Spec).dump_python(without_secrets(spec)), limits, facts), spec)
 
 
 def _reported(context: Context) -> Json | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stretto.api import fetching
 from stretto.api.host import situated
-from stretto.api.jobs import Job, create, follow, resume
+from stretto.api.jobs import Job, create_or_follow, resume
 from stretto.api.reading import require_work
 from stretto.core.errors import StrettoError
 from stretto.core.outcomes import LIVE
@@ -74,7 +74,7 @@ async def _start_child(link: Link, parent: RunRow, kind: str, goal: str, recheck
         return await resume(link, earlier[-1].id)
     facts = {"repository": recheck.project.repository, "commit": recheck.commit, "target": recheck.target}
     new = NewRun(f"{parent.id}.{kind}-{len(earlier) + 1}", kind, goal, spec, parent.limits, facts, parent.id, True)
-    return await create(link, new, recheck) or follow(link, new.id)
+    return await create_or_follow(link, new, recheck)
 
 
 async def _recheck_of(link: Link, run_id: str, into: str | None = None) -> tuple[RunRow, Recheck]:

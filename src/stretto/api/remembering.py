@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from stretto.api.request import Context, Request, read_request
+from stretto.api.request import surroundings
 from stretto.api.setting import acting_of
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
@@ -158,7 +158,7 @@ def conversation(store: Store, limit: Limit = 100) -> Json:
     """Show the latest messages, and the actions in flight."""
     from stretto.assistant.actions import in_flight
 
-    memory, last, config = open_tables(store), store.latest("chat"), _context(store).config.assistant
+    memory, last, config = open_tables(store), store.latest("chat"), surroundings(store.home).config.assistant
     run = last and describe(store, last.id)
     return {
         "names": last.facts["names"] if last and run and run["status"] in LIVE else [config.name, config.user],
@@ -209,9 +209,5 @@ def concealing(store: Store) -> Tables:
 
 
 def _searchable(store: Store) -> Tables:
-    acting = acting_of(_context(store))
+    acting = acting_of(surroundings(store.home))
     return open_tables(store, embeddings=acting.embeddings, dotenv=acting.dotenv)
-
-
-def _context(store: Store) -> Context:
-    return read_request(store.home, Request("memory"))

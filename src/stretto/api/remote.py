@@ -12,7 +12,7 @@ from stretto.api import calling, courier, doctor, exchanging, ledger, public, re
 from stretto.api.audit import changes
 from stretto.api.operations import Operation, in_thread
 from stretto.api.public import Handle, RunState
-from stretto.api.request import Request, read_request
+from stretto.api.request import surroundings
 from stretto.core.caller import Role
 from stretto.core.errors import Invalid, StrettoError
 from stretto.core.events import Event, Json
@@ -95,8 +95,7 @@ def list_runs(store: Store, limit: Count = 50, offset: Whole = 0) -> list[Json]:
 
 def agent_health(store: Store) -> list[Json]:
     """Show whether each agent is installed, logged in or resting after a failure."""
-    context = read_request(store.home, Request(preview=True))
-    return [vars(item) for item in asyncio.run(doctor.examine_agents(context, store))]
+    return [vars(item) for item in asyncio.run(doctor.examine_agents(surroundings(store.home), store))]
 
 
 RUN_OPERATIONS: list[Operation[..., Any]] = [

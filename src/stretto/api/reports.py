@@ -147,13 +147,11 @@ def _environment(format: Format) -> Environment:
         finalize=_escaped if format == "md" else lambda value: plain(value) if type(value) is str else value,
     )
     environment.filters |= {
-        **{
-            "count": count,
-            "duration": duration,
-            "share": _share,
-            "code": _code,
-            "fenced": lambda text: _Safe(fence(plain(text))),
-        },
+        "count": count,
+        "duration": duration,
+        "share": _share,
+        "code": _code,
+        "fenced": lambda text: _Safe(fence(plain(text))),
         "dollars": lambda amount: _Safe("unknown" if amount is None else dollars(amount)),
         "percent": lambda rate: "n/a" if rate is None else f"{rate:.0%}",
         "bar": lambda share: _Safe("█" * max(round(share * BAR), bool(share))),

@@ -13,6 +13,7 @@ from stretto.api.texts import read_argument, read_text
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import valid_id
+from stretto.core.text import sentence
 from stretto.ledger.site import PROJECT_FILE
 from stretto.models.providers import DOTENV
 from stretto.store.home import Home
@@ -68,7 +69,7 @@ class Request:
         try:
             object.__setattr__(self, "mode", self.mode if self.mode is None else known_mode(self.mode))
         except ValueError as error:
-            raise StrettoError(f"{error}{'' if str(error).endswith('?') else '.'}") from None
+            raise StrettoError(sentence(str(error))) from None
 
     @property
     def limits(self) -> Json:
@@ -114,6 +115,11 @@ def read_request(home: Home, request: Request) -> Context:
     if config.project_root and not request.project:
         folder = Path(config.project_root).resolve()
     return Context(request, config, files, folder, _read_goal(request, config, folder), notes, changes, home)
+
+
+def surroundings(home: Home, project: Path | None = None) -> Context:
+    """The project and its configuration, for an operation that starts no run and so reads no goal."""
+    return read_request(home, Request("none", project=project))
 
 
 def _project_around(start: Path) -> Path:

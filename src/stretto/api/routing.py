@@ -15,7 +15,7 @@ from stretto.runtime.scorecard import rank, scorecard
 from stretto.store.home import Home
 from stretto.store.store import Store
 
-TRIED = 3  # runs, after which an agent's record speaks for it
+TRIED = 3  # runs, after which an agent's scorecard speaks for it
 EXPLORE_EVERY = 5
 
 
@@ -33,8 +33,8 @@ class Router:
         if judge not in self._chosen:
             with closing((store := Store(self.home)).database):
                 candidates = self._candidates(store, judge)
-                record = {row["key"]: row for row in reversed(scorecard(store))}  # as a developer, if it has been one
-            self._chosen[judge], why = _choose(candidates, record, explore=not judge)
+                scores = {row["key"]: row for row in reversed(scorecard(store))}  # as a developer, if it has been one
+            self._chosen[judge], why = _choose(candidates, scores, explore=not judge)
             self.notes.append(f"auto chose {self._chosen[judge]}{' to judge' * judge}: {why}.")
         return self._chosen[judge]
 
@@ -66,16 +66,16 @@ class Router:
         return list(found.values())
 
 
-def _choose(candidates: list[Agent], record: dict[str, Json], explore: bool) -> tuple[Agent, str]:
-    runs = {agent.key: record[agent.key]["runs"] if agent.key in record else 0 for agent in candidates}
-    proven = [agent for agent in candidates if runs[agent.key] and record[agent.key]["verified_done"]]
+def _choose(candidates: list[Agent], scores: dict[str, Json], explore: bool) -> tuple[Agent, str]:
+    runs = {agent.key: scores[agent.key]["runs"] if agent.key in scores else 0 for agent in candidates}
+    proven = [agent for agent in candidates if runs[agent.key] and scores[agent.key]["verified_done"]]
     least = min(candidates, key=lambda agent: runs[agent.key])
     tried = f"it has been tried least ({count(runs[least.key], 'run')})"
     if len(candidates) == 1:
         return least, "it is the only one available"
     if not proven:
         return least, f"none has a verified-done yet, and {tried}"
-    best = min(proven, key=lambda agent: rank(record[agent.key]))
+    best = min(proven, key=lambda agent: rank(scores[agent.key]))
     if (
         explore
         and least != best
@@ -83,7 +83,7 @@ def _choose(candidates: list[Agent], record: dict[str, Json], explore: bool) -> 
         and sum(runs.values()) % EXPLORE_EVERY == EXPLORE_EVERY - 1
     ):
         return least, f"one run in {EXPLORE_EVERY} goes to the untried, and {tried}"
-    row = record[best.key]
+    row = scores[best.key]
     sample = f"{row['verified_done']} of {count(row['runs'], 'run')} verified"
     if row["usd_per_verified_done"] is None:
         return best, f"no cost per verified-done is known, and it has the best share ({sample})"

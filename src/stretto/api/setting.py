@@ -12,6 +12,7 @@ from stretto.api.texts import read_text
 from stretto.checks.command import CheckPolicy
 from stretto.checks.detect import usual_check
 from stretto.core.errors import StrettoError
+from stretto.core.text import sentence
 from stretto.flows import prompts
 from stretto.flows.spec import Spec
 from stretto.memory.settings import Web
@@ -144,5 +145,5 @@ def _templates(folder: Path) -> dict[str, str]:
     templates = {path.name.removesuffix(prompts.SUFFIX): read_text(path, "The template") + "\n" for path in paths}
     for path, (name, text) in zip(paths, templates.items(), strict=True):
         if problem := prompts.problem_with(name, text):
-            raise StrettoError(f"{path}: {problem}{'' if problem.endswith('?') else '.'}")
+            raise StrettoError(f"{path}: {sentence(problem)}")
     return templates

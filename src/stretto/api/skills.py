@@ -12,7 +12,7 @@ from pathlib import Path
 
 from stretto.api import jobs, learning
 from stretto.api.acting import here, plan_function
-from stretto.api.request import Request, read_request
+from stretto.api.request import Request, surroundings
 from stretto.api.setting import acting_of
 from stretto.core.errors import Invalid, StrettoError
 from stretto.core.events import Json
@@ -28,7 +28,7 @@ MAX_IMPORT = 20_000
 
 
 def library(store: Store) -> Library:
-    acting = acting_of(read_request(store.home, Request(preview=True, goal="skills")))
+    acting = acting_of(surroundings(store.home))
     shelf = Library(store, acting.embeddings, acting.dotenv)
     shelf.offer(everything_built_in())
     return shelf

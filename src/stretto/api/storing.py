@@ -7,11 +7,13 @@ from stretto.agents.agent import Agent, Allowance
 from stretto.agents.runtimes import secrets_of
 from stretto.api.casting import allowance_of, entry_of, find_agent
 from stretto.api.config import load
+from stretto.api.request import Context, Request
 from stretto.api.schema import Config
 from stretto.core.errors import StrettoError
 from stretto.flows.spec import Spec
 from stretto.models.providers import read_dotenv
 from stretto.runtime.run import codec
+from stretto.store.home import Home
 from stretto.store.redaction import MASK, Masker, secret_values, users_secrets
 from stretto.store.store import Store
 
@@ -50,6 +52,12 @@ def config_of(spec: Spec) -> Config:
     config = load([Path(path) for path in spec.config if Path(path).exists()])[0]
     config._dotenv = spec.acting.dotenv
     return config
+
+
+def context_of(spec: Spec, request: Request, goal: str, home: Home, config: Config | None = None) -> Context:
+    """For a run that is made from another, and so has that one's configuration and folder."""
+    files, folder = list(map(Path, spec.config)), Path(spec.project.repository)
+    return Context(request, config or config_of(spec), files, folder, goal, [], {}, home)
 
 
 def stored_spec(store: Store, run_id: str) -> Spec:

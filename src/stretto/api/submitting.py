@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from stretto.agents import runtimes
-from stretto.api.plan import Plan
+from stretto.api.plan import PlannedRun
 from stretto.api.request import Context
 from stretto.api.schema import AgentConfig
 from stretto.api.storing import without_secrets
@@ -32,7 +32,7 @@ from stretto.api.fleet import Fleet  # noqa: E402
 NO_WRITING = "Workers share no disk with you, so a branch cannot write to a folder; use `stretto run` for changes."
 
 
-async def plan(context: Context, make_plan: Callable[[Context], Awaitable[Plan]]) -> Plan:
+async def plan(context: Context, make_plan: Callable[[Context], Awaitable[PlannedRun]]) -> PlannedRun:
     """With the agents that the workers have, which this machine need not."""
     if context.request.land and context.request.detach:
         raise StrettoError("A worker cannot land on your branch; leave out --land, and `stretto land` when it is done.")
@@ -44,8 +44,8 @@ async def plan(context: Context, make_plan: Callable[[Context], Awaitable[Plan]]
 
 
 async def _plan(
-    fleet: Fleet, shared: SharedFiles, context: Context, make_plan: Callable[[Context], Awaitable[Plan]]
-) -> Plan:
+    fleet: Fleet, shared: SharedFiles, context: Context, make_plan: Callable[[Context], Awaitable[PlannedRun]]
+) -> PlannedRun:
     config, workers = context.config, await fleet.usable()
     shared.require_signed(workers[0].name)
     config._offered = tuple(dict.fromkeys(agent for worker in workers for agent in worker.agents))
@@ -66,7 +66,7 @@ async def _plan(
     return replace(made, run=made.run._replace(spec=stored, facts=facts), spec=spec)
 
 
-async def upload(made: Plan) -> None:
+async def upload(made: PlannedRun) -> None:
     """The commit that it starts from, under a ref of its own."""
     spec, run_id = made.spec, made.run.id
     if spec.base:

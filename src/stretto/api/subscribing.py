@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, TypeVar, overload
 
+from stretto.api.watching import is_copy
 from stretto.core.outcomes import Status
 from stretto.store.home import Home
 from stretto.store.store import Store
@@ -86,11 +87,10 @@ async def _follow(
 
 
 def _typed(store: Store, arrival: Arrival, lineage: Callable[[str], tuple[str, ...]]) -> RunEvent | None:
-    """None for a run's copy of a line of its child's."""
-    _, at, kind, step, data = arrival.event
-    text = data.get("text") or ""
-    if not step and data.keys() == {"text"} and text.startswith("["):
+    if is_copy(arrival.event):
         return None
+    _, at, kind, _, data = arrival.event
+    text = data.get("text") or ""
     if kind == "replied":
         text = (store.records.get("memory", "transcripts", str(data["message"])) or {}).get("text", "")
     common = arrival.cursor, arrival.run_id, lineage(arrival.run_id), at, kind, text, data

@@ -8,7 +8,7 @@ from pathlib import Path
 from stretto.agents.agent import Agent
 from stretto.agents.runtimes import access_of, runtime
 from stretto.api.casting import find_agent, installed, references, seat_for, usable
-from stretto.api.plan import Plan, freeze, id_for
+from stretto.api.plan import PlannedRun, freeze, id_for
 from stretto.api.request import Context
 from stretto.api.schema import AUTO
 from stretto.api.setting import reading_setting
@@ -39,7 +39,7 @@ class SwarmRequest:
     out: Path | None = None
 
 
-async def plan_swarm(context: Context, asked: SwarmRequest) -> Plan:
+async def plan_swarm(context: Context, asked: SwarmRequest) -> PlannedRun:
     config, folder = context.config, asked.specs and asked.specs.expanduser().resolve()
     named = [find_agent(config, name) for name in references(config, asked.agents)]
     if [name.lower() for name in references(config, asked.agents)] == [AUTO] and not config.swarm.verifiers:
@@ -79,7 +79,7 @@ async def plan_swarm(context: Context, asked: SwarmRequest) -> Plan:
 
 async def plan_batches(
     context: Context, agents: Sequence[str], write: Path | None, files: Path | None, batch: int | None
-) -> Plan:
+) -> PlannedRun:
     """A call that writes, names files or has fallbacks is a swarm without verification."""
     workers = [
         find_agent(context.config, name)
@@ -145,7 +145,7 @@ def require_same_specs(store: Store, context: Context, asked: SwarmRequest) -> N
         )
 
 
-async def _freeze(context: Context, kind: str, swarm: Swarm, seats: Seating, fanout: int | None) -> Plan:
+async def _freeze(context: Context, kind: str, swarm: Swarm, seats: Seating, fanout: int | None) -> PlannedRun:
     if len(swarm.branches) > MAX_BRANCHES:
         raise StrettoError(
             f"That makes {len(swarm.branches):,} branches, and a swarm takes {MAX_BRANCHES:,}; split it."

@@ -86,8 +86,14 @@ def brief(run_id: str, event: Event) -> Json:
     return {
         **{"run": run_id, "seq": event.seq, "at": event.at, "kind": event.kind, "text": text},
         **{"role": data.get("role"), "phase": data.get("facts", {}).get("phase")},
-        "copy": data.keys() == {"text"} and text.startswith("["),  # a parent's, of what a child said
+        "copy": is_copy(event),
     }
+
+
+def is_copy(event: Event) -> bool:
+    """Whether it is a parent's copy of what a child said."""
+    relayed = not event.step and event.data.keys() <= {"text", "facts", "relayed"}
+    return relayed and str(event.data.get("text")).startswith("[")
 
 
 async def firehose(link: Link, after: int | None) -> AsyncIterator[tuple[int, Json]]:

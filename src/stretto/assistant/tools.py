@@ -9,7 +9,7 @@ from typing import Annotated, Any, cast
 
 from pydantic import TypeAdapter
 
-from stretto.actor.children import Plan
+from stretto.actor.children import Planning
 from stretto.assistant import calls
 from stretto.assistant.actions import SCOPE, Actions, Verb
 from stretto.assistant.post import Post
@@ -150,7 +150,7 @@ class Tools:
         calls.guide(self.actions.tables, role, text, self.seen.last)
         return ""
 
-    async def _start(self, kind: str, plan: Plan) -> Move:
+    async def _start(self, kind: str, plan: Planning) -> Move:
         actions = self.actions
         self.drafts.append(new := await actions.children.draft(kind, plan, f"{SCOPE}/", self.drafts))
 

@@ -11,6 +11,7 @@ from click import style
 
 from stretto.api.reading import open_store
 from stretto.cli import options, render
+from stretto.cli.tables import aligned
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.text import count, one_line, plain
@@ -226,14 +227,18 @@ def _store(given: "list[Skill]", note: str, as_json: bool, was: str = "") -> int
 
 
 def _table(rows: list[Json]) -> str:
-    if not rows:
-        return ""
-    wide = max(4, *(len(row["name"]) for row in rows))
-    lines = [style(f"{'NAME':<{wide}}  {'KIND':<9}  {'VERSION':>8}  {'OK':>4}  {'FAILED':>6}  DESCRIPTION", dim=True)]
-    for row in rows:
-        figures = f"{row['version'] or 'built in':>8}  {row['successes']:>4}  {row['failures']:>6}"
-        lines.append(f"{plain(row['name']):<{wide}}  {row['kind']:<9}  {figures}  {one_line(row['description'], 70)}")
-    return "\n".join(lines)
+    cells = [
+        (
+            plain(row["name"]),
+            row["kind"],
+            str(row["version"] or "built in"),
+            str(row["successes"]),
+            str(row["failures"]),
+            one_line(row["description"], 70),
+        )
+        for row in rows
+    ]
+    return aligned(("NAME", "KIND", "VERSION", "OK", "FAILED", "DESCRIPTION"), cells) if rows else ""
 
 
 def _standing(skill: Json) -> str:

@@ -1,6 +1,5 @@
 """Where a command was given: which project's ledger it means, and which checkout holds the agent's work."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 

@@ -35,13 +35,13 @@ class Courier:
     config: Config
     state: Json
 
-    def follow(self, name: str, deliver: Callable[["Place"], bool]) -> bool:
+    def follow(self, name: str, deliver: Callable[["Bookmark"], bool]) -> bool:
         """Until the run has ended and all of it is delivered, which returns True, or patience runs out."""
-        place = Place(self, name, **self.state["sent"].get(name, {"seq": self.state["since"]}))
+        mark = Bookmark(self, name, **self.state["sent"].get(name, {"seq": self.state["since"]}))
         wait, since = LOOK_SECONDS, time.monotonic()
         while self.store.home.exists():
             live = status_of(self.store, self.store.get(self.run_id)) in LIVE
-            if (delivered := deliver(place)) and not live:
+            if (delivered := deliver(mark)) and not live:
                 return True
             since = time.monotonic() if live else since
             if time.monotonic() - since > PATIENCE:
@@ -49,27 +49,27 @@ class Courier:
             time.sleep(wait := LOOK_SECONDS if delivered else min(2 * wait, MAX_BACK_OFF))
         return False
 
-    def notify(self, url: str, service: object, place: "Place") -> bool:
-        for notice, progress in self._due(run := self.store.get(self.run_id), place):
+    def notify(self, url: str, service: object, mark: "Bookmark") -> bool:
+        for notice, progress in self._due(run := self.store.get(self.run_id), mark):
             wanted = notice and notice.occasion in self.config.notify.events
             if notice and wanted and not messages.send(url, service, run, notice):
                 return False
-            place.advance(save=bool(wanted), **progress, said=notice.headline if notice else place.said)
+            mark.advance(save=bool(wanted), **progress, said=notice.headline if notice else mark.said)
         return True
 
-    def trace(self, place: "Place") -> bool:
-        for event in self.store.events(self.run_id, after=place.seq, kind="ended"):
-            if not traces.export(self.store, self.run_id, place.seq, event, self.config.traces or ""):
+    def trace(self, mark: "Bookmark") -> bool:
+        for event in self.store.events(self.run_id, after=mark.seq, kind="ended"):
+            if not traces.export(self.store, self.run_id, mark.seq, event, self.config.traces or ""):
                 return False
-            place.advance(save=True, seq=event.seq)
+            mark.advance(save=True, seq=event.seq)
         return True
 
-    def _due(self, run: RunRow, place: "Place") -> Iterator[tuple[Notice | None, Json]]:
+    def _due(self, run: RunRow, mark: "Bookmark") -> Iterator[tuple[Notice | None, Json]]:
         """Each notice, and where the courier stands once it is sent."""
         store, status = self.store, status_of(self.store, run)
-        for event in store.events(run.id, after=place.seq):
-            yield self._notice(run, event, place), {"seq": event.seq, "driven": _driven(event, place.driven)}
-        if status == "interrupted" and place.driven and store.get(run.id).epoch == run.epoch:
+        for event in store.events(run.id, after=mark.seq):
+            yield self._notice(run, event, mark), {"seq": event.seq, "driven": _driven(event, mark.driven)}
+        if status == "interrupted" and mark.driven and store.get(run.id).epoch == run.epoch:
             yield (
                 Notice("halt", "lost its process", f"`stretto resume {run.id}` goes on.", "failure"),
                 {"driven": False},
@@ -77,21 +77,21 @@ class Courier:
         last = max((each.updated_at for each in store.unended_beneath(run.id)), default=0)
         if (
             status == "running"
-            and last > place.silent_since
+            and last > mark.silent_since
             and time.time() - last > (limit := self.config.notify.silence)
         ):
             body = f"`stretto log {run.id}` shows what it was doing."
             yield Notice("silence", f"has been silent for {duration(limit)}", body, "warning"), {"silent_since": last}
 
-    def _notice(self, run: RunRow, event: Event, place: "Place") -> Notice | None:
-        if event.kind == "claimed" and place.driven and event.data["again"]:
+    def _notice(self, run: RunRow, event: Event, mark: "Bookmark") -> Notice | None:
+        if event.kind == "claimed" and mark.driven and event.data["again"]:
             return Notice("halt", "lost its process, and was started again", "", "warning")
         notice = messages.notice_of(run, event)
-        return None if notice and notice.occasion == "phase" and notice.headline == place.said else notice
+        return None if notice and notice.occasion == "phase" and notice.headline == mark.said else notice
 
 
 @dataclass
-class Place:
+class Bookmark:
     """How far one service has been told."""
 
     courier: Courier = field(repr=False)
@@ -140,7 +140,7 @@ def _deliver_all(store: Store, run_id: str, state: Json) -> bool:
     except StrettoError:  # a file is gone, or half edited
         config = Config.model_validate(state["fallback"])
     courier = Courier(store, run_id, config, state)
-    jobs: dict[str, Callable[[Place], bool]] = {"traces": courier.trace} if config.traces else {}
+    jobs: dict[str, Callable[[Bookmark], bool]] = {"traces": courier.trace} if config.traces else {}
     for url, service in messages.services(config.notify).items():
         jobs[hashlib.sha256(url.encode()).hexdigest()[:16]] = partial(courier.notify, url, service)
     with ThreadPoolExecutor(len(jobs) + 1) as threads:  # so that a service that hangs holds up no other

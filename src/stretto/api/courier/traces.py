@@ -1,10 +1,9 @@
 """A run's tree as an OpenTelemetry trace: a span for each run and for each step, with no goal, prompt or output."""
 
-from importlib.util import find_spec
 from typing import Any
 
 from stretto.agents.agent import expand
-from stretto.core.errors import StrettoError
+from stretto.core.errors import StrettoError, require_extra
 from stretto.core.events import Event
 from stretto.store.store import RunRow, Store
 
@@ -15,10 +14,7 @@ _OF_USAGE = {
 
 
 def endpoint_of(written: str) -> str:
-    if not (find_spec("opentelemetry") and find_spec("opentelemetry.sdk") and find_spec("opentelemetry.exporter")):
-        raise StrettoError(
-            "`traces` needs OpenTelemetry; install Stretto with its extra, as in `pip install '.[otel]'`."
-        )
+    require_extra("otel", "`traces`", "opentelemetry", "opentelemetry.sdk", "opentelemetry.exporter")
     if not (url := expand(written, "`traces`").rstrip("/")).startswith(("http://", "https://")):
         raise StrettoError(
             "`traces` should be the URL of an OTLP collector, such as http://localhost:4318; correct it."
