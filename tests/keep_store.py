@@ -28,7 +28,8 @@ AGENT = r"""#!/bin/sh
 amended=$(grep -c Amended)
 case $STRETTO_ROLE in
   developer) echo "$STRETTO_RUN $amended" >> "$STRETTO_RUN.txt"; echo "Wrote it." ;;
-  reviewer) [ "$STRETTO_RUN $amended" = "halted 0" ] && printf '%s\n' "- Say why" "VERDICT: findings" || echo "VERDICT: pass" ;;
+  reviewer)
+    [ "$STRETTO_RUN $amended" = "halted 0" ] && printf '%s\n' "- Say why" "VERDICT: findings" || echo "VERDICT: pass" ;;
   verifier) echo "VERDICT: confirmed" ;;
   *) echo "Forty-two." ;;
 esac
