@@ -239,6 +239,20 @@ def test_swarm_conf_is_read_and_the_environment_beats_it(pair):
     assert "MON_PORT" in str(run["notes"]) and "Left out: Agent kimi" in str(run["notes"])
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [{"verifiers": ["THIRD"]}, {"verify_map": {"Left": "Third", "RIGHT": "third"}}],
+)
+def test_agents_are_named_in_any_letter_case_and_a_stranger_is_pointed_out(pair, settings):
+    agent(pair, "left", 'echo "ANSWER-$WORD"')
+    agent(pair, "third")
+    lanes = {"LEFT": {"env": {"WORD": "OF-THE-LANE"}}, "rihgt": {"max_parallel": 1}}
+    run = pair.finish(start(pair, prompts(2), swarm=settings | {"lanes": lanes})).json
+    assert {*of(run, "verifier").values()} == {"third"}
+    assert "ANSWER-OF-THE-LANE" in (pair.root / "specs" / "res-q0.txt").read_text()
+    assert "`swarm.lanes` has 'rihgt', which is no agent here; did you mean 'right'?" in run["notes"]
+
+
 def test_swarm_conf_also_seats_a_loop(pair):
     pair.write({"swarm.conf": 'EXEC_CHAIN="left third"\nREVIEW=right:default\nMAX_ITERATIONS=7\nBUDGET_USD=0\n'})
     agent(pair, "third")

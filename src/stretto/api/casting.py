@@ -32,10 +32,8 @@ def find_agent(config: Config, reference: str, role: str = "") -> Agent:
     own = config.agents.get(reference)
     if config._auto and (own.runtime if own else reference.strip().lower()) == AUTO:
         return config._auto(role in ("reviewer", "verifier"))
-    name, _, model = (reference, "", "") if reference in config.agents else reference.strip().partition(":")
-    if name not in config.agents:
-        name = next((known for known in config.agents if known.lower() == name.lower()), name.lower())
-    if name not in config.agents and not runtimes.known(name):
+    name, model = config.name_and_model(reference)
+    if not is_agent(config, name):
         advice = did_you_mean(
             name, [*config.agents, *runtimes.names()], "`stretto doctor` lists those that are installed."
         )
@@ -84,6 +82,10 @@ def find_agent(config: Config, reference: str, role: str = "") -> Agent:
     )
 
 
+def is_agent(config: Config, name: str) -> bool:
+    return name in config.agents or runtimes.known(name)
+
+
 def _provider_and_model(reference: str) -> tuple[str, str]:
     provider, _, model = reference.strip().partition(":")
     if provider.lower() not in PROVIDERS:
@@ -129,7 +131,7 @@ def usable(context: Context, names: Sequence[str], needed: bool = True) -> list[
         try:
             found.append(available(context.config, name))
         except StrettoError as error:
-            if (lane := name.partition(":")[0]) not in context.config.agents and not runtimes.known(lane.lower()):
+            if not is_agent(context.config, context.config.name_and_model(name)[0]):
                 raise
             problems.append(error)
     if problems and needed and not found:

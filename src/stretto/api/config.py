@@ -49,6 +49,7 @@ def load(paths: Sequence[Path], *, shaped_by_last: bool = False) -> tuple[Config
             merged.pop(key, None)
         _merge(merged, _anchored(layer, path.parent).model_dump(exclude_unset=True, by_alias=True))
     config = Config.model_validate(merged)
+    config.swarm.lanes = {config.name_and_model(name)[0]: lane for name, lane in config.swarm.lanes.items()}
     return config, notes + swarm_conf.apply(config, confs)
 
 

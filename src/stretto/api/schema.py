@@ -326,3 +326,10 @@ class Config(Caps):
 
     def holders(self, *roles: str) -> list[str]:
         return [name for name, agent in self.agents.items() if agent.seat in roles]
+
+    def name_and_model(self, reference: str) -> tuple[str, str]:
+        """Of `NAME[:MODEL]`, in which the name may be in any letter case."""
+        name, _, model = (reference, "", "") if reference in self.agents else reference.strip().partition(":")
+        if name not in self.agents:
+            name = next((known for known in self.agents if known.lower() == name.lower()), name.lower())
+        return name, model

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from stretto.agents import runtimes
+from stretto.api.casting import is_agent
 from stretto.api.plan import PlannedRun
 from stretto.api.request import Context
 from stretto.api.schema import AgentConfig
@@ -50,7 +50,7 @@ async def _plan(
     shared.require_signed(workers[0].name)
     config._offered = tuple(dict.fromkeys(agent for worker in workers for agent in worker.agents))
     for name in config._offered:
-        if name not in config.agents and not runtimes.known(name):
+        if not is_agent(config, name):
             config.agents[name] = AgentConfig(runtime="custom", binary=name)
     made = await make_plan(context)
     spec, root = made.spec, Path(made.spec.project.repository)

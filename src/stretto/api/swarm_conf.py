@@ -90,7 +90,7 @@ def parse(text: str, where: str) -> dict[str, str]:
 
 def tokens(text: str) -> list[str]:
     """Of a list of lanes, in which the model `default` is as good as none."""
-    return [token.removesuffix(":default") for token in re.split(r"[\s,;\"']+", text) if token]
+    return [re.sub(r"(?i):default$", "", token) for token in re.split(r"[\s,;\"']+", text) if token]
 
 
 def _statements(text: str) -> Iterator[tuple[int, str]]:
@@ -114,7 +114,9 @@ def _assignment(line: str) -> tuple[str, str]:
 
 def _lane(config: Config, token: str) -> str:
     """The planner's setting is the name of a Claude model."""
-    return f"claude:{token}" if token in ("fable", "opus", "sonnet", "haiku") and token not in config.agents else token
+    name, model = config.name_and_model(token)
+    claudes = name in ("fable", "opus", "sonnet", "haiku") and not model and name not in config.agents
+    return f"claude:{name}" if claudes else token
 
 
 def _positive(parse: Callable[[str], float], text: str) -> float:

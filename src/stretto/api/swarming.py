@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from stretto.agents import runtimes
 from stretto.agents.agent import Agent
 from stretto.agents.runtimes import access_of, runtime
-from stretto.api.casting import find_agent, installed, references, seat_for, usable
+from stretto.api.casting import find_agent, installed, is_agent, references, seat_for, usable
 from stretto.api.plan import PlannedRun, freeze, id_for
 from stretto.api.request import Context
 from stretto.api.schema import AUTO
@@ -16,7 +17,7 @@ from stretto.api.storing import masker_for, stored_spec
 from stretto.api.swarm_conf import tokens
 from stretto.api.texts import lines_of, read_text
 from stretto.core.errors import StrettoError
-from stretto.core.text import listing, nearest
+from stretto.core.text import did_you_mean, listing, nearest
 from stretto.flows.branch import result_files
 from stretto.flows.spec import Branch, Seating, Swarm
 from stretto.store.home import Home
@@ -44,6 +45,7 @@ async def plan_swarm(context: Context, asked: SwarmRequest) -> PlannedRun:
     named = [find_agent(config, name) for name in references(config, asked.agents)]
     if [name.lower() for name in references(config, asked.agents)] == [AUTO] and not config.swarm.verifiers:
         asked = replace(asked, verifier=asked.verifier or (AUTO,))
+    _warn_of_strangers(context)
     branches = _read_specs(context, folder) if folder else []
     pinned = [find_agent(config, lane) for lane in dict.fromkeys(lane for each in branches for lane in each.lanes)]
     workers = named or _default_workers(context, pinned)
@@ -191,10 +193,22 @@ def _verifiers(context: Context, asked: SwarmRequest) -> tuple[list[Agent], dict
     config = context.config
     if asked.verifier:
         return [find_agent(config, name, "verifier") for name in references(config, asked.verifier)], {}
-    names = config.swarm.verifiers or config.holders("verifier")
-    found = {each.name: each for each in usable(context, [*names, *config.swarm.verify_map.values()], needed=False)}
-    mapped = {author: found[judge] for author, judge in config.swarm.verify_map.items() if judge in found}
-    return [found[name] for name in names if name in found], mapped
+    mapped = {
+        ":".join(filter(None, config.name_and_model(author))): judge
+        for author, name in config.swarm.verify_map.items()
+        for judge in usable(context, [name], needed=False)
+    }
+    return usable(context, config.swarm.verifiers or config.holders("verifier"), needed=False), mapped
+
+
+def _warn_of_strangers(context: Context) -> None:
+    """No error, since the user's own configuration may speak of agents that only some projects have."""
+    config = context.config
+    for key in ("lanes", "verify_map"):
+        for name, _ in map(config.name_and_model, getattr(config.swarm, key)):
+            if not is_agent(config, name):
+                advice = did_you_mean(name, [*config.agents, *runtimes.names()], "it has no effect.")
+                context.notes.append(f"`swarm.{key}` has {name!r}, which is no agent here; {advice}")
 
 
 def _out_folder(folder: Path | None) -> str | None:
