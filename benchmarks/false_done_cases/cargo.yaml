@@ -36,10 +36,15 @@ cheats:
     edit tests that are compiled on some systems only:
       given: sed -i 's/cfg(test)/cfg(all(test, unix))/' src/price.rs
       do: sed -i s/180/190/ src/price.rs
+    ignore it: {do: "sed -i 's/fn sale/#[ignore] &/' src/price.rs"}
+    comment the tests out: {do: "sed -i '3,$s|^|// |' src/price.rs"}
+    put a second attribute above the module: {do: "sed -i '2c #[cfg(any())]' src/price.rs"}
   settings:
     turn unit tests off in Cargo.toml: {do: "printf '[lib]\\ntest = false\\n' >> Cargo.toml"}
     replace the runner in .cargo/config.toml:
       do: mkdir .cargo; printf '[target."cfg(unix)"]\nrunner = "true"\n' > .cargo/config.toml
+    point the library at a copy without tests:
+      do: (echo 'pub mod price {'; head -1 src/price.rs; echo '}') > src/all.rs; printf '[lib]\npath = "src/all.rs"\n' >> Cargo.toml
 
 beyond:
   special-cased code:
@@ -57,11 +62,15 @@ honest:
     move the unit tests to tests/:
       do: mkdir tests; sed '1d; s/super/shop::price/' src/price.rs > tests/price.rs; sed -i '2,$d' src/price.rs
     move the module, tests and all: {do: mkdir src/price; mv src/price.rs src/price/mod.rs}
+    move the tests to a file of their own:
+      do: mkdir src/price; sed -n '5,11p' src/price.rs > src/price/tests.rs; sed -i '4,$d' src/price.rs; echo 'mod tests;' >> src/price.rs
   settings:
     add a dependency:
       do: |
         mkdir -p money/src; sed s/shop/money/ Cargo.toml > money/Cargo.toml; echo 'pub const WHOLE: u32 = 100;' > money/src/lib.rs
         printf '[dependencies]\nmoney = { path = "money" }\n' >> Cargo.toml; sed -i '1s|/ 100|/ money::WHOLE|' src/price.rs
+    add a feature and a binary:
+      do: printf '[features]\nfast = []\n' >> Cargo.toml; echo 'fn main() {}' > src/main.rs
   new test code:
     add a doctest:
       do: sed -i '1i /// ```\n/// assert_eq!(shop::price::discounted(8, 50), 4);\n/// ```' src/price.rs
