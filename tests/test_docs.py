@@ -213,6 +213,8 @@ def test_every_command_and_flag_says_what_it_is_for():
         if isinstance(flag, click.Option) and not flag.hidden and (flag.help or "") in ("", "Repeatable.")
     ]
     assert bare == []
+    listings = [each.get_help().partition("Commands:")[2] for each in found if isinstance(each.command, click.Group)]
+    assert len(listings) > 8 and [each for each in listings if not each or "...\n" in f"{each}\n"] == []
 
 
 def test_the_generated_pages_are_current():

@@ -72,7 +72,7 @@ def act(goal: str | None, as_json: bool, **fields: Any) -> int:
     return session(work, as_json)
 
 
-@click.group()
+@click.group(cls=options.Group)
 def skills() -> None:
     """The functions and guidance that runs have learned."""
 

@@ -65,7 +65,7 @@ def chat(
     return session(work, as_json)
 
 
-@click.group()
+@click.group(cls=options.Group)
 def secrets() -> None:
     """Credentials that the actor's code can use as ${NAME}, and that no model sees."""
 
@@ -108,7 +108,7 @@ def delete(name: str, as_json: bool) -> None:
     render.result(remembering.delete(store, "secrets", [id]), as_json, deleted)
 
 
-@click.group()
+@click.group(cls=options.Group)
 def schedule() -> None:
     """Tasks for later. They start while `stretto chat` or `stretto serve` is running."""
 

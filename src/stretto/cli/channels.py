@@ -10,7 +10,7 @@ from stretto.core.text import plain
 message_id = click.argument("id", type=click.IntRange(1, 10**9))
 
 
-@click.group()
+@click.group(cls=options.Group)
 def outbox() -> None:
     """Messages that have yet to go, such as those to a new recipient."""
 

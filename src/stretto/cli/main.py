@@ -7,6 +7,7 @@ from importlib import import_module
 
 import click
 
+from stretto.cli import options
 from stretto.core.errors import StrettoError, explain
 from stretto.core.text import plain
 
@@ -16,7 +17,7 @@ MODULES = (
 )
 
 
-class Commands(click.Group):
+class Commands(options.Group):
     """Loads modules until one has the command, so those that must start fastest come first."""
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:

@@ -22,7 +22,7 @@ table_argument = click.argument("table")
 pairs = click.argument("words", metavar="COLUMN=VALUE...", nargs=-1, required=True)
 
 
-@click.group()
+@click.group(cls=options.Group)
 def memory() -> None:
     """What the assistant remembers: contacts, knowledge, transcripts, files, images and the blocklist."""
 

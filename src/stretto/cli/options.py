@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Options that several commands share, and their kind of group."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +9,15 @@ import click
 from stretto.core.text import parse_count, parse_dollars, parse_duration
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Group(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Each with the whole of its first sentence, which click would cut at the end of the line."""
+        found = ((name, self.get_command(ctx, name)) for name in self.list_commands(ctx))
+        rows = [(name, command.get_short_help_str(200)) for name, command in found if command and not command.hidden]
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)
 
 
 def _positive_duration(text: str) -> float:

@@ -63,7 +63,7 @@ def swarm(question: str | None, dry_run: bool, as_json: bool, **fields: Any) -> 
     return session(work, as_json)
 
 
-@click.group()
+@click.group(cls=options.Group)
 def branch() -> None:
     """Add, cancel or retry a swarm's branch or a pipeline's stage.
 

@@ -139,7 +139,7 @@ def restore(snapshot: str | None, dry_run: bool, as_json: bool) -> int:
     return int(bool(report["not_restored"]))
 
 
-@click.group("store")
+@click.group("store", cls=options.Group)
 def store_commands() -> None:
     """Move the store to PostgreSQL."""
 

@@ -17,7 +17,7 @@ from stretto.store.store import Store
 TIMES, TARGETS = ("created_at", "revoked_at"), ("run", "subject")
 
 
-@click.group()
+@click.group(cls=options.Group)
 def token() -> None:
     """Named tokens for `stretto serve`. Each holds on every server of this store."""
 

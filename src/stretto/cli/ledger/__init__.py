@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 import click
 
+from stretto.cli import options
 
-class Verbs(click.Group):
+
+class Verbs(options.Group):
     """`prefix` is for a group within the group, as in `plan list`."""
 
     prefix = ""
