@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -102,6 +102,15 @@ def alive(pid):
 def tool(name):
     """The path of a program that only some machines have."""
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+@contextmanager
+def chromium(*flags):
+    from playwright.sync_api import sync_playwright
+
+    program = tool("chromium")  # first, since Playwright's driver needs libraries that come with it
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=flags)
 
 
 @cache

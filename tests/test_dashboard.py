@@ -6,9 +6,9 @@ import re
 
 import pytest
 from acting import cell, say
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from providers import configure
-from rig import DONE, FIX, HOLD, OBJECT_ONCE, PASS, task, tool
+from rig import DONE, FIX, HOLD, OBJECT_ONCE, PASS, chromium, task
 from test_actor import PNG
 from test_assistant import of, tools, turn
 from test_serve import Server
@@ -19,8 +19,8 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=tool("chromium"))
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

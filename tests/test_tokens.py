@@ -9,8 +9,8 @@ from functools import cache
 
 import pytest
 from fastapi.testclient import TestClient
-from playwright.sync_api import expect, sync_playwright
-from rig import FIX, PASS, Rig, task, tool, until
+from playwright.sync_api import expect
+from rig import FIX, PASS, Rig, chromium, task, until
 from test_serve import TOKEN, Server
 
 from stretto.api.ledger import open_book
@@ -271,8 +271,8 @@ def test_each_role_has_its_own_controls_on_the_dashboard_and_is_on_record(team):
     assert team.rig.cli("wait", "job", "--json").ending == (2, "approval_pending")
     assert work("POST", "/runs/job/interject", {"text": "Words of the body"}).code == 200
     assert work("POST", "/runs/job/answer", {"text": "Yes"}).code == 409
-    with sync_playwright() as playwright:
-        page, faults = playwright.chromium.launch(executable_path=tool("chromium")).new_page(locale="en-US"), []
+    with chromium() as browser:
+        page, faults = browser.new_page(locale="en-US"), []
         page.on("pageerror", faults.append)
         page.on("response", lambda response: response.status == 403 and faults.append(response.url))
         for client, who, tabs, controls in (

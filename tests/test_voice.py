@@ -10,9 +10,9 @@ import psutil
 import pytest
 from acting import HOLD, aside, cell, say, text_of
 from calling import CACHE, RATE, Caller, Speech, require_models, spoken, transcribed
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from providers import configure, free_port, twilio_hook
-from rig import tool, until
+from rig import chromium, until
 from test_assistant import WAIT, of, snapshots, steer, tools, turn
 from test_channels import ME
 from test_serve import TOKEN, Server
@@ -190,13 +190,8 @@ def test_the_dashboards_microphone_and_a_shared_screen(actor, tmp_path):
     actor.script(WAIT, fast("Let me look.", "screen", times=-1), fast("-", times=-1))
     server = serve(actor, LOCAL)
     flags = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream", "--mute-audio"]
-    with sync_playwright() as playwright:
-        flags += [f"--use-file-for-fake-audio-capture={microphone}"]
-        page, faults, played = (
-            playwright.chromium.launch(executable_path=tool("chromium"), args=flags).new_page(),
-            [],
-            [],
-        )
+    with chromium(*flags, f"--use-file-for-fake-audio-capture={microphone}") as browser:
+        page, faults, played = browser.new_page(), [], []
         page.on("pageerror", faults.append)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: played.append(frame)))
