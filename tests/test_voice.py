@@ -122,6 +122,7 @@ def test_the_two_brains_share_one_voice_and_its_death_ends_only_the_call(actor, 
     caller = Caller((call := server("POST", "/chat/calls").json)["url"], speech)
     caller.say("Book it")
     await_entry(server, "assistant", "One moment.")
+    until(lambda: any("Book it" in each for each in snapshots(actor)))  # the turn that is to be cancelled
     caller.say("No, wait")
     until(lambda: "Long story." in speech.said)
     heard = len(caller.audio)

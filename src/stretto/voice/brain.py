@@ -205,8 +205,10 @@ class Brain:
             await (asyncio.Event().wait() if line.audible else line.hush())
 
         urgent, line.audible = asyncio.Event(), False
-        async with alongside(generate()), alongside(pre_empt()):
+        async with alongside(generate()), alongside(pre_empt()) as pre_empting:
             whole = await first(self._say(spoken()), news())
+            if urgent.is_set():
+                await pre_empting  # a short reply can end before the turn is stored
         self._owed = not whole and not line.audible
         await self._record("".join(words) * (words != [SILENT]), bool(whole))
 
