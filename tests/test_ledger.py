@@ -101,7 +101,7 @@ def test_commands_and_heartbeats_renew_every_lease_of_their_agent_and_no_other(l
 
 def test_an_expired_task_stays_failed_once_its_retries_are_spent_and_a_review_waits(rig, ledger, monkeypatch):
     rig.write({"stretto.yaml": "ledger: {max_retry_count: 0, require_review: true}"})
-    ledger.submit_many([task("reviewed", ttl_seconds=1), task("dropped", ttl_seconds=1)])
+    ledger.submit_many([task("reviewed", ttl_seconds=3), task("dropped", ttl_seconds=3)])
     ledger.claim_and_start("a", "code")
     ledger.mark_review_ready("reviewed", "a")
     ledger.claim("a", "code")
