@@ -35,7 +35,7 @@ store: setup
 	$(BIN)/python tests/keep_store.py
 
 setup: .tools/bin/uv
-	.tools/bin/uv sync --quiet --frozen --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+	@.tools/bin/uv sync --quiet --frozen --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 
 .tools/bin/uv:
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --target .tools uv
