@@ -45,7 +45,8 @@ from stretto.runtime.steering import message
 from stretto.runtime.view import IDLE
 from stretto.store.redaction import Masker
 from stretto.store.store import RunRow
-from stretto.workspace.place import OpenFolder, Place
+from stretto.workspace.open_folder import OpenFolder
+from stretto.workspace.place import Place
 
 
 @dataclass(frozen=True)

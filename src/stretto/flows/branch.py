@@ -22,7 +22,8 @@ from stretto.flows.spec import Branch, Spec, Swarm
 from stretto.runtime.run import Attempt, Run, codec
 from stretto.runtime.tasks import uninterrupted
 from stretto.store.tasks import NewTask, Task
-from stretto.workspace.place import OpenFolder, Place
+from stretto.workspace.open_folder import OpenFolder
+from stretto.workspace.place import Place
 from stretto.workspace.policy import Operation, Risk
 from stretto.workspace.snapshots import Snapshot
 

@@ -9,7 +9,7 @@ from stretto.agents.agent import Agent
 from stretto.core.text import listing
 from stretto.flows.spec import Greenfield
 from stretto.workspace.branch import LITTER, BranchWorktree
-from stretto.workspace.place import OpenFolder
+from stretto.workspace.open_folder import OpenFolder
 from stretto.workspace.policy import matches
 
 NOTE = "GREENFIELD.md"

@@ -68,18 +68,3 @@ class Place:
                 self.port = probe.getsockname()[1]
             if await self.run.link.write(lambda: self.run.store.reserve_port(self.run.lease, self.port)):
                 return
-
-
-class OpenFolder(Place):
-    """A plain folder that an agent is meant to edit. `unseen` is hidden from it, but for what is `needed` there."""
-
-    def __init__(self, launcher: Launcher, project: Project, name: str, folder: Path | None = None) -> None:
-        super().__init__(launcher, project, name)
-        self.root = self.cwd = folder or self.scratch / "tree"
-        self.unseen: list[Path] = []
-        self.needed: list[Path] = []
-
-    def let_write(self, mounts: Mounts) -> None:
-        mounts.writable.append(self.root)
-        mounts.readable = [self.root / ".git", *self.needed]
-        mounts.hidden += self.unseen
