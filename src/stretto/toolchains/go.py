@@ -1,0 +1,52 @@
+"""Go."""
+
+import re
+import sys
+from pathlib import Path
+
+from stretto.toolchains.box import Box
+from stretto.toolchains.settings import Env, Settings, config_home, located, read, user_home
+from stretto.toolchains.toolchain import Toolchain
+
+
+class Go(Toolchain):
+    installed_in = (".goenv", ".gvm/gos")
+    installed_by = ("GOROOT", "GOENV_ROOT")
+    variables = r"GO(PATH|ROOT|PROXY|NOPROXY|PRIVATE|SUMDB|NOSUMDB|INSECURE|FLAGS|TOOLCHAIN)"
+    credential_variables = r"GOAUTH"
+    registries = ("proxy.golang.org", "sum.golang.org")
+    host_files = r"go\.mod"
+
+    def installations(self, env: Env) -> list[Path]:
+        folders = re.findall(r"file://(/[^,|]+)", self._setting(env, "GOPROXY"))
+        return [*user_home(env).glob("sdk/go1*"), *map(Path, folders)]
+
+    def settings(self, env: Env) -> list[Settings]:
+        config = user_home(env) / "Library/Application Support" if sys.platform == "darwin" else config_home(env)
+        return [Settings(located(env, "GOENV", config / "go/env"), ".config/go/env")]
+
+    def furnish(self, env: Env, box: Box) -> dict[str, str]:
+        return {
+            "GOENV": str(box.home / ".config/go/env"),
+            "GOPATH": str(box.cache / "go"),
+            "GOMODCACHE": str(box.cache / "go/pkg/mod"),
+            "GOCACHE": str(box.cache / "go-build"),
+            "GOTMPDIR": str(box.temp),
+        }
+
+    def configured_hosts(self, env: Env) -> set[str]:
+        """Private modules come straight from the host that their path begins with."""
+        patterns = f"{self._setting(env, 'GOPRIVATE')},{self._setting(env, 'GONOPROXY')}".split(",")
+        hosts = {pattern.strip().partition("/")[0].lower() for pattern in patterns}
+        return {host for host in hosts if re.fullmatch(r"(\*\.)?[\w-]+(\.[\w-]+)+", host)}
+
+    def hosts_in(self, name: str, text: str) -> set[str]:
+        """Go's proxy sends requests for large modules, and for other versions of Go, on to these."""
+        return {"storage.googleapis.com", "dl.google.com"}
+
+    def local_dependencies(self, env: Env, folder: Path) -> list[Path]:
+        return [Path(path) for path in re.findall(r'=>\s*"?(/[^\s"]+)', read(folder / "go.mod"))]
+
+    def _setting(self, env: Env, name: str) -> str:
+        written = re.findall(rf"(?m)^{name}=(.*)", read(self.settings(env)[0].source))
+        return env.get(name) or "".join(written[-1:])

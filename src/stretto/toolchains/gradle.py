@@ -1,0 +1,89 @@
+"""Gradle and its wrapper."""
+
+import re
+from pathlib import Path
+
+from stretto.toolchains.box import Box, link_within, write_within
+from stretto.toolchains.java import proxy_properties, users_options
+from stretto.toolchains.maven import local_repository
+from stretto.toolchains.settings import SECRET_NAME, Env, Settings, located, read
+from stretto.toolchains.toolchain import Toolchain
+from stretto.toolchains.urls import hosts_after, hosts_in_lines, without_logins
+
+BUILD_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+
+
+class Gradle(Toolchain):
+    installed_by = ("GRADLE_HOME",)
+    variables = r"GRADLE_HOME"
+    credential_variables = r"ORG_GRADLE_PROJECT_\w*(?i:password|token|secret|key|username)\w*|GRADLE_PUBLISH_\w+"
+    registries = ("plugins.gradle.org", "plugins-artifacts.gradle.org", "repo.maven.apache.org")
+    host_files = r"gradle-wrapper\.properties|[\w.-]+\.gradle(\.kts)?"
+
+    def settings(self, env: Env) -> list[Settings]:
+        home = _gradle_home(env)
+        files = [Settings(home / "gradle.properties", ".gradle/gradle.properties", _without_secret_properties)]
+        for script in (*home.glob("init.gradle*"), *home.glob("init.d/*.gradle*")):
+            files.append(
+                Settings(script, f".gradle/{script.relative_to(home)}", _without_secret_strings, _script_hosts)
+            )
+        return files
+
+    def furnish(self, env: Env, box: Box) -> dict[str, str]:
+        """Gradle's home holds both its credentials and its caches, so only the latter lead to the lasting folder."""
+        for name in ("caches", "wrapper", "jdks"):
+            box.keep(f".gradle/{name}", f"gradle-{name}")
+        link_within(box.home, ".m2/repository", local_repository(env))
+        lines = [line for line in read(box.home / ".gradle/gradle.properties").splitlines() if ".proxy" not in line]
+        lines += ["", "org.gradle.daemon=false"]  # none outlives its sandbox
+        lines += [f"systemProp.{name}={value}" for name, value in proxy_properties(box).items()]
+        write_within(box.home, ".gradle/gradle.properties", "\n".join(lines) + "\n")
+        variables = {"GRADLE_USER_HOME": str(box.home / ".gradle")}
+        if "GRADLE_OPTS" in env:
+            variables["GRADLE_OPTS"] = users_options(env, "GRADLE_OPTS", box)
+        return variables
+
+    def hosts_in(self, name: str, text: str) -> set[str]:
+        return hosts_in_lines(text) if name.endswith(".properties") else _script_hosts(text)
+
+    def local_dependencies(self, env: Env, folder: Path) -> list[Path]:
+        scripts = "\n".join(read(folder / name) for name in BUILD_FILES)
+        found = [Path(path) for path in re.findall(r"""(?:file://|includeBuild\W+?|files\(["'])(/[^"']+)""", scripts)]
+        if "mavenLocal" in scripts:
+            found.append(local_repository(env))
+        return found
+
+
+def _gradle_home(env: Env) -> Path:
+    return located(env, "GRADLE_USER_HOME", ".gradle")
+
+
+def _without_secret_properties(text: str) -> str:
+    """Their names stay, since a build script fails on a property that is missing."""
+    lines = []
+    for line in re.sub(r"\\\n\s*", "", text).splitlines():
+        name = re.split(r"[=:\s]", line.strip())[0]
+        if name.startswith(("#", "!")):
+            continue
+        lines.append(f"{name}=withheld" if SECRET_NAME.search(name) else without_logins(line))
+    return "\n".join(lines) + "\n"
+
+
+def _without_secret_strings(script: str) -> str:
+    def withhold(assignment: re.Match[str]) -> str:
+        if SECRET_NAME.search(assignment[1]) or re.match(r"(?i)bearer |basic ", assignment[4]):
+            return f'{assignment[1]}{assignment[2]}"withheld"'
+        return assignment[0]
+
+    return without_logins(re.sub(r"""\b(\w+)([ \t=(:]+)(["'])(.*?)\3""", withhold, script))
+
+
+def _script_hosts(script: str) -> set[str]:
+    """Those of repositories, and not the links in a description of the project."""
+    script = re.sub(r"(?m)(^|\s)//.*", "", script)
+    hosts = hosts_after(r"\b(?:maven|ivy)\s*(\([^)]*|\{[^}]*)", script)
+    if re.search(r"\bgoogle\s*[({]", script):
+        hosts |= {"dl.google.com", "maven.google.com"}
+    if "foojay" in script:  # the plugin that downloads a JDK
+        hosts |= {"api.foojay.io", "github.com"}
+    return hosts

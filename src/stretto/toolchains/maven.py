@@ -1,0 +1,144 @@
+"""Maven and its wrapper."""
+
+import re
+import shutil
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from stretto.toolchains.box import Box, write_within
+from stretto.toolchains.java import LOOPBACK, users_options
+from stretto.toolchains.settings import SECRET_NAME, Env, Settings, nothing, read, user_home
+from stretto.toolchains.toolchain import Toolchain
+from stretto.toolchains.urls import hosts_in_lines, hosts_of, without_logins
+
+_USERS_REPOSITORY = "stretto-users-repository"
+
+
+class Maven(Toolchain):
+    installed_by = ("MAVEN_HOME", "M2_HOME")
+    variables = r"MAVEN_HOME|M2_HOME|MVNW_REPOURL"
+    credential_variables = r"(MVNW|MAVEN|OSSRH|SONATYPE)_(\w+_)?(USERNAME|PASSWORD|TOKEN|PASSPHRASE)"
+    registries = ("repo.maven.apache.org", "repo1.maven.org")
+    host_files = r"pom\.xml|\.mvn/(wrapper/maven-wrapper\.properties|[\w-]*settings\.xml)"
+
+    def settings(self, env: Env) -> list[Settings]:
+        folder = user_home(env) / ".m2"
+        files = [
+            Settings(folder / "settings.xml", ".m2/settings.xml", _without_credentials, _repository_hosts),
+            Settings(folder / "settings-security.xml", ".m2/settings-security.xml", nothing),
+            Settings(folder / "toolchains.xml", ".m2/toolchains.xml", _without_credentials, _repository_hosts),
+        ]
+        if program := shutil.which("mvn", path=env.get("PATH")):
+            shared = (Path(program).resolve().parent.parent / "conf/settings.xml").resolve()
+            # As it is shipped, it has passwords in its comments only.
+            if "<password>" in re.sub(r"(?s)<!--.*?-->", "", read(shared)):
+                files.append(Settings(shared, ".m2/global-settings.xml", _without_credentials, _repository_hosts))
+        return files
+
+    def configured_hosts(self, env: Env) -> set[str]:
+        program = shutil.which("mvn", path=env.get("PATH"))
+        return (
+            _repository_hosts(read(Path(program).resolve().parent.parent / "conf/settings.xml")) if program else set()
+        )
+
+    def furnish(self, env: Env, box: Box) -> dict[str, str]:
+        settings = _parse(read(box.home / ".m2/settings.xml"))
+        for replaced in (*settings.findall("localRepository"), *settings.findall("proxies")):
+            settings.remove(replaced)
+        _add(settings, "localRepository").text = str(box.cache / "maven")
+        if box.proxy:
+            _add_proxy(settings, box.proxy)
+        if (repository := local_repository(env)).is_dir():
+            _add_users_repository(settings, repository)
+        write_within(box.home, ".m2/settings.xml", ElementTree.tostring(settings, encoding="unicode"))
+        variables = {"MAVEN_USER_HOME": str(box.cache / "maven-wrapper")}
+        if "MAVEN_OPTS" in env:
+            variables["MAVEN_OPTS"] = re.sub(r"-Dmaven\.repo\.local=\S+", "", users_options(env, "MAVEN_OPTS", box))
+        if (box.home / ".m2/global-settings.xml").exists():
+            variables["MAVEN_ARGS"] = f"{env.get('MAVEN_ARGS', '')} -gs {box.home / '.m2/global-settings.xml'}"
+        return variables
+
+    def hosts_in(self, name: str, text: str) -> set[str]:
+        return _repository_hosts(text) if name.endswith(".xml") else hosts_in_lines(text)
+
+    def local_dependencies(self, env: Env, folder: Path) -> list[Path]:
+        if not (pom := read(folder / "pom.xml")):
+            return []
+        named = re.findall(r"<(?:systemPath>|url>file:(?://)?)(/[^<]+)<", pom)
+        return [local_repository(env), *map(Path, named)]
+
+
+def local_repository(env: Env) -> Path:
+    """The user's own, which holds what they have built with `mvn install`."""
+    home = user_home(env)
+    chosen = _parse(read(home / ".m2/settings.xml")).findtext("localRepository", "").strip()
+    return home / (re.sub(r"\$\{(user\.home|env\.HOME)\}/", "", chosen) or ".m2/repository")
+
+
+def _parse(text: str) -> Element:
+    """Without namespaces, which Maven does not need. Empty if it is malformed."""
+    try:
+        root = ElementTree.fromstring(text.strip())
+    except ElementTree.ParseError:
+        return Element("settings")
+    root.attrib.clear()
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    return root
+
+
+def _without_credentials(text: str) -> str:
+    root = _parse(text)
+    for parent in list(root.iter()):
+        for child in list(parent):
+            if child.tag in ("servers", "proxies") or SECRET_NAME.search(child.tag):
+                parent.remove(child)
+    return without_logins(ElementTree.tostring(root, encoding="unicode"))
+
+
+def _repository_hosts(text: str) -> set[str]:
+    root = _parse(text)
+    properties = {f"${{{each.tag}}}": each.text or "" for each in root.iterfind(".//properties/*")}
+    hosts = set()
+    for kind in ("mirrors", "repositories", "pluginRepositories"):
+        for source in root.iterfind(f".//{kind}/*"):
+            if source.findtext("blocked") != "true":
+                url = re.sub(r"\$\{[^}]*\}", lambda name: properties.get(name[0], ""), source.findtext("url", ""))
+                hosts |= hosts_of(url)
+    return hosts
+
+
+def _add(parent: Element, tag: str, **children: str) -> Element:
+    element = SubElement(parent, tag)
+    for name, text in children.items():
+        SubElement(element, name).text = text
+    return element
+
+
+def _section(settings: Element, tag: str) -> Element:
+    found = settings.find(tag)
+    return _add(settings, tag) if found is None else found
+
+
+def _add_proxy(settings: Element, url: str) -> None:
+    proxy = urlsplit(url)
+    fields = {"host": proxy.hostname or "", "port": str(proxy.port), "nonProxyHosts": LOOPBACK}
+    if proxy.username:
+        fields |= {"username": unquote(proxy.username), "password": unquote(proxy.password or "")}
+    for protocol in ("http", "https"):
+        _add(_section(settings, "proxies"), "proxy", id=f"stretto-{protocol}", protocol=protocol, **fields)
+
+
+def _add_users_repository(settings: Element, folder: Path) -> None:
+    """Maven copies from it as from a remote one. It is its own mirror, or a mirror of `*` would stand in for it."""
+    url = folder.as_uri()
+    _add(_section(settings, "mirrors"), "mirror", id=_USERS_REPOSITORY, mirrorOf=_USERS_REPOSITORY, url=url)
+    profile = _add(_section(settings, "profiles"), "profile", id=_USERS_REPOSITORY)
+    # Named in `activeProfiles`, it would turn off the user's profiles that are active by default.
+    _add(profile, "activation", activeByDefault="true")
+    for group, kind in (("repositories", "repository"), ("pluginRepositories", "pluginRepository")):
+        repository = _add(_add(profile, group), kind, id=_USERS_REPOSITORY, url=url)
+        _add(repository, "releases", checksumPolicy="ignore")
+        _add(repository, "snapshots", checksumPolicy="ignore", updatePolicy="always")

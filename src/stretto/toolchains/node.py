@@ -1,0 +1,172 @@
+"""JavaScript and TypeScript: npm, pnpm, Yarn and Corepack."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from stretto.toolchains.box import Box, write_within
+from stretto.toolchains.settings import (
+    Env,
+    Settings,
+    cache_home,
+    config_home,
+    data_home,
+    located,
+    read,
+    user_home,
+    without_secret_keys,
+)
+from stretto.toolchains.toolchain import Toolchain
+from stretto.toolchains.urls import hosts_after, hosts_in_lines, hosts_of
+
+_DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "resolutions", "overrides")
+# Packages that download a program of their own as they are installed.
+_DOWNLOADERS = {
+    "cypress": ("download.cypress.io", "cdn.cypress.io"),
+    "playwright-core": ("cdn.playwright.dev", "playwright.download.prss.microsoft.com"),
+    "@prisma/engines": ("binaries.prisma.sh",),
+    "electron": ("github.com",),
+    "prebuild-install": ("github.com",),
+    "@mapbox/node-pre-gyp": ("github.com",),
+}
+_USERS_FOLDERS = r"(?m)^[\s\"-]*(cache|store-dir|cache-dir|state-dir|cache-folder|logs-dir)\"?[ =].*\n?"
+
+
+class Node(Toolchain):
+    installed_in = (".nvm", ".volta", ".fnm", ".nodenv", ".bun/bin", ".deno/bin", ".yarn/releases", ".npm-global/lib")
+    installed_by = ("NVM_DIR", "VOLTA_HOME", "FNM_DIR", "NODENV_ROOT", "NODE_EXTRA_CA_CERTS")
+    variables = (
+        r"(?i:p?npm_config_(\S*registry|cafile|strict_ssl|disturl))|YARN_(\w*REGISTRY\w*|UNSAFE_HTTP_WHITELIST)"
+        r"|COREPACK_(NPM_REGISTRY|INTEGRITY_KEYS|ENABLE_STRICT)|NODE_EXTRA_CA_CERTS|NVM_DIR|VOLTA_HOME|NODENV_\w+"
+    )
+    credential_variables = (
+        r"(?i:(p?npm|yarn|bun)_config_\S*(_auth|token|password|username|otp|_key)\S*)|(\w+_)?NPM_\w*(TOKEN|PASSWORD)"
+        r"|NODE_AUTH_TOKEN|YARN_\w*AUTH_(TOKEN|IDENT)|COREPACK_NPM_USERNAME|BUN_AUTH_TOKEN|DENO_AUTH_TOKENS"
+    )
+    project_settings = (".npmrc", ".yarnrc", ".yarnrc.yml")
+    registries = (
+        "registry.npmjs.org",
+        "registry.yarnpkg.com",
+        "repo.yarnpkg.com",
+        "nodejs.org",
+        "jsr.io",
+        "npm.jsr.io",
+    )
+    host_files = (
+        r"package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|(yarn|bun)\.lock"
+        r"|\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml"
+    )
+
+    def installations(self, env: Env) -> list[Path]:
+        pnpm = located(env, "PNPM_HOME", "Library/pnpm" if sys.platform == "darwin" else data_home(env) / "pnpm")
+        found = [data_home(env) / "fnm", pnpm / "global", pnpm / ".tools", pnpm / "nodejs", _browsers(env)]
+        found.append(config_home(env) / "yarn/global")
+        for file in self.settings(env):
+            paths = re.findall(r"(?m)^(?:cafile|httpsCaFilePath)\W+?([~/][^\"\n]*)", read(file.source))
+            found += [user_home(env) / path.strip().removeprefix("~/") for path in paths]
+        return found
+
+    def settings(self, env: Env) -> list[Settings]:
+        home = user_home(env)
+        files = [
+            Settings(home / (_npm_setting(env, "userconfig") or ".npmrc"), ".npmrc"),
+            Settings(home / ".yarnrc", ".yarnrc"),
+            Settings(home / ".yarnrc.yml", ".yarnrc.yml"),
+            Settings(home / ".bunfig.toml", ".bunfig.toml", without_secret_keys),
+            Settings(home / "Library/Preferences/pnpm/rc", ".config/pnpm/rc"),
+        ]
+        for name in ("rc", "config.yaml", "auth.ini"):
+            files.append(Settings(config_home(env) / "pnpm" / name, f".config/pnpm/{name}"))
+        if chosen := _npm_setting(env, "globalconfig"):
+            files.append(Settings(Path(chosen), ".config/npm/global"))
+        elif node := shutil.which("node", path=env.get("PATH")):
+            files.append(Settings(Path(node).resolve().parent.parent / "etc/npmrc", ".config/npm/global"))
+        return files
+
+    def furnish(self, env: Env, box: Box) -> dict[str, str]:
+        store = box.cache / "pnpm-store"
+        # In files, since npm warns of variables that it does not know, and later Yarns misread this one.
+        _amend(box, ".npmrc", "")
+        _amend(box, ".config/pnpm/rc", f"store-dir={store}\npackage-import-method=clone-or-copy\n")
+        _amend(box, ".yarnrc", f"cache-folder {json.dumps(str(box.cache / 'yarn'))}\ndisable-self-update-check true\n")
+        if defaults := read(located(env, "COREPACK_HOME", cache_home(env) / "node/corepack") / "lastKnownGood.json"):
+            write_within(box.cache, "corepack/lastKnownGood.json", defaults)
+        variables = {
+            "npm_config_cache": str(box.cache / "npm"),
+            "npm_config_userconfig": str(box.home / ".npmrc"),
+            "npm_config_update_notifier": "false",
+            "pnpm_config_store_dir": str(store),
+            "pnpm_config_package_import_method": "clone-or-copy",
+            "PNPM_HOME": str(box.cache / "pnpm"),  # where pnpm keeps the version that a project pins
+            "COREPACK_HOME": str(box.cache / "corepack"),
+            "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
+            "COREPACK_ENABLE_AUTO_PIN": "0",
+            "YARN_GLOBAL_FOLDER": str(box.cache / "yarn-global"),
+            "YARN_ENABLE_TELEMETRY": "0",
+            "BUN_INSTALL_CACHE_DIR": str(box.cache / "bun"),
+        }
+        if "YARN_CACHE_FOLDER" in env:
+            variables["YARN_CACHE_FOLDER"] = str(box.cache / "yarn")
+        if _npm_setting(env, "store_dir"):
+            variables["npm_config_store_dir"] = str(store)
+        if (box.home / ".config/npm/global").exists():
+            variables["npm_config_globalconfig"] = str(box.home / ".config/npm/global")
+        if _browsers(env).is_dir():
+            variables["PLAYWRIGHT_BROWSERS_PATH"] = str(_browsers(env))
+        if box.proxy:
+            for name in ("npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"):
+                variables[name] = box.proxy
+            variables["NODE_USE_ENV_PROXY"] = "1"
+        # npm reads its variables in either case, so the user's spelling must not stand beside ours.
+        return variables | {name: variables[name.lower()] for name in env if name.lower() in variables}
+
+    def hosts_in(self, name: str, text: str) -> set[str]:
+        if name == "package.json":
+            package = _parse_package(text)
+            wanted = json.dumps([package.get(key) for key in _DEPENDENCIES])
+            return hosts_of(wanted.replace('"github:', '"https://github.com/'))
+        if "lock" not in name and name != "npm-shrinkwrap.json":
+            return hosts_in_lines(text)
+        text = text.replace("ssh://git@github.com", "https://github.com")  # npm tries the web first
+        hosts = hosts_after(r"""\b(?:resolved|tarball|resolution|repo)"?:? +([^\s{]\S*)""", text)
+        for package, sources in _DOWNLOADERS.items():
+            if re.search(rf"""(?m)(node_modules/{package}"|^\s*['"/]?{package}@)""", text):
+                hosts.update(sources)
+        return hosts
+
+    def local_dependencies(self, env: Env, folder: Path) -> list[Path]:
+        package = _parse_package(read(folder / "package.json"))
+        if not package:
+            return []
+        wanted = json.dumps([package.get(key) for key in _DEPENDENCIES], ensure_ascii=False)
+        found = [Path(path) for path in re.findall(r'"(?:file:|link:|portal:)?(?://)?(/[^"]+)"', wanted)]
+        return found + [Path(path) for path in env.get("NODE_PATH", "").split(os.pathsep) if path.startswith("/")]
+
+
+def _parse_package(text: str) -> dict[str, Any]:
+    try:
+        package = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return package if isinstance(package, dict) else {}
+
+
+def _npm_setting(env: Env, name: str) -> str | None:
+    return env.get(f"npm_config_{name}") or env.get(f"NPM_CONFIG_{name.upper()}")
+
+
+def _amend(box: Box, name: str, lines: str) -> None:
+    """Put lines in place of the user's own choice of folders, which cannot be written in the sandbox."""
+    kept = re.sub(_USERS_FOLDERS, "", read(box.home / name))
+    if kept or lines:
+        write_within(box.home, name, f"{kept}\n{lines}")
+
+
+def _browsers(env: Env) -> Path:
+    """Those that Playwright has downloaded."""
+    caches = user_home(env) / "Library/Caches" if sys.platform == "darwin" else cache_home(env)
+    return located(env, "PLAYWRIGHT_BROWSERS_PATH", caches / "ms-playwright")

@@ -1,0 +1,110 @@
+"""Version managers, hook runners and other languages, of which Stretto knows only what lets them run in the sandbox."""
+
+import re
+from pathlib import Path
+
+import tomli_w
+
+from stretto.toolchains.box import Box
+from stretto.toolchains.settings import (
+    Env,
+    Settings,
+    config_home,
+    data_home,
+    located,
+    nothing,
+    parse_toml,
+    user_home,
+    without_secret_keys,
+    without_secret_lines,
+)
+from stretto.toolchains.toolchain import Toolchain
+from stretto.toolchains.urls import hosts_after, hosts_in_lines
+
+_CONDAS = ("miniconda3", "anaconda3", "miniforge3", "mambaforge", "micromamba", ".conda/envs", ".pixi/envs")
+_RUBIES = (".rbenv", ".rvm/rubies", ".rvm/gems", ".rubies", ".gem/ruby")
+_LANGUAGES = (".dotnet", ".ghcup", ".opam", ".juliaup", ".julia/juliaup", ".swiftly", "perl5", "R")
+_MANAGERS = (".asdf", ".nix-profile", ".linuxbrew", ".proto/tools", ".tool-versions")
+
+
+class Others(Toolchain):
+    installed_in = (*_CONDAS, *_RUBIES, *_LANGUAGES, *_MANAGERS)
+    installed_by = (
+        *("ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "CONDA_PREFIX", "MAMBA_ROOT_PREFIX", "HOMEBREW_PREFIX"),
+        *("RBENV_ROOT", "GEM_HOME", "DOTNET_ROOT", "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE"),
+    )
+    variables = r"ASDF_(DATA_)?DIR|MISE_DATA_DIR|RBENV_(ROOT|VERSION)|GEM_(HOME|PATH)|DOTNET_ROOT|NIX_SSL_CERT_FILE"
+    credential_variables = (
+        r"(ARTIFACTORY|JFROG|NEXUS|CODEARTIFACT|CLOUDSMITH|GEMFURY|FURY|NUGET|HEX|GEM_HOST|RUBYGEMS|ANACONDA|CONDA)"
+        r"_(\w+_)?(TOKEN|PASSWORD|KEY)|BUNDLE_(?!BUILD__|MIRROR__|LOCAL__|GEM__)\w+__\w+|COMPOSER_AUTH"
+        r"|VSS_NUGET_EXTERNAL_FEED_ENDPOINTS|NuGetPackageSourceCredentials_\w+"
+    )
+    registries = (
+        *("rubygems.org", "index.rubygems.org", "api.nuget.org", "repo.packagist.org", "packagist.org", "pub.dev"),
+        *("repo.hex.pm", "builds.hex.pm", "conda.anaconda.org", "repo.anaconda.com", "hackage.haskell.org"),
+    )
+    host_files = (
+        r"\.pre-commit-config\.ya?ml|\.?lefthook\.ya?ml|Gemfile\.lock|composer\.lock|(?i:nuget\.config)"
+        r"|environment\.ya?ml|conda-lock\.yml|pixi\.lock|pubspec\.lock|Package\.resolved|\.condarc"
+    )
+
+    def installations(self, env: Env) -> list[Path]:
+        found = [data_home(env) / "mise", data_home(env) / "gem/ruby", user_home(env) / ".local/state/nix"]
+        if "CONDA_EXE" in env:
+            found.append(Path(env["CONDA_EXE"]).parent.parent)
+        return found
+
+    def settings(self, env: Env) -> list[Settings]:
+        home = user_home(env)
+        files = [
+            Settings(located(env, "NETRC", ".netrc"), ".netrc", nothing),
+            Settings(home / ".condarc", ".condarc", _without_conda_tokens),
+            Settings(home / ".gemrc", ".gemrc"),
+            Settings(home / ".bundle/config", ".bundle/config", _without_bundler_logins),
+            Settings(home / ".gem/credentials", ".gem/credentials", nothing),
+            Settings(home / ".nuget/NuGet/NuGet.Config", ".nuget/NuGet/NuGet.Config", _without_nuget_logins),
+            Settings(config_home(env) / "composer/auth.json", ".config/composer/auth.json", nothing),
+            Settings(config_home(env) / "mise/config.toml", ".config/mise/config.toml", _mise_tools),
+        ]
+        return files + [Settings(home / conda / ".condarc", None, _without_conda_tokens) for conda in _CONDAS]
+
+    def furnish(self, env: Env, box: Box) -> dict[str, str]:
+        variables = {
+            "NUGET_PACKAGES": str(box.cache / "nuget"),
+            "CONDA_PKGS_DIRS": str(box.cache / "conda"),
+            "PUB_CACHE": str(box.cache / "pub"),
+            "PRE_COMMIT_HOME": str(box.cache / "pre-commit"),
+            "BUNDLE_USER_CACHE": str(box.cache / "bundler"),
+        }
+        if "NETRC" in env:
+            variables["NETRC"] = str(box.home / ".netrc")
+        if box.cwd:  # mise remembers in the home which folders' settings it may read
+            variables["MISE_TRUSTED_CONFIG_PATHS"] = "/"
+        return variables
+
+    def hosts_in(self, name: str, text: str) -> set[str]:
+        if name == "composer.lock":
+            return hosts_after(r'"dist": \{[^}]*"url": (\S+)', text) | {"codeload.github.com"}
+        if name == "pixi.lock":
+            return hosts_after(r"^\s*- (?:conda|pypi|url): (\S+)", text)
+        return hosts_in_lines(text)
+
+
+def _without_conda_tokens(text: str) -> str:
+    return re.sub(r"/t/[\w-]+", "", without_secret_lines(text))
+
+
+def _without_bundler_logins(text: str) -> str:
+    """Bundler keeps a login under the name of its host."""
+    return without_secret_lines(re.sub(r"(?m)^BUNDLE_(?!BUILD__|MIRROR__|LOCAL__|GEM__)\S+__.*\n?", "", text))
+
+
+def _without_nuget_logins(text: str) -> str:
+    return re.sub(r"(?is)<(packageSourceCredentials|apikeys|config)>.*?</\1>", "", text)
+
+
+def _mise_tools(text: str) -> str:
+    """The versions that it chooses, and not the variables that it sets."""
+    config = parse_toml(without_secret_keys(text))
+    config.pop("env", None)
+    return tomli_w.dumps(config)

@@ -1,0 +1,22 @@
+"""Every toolchain. Where a project has several, the first that suggests a check decides."""
+
+from stretto.toolchains.go import Go
+from stretto.toolchains.gradle import Gradle
+from stretto.toolchains.java import Java
+from stretto.toolchains.maven import Maven
+from stretto.toolchains.node import Node
+from stretto.toolchains.others import Others
+from stretto.toolchains.python import Python
+from stretto.toolchains.rust import Rust
+from stretto.toolchains.toolchain import Toolchain
+
+TOOLCHAINS: tuple[Toolchain, ...] = (
+    Node(),
+    Rust(),
+    Go(),
+    Java(),
+    Maven(),
+    Gradle(),
+    Python(),
+    Others(),
+)
