@@ -11,7 +11,7 @@ from stretto.checks.findings import Findings
 from stretto.checks.verdict import read_verdict
 from stretto.core.lines import LineBuffer
 from stretto.store.logs import Log
-from stretto.store.redaction import Masker
+from stretto.store.redaction import Masker, named_secrets
 
 
 @pytest.mark.parametrize("text, word", [
@@ -98,6 +98,47 @@ def test_no_cut_of_a_stream_lets_a_secret_through(tmp_path_factory, pieces, size
     assert log.path.read_text() == ";".join(
         "[masked]" if piece in (*SECRETS, PRIVATE_KEY) else piece for piece in pieces
     )
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgres://app:{}@db.invalid/app",
+        "redis://:{}@cache:6379/0",
+        "mongodb+srv://me@mail.invalid:{}@cluster.invalid",
+        "HTTPS://app:{}@[::1]/",
+        "jdbc:postgresql://db/app?user=app&password={}&ssl=true",
+        r"amqp:\/\/app:{}@queue",
+    ],
+)
+@pytest.mark.parametrize("password", ["swordfish", "p%40ss%2Fw0rd", "p@ss:w#rd!", "12345678"])
+def test_the_password_of_any_url_is_masked(url, password):
+    assert Masker().text(f"cannot reach {url.format(password)}.") == f"cannot reach {url.format('[masked]')}."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "http://localhost:8080/@scope/package http://localhost:3000?to=kim@mail.invalid",
+        '{"url":"http://localhost:3000","to":"kim@mail.invalid"}',
+        "ssh://git@host.invalid:team/repo.git docker://node:18@sha256:abc",
+        "postgres://app:${DB_PASSWORD}@db postgres://user:password@db amqp://guest:guest@queue",
+    ],
+)
+def test_a_url_that_holds_no_real_password_is_left_alone(text):
+    assert Masker().text(text) == text
+
+
+def test_a_password_in_a_url_is_masked_wherever_a_long_line_is_cut():
+    url = b"postgres://app:swordfish@db "
+    for cut in range(len(url)):
+        written, held = Masker().split(url, cut)
+        assert written + Masker().split(held)[0] == b"postgres://app:[masked]@db "
+
+
+def test_the_password_of_a_url_in_a_variable_is_also_masked_alone_and_decoded():
+    masker = Masker(named_secrets([("DATABASE_URL", "postgres://app:made%2Fup%4017@db/app")]))
+    assert masker.text("made%2Fup%4017 made/up@17 db/app") == "[masked] [masked] db/app"
 
 
 def test_secrets_are_masked_inside_json_and_ordinary_words_are_not():

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from stretto.core.events import Json
 from stretto.core.limits import raised
 from stretto.core.outcomes import LIVE
 from stretto.flows.children import wind_up
+from stretto.flows.known_secrets import known_secrets
 from stretto.flows.pipeline import perform
 from stretto.flows.recheck import land as land_flow
 from stretto.flows.recheck import verify as verify_flow
@@ -218,8 +220,10 @@ async def stop(link: Link, run_id: str) -> Json:
     unended = store.unended_beneath(run_id, "interrupted") + (store.unended_beneath(run_id, "queued") if away else [])
     for id in dict.fromkeys([*(run.id for run in reversed(unended)), run_id]):
         if lease := await link.write(partial(begin, id)):
-            project = codec(Spec).validate_python(store.spec(id)).project
-            await driver.drive(link, lease, Masker(users_secrets()), partial(wind_up, project))
+            spec = codec(Spec).validate_python(store.spec(id))
+            with suppress(StrettoError):  # a run must stop even if its configuration can no longer be read
+                spec = stored_spec(store, id)
+            await driver.drive(link, lease, Masker([*users_secrets(), *known_secrets(spec)]), partial(wind_up, spec))
     return await (follow(link, run_id) if attached or away else await resume(link, run_id)).finish()
 
 

@@ -25,6 +25,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import valid_id
 from stretto.core.primitives import Nature, Primitive, offered_by
+from stretto.flows.known_secrets import known_secrets
 from stretto.flows.pipeline import perform
 from stretto.flows.seats import Seats
 from stretto.flows.spec import Spec
@@ -85,7 +86,7 @@ class Nesting:
 
     def flow(self, run_id: str, above: Seats) -> tuple[Flow, Masker]:
         spec, masker = stored_spec(self.store, run_id), above.run.masker
-        for secret in secrets_of(spec.agents()):
+        for secret in (*secrets_of(spec.agents()), *known_secrets(spec)):
             masker.add(secret)
         return partial(perform, spec=spec, above=above), masker
 

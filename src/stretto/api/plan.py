@@ -19,6 +19,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import new_id
 from stretto.core.limits import Limits, raised
+from stretto.core.secret_shapes import holds_key
 from stretto.core.text import count, listing
 from stretto.flows.spec import ChainStage, PlanRef, Spec
 from stretto.runtime.run import codec
@@ -26,6 +27,8 @@ from stretto.store.home import require_space
 from stretto.store.redaction import Masker, secret_values, users_secrets
 from stretto.store.store import NewRun
 from stretto.workspace.branch import branch_of
+from stretto.workspace.dotenv_secrets import copied_secrets, secrets_in
+from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
 
 MAX_CHAIN_DEPTH = 3
@@ -106,7 +109,9 @@ def id_for(context: Context) -> str:
         secret_values({k: os.path.expandvars(v) for k, v in each.env.items()})
         for each in context.config.agents.values()
     )
-    masker = Masker([*users_secrets(), *(secret for each in own for secret in each)])
+    in_files = secrets_in(map(Path, context.config._dotenv or ()))
+    in_files |= copied_secrets(Project(str(context.folder), copy=tuple(context.config.bootstrap.files)))
+    masker = Masker([*users_secrets(), *in_files, *(secret for each in own for secret in each)])
     return context.request.id or new_id(masker.text(context.goal[:20_000]))
 
 
@@ -233,7 +238,7 @@ def _limits(context: Context) -> Json:
 def _storable(spec: Spec, masker: Masker) -> Spec:
     own = (command for stage in spec.stages for command in stage.checks or ())
     for command in (*spec.checks.commands, *spec.checks.hidden, *(spec.project.commands or ()), *own):
-        if Masker().text(command) != command:
+        if holds_key(command):
             raise StrettoError(f"`{masker.text(command)}` holds a key, and commands are stored; pass it in a variable.")
     stages = tuple(replace(stage, task=masker.text(stage.task)) for stage in spec.stages)
     if swarm := spec.swarm:

@@ -10,6 +10,7 @@ from stretto.api.config import load
 from stretto.api.request import Context, Request
 from stretto.api.schema import Config
 from stretto.core.errors import StrettoError
+from stretto.flows.known_secrets import known_secrets
 from stretto.flows.spec import Spec
 from stretto.models.providers import read_dotenv
 from stretto.runtime.run import codec
@@ -20,7 +21,7 @@ from stretto.store.store import Store
 
 def masker_for(spec: Spec) -> Masker:
     passed = {name: read_dotenv(path).get(name, "") for path in spec.acting.dotenv for name in spec.acting.env}
-    return Masker([*secrets_of(spec.agents()), *users_secrets(), *secret_values(passed)])
+    return Masker([*secrets_of(spec.agents()), *users_secrets(), *secret_values(passed), *known_secrets(spec)])
 
 
 def without_secrets(spec: Spec) -> Spec:

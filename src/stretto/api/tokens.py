@@ -10,9 +10,10 @@ from stretto.api import audit
 from stretto.core.caller import ROLES, Role
 from stretto.core.errors import Invalid, NotFound, StateConflict
 from stretto.core.outcomes import LIVE
+from stretto.core.secret_shapes import TOKEN_PREFIX
 from stretto.core.shapes import ID, ID_ADVICE, Shape
 from stretto.core.text import did_you_mean, one_line
-from stretto.store.redaction import TOKEN_PREFIX, Masker
+from stretto.store.redaction import Masker
 from stretto.store.store import Store
 
 KIND = "token"

@@ -15,6 +15,7 @@ from stretto.core.errors import LeaseLost, StrettoError, explain
 from stretto.core.text import listing
 from stretto.flows import needs
 from stretto.flows.children import Parent
+from stretto.flows.known_secrets import known_secrets
 from stretto.flows.pipeline import perform, perform_part
 from stretto.flows.spec import Spec
 from stretto.runtime import driver
@@ -154,6 +155,8 @@ class Driving:
             own = None if self.store.top(run.id) == run.id else str(home.files(run.id))
             spec = replace(spec, swarm=replace(spec.swarm, out=own))
         spec = situated(spec, root)
+        for secret in known_secrets(spec):  # only now is it known which checkout's files are copied
+            run.masker.add(secret)
         run.journal("note", None, {"facts": {"sandbox": project.sandbox.describe()}})
         if spec.phases and (lacking := [name for name in project.copy if not any((root / project.folder).glob(name))]):
             text = f"{self.site.name} lacks {listing(lacking)}, which `bootstrap.copy` takes from a worker's --project."

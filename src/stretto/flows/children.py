@@ -13,7 +13,6 @@ from stretto.store.store import RunRow, Store
 from stretto.workspace.branch import BranchWorktree, branch_of
 from stretto.workspace.branches import branches_for
 from stretto.workspace.processes import Launcher
-from stretto.workspace.project import Project
 
 MAX_HANDOFF = 4000
 
@@ -83,11 +82,11 @@ async def inherit_approvals(crew: Crew) -> None:
         crew.run.say("approved", "", approved_tests=crew.head.commit)
 
 
-async def wind_up(project: Project, run: Run) -> None:
+async def wind_up(spec: Spec, run: Run) -> None:
     """For a child that is stopped while nothing drives it: end what it left running, and save its edits."""
     facts = run.store.get(run.id).facts
     async with Launcher(run) as launcher:
-        if facts.get("branch") and (work := BranchWorktree(launcher, project)).root.exists():
+        if facts.get("branch") and (work := BranchWorktree(launcher, spec.project)).root.exists():
             await work.attach(facts["commit"])
             saved = await work.snapshot(await work.repository.snapshot(facts["commit"]), "Unfinished work")
             run.emit("commit", facts={"commit": saved.commit})

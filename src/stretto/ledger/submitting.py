@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from stretto.core.errors import Forbidden, Invalid, StateConflict
+from stretto.core.secret_shapes import holds_key
 from stretto.core.shapes import revive
 from stretto.core.text import listing
 from stretto.ledger import leases, plans
 from stretto.ledger.book import Book, stored
 from stretto.ledger.objects import Task
-from stretto.store.redaction import Masker
 from stretto.store.tasks import NewTask
 
 # What makes a task the same task. The rest changes as it is worked on, or differs each time that it is made.
@@ -71,7 +71,7 @@ def require_runnable(book: Book, commands: Sequence[str]) -> None:
     for command in commands:
         if not command.strip() or "\0" in command:
             raise Invalid("A check is empty or holds a null character; give it a command or leave it out.")
-        if Masker().text(command) != command:
+        if holds_key(command):
             raise Invalid(f"`{book.masker.text(command)}` holds a key, and checks are stored; pass it in a variable.")
         if book.remote and not book.policy.allow_commands and command not in book.policy.checks:
             raise Forbidden(

@@ -5,40 +5,15 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
+from urllib.parse import quote, unquote
 
+from stretto.core.secret_names import is_ordinary, is_secret
+from stretto.core.secret_shapes import KEYS, PRIVATE_KEY, passwords_in_urls
 from stretto.store.home import store_secrets
 
 MASK = b"[masked]"
 MIN_SECRET = 5  # shorter values are ordinary words, and masking them would garble the record
 MAX_SECRET = 16 * 1024
-TOKEN_PREFIX = "stretto_"  # of a named token
-
-# Each pattern opens with a literal, and is compiled and tried only on text that has that.
-# A look-behind after the literal keeps "task-..." from reading as "sk-...", but lets an escaped "\n" precede.
-_SHAPES = [
-    (start, rb"%s(?:(?<![A-Za-z0-9]%s)|(?<=\\[nrt]%s))%s" % (start, start, start, rest))
-    for start, rest in (
-        # Anthropic, OpenAI, OpenRouter and Moonshot, but not a name such as sk-learn-compatible-wrapper.
-        (rb"sk-", rb"(?!(?!ant-|proj-|or-|test-)[a-z]{1,15}(?:-[a-z]{1,15}){1,20}(?![\w-]))[\w-]{20,1024}"),
-        (rb"sk_", rb"(?:live|test)_\w{16,256}"),  # Stripe
-        (TOKEN_PREFIX.encode(), rb"[0-9a-f]{64}"),
-        (rb"xai-", rb"\w{20,256}"),
-        (rb"gsk_", rb"\w{20,256}"),  # Groq
-        (rb"AIza", rb"[\w-]{30,256}"),  # Google
-        (rb"hf_", rb"[A-Za-z0-9]{30,256}"),
-        (rb"gh", rb"[pousr]_[A-Za-z0-9]{20,256}"),
-        (rb"github_pat_", rb"\w{20,256}"),
-        (rb"glpat-", rb"[\w-]{20,256}"),
-        (rb"npm_", rb"[A-Za-z0-9]{36}"),
-        (rb"pypi-", rb"AgE[\w-]{20,1024}"),
-        (rb"xox", rb"[abeprs]-[\w-]{10,256}"),  # Slack
-        (rb"AKIA", rb"[A-Z0-9]{16}"),  # AWS
-        (rb"ASIA", rb"[A-Z0-9]{16}"),
-        (rb"eyJ", rb"[A-Za-z0-9]{8,512}+\.eyJ[\w-]{8,8192}+\.[\w-]{8,2048}"),  # JSON Web Tokens
-        (rb"Bearer ", rb"[\w.~+/=-]{20,8192}"),
-        (rb"-----BEGIN ", rb"[A-Z ]{0,20}PRIVATE KEY-----[A-Za-z0-9+/=\s\\]{0,8192}"),
-    )
-]
 
 
 def secret_values(environment: Mapping[str, str]) -> list[str]:
@@ -52,26 +27,54 @@ def secret_values(environment: Mapping[str, str]) -> list[str]:
     ]
 
 
+def named_secrets(variables: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """The secrets among these names and values, each with its name. A URL's password is one under any name."""
+    found = {}
+    for name, value in variables:
+        value = value.strip()
+        if is_secret(name, value):
+            found[value] = name
+        for password in _passwords_in(value):
+            if not is_ordinary(unquote(password)):
+                found[password] = name
+                found[unquote(password)] = name
+    return found
+
+
+def _passwords_in(value: str) -> list[str]:
+    passwords = [match["password"].decode(errors="replace") for match in passwords_in_urls(os.fsencode(value))]
+    # A value that is one URL has a known end, so its password may hold anything.
+    if not passwords and (url := re.fullmatch(r"[\w+.:-]+://[^/:@\s]*:(?!\d+[/?#])(.+)@[^@\s]*", value)):
+        passwords.append(url[1])
+    return passwords
+
+
 def users_secrets() -> list[str]:
     """What looks like a secret among the user's own variables, which checks see and a user may paste."""
     found = [value for value in secret_values(os.environ) if len(value) >= 12 and not value.startswith("/")]
-    return found + store_secrets()
+    return [*found, *named_secrets(os.environ.items()), *store_secrets()]
+
+
+def forms_of(secret: str) -> set[bytes]:
+    """Each of its lines as it is, and as it would stand inside JSON, a string literal or a URL."""
+    forms = set()
+    for line in map(str.strip, secret.splitlines()):
+        if len(line) >= MIN_SECRET:
+            forms |= {line, json.dumps(line)[1:-1], repr(line)[1:-1], quote(line, safe="", errors="replace")}
+    return {form.encode(errors="replace") for form in forms}
 
 
 class Masker:
-    """Masks the known shapes of keys, and the given values, also as they would stand inside JSON."""
+    """Masks the known shapes of keys, passwords in URLs, and the given values, also inside JSON or a URL."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._patterns = _SHAPES
+        self._patterns = [(shape.start, shape.pattern) for shape in (*KEYS, PRIVATE_KEY)]
         self._masks: dict[bytes, bytes] = {}
         for secret in secrets:
             self.add(secret)
 
     def add(self, secret: str, mask: bytes = MASK) -> None:
-        lines = [line for line in map(str.strip, secret.splitlines()) if len(line) >= MIN_SECRET]
-        for form in {
-            form.encode(errors="replace") for line in lines for form in (line, json.dumps(line)[1:-1], repr(line)[1:-1])
-        }:
+        for form in forms_of(secret):
             if form not in self._masks:
                 self._patterns = [*self._patterns, (form, re.escape(form))]
             self._masks[form] = mask
@@ -91,7 +94,12 @@ class Masker:
         """Mask `data` up to `cut`, or to the start of a secret that may go on beyond it. Return that and the rest."""
         spans: list[tuple[int, int]] = []
         present = (pattern for literal, pattern in self._patterns if literal in data)
-        for start, end in sorted(match.span() for pattern in present for match in re.finditer(pattern, data)):
+        found = [match.span() for pattern in present for match in re.finditer(pattern, data)]
+        for url in sorted(passwords_in_urls(data), key=re.Match.start, reverse=True):
+            found.append(url.span("password"))
+            if cut is not None and url.start() < cut <= url.end():  # the password is known only by what precedes it
+                cut = url.start()
+        for start, end in sorted(found):
             if spans and start < spans[-1][1]:
                 spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
             else:

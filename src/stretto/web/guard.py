@@ -16,10 +16,10 @@ from stretto.api.remote import MAX_UPLOAD, UPLOADS
 from stretto.api.tokens import OWNER, Token
 from stretto.core.caller import on_behalf_of
 from stretto.core.errors import StrettoError
+from stretto.core.secret_shapes import TOKEN_PREFIX
 from stretto.core.shapes import MAX_BYTES
 from stretto.runtime.link import Link
 from stretto.runtime.tasks import first
-from stretto.store.redaction import TOKEN_PREFIX
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 TOKEN_FILE = "token"
