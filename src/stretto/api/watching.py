@@ -28,6 +28,7 @@ GROUPS: dict[Group, tuple[str, ...]] = {
     "halted": ("halted", "failed", "interrupted"),
     "stopped": ("stopped",),
 }
+BOOKKEEPING = ("step_started", "step_finished", "read", "process", "keeper", "session", "seat")
 URGENCY = ("question", "approval", "halt")
 ROUTINE = ("verify", "command")  # a ledger's runs, whose failure is their agent's to act on
 
@@ -102,7 +103,7 @@ async def firehose(link: Link, after: int | None) -> AsyncIterator[tuple[int, Js
     cursor = views.cursor() if after is None else after
     while True:
         for cursor, run_id, event in (batch := views.arrivals(cursor, BATCH)):  # noqa: B020
-            if event.kind not in ("step_started", "step_finished", "read", "process", "keeper", "session"):
+            if event.kind not in BOOKKEEPING and (event.kind != "version" or "text" in event.data):
                 yield cursor, brief(run_id, event)
         await (asyncio.sleep(0) if batch else link.until(lambda: views.cursor() > cursor))  # noqa: B023
 

@@ -28,7 +28,7 @@ from stretto.core.outcomes import Halt
 from stretto.core.primitives import offered_by, primitive
 from stretto.core.text import one_line
 from stretto.flows.call import call
-from stretto.flows.seats import Planner, Seats
+from stretto.flows.seats import Planner, Seats, outcome_of
 from stretto.flows.spec import Spec, role_of
 from stretto.hands.kits import BrowserKit, DesktopKit
 from stretto.memory import kits as memory_kits
@@ -210,7 +210,7 @@ async def _converse(seats: Seats, place: Place, key: str, writes: bool) -> None:
             return await seats.take(place, attempt, key, prompt, writes, talk.take)
 
         while True:
-            if (outcome := await run.step("turn", Outcome, turn)).failure:
+            if (outcome := await seats.turn("turn", key, Outcome, turn, outcome_of)).failure:
                 run.halt(seats.failed(key, outcome))
                 continue
             seen.update(outcome.seen)

@@ -111,7 +111,9 @@ class _Branch:
         run = self.run
         if self.branch.write:
             watch = replace(self.seats.spec.watch, paths=(self.branch.write,))
-            self.snapshot = await take_snapshot(run, watch, len(run.store.events(run.id, kind="untouched")))
+            self.snapshot = await take_snapshot(
+                run, watch, len(run.store.events(run.id, kind="untouched")), lasting=True
+            )
         try:
             await self._try()
         except (Halt, asyncio.CancelledError):
@@ -164,7 +166,7 @@ class _Branch:
             rated = (rate(self.seats.spec.policy, self.authors, what, path) for path, what in changes.items())
             return list(changes), [*outcome.risks, *(risk for risk in rated if risk.level)]
 
-        changed, risks = await run.step("audit", tuple[list[str], list[Risk]], audit)
+        changed, risks = await run.once("audit", tuple[list[str], list[Risk]], audit)
         run.say("changed", "", changed=changed[:MAX_NAMES], snapshot=self.snapshot)
         then = f"has the agent undo it, and `stretto restore {self.snapshot}` puts the folder back"
         if refused := await self.permits.refused(risks, then, None):

@@ -45,7 +45,7 @@ async def command(seats: Seats) -> None:
         failure = {"error": "COMMAND_FAILED", "message": f"The command exited {done.code}."}
         return {"error": None, "output": done.output} | (failure if done.code else {})
 
-    result = await run.step("command", Json, execute)
+    result = await run.once("command", Json, execute)
     run.say("answer", "", answer=result["output"], error_code=result["error"])
     if result["error"]:
         raise Halt("agent_failed", result["message"], "`stretto ledger retry` proposes its task again.")

@@ -22,33 +22,19 @@ Perform = Callable[[Run, Spec, Seats], Awaitable[None]]
 async def run_chain(crew: Crew, perform: Perform) -> None:
     run, delivered = crew.run, dict[str, str]()
     objection, lost = None, list[str]()
+    passed = _passed_before(crew)
     for stage in crew.seats.spec.chain:
-        board = Board(run, "stage", partial(_stage, crew.seats, stage, dict(delivered), perform), together=True)
-        data = {
-            "goal": run.goal,
-            "may_fail": stage.may_fail,
-            "limits": stage.limits,
-            "facts": {"mode": stage.spec.mode},
-        }
-        run.say("phase", f"Stage {stage.name}", phase=stage.name)
-        while True:
-            trouble = await board.work([NewTask(stage.name, data)])
-            child = children.attempts(run.store, run.id, "completed", "waived").get(stage.name)
-            ended: Json = {"id": child.id, "done": child.status == "done", **child.facts} if child else {}
-            if ended := run.read("ended", ended):
-                break
-            next_step = f"`stretto branch retry {run.id} {stage.name}` starts it afresh."
-            run.halt(trouble.halt if trouble else Halt("no_change", f"Stage {stage.name} was stopped.", next_step))
+        if stage.name in passed:
+            ended = _ending(run, stage)
+        else:
+            ended = await _work(crew, stage, partial(_stage, crew.seats, stage, dict(delivered), perform))
         if ended["done"]:
-            if ended.get("branch"):
-                await crew.take_up(ended["commit"])
-            await _deliver(crew, stage, ended["id"])
             facts: Json = {name: ended[name] for name in ("answer", "rounds") if name in ended}
             if "verdict" in ended or _develops(stage):  # it has had the last word on the work
                 objection = _objection(stage, ended, run.id)
-                passed = ended.get("verdict") != "findings"
+                accepted = ended.get("verdict") != "findings"
                 facts |= {
-                    "reviewed_by": ended.get("reviewed_by") if passed else None,
+                    "reviewed_by": ended.get("reviewed_by") if accepted else None,
                     "findings": ended.get("findings", []),
                 }
             run.say("stage", "", **facts)
@@ -57,6 +43,45 @@ async def run_chain(crew: Crew, perform: Perform) -> None:
             lost.append(stage.name)
     await children.inherit_approvals(crew)
     await finish(crew, objection, lost)
+
+
+def _passed_before(crew: Crew) -> set[str]:
+    """The stages that an earlier version saw to their end, and whose work it put on the branch."""
+    past = crew.run.past
+    names = [stage.name for stage in crew.seats.spec.chain]
+    begun = [event for event in past.entering(*names) if "result" in event.data]  # said between steps
+    if not begun:
+        return set()
+    current = names.index(begun[-1].data["facts"]["phase"])
+    if any(event.seq > begun[-1].seq for event in past.of("stage")):
+        current += 1
+    return set(names[:current])
+
+
+def _ending(run: Run, stage: ChainStage) -> Json:
+    """Empty while the stage has not ended."""
+    child = children.attempts(run.store, run.id, "completed", "waived").get(stage.name)
+    ended: Json = {"id": child.id, "done": child.status == "done", **child.facts} if child else {}
+    return run.read("ended", ended)
+
+
+async def _work(crew: Crew, stage: ChainStage, flow: Callable[[Task, Run], Awaitable[None]]) -> Json:
+    """See a stage to its end, and put its work and its outputs on the branch."""
+    run = crew.run
+    board = Board(run, "stage", flow, together=True)
+    data = {"goal": run.goal, "may_fail": stage.may_fail, "limits": stage.limits, "facts": {"mode": stage.spec.mode}}
+    run.say("phase", f"Stage {stage.name}", phase=stage.name)
+    while True:
+        trouble = await board.work([NewTask(stage.name, data)])
+        if ended := _ending(run, stage):
+            break
+        next_step = f"`stretto branch retry {run.id} {stage.name}` starts it afresh."
+        run.halt(trouble.halt if trouble else Halt("no_change", f"Stage {stage.name} was stopped.", next_step))
+    if ended["done"]:
+        if ended.get("branch"):
+            await crew.take_up(ended["commit"])
+        await _deliver(crew, stage, ended["id"])
+    return ended
 
 
 def _develops(stage: ChainStage) -> bool:

@@ -9,12 +9,14 @@ from typing import Any, Self
 from stretto.agents.agent import Outcome
 from stretto.checks.gate import Baseline, Gate, Judgement
 from stretto.core.errors import LeaseLost
+from stretto.core.events import Event
 from stretto.core.outcomes import Halt
 from stretto.core.text import clip, one_line, plain
+from stretto.flows import recorded
 from stretto.flows.greenfield import Field
 from stretto.flows.panel import MAX_ACCOUNT, Review, review_files
 from stretto.flows.phases import FOLDER, Phase
-from stretto.flows.seats import Seats
+from stretto.flows.seats import Seats, outcome_of
 from stretto.runtime.run import Attempt
 from stretto.runtime.tasks import both, uninterrupted
 from stretto.workspace.branch import BranchWorktree, holds_work
@@ -34,12 +36,13 @@ class Crew:
         self.repository, self.branches = self.work.repository, self.work.branches
         self.field = spec.greenfield and Field(self.work, spec.greenfield, spec.agents("developer"))
         self.base = Snapshot(spec.base, "")  # what the work is a change to
-        self.head = Snapshot(spec.start or spec.base, "")
+        self.first_commit = spec.start or spec.base
+        self.head = Snapshot(self.run.past.fact("commit") or self.first_commit, "")
         self.baseline = Baseline(spec.base, [], [])
         panel = spec.panel("reviewer")
         bare = replace(spec.project, commands=())
         self._desks = {key: Worktree(launcher, bare, key) for key in panel if len(panel) > 1}
-        self._unsaved = False
+        self._unsaved = recorded.has_unsaved_work(self.run.past)
         self._diffs: dict[tuple[str, str], tuple[str, str]] = {}
 
     @classmethod
@@ -59,6 +62,11 @@ class Crew:
     def path(self, name: str) -> str:
         """A path in the project's folder, from the repository's root."""
         return posixpath.normpath(posixpath.join(self.work.project.folder, name))
+
+    def commit_before(self, event: Event) -> str:
+        """Where the branch stood when an event of the run's past happened."""
+        commit: str = self.run.past.fact("commit", before=event) or self.first_commit
+        return commit
 
     async def hold_to_tests_of(self, commit: str) -> None:
         self.baseline = await self.run.step("baseline", Baseline, lambda _: self.gate.baseline(commit), commit)
@@ -93,7 +101,7 @@ class Crew:
             return outcome if phase.document else replace(outcome, answer=clip(outcome.answer, MAX_ACCOUNT))
 
         self._unsaved = True  # until a commit step has finished, in this process or an earlier one
-        return seats.note(key, await self.run.step(phase.template, Outcome, turn, round))
+        return seats.note(key, await seats.turn(phase.template, key, Outcome, turn, outcome_of, round))
 
     async def commit(self, round: int, account: str = "") -> None:
         """Put the worktree on the branch."""
@@ -124,6 +132,8 @@ class Crew:
 
         async def advance(_: Attempt) -> Snapshot:
             await self.branches.has(commit)
+            if self.run.past and await self.repository.git.contains(self.head.commit, commit):
+                return self.head  # an earlier version took it up, and the branch has gone on from there
             return await self._moved(await self.work.advance(commit))
 
         self.head = await self.run.step("take up", Snapshot, advance, commit)
@@ -159,7 +169,7 @@ class Crew:
             review = Review.of(outcome, *written)
             return replace(review, outcome=replace(review.outcome, answer=clip(text, MAX_ACCOUNT)))
 
-        review = await self.run.step(f"review{suffix}", Review, turn, commit)
+        review = await seats.turn(f"review{suffix}", key, Review, turn, Review.recalled, commit)
         seats.note(key, review.outcome)
         return review
 
@@ -174,7 +184,8 @@ class Crew:
 
         async def prepare(_: Attempt) -> list[str]:
             await self.work.attach(start)
-            await self.branches.publish(self.work.branch, start)
+            if not self.run.past.entering("setting up"):  # else it is there, and may be ahead of the record
+                await self.branches.publish(self.work.branch, start)
             return (await self.work.git("rev-parse", f"{base}^{{tree}}", f"{start}^{{tree}}")).split()
 
         async def measure(_: Attempt) -> Baseline:

@@ -7,9 +7,11 @@ from stretto.checks.command import CheckResult
 from stretto.checks.gate import Judgement
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
+from stretto.flows import recorded
 from stretto.flows.crew import Crew
 from stretto.flows.loop import Loop
 from stretto.flows.phases import FOLDER, PLANNING, Phase
+from stretto.flows.recorded import LoopState
 from stretto.runtime.run import Attempt
 from stretto.runtime.tasks import each
 from stretto.workspace.repository import Blob, Snapshot
@@ -19,6 +21,17 @@ MAX_DOCUMENTS = 100
 
 class _DocumentLoop(Loop):
     in_files = False  # the agent writes its documents itself
+
+    async def restore(self, state: LoopState) -> None:
+        """An answer that did not become the document was the account of an agent who writes its own."""
+        await super().restore(state)
+        repository = self.crew.repository
+        for earlier in state.rounds:
+            commit = self.crew.commit_before(earlier.produced)
+            document = await repository.read(await repository.file(commit, self.crew.path(self.phase.document)))
+            self.in_files |= not document.decode(errors="replace").rstrip().endswith(earlier.account.rstrip())
+        if not self.in_files:
+            self.accounts.clear()
 
     async def record(self, answer: str, before: Snapshot) -> bool:
         """Only documents are kept. An answer stands in for them, beneath any plan that was there before."""
@@ -61,6 +74,9 @@ class _DocumentLoop(Loop):
 async def write(crew: Crew, phase: Phase, last: bool) -> None:
     """Further planners each give a draft, at once, and the first makes one plan of them."""
     run, seats, loop = crew.run, crew.seats, _DocumentLoop(crew, phase, last=last)
+    if ended := recorded.ending(run.past, phase):
+        seats.skip_to(ended.seq)
+        return
     if others := seats.spec.panel(phase.role)[1:] if phase is PLANNING else []:
         async with seats.view() as place:
             drafts = await each(seats.consult(place, key, "draft", "drafting", f"prd/draft-{key}.md") for key in others)
@@ -86,12 +102,19 @@ async def write(crew: Crew, phase: Phase, last: bool) -> None:
 
 async def spec_gate(crew: Crew) -> None:
     """Each scenario becomes a criterion for the work."""
+    if known := crew.run.past.of("scenarios"):
+        _hold_to(crew, known[-1].data["facts"]["scenarios"])
+        return
     while (gate := await _inspect(crew))[1]:
         next_step = f"Mend them on {crew.work.branch}, then `stretto resume {crew.run.id}`."
         crew.run.halt(Halt("spec_gate", f"The specification falls short: {listing(gate[1], 8, '; ')}.", next_step))
         await crew.commit(0)
-    crew.seats.spec = replace(crew.seats.spec, criteria=(*crew.seats.spec.criteria, *gate[0]))
+    _hold_to(crew, gate[0])
     crew.run.say("scenarios", f"The work is held to {count(len(gate[0]), 'scenario')}.", scenarios=gate[0])
+
+
+def _hold_to(crew: Crew, scenarios: list[str]) -> None:
+    crew.seats.spec = replace(crew.seats.spec, criteria=(*crew.seats.spec.criteria, *scenarios))
 
 
 async def _inspect(crew: Crew) -> tuple[list[str], list[str]]:

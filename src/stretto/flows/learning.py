@@ -83,7 +83,7 @@ class _Review:
             found, _caveat = await asyncio.to_thread(library.search, request, RELATED, kinds)
             return [entry.skill.id for entry in found]
 
-        related = await run.step("related", list[str], search)
+        related = await run.once("related", list[str], search)
         context: Json = {"request": request, "story": story(store, subject), "lessons": self.learning.lessons}
         context |= {"functions": self.learning.functions, "related": list(filter(None, map(library.find, related)))}
         problems, last = list[str](), ""
@@ -163,7 +163,7 @@ class _Review:
             return lines + await run.commit(partial(change, new))
 
         if proposals or removals:
-            self.changes += await run.step("store", list[str], store)
+            self.changes += await run.once("store", list[str], store)
 
 
 def _read(answer: str, kinds: tuple[str, ...]) -> tuple[list[Proposal], list[str], list[str]]:

@@ -6,12 +6,13 @@ from typing import Any
 from stretto.checks.gate import Judgement
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing, one_line
-from stretto.flows import evidence
+from stretto.flows import evidence, recorded
 from stretto.flows.crew import Crew
 from stretto.flows.oversight import Oversight
 from stretto.flows.panel import Panel, Review
 from stretto.flows.phases import DEV, Phase
 from stretto.flows.progress import Round, signature, stall
+from stretto.flows.recorded import CHANGED_TESTS, LOST_TESTS, OPEN_FINDINGS, LoopState
 from stretto.workspace.policy import Risk
 from stretto.workspace.repository import Snapshot
 
@@ -19,6 +20,20 @@ from stretto.workspace.repository import Snapshot
 def human_gate(run_id: str) -> Halt:
     next_step = f"Read `stretto diff {run_id}`, then `stretto approve {run_id}`."
     return Halt("approval_pending", "The work passed and awaits a person.", next_step, approval="the work")
+
+
+def _history_line(number: int, account: str, round: Round, accepted: bool) -> str:
+    """What later prompts say of a round."""
+    if accepted:
+        result = "it passed"
+    elif round.findings:
+        result = f"the review left {count(len(round.findings), 'finding')}"
+    elif round.changed:
+        result = "the checks did not pass"
+    else:
+        result = "nothing changed"
+    said = f'you said "{one_line(account)}"; ' if account else ""
+    return f"Round {number}: {said}{result}."
 
 
 class Loop:
@@ -51,6 +66,10 @@ class Loop:
         return dict(self.accounts).get(self.round, "")
 
     async def run_rounds(self) -> None:
+        await self.go_on()
+        await self._further_rounds()
+
+    async def _further_rounds(self) -> None:
         while not (self.accepted and await self.closed()):
             if self.accepted:  # and amended since, which uses no round
                 self.signed_off = False
@@ -64,9 +83,72 @@ class Loop:
         """Finish work that child runs did and had reviewed. It goes to a developer only if the whole falls short."""
         self.start = await self.run.step("start", Snapshot, lambda _: self.crew.repository.snapshot(start), start)
         self.seats.note_delivered()
-        await self.judge(changed=True, reviewed_before=not self.spec.criteria)
+        if not await self.go_on():
+            await self.judge(changed=True, reviewed_before=not self.spec.criteria)
+            await self.settle()
+        await self._further_rounds()
+
+    async def go_on(self) -> bool:
+        """Finish the round in which an earlier version left the loop. False if there is none.
+
+        The work is checked again, by today's rules. Its turns and reviews come from the record.
+        """
+        crew = self.crew
+        if not (state := recorded.loop_state(self.run.past, self.phase)):
+            return False
+        await self.restore(state)
+        before = await crew.repository.snapshot(crew.commit_before(state.since))
+        if state.produced:
+            if state.held:
+                await crew.commit(self.round)
+            taken_over = state.round == 0
+            as_gathered = taken_over and crew.head == before and not self.spec.criteria
+            await self.judge(taken_over or crew.head.tree != before.tree, reviewed_before=as_gathered)
+        else:
+            crew.head = before
+            if self.rounds:
+                self.judgement = await self.check()  # for the prompt
+            self.oversight.go_on_with_turn()
+            await self.judge(await self.produce())
+        if self._findings_were_approved(state):
+            self.sign_off(OPEN_FINDINGS)
         await self.settle()
-        await self.run_rounds()
+        return True
+
+    async def restore(self, state: LoopState) -> None:
+        """Become the loop that the record describes, as it was before its latest round was judged."""
+        crew = self.crew
+        self.seats.skip_to(state.since.seq + 1 if state.produced else state.since.seq)
+        self.round = state.round
+        self.findings.all = state.findings
+        if not self.spec.start and (began := recorded.beginning(self.run.past, self.phase)):
+            self.start = await crew.repository.snapshot(crew.commit_before(began))
+        tree = self.start.tree
+        for earlier in state.rounds:
+            if earlier.account:
+                self.accounts.append((earlier.number, earlier.account))
+            if earlier.number < state.round:
+                before = tree
+                tree = (await crew.repository.snapshot(crew.commit_before(earlier.produced))).tree
+                self.rounds.append(Round(tree, tree != before, None, earlier.findings, earlier.weakened))
+                self.history.append(_history_line(earlier.number, earlier.account, self.rounds[-1], False))
+        if approved := state.approved_tests:
+            self.approved += approved.paths
+            if crew.baseline.commit != approved.commit:
+                await crew.hold_to_tests_of(approved.commit)
+            self.run.say("approved", "A person approved the changed tests.", approved_tests=approved.commit)
+
+    def _findings_were_approved(self, state: LoopState) -> bool:
+        """That holds for the commit and the findings which the person saw, whether or not today's rules halt there."""
+        assert self.judgement
+        still_open = {finding.id for finding in self.findings.open}
+        return self.judgement.passed and any(
+            halt.approved
+            and halt.approval == OPEN_FINDINGS
+            and halt.shown.commit == self.crew.head.commit
+            and still_open <= halt.shown.findings
+            for halt in state.halts
+        )
 
     async def closed(self) -> bool:
         return await self.run.close_inbox(self.seats.seen) if self.last else not self.seats.amended()
@@ -152,10 +234,7 @@ class Loop:
         self.accepted = reviewed and (reviewed_before or await self.review())
         findings = frozenset(finding.id for finding in self.findings.open) if reviewed else None
         self.rounds.append(Round(head.tree, changed, signature(known.failures), findings, known.weakened))
-        result = f"the review left {count(len(findings), 'finding')}" if findings else "the checks did not pass"
-        said = f'you said "{one_line(self.account)}"; ' if self.account else ""
-        result = "it passed" if self.accepted else result if changed or findings else "nothing changed"
-        self.history.append(f"Round {self.round}: {said}{result}.")
+        self.history.append(_history_line(self.round, self.account, self.rounds[-1], self.accepted))
         if self.phase is DEV:
             verdicts = {self.seats.name(key): review.verdict for key, review in self.panel.reviews.items()}
             criteria = evidence.traced(known, self.spec.criteria, verdicts, self.accepted)
@@ -209,11 +288,11 @@ class Loop:
         if self.rounds[-1].findings:
             remaining = listing([f"{each.id}: {one_line(each.text, 120)}" for each in self.findings.open], 5, "; ")
             next_step += f", and `stretto approve {run}` closes the findings{' and finishes' * self.last}."
-            return Halt(reason, f"{sentence}. Open: {remaining}", next_step, approval="the open findings")
+            return Halt(reason, f"{sentence}. Open: {remaining}", next_step, approval=OPEN_FINDINGS)
         if self.judgement.only_lost_tests:
             message = f"{sentence}. {evidence.lines(self.judgement.failures, 800)}"
             next_step += f", and `stretto approve {run}` accepts that those tests are gone."
-            return Halt(reason, message, next_step, approval="the lost tests")
+            return Halt(reason, message, next_step, approval=LOST_TESTS)
         remaining = f" Still failing: {evidence.lines(self.judgement.failures, 800)}" if self.judgement.failures else ""
         return Halt(reason, f"{sentence}.{remaining}", f"{next_step}.")
 
@@ -228,8 +307,14 @@ class Loop:
             f"The work passes only with its changed tests: {files}. {why}",
             f"Read `stretto diff {self.run.id}`; `stretto approve {self.run.id}` accepts the change, "
             f"and {resume} tells the developer to restore them.",
-            approval="the changed tests",
+            approval=CHANGED_TESTS,
         )
+
+    def sign_off(self, what: str | None) -> None:
+        self.accepted = True
+        self.signed_off = True
+        self.findings.close(self.round, "person", self.findings.open)
+        self.run.say("approved", f"A person approved {what}.", findings=self.findings.facts(), approved=self.last)
 
     async def hold(self, halt: Halt) -> None:
         """Halt until a person comes back, and take in what they approved or changed on the branch."""
@@ -247,10 +332,7 @@ class Loop:
         elif self.crew.head.commit == seen:
             self.waived = self.round
             if approved:
-                self.accepted = self.signed_off = True
-                self.findings.close(self.round, "person", self.findings.open)
-                findings = self.findings.facts()
-                self.run.say("approved", f"A person approved {halt.approval}.", findings=findings, approved=self.last)
+                self.sign_off(halt.approval)
             return
         self.rounds.pop()
         self.history.pop()

@@ -16,8 +16,11 @@ from stretto.workspace.repository import Blob
 from stretto.workspace.snapshots import Snapshot, Watch
 
 
-async def take_snapshot(run: Run, watch: Watch, edition: int = 0) -> str:
-    """A step. Returns the snapshot's name. In a replay, a new `edition` takes it afresh under that name."""
+async def take_snapshot(run: Run, watch: Watch, edition: int = 0, *, lasting: bool = False) -> str:
+    """A step. Returns the snapshot's name. In a replay, a new `edition` takes it afresh under that name.
+
+    A `lasting` one is of the files before the whole run, so an upgrade does not take it again.
+    """
 
     async def take(_: Attempt) -> str:
         snapshot = Snapshot(run.store.home, f"{run.id}-{(run.current_step or '').partition('#')[2]}")
@@ -25,7 +28,8 @@ async def take_snapshot(run: Run, watch: Watch, edition: int = 0) -> str:
             run.emit("note", text=f"Past the size limit, so watched but not in the snapshot: {listing(uncopied, 3)}.")
         return snapshot.name
 
-    return await run.step(f"snapshot.{edition}", str, take)
+    step = run.once if lasting else run.step
+    return await step(f"snapshot.{edition}", str, take)
 
 
 def rate(policy: Policy | None, agents: list[Agent], operation: Operation, path: str) -> Risk:
@@ -41,7 +45,7 @@ class Permits:
 
     def __init__(self, seats: Seats) -> None:
         self._run = seats.run
-        self._given: set[str] = set()
+        self._given = {halt.approval for halt in seats.run.past.halts if halt.approved}
         self._record: dict[Risk, None] = {}
 
     async def refused(self, risks: list[Risk], then: str, snapshot: str | None) -> list[Risk]:
@@ -79,10 +83,20 @@ class Oversight:
     def __init__(self, crew: Crew) -> None:
         self._crew, self._run, self._permits = crew, crew.run, Permits(crew.seats)
         self._snapshot: str | None = None
+        self._keeps_snapshot = False
         self.strayed: list[str] = []  # files changed outside the stated scope
 
+    def go_on_with_turn(self) -> None:
+        """The next turn is one that an earlier version began, so it is held to the snapshot from before it."""
+        run = self._run
+        own = [each.name for each in Snapshot.all(run.store.home) if each.name.rpartition("-")[0] == run.id]
+        self._snapshot = run.read("recorded snapshot", own[-1] if own else None)
+        self._keeps_snapshot = bool(self._snapshot)
+
     async def before_turn(self) -> None:
-        if (watch := self._crew.seats.spec.watch).paths:
+        if self._keeps_snapshot:
+            self._keeps_snapshot = False
+        elif (watch := self._crew.seats.spec.watch).paths:
             self._snapshot = await take_snapshot(self._run, watch)
 
     async def note_strays(self, start: str) -> None:

@@ -10,8 +10,10 @@ from stretto.checks.findings import Finding, Findings
 from stretto.checks.verdict import OF_WORK, Verdict, Word, read_verdict
 from stretto.core.outcomes import Halt
 from stretto.core.text import clip, one_line
-from stretto.flows.seats import Seats
+from stretto.flows.seats import Seats, outcome_of
 from stretto.flows.spec import role_of
+from stretto.runtime.past import PastTurn
+from stretto.runtime.run import codec
 from stretto.runtime.tasks import each
 from stretto.workspace.place import Place
 
@@ -28,6 +30,10 @@ class Review:
         verdict = Verdict(None) if outcome.failure else read_verdict(outcome.answer, *files, of=words)
         findings = [clip(text, 4000) for text in verdict.findings[:200]]
         return cls(replace(outcome, answer=clip(outcome.answer, MAX_ACCOUNT)), replace(verdict, findings=findings))
+
+    @classmethod
+    def recalled(cls, turn: PastTurn) -> "Review":
+        return cls(outcome_of(turn), codec(Verdict).validate_python(turn.verdict))
 
 
 Ask = Callable[[str, bool], Awaitable[Review]]  # takes a seat's key, and whether it is being asked again

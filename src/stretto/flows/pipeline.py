@@ -1,12 +1,12 @@
 """From a spec to its flow. A pipeline is a sequence of phases on one branch."""
 
-from stretto.flows import children, council, documents, evidence
+from stretto.flows import children, council, documents, evidence, recorded
 from stretto.flows.branch import answer_branch
 from stretto.flows.call import call, command
 from stretto.flows.chained import run_chain
 from stretto.flows.crew import Crew
 from stretto.flows.loop import Loop
-from stretto.flows.phases import DISCUSS, PLANNING
+from stretto.flows.phases import DEV, DISCUSS, PLANNING
 from stretto.flows.plans import draft_plan, run_task, work_plan
 from stretto.flows.race import race, run_runner
 from stretto.flows.seats import Planner, Seats
@@ -68,11 +68,10 @@ async def _develop(crew: Crew) -> None:
     if not spec.stages:
         await Loop(crew).run_rounds()
         return
-    start = crew.head.commit
-    if spec.race:
-        await race(crew)
-    else:
-        await run_stages(crew)
+    began = recorded.beginning(crew.run.past, DEV)
+    start = crew.commit_before(began) if began else crew.head.commit
+    if not recorded.taking_over(crew.run.past):
+        await (race(crew) if spec.race else run_stages(crew))
     await children.inherit_approvals(crew)
     await Loop(crew).take_over(start)
 

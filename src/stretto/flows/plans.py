@@ -52,7 +52,7 @@ async def draft_plan(seats: Seats) -> None:
             if not problem and await run.close_inbox(seats.seen):
                 break
     plan = Plan(plan_id=ref.plan_id, goal=run.goal, created_by=ref.agent_id or outcome.agent, drafted_by=run.id)
-    await run.step("draft", type(None), lambda _: run.commit(partial(drafts.propose, book, plan, tasks)))
+    await run.once("draft", type(None), lambda _: run.commit(partial(drafts.propose, book, plan, tasks)))
     run.say("drafted", f"Drafted {count(len(tasks), 'task')}", answer=outcome.answer)
 
 
@@ -131,7 +131,8 @@ async def run_task(parent: Parent, task: Task, run: Run) -> None:
     assignment = Assignment(parent.goal, data["handoffs"])
     spec = await children.begin(run, parent, children.spec_of(stage, parent.spec), assignment)
     async with Seats.open(run, spec, parent.seats) as seats:
-        seats.spec = replace(spec, base=await run.step("inherit", str, partial(_inherit, seats, data)))
+        if not run.past.entering("setting up"):  # else the recorded base has all that it inherits
+            seats.spec = replace(spec, base=await run.step("inherit", str, partial(_inherit, seats, data)))
         async with Crew.open(seats) as crew:
             await _TaskLoop(crew, parent, task.id).run_rounds()
 

@@ -40,4 +40,4 @@ async def open_pull_request(
         message = f"The work is on {branch}, but no pull request was opened ({run.masker.text(cause)})."
         raise Halt("pull_request", message, f"Mend that, then `stretto resume {run.id}`.")
 
-    return await run.step("pull request", str, publish)
+    return await run.once("pull request", str, publish)

@@ -13,6 +13,7 @@ from stretto.flows.children import Parent
 from stretto.flows.crew import MAX_DIFF, Crew
 from stretto.flows.loop import Loop
 from stretto.flows.panel import no_verdict
+from stretto.flows.recorded import RACING
 from stretto.flows.seats import Seats
 from stretto.runtime.board import Board
 from stretto.runtime.run import Run
@@ -29,7 +30,7 @@ async def race(crew: Crew) -> None:
     board = Board(
         run, "runner", partial(run_runner, Parent.of(crew.seats)), len(names), first_wins=spec.race == "first"
     )
-    run.say("phase", f"Racing {listing(names)}", phase="racing")
+    run.say("phase", f"Racing {listing(names)}", phase=RACING)
     while True:
         trouble = await board.work([NewTask(name, {"goal": run.goal}) for name in names])
         finished = {name: child.facts for name, child in children.attempts(run.store, run.id, "completed").items()}

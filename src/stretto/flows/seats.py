@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 from stretto.agents.agent import Agent, Outcome, Session
 from stretto.agents.chain import Chain, failed
@@ -21,7 +21,8 @@ from stretto.flows.prompts import render
 from stretto.flows.spec import Spec, role_of
 from stretto.records.library import Library
 from stretto.runtime.driver import Flow
-from stretto.runtime.run import Attempt, Run
+from stretto.runtime.past import PastTurn, digest
+from stretto.runtime.run import Attempt, Run, codec
 from stretto.runtime.tasks import uninterrupted
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun
@@ -29,8 +30,14 @@ from stretto.workspace.place import Place
 from stretto.workspace.processes import Launcher
 from stretto.workspace.worktree import Worktree
 
+T = TypeVar("T")
 AUTHORS = ("planner", "developer")
 MAX_ADVICE = 3
+
+
+def outcome_of(turn: PastTurn) -> Outcome:
+    outcome: Outcome = codec(Outcome).validate_python(turn.outcome)
+    return outcome
 
 
 class Planner(Protocol):
@@ -98,6 +105,44 @@ class Seats:
         """A prompt that is no seat's own."""
         return render(template, {"goal": self.run.goal, "spec": self.spec, **context}, self.spec.templates, "", None)
 
+    async def turn(
+        self,
+        name: str,
+        key: str,
+        returns: type[T],
+        action: Callable[[Attempt], Awaitable[T]],
+        recall: Callable[[PastTurn], T],
+        *about: object,
+    ) -> T:
+        """The step in which a seat takes a turn. `about` says what it is asked for, such as a commit to review.
+
+        A turn that an earlier version finished is not paid for again: `recall` makes the result from its record.
+        One that it left unfinished goes on as the same step, and so with its session and its effects.
+        """
+        run = self.run
+        role = role_of(key)
+
+        async def sit(attempt: Attempt) -> T:
+            run.emit("seat", seat=key, about=digest(about))
+            return await action(attempt)
+
+        earlier = run.recall_turn(key, digest(about))
+        if earlier and earlier.outcome:
+            return recall(earlier)
+        run.past.move_on()
+        if role not in JUDGES:  # what others made of its earlier work says nothing about this
+            run.past.forget_turns(lambda turn: turn.role != role)
+        if earlier:
+            return await run.keyed(earlier.step, returns, sit, *about)
+        return await run.step(name, returns, sit, *about)
+
+    def skip_to(self, seq: int) -> None:
+        """Pass over the recorded turns before this event. Their sessions go on, and their amendments were had."""
+        for turn in self.run.past.turns:
+            if turn.outcome and turn.began.seq < seq:
+                self.note(turn.seat, outcome_of(turn))
+        self.run.past.forget_before(seq)
+
     async def take(
         self,
         place: Place,
@@ -148,7 +193,7 @@ class Seats:
                 self.run.keep(keep, outcome.answer)
             return outcome
 
-        return self.note(key, await self.run.step(key, Outcome, turn, template))
+        return self.note(key, await self.turn(key, key, Outcome, turn, outcome_of, template))
 
     async def insist(
         self, place: Place, key: str, template: str, doing: str = "", keep: str = "", **context: Any

@@ -3,7 +3,7 @@
 from functools import partial
 
 from stretto.checks.gate import Judgement
-from stretto.core.events import Json
+from stretto.core.events import Event, Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
 from stretto.flows import children, evidence
@@ -11,6 +11,7 @@ from stretto.flows.children import Parent
 from stretto.flows.crew import Crew
 from stretto.flows.loop import Loop
 from stretto.flows.merging import Merge, mark_the_rest, merge, merge_onto, no_markers
+from stretto.flows.recorded import RUNNING_STAGES, LoopState
 from stretto.flows.seats import Seats
 from stretto.flows.spec import Assignment
 from stretto.runtime.board import Board
@@ -20,6 +21,8 @@ from stretto.runtime.tasks import uninterrupted
 from stretto.store.tasks import NewTask, Task
 from stretto.workspace.branch import require_free
 from stretto.workspace.repository import Snapshot
+
+_GOES_BACK = " It goes back to the developer."
 
 
 async def run_stages(crew: Crew) -> None:
@@ -38,7 +41,7 @@ async def run_stages(crew: Crew) -> None:
     ]
     await crew.work.release()  # the stages move its branch
     board = Board(run, "stage", partial(run_stage, Parent.of(crew.seats)), spec.width, keep_going=spec.keep_going)
-    run.say("phase", f"Starting {count(len(tasks), 'stage')}, up to {spec.width} at once", phase="running stages")
+    run.say("phase", f"Starting {count(len(tasks), 'stage')}, up to {spec.width} at once", phase=RUNNING_STAGES)
     while True:
         if trouble := await board.work(tasks):
             run.halt(trouble.halt)
@@ -92,6 +95,41 @@ class StageLoop(Loop):
     def __init__(self, crew: Crew, parent: Parent, name: str) -> None:
         super().__init__(crew)
         self.parent, self.name = parent, name
+
+    async def restore(self, state: LoopState) -> None:
+        """Take in each merge of the other stages that the branch holds, and the checks that came with it."""
+        await super().restore(state)
+        crew = self.crew
+        setbacks = [event for event in self.run.past.of("red") if "base" in event.data["facts"]]
+        latest = None
+        for event in setbacks:
+            if await self._restore_setback(event):
+                latest = event
+        if latest:
+            approved = state.approved_tests
+            approved_since = approved and approved.event.seq > latest.seq
+            await crew.hold_to_tests_of(crew.baseline.commit if approved_since else crew.base.commit)
+            self.context["setback"] = latest.data["text"].removesuffix(_GOES_BACK)
+            if latest.seq > state.since.seq:
+                self.waived = self.round
+                self.rounds.clear()
+
+    async def _restore_setback(self, event: Event) -> bool:
+        crew = self.crew
+        tip = event.data["facts"]["base"]
+
+        async def collide(_: Attempt) -> list[str]:
+            commands = await checks_at(crew, self.parent.id, tip)
+            made = await merge_onto(crew.gate.worktree, tip, crew.commit_before(event), "Find the conflicts")
+            return [*commands, no_markers(made.conflicts)] if made.conflicts else commands
+
+        if not await crew.repository.git.contains(crew.head.commit, tip):
+            return False
+        crew.gate.require(await self.run.step("setback", list[str], collide, tip))
+        self.extra_rounds += tip != crew.base.commit
+        crew.base = await crew.repository.snapshot(tip)
+        self.start = crew.base
+        return True
 
     async def follow_up(self) -> bool:
         """Merge the work, or else bring what it collides with into its own branch for another round."""
@@ -157,7 +195,7 @@ class StageLoop(Loop):
             crew.gate.require([no_markers(made.conflicts)])
         else:
             setback = f"With the stages that were merged before it, it fails: {evidence.lines(judgement.failures)}."
-        run.say("red", f"{setback} It goes back to the developer.", base=made.tip)
+        run.say("red", setback + _GOES_BACK, base=made.tip)
         self.extra_rounds += made.tip != crew.base.commit
         crew.base = self.start = await run.step("catch up", Snapshot, bring_in, made.tip)
         await crew.commit(self.round)

@@ -33,7 +33,7 @@ async def swarm(seats: Seats) -> None:
         tasks = [task_of(spec.swarm, branch, number) for number, branch in enumerate(branches)]
         if spec.swarm.out:
             clear = partial(asyncio.to_thread, clear_results, Path(spec.swarm.out), branches)
-            await run.step("clear", type(None), lambda _: clear())
+            await run.once("clear", type(None), lambda _: clear())
         board = Board(run, "branch", partial(answer_branch, Parent.of(seats), place, {}), spec.width, widths)
         text = f"Fanning out {count(len(tasks), 'branch')}, up to {spec.width} at once"
         run.say("phase", text * (len(tasks) > 1), phase="fanning out")

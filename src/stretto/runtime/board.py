@@ -80,7 +80,18 @@ class Board:
             await self._drain(new)
             return self._trouble()
 
-        return await self.run.step("tasks", Trouble | None, drain)  # type: ignore[arg-type]
+        trouble: Trouble | None = await self.run.step("tasks", Trouble | None, drain)  # type: ignore[arg-type]
+        if self.run.past:
+            self._forget_what_is_outdated()
+        return trouble
+
+    def _forget_what_is_outdated(self) -> None:
+        """What an earlier version made of the tasks holds only if no child, and no person, has changed them since."""
+        past = self.run.past
+        changed = max((child.updated_at for child in self._store.children(self.run.id)), default=0)
+        halted = past.halts[-1].event.at if past.halts else 0
+        past.forget_halts(lambda halt: halt.event.at < changed)
+        past.forget_turns(lambda turn: turn.began.at < max(changed, halted))
 
     async def _drain(self, new: Sequence[NewTask]) -> None:
         run = self.run

@@ -60,6 +60,7 @@ async def drive(link: Link, lease: Lease, masker: Masker, flow: Flow, above: Run
     try:
         with above.clock.following(run.clock) if above else nullcontext():
             async with sharing(run):
+                await run.take_up()
                 await _within_limits(run, flow)
     except Halt as halt:
         facts = {"reason": halt.reason, "message": halt.message, "next_step": halt.next_step}

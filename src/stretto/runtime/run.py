@@ -3,13 +3,14 @@
 A flow is replayed from its first line each time that it is driven. What the journal already holds is
 returned without being done again, so a flow must take everything that can vary through this class.
 
+Steps that another version of Stretto journaled are not replayed. They are the run's `past`, from which its flow
+takes up the recorded state.
+
 Events are written in order, in batches. A step does not act until its intent, and so everything before it,
 is committed. The rest is committed, and all of it is synced, within `WRITE_DELAY` and while the step works.
 """
 
 import asyncio
-import hashlib
-import json
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -27,6 +28,8 @@ from stretto.core.limits import Limits
 from stretto.core.outcomes import Halt
 from stretto.runtime.clock import Clock
 from stretto.runtime.link import Link
+from stretto.runtime.past import APPROVALS, Past, PastTurn, Shown, digest
+from stretto.runtime.program import PROGRAM
 from stretto.store.inbox import Kind, Message
 from stretto.store.logs import Log
 from stretto.store.redaction import Masker
@@ -66,19 +69,60 @@ class Run:
         self.ports: dict[str, int] = {}  # of its worktrees
         self.place: Callable[[str], Awaitable[None]] | None = None  # on a worker: sends a child to another
         self.leaving = False  # whether it is being cancelled in order to go on elsewhere
+        self.past = Past()
         self._occurrences: Counter[str] = Counter()
+        self._lasting: Counter[str] = Counter()  # occurrences that are counted from the run's start, in any version
+        self._shown = Shown()
+        self._granted: list[str] = []  # the approval that a person gave to the recorded halt that was just passed
         self._pending: list[Entry] = []
         self._has_pending = asyncio.Event()
         self._log_folder = self.store.home.logs(self.id)
         self._logs = 0
         self._finished: dict[str, Json] = {}
         self.unfinished: dict[str, list[Event]] = {}
-        for event in self.store.events(self.id):
+        self._events = self.store.events(self.id)
+        for event in self._events:
+            self._shown = self._shown.after(event.data.get("facts", {}))
             if event.step and "result" in event.data:
                 self._finished[event.step] = event.data
                 self.unfinished.pop(event.step, None)
             elif event.step:
                 self.unfinished.setdefault(event.step, []).append(event)
+
+    async def take_up(self) -> None:
+        """Before the flow starts: make a past of whatever other versions have journaled."""
+        events = self._events
+        self._events = []
+        versions = [event for event in events if event.kind == "version"]
+        if versions and versions[-1].data["program"] == PROGRAM:
+            self._go_on_from([event for event in events if event.seq < versions[-1].seq])
+        elif any(event.step for event in events):
+            await self.commit(lambda: self._upgrade(Past(events)))
+            self._go_on_from(self.store.events(self.id)[:-1])
+        else:
+            self.journal("version", None, {"program": PROGRAM})
+
+    def _upgrade(self, past: Past) -> None:
+        """An approval that is still queued goes on record with the halt that it answers, so no other can take it."""
+        awaited = past.halts[-1].approval if past.halts else None
+        for sent in self.store.inbox.of(self.id, "approval"):
+            if sent.state == "queued" and sent.text == awaited:
+                self.store.inbox.deliver(sent.id)
+                self.append("read", APPROVALS, {"result": [sent.text]})
+        data: Json = {"program": PROGRAM}
+        if self.store.top(self.id) == self.id and self.store.control(self.id) != "stop":
+            data["text"] = "Another version of Stretto began this run, so it goes on from its recorded state."
+        self.append("version", None, data)
+
+    def _go_on_from(self, events: list[Event]) -> None:
+        """Steps are numbered on from the recorded ones, so that none is mistaken for one of those."""
+        if not any(event.step for event in events):
+            return
+        self.past = Past(events)
+        for event in events:
+            name, _, number = (event.step or "").rpartition("#")
+            if number.isdecimal():
+                self._occurrences[name] = max(self._occurrences[name], int(number))
 
     @property
     def current_step(self) -> str | None:
@@ -88,25 +132,30 @@ class Run:
         """Journal the intent, act, and journal the outcome. `args` say what the step is about."""
         return await self.keyed(self._next(name), returns, action, *args)
 
+    async def once(self, name: str, returns: type[T], action: Callable[[Attempt], Awaitable[T]]) -> T:
+        """A step that an upgrade must not repeat. Its name and its result are a stored format."""
+        self._lasting[name] += 1
+        return await self.keyed(f"{name}#{self._lasting[name]}", returns, action)
+
     async def keyed(self, key: str, returns: type[T], action: Callable[[Attempt], Awaitable[T]], *args: object) -> T:
-        """A step that is known by a key of the caller's, for work that does not replay in a fixed order."""
-        digest = hashlib.sha256(json.dumps(args).encode()).hexdigest()[:16]
+        """A step that is known by a key of the caller's, in any order and in any version."""
+        about = digest(args)
         if finished := self._finished.get(key):
-            if finished["args"] != digest:
+            if finished["args"] != about:
                 raise StrettoError(
                     f"Run {self.id} cannot be resumed, because its step {key} no longer matches the journal; "
-                    "resume it with the version of Stretto that began it, or start a new run from its branch."
+                    "start a new run from its branch."
                 )
             return codec(returns).validate_python(finished["result"])  # type: ignore[no-any-return]
         await self.unpaused()
-        self.journal("step_started", key, {"args": digest})
+        self.journal("step_started", key, {"args": about})
         await self.flush(sync=False)
         token = _current_step.set(key)
         try:
             result = await action(Attempt(self.unfinished.get(key, [])))
         finally:
             _current_step.reset(token)
-        self._finished[key] = {"args": digest, "result": codec(returns).dump_python(result)}
+        self._finished[key] = {"args": about, "result": codec(returns).dump_python(result)}
         self.journal("step_finished", key, self._finished[key])
         return result
 
@@ -124,14 +173,26 @@ class Run:
         self.journal("read", key, {"result": value})
         return value
 
+    def recall_turn(self, seat: str, about: str) -> PastTurn | None:
+        """The turn from the run's past that stands for the one which this seat is about to take."""
+        if not self.past:
+            return None
+        turn = self.past.next_turn(seat, about)
+        step = self.read(f"recall.{seat}", turn.step if turn else None)
+        return self.past.use_turn(step) if step else None
+
     async def receive(self, kind: Kind) -> list[str]:
         """Take the inbox's queued messages of one kind."""
+        granted = []
+        if kind == "approval":
+            granted = self._granted
+            self._granted = []
 
         def take() -> tuple[list[str], Json]:
             queued = [sent for sent in self.store.inbox.of(self.id, kind) if sent.state == "queued"]
             for sent in queued:
                 self.store.inbox.deliver(sent.id)
-            return [sent.text for sent in queued], {}
+            return granted + [sent.text for sent in queued], {}
 
         return await self._transact(f"inbox.{kind}", take)
 
@@ -177,8 +238,13 @@ class Run:
     def say(self, kind: str, text: str, **facts: object) -> None:
         """Between steps: journal a line for a person and update the run object, once however often replayed."""
         key = self._next(f"say.{kind}")
-        if key not in self._finished:
-            self.journal(kind, key, {"text": text, "facts": facts, "result": None})
+        if key in self._finished:
+            return
+        data = {"text": text, "facts": facts, "result": None}
+        if self.past.has_said(kind, data):
+            self.journal("read", key, {"facts": facts, "result": None})
+        else:
+            self.journal(kind, key, data)
 
     def emit(self, kind: str, **data: object) -> None:
         """Within a step: journal what is happening now."""
@@ -187,8 +253,16 @@ class Run:
     def halt(self, halt: Halt) -> None:
         """End the run here. When a person resumes it, this returns and the flow goes on."""
         halt.step = self._next("halt")
-        if halt.step not in self._finished:
+        self._granted = []
+        if halt.step in self._finished:
+            recalled = self._finished[halt.step]["result"]
+        elif earlier := self.past.matching_halt(halt, self._shown):
+            recalled = earlier.event.seq
+            self.journal("read", halt.step, {"result": recalled})
+        else:
             raise halt
+        if recalled and self.past.use_halt(recalled).approved and halt.approval:
+            self._granted = [halt.approval]
 
     def log(self, name: str, lazy: bool = False) -> Log:
         """A new file among the run's logs, numbered so that they list in order."""
@@ -207,6 +281,8 @@ class Run:
 
     def journal(self, kind: str, step: str | None, data: Json) -> None:
         self._pending.append(Entry(time.time(), kind, step, data))
+        if "facts" in data:
+            self._shown = self._shown.after(data["facts"])
         self._has_pending.set()
         if self.above:
             self.above.relay(self.id, kind, data)
