@@ -100,7 +100,7 @@ class Children:
         )
 
         async def plan(id: str) -> NewRun:
-            limits = asdict(own) | {"budget_usd": None, "budget_tokens": None}
+            limits = asdict(own) | {"budget_usd": None, "budget_tokens": None, "daily_usd": None}
             return NewRun(id, kind, run.masker.text(goal), {}, limits, facts)
 
         return plan

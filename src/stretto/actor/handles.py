@@ -17,7 +17,7 @@ from stretto.runtime.view import describe, open_questions
 
 MAX_CONTEXT = 60_000
 SHOWN = ("id", "kind", "status", "reason", "message", "answer", "result", "progress", "questions", "usage", "sources")
-SHOWN_OF_WORK = ("branch", "commit", "verified", "rounds", "checks", "branches")
+SHOWN_OF_WORK = ("branch", "commit", "verified", "rounds", "checks", "branches", "incomplete", "label", "shortfall")
 
 
 class ChildKit:

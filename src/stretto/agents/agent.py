@@ -215,7 +215,7 @@ class Adapter(ABC):
         env = {name: value for name, value in allowed_environment(cls.settings).items() if name not in cls.keys}
         env |= agent.own_environment()
         if not cls.keys:
-            return Access(env, "billed", "")
+            return Access(env, "notional" if agent.billing == "subscription" else "billed", "")
         if agent.billing == "api" or (agent.billing == "auto" and not cls.logged_in(env)):
             env = {name: os.environ[name] for name in cls.keys if os.environ.get(name)} | env
         if key := next(filter(env.get, cls.keys), None):

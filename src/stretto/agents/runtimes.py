@@ -56,6 +56,11 @@ def access_of(agent: Agent) -> Access:
     return runtime(agent.runtime).access_for(agent)
 
 
+def is_billed(agent: Agent) -> bool:
+    """Whether its calls may be charged for. Those of a subscription or a local model are not."""
+    return agent.runtime != "ollama" and access_of(agent).basis == "billed"
+
+
 def secrets_of(agents: Iterable[Agent]) -> list[str]:
     return [secret for agent in agents for secret in secret_values(access_of(agent).env)]
 

@@ -13,6 +13,7 @@ from stretto.agents.hosted import ACTIVITY_SECONDS, Caller, Chats
 from stretto.agents.questions import Questions
 from stretto.agents.runtimes import runtime
 from stretto.core.events import Json
+from stretto.core.limits import BilledCaps
 from stretto.core.text import clip, duration, last_line, one_line
 from stretto.models import messages
 from stretto.models.messages import Prompt
@@ -48,6 +49,7 @@ class Commons:
 
     daily: Allowance
     questions: Questions
+    caps: BilledCaps = field(default_factory=BilledCaps)
     chats: Chats = field(default_factory=Chats)
 
     def slot(self, run: Run, agent: Agent) -> AbstractAsyncContextManager[None]:
@@ -80,7 +82,8 @@ class Turn:
         """Wait until the budgets have room for a call. Returns what its `usage` event must say of it."""
         record = {"call": call, "agent": agent.name, "key": agent.key, "role": self.role, "downgraded": downgraded}
         record |= {"label": str(agent), "model": agent.model}
-        await admit(self.place.run, agent, self.commons.daily, record | {"epoch": self.place.run.lease.epoch})
+        run = self.place.run
+        await admit(run, agent, self.commons.daily, self.commons.caps, record | {"epoch": run.lease.epoch})
         return record
 
     async def _call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:

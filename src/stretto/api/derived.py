@@ -90,7 +90,7 @@ async def fork(link: Link, run_id: str, round: int | None, instruction: str | No
         frozen = freeze(context, new_id, "loop", spec, facts)
         return PlannedRun(frozen.run, frozen.spec, tuple(amendments))
 
-    limits = {name: row.limits[name] for name in LIMITS} | request.limits
+    limits = {name: row.limits.get(name) for name in LIMITS} | request.limits
     return await jobs.start(link, replace(context, request=replace(request, **limits)), ("loop",), plan)
 
 

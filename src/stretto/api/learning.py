@@ -14,6 +14,7 @@ from stretto.api.schema import Config
 from stretto.api.setting import setting
 from stretto.api.storing import context_of, masker_for, stored_spec
 from stretto.core.events import Event
+from stretto.core.limits import amount_of
 from stretto.core.text import one_line
 from stretto.flows.spec import Learning, Spec
 from stretto.records.skill import Skill
@@ -48,7 +49,7 @@ async def review(link: Link, run_id: str, source: Spec | None = None, config: Co
     source = source or stored_spec(store, run_id)
     usage, limits = describe(store, top := store.top(run_id))["usage"], store.get(top).limits
     spent = {"budget_usd": usage["known_cost_usd"], "budget_tokens": usage["input_tokens"] + usage["output_tokens"]}
-    left = {name: limits[name] - amount for name, amount in spent.items() if limits[name]}
+    left = {name: limits[name] - amount for name, amount in spent.items() if amount_of(limits[name])}
     if any(amount <= 0 for amount in left.values()):
         return None
     context = context_of(source, Request(**left), f"Learn from {run_id}", store.home, config)

@@ -9,7 +9,7 @@ from stretto.api.casting import cast, find_agent, references, seat_for
 from stretto.api.public import linked
 from stretto.api.request import Context, Request, read_request
 from stretto.api.setting import checks_of, project_of, reading_setting, setting
-from stretto.core.errors import GateRefused, StateConflict
+from stretto.core.errors import GateRefused, StateConflict, StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import new_id
 from stretto.core.limits import Limits
@@ -25,6 +25,7 @@ from stretto.runtime.run import codec
 from stretto.runtime.tasks import blocking
 from stretto.store.home import Home
 from stretto.store.store import NewRun, RunRow
+from stretto.store.tasks import Filter
 from stretto.workspace.branch import LITTER
 from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
@@ -209,7 +210,16 @@ def prepared(
 
     async def make(context: Context) -> plan.PlannedRun:
         made = await plan.plan_run(context, ref)
+        if context.request.land and not made.spec.checks.all and not _has_checks(book, plan_id):
+            raise StrettoError(
+                f"Neither the project nor a task of plan {plan_id!r} has a check, and --land lands only verified work; "
+                "add one, or leave out --land and use `stretto land` when you have read the work."
+            )
         made.run.facts["plan"] = plan_id
         return made
 
     return replace(context, goal=found.goal), make
+
+
+def _has_checks(book: Book, plan_id: str) -> bool:
+    return any(entry.task.checks for entry in list(book.entries(Filter(plan=plan_id))))

@@ -13,6 +13,7 @@ from stretto.api import branching, derived, jobs, reading, rechecking, watching
 from stretto.api.request import Request
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event
+from stretto.core.limits import DollarLimit
 from stretto.core.outcomes import LIVE, Status
 from stretto.core.shapes import Count, Whole
 from stretto.runtime import steering
@@ -42,6 +43,8 @@ class RunState:
     usage: dict[str, Any]
     children: list[dict[str, Any]]
     data: dict[str, Any] = field(repr=False)
+    incomplete: bool = False  # whether stages or branches were left out
+    shortfall: str | None = None  # what the result lacks, as a sentence
 
 
 class Handle:
@@ -108,8 +111,9 @@ class Handle:
         *,
         max_iterations: int | None = None,
         wall_clock: float | None = None,
-        budget_usd: float | None = None,
+        budget_usd: DollarLimit | None = None,
         budget_tokens: int | None = None,
+        daily_usd: DollarLimit | None = None,
     ) -> None:
         """Lift a pause. A run that nothing drives goes on in the background, with any limits that are given."""
         request = Request(
@@ -117,6 +121,7 @@ class Handle:
             wall_clock=wall_clock,
             budget_usd=budget_usd,
             budget_tokens=budget_tokens,
+            daily_usd=daily_usd,
             detach=True,
         )
         await self._with_store(steering.lift_pause)
@@ -201,8 +206,9 @@ async def start(
     id: str | None = None,
     max_iterations: int | None = None,
     wall_clock: float | None = None,
-    budget_usd: float | None = None,
+    budget_usd: DollarLimit | None = None,
     budget_tokens: int | None = None,
+    daily_usd: DollarLimit | None = None,
     include_changes: bool = False,
     human_gate: bool = False,
 ) -> Handle:
@@ -216,6 +222,7 @@ async def start(
         wall_clock=wall_clock,
         budget_usd=budget_usd,
         budget_tokens=budget_tokens,
+        daily_usd=daily_usd,
         include_changes=include_changes,
         human_gate=human_gate,
         detach=True,

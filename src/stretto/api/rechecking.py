@@ -20,10 +20,16 @@ from stretto.workspace.repository import Repository
 
 
 async def landing_after(job: Job) -> Job | None:
-    """The next job, for a run that was started with --land and is now done."""
+    """The next job, for a run that was started with --land and is now done. It halts if the work is not verified."""
     run = job.handle.describe()
     due = run["status"] == "done" and run.get("land_when_done") and not run.get("landed")
-    return await land(job.handle.link, run["id"]) if due and job.spec else None
+    if not (due and job.spec):
+        return None
+    if run["verified"]:
+        return await land(job.handle.link, run["id"])
+    row, recheck = await _recheck_of(job.handle.link, run["id"])
+    goal = f"Land {row.id} on {recheck.target}"
+    return await _start_child(job.handle.link, row, "land", goal, replace(recheck, held_back=True))
 
 
 async def verify(link: Link, run_id: str) -> Job:

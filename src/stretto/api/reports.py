@@ -20,6 +20,7 @@ from stretto.core.events import Json
 from stretto.core.shapes import Count, Id
 from stretto.core.text import count, dollars, duration, fence, one_line, plain
 from stretto.runtime.scorecard import WINDOW, scorecard
+from stretto.runtime.shortfall import heading
 from stretto.runtime.view import describe, tree
 from stretto.store.shared import SharedFiles
 from stretto.store.store import Store
@@ -49,6 +50,8 @@ def receipt(store: Store, run_id: Id) -> Json:
     return {
         **{name: run[name] for name in (*_AS_THEY_ARE, "amendments", "usage", "elapsed", "created_at")},
         **{name: run.get(name) for name in _IF_THERE},
+        **{name: run[name] for name in ("incomplete", "label", "shortfall")},
+        "heading": heading(run["status"], run["reason"], run["label"]),
         "chosen": [note for note in run.get("notes", ()) if note.startswith("auto chose")],
         "criteria": run.get("criteria", []),
         "checks": checks,

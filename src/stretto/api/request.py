@@ -13,13 +13,15 @@ from stretto.api.texts import read_argument, read_text
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import valid_id
+from stretto.core.limits import NO_LIMIT, DollarLimit
 from stretto.core.text import sentence
 from stretto.ledger.site import PROJECT_FILE
 from stretto.models.providers import DOTENV
 from stretto.store.home import Home
 from stretto.workspace.project import MANIFESTS
 
-LIMITS = ("max_iterations", "wall_clock", "turn_timeout", "check_timeout", "budget_usd", "budget_tokens")
+DOLLAR_LIMITS = ("budget_usd", "daily_usd")
+LIMITS = ("max_iterations", "wall_clock", "turn_timeout", "check_timeout", "budget_tokens", *DOLLAR_LIMITS)
 SWARM_FILE = "swarm.conf"
 DEFAULT_GOAL = "prd/PRD.md"
 
@@ -49,8 +51,9 @@ class Request:
     land: bool = False
     human_gate: bool = False
     allow_self_review: bool = False
-    budget_usd: float | None = None
+    budget_usd: DollarLimit | None = None
     budget_tokens: int | None = None
+    daily_usd: DollarLimit | None = None
     switch: tuple[str, ...] = ()  # agent:runtime
     model: tuple[str, ...] = ()  # agent:model
     save_pref: bool = False
@@ -62,6 +65,8 @@ class Request:
 
     def __post_init__(self) -> None:
         for name, value in self.limits.items():
+            if name in DOLLAR_LIMITS and value == NO_LIMIT:
+                continue
             if not isinstance(value, int | float):
                 raise StrettoError(f"{name} is {value!r}, but must be a number.")
             if not 0 < value < float("inf"):

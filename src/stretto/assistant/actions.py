@@ -12,9 +12,10 @@ from stretto.flows.seats import Planner
 from stretto.memory import schedule, transcripts
 from stretto.memory.tables import Tables
 from stretto.runtime import steering, task_steering
+from stretto.runtime.shortfall import heading, shortfall_of
 from stretto.runtime.view import driven, open_questions, status_of
 from stretto.store.inbox import Message
-from stretto.store.store import RunRow
+from stretto.store.store import RunRow, Store
 
 SCOPE = "chat"
 MAX_RESULT = 8000
@@ -70,7 +71,7 @@ class Actions:
                 and row.status not in UNENDED
                 and (key := f"{row.id} ended {row.epoch}") not in self._reported
             ):
-                news.append((key, row, ending(self.name(row.id), row)))
+                news.append((key, row, ending(self._store, self.name(row.id), row)))
         return [each for each in news if each[0] not in self._reported]
 
     async def report(self, key: str, text: str) -> bool:
@@ -104,17 +105,22 @@ def in_flight(tables: Tables, chat_id: str) -> list[Json]:
         asked = [one_line(question.text, 1000) for each, question in questions if each is row]
         status = "paused" if row.control == "pause" and row.status in LIVE else status_of(tables.store, row)
         about = {"id": row.id, "name": row.id.removeprefix(f"{chat_id}."), "kind": row.kind, "status": status}
-        progress = row.facts.get("message") or row.facts.get("progress") or row.facts.get("phase")
+        shortfall = shortfall_of(tables.store, row)
+        about |= shortfall.fields()
+        progress = row.facts.get("message") or shortfall.text or row.facts.get("progress") or row.facts.get("phase")
         shown.append(about | {"goal": one_line(row.goal, 200), "progress": progress, "questions": asked})
     return shown
 
 
-def ending(name: str, row: RunRow) -> str:
+def ending(store: Store, name: str, row: RunRow) -> str:
     facts = row.facts
-    lines = [
-        f"{name} is {row.status}."
-        + f" {facts.get('message')} {facts.get('next_step') or ''}".rstrip() * (row.status != "done")
-    ]
+    shortfall = shortfall_of(store, row)
+    standing = f"{name} is {heading(row.status, None, shortfall.label)}."
+    if row.status != "done":
+        standing += f" {facts.get('message')} {facts.get('next_step') or ''}".rstrip()
+    lines = [standing]
+    if shortfall.text:
+        lines.append(shortfall.text)
     if facts.get("branch"):
         verified = "Its checks passed" if facts.get("verified") else "It is not verified"
         land = f"; `stretto land {row.id}` merges it" * (row.status == "done")

@@ -99,7 +99,7 @@ class Scheduler:
                     task, partial(self._finish, task, "failed", f"Its run {row.id} could not go on. {error}")
                 )
         elif status not in LIVE:
-            await self._swap(task, partial(self._finish, task, status, ending(row.id, row)))
+            await self._swap(task, partial(self._finish, task, status, ending(self._store, row.id, row)))
 
     def _finish(self, task: Json, outcome: str, text: str) -> None:
         """Only work that is done lets the tasks behind it start."""

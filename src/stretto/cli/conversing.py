@@ -22,6 +22,7 @@ from stretto.core.outcomes import LIVE
 from stretto.core.text import count, one_line, plain
 from stretto.memory import transcripts
 from stretto.memory.managers import open_tables
+from stretto.runtime.shortfall import heading
 from stretto.runtime.tasks import alongside
 from stretto.runtime.view import open_questions
 
@@ -102,6 +103,7 @@ class Talk:
         for entry in self._tables.page(transcripts.NAME, RECAP, before=self._shown + 1, last=True):
             self._say(style(one_line(self._line(entry, coloured=False), 300), dim=True))
         self._say(style(f"{plain(self._name)} is listening. /help lists the commands.", dim=True))
+        self._say(style(f"Budget: {render.budget_in_words(self._job.handle.describe())}.", dim=True))
         looks = Style.from_dict({"prompt": "bold", "bottom-toolbar": "noreverse fg:ansibrightblack"})
         prompt = PromptSession[str]("> ", bottom_toolbar=self._toolbar, refresh_interval=0.5, style=looks)
         while True:
@@ -251,4 +253,4 @@ def left_behind(job: Job) -> str:
 
 def _action(action: Json) -> str:
     doing = action["questions"][0] if action["questions"] else action["goal"]
-    return f"{action['name']} {action['status']}: {one_line(doing, 60)}"
+    return f"{action['name']} {heading(action['status'], None, action['label'])}: {one_line(doing, 60)}"

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
-from stretto.core.text import parse_count, parse_dollars, parse_duration
+from stretto.core.limits import parse_dollar_limit
+from stretto.core.text import parse_count, parse_duration
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -55,8 +56,19 @@ wall_clock = duration("--wall-clock", "Time for the whole run.  [default: 4h]")
 detach = click.option("--detach", is_flag=True, help="Go on in the background, restarted if it crashes.")
 cluster = click.option("--cluster", is_flag=True, help="Send it to the workers, and push its commits to origin.")
 no_store = click.option("--no-store", is_flag=True, help="Keep no skills from this run.")
-budget_usd = click.option(
-    "--budget-usd", type=parse_dollars, metavar="X", help="Halt once this many dollars are spent."
+budget_usd = _all(
+    click.option(
+        "--budget-usd",
+        type=parse_dollar_limit,
+        metavar="X",
+        help="Halt once this many dollars are spent, or `none`.  [default: $25 of billed spend]",
+    ),
+    click.option(
+        "--daily-usd",
+        type=parse_dollar_limit,
+        metavar="X",
+        help="The same for all of today's runs together.  [default: $100 of billed spend]",
+    ),
 )
 budgets = _all(
     budget_usd,

@@ -13,8 +13,10 @@ from stretto.api.reading import WHOLE, caveats
 from stretto.cli import parts
 from stretto.cli.parts import Rows
 from stretto.core.events import Event, Json
+from stretto.core.limits import BilledCaps, amount_of
 from stretto.core.outcomes import LIVE
 from stretto.core.text import count, dollars, duration, listing, one_line, plain
+from stretto.runtime.shortfall import heading
 
 ANSWERS = ("call", "ask", "act", "function", "learn")  # the kinds of run whose result is their answer
 COLOURS = {"done": "green", "running": "cyan", "waiting": "magenta", "failed": "red"}
@@ -42,11 +44,11 @@ def opening(run: Json) -> str:
     """What a run is about to do, and with what."""
     notes = [f"{style('!', fg='yellow')} {plain(note)}" for note in run.get("notes", ())]
     if run["kind"] == "call":
-        return "\n".join([_rows(_agents(run)), *notes])
+        return "\n".join([_rows([*_agents(run), *_budget(run)]), *notes])
     if run["kind"] == "act":
         rows = [("model", text) for _, text in _agents(run)] + [("folder", plain(run["repository"]))]
         head = f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}"
-        return "\n".join([head, _rows([*rows, ("sandbox", plain(run["sandbox"]))]), *notes])
+        return "\n".join([head, _rows([*rows, *_budget(run), ("sandbox", plain(run["sandbox"]))]), *notes])
     limits = run["limits"]
     checks = [one_line(command, 400) for command in run.get("check_commands", ())]
     checks += [count(run["hidden_checks"], "hidden check")] if run.get("hidden_checks") else []
@@ -57,16 +59,13 @@ def opening(run: Json) -> str:
     ]
     rows += [("checks", command) for command in checks or ["none"] * ("dev" in run.get("phases", ()))]
     rows += [("until", one_line(criterion)) for criterion in run["criteria"]]
-    budgets = f", {dollars(limits['budget_usd'])}" if limits["budget_usd"] else ""
-    budgets += f", {limits['budget_tokens']:,} tokens" if limits["budget_tokens"] else ""
-    for unit, show in (("usd", dollars), ("tokens", "{:,} tokens".format), ("seconds", duration)):
-        budgets += f", {show(run['daily'][unit])} a day" if run["daily"][unit] else ""
     caps = [f"{cap} for {phase}" for phase, cap in limits["phase_rounds"].items()]
     rounds = f"{count(limits['max_iterations'], 'round')}{f' ({listing(caps)})' * bool(caps)}, " * bool(
         run.get("branch")
     )
     turn = duration(limits["turn_timeout"])
-    rows.append(("limits", f"{rounds}{duration(limits['wall_clock'])} in all, {turn} a turn{budgets}"))
+    rows.append(("limits", f"{rounds}{duration(limits['wall_clock'])} in all, {turn} a turn"))
+    rows += _budget(run)
     rows.append(("sandbox", plain(run["sandbox"])))
     if run.get("cluster"):
         rows.append(
@@ -78,9 +77,12 @@ def opening(run: Json) -> str:
 def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
     """Where a run stands, and what to do next."""
     status, rows = run["status"], list(more)
-    why = run["reason"] if status == "halted" else run.get("phase") if status == "running" else None
-    head = f"{run['id']} {'is ' if status in LIVE else ''}{status}{f' ({why})' if why else ''}"
-    lines = [style(head, fg=COLOURS.get(status, "yellow"), bold=True)]
+    head = f"{run['id']} {'is ' if status in LIVE else ''}{_heading(run)}"
+    if status == "running" and run.get("phase"):
+        head += f" ({run['phase']})"
+    lines = [style(head, fg=_colour(run), bold=True)]
+    if run["shortfall"]:
+        lines.append(plain(run["shortfall"]))
     if message := run["message"] or _conclusion(run):
         lines.append(plain(message))
     if run["branch"]:
@@ -124,12 +126,12 @@ def details(run: Json) -> str:
 def table(runs: list[Json]) -> str:
     if not runs:
         return 'No runs yet. Try `stretto demo`, or `stretto run "GOAL"` in a repository.'
-    states = [f"{run['status']} ({run['reason']})" if run["status"] == "halted" else run["status"] for run in runs]
+    states = [_heading(run) for run in runs]
     ids, wide = max(3, *(len(run["id"]) for run in runs)), max(6, *map(len, states))
     lines = [style(f"{'RUN':<{ids}}  {'STATUS':<{wide}}  ROUNDS  {'STARTED':<12}  GOAL", dim=True)]
     for run, state in zip(runs, states, strict=True):
         started = time.strftime("%b %d %H:%M", time.localtime(run["created_at"]))
-        state = style(f"{state:<{wide}}", fg=COLOURS.get(run["status"], "yellow"))
+        state = style(f"{state:<{wide}}", fg=_colour(run))
         lines.append(f"{run['id']:<{ids}}  {state}  {run['rounds']:>6}  {started}  {one_line(run['goal'], 50)}")
     return "\n".join(lines)
 
@@ -179,6 +181,48 @@ def patch(lines: Iterable[bytes]) -> None:
     for line in lines:
         text = plain(line.decode(errors="replace")).removesuffix("\n")
         click.secho(text, fg={"+": "green", "-": "red", "@": "cyan"}.get(text[:1]), bold=text.startswith("diff "))
+
+
+def budget_in_words(run: Json) -> str:
+    """What a run may spend: the limits that a person has set, and the caps on billed spend where there are none."""
+    limits = run["limits"]
+    daily = run["daily"]
+    caps = BilledCaps(**run.get("caps", {}))
+    run_usd = limits["budget_usd"]
+    daily_usd = limits.get("daily_usd") or daily["usd"]
+    parts = []
+    if amount := amount_of(run_usd):
+        parts.append(dollars(amount))
+    elif run_usd is None and caps.run_usd:
+        parts.append(f"{dollars(caps.run_usd)} billed {'an action' if run['kind'] == 'chat' else 'a run'}")
+    if limits["budget_tokens"]:
+        parts.append(f"{limits['budget_tokens']:,} tokens")
+    if amount := amount_of(daily_usd):
+        parts.append(f"{dollars(amount)} a day")
+    elif daily_usd is None and caps.daily_usd:
+        parts.append(f"{dollars(caps.daily_usd)} billed a day")
+    if daily["tokens"]:
+        parts.append(f"{daily['tokens']:,} tokens a day")
+    if daily["seconds"]:
+        parts.append(f"{duration(daily['seconds'])} a day")
+    return ", ".join(parts) or "no limit"
+
+
+def _budget(run: Json) -> Rows:
+    text = budget_in_words(run)
+    if "billed" in text:
+        text += " (--budget-usd and --daily-usd raise or lift that)"
+    return [("budget", text)]
+
+
+def _heading(run: Json) -> str:
+    return heading(run["status"], run["reason"], run["label"])
+
+
+def _colour(run: Json) -> str:
+    if run["status"] == "done" and run["label"]:
+        return "yellow"
+    return COLOURS.get(run["status"], "yellow")
 
 
 def _origin(run: Json) -> Rows:

@@ -1,9 +1,14 @@
 """What bounds a run, and what a call spends. Apart from the outcomes, which the light commands import."""
 
 from dataclasses import dataclass, field
+from typing import Final, Literal
 
 from stretto.core.events import Json
 from stretto.core.outcomes import CostBasis
+from stretto.core.text import parse_dollars
+
+NO_LIMIT: Final = "none"
+DollarLimit = float | Literal["none"]  # where none is given at all, the cap on billed spend holds
 
 
 @dataclass(frozen=True)
@@ -12,9 +17,32 @@ class Limits:
     wall_clock: float = 4 * 3600
     turn_timeout: float = 600
     check_timeout: float = 1800
-    budget_usd: float | None = None
+    budget_usd: DollarLimit | None = None
     budget_tokens: int | None = None
     phase_rounds: dict[str, int] = field(default_factory=dict)  # for the phases that have a cap of their own
+    daily_usd: DollarLimit | None = None  # for all runs in the store, in place of the configuration's
+
+
+@dataclass(frozen=True)
+class BilledCaps:
+    """What may be billed to keys where a person has set no dollar limit. Subscriptions do not count."""
+
+    run_usd: float | None = 25.0
+    daily_usd: float | None = 100.0
+
+
+def parse_dollar_limit(text: str) -> DollarLimit:
+    if text.strip().lower() in (NO_LIMIT, "off", "unlimited"):
+        return NO_LIMIT
+    try:
+        return parse_dollars(text)
+    except ValueError as error:
+        raise ValueError(f"{error}, or `none` for no limit") from None
+
+
+def amount_of(limit: DollarLimit | None) -> float | None:
+    """None for a limit that is lifted or not given."""
+    return None if isinstance(limit, str) else limit
 
 
 def raised(limits: Json, given: Json) -> Json:

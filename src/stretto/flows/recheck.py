@@ -44,6 +44,9 @@ async def verify(run: Run, spec: Recheck) -> None:
 
 async def land(run: Run, spec: Recheck) -> None:
     """The target moves only to a commit on which the checks have just passed."""
+    if spec.held_back:
+        message = f"No check has verified the work of {spec.run}, so --land leaves {spec.target} as it is."
+        raise Halt("unverified", message, f"Read `stretto diff {spec.run}`; `stretto land {spec.run}` lands it anyway.")
     async with _gate(run, spec) as gate:
         landing = _Landing(run, spec, gate)
         for _ in range(LANDING_TRIES):

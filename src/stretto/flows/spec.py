@@ -11,6 +11,7 @@ from stretto.agents.agent import Agent, Allowance
 from stretto.agents.chain import Seat
 from stretto.checks.command import CheckPolicy
 from stretto.core.events import Json
+from stretto.core.limits import BilledCaps
 from stretto.ledger.book import Book
 from stretto.ledger.book import Policy as LedgerPolicy
 from stretto.ledger.site import Site
@@ -171,6 +172,7 @@ class Spec:
     switched: tuple[str, ...] = ()  # the agents that flags made other than those files say
     self_review: bool = False
     daily: Allowance = field(default_factory=Allowance)
+    caps: BilledCaps = field(default_factory=BilledCaps)
     downgrade: bool = False  # at a budget's limit, instead of halting
     start: str | None = None  # for a fork: the commit that its work goes on from
     authors: tuple[Agent, ...] = ()  # and who wrote that
@@ -247,3 +249,4 @@ class Recheck:
     reference: str  # the commit whose tests it is held to
     target: str | None = None
     pull_request: str | None = None  # its text, for opening one in place of moving the target
+    held_back: bool = False  # `run --land` asked for it, and the work is not verified

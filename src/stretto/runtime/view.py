@@ -7,6 +7,7 @@ from stretto.core.events import Json
 from stretto.core.outcomes import LIVE, UNKNOWN_USAGE, Status, total_usage
 from stretto.core.text import one_line
 from stretto.runtime.identity import living
+from stretto.runtime.shortfall import shortfall_of
 from stretto.store.home import MANIFEST
 from stretto.store.inbox import Message
 from stretto.store.placements import TICKET
@@ -74,6 +75,7 @@ def describe(store: Store, run_id: str) -> Json:
         **facts,
         **advice(run, status, questions),
         **_after_repair(facts),
+        **shortfall_of(store, run).fields(),
         "amendments": [{"text": sent.text, "state": sent.state} for sent in store.inbox.of(run.id, "interjection")],
         "questions": [{"id": asked.id, "run": asked.run_id, "text": asked.text} for asked in questions],
         "usage": total_usage(call.usage or UNKNOWN_USAGE for call in calls),

@@ -10,6 +10,7 @@ from stretto.store.database import Database
 from stretto.store.tree import LINE
 
 EVERYTHING = ""
+BILLED = "billed"  # the unit of dollars that a key was charged, where `usd` has notional ones too
 PERIOD = 900  # seconds; every time zone's midnight falls on a quarter of an hour
 
 _SCOPES = f"(SELECT id AS scope FROM line UNION ALL SELECT '{EVERYTHING}')"
@@ -45,14 +46,15 @@ class Tallies:
 
     def settle(self, run_id: str, at: float, usage: Json) -> None:
         self._query(f"{LINE} DELETE FROM open_calls WHERE scope IN {_SCOPES} AND call = ?", run_id, usage["call"])
+        billed = 0.0 if usage["cost_basis"] == "notional" else usage["cost_usd"]
         self._query(
-            f"{LINE}, used (unit, amount) AS (VALUES ('usd', ?), ('tokens', ?), ('seconds', ?)) "
+            f"{LINE}, used (unit, amount) AS (VALUES ('usd', ?), ('{BILLED}', ?), ('tokens', ?), ('seconds', ?)) "
             "INSERT INTO tallies SELECT scope, unit, ?, ?, ?, ?, coalesce(amount, 0), coalesce(amount, 0), "
             f"CASE WHEN amount IS NULL THEN 1 ELSE 0 END FROM {_SCOPES} AS scopes, used WHERE true "
             "ON CONFLICT (scope, unit, period, agent, key, downgraded) DO UPDATE SET "
             "total = tallies.total + excluded.total, unknown = tallies.unknown + excluded.unknown, "
             f"dearest = {self._greatest}(tallies.dearest, excluded.dearest)",
-            *(run_id, usage["cost_usd"], usage["input_tokens"] + usage["output_tokens"], usage["seconds"]),
+            *(run_id, usage["cost_usd"], billed, usage["input_tokens"] + usage["output_tokens"], usage["seconds"]),
             *_group(at, usage),
         )
 

@@ -8,6 +8,7 @@ from stretto.api.schema import NotifyConfig, Occasion
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event
 from stretto.core.text import one_line
+from stretto.runtime.shortfall import Shortfall
 from stretto.store.redaction import Masker, users_secrets
 from stretto.store.store import RunRow
 
@@ -37,22 +38,35 @@ def services(config: NotifyConfig) -> dict[str, Any]:
     return found
 
 
-def notice_of(run: RunRow, event: Event) -> Notice | None:
+def notice_of(run: RunRow, event: Event, shortfall: Shortfall) -> Notice | None:
     data, facts = event.data, event.data.get("facts", {})
     if event.kind == "question":
         return Notice("question", "has a question", data["text"], "warning")
     if event.kind == "ended" and data["status"] == "done":
-        proof = "Its checks passed." if run.facts.get("verified") else "It is not verified by a check."
-        return Notice("done", "is done", proof if run.facts.get("commit") else run.facts.get("answer") or "", "success")
+        return _notice_of_done(run, shortfall)
     if event.kind == "ended":
         why = f" ({facts['reason']})" * (data["status"] == "halted") if "reason" in facts else ""
-        body = " ".join(filter(None, (one_line(facts.get("message") or "", MAX_BODY // 2), facts.get("next_step"))))
+        message = one_line(facts.get("message") or "", MAX_BODY // 2)
+        body = " ".join(filter(None, (message, facts.get("next_step"), shortfall.text)))
         return Notice(
             "halt", f"{'was ' * (data['status'] in ('stopped', 'interrupted'))}{data['status']}{why}", body, "failure"
         )
     if phase := facts.get("phase") or (facts.get("waiting") and "waiting"):
         return Notice("phase", f"is now at: {phase}", data.get("text") or "")
     return None
+
+
+def _notice_of_done(run: RunRow, shortfall: Shortfall) -> Notice:
+    if not run.facts.get("commit"):
+        result = run.facts.get("answer") or ""
+    elif run.facts.get("verified"):
+        result = "Its checks passed."
+    else:
+        result = "It is not verified by a check."
+    body = f"{shortfall.text} {result}".strip()
+    if shortfall.label:
+        return Notice("done", f"is done, {shortfall.label}", body, "warning")
+    return Notice("done", "is done", body, "success")
 
 
 def send(url: str, service: Any, run: RunRow, notice: Notice) -> bool:

@@ -18,6 +18,7 @@ from stretto.core.events import Event, Json
 from stretto.core.outcomes import LIVE
 from stretto.core.text import duration
 from stretto.runtime.identity import living, me
+from stretto.runtime.shortfall import Shortfall, shortfall_of
 from stretto.runtime.view import status_of
 from stretto.store.home import Home
 from stretto.store.store import RunRow, Store
@@ -86,7 +87,11 @@ class Courier:
     def _notice(self, run: RunRow, event: Event, mark: "Bookmark") -> Notice | None:
         if event.kind == "claimed" and mark.driven and event.data["again"]:
             return Notice("halt", "lost its process, and was started again", "", "warning")
-        notice = messages.notice_of(run, event)
+        shortfall = Shortfall()
+        if event.kind == "ended":
+            run = self.store.get(run.id)  # it may have ended since the row was read
+            shortfall = shortfall_of(self.store, run)
+        notice = messages.notice_of(run, event, shortfall)
         return None if notice and notice.occasion == "phase" and notice.headline == mark.said else notice
 
 

@@ -96,6 +96,7 @@ export function controls(run, brief = false) {
   const limits = () => [
     number("Rounds in all", "max_iterations", { ...same, value: run.reason === "max_iterations" ? run.rounds + 3 : null }),
     h(".pair", number("Budget in dollars", "budget_usd", { min: 0.01, step: "any", ...same }), number("Minutes in all", "minutes", same)),
+    run.reason === "budget" && number("Dollars for the day", "daily_usd", { min: 0.01, step: "any", ...same }),
   ];
   const resume = async ({ minutes, ...rest }) => void (await send("resume", { ...rest, wall_clock: minutes && minutes * 60 }));
   const lead = run.awaiting_approval ? "" : ".primary";

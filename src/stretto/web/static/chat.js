@@ -4,7 +4,7 @@ import { attempt, control } from "./actions.js";
 import { call, hangUp, start, toggleSharing } from "./call.js";
 import { get, post, redraw, runLink } from "./client.js";
 import { h } from "./dom.js";
-import { panel, pill, prose } from "./parts.js";
+import { labels, panel, pill, prose } from "./parts.js";
 import { t } from "./words.js";
 
 let attached = [];
@@ -65,7 +65,7 @@ function entry(each, [name, user]) {
 
 const action = (each) =>
   h("article.action", { "data-key": each.id },
-    h("p", h("a", { href: runLink(each.id) }, h("code", each.name)), pill(each.status)),
+    h("p", h("a", { href: runLink(each.id) }, h("code", each.name)), pill(each.status), labels(each)),
     h("small", each.questions[0] ?? each.goal));
 
 export const chatView = () => ({

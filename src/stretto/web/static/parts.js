@@ -7,7 +7,7 @@ const TONES = {
   good: ["done", "completed", "verified", "confirmed", "passed", "pass", "ok", "landed", "delivered", "checked", "approved"],
   busy: ["running", "queued", "in progress", "ready", "active", "scheduled", "listening"],
   ask: ["waiting", "question", "approval", "review"],
-  warn: ["halted", "halt", "interrupted", "paused", "warning", "parked", "findings", "note", "not verified"],
+  warn: ["halted", "halt", "interrupted", "paused", "warning", "parked", "findings", "note", "not verified", "incomplete", "unverified"],
   bad: ["failed", "refuted", "problem", "red", "failure", "blocking"],
 };
 
@@ -16,10 +16,13 @@ export const tone = (word) => Object.keys(TONES).find((name) => TONES[name].incl
 export const pill = (word, detail) =>
   h(`span.pill.${tone(word)}${word === "running" ? ".pulsing" : ""}`, t(word), detail && h("span", t(detail)));
 
-export const status = (run) =>
-  run.status === "running" && run.phase
-    ? h("span.pill.busy.pulsing", t(run.phase))
-    : pill(run.status, run.status === "halted" && run.reason.replaceAll("_", " "));
+/** What a result lacks, as pills that stand beside its status. */
+export const labels = (run) => (run.label ? run.label.split(", ").map((word) => pill(word)) : []);
+
+export function status(run) {
+  if (run.status === "running" && run.phase) return h("span.pill.busy.pulsing", t(run.phase));
+  return [pill(run.status, run.status === "halted" && run.reason.replaceAll("_", " ")), labels(run)];
+}
 
 export const panel = (title, ...content) => h("section.panel", { "data-key": title }, h("h2", t(title)), content);
 

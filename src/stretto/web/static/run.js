@@ -74,9 +74,15 @@ export function runView(id) {
   };
 }
 
+function proof(run) {
+  if (run.status !== "done" || !run.commit) return null;
+  if (!run.verified) return pill("not verified");
+  return run.incomplete ? null : pill("verified");
+}
+
 const heading = (run) =>
   h("header.run",
-    h(".meta", status(run), run.status === "done" && run.commit && pill(run.verified ? "verified" : "not verified"),
+    h(".meta", status(run), proof(run),
       run.landed && pill("landed"), run.verdict && pill(run.verdict), h("code", run.id), run.commit && h("code", run.commit.slice(0, 7)),
       h("span", ago(run.created_at), !LIVE.includes(run.status) && ` · ${duration(run.elapsed)}`),
       run.parent && h("a", { href: runLink(run.parent) }, `${t("Part of")} ${run.parent}`)),
@@ -89,8 +95,11 @@ const heading = (run) =>
 function banner(run) {
   const asked = run.questions.map((question) =>
     h(".banner.ask", { "data-key": `question ${question.id}` }, h("p", question.text), composer(run, question)));
-  return asked.length ? asked : run.message && h(`.banner.${tone(run.status)}`, { "data-key": "message" },
-    h("p", prose(run.message)), run.next_step && h("small", prose(run.next_step)));
+  if (asked.length) return asked;
+  if (!run.message && !run.shortfall) return null;
+  return h(`.banner.${run.message ? tone(run.status) : "warn"}`, { "data-key": "message" },
+    run.shortfall && h("p", run.shortfall), run.message && h("p", prose(run.message)),
+    run.next_step && h("small", prose(run.next_step)));
 }
 
 function stepsOf(run) {

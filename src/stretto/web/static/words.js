@@ -12,6 +12,7 @@ const CHINESE = {
   "halted": "已中止", "stopped": "已停止", "failed": "失败", "blocked": "受阻", "parked": "已搁置", "waived": "已豁免",
   "cancelled": "已取消", "completed": "已完成", "ready": "可领取", "in progress": "进行中", "review": "评审",
   "verified": "已验证", "not verified": "未验证", "landed": "已合入", "confirmed": "已确认", "refuted": "被驳回",
+  "Dollars for the day": "当日预算（美元）", "incomplete": "不完整", "unverified": "未经验证",
   "unverifiable": "无法验证", "delivered": "已送达", "refused": "被拒绝", "passed": "通过", "pass": "通过", "findings": "有问题",
   "max iterations": "轮次用尽", "approval pending": "等待批准", "budget": "预算用尽", "wall clock": "时间用尽", "plateau": "停滞",
   "oscillation": "来回反复", "stalemate": "僵持", "no change": "没有改动", "tests changed": "测试被改动", "risk": "风险",
