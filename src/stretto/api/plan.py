@@ -11,7 +11,15 @@ from stretto.api import config as configuration
 from stretto.api import modes
 from stretto.api.casting import available, find_agent, seat_for
 from stretto.api.request import Context
-from stretto.api.setting import NO_CHECK, checks_of, project_of, reading_setting, setting
+from stretto.api.setting import (
+    NO_CHECK,
+    checks_of,
+    commit_changes,
+    configured_secrets,
+    project_of,
+    reading_setting,
+    setting,
+)
 from stretto.api.staging import distinct
 from stretto.api.storing import masker_for, with_budgets, without_secrets
 from stretto.checks.command import CheckPolicy
@@ -27,8 +35,6 @@ from stretto.store.home import require_space
 from stretto.store.redaction import Masker, secret_values, users_secrets
 from stretto.store.store import NewRun
 from stretto.workspace.branch import branch_of
-from stretto.workspace.dotenv_secrets import copied_secrets, secrets_in
-from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
 
 MAX_CHAIN_DEPTH = 3
@@ -109,9 +115,7 @@ def id_for(context: Context) -> str:
         secret_values({k: os.path.expandvars(v) for k, v in each.env.items()})
         for each in context.config.agents.values()
     )
-    in_files = secrets_in(map(Path, context.config._dotenv or ()))
-    in_files |= copied_secrets(Project(str(context.folder), copy=tuple(context.config.bootstrap.files)))
-    masker = Masker([*users_secrets(), *in_files, *(secret for each in own for secret in each)])
+    masker = Masker([*users_secrets(), *configured_secrets(context), *(secret for each in own for secret in each)])
     return context.request.id or new_id(masker.text(context.goal[:20_000]))
 
 
@@ -167,15 +171,22 @@ async def _base(context: Context, repository: Repository, head: str) -> str:
     # The configuration and the goal are read from the checkout, and copied files are taken from it.
     seen = {context.folder / path for path in project.copy} | set(context.files)
     if unseen := [path for path in await repository.uncommitted() if repository.root / path not in seen]:
-        what = f"{count(len(unseen), 'uncommitted change')} ({listing(unseen, 3)})"
         if context.request.include_changes:
-            base = await repository.commit_uncommitted(base, project.copied())
-            context.notes.append(f"The run starts from your {what}.")
+            uncommitted = await commit_changes(context, repository, base, project.copied())
+            base = uncommitted.commit
+            if included := [path for path in unseen if path not in uncommitted.left_out]:
+                context.notes.append(f"The run starts from your {_changes(included)}.")
+            context.notes.extend(uncommitted.notes)
         else:
-            context.notes.append(f"The run will not see your {what}; --include-changes starts from them.")
+            context.notes.append(f"The run will not see your {_changes(unseen)}; --include-changes starts from them.")
     if project.folder != "." and not await repository.git.maybe("ls-tree", base, "--", project.folder):
         raise StrettoError(f"Nothing in {context.folder} is committed; commit it, or pass --include-changes.")
     return base
+
+
+def _changes(paths: list[str]) -> str:
+    names = [Masker().text(path) for path in paths]
+    return f"{count(len(paths), 'uncommitted change')} ({listing(names, 3)})"
 
 
 async def _compose(context: Context, repository: Repository, base: str, depth: int = 0) -> Spec:

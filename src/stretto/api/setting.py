@@ -1,7 +1,9 @@
 """What surrounds the agents of a run: its project, checks, sandbox, policy and templates."""
 
 import glob
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,11 +18,14 @@ from stretto.core.text import sentence
 from stretto.flows import prompts
 from stretto.flows.spec import Spec
 from stretto.memory.settings import Web
+from stretto.store.redaction import named_secrets
+from stretto.workspace.dotenv_secrets import copied_secrets, secrets_in
 from stretto.workspace.policy import Policy
 from stretto.workspace.project import Project, version_files
 from stretto.workspace.repository import Repository
 from stretto.workspace.sandbox import Sandbox
 from stretto.workspace.snapshots import Watch
+from stretto.workspace.uncommitted import Uncommitted, commit_without_secrets
 
 NO_CHECK = "No check was given or found, so the result will not be verified; --check adds one."
 SYSTEM_FOLDERS = ("/usr/", "/bin/", "/dev/", "/etc/", "/proc/")
@@ -72,8 +77,25 @@ async def reading_setting(context: Context) -> Spec:
     if (changed := await repository.uncommitted()) and context.request.cluster:  # nobody asked for those to be pushed
         context.notes.append("The workers see your last commit, and not your uncommitted changes.")
     elif changed:
-        base = await repository.commit_uncommitted(base, project.copied())
+        uncommitted = await commit_changes(context, repository, base, project.copied())
+        context.notes.extend(uncommitted.notes)
+        base = uncommitted.commit
     return setting(context, project, base)
+
+
+async def commit_changes(context: Context, repository: Repository, head: str, leave_out: Sequence[str]) -> Uncommitted:
+    """The checkout as it stands, in a commit on no branch that holds none of the user's secrets."""
+    return await commit_without_secrets(repository, head, leave_out, configured_secrets(context))
+
+
+def configured_secrets(context: Context) -> dict[str, str]:
+    """Those of the `.env` files and of the agents' settings, each with its name."""
+    config = context.config
+    known = secrets_in(map(Path, config._dotenv or ()))
+    known |= copied_secrets(Project(str(context.folder), copy=tuple(config.bootstrap.files)))
+    for agent in config.agents.values():
+        known |= named_secrets((name, os.path.expandvars(value)) for name, value in agent.env.items())
+    return known
 
 
 def project_of(context: Context, repository: Repository) -> Project:

@@ -8,6 +8,7 @@ from stretto.core.text import clip
 from stretto.flows.crew import Crew
 from stretto.flows.seats import Seats
 from stretto.flows.spec import Assignment, Spec, Stage
+from stretto.flows.withholding import Withholding
 from stretto.runtime.run import Attempt, Run
 from stretto.store.store import RunRow, Store
 from stretto.workspace.branch import BranchWorktree, branch_of
@@ -88,7 +89,8 @@ async def wind_up(spec: Spec, run: Run) -> None:
     async with Launcher(run) as launcher:
         if facts.get("branch") and (work := BranchWorktree(launcher, spec.project)).root.exists():
             await work.attach(facts["commit"])
-            saved = await work.snapshot(await work.repository.snapshot(facts["commit"]), "Unfinished work")
+            previous = await work.repository.snapshot(facts["commit"])
+            saved = await Withholding(work, spec).snapshot(previous, facts["base"], "Unfinished work")
             run.emit("commit", facts={"commit": saved.commit})
             await work.release()
     await run.unpaused()
