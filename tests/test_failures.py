@@ -181,8 +181,8 @@ def test_a_budget_may_be_written_as_people_say_it(rig):
 def test_billing_a_key_with_no_dollar_limit_is_said_at_the_start(rig):
     fake_claude(rig, "", env={"ANTHROPIC_API_KEY": "a-key-of-mine"})
     rig.configure(reviewer=PASS)
-    assert "no dollar limit" in str(rig.run("--dry-run").json["notes"])
-    assert "no dollar limit" not in str(rig.run("--dry-run", "--budget-usd", "5").json["notes"])
+    assert "no dollar limit" in str(rig.run("--dry-run", "--budget-usd", "none", "--daily-usd", "none").json["notes"])
+    assert "no dollar limit" not in str(rig.run("--dry-run").json["notes"])
 
 
 def test_switch_and_model_are_saved_with_the_files_comments(rig):

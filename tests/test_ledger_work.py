@@ -28,6 +28,25 @@ def statuses(ledger):
     return {each.task_id: each.status for each in ledger.tasks()}
 
 
+def test_work_that_no_check_verified_lands_only_by_an_explicit_land(rig, ledger):
+    rig.replace_project({"notes.txt": "There are no tests here.\n"})
+    rig.configure(MAKE, PASS, check="")
+    refused = rig.run("--land", id="unchecked")
+    assert refused.code == 1 and "--land lands only verified work" in refused.err
+    plan(ledger, ("one", {"checks": []}))
+    refused = work(rig, "--land")
+    assert refused.code == 1 and "--land lands only verified work" in refused.err
+    assert rig.calls("developer") == 0
+
+    ledger.submit(task("theirs", "docs", plan_id="p", checks=["true"]))  # so it shows only at the end that none ran
+    ledger.claim_and_start("ann", "docs")
+    result = work(rig, "--land")
+    assert (result.code, result.json["status"], result.json["verified"]) == (2, "done", False)
+    assert "job.land-1 halted (unverified)" in result.err and "one.txt" not in rig.files("main")
+    assert result.json["incomplete"] and "theirs" in result.json["shortfall"]
+    assert rig.cli("land", "job").code == 0 and "one.txt" in rig.files("main")
+
+
 def test_a_plan_is_done_beside_an_outside_agent_and_lands(rig, ledger):
     rig.configure(MAKE, PASS, check="true")
     criteria = {"summary": "Do last", "acceptance_criteria": ["It is tidy"]}

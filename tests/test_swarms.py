@@ -183,6 +183,7 @@ def test_branches_are_added_cancelled_and_retried_while_it_runs(pair):
     pair.release()
     run = pair.finish(driver).json
     assert of(run, "answer") == {"q0": "ANSWER-q0", "q1": "ANSWER-right-q1-2", "q2": None, "extra": "ANSWER-extra"}
+    assert run["answer"].startswith("**Incomplete.** The result lacks 1 of its 4 branches: q2 (cancelled).")
     assert (run["status"], pair.cli("branch", "add", "job", "Late?").code) == ("done", 1)
 
 

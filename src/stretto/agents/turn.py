@@ -49,7 +49,7 @@ class Commons:
 
     daily: Allowance
     questions: Questions
-    caps: BilledCaps = field(default_factory=BilledCaps)
+    caps: BilledCaps
     chats: Chats = field(default_factory=Chats)
 
     def slot(self, run: Run, agent: Agent) -> AbstractAsyncContextManager[None]:

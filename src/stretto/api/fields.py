@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar
 from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from stretto.core.limits import NO_LIMIT, DollarLimit, parse_dollar_limit
 from stretto.core.text import parse_count, parse_dollars, parse_duration
 
 
@@ -30,6 +31,13 @@ def _reference(value: Any) -> Any:
     return value
 
 
+def _dollar_limit(value: Any) -> DollarLimit:
+    limit = NO_LIMIT if value is False else parse_dollar_limit(str(value))
+    if not isinstance(limit, str) and limit <= 0:
+        raise ValueError("it must be greater than 0, or `none` for no limit")
+    return limit
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
@@ -47,6 +55,7 @@ References = Annotated[list[Reference], OneOrMore]
 Count = Annotated[int, Field(ge=1), BeforeValidator(lambda value: parse_count(str(value)), int | str)]
 Whole = Annotated[int, Field(ge=0), BeforeValidator(lambda value: parse_count(str(value)), int | str)]
 Dollars = Annotated[float, Field(gt=0), BeforeValidator(lambda value: parse_dollars(str(value)), float | str)]
+DollarsOrNone = Annotated[DollarLimit, BeforeValidator(_dollar_limit, float | str | bool)]
 Span = Annotated[float, BeforeValidator(lambda value: parse_duration(str(value)), float | str)]
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(lambda value: parse_duration(str(value)), float | str)]
 

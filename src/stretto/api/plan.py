@@ -26,7 +26,7 @@ from stretto.checks.command import CheckPolicy
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import new_id
-from stretto.core.limits import Limits, raised
+from stretto.core.limits import Limits, amount_of, raised
 from stretto.core.secret_shapes import holds_key
 from stretto.core.text import count, listing
 from stretto.flows.spec import ChainStage, PlanRef, Spec
@@ -70,6 +70,11 @@ async def plan_run(context: Context, plan: PlanRef | None = None) -> PlannedRun:
     if request.land and not target:
         raise StrettoError("HEAD is detached, so --land has no branch to land on; check one out, or land it later.")
     spec = await _compose(context, repository, await _base(context, repository, head))
+    if request.land and not (spec.checks.all or plan):  # a plan's tasks may bring their own
+        raise StrettoError(
+            "This run has no check, and --land lands only verified work; give a mode that writes code a --check, "
+            "or leave out --land and use `stretto land` when you have read the work."
+        )
     run_id = await free_id(context, repository)
     if plan:
         spec = replace(spec, mode="plan", plan=plan, stages=(), race=None)
@@ -145,6 +150,7 @@ def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) ->
     context.notes.extend(_spending_notes(spec, limits))
     facts |= {"agents": {role: _describe(seat) for role, seat in spec.seats.items()}, "daily": asdict(spec.daily)}
     facts |= {
+        "caps": asdict(spec.caps),
         "criteria": spec.criteria,
         "sandbox": "as each worker has it" if away else spec.project.sandbox.describe(),
     }
@@ -270,18 +276,17 @@ def _describe(seat: Seat) -> Json:
 
 
 def _spending_notes(spec: Spec, limits: Json) -> list[str]:
-    if limits["budget_usd"] or spec.daily.usd:
-        silent = {str(agent) for agent in spec.agents() if runtime(agent.runtime).can.cost == "optional"}
-        return (
-            [f"The dollar limit counts only the cost that is reported by {listing(sorted(silent))}."] if silent else []
-        )
-    billed = {
-        str(agent)
-        for agent in spec.agents()
-        if not agent.budget.usd and access_of(agent).description.startswith("billed")
-    }
-    return (
-        [f"A key is billed for {listing(sorted(billed))} with no dollar limit; --budget-usd sets one."]
-        if billed
-        else []
-    )
+    """Which agents the dollar limits may not bound, if any."""
+    on_keys = [agent for agent in spec.agents() if access_of(agent).description.startswith("billed")]
+    daily_usd = limits["daily_usd"] or spec.daily.usd
+    budgeted = amount_of(limits["budget_usd"]) or amount_of(daily_usd)
+    run_capped = limits["budget_usd"] is None and spec.caps.run_usd
+    day_capped = daily_usd is None and spec.caps.daily_usd
+    if budgeted or run_capped or day_capped:
+        counted = spec.agents() if budgeted else on_keys
+        silent = sorted({str(agent) for agent in counted if runtime(agent.runtime).can.cost == "optional"})
+        return [f"The dollar limit counts only the cost that is reported by {listing(silent)}."] if silent else []
+    unbounded = sorted({str(agent) for agent in on_keys if not agent.budget.usd})
+    if not unbounded:
+        return []
+    return [f"A key is billed for {listing(unbounded)} with no dollar limit; --budget-usd sets one."]

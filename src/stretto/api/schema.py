@@ -19,6 +19,7 @@ from stretto.api.fields import (
     AnyCase,
     Count,
     Dollars,
+    DollarsOrNone,
     InnerPaths,
     OneOrMore,
     Patterns,
@@ -91,10 +92,11 @@ class Downgrade(Section):
 class BudgetConfig(Section):
     inert = ("cost_tracking", "halt_action")
 
-    usd: Dollars | None = None  # Dollars for a run and everything beneath it.
+    usd: DollarsOrNone | None = None  # Dollars for a run and all beneath it, or `none`. By default $25 of billed spend.
     tokens: Count | None = None  # Tokens for a run and everything beneath it.
     per_task_limit: Count | None = None  # Unison's name for `tokens`.
-    daily_usd: Dollars | None = None  # Dollars for all runs in the store, from local midnight.
+    # Dollars for all runs in the store from local midnight, or `none`. By default $100 of billed spend.
+    daily_usd: DollarsOrNone | None = None
     daily_token_limit: Count | None = None  # The same, in tokens.
     daily_time: Seconds | None = None  # The same, in the time of agents' turns.
     # What happens at a limit. By default `downgrade`, if there is a map.
@@ -271,7 +273,7 @@ class Config(Caps):
     pipeline_timeout: Span = 0  # Unison's name for `wall_clock`, where 0 leaves it unset.
     per_agent_timeout: Seconds | None = None  # For one turn; 10 minutes by default.
     plateau: Annotated[Count, Field(ge=2)] = 3  # Rounds in a row that may fail in the same way.
-    budget: BudgetConfig = Field(default_factory=BudgetConfig)  # Limits on spend. There are none by default.
+    budget: BudgetConfig = Field(default_factory=BudgetConfig)  # Limits on spend.
     agent_log_retention_hours: Annotated[float, Field(ge=0)] = 168  # The age at which `gc` removes a run's logs.
 
     mode: flows.Mode | None = None  # By default, the roles decide.

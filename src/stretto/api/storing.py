@@ -10,6 +10,7 @@ from stretto.api.config import load
 from stretto.api.request import Context, Request
 from stretto.api.schema import Config
 from stretto.core.errors import StrettoError
+from stretto.core.limits import BilledCaps, amount_of
 from stretto.flows.known_secrets import known_secrets
 from stretto.flows.spec import Spec
 from stretto.models.providers import read_dotenv
@@ -44,9 +45,13 @@ def with_budgets(spec: Spec, config: Config) -> Spec:
         lambda agent: replace(agent, budget=allowance_of(entry)) if (entry := entry_of(config, agent)) else agent
     )
     downgrade = budget.overflow_action == "downgrade" or (not budget.overflow_action and bool(budget.downgrade_map))
-    return replace(
-        spec, daily=Allowance(budget.daily_usd, budget.daily_token_limit, budget.daily_time), downgrade=downgrade
-    )
+    daily = Allowance(amount_of(budget.daily_usd), budget.daily_token_limit, budget.daily_time)
+    caps = BilledCaps()
+    if budget.usd is not None:  # it is frozen in a new run's limits, and this is for a run that began without it
+        caps = replace(caps, run_usd=amount_of(budget.usd))
+    if budget.daily_usd is not None:
+        caps = replace(caps, daily_usd=None)
+    return replace(spec, daily=daily, caps=caps, downgrade=downgrade)
 
 
 def config_of(spec: Spec) -> Config:

@@ -14,6 +14,7 @@ from stretto.core.text import one_line
 from stretto.runtime import view
 from stretto.runtime.identity import living
 from stretto.runtime.link import Link
+from stretto.runtime.shortfall import shortfall_of
 from stretto.store.database import EVERY, Page
 from stretto.store.store import RunRow, Store
 from stretto.store.tallies import EVERYTHING
@@ -54,7 +55,7 @@ def overview(store: Store, search: Text = "", group: Group = "all", limit: Count
 
 
 def line(store: Store, row: RunRow) -> Json:
-    """The little of the run object that a list shows, which costs the same for a swarm as for a call."""
+    """The little of the run object that a list shows. It reads neither the journal nor every child."""
     status, facts = view.status_of(store, row), row.facts
     questions = view.open_questions(store, row.id) if status in ("waiting", "paused") else []
     stuck = status in GROUPS["halted"] and row.kind not in ROUTINE
@@ -63,6 +64,7 @@ def line(store: Store, row: RunRow) -> Json:
     return {
         **{"id": row.id, "kind": row.kind, "goal": one_line(row.goal, 300), "status": status, **shown},
         **view.advice(row, status, questions),
+        **shortfall_of(store, row).fields(),
         "needs": "question" if questions else wanted if stuck else None,
         "questions": [{"id": each.id, "run": each.run_id, "text": each.text} for each in questions],
         **{"rounds": facts.get("rounds", 0), "verified": facts.get("verified", False), "limits": row.limits},

@@ -66,7 +66,10 @@ class Seats:
     ) -> AsyncIterator[Self]:
         async with AsyncExitStack() as stack:
             launcher = await stack.enter_async_context(Launcher(run, above.launcher if above else None))
-            commons = above.commons if above else Commons(spec.daily, await stack.enter_async_context(Questions.open()))
+            if above:
+                commons = above.commons
+            else:
+                commons = Commons(spec.daily, await stack.enter_async_context(Questions.open()), spec.caps)
             await commons.questions.take_over(run)
             if above:
                 yield cls(launcher, commons, spec, above.library, above.planner)

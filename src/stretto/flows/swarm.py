@@ -17,6 +17,7 @@ from stretto.flows.seats import Seats
 from stretto.flows.spec import Branch
 from stretto.runtime.board import Board
 from stretto.runtime.run import Attempt
+from stretto.runtime.shortfall import shortfall_of_swarm
 from stretto.runtime.view import branches_of
 from stretto.workspace.place import Place
 
@@ -66,7 +67,7 @@ async def _split(seats: Seats, place: Place) -> list[Branch]:
 
 
 async def _conclude(seats: Seats, place: Place, troubled: bool, broke: bool) -> None:
-    """The verdicts are appended by Stretto, so that no synthesis can leave one out."""
+    """Stretto itself adds the verdicts and what the result lacks, so that no synthesis can leave them out."""
     run, spec = seats.run, seats.spec
     assert spec.swarm
     out = Path(spec.swarm.out) if spec.swarm.out else None
@@ -86,6 +87,9 @@ async def _conclude(seats: Seats, place: Place, troubled: bool, broke: bool) -> 
             text = branches[0]["answer"] or ""
         else:
             text = "\n\n".join(f"## {each['id']} ({_standing(each)})\n\n{each['answer'] or ''}" for each in branches)
+        shortfall = shortfall_of_swarm(run.store, run.id)
+        if shortfall.label and run.store.get(run.id).kind == "swarm":  # a `call` is not meant to be verified
+            text = f"**{shortfall.label.capitalize()}.** {shortfall.text}\n\n{text}"
         report = run.keep("synthesis.md" if synthesis else "answers.md", text, out if synthesis else None)
         run.emit("report", facts={"answer": clip(text, MAX_ANSWER), "report": str(report)})
 

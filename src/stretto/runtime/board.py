@@ -191,7 +191,9 @@ class Board:
 
     def _create(self, task: Task) -> str:
         run, data = self.run, task.data
-        limits = asdict(replace(run.limits, budget_usd=None, budget_tokens=None)) | data.get("limits", {})
+        limits = asdict(replace(run.limits, budget_usd=None, budget_tokens=None, daily_usd=None)) | data.get(
+            "limits", {}
+        )
         child = NewRun("", data.get("kind", self.noun), data["goal"], {}, limits, data.get("facts", {}), run.id)
         number = task.attempts + 1
         while not self._store.create(child := child._replace(id=f"{run.id}.{task.id}{f'-{number}' * (number > 1)}")):

@@ -114,7 +114,7 @@ class Cockpit(App[None]):
     def on_data_table_row_highlighted(self) -> None:
         run = self._selected()
         lines = (
-            (run["message"] or run["goal"], run["next_step"] or "")
+            (run["shortfall"] or "", run["message"] or run["goal"], run["next_step"] or "")
             if run
             else ('No runs yet. Try `stretto run "GOAL"`.',)
         )
@@ -208,9 +208,13 @@ class Cockpit(App[None]):
 def _cells(run: Json) -> tuple[Text, ...]:
     why = run["reason"] if run["status"] == "halted" else run["phase"] if run["status"] == "running" else None
     status = "asks you" if run["questions"] else run["status"] + (f": {why}" if why else "")
+    colour = COLOURS.get(run["status"], "yellow")
+    if run["label"]:
+        status += f", {run['label']}"
+        colour = "yellow"
     return (
         text(f"{'! ' if run['needs'] else '  '}{run['id']}", "bold" if run["needs"] else "", 28),
-        text(status, COLOURS.get(run["status"], "yellow")),
+        text(status, colour),
         text(_cost(run["spent"])),
         text(run["goal"], most=48),
         *map(text, (str(run["rounds"] or ""), duration(run["elapsed"]))),
