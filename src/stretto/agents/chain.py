@@ -9,7 +9,7 @@ from functools import partial
 
 from stretto.agents.agent import Agent, Outcome, Session
 from stretto.agents.budget import OverBudget
-from stretto.agents.runtimes import runtime
+from stretto.agents.runtimes import access_of, runtime
 from stretto.agents.turn import JUDGES, Interrupted, Turn
 from stretto.core.outcomes import Halt
 from stretto.core.text import duration
@@ -118,6 +118,8 @@ class Chain:
     async def _persist(self, agent: Agent, downgraded: bool) -> Outcome:
         """One agent, for as long as trying it again at once can help."""
         endpoints, delays = [None, *agent.endpoints], list(BACK_OFF)
+        if agent.endpoints and access_of(agent).basis == "notional":
+            endpoints = [None]  # a login goes to its provider alone
         tried = 0
         while True:
             session = self.sessions.get(agent.name) if runtime(agent.runtime).can.resume else None

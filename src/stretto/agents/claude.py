@@ -62,6 +62,10 @@ class Claude(StreamAdapter):
         r"|DISABLE_(AUTOUPDATER|TELEMETRY|ERROR_REPORTING|PROMPT_CACHING)|MAX_THINKING_TOKENS|(API|BASH_\w+)_TIMEOUT_MS"
     )
     keys: ClassVar[tuple[str, ...]] = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+    url = "https://api.anthropic.com"
+    gateway_key = "ANTHROPIC_AUTH_TOKEN"
+    login_variables = ("CLAUDE_CODE_OAUTH_TOKEN",)
+    with_endpoint = ("ANTHROPIC_CUSTOM_HEADERS",)
 
     def __init__(self, agent: Agent, access: Access, request: Request, log: Log) -> None:
         super().__init__(agent, access, request, log)

@@ -32,6 +32,8 @@ class Codex(StreamAdapter):
     program, state, endpoint = "codex", (".codex",), "OPENAI_BASE_URL"
     settings = r"CODEX_(HOME|SQLITE_HOME|CA_CERTIFICATE)|OPENAI_(BASE_URL|ORGANIZATION|PROJECT)"
     keys = ("CODEX_API_KEY", "OPENAI_API_KEY")
+    url = "https://api.openai.com/v1"
+    gateway_key = "OPENAI_API_KEY"
 
     def __init__(self, agent: Agent, access: Access, request: Request, log: Log) -> None:
         super().__init__(agent, access, request, log)
@@ -54,6 +56,9 @@ class Codex(StreamAdapter):
     def access_for(cls, agent: Agent) -> Access:
         access = super().access_for(agent)
         provider = _provider(access.env)
+        if provider is None and not any(map(access.env.get, cls.keys)) and cls.logged_in(access.env):
+            # Codex itself ignores this variable, so it was exported for another program, and not for this login.
+            return replace(access, env={name: value for name, value in access.env.items() if name != cls.endpoint})
         if provider is None:
             return access
         key = provider.get("env_key", "")
@@ -150,7 +155,7 @@ class Codex(StreamAdapter):
             settings["config"]["mcp_servers.stretto"] = server | {"default_tools_approval_mode": "approve"}
         if (url := self.access.env.get(self.endpoint)) and _provider(self.access.env) is None:
             settings["config"]["openai_base_url"] = url
-        elif url and self.agent.endpoints:
+        elif url in self.agent.endpoints:
             settings["config"][f"model_providers.{_config(self.access.env)['model_provider']}.base_url"] = url
         if self.session:
             self._call("thread/resume", threadId=self.session.id, excludeTurns=True, **settings)

@@ -42,7 +42,7 @@ class Hosted(Adapter):
 
 
 RUNTIMES: dict[str, type[Adapter]] = {
-    name: type(name.title(), (Hosted,), {"provider": name, "endpoint": provider.url})
+    name: type(name.title(), (Hosted,), {"provider": name, "endpoint": provider.url, "keys": (provider.key,)})
     for name, provider in PROVIDERS.items()
 }
 

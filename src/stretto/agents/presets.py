@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
-from stretto.agents.agent import Access, Agent, Capabilities
+from stretto.agents.agent import Access, Agent, Capabilities, allowed_environment
 from stretto.agents.claude import Claude
 from stretto.core.errors import StrettoError
 from stretto.core.limits import Usage
@@ -18,7 +18,6 @@ class Preset(Claude):
     state = ()
     # Nothing of the user's own Claude set-up: not its endpoint, and above all not its login.
     settings = r"DISABLE_(AUTOUPDATER|TELEMETRY|ERROR_REPORTING)|CLAUDE_CONFIG_DIR"
-    url: ClassVar[str]
     provider: ClassVar[str]  # in the price list
     default_model: ClassVar[str]
 
@@ -32,7 +31,13 @@ class Preset(Claude):
 
     @classmethod
     def access_for(cls, agent: Agent) -> Access:
-        env = super().access_for(agent).env
+        own = agent.own_environment()
+        if any(name in own for name in Claude.keys):  # then its address is another provider's, as after --switch
+            own = {name: value for name, value in own.items() if name not in (*Claude.keys, cls.endpoint)}
+        exported = {name: os.environ[name] for name in cls.keys if name in os.environ}
+        if agent.billing == "subscription" or any(map(own.get, cls.keys)):
+            exported = {}
+        env = allowed_environment(cls.settings) | exported | own
         if not (key := next(filter(env.get, cls.keys), None)):
             raise StrettoError(f"Agent {agent.name} needs {cls.keys[0]}, which is not set; export it.")
         model = agent.model or cls.default_model

@@ -24,6 +24,8 @@ class Gemini(Acp):
     program, state, endpoint, provider, sets_model = "gemini", (".gemini",), "GOOGLE_GEMINI_BASE_URL", "google", False
     settings = r"GEMINI_(CLI_HOME|MODEL)|GOOGLE_(GEMINI_BASE_URL|CLOUD_\w+|GENAI_USE_\w+|APPLICATION_CREDENTIALS)"
     keys = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    url = "https://generativelanguage.googleapis.com"
+    gateway_key = "GEMINI_API_KEY"
 
     @classmethod
     def two_models(cls, agent: Agent) -> list[str]:

@@ -66,12 +66,18 @@ class Host:
         if not (own and asked.away):
             return asked
         whole = own.runtime in OWN_PROGRAM or own.container or not all(map(_known, asked.flags))
+        env = {name: text for name, text in asked.env.items() if _known(text)}
+        kind = runtimes.runtime(own.runtime)
+        if not namesake and any(name in own.env for name in (*kind.keys, kind.endpoint)):
+            # The key of another agent is not for the address that this one was given, nor the other way round.
+            env = {name: text for name, text in env.items() if name not in (*kind.keys, kind.endpoint)}
         return replace(
             asked,
             **{name: getattr(own, name) for name in ("runtime", "binary", "container", "billing")},
             model=asked.model or (namesake.model if namesake else None),
             flags=own.flags if whole or not asked.flags else asked.flags,
-            env={name: text for name, text in asked.env.items() if _known(text)} | own.env,
+            env=env | own.env,
+            endpoints=own.endpoints if kind.keys else asked.endpoints,
             options=replace(asked.options, dotenv=own.options.dotenv),
             away=False,
             known_as=asked.key,

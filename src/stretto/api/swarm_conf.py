@@ -179,5 +179,6 @@ def _take_keys(config: Config, path: Path) -> None:
                 raise StrettoError(f"{path}: the line for {key} is not KEY=VALUE; correct it.") from None
             config.agents.setdefault(kind, AgentConfig(runtime=kind))
             for agent in config.agents.values():
-                if agent.runtime == kind and value:
+                elsewhere = kind == "gemini" and "GOOGLE_GEMINI_BASE_URL" in agent.env
+                if agent.runtime == kind and value and not elsewhere:
                     agent.env = {key: value} | agent.env

@@ -1,5 +1,6 @@
 """One streamed request to a model, through pydantic-ai. Importing this takes seconds."""
 
+import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -19,7 +20,7 @@ from stretto.core.limits import Usage
 from stretto.core.outcomes import Failure
 from stretto.core.text import one_line
 from stretto.models.messages import Message, ModelFailure, Prompt, Reply, image_type
-from stretto.models.providers import PROVIDERS, Endpoint
+from stretto.models.providers import NO_KEY, PROVIDERS, Endpoint, same_host
 
 UNKNOWN_WINDOW = 128_000
 FREE = Usage(0, 0, 0.0, "billed")
@@ -72,6 +73,8 @@ class Chat:
         self, prompt: Prompt, on_text: Callable[[str], object], on_usage: Callable[[Usage], object]
     ) -> wire.ModelResponse:
         settings: Any = ModelSettings(max_retries=0, cache=True)
+        if headers := _foreign_headers(self.endpoint):
+            settings["extra_headers"] = headers
         if effort := self.endpoint.options.effort:
             settings["thinking"] = effort != "none" and effort
         parameters = ModelRequestParameters(function_tools=[ToolDefinition(**tool) for tool in prompt.tools])
@@ -152,8 +155,20 @@ class Chat:
         return ModelFailure(kind, detail, None if wait is None else time.time() + wait)
 
 
+def _foreign_headers(endpoint: Endpoint) -> dict[str, object]:
+    """Anthropic's SDK adds the exported headers to every request. They may hold a key for the exported host."""
+    names = PROVIDERS["anthropic"]
+    if endpoint.provider != "anthropic" or same_host(endpoint.base_url, os.environ.get(names.url) or names.home):
+        return {}
+    from anthropic import omit
+
+    lines = os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines()
+    headers = (line.partition(":")[0].strip() for line in lines if ":" in line)
+    return {header: endpoint.key or NO_KEY if header.lower() == "x-api-key" else omit for header in headers}
+
+
 def _model(endpoint: Endpoint) -> Model:
-    name, url, key = endpoint.model, endpoint.url, endpoint.key or "none"  # a local server may want no key
+    name, url, key = endpoint.model, endpoint.base_url, endpoint.key or NO_KEY
     if endpoint.provider == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
@@ -173,6 +188,6 @@ def _model(endpoint: Endpoint) -> Model:
     from pydantic_ai.providers.openai import OpenAIProvider
 
     # Nearly every compatible server has chat completions, and few have the Responses API.
-    responses = endpoint.options.wire == "responses" or (endpoint.options.wire == "auto" and not url)
+    responses = endpoint.options.wire == "responses" or (endpoint.options.wire == "auto" and not endpoint.url)
     provider = OpenAIProvider(api_key=key, base_url=url)
     return OpenAIResponsesModel(name, provider=provider) if responses else OpenAIChatModel(name, provider=provider)

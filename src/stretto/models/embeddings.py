@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from stretto.core.errors import StrettoError
 from stretto.core.text import one_line
-from stretto.models.providers import Endpoint, Options, credentials
+from stretto.models.providers import NO_KEY, Endpoint, Options, credentials
 
 Vectors = NDArray[np.float32]
 
@@ -98,7 +98,7 @@ def _hosted(endpoint: Endpoint, texts: Sequence[str]) -> Vectors:
     from pydantic_ai.providers.openai import OpenAIProvider
 
     async def request() -> Vectors:
-        async with OpenAIProvider(api_key=endpoint.key or "none", base_url=endpoint.url) as provider:
+        async with OpenAIProvider(api_key=endpoint.key or NO_KEY, base_url=endpoint.base_url) as provider:
             model = OpenAIEmbeddingModel(endpoint.model, provider=provider)
             result = await asyncio.wait_for(model.embed(list(texts), input_type="document"), 30)
             return np.array(result.embeddings, np.float32).reshape(len(texts), -1)

@@ -14,6 +14,8 @@ from stretto.core.errors import StrettoError
 Wire = Literal["auto", "responses", "chat"]
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 DOTENV = ".env"
+NO_KEY = "none"  # for a server that wants no key, since clients insist on one
+ISSUED = ("sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-", "AIza")  # how the providers' own keys begin
 
 
 class Provider(NamedTuple):
@@ -21,15 +23,22 @@ class Provider(NamedTuple):
     url: str  # the same
     model: str | None  # the default
     small: str | None  # and that for speaking on a call
+    home: str  # the provider's own URL
 
 
 PROVIDERS = {
-    "anthropic": Provider("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "claude-sonnet-5-5", "claude-haiku-4-5"),
-    "openai": Provider("OPENAI_API_KEY", "OPENAI_BASE_URL", "gpt-5.5", "gpt-4.1-mini"),
-    "openrouter": Provider(
-        "OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", "anthropic/claude-sonnet-5.5", "anthropic/claude-haiku-4.5"
+    "anthropic": Provider(
+        "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "claude-sonnet-5-5", "claude-haiku-4-5", "https://api.anthropic.com"
     ),
-    "ollama": Provider("OLLAMA_API_KEY", "OLLAMA_BASE_URL", None, None),
+    "openai": Provider("OPENAI_API_KEY", "OPENAI_BASE_URL", "gpt-5.5", "gpt-4.1-mini", "https://api.openai.com/v1"),
+    "openrouter": Provider(
+        "OPENROUTER_API_KEY",
+        "OPENROUTER_BASE_URL",
+        "anthropic/claude-sonnet-5.5",
+        "anthropic/claude-haiku-4.5",
+        "https://openrouter.ai/api/v1",
+    ),
+    "ollama": Provider("OLLAMA_API_KEY", "OLLAMA_BASE_URL", None, None, "https://ollama.com/v1"),
 }
 OLLAMA_URL = "http://localhost:11434/v1"
 
@@ -59,17 +68,55 @@ class Endpoint:
         names = PROVIDERS[provider]
         return cls(provider, model, env.get(names.url), env.get(names.key), options)
 
+    @property
+    def base_url(self) -> str:
+        """Always given to an SDK, which would otherwise take the exported one, or OpenAI's."""
+        return self.url or PROVIDERS[self.provider].home
+
+
+def same_host(url: str, other: str) -> bool:
+    return bool(url) and _origin(url) == _origin(other)
+
+
+def _origin(url: str) -> str:
+    scheme, _, rest = url.strip().lower().partition("://")
+    host = re.split(r"[/?#]", rest)[0].rpartition("@")[2]
+    return f"{scheme}://{host.removesuffix(':443' if scheme == 'https' else ':80')}"
+
+
+def is_for_provider_alone(key: str, gateways_key: str) -> bool:
+    """Whether a provider issued `key`, whereas the exported gateway takes keys of another kind."""
+    return key.startswith(ISSUED) and bool(gateways_key) and not gateways_key.startswith(ISSUED)
+
+
+def _paired(provider: str, own: Mapping[str, str], dotenv: Sequence[str]) -> dict[str, str]:
+    """A key belongs to the URL that stands with it; without one, to the exported URL, or else to the provider."""
+    names = PROVIDERS[provider]
+    own_url = own.get(names.url, "").strip()
+    exported_url = os.environ.get(names.url, "").strip()
+    gateways_key = os.environ.get(names.key) or os.environ.get(f"{provider.upper()}_AUTH_TOKEN", "")
+    urls = [own_url, exported_url]
+    for place in chain([own, os.environ], map(read_dotenv, dotenv)):
+        key = place.get(names.key, "").strip()
+        url = place.get(names.url, "").strip()
+        urls.append(url)
+        if not key:
+            continue
+        if not url and not is_for_provider_alone(key, gateways_key):
+            url = exported_url
+        asked_for = own_url or (url and exported_url)
+        if not asked_for or same_host(asked_for, url or names.home):
+            return {names.key: key, names.url: asked_for or url}
+    return {names.url: next(filter(None, urls), "")}
+
 
 def credentials(provider: str, own: Mapping[str, str], dotenv: Sequence[str]) -> dict[str, str]:
     """The provider's key and URL: an agent's `own`, else the environment's, else a file's.
 
-    A file's URL goes only with that file's key, so that a cloned `.env` cannot have the user's key sent elsewhere.
+    A key goes only to its own host, so neither a cloned `.env` nor an agent's local server is sent the user's key.
     """
     key, url, *_ = PROVIDERS[provider]
-    found = {name: value for name in (key, url) if (value := (own.get(name) or os.environ.get(name, "")).strip())}
-    for values in map(read_dotenv, () if key in found else dotenv):
-        if key not in found and (url not in found or values.get(key)):
-            found = {name: value for name in (key, url) if (value := values.get(name, ""))} | found
+    found = {name: value for name, value in _paired(provider, own, dotenv).items() if value}
     if provider == "ollama":
         base = found.get(url, OLLAMA_URL).rstrip("/")
         found[url] = base if base.endswith("/v1") else f"{base}/v1"

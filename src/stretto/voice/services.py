@@ -13,7 +13,7 @@ from stretto.api.calling import KEYS
 from stretto.core.errors import StrettoError
 from stretto.core.text import one_line
 from stretto.flows.spec import Spec
-from stretto.models.providers import PROVIDERS, credentials
+from stretto.models.providers import NO_KEY, PROVIDERS, credentials
 from stretto.voice import whisper
 
 PIPER_VOICES, PIPER_VOICE = "rhasspy/piper-voices", "en_US-ljspeech-medium"
@@ -54,7 +54,7 @@ def _service(spec: Spec, kind: str, choice: str, chosen: str, settings: dict[str
             value, options = (path := piper_voice(value or PIPER_VOICE)).stem, {"download_dir": path.parent}
         elif name == "openai":
             found, names = credentials(name, {}, spec.acting.dotenv), PROVIDERS[name]
-            options = {"api_key": found.get(names.key, "none"), "base_url": found.get(names.url)}
+            options = {"api_key": found.get(names.key, NO_KEY), "base_url": found.get(names.url, names.home)}
         else:
             options = {"api_key": os.environ[KEYS[name]]}
         module = import_module(f"pipecat.services.{name}.{kind}")
