@@ -76,8 +76,10 @@ async def _start_child(link: Link, parent: RunRow, kind: str, goal: str, recheck
     store, spec = link.store, codec(Recheck).dump_python(recheck, mode="json")
     store.home.require_space()
     earlier = [child for child in store.children(parent.id) if child.kind == kind]
-    if earlier and earlier[-1].status in (*LIVE, "interrupted") and store.spec(earlier[-1].id) == spec:
-        return await resume(link, earlier[-1].id)
+    if earlier and earlier[-1].status in (*LIVE, "interrupted"):
+        unfinished = codec(Recheck).validate_python(store.spec(earlier[-1].id))  # as an earlier version stored it, too
+        if codec(Recheck).dump_python(unfinished, mode="json") == spec:
+            return await resume(link, earlier[-1].id)
     facts = {"repository": recheck.project.repository, "commit": recheck.commit, "target": recheck.target}
     new = NewRun(f"{parent.id}.{kind}-{len(earlier) + 1}", kind, goal, spec, parent.limits, facts, parent.id, True)
     return await create_or_follow(link, new, recheck)

@@ -55,7 +55,9 @@ async def begin(run: Run, parent: Parent, spec: Spec, assignment: Assignment | N
         run.emit("start", facts=facts)
         return tip
 
-    return replace(spec, base=await run.step("start", str, start), start=None, assignment=assignment)
+    started = run.past.of("start")
+    base = started[-1].data["facts"]["base"] if started else await run.step("start", str, start)
+    return replace(spec, base=base, start=None, assignment=assignment)
 
 
 def attempts(store: Store, run_id: str, *statuses: str) -> dict[str, RunRow]:
@@ -79,8 +81,9 @@ async def inherit_approvals(crew: Crew) -> None:
     """Changes to tests that a person approved in a child are not asked about again."""
     done = attempts(crew.run.store, crew.run.id, "completed").values()
     if crew.run.read("approved", any(each.facts.get("approved_tests") for each in done)):
-        await crew.hold_to_tests_of(crew.head.commit)
-        crew.run.say("approved", "", approved_tests=crew.head.commit)
+        commit = crew.run.past.fact("approved_tests") or crew.head.commit  # the branch may have gone on since
+        await crew.hold_to_tests_of(commit)
+        crew.run.say("approved", "", approved_tests=commit)
 
 
 async def wind_up(spec: Spec, run: Run) -> None:
