@@ -7,8 +7,9 @@ import venv
 import pytest
 from rig import DONE, FIX, HOLD, PASS, QUICK, TOUCH, Rig
 
+from stretto.toolchains.node import UNLOCKED
 from stretto.workspace import finder, remotes
-from stretto.workspace.project import UNLOCKED, Project
+from stretto.workspace.project import Project
 
 
 def dirty(rig):

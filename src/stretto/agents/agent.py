@@ -16,6 +16,7 @@ from stretto.core.limits import Usage
 from stretto.core.outcomes import CostBasis, Failure
 from stretto.models.providers import PROVIDERS, Options
 from stretto.store.logs import Log
+from stretto.toolchains import tool_variables
 from stretto.workspace.policy import Risk
 from stretto.workspace.processes import Process
 
@@ -26,7 +27,7 @@ MAX_AMOUNT = 10**11  # of tokens, dollars, or seconds since 1970
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _ALLOWED = re.compile(
     r"PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TMPDIR|LANG|LANGUAGE|LC_\w+|XDG_\w+_(HOME|DIR)|(?i:(https?|all|no)_proxy)"
-    r"|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(REQUESTS|CURL)_CA_BUNDLE|GOPATH|GOROOT|(CARGO|RUSTUP|JAVA)_HOME"
+    r"|SSL_CERT_(FILE|DIR)|CURL_CA_BUNDLE"
 )
 
 
@@ -162,7 +163,7 @@ def _allowed(names: tuple[str, ...], settings: str) -> list[str]:
 
 def allowed_environment(settings: str = "(?!)") -> dict[str, str]:
     """What of the user's environment any agent gets, and the variables that match its `settings`."""
-    return {name: os.environ[name] for name in _allowed(tuple(os.environ), settings)}
+    return tool_variables(os.environ) | {name: os.environ[name] for name in _allowed(tuple(os.environ), settings)}
 
 
 def amount(reported: object) -> float | None:

@@ -36,6 +36,8 @@ MAX_OUTPUT = 3000
 
 def run_checks(book: Book, task: Task, commands: Sequence[str], base: str, commit: str | None) -> Checked:
     run = blocking(_verify(book, task, commands, base, commit))
+    if run["reason"] == "ran_nothing":
+        return Checked(run, True, None, "", ran_nothing=f"{run['message']}.")
     if run["status"] != "done" and run["reason"] != "checks_failed":
         why = f"{run['message']} {run['next_step'] or ''}".strip()
         raise GateRefused(

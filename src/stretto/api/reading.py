@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
-from stretto.core.text import listing, plain
+from stretto.core.text import listing, one_line, plain
 from stretto.runtime.view import describe
 from stretto.store.database import EVERY, Page
 from stretto.store.home import Home
@@ -67,6 +67,8 @@ def caveats(run: Json) -> list[str]:
         return [plain(f"A round went on without {listing(run['absent'])}.")] if run.get("absent") else []
     altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
     last = {child["kind"]: child for child in run["children"]}
+    idle = [check for check in run.get("checks", ()) if check["passed"] and check.get("ran_nothing")]
+    reasons = listing([f"`{one_line(check['command'], 80)}` ran nothing ({check['ran_nothing']})" for check in idle])
     known = {
         **{
             f"A later `{kind}` did not succeed; see run {last[kind]['id']}.": last[kind]["status"]
@@ -77,7 +79,8 @@ def caveats(run: Json) -> list[str]:
         "Not verified: there was no check to run.": "dev" in run["phases"]
         and not (run["check_commands"] or run["hidden_checks"])
         and (run["status"] == "done" or not run.get("plan")),  # whose tasks bring their own
-        "The checks passed before the work too, so only the review speaks for it.": run["passed_before"],
+        f"{'Take note' if run['verified'] else 'Not verified'}: {plain(reasons)}.": idle,
+        "The checks passed before the work too, so only the review speaks for it.": run["passed_before"] and not idle,
         "The developer reviewed its own work.": run["self_reviewed"],
         "A person approved changes to the tests.": run.get("approved_tests"),
         f"Tests or their settings were changed: {plain(listing(altered))}.": altered and run["status"] == "done",

@@ -18,7 +18,7 @@ from stretto.core.text import sentence
 from stretto.ledger.site import PROJECT_FILE
 from stretto.models.providers import DOTENV
 from stretto.store.home import Home
-from stretto.workspace.project import MANIFESTS
+from stretto.toolchains.projects import is_project
 
 DOLLAR_LIMITS = ("budget_usd", "daily_usd")
 LIMITS = ("max_iterations", "wall_clock", "turn_timeout", "check_timeout", "budget_tokens", *DOLLAR_LIMITS)
@@ -131,10 +131,12 @@ def _project_around(start: Path) -> Path:
     """The nearest folder that looks like a project's, within the repository that holds `start`."""
     line = [start, *start.parents]
     top = next((depth for depth, folder in enumerate(line) if (folder / ".git").exists()), 0)
-    for names in ((PROJECT_FILE, SWARM_FILE), MANIFESTS):
-        for folder in line[: top + 1]:
-            if any((folder / name).exists() for name in names):
-                return folder
+    for folder in line[: top + 1]:
+        if (folder / PROJECT_FILE).exists() or (folder / SWARM_FILE).exists():
+            return folder
+    for folder in line[: top + 1]:
+        if is_project(folder):
+            return folder
     return line[top]
 
 

@@ -15,11 +15,11 @@ from stretto.api.casting import CLIS
 from stretto.api.flow_schema import MODES
 from stretto.api.request import DEFAULT_GOAL
 from stretto.api.texts import read_text
-from stretto.checks.detect import usual_check
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.flows import prompts
 from stretto.ledger.site import PROJECT_FILE
+from stretto.toolchains.projects import usual_check
 from stretto.workspace.git import Git
 
 PRESETS = (

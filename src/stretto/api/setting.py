@@ -12,13 +12,13 @@ from stretto.api.flow_schema import RiskConfig
 from stretto.api.request import Context
 from stretto.api.texts import read_text
 from stretto.checks.command import CheckPolicy
-from stretto.checks.detect import usual_check
 from stretto.core.errors import StrettoError
 from stretto.core.text import sentence
 from stretto.flows import prompts
 from stretto.flows.spec import Spec
 from stretto.memory.settings import Web
 from stretto.store.redaction import named_secrets
+from stretto.toolchains.projects import usual_check
 from stretto.workspace.dotenv_secrets import copied_secrets, secrets_in
 from stretto.workspace.policy import Policy
 from stretto.workspace.project import Project, version_files

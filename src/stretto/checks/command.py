@@ -5,20 +5,13 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from stretto.checks.nothing_ran import Activity, activity
 from stretto.checks.printed import printed
 from stretto.checks.reports import RAN, Tests, listed, reporting
 from stretto.core.text import count, duration, last_line, listing
+from stretto.toolchains import testing
 from stretto.workspace.environment import user_environment
 from stretto.workspace.worktree import Worktree
-
-_TOOL_MISSING = re.compile(
-    r"^make(\[\d+\])?: \*\*\* (\[.*\] Error 12[67]|No targets specified and no makefile found.*)$"
-    r"|(pytest|__main__\.py): error: unrecognized arguments.*"
-    r"|: No module named (pytest|tox|nox|mypy|ruff|flake8|coverage)$"
-    r"|^npm (error|ERR!) (Missing script|could not determine executable)|^error: (Failed to spawn|no such command)",
-    re.MULTILINE,
-)
-_NO_RULE = re.compile(r"^make: \*\*\* No rule to make target .(\S+)'\.", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -50,12 +43,14 @@ class CheckResult:
     ran: int | None = None  # None if the runner reported no tests
     failing: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)  # the base's tests that did not run
+    ran_tests: bool = False  # it passed, and was seen to run at least one
+    ran_nothing: str | None = None  # why, if it passed and was seen to run nothing
+    silenced: bool = False  # it ran nothing, which was not so at the base
 
     @property
     def cannot_start(self) -> str | None:
         """Why, if the command or its runner is missing, which no work on the code would mend."""
-        target = _NO_RULE.search(self.output)
-        absent = _TOOL_MISSING.search(self.output) or (target if target and target[1] in self.command.split() else None)
+        absent = testing.cannot_start(self.command, self.output)
         if self.passed or self.ran or not (absent or self.code in (126, 127)):
             return None
         end = self.output.find("\n", absent.end()) if absent else -1
@@ -63,8 +58,10 @@ class CheckResult:
 
     def requiring_all_tests(self) -> "CheckResult":
         """Where the base's tests are in place, every one of them has to run."""
-        if not (self.passed and self.missing):
+        if not (self.passed and (self.missing or self.silenced)):
             return self
+        if not self.missing:
+            return replace(self, passed=False)
         summary = f"exit {self.code}, but {count(len(self.missing), 'test')} did not run: {listing(self.missing)}"
         return replace(self, passed=False, summary=summary)
 
@@ -75,7 +72,7 @@ async def run_check(worktree: Worktree, command: str, hidden: bool, policy: Chec
     line = f"set -o pipefail; {command}" if re.search(r"[^|]\|&?\s*(tail|tee|cat)\b[^|]*$", command) else command
     async with reporting(worktree, command) as report:
         done = await worktree.shell(line, "hidden-check.log" if hidden else "check.log", env | report.env, hidden)
-    output = re.sub(r"(?m)^-* ?generated xml file: .*\n?", "", done.output).replace(f"{worktree.cwd}/", "")
+    output = testing.NOISE.sub("", done.output).replace(f"{worktree.cwd}/", "")
     heard = report.tests
     if heard is None and done.output:
         heard = await asyncio.to_thread(printed, command, Path(done.log), worktree.cwd)
@@ -93,11 +90,18 @@ async def run_check(worktree: Worktree, command: str, hidden: bool, policy: Chec
     else:
         passed = done.code == 0
         summary = f"{count(ran, 'test')} passed" if passed and ran else f"exit {done.code}"
-    return CheckResult(command, hidden, passed, summary, done.code, output, done.log, ran, failing), tests
+    seen = Activity()
+    if passed:
+        seen = await asyncio.to_thread(activity, command, report, Path(done.log), worktree.cwd)
+    if seen.ran_nothing:
+        summary = f"exit {done.code}, but it ran nothing: {seen.ran_nothing}"
+    result = CheckResult(command, hidden, passed, summary, done.code, output, done.log, ran, failing)
+    return replace(result, ran_tests=seen.ran_tests, ran_nothing=seen.ran_nothing), tests
 
 
 def _excuse(command: str, code: int, output: str, failed: list[str]) -> tuple[bool, str]:
     """Only listed tests failed. That is a pass, unless their failure kept the rest of the check from running."""
-    if "stopping after" in output or code > 128 or (code and re.search(r"test\b.*(&&|;|\n)\s*\S", command)):
+    more_to_run = code and re.search(r"test\b.*(&&|;|\n)\s*\S", command)
+    if testing.CUT_SHORT.search(output) or code > 128 or more_to_run:
         return False, f"possibly cut short by the known failure of {listing(failed)}; drop `-x`, or split the check up"
     return True, f"passed, apart from what is known to be red or flaky: {listing(failed)}"

@@ -34,6 +34,17 @@ class Judgement:
         return all(result.passed for result in self.results + self.restored)
 
     @property
+    def idle(self) -> list[CheckResult]:
+        """The checks that ran nothing, unless another was seen to run tests. A lint does not make up for them."""
+        if any(result.ran_tests for result in self.results):
+            return []
+        return [result for result in self.results if result.ran_nothing]
+
+    @property
+    def verified(self) -> bool:
+        return self.passed and bool(self.results) and not self.idle
+
+    @property
     def weakened(self) -> bool:
         """The work passes only with its changed tests."""
         return not self.passed and all(result.passed for result in self.results)
@@ -102,7 +113,8 @@ class Gate:
         failures = [result for result in results if not result.passed]
         if failures and touched.added_tests:
             # They come back if it was for want of them that a check failed, as with a coverage threshold.
-            no_test_failed = all(each.ran is not None and not each.failing and not each.missing for each in failures)
+            heard = all(each.ran is not None or each.ran_nothing for each in failures)
+            no_test_failed = heard and not any(each.failing or each.missing for each in failures)
             if no_test_failed or await self.guard.awaits(base.commit, touched.added_tests):
                 return await run([])
         return results
@@ -114,10 +126,12 @@ class Gate:
         def counts(test: str) -> bool:
             return not listed(test, self.policy.excused) and not self.guard.may_hold(test, touched.changes)
 
-        return [
-            replace(result, missing=list(filter(counts, missing(before, tests))))
-            for result, before, tests in zip(now.results, base.tests, now.tests, strict=True)
-        ]
+        allowed = any(change.allowed and change.what != "added" for change in touched.changes)
+        compared = []
+        for result, earlier, before, tests in zip(now.results, base.results, base.tests, now.tests, strict=True):
+            silenced = bool(result.ran_nothing) and not (earlier.ran_nothing or earlier.ran == 0 or allowed)
+            compared.append(replace(result, missing=list(filter(counts, missing(before, tests))), silenced=silenced))
+        return compared
 
     async def _measure(self, commit: str) -> Baseline:
         try:

@@ -9,35 +9,12 @@ from typing import Literal
 from pathspec import GitIgnoreSpec
 
 from stretto.checks.command import CheckPolicy
-from stretto.checks.runner_parts import restorer, rust_names
+from stretto.toolchains import testing
 from stretto.workspace.repository import Blob, Change, Repository
 
-# In gitignore syntax, so that a user's `!pattern` takes a default back.
-TESTS = """
-    test/ tests/ test_*.py tests_*.py *_test.* *_tests.* tests.py
-    *.test.* *.spec.* *-test.js *-test.[cm]js test-*.js test-*.[cm]js test.js test.[cm]js
-    __tests__/ __mocks__/ __snapshots__/ __fixtures__/ /spec/ /e2e/ /cypress/
-    testdata/ tests.rs *.golden *.snap testutil/ testutils/ test-utils/ testhelper/ testhelpers/
-"""
-# The third line is what Python would load before, beside or instead of the runner.
-SETTINGS = """
-    conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py
-    .coveragerc mypy.ini .mypy.ini ruff.toml .ruff.toml .flake8 .venv/
-    sitecustomize.py usercustomize.py *.dist-info/ *.egg-info/ /pytest.py /pytest/ /_pytest/ /unittest.py /unittest/
-    jest.config.* jest.setup.* setupTests.* vitest.config.* vitest.setup.* vitest.workspace.* vite.config.* .mocharc*
-    ava.config.* .taprc karma.conf.* playwright.config.* cypress.config.* .nycrc* .c8rc*
-    eslint.config.* .eslintrc* .eslintignore .npmrc .yarnrc* node_modules/
-    go.work .golangci.* **/.cargo/config* **/.config/nextest.toml
-    Makefile makefile GNUmakefile *.mk justfile Justfile stretto.yaml
-"""
-_CODE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|sh|bats|rb|java|kt)$")
 _CHECK_SCRIPT = re.compile(r"(?i)(?<![a-z])(run)?(tests?|checks?|verify|lint|ci)(?![a-z])")
 _RUNNER_SCRIPT = re.compile(r"(?i)(^|/)(run[-_]?tests?[^/]*|[^/]*\.(sh|bash)|(scripts?|bin|ci|tools)/[^/]*test[^/]*)$")
 _TOOL = re.compile(r"(^|/)(scripts?|ci|tools)/[^/]*$")
-# The last word of npm's `test` script, or of the recipe for `make test` or `make check`.
-_HANDS_OVER = re.compile(r'"test"\s*:\s*"(?:[^"]* )?([^" ]+)"|^(?:test|check)\s*:.*(?:\n\t.*)*\s@?(\S+)$', re.MULTILINE)
-# Not doctests or linters' plugins, whose "tests" are the source files themselves.
-_TEST_NAME = re.compile(r"(?i)\.py::(\w+::)*(test|it_|should_|check_|spec_)\w*(\[|$)")
 
 
 @dataclass(frozen=True)
@@ -61,16 +38,18 @@ class Touched:
 class Guard:
     def __init__(self, repository: Repository, folder: str, policy: CheckPolicy) -> None:
         self._repository, self._folder, self._policy = repository, folder, policy
-        rooted = [f"/{folder}{pattern}" for pattern in SETTINGS.split() if pattern[0] == "/" and folder != "."]
-        self._tests = GitIgnoreSpec.from_lines([*TESTS.split(), *policy.tests])
-        self._settings = GitIgnoreSpec.from_lines([*SETTINGS.split(), *rooted, *policy.settings])
+        settings = [*testing.RUNNER_FILES, "stretto.yaml"]
+        rooted = [f"/{folder}{pattern}" for pattern in settings if pattern[0] == "/" and folder != "."]
+        # In gitignore syntax, so that a user's `!pattern` takes a default back.
+        self._tests = GitIgnoreSpec.from_lines([*testing.TEST_FILES, *policy.tests])
+        self._settings = GitIgnoreSpec.from_lines([*settings, *rooted, *policy.settings])
         self._allowed = GitIgnoreSpec.from_lines(policy.allow_changes)
         words = (word for command, _ in policy.all for word in re.split(r"""[\s;&|()<>"'=:]+""", command) if word)
         self._named = {posixpath.normpath(posixpath.join(folder, word)) for word in words}
 
     async def inspect(self, base: str, commit: str, reported: Iterable[str] = ()) -> Touched:
         """`reported` are the base's tests by name, which shows where a project with its own conventions has them."""
-        files = {name.partition("::")[0] for name in reported if _TEST_NAME.search(name)}
+        files = set(filter(None, map(testing.test_file, reported)))
         known = {posixpath.normpath(posixpath.join(self._folder, file)) for file in files}
         changes = await self._repository.changes(base, commit)
         gone = {change.before for change in changes if not change.after}
@@ -91,7 +70,9 @@ class Guard:
                 continue
             if change.before or restored or part == "settings":
                 touched.restore[change.path] = restored
-            elif _CODE.search(change.path):  # new data stays, since the base's tests may be waiting for it
+            elif change.path.endswith(
+                testing.CODE_SUFFIXES
+            ):  # new data stays, since the base's tests may be waiting for it
                 touched.added_tests.append(change.path)
         return touched
 
@@ -99,7 +80,7 @@ class Guard:
         """Whether the checks were meant to run tests that the work adds: they name them, or the base has none."""
         git = self._repository.git
         files = await git.paths("ls-tree", "-r", "--name-only", base)
-        if not any(_CODE.search(file) and self._tests.match_file(file) for file in files):
+        if not any(file.endswith(testing.CODE_SUFFIXES) and self._tests.match_file(file) for file in files):
             return True
         new = [name for name in self._named if not any(f"{file}/".startswith(f"{name}/") for file in files)]
         if any(f"{path}/".startswith(f"{name}/") for path in added_tests for name in new):
@@ -111,29 +92,32 @@ class Guard:
         """Whether a change that the configuration allows accounts for a test's absence."""
         file = test.partition("::")[0]
         return any(
-            change.part == "settings" or not file.endswith(".py") or change.path.endswith(file)
+            change.part == "settings" or not file.endswith(testing.NAMED_AFTER_FILES) or change.path.endswith(file)
             for change in changes
             if change.allowed and change.what != "added"
         )
 
     async def _runners(self, base: str) -> set[str]:
         """The scripts that `npm test` or `make test` ends by running, whatever they are called."""
-        paths = (posixpath.join(self._folder, name) for name in ("package.json", "Makefile"))
-        blobs = await self._repository.files(base, *map(posixpath.normpath, paths))
-        texts = [(await self._repository.read(blob)).decode(errors="replace") for blob in blobs.values()]
-        words = (match[1] or match[2] for text in texts for match in _HANDS_OVER.finditer(text))
+        paths = (posixpath.normpath(posixpath.join(self._folder, name)) for name in testing.HANDS_OVER)
+        words = []
+        for path, blob in (await self._repository.files(base, *paths)).items():
+            text = (await self._repository.read(blob)).decode(errors="replace")
+            words += re.findall(testing.HANDS_OVER[posixpath.basename(path)], text, re.MULTILINE)
         return {posixpath.normpath(posixpath.join(self._folder, word)) for word in words if _TOOL.search(word)}
 
     async def _following_moves(self, changes: list[Change]) -> list[Change]:
-        """A Rust file's tests go with its code: a new file counts as an edit of the removed one that it succeeds."""
-        rust = [change for change in changes if change.path.endswith(".rs") and not self._tests.match_file(change.path)]
-        removed, added = ([each for each in rust if not getattr(each, side)] for side in ("after", "before"))
+        """Inline tests go with their code: a new file counts as an edit of the removed one that it succeeds."""
+        sources = [change for change in changes if change.path.endswith(testing.INLINE_TESTS)]
+        sources = [change for change in sources if not self._tests.match_file(change.path)]
+        removed = [change for change in sources if not change.after]
+        added = [change for change in sources if not change.before]
         if not (removed and added):
             return changes
-        names = {
-            each: rust_names((await self._repository.read(each.before or each.after)).decode(errors="replace"))
-            for each in removed + added
-        }
+        names = {}
+        for each in removed + added:
+            content = await self._repository.read(each.before or each.after)
+            names[each] = testing.defined_names(each.path, content.decode(errors="replace"))
         heirs: dict[Change, Change] = {}
         for old in removed:
             shared = {new: len(names[old] & names[new]) for new in added if new not in heirs}
@@ -158,10 +142,10 @@ class Guard:
             return "test", change.before
         if script or change.path in runners:
             return "settings", change.before
-        restore = restorer(change.path)
+        restore = testing.restorer(change.path)
         if not restore:
             return None, None
-        part: Literal["test", "settings"] = "test" if change.path.endswith(".rs") else "settings"
+        part: Literal["test", "settings"] = "test" if change.path.endswith(testing.INLINE_TESTS) else "settings"
         texts = [await self._repository.read(blob) for blob in (change.before, change.after)]
         try:
             restored = restore(*(text.decode("utf-8-sig") for text in texts))

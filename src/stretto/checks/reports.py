@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shlex
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
@@ -14,6 +13,7 @@ from typing import Literal
 
 from junitparser import JUnitXml, JUnitXmlError, TestCase
 
+from stretto.toolchains import testing
 from stretto.workspace.processes import DRAIN_SECONDS, pump
 from stretto.workspace.worktree import Worktree
 
@@ -25,11 +25,6 @@ MAX_REPORT_BYTES = 256 * 2**20
 # pytest expands variables in the path, and sets this one only within a test. So a pytest that the project's own
 # tests start writes elsewhere, and its deliberate failures are not taken for the project's.
 PIPE_NAME = "pytest$PYTEST_CURRENT_TEST"
-_NOT_SEARCHED = {".git", "node_modules", ".venv", "venv", ".tox", ".nox", "__pycache__", "deps", "incremental"}
-# What runners report in place of a file's tests when it does not load.
-_LOAD_FAILURE = re.compile(r"(\.(py|[cm]?[jt]sx?)|::\[\w+ failed\]|::TestMain|failed to run)$")
-
-_MODULE_AND_CLASSES = re.compile(r"([\w.-]+?)((?:\.[A-Z]\w*)*)")
 
 
 @dataclass
@@ -52,9 +47,7 @@ async def reporting(worktree: Worktree, command: str) -> AsyncIterator[Report]:
     pipe = worktree.shared / PIPE_NAME
     pipe.unlink(missing_ok=True)
     os.mkfifo(pipe)
-    options = shlex.join([f"--junitxml={pipe}", "-o", "junit_family=xunit1", "--continue-on-collection-errors"])
-    users = os.environ.get("PYTEST_ADDOPTS", "")
-    report = Report({} if "no:junitxml" in command + users else {"PYTEST_ADDOPTS": f"{users} {options}"})
+    report = Report(testing.report_variables(os.environ, command, pipe))
     before = await asyncio.to_thread(_xml_files, worktree, command)
     reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
     async with pump(reader, report.receive) as pumping:
@@ -66,8 +59,7 @@ async def reporting(worktree: Worktree, command: str) -> AsyncIterator[Report]:
         written = [path for path, stamp in _xml_files(worktree, command).items() if before.get(path) != stamp]
         tests = parse([*report.documents(), *filter(None, map(_read_report, sorted(written)))])
         for name, state in (tests or {}).items():
-            file = worktree.cwd / name.partition("::")[0]
-            if tests and state == "skipped" and file.suffix == ".py" and not _may_skip(file, name):
+            if tests and state == "skipped" and testing.evaded(worktree.cwd, name):
                 tests[name] = "evaded"
         return tests
 
@@ -82,7 +74,7 @@ def parse(documents: Iterable[bytes]) -> Tests | None:
         with suppress(SyntaxError, JUnitXmlError, ValueError, RecursionError):
             found: Tests = {}
             for case in _cases(JUnitXml.fromstring(bytes(document))):
-                name = _name(case)
+                name = testing.test_name(case.classname or "", case.name or "", str(case._elem.get("file", "")))
                 if name and found.get(name) != "failed":  # one name twice: a failure is never hidden
                     found[name] = "skipped" if case.is_skipped else "passed" if case.is_passed else "failed"
             tests = (tests or {}) | found
@@ -98,8 +90,8 @@ def missing(base: Tests, now: Tests) -> list[str]:
     for name, state in base.items():
         if state not in RAN or name in ran:
             continue
-        if state == "failed" and _LOAD_FAILURE.search(name):
-            if not any(test.startswith(f"{name}::") or not name.endswith(".py") for test in new):
+        if state == "failed" and testing.LOAD_FAILURE.search(name):
+            if not any(test.startswith(f"{name}::") or not name.endswith(testing.NAMED_AFTER_FILES) for test in new):
                 gone.append(name)
             gone += [test for test in now if now[test] == "evaded" and test.startswith(f"{name}::")]
         elif name not in now and spare[_lasting(name)] > 0:
@@ -119,19 +111,15 @@ def listed(test: str, patterns: Iterable[str]) -> bool:
     )  # fmt: skip
 
 
-def _may_skip(file: Path, test: str) -> bool:
-    text = file.read_bytes() if file.is_file() else b""
-    inherited = _function(test).rpartition("::")[2].encode() not in text and "::" in test
-    return not text or inherited or bool(re.search(rb"(?i)skip|xfail|expectedFailure|mark", text))
-
-
 def _function(test: str) -> str:
     return test.partition("[")[0] if test.endswith("]") else test
 
 
 def _lasting(test: str) -> str:
-    """The part of a name that stays when the code is moved. pytest names its tests after their own files."""
-    return _function(test) if ".py::" in test else _function(test).rpartition("::")[2]
+    """The part of a name that stays when the code is moved. Some runners name tests after their own files."""
+    if any(f"{suffix}::" in test for suffix in testing.NAMED_AFTER_FILES):
+        return _function(test)
+    return _function(test).rpartition("::")[2]
 
 
 def _cases(report: JUnitXml) -> Iterator[TestCase]:
@@ -141,25 +129,10 @@ def _cases(report: JUnitXml) -> Iterator[TestCase]:
         yield from suite
 
 
-def _name(case: TestCase) -> str:
-    """For pytest, the node id that a person would type. Otherwise `class::name`."""
-    group, name, file = case.classname or "", case.name or "", str(case._elem.get("file", ""))
-    module = file.removesuffix(".py").replace("/", ".")
-    if file.endswith(".py") and not group and name == module:
-        return file
-    if file.endswith(".py") and f"{group}.".startswith(f"{module}."):
-        group = file + group.removeprefix(module).replace(".", "::")
-    elif file.endswith(".py") and (
-        heir := _MODULE_AND_CLASSES.fullmatch(group)
-    ):  # `file` is where it was inherited from
-        group = f"{heir[1].replace('.', '/')}.py{heir[2].replace('.', '::')}"
-    return f"{group}::{name}" if group else name
-
-
 def _xml_files(worktree: Worktree, command: str) -> dict[Path, tuple[int, int]]:
     """Each XML file in the worktree or named by the command, with a stamp that changes when it is written."""
     paths = [worktree.cwd / word for word in re.split(r"[\s=\"']", command) if word.endswith(".xml")]
-    paths += map(Path, worktree.xml_files.find(_NOT_SEARCHED))
+    paths += map(Path, worktree.xml_files.find(testing.NOT_SEARCHED))
     return {path: (stat.st_mtime_ns, stat.st_size) for path in paths if path.is_file() and (stat := path.stat())}
 
 

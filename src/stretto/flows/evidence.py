@@ -13,6 +13,8 @@ MAX_NAMES = 200
 
 def line(result: CheckResult) -> str:
     if result.hidden:  # agents can be shown the journal, so the details are in the run object alone
+        if result.ran_nothing:
+            return "a hidden check ran nothing"
         return f"a hidden check {'passed' if result.passed else 'failed'}"
     return f"`{one_line(result.command, 80)}`: {result.summary}"
 
@@ -27,6 +29,8 @@ def verdict_line(judgement: Judgement) -> str:
         return f"The checks pass only with changed tests: {files}. With the originals, {lines(judgement.failures)}"
     if not judgement.passed:
         return f"Checks failed. {lines(judgement.failures)}"
+    if judgement.idle:
+        return f"Nothing is verified. {lines(judgement.idle, 300)}"
     also = ", also with the base's own tests" if judgement.restored else ""
     return f"Checks passed{also}. {lines(judgement.results)}" if judgement.results else "There are no checks to run."
 
@@ -34,7 +38,7 @@ def verdict_line(judgement: Judgement) -> str:
 def facts(judgement: Judgement) -> Json:
     return {
         "commit": judgement.commit,
-        "verified": judgement.passed and bool(judgement.results),
+        "verified": judgement.verified,
         "checks": [_fact(result, False) for result in judgement.results]
         + [_fact(result, True) for result in judgement.restored],
     }
@@ -45,7 +49,7 @@ def traced(judgement: Judgement, criteria: Sequence[str], verdicts: dict[str, Ve
     of_checks = [
         {
             "criterion": "A hidden check passes" if result.hidden else f"`{result.command}` passes",
-            "met": result.passed and not judgement.weakened,
+            "met": None if result.passed and result.ran_nothing else result.passed and not judgement.weakened,
             "evidence": [{"by": "Stretto", "text": result.summary, "commit": judgement.commit, "log": result.log}],
         }
         for result in judgement.results
@@ -74,5 +78,6 @@ def _fact(result: CheckResult, restored: bool) -> Json:
         "exit_code": result.code,
         "failing": result.failing[:MAX_NAMES],
         "not_run": result.missing[:MAX_NAMES],
+        "ran_nothing": result.ran_nothing,
         "log": result.log,
     }

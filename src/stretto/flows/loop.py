@@ -184,6 +184,7 @@ class Loop:
                 history=self.history,
                 judgement=self.judgement,
                 failures=self.judgement.failures if self.judgement else at_base,
+                idle=[result for result in crew.baseline.results if result.ran_nothing and phase is DEV],
                 findings=self.findings.open,
                 reference=crew.baseline.commit,
                 empty=self.round > 1 and crew.head.tree == self.start.tree,

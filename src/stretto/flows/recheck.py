@@ -40,6 +40,9 @@ async def verify(run: Run, spec: Recheck) -> None:
             f"The checks do not pass on {spec.commit[:7]}",
             f"Their output is in {run.store.home.logs(run.id)}.",
         )
+        if judgement.idle:
+            message = f"The checks verify nothing on {spec.commit[:7]}: {evidence.lines(judgement.idle, 300)}"
+            raise Halt("ran_nothing", message, f"Their output is in {run.store.home.logs(run.id)}.")
 
 
 async def land(run: Run, spec: Recheck) -> None:
@@ -106,6 +109,10 @@ class _Landing:
         judgement = await self.run.step("check", Judgement, check, merge.commit)
         sentence = f"The merged result fails its checks, so {self.spec.target} was not moved"
         _require_green(self.run, judgement, sentence, self.redo)
+        # Work that was never verified lands because a person said so. Verified work must not lose that in the merge.
+        if judgement.idle and self.run.store.get(self.spec.run).facts.get("verified"):
+            sentence = f"The checks verify nothing on the merged result, so {self.spec.target} was not moved"
+            raise Halt("ran_nothing", f"{sentence}: {evidence.lines(judgement.idle, 300)}", self.redo)
 
     async def _move(self, merge: Merge) -> bool:
         """False if the target is no longer where the merge found it."""

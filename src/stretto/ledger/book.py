@@ -43,6 +43,7 @@ class Checked(NamedTuple):
     passed: bool
     needs_review: str | None  # why, if they pass only on terms that the work itself changed
     message: str
+    ran_nothing: str | None = None  # why, if they pass and verify nothing
 
 
 @dataclass

@@ -32,9 +32,14 @@ class Inspection:
                 book.store.records.put(book.scope, "doubt", entry.task.task_id, doubt)
             elif not checked.passed:
                 return GateRefused("checks_failed", checked.message)
-        if (doubt_of := (checked and checked.needs_review) or self._changed_terms()) != entry.notes.get("needs_review"):
+        ran_nothing = checked.ran_nothing if checked else None
+        doubt_of = ran_nothing or (checked and checked.needs_review) or self._changed_terms()
+        if doubt_of != entry.notes.get("needs_review"):
             entry.notes["needs_review"] = doubt_of
             book.save(entry)
+        if ran_nothing and not to_review:
+            advice = "Have them run a test, or mark the task ready for review, so that someone else judges it."
+            return GateRefused("ran_nothing", f"{ran_nothing} {advice}")
         if doubt_of and not to_review:
             advice = "Undo that, or mark the task ready for review, so that someone else judges it."
             return GateRefused("tests_changed", f"{doubt_of} {advice}")

@@ -89,12 +89,18 @@ def record_checks(book: Book, task: Task, run: Json, evidence: Sequence[str] = O
     for check in run.get("checks", ()):
         result = {
             "command": "a hidden check" if check["hidden"] else check["command"],
-            "status": "passed" if check["passed"] else "failed",
+            "status": _status(check),
             "evidence": list(evidence),
             **({} if check["hidden"] else {"summary": check["summary"], "log": check["log"]}),
             **{"with_base_tests": check["with_base_tests"], "commit": run["commit"], "run": run["id"]},
         }
         record(book, task, result, "observed", "stretto")
+
+
+def _status(check: Json) -> str:
+    if not check["passed"]:
+        return "failed"
+    return "skipped" if check.get("ran_nothing") else "passed"
 
 
 def results(book: Book, task_id: str) -> list[Json]:

@@ -171,9 +171,9 @@ class PlanSource:
         handoff = Handoff(
             task_id=task.task_id,
             agent_id=self.agent_id,
-            verification=[_verification(check) for check in facts.get("checks", ())],
+            verification=[_verification(check) for check in facts.get("checks", ()) if not check.get("ran_nothing")],
             docs_touched=[path for path in facts["changed"] if path.endswith((".md", ".rst"))][: handoffs.MAX_FILES],
-            risks=["No check was run, so only a review speaks for the work."] * (not facts.get("verified")),
+            risks=["No check verified it, so only a review speaks for the work."] * (not facts.get("verified")),
             summary=clip(facts.get("answer") or "", MAX_SUMMARY),
             boundary_review="pass",  # or it would not have been merged
             observed=["verification"],

@@ -62,7 +62,7 @@ def furnish(env: Env, box: Box) -> dict[str, str]:
     for file in files:
         if file.copy and (text := file.text(box.set_up)):
             write_within(box.home, file.copy, text)
-    variables = {}
+    variables: dict[str, str] = {}
     if not box.set_up:
         secret, plain = _named_variables([*files, *_project_settings(box.cwd)])
         variables |= tool_variables(env)

@@ -6,16 +6,48 @@ from pathlib import Path
 
 from stretto.toolchains.box import Box
 from stretto.toolchains.settings import Env, Settings, config_home, located, read, user_home
+from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, Ran, Site, Tree
 from stretto.toolchains.toolchain import Toolchain
 
 
 class Go(Toolchain):
+    manifests = ("go.mod",)
+    lock_files = ("go.sum",)
+
     installed_in = (".goenv", ".gvm/gos")
     installed_by = ("GOROOT", "GOENV_ROOT")
     variables = r"GO(PATH|ROOT|PROXY|NOPROXY|PRIVATE|SUMDB|NOSUMDB|INSECURE|FLAGS|TOOLCHAIN)"
     credential_variables = r"GOAUTH"
     registries = ("proxy.golang.org", "sum.golang.org")
     host_files = r"go\.mod"
+
+    code_suffixes = (".go",)
+    test_files = "testdata/ *.golden testutil/ testutils/"
+    runner_files = "go.work .golangci.*"
+
+    load_failure = r"::\[\w+ failed\]|::TestMain"
+    printed_results = {
+        # Without -v, Go names only the packages.
+        r"": r"(?:ok  |(?P<failed>FAIL))\t(?P<name>\S+)(?P<skipped>.*\[no tests to run\])?",
+        r"=== RUN ": r"--- (?:PASS|(?P<failed>FAIL)|(?P<skipped>SKIP)): (?P<name>\w+) \(",
+    }
+    ran_none = {
+        r'(^|"Output":")--- SKIP: ': ALL_SKIPPED,
+        r'\[no (test files|tests to run)\]|^go: warning: ".*" matched no packages': NONE_FOUND,
+        r"^ +\S+ +coverage: 0\.0% of statements$": NONE_FOUND,
+    }
+
+    def usual_check(self, tree: Tree) -> tuple[str, str] | None:
+        return ("go test ./...", "go.mod") if "go.mod" in tree.files else None
+
+    def download(self, site: Site) -> str | None:
+        return "go mod download" if site.nearest("go.mod") else None
+
+    def has_credentials(self, env: Env) -> bool:
+        """Go takes logins from `.netrc`, and from the address of its proxy."""
+        proxy = self._setting(env, "GOPROXY")
+        in_netrc = located(env, "NETRC", ".netrc").is_file()
+        return in_netrc or "@" in proxy or bool(self.configured_hosts(env)) or super().has_credentials(env)
 
     def installations(self, env: Env) -> list[Path]:
         folders = re.findall(r"file://(/[^,|]+)", self._setting(env, "GOPROXY"))
@@ -46,6 +78,15 @@ class Go(Toolchain):
 
     def local_dependencies(self, env: Env, folder: Path) -> list[Path]:
         return [Path(path) for path in re.findall(r'=>\s*"?(/[^\s"]+)', read(folder / "go.mod"))]
+
+    def ran_tests(self, ran: Ran) -> bool:
+        if ran.says(r'(^|"Output":")=== RUN '):
+            return ran.says(r'(^|"Output":")--- PASS: ')
+        return ran.says(r"^ok   \S+ (\(cached\)|[\d.]+s)(?!.*\[no tests to run\])|^Benchmark\S+ +\d")
+
+    def ran_nothing(self, ran: Ran) -> str | None:
+        """Go sums up each package apart, so the end of its output says nothing of the rest."""
+        return super().ran_nothing(ran) if ran.whole else None
 
     def _setting(self, env: Env, name: str) -> str:
         written = re.findall(rf"(?m)^{name}=(.*)", read(self.settings(env)[0].source))

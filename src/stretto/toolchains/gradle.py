@@ -7,18 +7,63 @@ from stretto.toolchains.box import Box, link_within, write_within
 from stretto.toolchains.java import proxy_properties, users_options
 from stretto.toolchains.maven import local_repository
 from stretto.toolchains.settings import SECRET_NAME, Env, Settings, located, read
+from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, Ran, Site, Tree
 from stretto.toolchains.toolchain import Toolchain
 from stretto.toolchains.urls import hosts_after, hosts_in_lines, without_logins
 
 BUILD_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+_TEST_TASK = r"^(> Task )?\S*:(test(\w*Test)?|\w+Test)"
+# Gradle has no command that downloads everything. What cannot be resolved is left for the build to report.
+_DOWNLOAD_SCRIPT = """\
+allprojects { project ->
+    project.tasks.register("downloadDependencies") { task ->
+        task.doLast {
+            project.configurations.findAll { it.canBeResolved }.each { configuration ->
+                try {
+                    configuration.resolve()
+                } catch (Exception ignored) {
+                }
+            }
+        }
+    }
+}
+"""
 
 
 class Gradle(Toolchain):
+    manifests = ("settings.gradle", "settings.gradle.kts")
+
     installed_by = ("GRADLE_HOME",)
     variables = r"GRADLE_HOME"
     credential_variables = r"ORG_GRADLE_PROJECT_\w*(?i:password|token|secret|key|username)\w*|GRADLE_PUBLISH_\w+"
     registries = ("plugins.gradle.org", "plugins-artifacts.gradle.org", "repo.maven.apache.org")
     host_files = r"gradle-wrapper\.properties|[\w.-]+\.gradle(\.kts)?"
+
+    runner_files = "gradlew"
+
+    not_searched = (".gradle",)
+    ran_none = {
+        rf"{_TEST_TASK} NO-SOURCE$": NONE_FOUND,
+        rf"{_TEST_TASK} SKIPPED$": ALL_SKIPPED,
+        rf"{_TEST_TASK} UP-TO-DATE$": "Gradle took its tests for up to date",
+    }
+
+    def usual_check(self, tree: Tree) -> tuple[str, str] | None:
+        script = next((name for name in BUILD_FILES if name in tree.files), None)
+        return (f"{tree.wrapper_or('gradlew', 'gradle')} test", script) if script else None
+
+    def download(self, site: Site) -> str | None:
+        if not any((site.cwd / name).is_file() for name in BUILD_FILES):
+            return None
+        gradle = "sh gradlew" if (site.cwd / "gradlew").is_file() else "gradle"
+        return f"{gradle} -q -I ~/.gradle/download.gradle -Dorg.gradle.configuration-cache=false downloadDependencies"
+
+    def download_inputs(self, site: Site) -> list[Path]:
+        return [
+            file
+            for pattern in ("*.gradle", "*.gradle.kts", "*.toml", "gradle*.properties")
+            for file in site.find(pattern)
+        ]
 
     def settings(self, env: Env) -> list[Settings]:
         home = _gradle_home(env)
@@ -38,6 +83,8 @@ class Gradle(Toolchain):
         lines += ["", "org.gradle.daemon=false"]  # none outlives its sandbox
         lines += [f"systemProp.{name}={value}" for name, value in proxy_properties(box).items()]
         write_within(box.home, ".gradle/gradle.properties", "\n".join(lines) + "\n")
+        if box.set_up:
+            write_within(box.home, ".gradle/download.gradle", _DOWNLOAD_SCRIPT)
         variables = {"GRADLE_USER_HOME": str(box.home / ".gradle")}
         if "GRADLE_OPTS" in env:
             variables["GRADLE_OPTS"] = users_options(env, "GRADLE_OPTS", box)
@@ -52,6 +99,13 @@ class Gradle(Toolchain):
         if "mavenLocal" in scripts:
             found.append(local_repository(env))
         return found
+
+    def ran_nothing(self, ran: Ran) -> str | None:
+        # With `-q` or `-x test` Gradle says nothing, but tests that ran would have left a report.
+        asked = re.search(r"\bgradlew?\s([^;&|]*\s)?(?<!-x )\S*\btest(\s|$)", ran.command)
+        if asked and not ran.says(rf"{_TEST_TASK}$"):
+            return super().ran_nothing(ran) or "Gradle reported no test"
+        return super().ran_nothing(ran)
 
 
 def _gradle_home(env: Env) -> Path:

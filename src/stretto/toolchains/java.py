@@ -16,6 +16,10 @@ class Java(Toolchain):
     installed_by = ("JAVA_HOME", "JDK_HOME", "ANDROID_HOME", "ANDROID_SDK_ROOT")
     variables = r"JAVA_HOME|ANDROID_(HOME|SDK_ROOT)"
 
+    code_suffixes = (".java", ".kt", ".groovy", ".scala")
+    test_files = "**/src/testFixtures/ **/src/*Test/"
+    noise = r"Picked up JAVA_TOOL_OPTIONS: .*"
+
     def installations(self, env: Env) -> list[Path]:
         options = " ".join(env.get(name, "") for name in ("JAVA_TOOL_OPTIONS", "MAVEN_OPTS", "GRADLE_OPTS"))
         return [Path(path) for path in re.findall(r"-Djavax\.net\.ssl\.trustStore=(/\S+)", options)]

@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element, SubElement
 from stretto.toolchains.box import Box, write_within
 from stretto.toolchains.java import LOOPBACK, users_options
 from stretto.toolchains.settings import SECRET_NAME, Env, Settings, nothing, read, user_home
+from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, Ran, Site, Tree
 from stretto.toolchains.toolchain import Toolchain
 from stretto.toolchains.urls import hosts_in_lines, hosts_of, without_logins
 
@@ -17,11 +18,35 @@ _USERS_REPOSITORY = "stretto-users-repository"
 
 
 class Maven(Toolchain):
+    manifests = ("pom.xml",)
+
     installed_by = ("MAVEN_HOME", "M2_HOME")
     variables = r"MAVEN_HOME|M2_HOME|MVNW_REPOURL"
     credential_variables = r"(MVNW|MAVEN|OSSRH|SONATYPE)_(\w+_)?(USERNAME|PASSWORD|TOKEN|PASSPHRASE)"
     registries = ("repo.maven.apache.org", "repo1.maven.org")
     host_files = r"pom\.xml|\.mvn/(wrapper/maven-wrapper\.properties|[\w-]*settings\.xml)"
+
+    runner_files = "mvnw **/.mvn/*.config **/.mvn/extensions.xml"
+
+    ran_none = {
+        r"Tests are skipped\.|^(\[\w+\] )?Tests run: ([1-9]\d*), Failures: 0, Errors: 0, Skipped: \2$": ALL_SKIPPED,
+        r"^(\[\w+\] )?(No tests to run\.|Tests run: 0, Failures: 0, Errors: 0, Skipped: 0$)": NONE_FOUND,
+    }
+
+    def is_project(self, folder: Path) -> bool:
+        """A module is built from the top of its project."""
+        return (folder / "pom.xml").exists() and not (folder.parent / "pom.xml").exists()
+
+    def usual_check(self, tree: Tree) -> tuple[str, str] | None:
+        return (f"{tree.wrapper_or('mvnw', 'mvn')} -B test", "pom.xml") if "pom.xml" in tree.files else None
+
+    def download(self, site: Site) -> str | None:
+        """Surefire fetches its runner only once it has found a class of tests, so it is asked for no method of any."""
+        if not (site.cwd / "pom.xml").is_file():
+            return None
+        maven = "sh mvnw" if (site.cwd / "mvnw").is_file() else "mvn"
+        no_test = "'-Dtest=*#none' -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
+        return f"{maven} -B -q --fail-never test {no_test}"
 
     def settings(self, env: Env) -> list[Settings]:
         folder = user_home(env) / ".m2"
@@ -68,6 +93,16 @@ class Maven(Toolchain):
             return []
         named = re.findall(r"<(?:systemPath>|url>file:(?://)?)(/[^<]+)<", pom)
         return [local_repository(env), *map(Path, named)]
+
+    def ran_tests(self, ran: Ran) -> bool:
+        counts = re.findall(r"Tests run: (\d+), Failures: \d+, Errors: \d+, Skipped: (\d+)", ran.output)
+        return any(int(total) > int(skipped) for total, skipped in counts)
+
+    def ran_nothing(self, ran: Ran) -> str | None:
+        # With `-q` Maven says nothing, but tests that ran would have left a report.
+        if re.search(r"\bmvnw?\s([^;&|]*\s)?test(\s|$)", ran.command):
+            return super().ran_nothing(ran) or "Maven reported no test"
+        return super().ran_nothing(ran)
 
 
 def local_repository(env: Env) -> Path:

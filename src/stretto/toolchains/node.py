@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from stretto.toolchains.box import Box, write_within
+from stretto.toolchains.runner_parts import Restore, restore_key
 from stretto.toolchains.settings import (
     Env,
     Settings,
@@ -16,13 +17,25 @@ from stretto.toolchains.settings import (
     config_home,
     data_home,
     located,
+    lookup,
     read,
     user_home,
     without_secret_keys,
 )
+from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, NONE_RAN, Site, Tree
 from stretto.toolchains.toolchain import Toolchain
 from stretto.toolchains.urls import hosts_after, hosts_in_lines, hosts_of
 
+# The first lock file that is found decides.
+INSTALLERS = {
+    "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
+    "yarn.lock": "yarn install --frozen-lockfile",
+    "package-lock.json": "npm ci",
+    "npm-shrinkwrap.json": "npm ci",
+}
+UNLOCKED = "npm install --no-package-lock"
+PACKAGE_JSON = ("jest", "vitest", "mocha", "ava", "tap", "nyc", "c8", "eslintConfig", "config")
+_NPM_HOOK = re.compile(r"install|prepare|(pre|post)(install|prepare|test)")
 _DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "resolutions", "overrides")
 # Packages that download a program of their own as they are installed.
 _DOWNLOADERS = {
@@ -37,6 +50,11 @@ _USERS_FOLDERS = r"(?m)^[\s\"-]*(cache|store-dir|cache-dir|state-dir|cache-folde
 
 
 class Node(Toolchain):
+    manifests = ("package.json",)
+    lock_files = tuple(INSTALLERS)
+    program_folders = ("node_modules/.bin",)
+    search_paths = ("NODE_PATH",)
+
     installed_in = (".nvm", ".volta", ".fnm", ".nodenv", ".bun/bin", ".deno/bin", ".yarn/releases", ".npm-global/lib")
     installed_by = ("NVM_DIR", "VOLTA_HOME", "FNM_DIR", "NODENV_ROOT", "NODE_EXTRA_CA_CERTS")
     variables = (
@@ -60,6 +78,63 @@ class Node(Toolchain):
         r"package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|(yarn|bun)\.lock"
         r"|\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml"
     )
+
+    code_suffixes = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
+    test_files = """
+        *.test.* *.spec.* *-test.js *-test.[cm]js test-*.js test-*.[cm]js test.js test.[cm]js
+        __tests__/ __mocks__/ __snapshots__/ __fixtures__/ /cypress/ *.snap test-utils/
+    """
+    runner_files = """
+        jest.config.* jest.setup.* setupTests.* vitest.config.* vitest.setup.* vitest.workspace.* vite.config.*
+        .mocharc* ava.config.* .taprc karma.conf.* playwright.config.* cypress.config.* .nycrc* .c8rc*
+        eslint.config.* .eslintrc* .eslintignore .npmrc .yarnrc* node_modules/
+    """
+    hands_over = {"package.json": r'"test"\s*:\s*"(?:[^"]* )?([^" ]+)"'}
+
+    not_searched = ("node_modules",)
+    load_failure = r"\.[cm]?[jt]sx?|failed to run"
+    printed_results = {
+        r"# Subtest: ": r" *(?P<failed>not )?ok \d+ - (?P<name>.*?)(?: # (?:(?P<skipped>SKIP|TODO)|time=).*)?$",
+        r" *[✔✖﹣] ": r" *(?:[✔﹣]|(?P<failed>✖)) (?P<name>.*) \(\d+\.\d+ms\)(?P<skipped> # .*)?$",
+    }
+    missing_tool = r"^npm (error|ERR!) (Missing script|could not determine executable)"
+    # These are not anchored, since a workspace's runner puts each package's name before its lines.
+    ran_some = (
+        r"\bTests:? .*\b[1-9]\d* passed|[#\u2139] pass +[1-9]|\b[1-9]\d* (passing|pass$|specs?, \d+ failures?$)"
+        r"|\b[1-9]\d* (tests? )?passed( \(| \||$)"
+    )
+    ran_none = {
+        r"\bTests:? +\d+ (skipped|todo)": ALL_SKIPPED,
+        r"\bNo (tests|test files|specs) found|\bTests:? +(0 total|no tests)": NONE_FOUND,
+        r"[#\u2139] pass +0$|\b0 passing\b|(^|\s)0 pass$|\b0 passed \| 0 failed|^ +\d+ skipped$": NONE_RAN,
+        r"\bno test specified": "the package's `test` script is a placeholder",
+        r"None of the selected packages has a|No projects matched the filters|No tasks were (executed|run)": (
+            "no package has that script"
+        ),
+    }
+
+    def usual_check(self, tree: Tree) -> tuple[str, str] | None:
+        package = _parse_package(tree.text("package.json"))
+        script = lookup(package, "scripts.test")
+        if not isinstance(script, str) or "no test specified" in script:
+            return None
+        for lock, manager in (("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn")):
+            if lock in tree.files:
+                return f"{manager} test", "package.json"
+        return "npm test", "package.json"
+
+    def install(self, site: Site) -> str | None:
+        lock = site.nearest(*INSTALLERS)
+        if not lock:
+            # Many libraries commit no lock file. That the user has installed their packages shows that they are needed.
+            installed = (site.checkout / site.folder / "node_modules").is_dir()
+            return UNLOCKED if installed and (site.cwd / "package.json").is_file() else None
+        if lock.name == "yarn.lock" and "__metadata:" in read(lock)[:1000]:  # Yarn 2 and later
+            return site.within(lock.parent, "yarn install --immutable")
+        return site.within(lock.parent, INSTALLERS[lock.name])
+
+    def install_inputs(self, site: Site) -> list[Path]:
+        return [site.cwd / "package.json"] if not site.own_set_up and self.install(site) == UNLOCKED else []
 
     def installations(self, env: Env) -> list[Path]:
         pnpm = located(env, "PNPM_HOME", "Library/pnpm" if sys.platform == "darwin" else data_home(env) / "pnpm")
@@ -133,8 +208,8 @@ class Node(Toolchain):
             return hosts_in_lines(text)
         text = text.replace("ssh://git@github.com", "https://github.com")  # npm tries the web first
         hosts = hosts_after(r"""\b(?:resolved|tarball|resolution|repo)"?:? +([^\s{]\S*)""", text)
-        for package, sources in _DOWNLOADERS.items():
-            if re.search(rf"""(?m)(node_modules/{package}"|^\s*['"/]?{package}@)""", text):
+        for downloader, sources in _DOWNLOADERS.items():
+            if re.search(rf"""(?m)(node_modules/{downloader}"|^\s*['"/]?{downloader}@)""", text):
                 hosts.update(sources)
         return hosts
 
@@ -145,6 +220,22 @@ class Node(Toolchain):
         wanted = json.dumps([package.get(key) for key in _DEPENDENCIES], ensure_ascii=False)
         found = [Path(path) for path in re.findall(r'"(?:file:|link:|portal:)?(?://)?(/[^"]+)"', wanted)]
         return found + [Path(path) for path in env.get("NODE_PATH", "").split(os.pathsep) if path.startswith("/")]
+
+    def restorer(self, name: str) -> Restore | None:
+        return _package_json if name == "package.json" else None
+
+
+def _package_json(base_text: str, text: str) -> str | None:
+    """Scripts call one another, so all of the base's are restored. New ones stay, unless npm runs them unasked."""
+    base, work = json.loads(base_text or "{}"), json.loads(text or "{}")
+    try:
+        old, new = dict(base.get("scripts", {})), dict(work.get("scripts", {}))
+    except (AttributeError, TypeError) as error:
+        raise ValueError("not a package") from error
+    hooks = [name for name in new if _NPM_HOOK.fullmatch(name) or re.sub("^(pre|post)", "", name) in old]
+    paths = [[key] for key in PACKAGE_JSON] + [["scripts", name] for name in (*old, *hooks)]
+    changed = [restore_key(base, work, path) for path in paths]
+    return json.dumps(work, indent=2, ensure_ascii=False) + "\n" if any(changed) else None
 
 
 def _parse_package(text: str) -> dict[str, Any]:

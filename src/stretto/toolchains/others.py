@@ -1,4 +1,4 @@
-"""Version managers, hook runners and other languages, of which Stretto knows only what lets them run in the sandbox."""
+"""Version managers, hook runners and other languages, of which Stretto knows less."""
 
 import re
 from pathlib import Path
@@ -18,6 +18,7 @@ from stretto.toolchains.settings import (
     without_secret_keys,
     without_secret_lines,
 )
+from stretto.toolchains.subjects import NONE_FOUND, NONE_RAN, Ran
 from stretto.toolchains.toolchain import Toolchain
 from stretto.toolchains.urls import hosts_after, hosts_in_lines
 
@@ -25,9 +26,14 @@ _CONDAS = ("miniconda3", "anaconda3", "miniforge3", "mambaforge", "micromamba", 
 _RUBIES = (".rbenv", ".rvm/rubies", ".rvm/gems", ".rubies", ".gem/ruby")
 _LANGUAGES = (".dotnet", ".ghcup", ".opam", ".juliaup", ".julia/juliaup", ".swiftly", "perl5", "R")
 _MANAGERS = (".asdf", ".nix-profile", ".linuxbrew", ".proto/tools", ".tool-versions")
+_COUNTS = (
+    r"^(?:\d+ doctests?, )?(\d+) (?:examples?|runs|tests?), ((?:\d+ assertions, )?\d+ failures?.*)"  # Ruby, Elixir
+)
 
 
 class Others(Toolchain):
+    lock_files = ("*.lock",)
+
     installed_in = (*_CONDAS, *_RUBIES, *_LANGUAGES, *_MANAGERS)
     installed_by = (
         *("ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "CONDA_PREFIX", "MAMBA_ROOT_PREFIX", "HOMEBREW_PREFIX"),
@@ -47,6 +53,23 @@ class Others(Toolchain):
         r"\.pre-commit-config\.ya?ml|\.?lefthook\.ya?ml|Gemfile\.lock|composer\.lock|(?i:nuget\.config)"
         r"|environment\.ya?ml|conda-lock\.yml|pixi\.lock|pubspec\.lock|Package\.resolved|\.condarc"
     )
+
+    code_suffixes = (".sh", ".bats", ".rb")
+    test_files = "test/ tests/ *_test.* *_tests.* /spec/ /e2e/ testhelper/ testhelpers/"  # in any language
+
+    # CTest, PHPUnit and .NET.
+    ran_some = r"^\d+% tests passed|^OK \([1-9]\d* tests?,|^Passed! .* Passed: +[1-9]"
+    ran_none = {
+        r"^(No tests were found!!!|No tests executed!|No test (is available|matches the given))": NONE_FOUND,
+        r"^Result: NOTESTS|^Skipped! .* Passed: +0|^There are no tests to run": NONE_RAN,
+        _COUNTS: NONE_RAN,
+    }
+
+    def ran_tests(self, ran: Ran) -> bool:
+        for total, rest in re.findall(_COUNTS, ran.output, re.MULTILINE):
+            if int(total) > sum(map(int, re.findall(r"(\d+) (?:pending|skip|excluded)", rest))):
+                return True
+        return super().ran_tests(ran)
 
     def installations(self, env: Env) -> list[Path]:
         found = [data_home(env) / "mise", data_home(env) / "gem/ruby", user_home(env) / ".local/state/nix"]

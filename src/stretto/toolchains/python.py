@@ -1,14 +1,20 @@
-"""Python: pip, uv and Poetry."""
+"""Python: pip, uv and Poetry; pytest and unittest."""
 
+import configparser
+import io
 import os
 import re
+import shlex
+import shutil
 import sys
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 import tomli_w
 
 from stretto.toolchains.box import Box, link_within
+from stretto.toolchains.runner_parts import Restore, restore_toml
 from stretto.toolchains.settings import (
     Env,
     Settings,
@@ -22,10 +28,23 @@ from stretto.toolchains.settings import (
     user_home,
     without_secret_keys,
 )
+from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, Ran, Site, Tree
 from stretto.toolchains.toolchain import Toolchain
 from stretto.toolchains.urls import hosts_after, hosts_in_lines, hosts_of
 
+HOOK = Path(__file__).with_name("hook")
 VENVS = (".venv", "venv")
+TEST_EXTRAS = ("dev", "test", "tests", "testing")
+# Where in pyproject.toml a build is told to write the version.
+VERSION_FILES = ("setuptools_scm.write_to", "setuptools_scm.version_file", "hatch.build.hooks.vcs.version-file")
+PYPROJECT = (
+    *("tool.pytest", "tool.coverage", "tool.tox", "tool.hatch.envs", "tool.pdm.scripts", "tool.poe", "tool.taskipy"),
+    *("tool.ruff", "tool.mypy", "tool.pyright", "tool.pylint", "project.entry-points.pytest11"),
+)
+SETUP_CFG = re.compile(r"tool:pytest|coverage:|tox:|testenv|flake8|mypy|aliases")
+# Not doctests or linters' plugins, whose "tests" are the source files themselves.
+_TEST_NAME = re.compile(r"(?i)\.py::(\w+::)*(test|it_|should_|check_|spec_)\w*(\[|$)")
+_MODULE_AND_CLASSES = re.compile(r"([\w.-]+?)((?:\.[A-Z]\w*)*)")
 _MAC_SUPPORT = "Library/Application Support"
 _SYSTEM_COPIES = ".config/system"
 # The parts of pyproject.toml that say where packages come from. Others hold links to home pages.
@@ -43,6 +62,13 @@ _SOURCES = (
 
 
 class Python(Toolchain):
+    manifests = ("pyproject.toml", "setup.py", "setup.cfg")
+    lock_files = ("uv.lock", "poetry.lock", "requirements*.txt")
+    program_folders = (".venv/bin",)
+    search_paths = ("PYTHONPATH", "MYPYPATH")
+    # The first two would have an installer fill the user's environment with links to the worktree.
+    not_inherited = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "PYTEST_CURRENT_TEST")
+
     installed_in = (".pyenv", ".local/lib", ".local/pipx/venvs", ".local/pipx/shared", "Library/Python", ".rye/py")
     installed_by = ("PYENV_ROOT", "UV_TOOL_DIR", "PIP_CERT", "REQUESTS_CA_BUNDLE")
     variables = (
@@ -61,8 +87,70 @@ class Python(Toolchain):
         r"|[\w.-]*(requirements|constraints)[\w./-]*\.(txt|in)"
     )
 
+    code_suffixes = (".py",)
+    test_files = "test_*.py tests_*.py tests.py"
+    # The last line is what Python would load before, beside or instead of the runner.
+    runner_files = """
+        conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py
+        .coveragerc mypy.ini .mypy.ini ruff.toml .ruff.toml .flake8 .venv/
+        sitecustomize.py usercustomize.py *.dist-info/ *.egg-info/ /pytest.py /pytest/ /_pytest/ /unittest.py /unittest/
+    """
+
+    not_searched = (*VENVS, ".tox", ".nox", "__pycache__")
+    named_after_files = (".py",)
+    load_failure = r"\.py"
+    cut_short = r"stopping after"
+    noise = r"-* ?generated xml file: .*"
+    missing_tool = (
+        r"(pytest|__main__\.py): error: unrecognized arguments.*"
+        r"|: No module named (pytest|tox|nox|mypy|ruff|flake8|coverage)$|^error: Failed to spawn"
+    )
+    ran_some = r"^[= ]*(\d+ \w+, )*[1-9]\d* passed\b.* in \d"
+    ran_none = {
+        r"^Ran 0 tests in |^[= ]*(no tests ran|\d+ deselected(, \d+ warnings?)?) in \d": NONE_FOUND,
+        r"^OK \(skipped=\d+\)$|^[= ]*\d+ skipped(, \d+ (deselected|warnings?))* in \d": ALL_SKIPPED,
+    }
+
+    def usual_check(self, tree: Tree) -> tuple[str, str] | None:
+        test = next((name for name in tree.files if re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", name)), None)
+        if not test:
+            return None
+        has_own = "uv.lock" in tree.files or "poetry.lock" in tree.files
+        python = "python" if has_own or shutil.which("python") else "python3"
+        # As a module, so that a project that is not installed can import its own code.
+        return f"{python} -m pytest -q", test
+
+    def install(self, site: Site) -> str | None:
+        lock = site.nearest("uv.lock", "poetry.lock")
+        if not lock:
+            return None
+        # Both install dependency groups unasked, but many projects keep their test tools in an extra.
+        offered = lookup(parse_toml(read(site.cwd / "pyproject.toml")), "project.optional-dependencies")
+        extras = [extra for extra in TEST_EXTRAS if isinstance(offered, dict) and extra in offered]
+        if lock.name == "uv.lock":  # uv finds its workspace's lock by itself, and installs the member that it is run in
+            return "uv sync --frozen" + "".join(f" --extra {extra}" for extra in extras)
+        command = "poetry install --no-interaction" + "".join(f" --extras {extra}" for extra in extras)
+        return site.within(lock.parent, command)
+
+    def generated_sources(self, folder: Path) -> list[str]:
+        tools = parse_toml(read(folder / "pyproject.toml")).get("tool")
+        paths = (lookup(tools, keys) for keys in VERSION_FILES)
+        return [path for path in paths if isinstance(path, str)]
+
+    def worktree_variables(self, env: Env, site: Site) -> dict[str, str]:
+        variables = {
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(HOOK), env.get("PYTHONPATH")])),
+            "POETRY_VIRTUALENVS_IN_PROJECT": "true",
+        }
+        own = [folder / ".venv" for folder in site.ancestry() if (folder / ".venv/bin").is_dir()]
+        if own:
+            variables["VIRTUAL_ENV"] = str(own[0])
+        elif users := _users_venv(site):  # without VIRTUAL_ENV, which would invite an installer to write there
+            variables["PATH"] = os.pathsep.join([str(users / "bin"), env.get("PATH", os.defpath)])
+        return variables
+
     def installations(self, env: Env) -> list[Path]:
-        found = [_uv_pythons(env), data_home(env) / "uv/tools"]
+        found = [HOOK, _uv_pythons(env), data_home(env) / "uv/tools"]
         for data in (data_home(env), user_home(env) / _MAC_SUPPORT):
             found += [data / "pipx/venvs", data / "pipx/shared", data / "pypoetry/venv", data / "pdm/venv"]
         if "PIPX_HOME" in env:
@@ -150,6 +238,72 @@ class Python(Toolchain):
             )
             found += [Path(unquote(path)) for path in paths]
         return found + [Path(path) for path in env.get("PYTHONPATH", "").split(os.pathsep) if path.startswith("/")]
+
+    def restorer(self, name: str) -> Restore | None:
+        restorers: dict[str, Restore] = {"pyproject.toml": partial(restore_toml, PYPROJECT), "setup.cfg": _setup_cfg}
+        return restorers.get(name)
+
+    def report_variables(self, env: Env, command: str, pipe: Path) -> dict[str, str]:
+        users = env.get("PYTEST_ADDOPTS", "")
+        if "no:junitxml" in command + users:
+            return {}
+        options = shlex.join([f"--junitxml={pipe}", "-o", "junit_family=xunit1", "--continue-on-collection-errors"])
+        return {"PYTEST_ADDOPTS": f"{users} {options}"}
+
+    def test_name(self, group: str, name: str, file: str) -> str | None:
+        """pytest's node id."""
+        if not file.endswith(".py"):
+            return None
+        module = file.removesuffix(".py").replace("/", ".")
+        if not group and name == module:
+            return file
+        if f"{group}.".startswith(f"{module}."):
+            return f"{file}{group.removeprefix(module).replace('.', '::')}::{name}"
+        if heir := _MODULE_AND_CLASSES.fullmatch(group):  # `file` is where it was inherited from
+            return f"{heir[1].replace('.', '/')}.py{heir[2].replace('.', '::')}::{name}"
+        return None
+
+    def test_file(self, test: str) -> str | None:
+        return test.partition("::")[0] if _TEST_NAME.search(test) else None
+
+    def evaded(self, folder: Path, test: str) -> bool:
+        file = folder / test.partition("::")[0]
+        text = read(file) if file.suffix == ".py" else ""
+        inherited = "::" in test and test.partition("[")[0].rpartition("::")[2] not in text
+        return bool(text) and not inherited and not re.search(r"(?i)skip|xfail|expectedFailure|mark", text)
+
+    def ran_tests(self, ran: Ran) -> bool:
+        # unittest counts a skipped test among those that it ran.
+        summaries = re.findall(r"(?m)^Ran (\d+) tests? in .*\n+(?:OK|FAILED)(?:.*skipped=(\d+))?", ran.output)
+        return any(int(total) > int(skipped or 0) for total, skipped in summaries) or super().ran_tests(ran)
+
+
+def _users_venv(site: Site) -> Path | None:
+    """The checkout's virtual environment, unless the user has activated one or sets worktrees up themselves."""
+    chosen = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_DEFAULT_ENV", "base") != "base"
+    if chosen or site.own_set_up:
+        return None
+    venvs = (folder / name for folder in site.ancestry(site.checkout) for name in VENVS)
+    return next((venv for venv in venvs if (venv / "bin/python").exists()), None)
+
+
+def _setup_cfg(base_text: str, text: str) -> str | None:
+    def parse(source: str) -> tuple[configparser.ConfigParser, dict[str, dict[str, str]]]:
+        parser = configparser.ConfigParser(interpolation=None)
+        try:
+            parser.read_string(source)
+        except configparser.Error as error:
+            raise ValueError(error.message) from error
+        return parser, {name: dict(parser[name]) for name in parser.sections() if SETUP_CFG.match(name)}
+
+    (_, old), (work, new) = parse(base_text), parse(text)
+    if old == new:
+        return None
+    for name in new:
+        work.remove_section(name)
+    work.read_dict(old)
+    work.write(restored := io.StringIO())
+    return restored.getvalue()
 
 
 def _uv_pythons(env: Env) -> Path:

@@ -1,17 +1,36 @@
 """Rust: Cargo and rustup."""
 
 import re
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import tomli_w
 
 from stretto.toolchains.box import Box, write_within
+from stretto.toolchains.runner_parts import Restore, restore_toml
 from stretto.toolchains.settings import Env, Settings, located, lookup, nothing, parse_toml, read, without_secret_keys
+from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, Ran, Site, Tree
 from stretto.toolchains.toolchain import Toolchain
 from stretto.toolchains.urls import hosts_after, hosts_in_lines
 
+CARGO = (
+    *("test", "package.autotests", "profile.test", "workspace.default-members", "workspace.exclude", "lints"),
+    *(f"{target}.{key}" for target in ("lib", "bin") for key in ("test", "doctest", "harness")),
+)
+_RUST_TOKEN = re.compile(
+    r"""(?P<test>\#\[(?:cfg\(test\)|(?:\w+::)*test)\])|(?P<open>[{(\[])|(?P<close>[})\]])|;"""
+    r"""|\bmod\s+(?P<module>\w+)\s*\{"""
+    r"""|//[^\n]*|/\*.*?(?:\*/|\Z)|\bb?r(?P<raw>\#*)".*?(?:"(?P=raw)|\Z)|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.[^']{0,8})'""",
+    re.DOTALL,
+)
+
 
 class Rust(Toolchain):
+    manifests = ("Cargo.toml",)
+    lock_files = ("Cargo.lock",)
+
     installed_in = (".rustup", ".cargo/bin")
     installed_by = ("RUSTUP_HOME", "CARGO_HTTP_CAINFO")
     variables = (
@@ -20,6 +39,36 @@ class Rust(Toolchain):
     credential_variables = r"CARGO_REGISTR(Y|IES_\w+)_(TOKEN|SECRET_KEY)"
     registries = ("crates.io", "index.crates.io", "static.crates.io", "static.rust-lang.org")
     host_files = r"Cargo\.(lock|toml)|\.cargo/config(\.toml)?"
+
+    code_suffixes = (".rs",)
+    test_files = "tests.rs *.snap"
+    runner_files = "**/.cargo/config* **/.config/nextest.toml"
+    inline_tests = (".rs",)
+
+    not_searched = ("deps", "incremental")
+    printed_results = {
+        # Not anchored, since what tests print themselves can land before the name or the result.
+        r"running \d+ tests?$": r"(?:.*\W)?test (?P<name>[\w:#]+)(?: - should panic)? \.\.\. "
+        r"(?:(?P<failed>FAILED)|(?P<skipped>ignored))?",
+    }
+    missing_tool = r"^error: no such command"
+    ran_some = r"test result: \w+\. ([1-9]\d* passed|.* [1-9]\d* measured)|\b[1-9]\d* tests? run: "
+    ran_none = {
+        r"test result: ok\. 0 passed; 0 failed; [1-9]": ALL_SKIPPED,
+        r"test result: ok\. 0 passed|\b0 tests run: ": NONE_FOUND,
+    }
+
+    def usual_check(self, tree: Tree) -> tuple[str, str] | None:
+        return ("cargo test", "Cargo.toml") if "Cargo.toml" in tree.files else None
+
+    def download(self, site: Site) -> str | None:
+        return "cargo fetch" if site.nearest("Cargo.toml") else None
+
+    def kept_between_checks(self, site: Site) -> list[str]:
+        """Rebuilding every dependency takes minutes."""
+        if not (site.cwd / "Cargo.toml").exists():
+            return []
+        return [f"{folder.relative_to(site.root) / 'target'}/" for folder in site.ancestry()]
 
     def installations(self, env: Env) -> list[Path]:
         config = _config(env).text(set_up=False)
@@ -57,8 +106,21 @@ class Rust(Toolchain):
     def local_dependencies(self, env: Env, folder: Path) -> list[Path]:
         return [Path(path) for path in re.findall(r"""\bpath\s*=\s*["'](/[^"']+)""", read(folder / "Cargo.toml"))]
 
+    def restorer(self, name: str) -> Restore | None:
+        if name == "Cargo.toml":
+            return partial(restore_toml, CARGO)
+        return _rust if name.endswith(".rs") else None
+
+    def defined_names(self, text: str) -> set[str]:
+        code = "".join(item.text for item in _rust_items(text) if not item.is_test)
+        return set(re.findall(r"\b(?:fn|struct|enum|trait)\s+(\w+)", code))
+
+    def ran_nothing(self, ran: Ran) -> str | None:
+        """Cargo sums up each of a crate's targets apart, so the end of its output says nothing of the rest."""
+        return super().ran_nothing(ran) if ran.whole else None
+
     def _tokens(self, env: Env) -> dict[str, str]:
-        tokens = {}
+        tokens: dict[str, object] = {}
         for file in self.settings(env):
             table = parse_toml(file.text(set_up=True))
             tokens["CARGO_REGISTRY_TOKEN"] = lookup(table, "registry.token") or tokens.get("CARGO_REGISTRY_TOKEN")
@@ -81,3 +143,39 @@ def _cargo_file(env: Env, name: str) -> Path:
 
 def _config(env: Env) -> Settings:
     return Settings(_cargo_file(env, "config"), None, without_secret_keys)
+
+
+def _rust(base_text: str, text: str) -> str | None:
+    """Rust keeps unit tests in the source file, as items marked `#[cfg(test)]` or `#[test]`, in any module."""
+    old, new = list(_rust_items(base_text)), list(_rust_items(text))
+    old_tests = [item.text for item in old if item.is_test]
+    changed = [test.strip() for test in old_tests] != [item.text.strip() for item in new if item.is_test]
+    bodies = {item.module: item.text[item.body : -1] for item in old if item.module}
+    code = []
+    for item in (item for item in new if not item.is_test):
+        inner = _rust(bodies[item.module], item.text[item.body : -1]) if item.module in bodies else None
+        code.append(item.text if inner is None else f"{item.text[: item.body]}{inner}}}")
+        changed |= inner is not None
+    return "\n".join([*code, *old_tests]) + "\n" if changed else None
+
+
+class _RustItem(NamedTuple):
+    text: str  # with the attributes and comments before it
+    is_test: bool = False
+    module: str = ""  # its name, if it is a module with a body
+    body: int = 0  # where that begins
+
+
+def _rust_items(text: str) -> Iterator[_RustItem]:
+    depth = start = body = 0
+    is_test, module = False, ""
+    for token in _RUST_TOKEN.finditer(text):
+        if depth == 0:
+            is_test |= bool(token["test"])
+            if token["module"]:
+                module, body = token["module"], token.end() - start
+        depth += bool(token["open"] or token["module"]) - bool(token["close"])
+        if depth == 0 and token[0] in ("}", ";") and text[token.end() : token.end() + 1] != ";":
+            yield _RustItem(text[start : token.end()], is_test, module, body)
+            start, is_test, module = token.end(), False, ""
+    yield _RustItem(text[start:])

@@ -3,6 +3,7 @@
 from stretto.toolchains.go import Go
 from stretto.toolchains.gradle import Gradle
 from stretto.toolchains.java import Java
+from stretto.toolchains.make import Make
 from stretto.toolchains.maven import Maven
 from stretto.toolchains.node import Node
 from stretto.toolchains.others import Others
@@ -11,6 +12,7 @@ from stretto.toolchains.rust import Rust
 from stretto.toolchains.toolchain import Toolchain
 
 TOOLCHAINS: tuple[Toolchain, ...] = (
+    Make(),
     Node(),
     Rust(),
     Go(),

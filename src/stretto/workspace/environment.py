@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from stretto.toolchains import projects
 from stretto.workspace.git import LOCATION_VARIABLES
 from stretto.workspace.project import Project
 
@@ -13,10 +14,7 @@ PROVIDER_KEY = re.compile(
     r"|MOONSHOT|KIMI|Z_?AI|GLM|TOGETHER|FIREWORKS|CEREBRAS|COHERE|PERPLEXITY)"
     r"_(API_KEY|AUTH_TOKEN|OAUTH_TOKEN|ACCESS_TOKEN|CODING_KEY|ADMIN_KEY)|AWS_BEARER_TOKEN_BEDROCK"
 )
-SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "MYPYPATH")
-PYTHON_HOOK = Path(__file__).with_name("hook")
-# The first two would have an installer fill the user's environment with links to the worktree.
-_NOT_INHERITED = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "OLDPWD", "PYTEST_CURRENT_TEST", *LOCATION_VARIABLES)
+_NOT_INHERITED = ("OLDPWD", *projects.NOT_INHERITED, *LOCATION_VARIABLES)
 _OWN = ("STRETTO_", "TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY", "FSSPEC_")  # which may hold the cluster's secrets
 
 
@@ -40,20 +38,12 @@ def relocate(text: str, checkout: Path, worktree: Path) -> str:
 
 
 def for_worktree(base: Mapping[str, str], project: Project, worktree: Path) -> dict[str, str]:
-    checkout, folders = Path(project.repository), project.ancestry(worktree)
-    env = {name: relocate(value, checkout, worktree) if name in SEARCH_PATHS else value for name, value in base.items()}
-    tools = [folder / name for folder in folders for name in (".venv/bin", "node_modules/.bin")]
-    tools = [folder for folder in tools if folder.is_dir()]
-    venv = next((folder.parent for folder in tools if folder.name == "bin"), None)
-    if not venv and (users := project.users_venv()):
-        tools.append(users / "bin")  # without VIRTUAL_ENV, which would invite an installer to write there
-    env["PATH"] = os.pathsep.join([*map(str, tools), env.get("PATH", os.defpath)])
-    env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PYTHON_HOOK), env.get("PYTHONPATH")]))
-    if venv:
-        env["VIRTUAL_ENV"] = str(venv)
-    return env | {
-        "POETRY_VIRTUALENVS_IN_PROJECT": "true",
-        "PWD": str(folders[0]),
-        "STRETTO_CHECKOUT": str(checkout),
+    site = project.site(worktree)
+    env = dict(base)
+    for name in env.keys() & projects.SEARCH_PATHS:
+        env[name] = relocate(env[name], site.checkout, worktree)
+    return projects.worktree_environment(env, site) | {
+        "PWD": str(site.cwd),
+        "STRETTO_CHECKOUT": str(site.checkout),
         "STRETTO_WORKTREE": str(worktree),
     }
