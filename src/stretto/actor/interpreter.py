@@ -20,8 +20,6 @@ from stretto.workspace.place import Place
 from stretto.workspace.processes import CannotStart, Process
 
 MAX_SHOWN = 12_000  # bytes of a cell's output that the model sees
-MAX_LOGGED = 10 * 2**20  # after which only the end is kept
-TAIL = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -50,20 +48,14 @@ class Output:
     """One cell's, on disk and bounded."""
 
     def __init__(self, log: Log) -> None:
-        self._log, self._size, self._tail = log, 0, b""
+        self._log = log
 
     def write(self, chunk: bytes) -> None:
-        self._size += len(chunk)
-        if self._size <= MAX_LOGGED:
-            self._log.write(chunk)
-        else:
-            self._tail = (self._tail + chunk)[-TAIL:]
+        self._log.write(chunk)
 
     def close(self) -> str:
-        with self._log as log:
-            if self._tail:
-                log.write(f"\n[... of {self._size:,} bytes in all ...]\n".encode() + self._tail)
-        return log.excerpt(MAX_SHOWN)
+        self._log.close()
+        return self._log.excerpt(MAX_SHOWN)
 
 
 class Interpreter:
