@@ -182,7 +182,8 @@ async def take_up(
     store = link.store
     if row.kind == "voice" and row.control != "stop":
         raise StrettoError(f"The call {row.id} is over; start another.")
-    store.home.require_space()
+    if row.control != "stop":
+        store.home.require_space()
     spec = given or await _spec_to_resume(link, row)
     if not row.facts.get("cluster"):
         spec.project.sandbox.require(request.detach)

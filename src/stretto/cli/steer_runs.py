@@ -42,11 +42,13 @@ def stop(run_id: str, as_json: bool) -> int:
     """End a run and every process beneath it, and keep its work."""
     from stretto.api import jobs
     from stretto.cli.session import Session, session
+    from stretto.store.home import Home
 
     async def work(terminal: Session) -> int:
         render.result(await jobs.stop(terminal.link, run_id), as_json, render.summary)
         return 0
 
+    Home.from_environment().spend_reserve()  # even opening the store takes room
     return session(work, as_json)
 
 

@@ -42,6 +42,12 @@ def alive(identity: str) -> bool:
     return identify(pid_of(identity)) == identity
 
 
+def on_this_host(identity: str) -> str | None:
+    """Of a holder of something in the store: its identity as a process here, if it is a living one."""
+    process, _, place = identity.partition("/")
+    return process if (not place or place == _place()) and alive(process) else None
+
+
 def me(store: "Store") -> str:
     """This process, as the holder of something in the store. A shared store hears from it until it is closed."""
     if not store.home.url:

@@ -67,11 +67,15 @@ def lift_pause(store: Store, run_id: str) -> bool:
 
 def request_stop(store: Store, run_id: str) -> None:
     """Returns once no process drives the run. One that nothing was driving has yet to be wound up."""
-    with store.transaction():
-        if store.get(run_id).status != "stopped":
-            unfinished(store, run_id, "cannot be stopped")
-        store.set_control(run_id, "stop")
-    _await_each(store, run_id, lambda run: store.get(run_id).status not in LIVE)
+    from stretto.runtime.waking import kept_awake
+
+    store.home.spend_reserve()
+    with kept_awake(store, run_id):
+        with store.transaction():
+            if store.get(run_id).status != "stopped":
+                unfinished(store, run_id, "cannot be stopped")
+            store.set_control(run_id, "stop")
+        _await_each(store, run_id, lambda run: store.get(run_id).status not in LIVE)
 
 
 def end_undriven(store: Store, run: RunRow, status: Status, text: str, facts: Json) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 MANIFEST = "manifest.json"  # among a halted run's files
 MIN_FREE_BYTES = 16 * 2**20
+RESERVE_BYTES = 2 * 2**20
 
 
 class Home:
@@ -62,8 +64,27 @@ class Home:
         self.database.parent.mkdir(parents=True, exist_ok=True)
 
     def require_space(self) -> None:
+        """Before a run starts or goes on. It also sets some room aside."""
         for folder in (self.root, self.database.parent):
             require_space(folder)
+        for reserve in self._reserves():
+            with suppress(OSError):  # a home that cannot be written to is reported by what needs it
+                if not reserve.exists() or reserve.stat().st_size < RESERVE_BYTES:
+                    reserve.write_bytes(os.urandom(RESERVE_BYTES))  # zeros take no room on a disk that compresses
+
+    def spend_reserve(self) -> None:
+        """On a full disk, give up half of what is left of the room that was set aside for `stop` and `gc`."""
+        for reserve in self._reserves():
+            with suppress(OSError):
+                if _free_bytes(reserve.parent) < RESERVE_BYTES:
+                    os.truncate(reserve, reserve.stat().st_size // 2)
+
+    def _reserves(self) -> list[Path]:
+        reserves = [self.root / "reserve"]
+        with suppress(FileNotFoundError):
+            if not self.url and self.database.stat().st_dev != self.root.stat().st_dev:
+                reserves.append(Path(f"{self.database}-reserve"))
+        return reserves
 
 
 def store_secrets() -> list[str]:
@@ -84,6 +105,10 @@ def _address(url: str) -> "Address":
 
 
 def require_space(folder: Path) -> None:
-    disk = os.statvfs(folder)
-    if disk.f_blocks and disk.f_bavail * disk.f_frsize < MIN_FREE_BYTES:
+    if _free_bytes(folder) < MIN_FREE_BYTES:
         raise DiskFull(folder)
+
+
+def _free_bytes(folder: Path) -> float:
+    disk = os.statvfs(folder)
+    return disk.f_bavail * disk.f_frsize if disk.f_blocks else float("inf")
