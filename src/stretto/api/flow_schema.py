@@ -162,11 +162,11 @@ class RiskConfig(Section):
 class SnapshotsConfig(Section):
     enabled: bool = True  # With `false`, `external_paths` are not watched.
     external_paths: Texts = []  # Copied before each writing turn, and writable in the sandbox.
-    exclude_patterns: Texts = []  # What is left out.
-    retention_hours: Annotated[float, Field(gt=0)] = 168  # How long a snapshot is kept.
-    max_slots: Count = 100  # How many are kept.
-    # Past it, the largest files are watched but not copied.
-    max_pre_snapshot_size_mb: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 50
+    exclude_patterns: Texts = []  # What no snapshot saves, so that changes to it cannot be undone.
+    retention_hours: Annotated[float, Field(gt=0)] = 168  # How long a finished run's are kept.
+    max_slots: Count = 100  # How many runs keep theirs, for each folder.
+    # How much is copied of what git does not hold. Past it, the largest files are read-only, or the run is refused.
+    max_pre_snapshot_size_mb: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 2048
 
 
 class HealConfig(Section):

@@ -1,5 +1,6 @@
 """Planning a swarm: its branches, and the agents that answer, verify and synthesize."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from stretto.api.texts import lines_of, read_text
 from stretto.core.errors import StrettoError
 from stretto.core.text import did_you_mean, listing, nearest
 from stretto.flows.branch import result_files
+from stretto.flows.in_place import require_undoable
 from stretto.flows.spec import Branch, Seating, Swarm
 from stretto.store.home import Home
 from stretto.store.store import Store
@@ -154,6 +156,9 @@ async def _freeze(context: Context, kind: str, swarm: Swarm, seats: Seating, fan
         )
     spec = replace(await reading_setting(context), mode=kind, seats=seats, swarm=swarm, criteria=(), scope=())
     spec = replace(spec, width=fanout or context.config.swarm.fanout)
+    if not context.request.cluster:
+        for folder in {branch.write for branch in swarm.branches if branch.write}:
+            await asyncio.to_thread(require_undoable, Home.from_environment(), spec, folder)
     return freeze(
         context,
         id_for(context),

@@ -125,6 +125,8 @@ def ending(store: Store, name: str, row: RunRow) -> str:
         verified = "Its checks passed" if facts.get("verified") else "It is not verified"
         land = f"; `stretto land {row.id}` merges it" * (row.status == "done")
         lines.append(f"{verified}. The work is on the branch {facts['branch']}{land}.")
+    if changes := facts.get("in_place"):
+        lines.append(f"It changed {listing(list(changes['paths']), 5)}; `stretto restore {row.id}` undoes that.")
     lines += [f"Its answer:\n{fence(clip(facts['answer'], MAX_RESULT))}"] if facts.get("answer") else []
     lines += [f"Its sources: {listing(facts['sources'], 10)}"] if facts.get("sources") else []
     return "\n".join(lines)

@@ -7,6 +7,8 @@ from click import style
 from stretto.core.events import Json
 from stretto.core.text import count, listing, plain
 
+MAX_LISTED = 40
+
 
 def diagnosis(items: list[Json]) -> str:
     marks = {
@@ -47,20 +49,37 @@ def copied(report: Json) -> str:
 
 def snapshots(entries: list[Json]) -> str:
     wide = max((len(each["id"]) for each in entries), default=0)
-    lines = [
-        f"{each['id']:<{wide}}  {time.strftime('%b %d %H:%M', time.localtime(each['at']))}  "
-        f"{count(each['files'], 'file')} of {listing(each['paths'], 3)}"
-        for each in entries
-    ]
-    return plain("\n".join(lines)) or "No snapshots. `snapshots.external_paths` names the folders to take them of."
+    lines = []
+    for each in entries:
+        taken = time.strftime("%b %d %H:%M", time.localtime(each["at"]))
+        changes = "still open" if each["files"] is None else count(each["files"], "change")
+        lines.append(f"{each['id']:<{wide}}  {taken}  {changes}, in {listing(each['paths'], 3)}")
+    return _shown(lines) or "No snapshots. A run that changes files in place leaves one."
 
 
 def restored(report: Json) -> str:
-    verbs = ("Would remove", "Would put back") if report["dry_run"] else ("Removed", "Put back")
-    lost = set(report["not_restored"])
-    lines = [
-        f"No copy of {path}, which was past the size limit" if path in lost else f"{verbs[what != 'create']} {path}"
-        for path, what in report["changes"].items()
-    ]
-    lines += [f"`stretto restore {report['undo']}` undoes this."] if report["undo"] else []
-    return plain("\n".join(lines)) or f"Nothing has changed since {report['id']}."
+    remove, put_back = ("Would remove", "Would put back") if report["dry_run"] else ("Removed", "Put back")
+    changes = report["changes"]
+    lines = _each(f"{put_back} {{}}", [path for path in changes if changes[path] != "create"] + [*report["moved_back"]])
+    lines += _each(f"{remove} {{}}", [path for path in changes if changes[path] == "create"])
+    lines += _each("No copy of {}", report["not_restored"])
+    lines += _each("Kept {}, which has changed since the run", report["kept"])
+    if report["kept"]:
+        lines.append(f"`stretto restore {report['id']} --force` undoes those too.")
+    if changes and report["includes_later_changes"]:
+        lines.append("The run did not record where it ended, so this may include changes that were made after it.")
+    if report["undo"]:
+        lines.append(f"`stretto restore {report['undo']}` undoes this.")
+    return _shown(lines) or f"There is nothing of {plain(report['id'])} to undo."
+
+
+def _each(template: str, paths: list[str]) -> list[str]:
+    lines = [template.format(path) for path in paths[:MAX_LISTED]]
+    if len(paths) > MAX_LISTED:
+        lines.append(f"  and {len(paths) - MAX_LISTED:,} more; --json lists them all")
+    return lines
+
+
+def _shown(lines: list[str]) -> str:
+    """A file's name may hold a line break, or bytes that are no text."""
+    return "\n".join(plain(line.encode(errors="replace").decode()).replace("\n", "?") for line in lines)

@@ -1,6 +1,8 @@
 """The rows that show a run's parts: its phases, stages and branches, its ports, and the audit of its result."""
 
 from collections import Counter
+from contextlib import suppress
+from pathlib import Path
 
 from click import style
 
@@ -46,11 +48,32 @@ def audit(run: Json) -> Rows:
     if strayed := drift.get("outside_scope"):
         rows.append(("drift", plain(f"Changed outside the scope: {listing(strayed)}.")))
     risks = run.get("audit", ())
+    rows += in_place(run)
     if outside := [f"{risk['operation']} {risk['subject']}" for risk in risks if risk["outside"]]:
         rows.append(("audit", one_line(f"Outside the project, and not undone by Stretto: {listing(outside, 5)}.", 600)))
     if len(risks) > len(outside):
         rows.append(("audit", f"{count(len(risks) - len(outside), 'action')} within the project; --json lists them."))
     return rows
+
+
+def in_place(run: Json) -> Rows:
+    """What the run changed in the user's own files, and how to undo that."""
+    if not (changes := run.get("in_place")):
+        return []
+    rows = []
+    for label, operation in (("created", "create"), ("modified", "modify"), ("deleted", "delete")):
+        names = [_short(path) for path, what in changes["paths"].items() if what == operation][:5]
+        if more := changes[label] - len(names):
+            rows.append((label, f"{', '.join(names)} and {more:,} more" if names else count(more, "file")))
+        elif names:
+            rows.append((label, ", ".join(names)))
+    return [*rows, ("undo", plain(f"`stretto restore {run['id']}`"))]
+
+
+def _short(path: str) -> str:
+    with suppress(FileNotFoundError):  # the run may have removed the current folder
+        path = path.removeprefix(f"{Path.cwd()}/")
+    return one_line(path)
 
 
 def _standing(part: Json) -> str:

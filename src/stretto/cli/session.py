@@ -14,7 +14,7 @@ from stretto.api.healing import heal
 from stretto.api.jobs import WALK_AWAY, Job
 from stretto.api.learning import review
 from stretto.api.rechecking import landing_after
-from stretto.cli import render
+from stretto.cli import parts, render
 from stretto.cli.dialogue import Lines, dialogue
 from stretto.cli.render import ANSWERS
 from stretto.core.errors import StrettoError
@@ -128,6 +128,9 @@ class Session:
                 click.echo(render.summary(run), err=True)
             elif not (run.get("persist") and self.driving):  # else it has been printed as it came
                 click.echo(plain(run["answer"] or ""))
+            if run["status"] == "done":
+                for label, text in parts.in_place(run):
+                    _progress(f"{click.style(f'{label:<10}', dim=True)}{text}")
             if run["status"] == "done" and run["kind"] == "act":
                 _progress(
                     click.style(f"{run['id']}: {render.spend(run['usage'])}; {duration(run['elapsed'])}", dim=True)

@@ -105,6 +105,7 @@ def gc(older_than: float | None, dry_run: bool, as_json: bool) -> int:
 
     from stretto.api.gc import collect
     from stretto.cli.session import Session, session
+    from stretto.store.home import Home
 
     async def work(terminal: Session) -> int:
         items = await collect(terminal.link, older_than, dry_run=dry_run)
@@ -115,28 +116,30 @@ def gc(older_than: float | None, dry_run: bool, as_json: bool) -> int:
         render.result({**groups, "dry_run": dry_run}, as_json, housekeeping.collected)
         return 0
 
+    Home.from_environment().spend_reserve()  # even opening the store takes room
     return session(work, as_json)
 
 
 @click.command()
-@click.argument("snapshot", required=False)
+@click.argument("name", metavar="[RUN]", required=False)
 @click.option("--dry-run", is_flag=True, help="Only say what would change.")
+@click.option("--force", is_flag=True, help="Also put back the files that have changed again since the run.")
 @options.as_json
-def restore(snapshot: str | None, dry_run: bool, as_json: bool) -> int:
-    """Put back files outside the project from a snapshot, or list the snapshots.
+def restore(name: str | None, dry_run: bool, force: bool, as_json: bool) -> int:
+    """Undo what a run changed in place, or list the snapshots.
 
-    A run's id stands for its first snapshot. What is overwritten is saved as another, so this can be undone.
+    What you have changed since is kept. A snapshot's name undoes its run from that point on. What is overwritten is
+    saved, so this can be undone too.
     """
     from stretto.api import restoring
     from stretto.store.home import Home
 
-    if snapshot is None:
+    if name is None:
         render.result(restoring.snapshots(Home.from_environment()), as_json, housekeeping.snapshots)
         return 0
-    render.result(
-        report := restoring.restore(Home.from_environment(), snapshot, dry_run), as_json, housekeeping.restored
-    )
-    return int(bool(report["not_restored"]))
+    report = restoring.restore(Home.from_environment(), name, dry_run, force)
+    render.result(report, as_json, housekeeping.restored)
+    return 1 if report["not_restored"] else 0
 
 
 @click.group("store", cls=options.Group)

@@ -6,7 +6,7 @@ import os
 import shutil
 from collections import ChainMap
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,7 @@ from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.primitives import offered_by, primitive
 from stretto.core.text import one_line
+from stretto.flows import in_place
 from stretto.flows.call import call
 from stretto.flows.seats import Planner, Seats, outcome_of
 from stretto.flows.spec import Spec, role_of
@@ -94,12 +95,20 @@ async def act(seats: Seats) -> None:
     """In the folder that it was started in."""
     if problem := await asyncio.to_thread(Vault(tables_for(seats)).conceal):
         seats.run.emit("note", text=problem)
-    async with open_folder(seats, Path(seats.spec.project.repository)) as place:
+    async with open_folder(seats, Path(seats.spec.project.repository)) as place, _guarded(place, seats.spec):
         await (_call_function(seats, place) if seats.spec.function else _converse(seats, place, "worker", True))
 
 
 @asynccontextmanager
-async def open_folder(seats: Seats, folder: Path | None = None) -> AsyncIterator[Place]:
+async def _guarded(place: OpenFolder, spec: Spec, writes: bool = True) -> AsyncIterator[None]:
+    """Within the block no `.env` file can be read, and what is changed can be restored."""
+    await place.hide_dotenv(map(Path, spec.assisting.projects.values() if spec.assisting else ()))
+    async with in_place.undoable_folder(place, spec) if writes else nullcontext():
+        yield
+
+
+@asynccontextmanager
+async def open_folder(seats: Seats, folder: Path | None = None) -> AsyncIterator[OpenFolder]:
     """Without a `folder`, an empty one."""
     place = OpenFolder(seats.launcher, seats.spec.project, "act", folder)
     try:
@@ -196,8 +205,13 @@ async def _child(above: Seats, place: Place, key: str, writes: bool, subject: st
         async with Seats.open(run, asked, above) as seats:
             await call(seats)
     else:
-        async with Seats.open(run, spec, above) as seats:
-            await _converse(seats, place.lent_to(seats.launcher), key, writes)
+        async with Seats.open(run, spec, above) as seats, AsyncExitStack() as stack:
+            place = place.lent_to(seats.launcher)
+            if isinstance(place, OpenFolder) and in_place.is_action(run):
+                if writes:
+                    await stack.enter_async_context(in_place.undoable(run, spec.watch))
+                await stack.enter_async_context(_guarded(place, spec, writes))
+            await _converse(seats, place, key, writes)
 
 
 async def _converse(seats: Seats, place: Place, key: str, writes: bool) -> None:

@@ -2,29 +2,29 @@
 
 import asyncio
 import shutil
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from stretto.agents.agent import Agent, Outcome
 from stretto.checks.verdict import OF_ANSWER
-from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing, one_line
+from stretto.flows import in_place
 from stretto.flows.children import Parent
 from stretto.flows.crew import MAX_DIFF
 from stretto.flows.evidence import MAX_NAMES
-from stretto.flows.oversight import Permits, rate, take_snapshot
+from stretto.flows.oversight import Permits, rate
 from stretto.flows.panel import Review, no_verdict, opinion
 from stretto.flows.seats import Seats
 from stretto.flows.spec import Branch, Spec, Swarm
 from stretto.runtime.run import Attempt, Run, codec
-from stretto.runtime.tasks import uninterrupted
 from stretto.store.tasks import NewTask, Task
+from stretto.workspace.file_states import Change
 from stretto.workspace.open_folder import OpenFolder
 from stretto.workspace.place import Place
-from stretto.workspace.policy import Operation, Risk
+from stretto.workspace.policy import Risk
 from stretto.workspace.snapshots import Snapshot
 
 
@@ -85,7 +85,9 @@ async def answer_branch(parent: Parent, view: Place | None, writing: dict[str, B
         writing[run.id] = branch
         try:
             await folder.prepare()
-            await _Branch(parent, seats, folder, branch).answer()
+            await folder.hide_dotenv()
+            async with in_place.undoable_folder(folder, parent.spec):
+                await _Branch(parent, seats, folder, branch).answer()
         finally:
             del writing[run.id]
             shutil.rmtree(folder.scratch.parent, ignore_errors=True)
@@ -97,7 +99,6 @@ class _Branch:
         self.run, self.parent, self.seats, self.place, self.branch = seats.run, parent, seats, place, branch
         self.swarm, self.permits = parent.spec.swarm, Permits(seats)
         self.out = Path(self.swarm.out or self.run.store.home.files(parent.id))
-        self.snapshot = ""
         self.authors: list[Agent] = []
         seat = parent.spec.seats[f"worker.{branch.lanes[0]}"]
         if branch.pinned:
@@ -107,22 +108,6 @@ class _Branch:
         seats.spec = replace(parent.spec, seats={"worker": seat})
 
     async def answer(self) -> None:
-        """One that leaves its folder untouched comes back to a new snapshot, lest it be credited with others' work."""
-        run = self.run
-        if self.branch.write:
-            watch = replace(self.seats.spec.watch, paths=(self.branch.write,))
-            self.snapshot = await take_snapshot(
-                run, watch, len(run.store.events(run.id, kind="untouched")), lasting=True
-            )
-        try:
-            await self._try()
-        except (Halt, asyncio.CancelledError):
-            with suppress(StrettoError):  # the snapshot may have expired
-                if self.snapshot and not await uninterrupted(asyncio.to_thread(self._changes)):
-                    run.emit("untouched")
-            raise
-
-    async def _try(self) -> None:
         run, seats, branch = self.run, self.seats, self.branch
         whole = "" if self.swarm.branches or self.parent.goal == run.goal else self.parent.goal
         objection, earlier, tries = "", "", 0
@@ -146,29 +131,47 @@ class _Branch:
                 run.halt(Halt(reason, message + one_line(objection, 600), next_step))
                 tries = 0
 
-    def _changes(self) -> dict[str, Operation]:
-        """Less the files of the branches that may be at work beside it."""
-        found, own = Snapshot(self.run.store.home, self.snapshot).changes(), self.branch.deliverables
+    def _changes(self, snapshots: list[Snapshot]) -> dict[str, Change]:
+        """What this branch has done, less the files of the branches that may be at work beside it. This blocks.
+
+        Nothing counts that changed while it was halted, or after its process had died.
+        """
+        found = in_place.work_in(in_place.changes_in(snapshots, late_too=False), [str(self.place.root)])
+        own = self.branch.deliverables
         theirs = self.swarm.deliverables if own else own
         return {
             path: what for path, what in found.items() if _within(Path(path), own) or not _within(Path(path), theirs)
         }
 
+    def _snapshots(self) -> list[Snapshot]:
+        """Of its folder, one for each time that it was driven."""
+        paths = (str(self.place.root),)
+        return [each for each in Snapshot.of_run(self.run.store, self.run.id) if each.index.watch.paths == paths]
+
+    def _diff(self, snapshots: list[Snapshot]) -> str:
+        """This blocks."""
+        left = self._changes(snapshots)
+        diffs = []
+        for snapshot in snapshots:
+            own = {path: left.pop(path) for path in snapshot.changes().keys() - snapshot.late() if path in left}
+            diffs.append(snapshot.diff(dict(sorted(own.items())), MAX_DIFF))
+        return "\n".join(filter(None, diffs))[:MAX_DIFF]
+
     async def _shortfall(self, outcome: Outcome) -> str:
         """A branch that is to write has to have changed its folder, and each of its deliverables."""
         run, folder, files = self.run, self.place.root, self.branch.files
-        if not self.snapshot:
+        if not self.branch.write:
             return ""
 
         async def audit(_: Attempt) -> tuple[list[str], list[Risk]]:
-            found = await asyncio.to_thread(self._changes)
-            changes = {str(Path(path).relative_to(folder)): what for path, what in found.items()}
+            found = await asyncio.to_thread(self._changes, self._snapshots())
+            changes = {str(Path(path).relative_to(folder)): change.operation for path, change in found.items()}
             rated = (rate(self.seats.spec.policy, self.authors, what, path) for path, what in changes.items())
             return list(changes), [*outcome.risks, *(risk for risk in rated if risk.level)]
 
         changed, risks = await run.once("audit", tuple[list[str], list[Risk]], audit)
-        run.say("changed", "", changed=changed[:MAX_NAMES], snapshot=self.snapshot)
-        then = f"has the agent undo it, and `stretto restore {self.snapshot}` puts the folder back"
+        run.say("changed", "", changed=changed[:MAX_NAMES], snapshot=self._snapshots()[0].name)
+        then = f"has the agent undo it, and `stretto restore {run.id}` puts the folder back"
         if refused := await self.permits.refused(risks, then, None):
             return f"Undo these changes, which are not allowed: {listing(list(map(str, refused)), 50)}."
         if missing := [name for name in files if not any(Path(path).is_relative_to(name) for path in changed)]:
@@ -186,10 +189,9 @@ class _Branch:
         seats.spec = replace(seats.spec, seats=seats.spec.seats | {"verifier": seat})
 
         async def diff(_: Attempt) -> str:
-            snapshot = Snapshot(run.store.home, self.snapshot)
-            return run.masker.text(await asyncio.to_thread(lambda: snapshot.diff(list(self._changes()), MAX_DIFF)))
+            return run.masker.text(await asyncio.to_thread(self._diff, self._snapshots()))
 
-        context = {"answer": answer.answer, "diff": await run.step("diff", str, diff) if self.snapshot else ""}
+        context = {"answer": answer.answer, "diff": await run.step("diff", str, diff) if self.branch.write else ""}
 
         async def ask(key: str, again: bool) -> Review:
             outcome = await seats.consult(self.place, key, "verify", writes=False, again=again, **context)

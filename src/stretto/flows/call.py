@@ -6,6 +6,7 @@ from pathlib import Path
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import duration
+from stretto.flows import in_place
 from stretto.flows.seats import Seats
 from stretto.runtime.run import Attempt
 from stretto.runtime.view import describe, story
@@ -45,7 +46,8 @@ async def command(seats: Seats) -> None:
         failure = {"error": "COMMAND_FAILED", "message": f"The command exited {done.code}."}
         return {"error": None, "output": done.output} | (failure if done.code else {})
 
-    result = await run.once("command", Json, execute)
+    async with in_place.undoable(run, in_place.watch_of(spec, spec.project.repository)):
+        result = await run.once("command", Json, execute)
     run.say("answer", "", answer=result["output"], error_code=result["error"])
     if result["error"]:
         raise Halt("agent_failed", result["message"], "`stretto ledger retry` proposes its task again.")

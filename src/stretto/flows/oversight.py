@@ -3,33 +3,20 @@
 import asyncio
 import posixpath
 from dataclasses import asdict, dataclass
+from itertools import dropwhile
 
 from stretto.agents.agent import Agent, Outcome
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
+from stretto.flows import in_place
 from stretto.flows.crew import Crew
 from stretto.flows.evidence import MAX_NAMES
 from stretto.flows.seats import Seats
-from stretto.runtime.run import Attempt, Run
+from stretto.runtime.run import Attempt
+from stretto.workspace.file_states import Change
 from stretto.workspace.policy import ASK, AUDIT, HALT, Operation, Policy, Risk, forbidden, matches
 from stretto.workspace.repository import Blob
-from stretto.workspace.snapshots import Snapshot, Watch
-
-
-async def take_snapshot(run: Run, watch: Watch, edition: int = 0, *, lasting: bool = False) -> str:
-    """A step. Returns the snapshot's name. In a replay, a new `edition` takes it afresh under that name.
-
-    A `lasting` one is of the files before the whole run, so an upgrade does not take it again.
-    """
-
-    async def take(_: Attempt) -> str:
-        snapshot = Snapshot(run.store.home, f"{run.id}-{(run.current_step or '').partition('#')[2]}")
-        if uncopied := await asyncio.to_thread(snapshot.take, watch, run.id):
-            run.emit("note", text=f"Past the size limit, so watched but not in the snapshot: {listing(uncopied, 3)}.")
-        return snapshot.name
-
-    step = run.once if lasting else run.step
-    return await step(f"snapshot.{edition}", str, take)
+from stretto.workspace.snapshots import Snapshot
 
 
 def rate(policy: Policy | None, agents: list[Agent], operation: Operation, path: str) -> Risk:
@@ -89,15 +76,31 @@ class Oversight:
     def go_on_with_turn(self) -> None:
         """The next turn is one that an earlier version began, so it is held to the snapshot from before it."""
         run = self._run
-        own = [each.name for each in Snapshot.all(run.store.home) if each.name.rpartition("-")[0] == run.id]
+        own = [each.name for each in Snapshot.all(run.store.home) if each.index.run == run.id and each.index.closed]
         self._snapshot = run.read("recorded snapshot", own[-1] if own else None)
         self._keeps_snapshot = bool(self._snapshot)
 
     async def before_turn(self) -> None:
         if self._keeps_snapshot:
             self._keeps_snapshot = False
-        elif (watch := self._crew.seats.spec.watch).paths:
-            self._snapshot = await take_snapshot(self._run, watch)
+        elif self._crew.seats.spec.watch.paths:
+            self._snapshot = await self._run.step("snapshot.0", str, self._take_snapshot)
+
+    async def _take_snapshot(self, _: Attempt) -> str:
+        run, watch = self._run, self._crew.seats.spec.watch
+        snapshot, _survey = await asyncio.to_thread(Snapshot.take, run.store.home, watch, run.id)
+        return snapshot.name
+
+    async def _changed_outside(self) -> dict[str, Change]:
+        """Since the turn began. If the run was interrupted meanwhile, that takes in its later snapshots."""
+        watch = self._crew.seats.spec.watch
+        everything = Snapshot.of_run(self._run.store, self._run.top.id)
+        from_turn = dropwhile(lambda each: each.name != self._snapshot, everything)
+        snapshots = [each for each in from_turn if each.index.watch.paths == watch.paths]
+        changes = await asyncio.to_thread(in_place.changes_in, snapshots)
+        if snapshots and not snapshots[0].index.closed:
+            await asyncio.to_thread(snapshots[0].close)
+        return in_place.work_in(changes, watch.paths)
 
     async def note_strays(self, start: str) -> None:
         crew, scope = self._crew, self._crew.seats.spec.scope
@@ -126,8 +129,8 @@ class Oversight:
                 if risk.level in (ASK, HALT):
                     found.originals[path] = change.before
             if self._snapshot:
-                changes = await asyncio.to_thread(Snapshot(self._run.store.home, self._snapshot).changes)
-                rated = ((spec.policy or Policy()).rate(what, path) for path, what in changes.items())
+                changes = await self._changed_outside()
+                rated = ((spec.policy or Policy()).rate(change.operation, path) for path, change in changes.items())
                 found.risks.extend(risk for risk in rated if risk.level)
             return found
 

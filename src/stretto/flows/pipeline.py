@@ -1,6 +1,8 @@
 """From a spec to its flow. A pipeline is a sequence of phases on one branch."""
 
-from stretto.flows import children, council, documents, evidence, recorded
+from contextlib import AbstractAsyncContextManager, nullcontext
+
+from stretto.flows import children, council, documents, evidence, in_place, recorded
 from stretto.flows.branch import answer_branch
 from stretto.flows.call import call, command
 from stretto.flows.chained import run_chain
@@ -14,11 +16,12 @@ from stretto.flows.spec import Spec
 from stretto.flows.stages import run_stage, run_stages
 from stretto.flows.swarm import swarm
 from stretto.runtime.run import Attempt, Run
+from stretto.runtime.tasks import uninterrupted
 from stretto.store.tasks import Task
 
 
 async def perform(run: Run, spec: Spec, above: Seats | None = None, planner: Planner | None = None) -> None:
-    async with Seats.open(run, spec, above, planner) as seats:
+    async with Seats.open(run, spec, above, planner) as seats, _outside_paths(run, spec, above):
         if spec.mode in ("act", "learn"):
             from stretto.flows import acting, learning  # which no other flow should have to load
 
@@ -31,11 +34,21 @@ async def perform(run: Run, spec: Spec, above: Seats | None = None, planner: Pla
         elif spec.command:
             await command(seats)
         elif spec.swarm:
-            await swarm(seats)
+            try:
+                await swarm(seats)
+            finally:
+                await uninterrupted(in_place.conclude(run))
         elif spec.moa:
             await council.moa(seats)
         else:
             await (council.debate if spec.mode == "a2a-debate" else call)(seats)
+
+
+def _outside_paths(run: Run, spec: Spec, above: Seats | None) -> AbstractAsyncContextManager[object]:
+    """Any of the run's processes may write to `snapshots.external_paths`."""
+    if above and above.spec.watch.paths == spec.watch.paths and not in_place.is_action(run):
+        return nullcontext()
+    return in_place.undoable(run, spec.watch)
 
 
 async def perform_part(run: Run, parent: children.Parent, task: Task) -> None:
