@@ -53,7 +53,7 @@ def test_the_owner_commands_from_a_phone_and_a_stranger_only_informs(actor, prov
     assert "| Hello, stranger" in request
     assert [tool["function"]["name"] for tool in actor.turns()[0]["tools"]] == ["send", "wait"]
     providers.write(2, "approve")
-    until(lambda: "approve" in snapshots(actor)[-1].partition("# With User")[0])
+    until(lambda: "approve" in snapshots(actor)[-1])
     assert not providers.to("2")
     providers.write(1, "approve", reply_to_message={"text": 'Reply "approve 99".'})
     providers.await_sent("1", "No message 99 waits")

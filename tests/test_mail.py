@@ -199,7 +199,7 @@ def test_mail_is_threaded_verified_and_never_loops(actor, servers):
         "other",
         "other",
         "user",
-    ] and "over 35 MB" in snapshots(actor)[1]
+    ] and "over 35 MB" in snapshots(actor)[2]
     with servers.log_in() as imap:
         assert imap.status("INBOX", "(UNSEEN)")[1] == [b"INBOX (UNSEEN 9)"]
 

@@ -14,7 +14,7 @@ from stretto.api.nesting import Nesting, git_root
 from stretto.api.plan import PlannedRun, freeze, id_for, plan_run
 from stretto.api.request import Context, Request, read_request
 from stretto.api.storing import context_of
-from stretto.assistant import snapshot
+from stretto.assistant import batches
 from stretto.assistant.conversation import chat
 from stretto.assistant.exchange import Exchange
 from stretto.assistant.scheduler import Scheduler
@@ -157,7 +157,7 @@ async def keep_assisting(link: Link, exchange: Exchange) -> None:
     tables, tried, reachable = open_tables(store := link.store), 0, bool(exchange.post.channels.open)
 
     def wanted() -> bool:
-        after = max(tried, transcripts.cursor(tables, snapshot.READER))
+        after = max(tried, transcripts.cursor(tables, batches.READER))
         waking = filter(transcripts.wakes, tables.page(transcripts.NAME, 200, after, last=True))
         spoken = any(reachable or each["role"] != "news" for each in waking)
         return spoken and not ((last := store.latest("chat")) and status_of(store, last) in LIVE)

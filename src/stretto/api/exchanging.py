@@ -56,6 +56,7 @@ def post_of(tables: Tables) -> Post:
 @dataclass(frozen=True)
 class MessageKit:
     store: Store
+    top: str  # the run that all the work is beneath
 
     @primitive("messages.send", "effect")
     async def send(
@@ -72,7 +73,10 @@ class MessageKit:
         unknown. Never send it again yourself."""
         post = post_of(concealing(self.store))
         attached = documents.attached(post.tables, files, images)
-        row = await post.write(lambda: post.queue(to, text, channel, subject, attached))
+        hold = ""
+        if self.store.get(self.top).facts.get("fired_by"):
+            hold = "it comes of a task that someone else's message started"
+        row = await post.write(lambda: post.queue(to, text, channel, subject, attached, hold=hold))
         return await Delivery(post).see_off(row["id"])
 
 

@@ -92,7 +92,7 @@ class Nesting:
 
     def primitives(self) -> list[Primitive]:
         """Sending, and some of the ledger's operations as a remote client has them."""
-        sending = offered_by([MessageKit(self.store)]).values()
+        sending = offered_by([MessageKit(self.store, self.top)]).values()
         return [*sending, *(self._offered(name, nature) for name, nature in LEDGER.items())]
 
     def _offered(self, name: str, nature: Nature) -> Primitive:

@@ -13,7 +13,7 @@ from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE
 from stretto.core.shapes import Count, Id, Text, Whole
-from stretto.memory import documents, managers, outbox, schedule, transcripts
+from stretto.memory import documents, managers, outbox, schedule, shareable, transcripts
 from stretto.memory.managers import MANAGERS, open_tables
 from stretto.memory.parsing import MAX_BYTES
 from stretto.memory.schema import META, Limit
@@ -79,6 +79,13 @@ def add(store: Store, table: Id, values: Json) -> Json:
 def correct(store: Store, table: Id, id: Count, values: Json) -> Json:
     """Change some columns of a row, as a new version."""
     return managers.change(concealing(store), table, id, values)
+
+
+def share(store: Store, text: Text = "", table: Text = "", id: Count | None = None, person: Text = "") -> Json:
+    """Let other people, or only one contact, be told a text or what a row says."""
+    memory = concealing(store)
+    mark = shareable.share(memory, text, table, id, person)
+    return mark | {"says": shareable.text_of(memory, mark)}
 
 
 def delete(store: Store, table: Id, ids: list[Count]) -> Json:

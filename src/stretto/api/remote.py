@@ -133,7 +133,7 @@ ASSISTANT_OPERATIONS = [
     *(View(getattr(exchanging, f"{verb}_message"), f"POST /outbox/{verb}") for verb in ("approve", "refuse")),
     View(remembering.tables, "GET /memory"),
     *(View(getattr(remembering, name), f"GET /memory/{name}") for name in ("rows", "history", "export")),
-    *(View(getattr(remembering, name), f"POST /memory/{name}") for name in ("add", "correct", "delete")),
+    *(View(getattr(remembering, name), f"POST /memory/{name}") for name in ("add", "correct", "share", "delete")),
     View(remembering.set_secret, "POST /secrets"),
     *(View(getattr(remembering, f"{verb}_task"), f"POST /schedule/{verb}") for verb in ("add", "defer", "cancel")),
 ]

@@ -9,7 +9,8 @@ from functools import partial
 
 from stretto.agents.agent import Outcome
 from stretto.agents.hosted import Caller
-from stretto.assistant.snapshot import bounded, brief, image_file
+from stretto.assistant.batches import bounded
+from stretto.assistant.snapshot import brief, image_file
 from stretto.core.errors import Invalid, StrettoError
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
@@ -119,6 +120,19 @@ def _write(tables: Tables, answer: dict[str, list[Json]], cursor: int, entries: 
     return f"Kept {count(kept, 'thing')} from {count(len(entries), 'message')}{left_out}."
 
 
+def _address_written_from(tables: Tables, given: object, sources: list[int]) -> Json:
+    """The one address that a new contact gets without the user's word.
+
+    A contact's addresses share a thread, so "I am Ann, and this is my new number" must not join two of them.
+    """
+    listed = people.joined(parse(Json, given, "addresses"), {})
+    claimed = {people.plain_address(str(address)) for addresses in listed.values() for address in addresses}
+    for entry in (tables.get(transcripts.NAME, id) for id in sources):
+        if transcripts.party(entry) in claimed:
+            return {entry["channel"]: [entry["sender"]]}
+    return {}
+
+
 def _keep(tables: Tables, table: str, item: Json, ids: set[int]) -> bool:
     """False if it was known."""
     sources, id = parse(list[int], item.get("sources") or [], "sources"), parse(int | None, item.get("id"), "id")  # type: ignore[arg-type]
@@ -132,9 +146,10 @@ def _keep(tables: Tables, table: str, item: Json, ids: set[int]) -> bool:
             str(row[name] or "").casefold().split() == str(values.get(name, "")).casefold().split() for name in names
         )
 
-    if not (
-        old := tables.get(table, id) if id or table == "images" else next(filter(same, list(tables.rows(table))), None)
-    ):
+    old = tables.get(table, id) if id or table == "images" else next(filter(same, list(tables.rows(table))), None)
+    if table == "contacts" and not any(tables.get(transcripts.NAME, each)["role"] == "user" for each in sources):
+        values["addresses"] = {} if old else _address_written_from(tables, values.get("addresses", {}), sources)
+    if not old:
         managers.add(tables, table, values, sources)
         return True
     if table == "contacts":

@@ -13,7 +13,7 @@ from functools import partial
 from stretto.actor.children import UNENDED, Children
 from stretto.agents.agent import Outcome
 from stretto.agents.hosted import Caller, endpoint_of
-from stretto.assistant import calls, consolidation, snapshot
+from stretto.assistant import batches, calls, consolidation, snapshot
 from stretto.assistant.actions import SCOPE, Actions
 from stretto.assistant.delivery import Delivery
 from stretto.assistant.exchange import Exchange
@@ -81,11 +81,12 @@ class _Conversation:
         self._children = Children(self._run, SCOPE, self._flow_of, seats.spec.acting.max_depth + 1)
         self._actions = Actions(self._children, self._tables, planner)
         self._reviews: set[asyncio.Future[None]] = set()
-        self._passed = transcripts.cursor(self._tables, snapshot.READER)  # no entry up to here calls for a turn
+        self._passed = transcripts.cursor(self._tables, batches.READER)  # no entry up to here calls for a turn
         self._consolidate_from = 0  # after a pass that failed, the entry from which another is tried
         self._unattended = self._refusals = 0
         self._failure: Outcome | None = None
         self._turning = False
+        self._user_first = False  # so that the user never waits for more than one stranger's turn
 
     async def converse(self) -> None:
         run = self._run
@@ -140,19 +141,20 @@ class _Conversation:
         self._turning, last = True, transcripts.latest(self._tables)
         run.emit("turning", facts={"waiting": None, "phase": "thinking"})
 
+        user_first = self._user_first
+
         async def think(caller: Caller) -> str:
+            batch = await asyncio.to_thread(batches.next_batch, self._tables, user_first)
+            self._user_first = bool(batch.stranger)
             seen = await asyncio.to_thread(
-                snapshot.take, self._tables, run.id, self._settings.user, self._place.scratch
+                snapshot.take, self._tables, batch, run.id, self._settings.user, self._place.scratch
             )
-            roles = {entry["role"] for entry in seen.new if transcripts.wakes(entry)}
-            may_act = "user" in roles or (
-                "news" in roles and "other" not in roles and self._unattended < MAX_UNATTENDED
-            )
+            may_act = self._may_act(seen)
             tools, channels = Tools(self._actions, self._post, seen, may_act), self._post.channels.open
             text = run.masker.text(seats.render("snapshot", **seen.variables, may_act=may_act))
             if self._settings.debug:
                 run.emit("debug", text=text)
-            system = seats.prompt("worker", "assistant", channels=list(channels))
+            system = seats.prompt("worker", "stranger" if batch.stranger else "assistant", channels=list(channels))
             prompt = Prompt(system, [Message("user", text, seen.images)], tools.described())
             taken.append((tools, (await caller.ask(prompt, private=True)).message))
             return ""
@@ -163,6 +165,7 @@ class _Conversation:
             thinking, run.link.until(lambda: transcripts.cursor(self._tables, transcripts.URGENT) > last)
         )
         if not outcome:
+            self._user_first = True
             run.emit("note", text="The turn was cancelled for a message.")
         elif outcome.failure:  # the messages stay, for the turn that the next one brings
             self._failure, self._passed = outcome, last
@@ -174,6 +177,15 @@ class _Conversation:
         self._turning = False
         run.emit("turned", facts={"phase": None})
 
+    def _may_act(self, seen: snapshot.Snapshot) -> bool:
+        """Whether the turn may start or steer work."""
+        if seen.from_user:
+            return True
+        causes = list(filter(transcripts.wakes, seen.batch.entries))
+        if not causes or any(map(transcripts.caused_by_stranger, causes)):
+            return False
+        return self._unattended < MAX_UNATTENDED
+
     async def _carry_out(self, tools: Tools, reply: Message) -> None:
         tables, seen, may_act, moves = self._tables, tools.seen, tools.may_act, list[tuple[Call, Move]]()
         for call in {call[1:]: call for call in reply.calls[:MAX_CALLS]}.values():
@@ -181,14 +193,19 @@ class _Conversation:
                 moves.append((call, await tools.take(call)))
             except StrettoError as error:
                 moves.append((call, partial(_refuse, error)))
-        from_user = any(entry["role"] == "user" for entry in seen.new)
-        self._unattended = 0 if from_user else self._unattended + bool(tools.drafts or len(moves) > 1)
-        refusals = 0 if from_user else self._refusals
+        stranger = seen.batch.stranger
+        if seen.from_user:
+            self._unattended = 0
+        elif not stranger and (tools.drafts or len(moves) > 1):
+            self._unattended += 1
+        refusals = 0 if seen.from_user else self._refusals
 
         def commit() -> bool:
             refused = False
-            if transcripts.advance(tables, snapshot.READER, seen.cursor, seen.last):
-                tables.set_state("wake", {"last": 0})
+            before = transcripts.latest(tables)
+            if seen.batch.consume(tables):
+                if not stranger:
+                    tables.set_state("wake", {"last": 0})
                 if text := reply.text.strip():
                     self._say(text, seen)
                 for call, move in moves:
@@ -200,10 +217,12 @@ class _Conversation:
                         transcripts.log(
                             tables, "news" if again else "note", f"Your `{call.tool[:40]}` was refused. {error}"
                         )
+            if stranger:
+                transcripts.mark_for_stranger(tables, before)
             return refused
 
         self._refusals = refusals + 1 if await self._run.commit(commit) else 0
-        self._passed = max(self._passed, transcripts.cursor(tables, snapshot.READER))
+        self._passed = transcripts.cursor(tables, batches.READER)
         await self._children.recover()
 
     def _say(self, text: str, seen: snapshot.Snapshot) -> None:

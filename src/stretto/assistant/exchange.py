@@ -120,7 +120,8 @@ class Exchange:
         attached, remarks = [], [f"[Only the first {MAX_FILES} files were kept.]"] * (len(message.files) > MAX_FILES)
         for name, fetch in message.files[:MAX_FILES]:
             try:
-                attached.append(await asyncio.to_thread(documents.attach, self._tables, name, await _patiently(fetch)))
+                row = await asyncio.to_thread(documents.attach, self._tables, name, await _patiently(fetch))
+                attached.append(row | {"name": one_line(name, 200) or "file"})  # the user may have it by another
             except StrettoError as error:
                 remarks.append(f"[A file was not kept: {one_line(str(error), 300)}]")
         return attached, remarks

@@ -51,8 +51,12 @@ class Post:
         attached: Sequence[Json] = (),
         key: str = "",
         answering: Json | None = None,
+        hold: str = "",
     ) -> Json:
-        """`to` is a contact, an address or `me`. It answers an entry, by default their last."""
+        """`to` is a contact, an address or `me`. It answers an entry, by default their last.
+
+        With a reason to `hold` it, a message to anyone but the user waits for approval.
+        """
         tables, (via, address) = self.tables, self.resolve(to, channel)
         text = message(text, "message") if text.strip() or not attached else ""
         if attached and not via.takes_files:
@@ -69,6 +73,8 @@ class Post:
         thread, why = last["thread"] or {}, self._why_held(via, address)
         if thread.get("automatic") and address not in via.owner:
             why = "their last message was automatic, and answering it could start a loop"
+        if hold and address not in via.owner:
+            why = hold
         row = {
             "status": "held",
             "channel": via.name,

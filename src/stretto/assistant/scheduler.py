@@ -79,7 +79,10 @@ class Scheduler:
             return
 
         def begin() -> None:
-            if self._store.create(new._replace(facts=new.facts | {"scheduled": task["id"]})):
+            facts = new.facts | {"scheduled": task["id"]}
+            if message:
+                facts["fired_by"] = message["id"]
+            if self._store.create(new._replace(facts=facts)):
                 self._tables.touch(TABLE, task | moved | {"status": "active"})
             else:  # some other run has that id
                 self._tables.touch(TABLE, task | {"runs": moved["runs"]})
@@ -111,7 +114,7 @@ class Scheduler:
             schedule.close_up(tables, task | {"due": None})
         quiet = outcome == "missed" or (outcome == "done" and task["function"])  # so that it costs no model call
         text = f"Task {task['id']} ({task['title']}): {text or 'It was missed, and is skipped.'}"
-        transcripts.log(tables, "note" if quiet else "news", text)
+        transcripts.log(tables, "note" if quiet else "news", text, thread={"for_stranger": bool(task["sender"])})
 
     async def _swap(self, task: Json, change: Callable[[], None]) -> None:
         await self._link.write(partial(unless_changed, self._tables, TABLE, task, change))

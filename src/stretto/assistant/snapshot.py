@@ -1,63 +1,132 @@
 """What a turn sees. Its size, and the time that it takes, do not grow with what is stored."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from stretto.assistant import calls
 from stretto.assistant.actions import asking_elsewhere, in_flight
+from stretto.assistant.batches import Batch
+from stretto.assistant.strangers import Stranger
 from stretto.core.events import Json
 from stretto.core.text import as_data
-from stretto.memory import documents, people, schedule, transcripts
+from stretto.memory import documents, people, schedule, shareable, transcripts
 from stretto.memory.schema import META
 from stretto.memory.tables import Tables
 
-READER = "assistant"
 EARLIER = 40  # entries
-MAX_NEW, MAX_NEW_TEXT = 200, 60_000  # the rest wait for the next turn
 MAX_IMAGES = MAX_DOCUMENTS = 8
 EXCERPT = 3000
 RECALLED = 5
 HISTORY, MAX_HISTORIES = 10, 10  # entries of each address, for so many people
 MAX_TASKS = 15
+Visible = Callable[[Json], bool]  # of an entry
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    cursor: int
-    new: list[Json]
+    batch: Batch
+    last: int  # the latest entry that it takes into account
     variables: Json  # for the template
     images: tuple[str, ...]
 
     @property
-    def last(self) -> int:
-        return int(self.new[-1]["id"]) if self.new else self.cursor
+    def from_user(self) -> bool:
+        """Whether the user has said something that this turn answers."""
+        return any(entry["role"] == "user" and transcripts.wakes(entry) for entry in self.batch.entries)
 
 
-def take(tables: Tables, chat_id: str, user: str, scratch: Path) -> Snapshot:
-    cursor = transcripts.cursor(tables, READER)
-    new = bounded(tables.page(transcripts.NAME, MAX_NEW, after=cursor), MAX_NEW_TEXT)
-    threads = _threads(tables, tables.page(transcripts.NAME, EARLIER, before=cursor + 1, last=True), new, user)
-    attached = [
-        (each["table"], tables.row(each["table"], each["id"])) for entry in new for each in entry["attachments"] or ()
-    ]
-    files, images = ([row for table, row in attached if row and table == wanted] for wanted in ("files", "images"))
+def take(tables: Tables, batch: Batch, chat_id: str, user: str, scratch: Path) -> Snapshot:
+    last = max([batch.next_cursor, *batch.next_answered])
+    if batch.stranger:
+        new = batch.entries
+        variables = _for_stranger(tables, batch.stranger, new)
+    else:
+        visible = _visible_to_user(tables, batch)
+        new = list(filter(visible, batch.entries))
+        variables = _for_user(tables, new, last, visible, chat_id, user)
+    files = _attached(tables, new, "files")[:MAX_DOCUMENTS]
+    images = _attached(tables, new, "images")[:MAX_IMAGES]
+    variables["documents"] = [_excerpt(tables, row, with_tables=not batch.stranger) for row in files]
+    variables["now"] = f"{datetime.now().astimezone():%A %Y-%m-%d %H:%M %Z (%z)}"
+    return Snapshot(batch, last, variables, tuple(image_file(tables, row, scratch) for row in images))
+
+
+def _for_stranger(tables: Tables, stranger: Stranger, new: list[Json]) -> Json:
+    """Whatever is not put in here cannot be talked out of the model."""
+    contact = None
+    if stranger.contact:
+        policy = shareable.own_reply_policy(tables, stranger.contact)
+        contact = {"id": stranger.contact["id"], "summary": None, "bio": None, "reply_policy": policy}
+    fresh = {entry["id"] for entry in new}
+    thread = {
+        "title": f"With {stranger.contact['name'] if stranger.contact else stranger.address}",
+        "contact": contact,
+        "own": False,
+        "earlier": [entry for entry in stranger.history(tables, EARLIER) if entry["id"] not in fresh],
+        "new": new,
+    }
+    call = calls.live(tables.store)
+    return {
+        "stranger": True,
+        "threads": [thread],
+        "shareable": shareable.shareable_with(tables, contact["id"] if contact else None),
+        "call": call.facts if call and call.id == stranger.call else None,
+        "recalled": [],
+        "actions": [],
+        "elsewhere": [],
+        "tasks": [],
+    }
+
+
+def _for_user(tables: Tables, new: list[Json], last: int, visible: Visible, chat_id: str, user: str) -> Json:
+    fresh = {entry["id"] for entry in new}
+    latest = tables.page(transcripts.NAME, EARLIER + len(new), before=last + 1, last=True)
+    earlier = [entry for entry in latest if entry["id"] not in fresh and visible(entry)]
     actions = in_flight(tables, chat_id)
-    variables = {
-        "threads": threads,
-        "call": (call := calls.live(tables.store)) and call.facts,
-        "documents": [_excerpt(tables, row) for row in files[:MAX_DOCUMENTS]],
+    call = calls.live(tables.store)
+    return {
+        "stranger": False,
+        "threads": _threads(tables, earlier, new, visible, user),
+        "shareable": [],
+        "call": call.facts if call else None,
         "recalled": _recalled(tables, " ".join(each["text"][:500] for each in new if each["role"] == "user")),
         "actions": actions,
         "elsewhere": [each for each in asking_elsewhere(tables, []) if each[0].id not in {a["id"] for a in actions}],
         "tasks": sorted(schedule.open_tasks(tables), key=lambda task: task["due"] or "~")[:MAX_TASKS],
-        "now": f"{datetime.now().astimezone():%A %Y-%m-%d %H:%M %Z (%z)}",
     }
-    return Snapshot(cursor, new, variables, tuple(image_file(tables, row, scratch) for row in images[:MAX_IMAGES]))
 
 
-def _threads(tables: Tables, earlier: list[Json], new: list[Json], user: str) -> list[Json]:
+def _visible_to_user(tables: Tables, batch: Batch) -> Visible:
+    """What a stranger said or caused joins the user's affairs only when the user has spoken since.
+
+    Otherwise their words would lie in wait for the turn that the next news brings, with nobody there.
+    """
+    own = {entry["id"] for entry in batch.entries}
+    user_speaks = any(entry["role"] == "user" and transcripts.wakes(entry) for entry in batch.entries)
+    last_spoken = transcripts.cursor(tables, transcripts.USER)
+
+    def visible(entry: Json) -> bool:
+        if entry["id"] in batch.unanswered:
+            return entry["id"] in own
+        return user_speaks or entry["id"] < last_spoken or not transcripts.caused_by_stranger(entry)
+
+    return visible
+
+
+def _attached(tables: Tables, entries: list[Json], table: str) -> list[Json]:
+    """The rows that still exist, each under the name that it came with."""
+    found = []
+    for entry in entries:
+        for attachment in entry["attachments"] or ():
+            if attachment["table"] == table and (row := tables.row(table, attachment["id"])):
+                found.append(row | {"name": attachment["name"]})
+    return found
+
+
+def _threads(tables: Tables, earlier: list[Json], new: list[Json], visible: Visible, user: str) -> list[Json]:
     """One for each person, whatever their channels, with the user's last. Who has just written has their past too."""
     entries, fresh = {each["id"]: each for each in (*earlier, *new)}, {each["id"] for each in new}
     parties = dict.fromkeys(filter(None, map(transcripts.party, entries.values())))
@@ -68,7 +137,7 @@ def _threads(tables: Tables, earlier: list[Json], new: list[Json], user: str) ->
         for other in (one for own in contact["addresses"].values() for one in own) if contact else [address]:
             known[other] = contact
             past = (each for each in transcripts.recent(tables, other, HISTORY) if each["id"] < new[0]["id"])
-            entries |= {each["id"]: each for each in past if transcripts.party(each)}
+            entries |= {each["id"]: each for each in past if transcripts.party(each) and visible(each)}
     threads: dict[object, Json] = {}
     for id, entry in sorted(entries.items()):
         contact = known[party] if (party := transcripts.party(entry)) else None
@@ -78,14 +147,6 @@ def _threads(tables: Tables, earlier: list[Json], new: list[Json], user: str) ->
             entry
         )
     return sorted(threads.values(), key=lambda thread: thread["own"])
-
-
-def bounded(entries: list[Json], characters: int) -> list[Json]:
-    """As many as fit, and at least one."""
-    for at, entry in enumerate(entries):
-        if (characters := characters - len(entry["text"])) < 0:
-            return entries[: max(at, 1)]
-    return entries
 
 
 def brief(table: str, row: Json) -> str:
@@ -109,8 +170,12 @@ def _recalled(tables: Tables, said: str) -> list[str]:
     return [brief(row["table"], row) for row in found]
 
 
-def _excerpt(tables: Tables, row: Json) -> str:
+def _excerpt(tables: Tables, row: Json, with_tables: bool) -> str:
     passages = tables.keyed("passages", str(row["id"]), 4)
-    about = [f"Tables: {', '.join(row['tables'])}"] * bool(row["tables"]) + row["notes"][:10]
+    about = []
+    if with_tables and row["tables"]:
+        about.append(f"Tables: {', '.join(row['tables'])}")
+    if with_tables:
+        about += row["notes"][:10]
     text = "\n".join([*about, "".join(each["text"] for each in passages)[:EXCERPT]])
     return as_data(f"the start of {row['name']}", text)

@@ -19,7 +19,7 @@ from stretto.core.events import Json
 from stretto.core.primitives import offered_by, primitive
 from stretto.core.shapes import Rule
 from stretto.core.text import one_line
-from stretto.memory import documents, people, transcripts
+from stretto.memory import documents, shareable, transcripts
 from stretto.models.messages import Call
 from stretto.runtime import steering
 from stretto.store.store import NewRun
@@ -93,9 +93,8 @@ class Tools:
         memory."""
         entry = self.post.tables.get(transcripts.NAME, answering) if answering else None
         via, address = self.post.resolve(to, channel or (entry["channel"] if entry and entry["sender"] else None))
-        wrote = {each["sender"] for each in self.seen.new if each["role"] == "other" and transcripts.wakes(each)}
-        contact = people.owner_of(self.post.tables, address)
-        answers = address in wrote or any(contact and people.owner_among([contact], each) for each in wrote)
+        stranger = self.seen.batch.stranger
+        answers = stranger and address in stranger.addresses
         if not (self.may_act or address in via.owner or (answers and not (files or images))):
             raise Forbidden("Until the user speaks, you can write only to them, or answer in words whoever just wrote.")
         attached = documents.attached(self.post.tables, files, images)
@@ -103,6 +102,19 @@ class Tools:
         def move() -> str:
             self.post.queue(address, text, via.name, subject, attached, answering=entry)
             return ""
+
+        return move
+
+    @primitive("share")
+    async def share(self, text: str, person: str = "") -> Move:
+        """Record something that the user has said other people may be told, or only this `person`, a contact. When
+        someone else writes or calls, you know nothing but these. Give the whole statement."""
+
+        def move() -> str:
+            tables = self.post.tables
+            mark = shareable.share(tables, text, person=person)
+            undo = f"`stretto memory delete {shareable.NAME} {mark['id']}` takes that back."
+            return f"{one_line(person, 60) or 'Anybody'} may now be told: {one_line(text, 300)} {undo}"
 
         return move
 
@@ -119,6 +131,8 @@ class Tools:
     @primitive("wait")
     async def wait(self, seconds: Annotated[float, Rule(ge=1, le=10**8)] | None = None) -> Move:
         """Do nothing until there is news. With `seconds`, you get a turn after that long even without any."""
+        if self.seen.batch.stranger:  # that turn would be the user's
+            return lambda: ""
 
         def move() -> str:
             self.actions.tables.set_state("wake", {"last": time.time() + seconds if seconds else 0})
@@ -131,6 +145,8 @@ class Tools:
             raise Invalid(f"There is no tool {call.tool[:40]!r}.")
         if not (self.may_act or call.tool in TALK):
             raise Forbidden("Only the user can have work started or steered.")
+        if call.tool == "share" and not self.seen.from_user:
+            raise Forbidden("Only the user can say what may be shared.")
         try:
             arguments = json.loads(call.arguments or "{}") or {}
             given = {name: value for name, value in arguments.items() if value is not None}
@@ -139,14 +155,25 @@ class Tools:
         return await tool.method(**tool.bind([], given).arguments)  # type: ignore[no-any-return]
 
     def described(self) -> list[Json]:
-        call = bool(self.seen.variables["call"])
-        usable = {"send": bool(self.post.channels.open), "speak": call, "notify": call}
+        call = self._may_speak()
+        usable = {"send": bool(self.post.channels.open), "speak": call, "notify": call, "share": self.seen.from_user}
         for name, each in offered_by([self]).items() if not _SCHEMAS else ():
             schema = TypeAdapter(cast(Any, each.method)).json_schema()
             _SCHEMAS[name] = {"name": name, "description": each.about, "parameters_json_schema": schema}
         return [each for name, each in _SCHEMAS.items() if usable.get(name, self.may_act or name in TALK)]
 
+    def _may_speak(self) -> bool:
+        """A stranger's turn speaks only on their own call, and a turn that news alone caused only on the user's."""
+        call = calls.live(self.post.tables.store)
+        if not call:
+            return False
+        if stranger := self.seen.batch.stranger:
+            return call.id == stranger.call
+        return bool(call.facts["own"]) or self.seen.from_user
+
     def _guide(self, role: transcripts.Role, text: str) -> str:
+        if calls.live(self.post.tables.store) and not self._may_speak():
+            raise Forbidden("Until the user speaks, this turn cannot be heard on that call.")
         calls.guide(self.actions.tables, role, text, self.seen.last)
         return ""
 

@@ -124,6 +124,29 @@ def correct(table: str, id: int, words: tuple[str, ...], as_json: bool) -> None:
 
 
 @memory.command()
+@click.argument("what", metavar="TEXT|TABLE")
+@click.argument("id", type=ID, required=False)
+@click.option("--with", "person", default="", metavar="CONTACT", help="Only this person may be told.")
+@options.as_json
+def share(what: str, id: int | None, person: str, as_json: bool) -> None:
+    """Let the assistant tell other people a text, or what a row says.
+
+    When someone else writes or calls, it knows nothing of yours but these. `memory list shareable` shows them.
+    """
+    from stretto.api import remembering
+
+    def text(mark: Json) -> str:
+        undo = f"`stretto memory delete shareable {mark['id']}` takes that back."
+        return plain(f"{person or 'Anybody'} may now be told: {mark['says']}\n{undo}")
+
+    if id is None:
+        mark = remembering.share(open_store(), text=what, person=person)
+    else:
+        mark = remembering.share(open_store(), table=what, id=id, person=person)
+    render.result(mark, as_json, text)
+
+
+@memory.command()
 @click.argument("keep", type=ID)
 @click.argument("other", type=ID)
 @options.as_json

@@ -22,7 +22,7 @@ def primitives(reach: Reach | None, writable: Sequence[str] = tuple(MANAGERS)) -
         replace(each, subject=f"{manager} ({MANAGERS[manager].about})")
         for each in found
         for manager, _, verb in [each.name.partition(".")]
-        if each.nature == "read" or verb == "ask" or manager in writable
+        if each.nature == "read" or verb == "ask" or (manager in writable and not MANAGERS[manager].only_user_writes)
     ]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
-from stretto.memory import documents, outbox, people, schedule, transcripts, vault
+from stretto.memory import documents, outbox, people, schedule, shareable, transcripts, vault
 from stretto.memory.schema import Schema, column_name
 from stretto.memory.tables import Tables
 from stretto.store.redaction import Masker, users_secrets
@@ -38,6 +38,7 @@ class Manager:
     tables: tuple[Schema, ...] = ()  # the first is the default
     verbs: tuple[str, ...] = ()
     updates: bool = True  # whether it takes `update` as well as `ask`
+    only_user_writes: bool = False  # whether an actor can only read it
 
 
 MANAGERS = {
@@ -53,10 +54,18 @@ MANAGERS = {
         Manager("secrets", "credentials, whose values you never see", (vault.SECRETS,), EDITING),
         Manager("blocklist", "addresses that are not listened to", (people.BLOCKLIST,), WRITING),
         Manager("messages", "what has yet to be sent", (outbox.OUTBOX, outbox.RECIPIENTS), ("filter",), updates=False),
+        Manager(
+            "shareable",
+            "what the user lets other people be told",
+            (shareable.SHAREABLE,),
+            ("filter", "add", "change", "delete"),
+            updates=False,
+            only_user_writes=True,
+        ),
         Manager("schedule", "tasks for later", (schedule.SCHEDULE,), EDITING),
     )
 }
-_RULES = {"contacts": people.checked_contact, "blocklist": people.checked_block}
+_RULES = {"contacts": people.checked_contact, "blocklist": people.checked_block, "shareable": shareable.checked_mark}
 
 
 def open_tables(

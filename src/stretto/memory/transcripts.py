@@ -58,13 +58,17 @@ def receive(
     own: bool = False,
     thread: Json | None = None,
 ) -> Json | None:
-    """The user's has no `sender`, or is marked as their `own`. None if it is blocked, or its `id` has come before.
+    """Keep a message. None if it is blocked, or its `id` has come before.
 
-    With `now`, the user's cancels the turn that is under way, so that the next has it together with what went before.
+    The user's has neither `sender` nor `channel`, or is marked as their `own`. With `now`, it cancels the turn that is
+    under way, so that the next has it together with what went before.
     """
     text = tables.masker.text(text)
     text, channel = message(text, "message") if text.strip() or not attachments else "", one_line(channel, 40).lower()
-    own, sender, channel = own or not sender, sender and address_of(sender), channel or OWN_CHANNEL
+    channel = channel or OWN_CHANNEL
+    own = own or (not sender and channel == OWN_CHANNEL)
+    if sender or not own:
+        sender = address_of(sender)
     with tables.store.transaction():
         if sender and people.blocked(tables, channel, sender):
             return None
@@ -102,6 +106,17 @@ def has(tables: Tables, channel: str, sender: str, id: str) -> bool:
 def wakes(entry: Json) -> bool:
     """One that is `quiet` is seen at the next turn, but earns none."""
     return entry["role"] in ("user", "other", "news") and not (entry["thread"] or {}).get("quiet")
+
+
+def caused_by_stranger(entry: Json) -> bool:
+    """Whether it is a stranger's message, or came of a turn or a task that such a message started."""
+    return entry["role"] == "other" or bool((entry["thread"] or {}).get("for_stranger"))
+
+
+def mark_for_stranger(tables: Tables, after: int) -> None:
+    """Mark the entries that the current transaction has made since `after`."""
+    for entry in tables.page(NAME, latest(tables) - after, after=after):
+        tables.touch(NAME, entry | {"thread": (entry["thread"] or {}) | {"for_stranger": True}})
 
 
 def party(entry: Json) -> str | None:

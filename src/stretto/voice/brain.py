@@ -10,7 +10,7 @@ from functools import partial
 
 from stretto.agents.agent import Outcome
 from stretto.agents.hosted import Caller
-from stretto.assistant import calls, snapshot
+from stretto.assistant import batches, calls
 from stretto.assistant.actions import in_flight
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
@@ -115,9 +115,8 @@ class Brain:
                 attached.append(
                     await asyncio.to_thread(documents.attach, tables, "screen.jpg", base64.b64decode(turn.screen))
                 )
-        receive = partial(
-            transcripts.receive, tables, turn.text, attached, call.party, calls.CHANNEL, now=now, own=call.own
-        )
+        receive = partial(transcripts.receive, tables, turn.text, attached, call.party, calls.CHANNEL)
+        receive = partial(receive, now=now, own=call.own, thread={"on_call": self._run.id})
         if entry := await self._run.commit(receive, sync=False):
             self._heard = self._talked = entry["id"]
 
@@ -130,7 +129,7 @@ class Brain:
             await self._run.commit(partial(transcripts.log, self._tables, "alert", alert))
 
     def _unanswered(self) -> bool:
-        return transcripts.cursor(self._tables, snapshot.READER) < self._heard
+        return transcripts.cursor(self._tables, batches.READER) < self._heard
 
     async def _keep_following(self) -> None:
         while True:
@@ -258,7 +257,7 @@ class Brain:
             more: Json = {
                 "channel": calls.CHANNEL,
                 "sender": self._call.party or None,
-                "thread": {"own": self._call.own},
+                "thread": {"own": self._call.own, "on_call": self._run.id},
             }
             entry = await self._run.commit(
                 partial(transcripts.log, self._tables, "assistant", text, **more), sync=False
