@@ -72,15 +72,19 @@ class Maven(Toolchain):
         settings = _parse(read(box.home / ".m2/settings.xml"))
         for replaced in (*settings.findall("localRepository"), *settings.findall("proxies")):
             settings.remove(replaced)
-        _add(settings, "localRepository").text = str(box.cache / "maven")
         if box.proxy:
             _add_proxy(settings, box.proxy)
         if (repository := local_repository(env)).is_dir():
             _add_users_repository(settings, repository)
         write_within(box.home, ".m2/settings.xml", ElementTree.tostring(settings, encoding="unicode"))
-        variables = {"MAVEN_USER_HOME": str(box.cache / "maven-wrapper")}
-        if "MAVEN_OPTS" in env:
-            variables["MAVEN_OPTS"] = re.sub(r"-Dmaven\.repo\.local=\S+", "", users_options(env, "MAVEN_OPTS", box))
+        # An option, since a command may name other settings, and since Gradle takes `mavenLocal` from these.
+        box.keep(".m2/cache", "maven")
+        cache = box.home / ".m2/cache" if " " in str(box.cache) else box.cache / "maven"  # Maven splits at spaces
+        options = f"-Dmaven.repo.local={cache} -Daether.connector.http.useSystemProperties=true"
+        variables = {
+            "MAVEN_OPTS": f"{users_options(env, 'MAVEN_OPTS', box)} {options}".strip(),
+            "MAVEN_USER_HOME": str(box.cache / "maven-wrapper"),
+        }
         if (box.home / ".m2/global-settings.xml").exists():
             variables["MAVEN_ARGS"] = f"{env.get('MAVEN_ARGS', '')} -gs {box.home / '.m2/global-settings.xml'}"
         return variables

@@ -32,7 +32,7 @@ def without_secret_lines(text: str) -> str:
         dropped_at = None
         if line.lstrip().startswith(("#", ";")):
             continue
-        if SECRET_NAME.search(re.split(r"=|:\s|\s", line.strip())[0]) or re.search(r"[{,]\s*npmAuth", line):
+        if _sets_a_secret(line):
             dropped_at = depth
         else:
             kept.append(without_logins(line) + "\n")
@@ -131,6 +131,14 @@ def data_home(env: Env) -> Path:
 
 def cache_home(env: Env) -> Path:
     return located(env, "XDG_CACHE_HOME", ".cache")
+
+
+def _sets_a_secret(line: str) -> bool:
+    """The name may follow a registry or a scope, as in `//host/:_authToken=`. An address alone has none."""
+    name = re.split(r"=|:\s|:$|\s", line.strip())[0]
+    if re.match(r"\w+://", name) and "/:" not in name:
+        return False
+    return bool(SECRET_NAME.search(name.rpartition(":")[2]) or re.search(r"[{,]\s*npmAuth", line))
 
 
 def _without_secrets(value: Any) -> Any:
