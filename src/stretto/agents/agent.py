@@ -10,11 +10,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import ClassVar, Literal
 
+from stretto.agents.pairing import paired
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.limits import Usage
 from stretto.core.outcomes import CostBasis, Failure
-from stretto.models.providers import PROVIDERS, Options
+from stretto.models.providers import NO_KEY, PROVIDERS, Options
 from stretto.store.logs import Log
 from stretto.toolchains import tool_variables
 from stretto.workspace.policy import Risk
@@ -192,6 +193,10 @@ class Adapter(ABC):
     endpoint: ClassVar[str] = ""  # the variable that holds its provider's URL
     settings: ClassVar[str] = "(?!)"  # a pattern for the CLI's own variables, which it always gets
     keys: ClassVar[tuple[str, ...]] = ()  # variables that make it bill a key
+    url: ClassVar[str] = ""  # its provider's own, for a CLI that has both `keys` and an `endpoint`
+    gateway_key: ClassVar[str] = ""  # the one of its `keys` that another host takes
+    login_variables: ClassVar[tuple[str, ...]] = ()  # those of its `settings` that hold a login
+    with_endpoint: ClassVar[tuple[str, ...]] = ()  # and those that are only for the exported address
 
     def __init__(self, agent: Agent, access: Access, request: Request, log: Log) -> None:
         self.agent, self.access, self.request, self.log = agent, access, request, log
@@ -214,11 +219,12 @@ class Adapter(ABC):
     def access_for(cls, agent: Agent) -> Access:
         """The environment is an allow-list. A stray key goes only to its provider's CLI, and only if it is needed."""
         env = {name: value for name, value in allowed_environment(cls.settings).items() if name not in cls.keys}
-        env |= agent.own_environment()
         if not cls.keys:
+            env |= agent.own_environment()
             return Access(env, "notional" if agent.billing == "subscription" else "billed", "")
-        if agent.billing == "api" or (agent.billing == "auto" and not cls.logged_in(env)):
-            env = {name: os.environ[name] for name in cls.keys if os.environ.get(name)} | env
+        env = paired(cls, agent, env)
+        if env.get(cls.gateway_key) == NO_KEY:
+            return Access(env, "billed", f"without a key, as its `env` has none for its {cls.endpoint}")
         if key := next(filter(env.get, cls.keys), None):
             return Access(env, "billed", f"billed to {key}")
         if agent.billing == "api":

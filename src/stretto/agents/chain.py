@@ -118,7 +118,7 @@ class Chain:
     async def _persist(self, agent: Agent, downgraded: bool) -> Outcome:
         """One agent, for as long as trying it again at once can help."""
         endpoints, delays = [None, *agent.endpoints], list(BACK_OFF)
-        if agent.endpoints and access_of(agent).basis == "notional":
+        if agent.endpoints and runtime(agent.runtime).keys and access_of(agent).basis == "notional":
             endpoints = [None]  # a login goes to its provider alone
         tried = 0
         while True:

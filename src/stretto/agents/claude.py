@@ -38,6 +38,8 @@ READING = (
     "user",
     "--strict-mcp-config",
 )
+# The CLI sends what the user's `apiKeyHelper` prints along with any other key, to whatever address it has.
+NO_KEY_HELPER = ("--settings", '{"apiKeyHelper": ""}')
 OTHER_LOGINS = (
     "CLAUDE_CODE_OAUTH_TOKEN",
     "CLAUDE_CODE_USE_BEDROCK",
@@ -97,11 +99,16 @@ class Claude(StreamAdapter):
             *STREAM,
             *(READING if self.request.read_only else WRITING),
             *self.model_flag,
+            *(NO_KEY_HELPER if self._has_gateway_key() else ()),
             *(("--resume", self.session.id) if self.session else ()),
             *(("--mcp-config", json.dumps({"mcpServers": {"stretto": server}})) if server["command"] else ()),
             *(("--allowedTools", "mcp__stretto") if server["command"] else ()),
             *self.agent.flags,
         ]
+
+    def _has_gateway_key(self) -> bool:
+        env = self.access.env
+        return self.endpoint in env and any(map(env.get, self.keys))
 
     def environment(self) -> dict[str, str]:
         return {"MCP_TOOL_TIMEOUT": str(2**31 - 1)}  # a person may take all night to answer
