@@ -8,7 +8,7 @@ from stretto.api import jobs, plan
 from stretto.api.casting import cast, find_agent, references, seat_for
 from stretto.api.public import linked
 from stretto.api.request import Context, Request, read_request
-from stretto.api.setting import checks_of, project_of, reading_setting, setting
+from stretto.api.setting import checks_of, commit_changes, project_of, reading_setting, setting
 from stretto.core.errors import GateRefused, StateConflict, StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import new_id
@@ -76,9 +76,11 @@ async def _verify(book: Book, task: Task, commands: Sequence[str], base: str, co
         commit, _ = await checkout.head()
         if await checkout.uncommitted():
             litter = [f":(glob)**/{name}{'**' * name.endswith('/')}" for name in LITTER]
-            commit = await checkout.commit_uncommitted(
-                commit, [*project.copied(), *own_files(book, site.checkout), *litter]
-            )
+            leave_out = [*project.copied(), *own_files(book, site.checkout), *litter]
+            uncommitted = await commit_changes(context, checkout, commit, leave_out)
+            commit = uncommitted.commit
+            for note in uncommitted.notes:
+                book.say(note)
     recheck = Recheck(project, replace(checks, hidden=() if task.checks else checks.hidden), "", commit, base)
     limits = asdict(Limits(check_timeout=context.config.checks.timeout or Limits.check_timeout))
     facts = {"repository": project.repository, "commit": commit, "task": task.task_id}

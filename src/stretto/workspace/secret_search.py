@@ -121,5 +121,8 @@ def _passwords(data: bytes) -> Iterator[tuple[int, bytes, str]]:
 
 def _has_generated_part(text: bytes) -> bool:
     """Real keys have a long run that is no word. `sk-your-key-goes-here` and `ghp_xxxxxxxx` have none."""
-    parts = (part.decode() for part in re.findall(rb"[A-Za-z0-9]{10,}", text))
-    return any(not (is_word(part) or is_placeholder(part) or re.search("(?i)x{8}|0{16}$", part)) for part in parts)
+    for part in re.findall(r"[A-Za-z0-9]{10,}", text.decode(errors="replace")):
+        numbered_word = is_word(re.sub(r"\d{1,4}$", "", part))
+        if not (numbered_word or is_placeholder(part) or re.search("(?i)x{8}|0{16}$", part)):
+            return True
+    return False
