@@ -89,7 +89,7 @@ def test_a_reviewer_is_read_only_and_deaf_to_the_developers_instructions(rig, ru
         rig.configure(FIX)
         assert rig.run().ending == DONE
     assert len(turns(server)) == 2 and "PLANTED" not in turns(server)[0]
-    assert not (rig.notes / "written").exists() and not rig.git("for-each-ref", "refs/stretto")
+    assert not (rig.notes / "written").exists() and not rig.git("for-each-ref", "refs/stretto/*/aside-*")
 
 
 @pytest.mark.parametrize("runtimes", [["claude"], ["codex"], ["claude", "codex"]], ids="+".join)

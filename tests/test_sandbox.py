@@ -22,7 +22,7 @@ def test_only_the_workspace_temporary_space_caches_and_listed_paths_are_writable
         "~/.bashrc",
         "/etc/stretto-test",
     ]
-    denied += ['"$(git rev-parse --git-dir)/commondir"']
+    denied += [f"{rig.repo}/.git/objects/new", f"{rig.repo}/.git/worktrees/repo/index"]
     probe = "".join(f"touch {path} && " for path in allowed) + "".join(f"! touch {path} && " for path in denied)
     probe += f"! test -e {rig.state}/store.db && ! test -e {rig.state}/logs"
     config = sandbox(rig, write=[str(rig.notes), "~/listed"])

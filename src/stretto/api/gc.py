@@ -10,12 +10,14 @@ from typing import Literal
 
 from stretto.api.request import surroundings
 from stretto.core.outcomes import LIVE
-from stretto.core.text import duration
+from stretto.core.text import duration, listing
 from stretto.runtime.driver import claim
 from stretto.runtime.link import Link
 from stretto.runtime.view import status_of
 from stretto.store.store import RunRow, Store
-from stretto.workspace.branch import holds_work
+from stretto.workspace.branches import recorded_ref
+from stretto.workspace.project import Project
+from stretto.workspace.remains import remains_in
 from stretto.workspace.repository import Repository
 from stretto.workspace.snapshots import Watch, prune
 from stretto.workspace.worktree import remove_worktree, worktree_root
@@ -24,7 +26,7 @@ from stretto.workspace.worktree import remove_worktree, worktree_root
 @dataclass(frozen=True)
 class Item:
     run: str
-    what: Literal["logs", "worktree", "branch"]
+    what: Literal["logs", "worktree", "branch", "commit"]
     name: str
     removed: bool
     why: str
@@ -54,8 +56,13 @@ class _Sweep:
         self.has_work = bool(run.facts.get("branch"))
 
     @cached_property
+    def project(self) -> Project:
+        stored = self.store.spec(self.run.id).get("project", {})
+        return Project(stored.get("repository", ""), stored.get("folder", "."), tuple(stored.get("copy", ())))
+
+    @cached_property
     def repository(self) -> Repository:
-        return Repository(Path(self.store.spec(self.run.id).get("project", {}).get("repository", "")))
+        return Repository(Path(self.project.repository))
 
     async def items(self, older_than: float) -> list[Item]:
         return [*await self._worktrees(), *await self._branch(), *await self._logs(older_than)]
@@ -69,12 +76,7 @@ class _Sweep:
         try:
             for scratch in folders:
                 root = worktree_root(scratch, self.repository)
-                if not self.ended and self.has_work:
-                    kept = "its run is unfinished"
-                elif scratch.name == "work" and self.has_work and await holds_work(root):
-                    kept = "it has work that is on no branch"
-                else:
-                    kept = ""
+                kept = await self._reason_to_keep(scratch)
                 if not (kept or self.dry_run):
                     await remove_worktree(self.repository, scratch)
                 items.append(Item(self.run.id, "worktree", str(root), not kept, kept or "it can be made again"))
@@ -82,23 +84,72 @@ class _Sweep:
             await self.link.write(partial(self.store.release, lease))
         return items
 
-    async def _branch(self) -> list[Item]:
+    async def _reason_to_keep(self, scratch: Path) -> str:
+        """Empty if there is none."""
         if not self.has_work:
+            return ""
+        if not self.ended:
+            return "its run is unfinished"
+        if scratch.name != "work":
+            return ""
+        remains = await remains_in(self.project, scratch, self.store.home)
+        if remains.edits:
+            return "it has work that is on no branch"
+        if remains.ignored:
+            return f"git ignores {listing(remains.ignored)}, made by the run; move or delete what you find there"
+        return ""
+
+    async def _branch(self) -> list[Item]:
+        """Goes by the run's recorded commit, since anyone can have moved its branch."""
+        if not self.has_work or not self.repository.root.exists():
             return []
-        git, branch, top = self.repository.git, self.run.facts["branch"], self.store.get(self.store.top(self.run.id))
-        if not self.repository.root.exists() or not (tip := await git.resolve(f"refs/heads/{branch}")):
+        git = self.repository.git
+        branch = self.run.facts["branch"]
+        own_ref = recorded_ref(self.run.id)
+        tip = await git.resolve(f"refs/heads/{branch}")
+        is_kept = await git.resolve(own_ref) is not None
+        if not tip and not is_kept:
             return []
-        targets = [run.facts.get("target") for run in (self.run, *self.store.children(self.run.id), top)]
-        holders = [
-            name for name in targets if name and name != branch and await git.contains(f"refs/heads/{name}", tip)
-        ]
-        if self.run.status != "done" or not holders:
-            return [Item(self.run.id, "branch", branch, False, "it has not landed")]
+        commit = self.run.facts["commit"]
+        if self.run.status != "done" or not await self._target_with(commit):
+            return await self._keep_unlanded(commit, tip, is_kept)
+        if is_kept and not self.dry_run:
+            await git("update-ref", "-d", own_ref)
+        if not tip:
+            return [Item(self.run.id, "commit", own_ref, True, "it has landed")]
+        target = await self._target_with(tip)
+        if not target:
+            return [Item(self.run.id, "branch", branch, False, "it has later commits that have not landed")]
         if checkout := await self.repository.checkout_of(branch):
             return [Item(self.run.id, "branch", branch, False, f"it is checked out in {checkout}")]
         if not self.dry_run:
             await git("update-ref", "-d", f"refs/heads/{branch}", tip)
-        return [Item(self.run.id, "branch", branch, True, f"{holders[0]} has all of it")]
+        return [Item(self.run.id, "branch", branch, True, f"{target} has all of it")]
+
+    async def _keep_unlanded(self, commit: str, tip: str | None, is_kept: bool) -> list[Item]:
+        git = self.repository.git
+        branch = self.run.facts["branch"]
+        own_ref = recorded_ref(self.run.id)
+        items = [Item(self.run.id, "branch", branch, False, "it has not landed")] if tip else []
+        if not await git.resolve(commit):
+            return items
+        if not is_kept and not self.dry_run:
+            await git.maybe("update-ref", own_ref, commit)
+        if not (tip and await git.contains(tip, commit)):
+            why = f"{commit[:7]} has not landed, and {branch} no longer has it"
+            items.append(Item(self.run.id, "commit", own_ref, False, why))
+        return items
+
+    async def _target_with(self, commit: str) -> str | None:
+        """A branch that the run was to land on, or did, and that has the commit."""
+        top = self.store.get(self.store.top(self.run.id))
+        for run in (self.run, *self.store.children(self.run.id), top):
+            target = run.facts.get("target")
+            if target in (None, self.run.facts["branch"]):
+                continue
+            if await self.repository.git.contains(f"refs/heads/{target}", commit):
+                return str(target)
+        return None
 
     async def _logs(self, older_than: float) -> list[Item]:
         logs = self.store.home.logs(self.run.id)

@@ -185,13 +185,14 @@ class Driving:
             courier.dispatch(self.store, self.id)
 
     async def _tidy_up(self, row: RunRow) -> None:
-        """The remote has all the work of a run that did not fail."""
+        """The remote has all the work of a run that did not fail, but for files that git ignores."""
         home = self.store.home
         if not self._spec:
             return
         if row.status != "failed":
             for scratch in home.worktrees(self.id).glob("*"):
-                await remove_worktree(Repository(Path(self._spec.project.repository)), scratch)
+                if not (scratch.name == "work" and row.facts.get("ignored_files")):
+                    await remove_worktree(Repository(Path(self._spec.project.repository)), scratch)
         elif shared := SharedFiles.of(home):  # with the account of a crash
             await asyncio.to_thread(shared.publish, self.id)
         if not (row.parent_id or placed(row)):

@@ -11,7 +11,7 @@ from stretto.checks.gate import Baseline, Gate, Judgement
 from stretto.core.errors import LeaseLost
 from stretto.core.events import Event
 from stretto.core.outcomes import Halt
-from stretto.core.text import clip, one_line, plain
+from stretto.core.text import clip, listing, one_line, plain
 from stretto.flows import recorded
 from stretto.flows.greenfield import Field
 from stretto.flows.panel import MAX_ACCOUNT, Review, review_files
@@ -19,7 +19,7 @@ from stretto.flows.phases import FOLDER, Phase
 from stretto.flows.seats import Seats, outcome_of
 from stretto.runtime.run import Attempt
 from stretto.runtime.tasks import both, uninterrupted
-from stretto.workspace.branch import BranchWorktree, holds_work
+from stretto.workspace.branch import BranchWorktree
 from stretto.workspace.repository import Blob, Snapshot
 from stretto.workspace.worktree import SetupFailed, Worktree
 
@@ -43,6 +43,7 @@ class Crew:
         bare = replace(spec.project, commands=())
         self._desks = {key: Worktree(launcher, bare, key) for key in panel if len(panel) > 1}
         self._unsaved = recorded.has_unsaved_work(self.run.past)
+        self._named = [file["path"] for file in self.run.store.get(self.run.id).facts.get("ignored_files", ())]
         self._diffs: dict[tuple[str, str], tuple[str, str]] = {}
 
     @classmethod
@@ -88,14 +89,15 @@ class Crew:
             if field := self.field if not phase.document else None:
                 await field.sow(self.base.commit, (await self.work.git("rev-parse", "HEAD")))
             context["interrupted"] |= bool(attempt.count("turn"))
+            ignored = await self.work.ignored()
             self.work.lend()
-            prompt = seats.prompt(key, phase.template, round=round, phase=phase, **context)
+            prompt = seats.prompt(key, phase.template, round=round, phase=phase, ignored=ignored, **context)
             outcome = await seats.take(field or self.work, attempt, key, prompt, phase.writes)
             if not phase.writes:
                 await self._restore(self.head.commit)
             elif phase.document:  # many projects ignore the folder
                 await self.work.attach(self.head.commit)
-                await self.work.git.maybe("add", "--force", "--", f":(literal){self.path(FOLDER)}")
+                await self.work.include(self.path(FOLDER))
             if phase.writes and self.branches.travels:  # or a finished turn's edits could die with the host
                 await self._snapshot(self._message(round, outcome.answer))
             return outcome if phase.document else replace(outcome, answer=clip(outcome.answer, MAX_ACCOUNT))
@@ -158,7 +160,8 @@ class Crew:
             changes = context["judgement"].changes
             if context["approved"]:  # the judgement then has only the changes made since
                 changes = (await self.gate.guard.inspect(self.base.commit, commit)).changes
-            prompt = seats.prompt(key, "review", diff=diff, stat=stat, changes=changes, **context)
+            ignored = await self.work.ignored()
+            prompt = seats.prompt(key, "review", diff=diff, stat=stat, changes=changes, ignored=ignored, **context)
             self.work.lend()
             with review_files(desk or self.work) as written:
                 outcome = await seats.take(desk or self.work, attempt, key, prompt)
@@ -218,7 +221,10 @@ class Crew:
             await desk.remove()
         if done or self.run.store.control(self.run.id) == "stop":
             await self.gate.worktree.remove()
-            if not await holds_work(self.work.root):
+            remains = await self.work.remains()
+            if remains.ignored:
+                self._name_ignored(remains.ignored)
+            if not remains:
                 await self.work.remove()
 
     def _message(self, round: int, account: str) -> str:
@@ -230,7 +236,21 @@ class Crew:
         if self.field:
             await self.work.attach(self.head.commit)
             self.field.harvest()
-        return await self._moved(await self.work.snapshot(self.head, message))
+        head = await self.work.snapshot(self.head, message)
+        self._name_ignored(await self.work.ignored())
+        return await self._moved(head)
+
+    def _name_ignored(self, paths: list[str]) -> None:
+        """Tell the user of files that were made and that no commit holds."""
+        if paths == self._named:
+            return
+        files = [{"path": path, "kept_at": str(self.work.root / path)} for path in paths]
+        if new := [path for path in paths if path not in self._named]:
+            text = f"Not committed, because git ignores {'it' if len(new) == 1 else 'them'}: {listing(new)}"
+            self.run.emit("note", text=text, facts={"ignored_files": files})
+        else:
+            self.run.emit("ignored", facts={"ignored_files": files})
+        self._named = paths
 
     async def _moved(self, head: Snapshot) -> Snapshot:
         await self.branches.publish(self.work.branch, head.commit)

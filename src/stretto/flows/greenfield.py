@@ -8,7 +8,8 @@ from pathlib import Path
 from stretto.agents.agent import Agent
 from stretto.core.text import listing
 from stretto.flows.spec import Greenfield
-from stretto.workspace.branch import LITTER, BranchWorktree
+from stretto.workspace.branch import BranchWorktree
+from stretto.workspace.ignored import LITTER
 from stretto.workspace.open_folder import OpenFolder
 from stretto.workspace.policy import matches
 

@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import dataclass, field
 
+from stretto.workspace import untrusted
 from stretto.workspace.git import Git, GitError
 from stretto.workspace.worktree import Worktree
 
@@ -19,8 +20,9 @@ class Merge:
 
 async def merge_onto(worktree: Worktree, tip: str, commit: str, message: str) -> Merge:
     await worktree.open(tip)
-    await worktree.git("checkout", "--quiet", "--force", "--detach", tip)
+    await worktree.checkout.force("--detach", tip)
     await worktree.tidy()
+    await worktree.submodules.disarm()
     if conflicts := await merge(worktree.git, commit, message):
         await worktree.git("reset", "--quiet", "--hard")
         return Merge(tip, "", conflicts)
@@ -32,8 +34,8 @@ async def merge(git: Git, commit: str, message: str) -> list[str]:
     try:
         await git("merge", "--no-ff", "--no-autostash", "--message", message, commit)
     except GitError:
-        if files := await git.paths("diff", "--name-only", "--diff-filter=U"):
-            return files
+        if entries := await git.paths("ls-files", "--unmerged"):
+            return list(dict.fromkeys(entry.partition("\t")[2] for entry in entries))
         raise
     return []
 
@@ -44,8 +46,8 @@ async def mark_the_rest(git: Git, conflicts: list[str], ours: str, theirs: str) 
     if rest := [path for path in conflicts if path not in marked]:
         lines = [f"<<<<<<< {path}: yours is in commit {ours[:12]}, and theirs in {theirs[:12]}" for path in rest]
         lines.append("Put the right result in place of each, and then delete this file.\n")
-        (git.folder / UNMARKED).write_text("\n".join(lines), "utf-8", "replace")
-        await git("add", "--force", UNMARKED)
+        untrusted.write(git.folder, UNMARKED, "\n".join(lines).encode(errors="replace"))
+        await git("update-index", "--add", "--replace", "--", UNMARKED)
 
 
 def no_markers(conflicts: list[str]) -> str:

@@ -15,6 +15,7 @@ from stretto.flows.spec import role_of
 from stretto.runtime.past import PastTurn
 from stretto.runtime.run import codec
 from stretto.runtime.tasks import each
+from stretto.workspace import untrusted
 from stretto.workspace.place import Place
 
 MAX_ACCOUNT = 20_000  # of an answer, in the journal
@@ -112,12 +113,14 @@ def review_files(place: Place) -> Iterator[list[str]]:
     """A reviewer may write its verdict in `reviews/`. The list gets the text of each file written in the block."""
     folder = place.cwd / "reviews"
     texts: list[str] = []
-    if folder.is_symlink() or folder.is_file():
+    leads_elsewhere = folder.resolve() != place.root.resolve() / folder.relative_to(place.root)
+    if leads_elsewhere or (folder.exists() and not folder.is_dir()):
         yield texts
         return
 
     def stamps() -> dict[Path, int]:
-        return {path: path.stat().st_mtime_ns for path in folder.rglob("*.md") if path.is_file()}
+        files = [folder / name for name in untrusted.files_in(place.cwd, "reviews") if name.endswith(".md")]
+        return {path: path.stat().st_mtime_ns for path in files}
 
     folder.mkdir(parents=True, exist_ok=True)
     before, place.open_to_all = stamps(), [folder]

@@ -185,6 +185,7 @@ class StageLoop(Loop):
 
         async def bring_in(_: Attempt) -> Snapshot:
             await crew.work.advance(crew.head.commit)
+            await crew.work.submodules.disarm()
             if conflicts := await merge(crew.work.git, made.tip, "Merge the other stages"):
                 await mark_the_rest(crew.work.git, conflicts, crew.head.commit, made.tip)
             await crew.work.snapshot(crew.head, "Merge the other stages, with conflicts")

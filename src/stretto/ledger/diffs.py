@@ -10,8 +10,8 @@ from stretto.ledger.book import Book
 from stretto.ledger.site import PROJECT_FILE
 from stretto.runtime.tasks import blocking
 from stretto.store.ledgers import Claim
-from stretto.workspace.branch import LITTER
 from stretto.workspace.git import Git
+from stretto.workspace.ignored import LITTER
 
 CLOCK_LAG = 0.02  # of the clock that dates files
 MAIN_BRANCHES = ("refs/heads/main", "refs/heads/master", "origin/HEAD", "origin/main", "origin/master")

@@ -1,24 +1,28 @@
 """The worktree in which agents write, and the branch that keeps what they wrote."""
 
-import os
-import shutil
-import tempfile
-from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from stretto.core.errors import StrettoError
-from stretto.runtime.tasks import both
 from stretto.workspace import git_files
-from stretto.workspace.branches import branches_for
-from stretto.workspace.git import Git, GitError
+from stretto.workspace.branches import branches_for, recorded_ref
+from stretto.workspace.checkout import Entry
+from stretto.workspace.copied_files import literal
+from stretto.workspace.ignored import LITTER as LITTER
 from stretto.workspace.processes import Launcher
 from stretto.workspace.project import Project
+from stretto.workspace.remains import Remains, ignored_files, remains_in
 from stretto.workspace.repository import Repository, Snapshot
-from stretto.workspace.sandbox import Mounts
-from stretto.workspace.worktree import WHOLE, Worktree, as_pattern
+from stretto.workspace.staging import Staged, Stager
+from stretto.workspace.worktree import Worktree
 
-# What running the tests leaves behind, in projects that do not ignore it themselves.
-LITTER = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".venv/", "node_modules/", ".DS_Store")
+
+@dataclass(frozen=True)
+class _AgentsGit:
+    """What an agent did in its private repository that counts. Its commits are now among the user's objects."""
+
+    parents: list[str] = field(default_factory=list)  # its last commit, and any that it had begun to merge
+    staged: list[Entry] = field(default_factory=list)
 
 
 def branch_of(run_id: str) -> str:
@@ -33,17 +37,15 @@ class BranchWorktree(Worktree):
         self.branch = branch_of(self.run.id)
         self.branches = branches_for(self.run, project)
         self._ref = f"refs/heads/{self.branch}"
-        self._excludes = self.scratch / "excludes"
         self._in_use = self.scratch / "in-use"
-        self._users_excludes = b""
         self._attached = False
         self._clean_at: str | None = None  # known to be checked out, with no edits
-        self.git = Git(self.root, (*WHOLE, f"core.excludesFile={self._excludes}"), busy=self._busy)
+        self._ignored: list[str] | None = None  # as of the last snapshot
 
     async def attach(self, commit: str) -> None:
         """Be on the branch, which starts at `commit` if it does not exist. Edits and others' commits are kept."""
-        if self._attached and self.root.exists():
-            self.mend()
+        if self._attached and self._is_open():
+            await self.mend()
             await self.branches.unlock(self.branch)
             return
         await self._await_earlier_git()
@@ -51,53 +53,61 @@ class BranchWorktree(Worktree):
         await require_free(self.repository, self.branch, self.scratch)
         if not await self.branches.adopt(self.branch):
             await self.remove()
-        in_use = self._in_use.exists() and self.root.exists()  # when its last driver died
         if not await self.repository.git.resolve(self._ref):
-            await self.repository.git("branch", "--no-track", self.branch, commit)
-        await self.open(self._ref)
-        default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
-        theirs = Path(await self.repository.git.maybe("config", "--path", "core.excludesFile") or default)
-        self._users_excludes = theirs.read_bytes() if theirs.is_file() else b""
-        self._write_excludes()
-        if not in_use:
+            await self._record(commit)
+        await self._open(self._ref, commit)
+        await self.mend()
+        before = await self.checkout.head()
+        if not self._in_use.exists():  # else it is as a driver that died left it
             ahead = await self.git.contains("HEAD", self._ref)
             await self.git("checkout", "--quiet", *(("-B", self.branch) if ahead else (self.branch, "--")))
             self._in_use.touch()
+        head = await self.checkout.head()
+        if head.commit != before.commit or (head != before and self.checkout.private.head() == head.commit):
+            await self.checkout.share()
+        self._clean_at = None
         self._attached = True
-
-    def let_write(self, mounts: Mounts) -> None:
-        super().let_write(mounts)
-        for name in ("refs/heads/stretto", "logs/refs/heads/stretto"):
-            mounts.writable.append(folder := self._git_dir().parents[1] / name)
-            with suppress(NotADirectoryError):
-                folder.mkdir(parents=True, exist_ok=True)  # git removes it when it packs the refs
 
     def lend(self) -> None:
         """An agent is about to work here."""
         self._clean_at = None
 
+    async def include(self, folder: str) -> None:
+        """Have the next snapshot hold the files in this folder, even if git ignores them."""
+        files = await self.git.paths("ls-files", "--others", "--", literal(folder))
+        await self.checkout.update_index("--add", "--replace", paths=[path for path in files if path[-1] != "/"])
+
     async def snapshot(self, previous: Snapshot, message: str) -> Snapshot:
         """Commit whatever the worktree holds to the branch, on top of the agent's own commits if it made any."""
         await self.attach(previous.commit)
-        await self._stage(previous.commit)
-        head, on = await self._head(previous)
-        found = head.commit
-        if head.commit != previous.commit:
-            await self._absorb_repositories(previous.commit)
-            if not await self._builds_on(head.commit, previous.commit):
-                head = previous
-        if on != self._ref or head.commit != found:
-            await self.git("update-ref", self._ref, head.commit)
+        found = await self.checkout.head()
+        base = previous.commit
+        if found.commit != base and await self._is_fit(found.commit, base, self.copies.paths()):
+            base = found.commit
+        agents = await self._agents_git(base)
+        staged = await self._stage(previous.commit, agents)
+        parents = [base]
+        if agents.parents and all([await self._is_free_of(each, base, staged.barred) for each in agents.parents]):
+            parents = agents.parents
+        merging = self.checkout.git_dir / "MERGE_HEAD"
+        if merging.exists():
+            parents = [*parents, git_files.line(merging)]
+        tree = await self.git("write-tree")
+        head = previous
+        if parents[0] != previous.commit or not previous.tree:
+            head = await self.repository.snapshot(parents[0])
+        if tree != head.tree or len(parents) > 1:
+            flags = [part for parent in parents for part in ("-p", parent)]
+            head = Snapshot(await self.git("commit-tree", tree, *flags, input=f"{message.strip()}\n"), tree)
+        if found.ref == self._ref and found.commit not in (base, ""):
+            await self._set_aside(found.commit)  # a person rewrote the branch
+        await self._record(head.commit)
+        if found.ref != self._ref:
             await self.git("symbolic-ref", "HEAD", self._ref)
-        try:
-            await self.git(
-                "commit", "--quiet", "--untracked-files=no", "--cleanup=whitespace", "--file=-", input=message
-            )
-        except GitError:
-            if await self.git("write-tree") != head.tree:  # else there was nothing to commit
-                raise
-        else:
-            head = await self._just_committed()
+        if merging.exists():
+            await self.git("merge", "--quit")
+        await self.checkout.share()
+        self._ignored = await ignored_files(self.checkout, self.copies, staged.ignored)
         self._clean_at = head.commit
         return head
 
@@ -107,92 +117,85 @@ class BranchWorktree(Worktree):
         if self._clean_at == commit:
             return None
         aside = None
-        status = await self.git.paths("status", "--porcelain=v2", "--branch", "-unormal", "--ignore-submodules")
-        if status[:2] != [f"# branch.oid {commit}", f"# branch.head {self.branch}"] or status[-1][0] != "#":
-            _, (head, _) = await both(self._stage(commit), self._head())
-            saved = await self.git.commit_tree(await self.git("write-tree"), head.commit or commit, "Set aside")
-            aside = f"refs/stretto/{self.run.id}/aside-{saved[:7]}"
-            await self.git("update-ref", aside, saved)
+        found = await self.checkout.head()
+        agents = await self._agents_git(found.commit or commit)
+        stager = self._stager()
+        if found != (commit, self._ref) or agents.parents or stager.has_edits(await self.checkout.status()):
+            await self._stage(commit, agents)
+            parent = agents.parents[0] if agents.parents else found.commit or commit
+            aside = await self._set_aside(await self.git.commit_tree(await self.git("write-tree"), parent, "Set aside"))
             await self.git("checkout", "--quiet", "--force", "-B", self.branch, commit)
+        await self.checkout.share()
         self._clean_at = commit
         return aside
 
     async def advance(self, commit: str) -> Snapshot:
         """Move the branch, which holds no edits, to a commit that was made elsewhere."""
         await self.attach(commit)
-        await self.git("checkout", "--quiet", "--force", "-B", self.branch, commit)
+        await self.checkout.force("-B", self.branch, commit)
+        await self._record(commit)
         self._clean_at = commit
-        return (await self._head())[0]
+        return await self.repository.snapshot(commit)
 
     async def release(self) -> None:
         """Free the branch, so that the user can check it out."""
-        if self._attached and self.root.exists():
+        if self._attached and self._is_open():
             self._in_use.unlink(missing_ok=True)
-            self.mend()
+            await self.mend()
             await self.git.maybe("checkout", "--quiet", "--detach")
         self._attached = False
 
-    async def _stage(self, previous: str) -> None:
-        self._write_excludes()
-        try:
-            nested = "embedded git repository" in await self.git.warnings("add", "--all")
-        except GitError as error:
-            if not (nested := "does not have a commit checked out" in error.output):
-                raise
-        if nested:
-            await self._absorb_repositories(previous)
-        if copied := self.project.copied():
-            await self.git("reset", "--quiet", previous, "--", *copied)
+    async def ignored(self) -> list[str]:
+        """The files that were made here on purpose, and are in no commit because git ignores them."""
+        if self._ignored is None:
+            self._ignored = (await self.remains()).ignored
+        return self._ignored
 
-    async def _absorb_repositories(self, previous: str) -> None:
-        """A repository made within the work, as by a scaffolding tool, would be committed as a link to nothing."""
-        added = await self.git.paths("diff-index", "--cached", "--name-only", "--diff-filter=A", previous)
-        untracked = await self.git.paths("ls-files", "--others", "--exclude-standard")
-        if nested := [path for path in added + untracked if (self.root / path / ".git").is_dir()]:
-            for path in nested:
-                shutil.move(self.root / path / ".git", tempfile.mkdtemp(dir=self.scratch))
-            await self.git("update-index", "--force-remove", "--", *(path.rstrip("/") for path in nested))
-            await self._stage(previous)
+    async def remains(self) -> Remains:
+        return await remains_in(self.project, self.scratch, self.run.store.home)
 
-    async def _just_committed(self) -> Snapshot:
-        own = self._git_dir()
-        found = git_files.head(own, own.parents[1])
-        tree = found and git_files.tree_of(own.parents[1], found[0])
-        return Snapshot(found[0], tree) if found and tree else (await self._head())[0]
+    def _stager(self) -> Stager:
+        places = (self.repository.root, self.run.store.home.root)
+        return Stager(self.checkout, self.submodules, self.copies.paths(), places)
 
-    async def _head(self, expected: Snapshot | None = None) -> tuple[Snapshot, str]:
-        """What is checked out, and through which ref. All empty if the agent left HEAD on an unborn branch."""
-        own = self._git_dir()
-        if expected and expected.tree and git_files.head(own, own.parents[1]) == (expected.commit, self._ref):
-            return expected, self._ref
-        state = await self.git.maybe("rev-parse", "HEAD", "HEAD^{tree}", "--symbolic-full-name", "HEAD")
-        commit, tree, ref = (state or "\n\n").split("\n")
-        return Snapshot(commit, tree), ref
+    async def _stage(self, previous: str, agents: _AgentsGit) -> Staged:
+        return await self._stager().stage(previous, agents.staged)
 
-    async def _builds_on(self, head: str, previous: str) -> bool:
+    async def _agents_git(self, base: str) -> _AgentsGit:
+        """Its commits count only if they build on `base`. Otherwise its files alone do."""
+        checkout = self.checkout
+        staged = await checkout.staged_privately(base)
+        head = checkout.private.head()
+        if head != base and not (head and await checkout.take(head, base) and await self.git.contains(head, base)):
+            return _AgentsGit([], [entry for entry in staged if entry.state == "A"])
+        assert head
+        other = checkout.private.merging()
+        if other and await checkout.take(other, base) and not await self.git.contains(head, other):
+            return _AgentsGit([head, other], staged)
+        return _AgentsGit([] if head == base else [head], staged)
+
+    async def _is_fit(self, commit: str, base: str, barred: list[str]) -> bool:
         """False for commits that rewrote the branch's history, or that hold a copied file such as `.env`."""
-        if not await self.git.contains(head, previous):
-            return False
-        copied = self.project.copied()
-        return not (copied and await self.git("rev-list", "--full-history", "-1", f"{previous}..{head}", "--", *copied))
+        return bool(commit) and await self.git.contains(commit, base) and await self._is_free_of(commit, base, barred)
 
-    def _write_excludes(self) -> None:
-        ours = [*LITTER, *map(as_pattern, self.installed() + self.project.copied())]
-        patterns = self._users_excludes + os.fsencode("\n" + "\n".join(ours) + "\n")
-        if not self._excludes.exists() or self._excludes.read_bytes() != patterns:
-            self._excludes.write_bytes(patterns)
+    async def _is_free_of(self, commit: str, base: str, barred: list[str]) -> bool:
+        if not barred:
+            return True
+        request = "".join(f"{line}\n" for line in (f"{base}..{commit}", "--", *map(literal, barred)))
+        return not await self.git("rev-list", "--full-history", "-1", "--stdin", input=request)
+
+    async def _record(self, commit: str) -> None:
+        """Move the branch, and with it Stretto's own ref, which keeps the commit whatever becomes of the branch."""
+        moves = "".join(f"update {ref} {commit}\n" for ref in (self._ref, recorded_ref(self.run.id)))
+        await self.repository.git("update-ref", "--stdin", input=moves)
+
+    async def _set_aside(self, commit: str) -> str:
+        ref = f"refs/stretto/{self.run.id}/aside-{commit[:7]}"
+        await self.git("update-ref", ref, commit)
+        return ref
 
 
 async def require_free(repository: Repository, branch: str, own: Path) -> None:
     """Moving a branch that the user has checked out would change their checkout."""
     if (holder := await repository.checkout_of(branch)) and not holder.is_relative_to(own):
         raise StrettoError(f"{branch} is checked out in {holder}; switch that checkout to another branch first.")
-
-
-async def holds_work(root: Path) -> bool:
-    """Whether a worktree has edits or commits that no branch has, within its submodules too."""
-    if not (root / ".git").is_file():
-        return root.exists()
-    git = Git(root, (f"core.excludesFile={root.parent.parent / 'excludes'}",))
-    edits = await git.maybe("status", "--porcelain", "-unormal", "--ignore-submodules=none")
-    return edits != "" or await git.maybe("rev-list", "-1", "HEAD", "--not", "--branches") != ""

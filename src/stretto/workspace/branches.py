@@ -23,6 +23,15 @@ RETRY_SECONDS = (0.2, 1, 3, 10)
 STALE_SECONDS = 1.0  # ten times as long as git itself waits for the lock on a ref
 
 
+def recorded_ref(run_id: str) -> str:
+    """Keeps the run's recorded commit until that has landed."""
+    return f"refs/stretto/{run_id}/recorded"
+
+
+def run_of(branch: str) -> str:
+    return branch.removeprefix("stretto/")
+
+
 def branches_for(run: Run, project: Project) -> "Branches":
     return (RemoteBranches if project.remote else Branches)(run, Repository(Path(project.repository)))
 
@@ -47,6 +56,7 @@ class Branches:
         await self.unlock(branch)
         await self.git.maybe("update-ref", ref, new, old)
         if await self.git.contains(tip := await self.tip(branch), new):
+            await self.git("update-ref", recorded_ref(run_of(branch)), tip)
             return tip
         if tip == old:
             await self.git("update-ref", ref, new, old)  # to learn why not
@@ -55,12 +65,13 @@ class Branches:
     async def unlock(self, branch: str) -> None:
         """Remove the lock that a git left on a run's branch when it was ended. A living git's is gone in a moment."""
         self._common = self._common or await self.repository.common_dir()
-        lock = self._common / f"refs/heads/{branch}.lock"
-        with suppress(FileNotFoundError, NotADirectoryError):
-            made = lock.stat().st_ctime_ns
-            await asyncio.sleep(STALE_SECONDS)
-            if lock.stat().st_ctime_ns == made:
-                lock.unlink()
+        for ref in (f"refs/heads/{branch}", recorded_ref(run_of(branch))):
+            lock = self._common / f"{ref}.lock"
+            with suppress(FileNotFoundError, NotADirectoryError):
+                made = lock.stat().st_ctime_ns
+                await asyncio.sleep(STALE_SECONDS)
+                if lock.stat().st_ctime_ns == made:
+                    lock.unlink()
 
     async def adopt(self, branch: str) -> bool:
         """Take up the run's own branch. False if what this host had of the run is out of date."""

@@ -4,19 +4,23 @@ import asyncio
 import errno
 import os
 import subprocess
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import chain, repeat
 from pathlib import Path
 from subprocess import PIPE
-from typing import Any
+from typing import Any, TypeVar
 
 from stretto.core.errors import DiskFull, StrettoError
 from stretto.core.text import one_line
 from stretto.runtime.tasks import uninterrupted
 from stretto.workspace.locks import inherited
+from stretto.workspace.untrusted import break_pipes
+
+T = TypeVar("T")
 
 SETTINGS = (
     "core.hooksPath=/dev/null",
@@ -36,6 +40,7 @@ LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_
 _threads = ThreadPoolExecutor(max(2, os.cpu_count() or 0), "git")  # more gits than cores only slow the first
 _remote_threads = ThreadPoolExecutor(16, "remote")
 _STALLED = ("http.lowSpeedLimit=1", "http.lowSpeedTime=60")
+PATIENCE_SECONDS = (2, 5, 30)  # between looks at whether a git in a worktree is waiting for a pipe
 
 
 class GitError(StrettoError):
@@ -54,6 +59,8 @@ def git_environment() -> dict[str, str]:
         "GIT_OPTIONAL_LOCKS": "0",  # looking at the user's checkout must not rewrite its index
         "GIT_TERMINAL_PROMPT": "0",
         "LANGUAGE": "C",
+        # An entry such as `./bin` would otherwise be looked up among an agent's files.
+        "PATH": os.pathsep.join(str(Path(folder).absolute()) for folder in os.get_exec_path()),
     }
 
 
@@ -64,10 +71,13 @@ class Git:
     index: Path | None = None
     remote: bool = False  # whether it may wait for the network, and must not keep local work waiting
     busy: Path | None = None  # a lock that is shared by its commands while they run
+    git_dir: Path | None = None  # to use in place of the `.git` in the folder, which an agent may have written
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     def argv(self, *args: str) -> list[str]:
         settings = SETTINGS + _STALLED * self.remote + self.settings
-        return ["git", *(part for setting in settings for part in ("-c", setting)), *args]
+        places = [f"--git-dir={self.git_dir}", f"--work-tree={self.folder}"] if self.git_dir else []
+        return ["git", *places, *(part for setting in settings for part in ("-c", setting)), *args]
 
     async def __call__(self, *args: str, input: str = "") -> str:
         return os.fsdecode(await self.raw(*args, input=os.fsencode(input))).removesuffix("\n")
@@ -82,8 +92,16 @@ class Git:
     async def raw(self, *args: str, input: bytes = b"") -> bytes:
         return (await self._run(args, input)).stdout
 
-    async def warnings(self, *args: str) -> str:
-        return (await self._run(args, b"")).stderr.decode(errors="replace")
+    async def feed(self, file: Path, *args: str) -> None:
+        """With input that may be too large to hold."""
+        await self._run(args, file)
+
+    async def parses_as_config(self, text: bytes) -> bool:
+        try:
+            await self.raw("config", "--no-includes", "--file=-", "--list", input=text)
+        except GitError:
+            return False
+        return True
 
     def stream(self, *args: str) -> Generator[bytes, None, None]:
         """The lines of output that may be too large to hold. This blocks."""
@@ -115,16 +133,22 @@ class Git:
     async def commit_tree(self, tree: str, parent: str, message: str) -> str:
         return await self("commit-tree", tree, "-p", parent, input=message)
 
-    async def _run(self, args: tuple[str, ...], input: bytes) -> subprocess.CompletedProcess[bytes]:
+    async def _run(self, args: tuple[str, ...], input: bytes | Path) -> subprocess.CompletedProcess[bytes]:
         """Never cut short, by Ctrl-C or by this process's death, so it leaves no lock or half-made checkout."""
 
         def run() -> subprocess.CompletedProcess[bytes]:
-            with inherited(self.busy) as share:
-                argv = self.argv(*args)
-                return subprocess.run(argv, input=input, capture_output=True, pass_fds=share, **self._options())
+            with ExitStack() as stack:
+                options = self._options()
+                options["pass_fds"] = stack.enter_context(inherited(self.busy))
+                if isinstance(input, Path):
+                    options["stdin"] = stack.enter_context(input.open("rb"))
+                else:
+                    options["input"] = input
+                return subprocess.run(self.argv(*args), capture_output=True, **options)
 
         threads = _remote_threads if self.remote else _threads
-        done = await uninterrupted(asyncio.get_running_loop().run_in_executor(threads, run))
+        running = asyncio.get_running_loop().run_in_executor(threads, run)
+        done = await uninterrupted(self._watch(running) if self.git_dir else running)
         if done.returncode:
             output = (done.stderr or done.stdout).decode(errors="replace")
             if os.strerror(errno.ENOSPC) in output or "Out of diskspace" in output:
@@ -132,6 +156,16 @@ class Git:
             raise GitError(args[0], self.folder, output)
         return done
 
+    async def _watch(self, running: "asyncio.Future[T]") -> T:
+        for seconds in chain(PATIENCE_SECONDS, repeat(PATIENCE_SECONDS[-1])):
+            await asyncio.wait([running], timeout=seconds)
+            if running.done():
+                break
+            await asyncio.to_thread(break_pipes, self.folder)
+        return running.result()
+
     def _options(self) -> dict[str, Any]:
-        env = git_environment() | ({"GIT_INDEX_FILE": str(self.index)} if self.index else {})
+        env = {**git_environment(), **self.variables}
+        if self.index:
+            env["GIT_INDEX_FILE"] = str(self.index)
         return {"cwd": self.folder, "env": env, "start_new_session": True}

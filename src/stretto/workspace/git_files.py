@@ -1,11 +1,10 @@
 """What is checked out, read from git's files, where starting git would cost more than all the rest of the work.
 
-None means that only git can say: the branch is unborn, or the refs or the object are kept in another format.
+None means that only git can say: the branch is unborn, or the refs are kept in another format.
 """
 
 import os
 import re
-import zlib
 from contextlib import suppress
 from os import PathLike
 
@@ -25,15 +24,6 @@ def head(git_dir: Folder, common_dir: Folder) -> tuple[str, str] | None:
                 commit = packed[: max(packed.find(f" {ref}\n"), 0)].rpartition("\n")[2]
         if re.fullmatch("[0-9a-f]{40,64}", commit):
             return commit, ref
-    return None
-
-
-def tree_of(common_dir: Folder, commit: str) -> str | None:
-    """For a commit that was just made, and so is in no pack."""
-    with suppress(OSError, zlib.error):
-        start = zlib.decompressobj().decompress(_read(f"{common_dir}/objects/{commit[:2]}/{commit[2:]}"), 128)
-        if found := re.match(rb"commit \d+\0tree ([0-9a-f]+)\n", start):
-            return found[1].decode()
     return None
 
 

@@ -45,10 +45,14 @@ class Place:
             return list(argv)
         writable = [self.shared, *self.open_to_all, *state]
         mounts = Mounts(self.run.store.home, Path(self.project.repository), writable, [self.root])
+        self.let_read(mounts)
         if not read_only:
             self.let_write(mounts)
         mounts.readable += fixed
         return self.project.sandbox.wrap(argv, self.cwd, mounts, hidden)
+
+    def let_read(self, mounts: Mounts) -> None:
+        """What every process here needs to read, outside the place itself."""
 
     def let_write(self, mounts: Mounts) -> None:
         """A plain folder is the user's own, and is never written to."""

@@ -1,7 +1,6 @@
 """A repository's remote, through which code reaches workers and comes back."""
 
 import hashlib
-import re
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -11,6 +10,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.text import last_line
 from stretto.store.home import Home
 from stretto.workspace.git import Git, GitError
+from stretto.workspace.git_config import without_credentials
 from stretto.workspace.locks import locked
 from stretto.workspace.origins import Origin, is_path
 from stretto.workspace.repository import Repository
@@ -31,7 +31,7 @@ async def url_of(folder: Path) -> str | None:
         return None
     if is_path(url):
         return str((folder / Path(url).expanduser()).resolve())
-    return re.sub(r"^(https?://)[^/]*@|^(\w+://[^/:@]*):[^/]*(?=@)", r"\1\2", url)
+    return without_credentials(url)
 
 
 async def checkout_of(url: str, candidates: Iterable[Path]) -> Repository | None:

@@ -8,25 +8,30 @@ import asyncio
 import json
 import os
 import re
-import shlex
 import shutil
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from stretto.core.errors import StrettoError
 from stretto.core.text import duration, last_line
+from stretto.workspace import git_files, untrusted
+from stretto.workspace.checkout import WHOLE, Checkout
+from stretto.workspace.copied_files import CopiedFiles
 from stretto.workspace.environment import for_worktree, relocate, user_environment
 from stretto.workspace.finder import Finder
 from stretto.workspace.git import Git, git_environment
+from stretto.workspace.ignored import LITTER
 from stretto.workspace.locks import is_free, locked
 from stretto.workspace.place import Place
 from stretto.workspace.processes import Finished, Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
 from stretto.workspace.sandbox import Mounts
+from stretto.workspace.submodules import Fetcher, Submodules
 
-WHOLE = ("core.sparseCheckout=false", "index.sparse=false")  # even if the user's own checkout is sparse
+READY = "ready.json"  # what the bootstrap made, and for which lock files
+LINK = "git-link"  # names the trusted git folder, once the worktree is complete
 
 
 class SetupFailed(StrettoError):
@@ -38,19 +43,27 @@ class SetupFailed(StrettoError):
 
 
 class Worktree(Place):
-    keeps_edits = False  # whether a submodule that was moved to another commit stays there
+    """Its trusted git folder is that of a linked worktree of the user's repository. `Checkout` has the rules."""
+
+    keeps_edits = False  # whether its files may be someone's work
+
+    checkout: Checkout  # these three are there once it is open
+    submodules: Submodules
+    copies: CopiedFiles
 
     def __init__(self, launcher: Launcher, project: Project, name: str) -> None:
         super().__init__(launcher, project, name)
         self.repository = Repository(Path(project.repository))
         self.root = worktree_root(self.scratch, self.repository)
         self.cwd = self.root / project.folder
-        self._busy = self.scratch / "git-busy"
-        self.git = Git(self.root, WHOLE, busy=self._busy)
         self.xml_files = Finder(self.root, ".xml")
-        self._ready = self.scratch / "ready.json"
-        self._link = self.scratch / "git-link"  # a copy of the worktree's `.git` file, made once it is complete
+        self._busy = self.scratch / "git-busy"
+        self._ready = self.scratch / READY
         self._tidy = False
+
+    @property
+    def git(self) -> Git:
+        return self.checkout.git
 
     def environment(self, base: Mapping[str, str], role: str) -> dict[str, str]:
         return super().environment(for_worktree(base, self.project, self.root), role)
@@ -62,13 +75,13 @@ class Worktree(Place):
         argv = self.confined([shutil.which("bash") or "/bin/sh", "-c", command], read_only=False, hidden=hidden)
         return await self.launcher.shell(argv, self.cwd, env, self.run.log(log_name))
 
+    def let_read(self, mounts: Mounts) -> None:
+        for checkout in (self.checkout, *self.submodules.opened.values()):
+            mounts.readable += checkout.object_folders()
+
     def let_write(self, mounts: Mounts) -> None:
-        """The files, and git's state for them. Not what tells git where its configuration is, or what to run."""
-        own = self._git_dir()
-        (own / "config.worktree").touch()
         mounts.readable.remove(self.root)
-        mounts.writable += [self.root, own, own.parents[1] / "objects", own.parents[1] / "lfs"]
-        mounts.readable += [own / name for name in ("commondir", "gitdir", "config.worktree", "modules")]
+        mounts.writable.append(self.root)
 
     async def show(self, commit: str) -> None:
         """Hold exactly `commit` and what the bootstrap made for it."""
@@ -79,36 +92,42 @@ class Worktree(Place):
 
     async def open(self, commit: str) -> None:
         """Exist and have a port. A worktree that is already there keeps its files."""
-        if self.port and self.root.exists():
+        await self._open(commit, commit)
+
+    async def _open(self, start: str, trusted_commit: str) -> None:
+        """A new one is at `start`. What `trusted_commit` tracks is no copy from the user's checkout."""
+        if self._is_open():
             return
         await self._await_earlier_git()
-        if not (self.root.exists() and self._link.exists() and (self._git_dir() / "gitdir").is_file()):
-            await remove_worktree(self.repository, self.scratch)
-            self.shared.mkdir(parents=True)
-            add = ("worktree", "add", "--force", "--detach", "--no-checkout", str(self.root), commit)
-            async with _worktree_lock(self.repository):
-                await Git(self.repository.root, WHOLE)(*add)
-            await self.git("reset", "--quiet", "--hard")
-            Path(shutil.copyfile(self.root / ".git", self._link.with_suffix(".new"))).replace(self._link)
-        self.mend()
-        self._copy_files()
+        git_dir = trusted_git_dir(self.scratch, self.repository)
+        is_new = git_dir is None
+        has_files = self.keeps_edits and self.root.exists() and (self.scratch / LINK).exists()
+        if git_dir is None:
+            if not has_files:
+                await remove_worktree(self.repository, self.scratch)
+            git_dir = await self._register(start)
+        self.checkout = await Checkout.open(self.root, git_dir, self.repository.root, self.scratch)
+        self.submodules = Submodules(self.checkout, self.repository.root, self.keeps_edits)
+        if is_new:
+            await self.git("reset", "--quiet", "--mixed" if has_files else "--hard")
+            pending = self.scratch / f"{LINK}.new"
+            pending.write_bytes(os.fsencode(f"gitdir: {git_dir}\n"))
+            pending.replace(self.scratch / LINK)
+        self.copies = await CopiedFiles.of(self.project, trusted_commit)
+        await self.mend()
+        self.copies.bring_to(self.root)
         await self.reserve_port()
         self.run.ports[self.name] = self.port
         self.run.emit("worktree", name=self.name, path=str(self.root), facts={"ports": dict(self.run.ports)})
 
-    def mend(self) -> None:
+    async def mend(self) -> None:
         """Undo what an ended process did to git's own files. Only this run's processes work here."""
-        link, ours = self._link.read_bytes(), self.root / ".git"
-        # Without its link, git would go looking for a repository in the folders above.
-        if not ours.is_file() or ours.read_bytes() != link:
-            shutil.rmtree(ours, ignore_errors=True)
-            ours.write_bytes(link)
-        for lock in ("index.lock", "HEAD.lock"):
-            (self._git_dir() / lock).unlink(missing_ok=True)
+        await self.checkout.mend()
+        self._write_excludes()
 
     async def bootstrap(self) -> bool:
         """Bring submodules and dependencies up to date. True if any command had to run."""
-        await self._update_submodules(self.root, self.repository.root)
+        await self.submodules.update(Fetcher(self._fetch, self._set_up))
         commands = self.project.bootstrap(self.root)
         if not commands or self._recorded().get("fingerprint") == self.project.fingerprint(self.root):
             return False
@@ -116,18 +135,17 @@ class Worktree(Place):
         self._ready.unlink(missing_ok=True)
         for command in commands:
             self.run.emit("bootstrap", text=f"Setting up the {self.name} worktree: {command}")
-            self._require(
-                command, await self.shell(command, "bootstrap.log", self.environment(user_environment(), "check"))
-            )
+            await self._set_up(command)
         made = [path for path in await self._untracked() if path not in known and "__pycache__" not in path]
         pending = self._ready.with_suffix(".new")
         pending.write_text(json.dumps({"fingerprint": self.project.fingerprint(self.root), "installed": made}))
         pending.replace(self._ready)
+        self._write_excludes()
         return True
 
     def installed(self) -> list[str]:
         """The untracked paths that the bootstrap made."""
-        return list(self._recorded().get("installed", ()))
+        return installed_in(self.scratch)
 
     async def remove(self) -> None:
         await remove_worktree(self.repository, self.scratch)
@@ -135,9 +153,9 @@ class Worktree(Place):
 
     async def tidy(self) -> None:
         """Remove what the bootstrap did not make. `show` does this, unless it was done since the last command."""
-        if not (self.port and self.root.exists()):
+        if not self._is_open():
             return
-        self.mend()
+        await self.mend()
         keep = self.installed()
         # Cargo checks its cache against the sources itself, and rebuilding every dependency takes minutes.
         if (self.cwd / "Cargo.toml").exists():
@@ -154,11 +172,34 @@ class Worktree(Place):
     async def _check_out(self, commit: str) -> None:
         if not self._tidy:
             await self.tidy()
-        await self.git("checkout", "--quiet", "--force", "--detach", commit)
-        self._copy_files()
+        await self.checkout.force("--detach", commit)
+        self.copies.bring_to(self.root)
 
-    def _git_dir(self) -> Path:
-        return self.root / os.fsdecode(self._link.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+    def _is_open(self) -> bool:
+        return bool(self.port) and self.root.exists() and self.checkout.git_dir.exists()
+
+    async def _register(self, commit: str) -> Path:
+        """Make a trusted git folder, and leave the files alone. git makes one only for an empty folder."""
+        empty = self.scratch / "new" / self.root.name
+        untrusted.remove_folder(empty)
+        self.shared.mkdir(parents=True, exist_ok=True)
+        self.root.mkdir(parents=True, exist_ok=True)
+        untrusted.make_folder(self.root, ".git")  # without which `git worktree prune` would forget the worktree
+        async with _worktree_lock(self.repository):
+            add = ("worktree", "add", "--force", "--detach", "--no-checkout", str(empty), commit)
+            await Git(self.repository.root, WHOLE)(*add)
+            git_dir = (empty / git_files.line(empty / ".git").removeprefix("gitdir: ")).resolve()
+            (git_dir / "gitdir.new").write_bytes(os.fsencode(f"{self.root.resolve() / '.git'}\n"))
+            (git_dir / "gitdir.new").replace(git_dir / "gitdir")
+        untrusted.remove_folder(empty.parent)
+        return git_dir
+
+    def _write_excludes(self) -> None:
+        ours = [*LITTER, *map(as_pattern, self.installed() + self.copies.paths())]
+        patterns = self.checkout.config.excludes() + os.fsencode("\n" + "\n".join(ours) + "\n")
+        if untrusted.read(self.scratch, "excludes") != patterns:
+            (self.scratch / "excludes").write_bytes(patterns)
+        self.checkout.private.exclude(patterns)
 
     def _recorded(self) -> Mapping[str, str]:
         return json.loads(self._ready.read_text()) if self._ready.exists() else {}
@@ -166,34 +207,14 @@ class Worktree(Place):
     async def _untracked(self) -> list[str]:
         return await self.git.paths("ls-files", "--others", "--directory")
 
-    def _copy_files(self) -> None:
-        for path in self.project.copied():
-            source, copy = self.repository.root / path, self.root / path
-            if not (copy.exists() or copy.is_symlink()) and copy.resolve().is_relative_to(self.root):
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                if source.is_dir():
-                    shutil.copytree(source, copy, symlinks=True)
-                else:
-                    shutil.copy2(source, copy)
+    async def _set_up(self, command: str) -> None:
+        env = self.environment(user_environment(), "check")
+        self._require(command, await self.shell(command, "bootstrap.log", env))
 
-    async def _update_submodules(self, folder: Path, source: Path) -> None:
-        """Clone from the user's own copy where there is one: it needs no network, and has unpushed commits."""
-        if not (folder / ".gitmodules").exists():
-            return
-        git = Git(folder, ("protocol.file.allow=always",))
-        listed = await git.maybe("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
-        for entry in (listed or "").split("\0")[:-1]:
-            key, _, path = entry.partition("\n")
-            state = await git.maybe("submodule", "status", "--", path)
-            if state and (not (folder / path / ".git").exists() or (state[0] == "+" and not self.keeps_edits)):
-                update = ("submodule", "update", "--init", "--checkout", "--force", "--", path)
-                local = Git(folder, (*git.settings, f"{key.removesuffix('path')}url={source / path}"))
-                if not (source / path / ".git").exists() or await local.maybe(*update) is None:
-                    log = self.run.log("submodule.log")
-                    result = await self.launcher.shell(git.argv(*update), folder, git_environment(), log)
-                    self._require(shlex.join(["git", *update]), result)
-            if state:
-                await self._update_submodules(folder / path, source / path)
+    async def _fetch(self, git: Git, arguments: tuple[str, ...]) -> None:
+        log = self.run.log("submodule.log")
+        result = await self.launcher.shell(git.argv(*arguments), git.folder, git_environment(), log)
+        self._require(f"git fetch, for the submodule {git.folder.name}", result)
 
     def _require(self, command: str, result: Finished) -> None:
         if result.code != 0:
@@ -205,6 +226,23 @@ def worktree_root(scratch: Path, repository: Repository) -> Path:
     return scratch / "tree" / repository.root.name
 
 
+def trusted_git_dir(scratch: Path, repository: Repository) -> Path | None:
+    """None if the worktree was never completed, or its files are gone, or the user's repository has forgotten it."""
+    root = worktree_root(scratch, repository)
+    with suppress(OSError):
+        git_dir = root / git_files.line(scratch / LINK).removeprefix("gitdir: ")
+        registered = git_dir / git_files.line(git_dir / "gitdir")
+        if git_dir != root and root.exists() and registered.parent.resolve() == root.resolve():
+            return git_dir.resolve()
+    return None
+
+
+def installed_in(scratch: Path) -> list[str]:
+    """The untracked paths that the bootstrap made in a worktree."""
+    ready = scratch / READY
+    return list(json.loads(ready.read_text())["installed"]) if ready.exists() else []
+
+
 def as_pattern(path: str) -> str:
     """The gitignore pattern that matches this path alone."""
     return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)
@@ -213,7 +251,7 @@ def as_pattern(path: str) -> str:
 async def remove_worktree(repository: Repository, scratch: Path) -> None:
     if not scratch.exists():
         return
-    await asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)
+    await asyncio.to_thread(untrusted.remove_folder, scratch)
     if repository.root.exists():
         # Not `git worktree prune`, which would also forget the user's own worktrees on disks that are not mounted.
         async with _worktree_lock(repository):
