@@ -90,7 +90,7 @@ def test_a_deadline_halts_one_stage_which_can_be_given_more_time(rig):
     ids=["conflict", "red merge", "binary", "deleted"],
 )
 def test_a_collision_goes_back_to_an_agent_and_the_target_stays_green(rig, first, second, repair, repairs):
-    merged = 'until git log -1 --format=%s stretto/job | grep -q "Merge stage"; do sleep 0.02; done'
+    merged = f'until git -C {rig.repo} log -1 --format=%s stretto/job | grep -q "Merge stage"; do sleep 0.02; done'
     mend = repair if repairs else "echo $N > busy.txt"
     later = f'if grep -q "could not be merged" "$PROMPT"; then {mend}; else {MEET.format(2)}; {merged}; {second}; fi'
     check = f"[ ! -e use.py ] || {sys.executable} -B use.py"
@@ -143,7 +143,7 @@ exit 0
 
 
 def test_a_stage_that_is_cancelled_while_it_merges_never_lands(rig):
-    merged = 'until git log -1 --format=%s stretto/job | grep -q "Merge stage"; do sleep 0.02; done'
+    merged = f'until git -C {rig.repo} log -1 --format=%s stretto/job | grep -q "Merge stage"; do sleep 0.02; done'
     check = f"NOTES={rig.notes}; if [ -e a.txt -a -e b.txt ]; then {HOLD}; fi"
     graph(rig, {"a": f"{MEET.format(2)}; {WRITE}", "b": f"{MEET.format(2)}; {merged}; {WRITE}"}, check=check)
     driver = rig.start_run()
