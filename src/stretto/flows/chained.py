@@ -6,7 +6,7 @@ from functools import partial
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing
-from stretto.flows import children, evidence
+from stretto.flows import children, evidence, secret_guard
 from stretto.flows.crew import Crew
 from stretto.flows.loop import human_gate
 from stretto.flows.seats import Seats
@@ -136,6 +136,7 @@ async def finish(crew: Crew, objection: Halt | None = None, lost: Sequence[str] 
     """The whole is held to the tests from before the first stage. `lost` are the stages whose work was left out."""
     run, approved = crew.run, ""
     while True:
+        await secret_guard.settle(crew)
         judgement = await crew.check()
         run.say("checked" if judgement.passed else "red", evidence.verdict_line(judgement), **evidence.facts(judgement))
         mend = f"Mend it on {crew.work.branch}, then `stretto resume {run.id}`."

@@ -17,6 +17,7 @@ from stretto.flows.greenfield import Field
 from stretto.flows.panel import MAX_ACCOUNT, Review, review_files
 from stretto.flows.phases import FOLDER, Phase
 from stretto.flows.seats import Seats, outcome_of
+from stretto.flows.withholding import Withholding
 from stretto.runtime.run import Attempt
 from stretto.runtime.tasks import both, uninterrupted
 from stretto.workspace.branch import BranchWorktree
@@ -32,6 +33,7 @@ class Crew:
         assert spec.base
         self.run, self.seats = seats.run, seats
         self.work = BranchWorktree(launcher, spec.project)
+        self.withholding = Withholding(self.work, spec)
         self.gate = Gate(launcher, spec.project, spec.checks)
         self.repository, self.branches = self.work.repository, self.work.branches
         self.field = spec.greenfield and Field(self.work, spec.greenfield, spec.agents("developer"))
@@ -44,6 +46,7 @@ class Crew:
         self._desks = {key: Worktree(launcher, bare, key) for key in panel if len(panel) > 1}
         self._unsaved = recorded.has_unsaved_work(self.run.past)
         self._named = [file["path"] for file in self.run.store.get(self.run.id).facts.get("ignored_files", ())]
+        self._screened = not self.run.past
         self._diffs: dict[tuple[str, str], tuple[str, str]] = {}
 
     @classmethod
@@ -82,6 +85,8 @@ class Crew:
             await self.work.attach(self.head.commit)
             if attempt.earlier and phase.writes:
                 await self._snapshot(f"Unfinished work from round {round}")
+            if phase.writes:
+                await self.withholding.hand_back()
             try:
                 await self.work.bootstrap()
             except SetupFailed as error:  # the work broke it, so it is for the developer to mend
@@ -114,6 +119,17 @@ class Crew:
         self._unsaved = True
         self.head = await self.run.step("commit", Snapshot, snapshot, round)
         self._unsaved = False
+
+    async def screen_recorded_work(self) -> None:
+        """Commits that another version of Stretto made are held to today's rules on secrets."""
+
+        async def screen(_: Attempt) -> Snapshot:
+            base = self.base.commit
+            return await self._moved(await self.withholding.screen(base, self.head, base, self._message(0, "")))
+
+        if not self._screened:
+            self.head = await self.run.step("screen", Snapshot, screen, self.head.commit)
+            self._screened = True
 
     async def put(self, files: Mapping[str, Blob | str | None], message: str) -> None:
         """Commit these files, by their paths from the repository's root. None removes one."""
@@ -236,7 +252,7 @@ class Crew:
         if self.field:
             await self.work.attach(self.head.commit)
             self.field.harvest()
-        head = await self.work.snapshot(self.head, message)
+        head = await self.withholding.snapshot(self.head, self.base.commit, message)
         self._name_ignored(await self.work.ignored())
         return await self._moved(head)
 

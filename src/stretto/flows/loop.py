@@ -6,7 +6,7 @@ from typing import Any
 from stretto.checks.gate import Judgement
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing, one_line
-from stretto.flows import evidence, recorded
+from stretto.flows import evidence, recorded, secret_guard
 from stretto.flows.crew import Crew
 from stretto.flows.oversight import Oversight
 from stretto.flows.panel import Panel, Review
@@ -175,6 +175,7 @@ class Loop:
         """One finished turn, committed. Returns whether the files changed."""
         crew, phase, tree, interrupted = self.crew, self.phase, self.crew.head.tree, False
         refused: list[Risk] = []
+        secrets: secret_guard.SecretNotice | None = None
         at_base = [result for result in crew.baseline.results if not result.passed and phase is DEV]
         while True:
             await self.oversight.before_turn()
@@ -191,6 +192,7 @@ class Loop:
                 timed_out=self.timed_out,
                 interrupted=interrupted,
                 refused=refused,
+                secrets=secrets,
                 **self.context,
             )
             before = crew.head
@@ -200,7 +202,10 @@ class Loop:
             self.timed_out = outcome.failure == "timeout"
             if interrupted := bool(outcome.failure and not self.timed_out):
                 self.run.halt(self.seats.failed(phase.role, outcome))
-            elif not (refused or self.seats.amended()):  # work towards a goal that has changed is not worth judging
+                continue
+            secrets = await secret_guard.after_turn(crew, secrets, outcome.answer)
+            # Work towards a goal that has changed is not worth judging.
+            if not (refused or secrets or self.seats.amended()):
                 break
         if outcome.answer and not recorded:
             self.accounts.append((self.round, outcome.answer))
@@ -225,6 +230,7 @@ class Loop:
 
     async def judge(self, changed: bool, reviewed_before: bool = False) -> None:
         """Check the commit and, if it is green and holds any work, have it reviewed."""
+        await secret_guard.settle(self.crew)
         known, head = self.judgement, self.crew.head
         if self.phase is DEV:
             await self.oversight.note_strays(self.start.commit)

@@ -11,6 +11,7 @@ import tempfile
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from stretto.core.text import listing, one_line
 from stretto.flows.known_secrets import known_secrets
@@ -65,14 +66,17 @@ class Withholding:
 
     async def snapshot(self, previous: Snapshot, base: str, message: str) -> Snapshot:
         """Commit the worktree to the branch, less the secrets that neither `previous` nor `base` holds."""
-        head = await self._work.snapshot(previous, message)
-        if head.commit == previous.commit:
+        return await self.screen(previous.commit, await self._work.snapshot(previous, message), base, message)
+
+    async def screen(self, old: str, head: Snapshot, base: str, message: str) -> Snapshot:
+        """The branch stays at `head`, unless the commits since `old` add a secret. Then one takes their place."""
+        if head.commit == old:
             return head
-        anywhere = await self._unapproved(await self._secrets.in_history(previous.commit, head.commit, base))
+        anywhere = await self._unapproved(await self._secrets.in_history(old, head.commit, base))
         if not anywhere:
             return head
-        leaks = await self._unapproved(await self._secrets.in_files(previous.commit, head.commit, base))
-        commit = await self._secrets.without(leaks, previous.commit, head.commit, message)
+        leaks = await self._unapproved(await self._secrets.in_files(old, head.commit, base))
+        commit = await self._secrets.without(leaks, old, head.commit, message)
         if leaks:
             sightings = self._sightings(leaks)
             fingerprints = await self._fingerprints(leaks)
@@ -80,12 +84,13 @@ class Withholding:
             await self._record(Withheld(commit, head.commit, sightings, sorted(set(fingerprints.values()))), text)
         else:
             kinds = listing(list(dict.fromkeys(leak.secret.kind for leak in anywhere)), 3)
-            self._run.emit("note", text=f"The new commits held {kinds}, so they were made into one that does not.")
+            text = f"The commits up to {head.commit[:7]} held {kinds}, so they were made into one that does not."
+            self._run.emit("note", text=text)
         return await self._work.advance(commit)
 
     async def outstanding(self, head: str) -> Withheld | None:
         """What is withheld from files that nobody has changed since."""
-        fact = self._run.store.get(self._run.id).facts.get("withheld")
+        fact = self._fact("withheld")
         if not fact:
             return None
         withheld: Withheld = codec(Withheld).validate_python(fact)
@@ -96,8 +101,11 @@ class Withholding:
         sightings = [sighting for sighting in withheld.sightings if sighting.path not in changed]
         return replace(withheld, sightings=sightings) if sightings else None
 
-    async def hand_back(self, head: str) -> None:
+    async def hand_back(self) -> None:
         """Put the files in the worktree as the developer wrote them, to be mended or found again."""
+        if not self._fact("withheld"):
+            return
+        head = await self._repository.git("rev-parse", f"refs/heads/{self._work.branch}")
         withheld = await self.outstanding(head)
         if not withheld or not (files := await self._originals(withheld, head)):
             return
@@ -110,13 +118,16 @@ class Withholding:
 
     async def approve(self, withheld: Withheld, head: str) -> dict[str, Blob]:
         """From now on those values may be committed. Returns the files that hold them, if this host has those."""
-        approved = {*self._run.store.get(self._run.id).facts.get("approved_secrets", ()), *withheld.fingerprints}
+        approved = {*(self._fact("approved_secrets") or ()), *withheld.fingerprints}
         self._run.emit("note", facts={"approved_secrets": sorted(approved)})
         await self._run.flush()
         return await self._originals(withheld, head)
 
     async def forget(self) -> None:
         await self._record(None)
+
+    def _fact(self, name: str) -> Any:
+        return self._run.store.get(self._run.id).facts.get(name)
 
     async def _record(self, withheld: Withheld | None, text: str = "") -> None:
         self._run.emit("note", text=text, facts={"withheld": asdict(withheld) if withheld else None})
