@@ -13,7 +13,7 @@ from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE
 from stretto.core.shapes import Count, Id, Text, Whole
-from stretto.memory import documents, managers, outbox, schedule, shareable, transcripts
+from stretto.memory import documents, managers, outbox, schedule, shareable, transcripts, trash
 from stretto.memory.managers import MANAGERS, open_tables
 from stretto.memory.parsing import MAX_BYTES
 from stretto.memory.schema import META, Limit
@@ -97,11 +97,35 @@ def delete(store: Store, table: Id, ids: list[Count]) -> Json:
 def drop(store: Store, table: str) -> Json:
     """A table that was designed or loaded goes itself. One that is built in is emptied."""
     name = (memory := open_tables(store)).schema(table).name
+    with store.transaction():
+        trash.empty(memory, name)
     if name in memory.declared:
         return delete(store, name, [row["id"] for row in memory.rows(name)])
     documents.require_own(memory, name)
     number = memory.count(name)
     memory.drop(name)
+    return {"deleted": number, "scrubbed": store.shelves.scrub()}
+
+
+def list_trash(store: Store) -> list[Json]:
+    """List what actors have deleted and can still be brought back."""
+    return [
+        {"run": item["run"], "table": item["table"], "rows": len(item["rows"]), "at": item["at"]}
+        for item in trash.items(open_tables(store))
+    ]
+
+
+def undelete(store: Store, run_id: Id) -> Json:
+    """Bring back what a run deleted from memory."""
+    memory = concealing(store)
+    with store.transaction():
+        return {"restored": trash.undelete(memory, run_id)}
+
+
+def empty_trash(store: Store) -> Json:
+    """Delete for good what actors have deleted."""
+    with store.transaction():
+        number = trash.empty(open_tables(store))
     return {"deleted": number, "scrubbed": store.shelves.scrub()}
 
 

@@ -4,6 +4,7 @@ An occurrence is a run, created in the transaction that moves its task on, and s
 to a process of its own; one that has none, after a crash, is given another.
 """
 
+import asyncio
 import time
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +16,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE
 from stretto.core.text import as_data
-from stretto.memory import schedule, transcripts
+from stretto.memory import schedule, transcripts, trash
 from stretto.memory.schedule import LATE, advanced, seconds
 from stretto.memory.tables import Tables
 from stretto.records.library import Library
@@ -43,6 +44,9 @@ class Scheduler:
 
     async def tick(self) -> float:
         """Do what is due, and return how long nothing else will be."""
+        if trash.has_expired(self._tables):
+            await self._link.write(self._store.transaction()(partial(trash.expire, self._tables)))
+            await asyncio.to_thread(self._store.shelves.scrub)
         pause: float = LOOK_SECONDS
         for task in schedule.open_tasks(self._tables):
             wait = seconds(task["due"]) - time.time() if task["due"] else 0

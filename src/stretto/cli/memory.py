@@ -204,6 +204,34 @@ def delete(table: str, ids: tuple[int, ...], whole: bool, as_json: bool) -> None
 
 
 @memory.command()
+@click.option("--empty", is_flag=True, help="Delete all of it for good.")
+@options.as_json
+def trash(empty: bool, as_json: bool) -> None:
+    """List what actors have deleted from memory. It is kept for a week, and no model sees it."""
+    from stretto.api import remembering
+
+    def text(items: list[Json]) -> str:
+        rows = [item | {"deleted": time.strftime("%b %d %H:%M", time.localtime(item["at"]))} for item in items]
+        return grid(rows, ("deleted", "table", "rows", "run")) or "The trash is empty."
+
+    if empty:
+        render.result(remembering.empty_trash(open_store()), as_json, deleted)
+    else:
+        render.result(remembering.list_trash(open_store()), as_json, text)
+
+
+@memory.command()
+@options.run_id
+@options.as_json
+def undelete(run_id: str, as_json: bool) -> None:
+    """Bring back what a run deleted from memory."""
+    from stretto.api import remembering
+
+    result = remembering.undelete(open_store(), run_id)
+    render.result(result, as_json, lambda _: f"Brought back {count(result['restored'], 'row')}.")
+
+
+@memory.command()
 @click.argument("table", required=False)
 @click.option("--csv", "as_csv", is_flag=True, help="One table, for a spreadsheet.")
 def export(table: str | None, as_csv: bool) -> None:

@@ -11,7 +11,7 @@ from stretto.core.events import Json
 from stretto.core.primitives import Upload, primitive
 from stretto.core.shapes import Rule
 from stretto.core.text import as_data, clip, one_line
-from stretto.memory import documents, people, schedule
+from stretto.memory import documents, people, schedule, trash
 from stretto.memory.schema import Limit, Schema
 from stretto.memory.tables import Tables
 from stretto.memory.verbs import Reach
@@ -50,9 +50,8 @@ class Particular:
 
     @primitive("knowledge.drop", "effect")
     async def drop(self, table: str) -> None:
-        """Delete a table and its rows for good."""
-        await self.reach.write(Tables.drop, self.reach.table_under("knowledge", table))
-        await asyncio.to_thread(self.reach.tables.store.shelves.scrub)
+        """Delete a table and its rows. For a week the user can bring it back."""
+        await self.reach.write(trash.drop_table, self.reach.table_under("knowledge", table))
 
     @primitive("files.add", "idempotent")
     async def add_file(self, path: Upload) -> Json:

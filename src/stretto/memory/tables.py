@@ -202,6 +202,16 @@ class Tables:
         self.store.shelves.index(f"{SCOPE}.{self.schema(name).manager}", f"{name}/{id}", None)
         self._count(name)
 
+    def put_back(self, name: str, row: Json, earlier: Sequence[Json], key: str = "") -> None:
+        """A row that was erased, under its old id and with its earlier versions."""
+        schema = self.schema(name)
+        row = dict.fromkeys(schema.columns) | self.masker.value(row)
+        self._records.add_numbered(SCOPE, name, row["id"], row, key)
+        for version in self.masker.value(list(earlier)):
+            self.store.shelves.add_version(Key(SCOPE, name, str(row["id"])), version, version["origin"], "", None)
+        self._index(schema, row)
+        self._count(name, added=max(row["id"] - self.state(name)["last"], 0))
+
     def _designed(self, table: str) -> Schema:
         if (schema := self.schema(table)).name in self.declared:
             raise StateConflict(f"The table {schema.name} is built in, so only its rows can be changed.")

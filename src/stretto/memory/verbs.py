@@ -11,7 +11,7 @@ from stretto.core.events import Json
 from stretto.core.primitives import primitive
 from stretto.core.shapes import Rule
 from stretto.core.text import as_data
-from stretto.memory import managers
+from stretto.memory import managers, trash
 from stretto.memory.managers import Manager
 from stretto.memory.schema import Limit
 from stretto.memory.settings import Web
@@ -83,9 +83,8 @@ class General:
 
     @primitive("delete", "effect")
     async def delete(self, id: int, table: str | None = None) -> None:
-        """Delete a row of {} for good, with its versions."""
-        await self.reach.write(managers.delete, self._own(table), [id])
-        await asyncio.to_thread(self.reach.tables.store.shelves.scrub)
+        """Delete a row of {}, with its versions. For a week the user can bring it back."""
+        await self.reach.write(trash.delete_row, self._own(table), id)
 
     @primitive("ask", "idempotent")
     async def ask(self, question: str, returns: Json | None = None) -> Json:
