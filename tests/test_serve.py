@@ -170,7 +170,8 @@ def test_a_client_supplies_commands_only_where_the_configuration_allows(rig, ser
     assert call("POST", "/tasks", task("own", checks=[QUICK])).code == 201
     call("POST", "/tasks/own/accept", ann)
     call("POST", "/tasks/own/start", ann)
-    assert call("POST", "/tasks/own/complete", ann).code == 409
+    unseen = call("POST", "/tasks/own/complete", ann)
+    assert unseen.code == 409 and "holds no work on task 'own'" in unseen.json["detail"]
     rig.sh("sh", "-c", f"git checkout -qb fix; {FIX}; git commit -qam Fix; git checkout -q main")
     assert call("POST", "/tasks/own/complete", ann | {"commit": "absent"}).code == 422
     assert call("POST", "/tasks/own/complete", ann | {"commit": "fix"}).json["status"] == "completed"

@@ -85,6 +85,9 @@ def inspect(book: Book, entry: Entry, claim: Claim, commit: str | None) -> Inspe
     if not (seen and seen.diff and book.run_checks):
         message = f"Task {task.task_id!r} has checks, which need a commit in the git repository that it was claimed in"
         raise GateRefused("no_repository", f"{message}; complete it from there.")
+    if book.elsewhere and not commit and not seen.diff.files:
+        message = f"The server's checkout holds no work on task {task.task_id!r}, so its checks would say nothing of it"
+        raise GateRefused("no_commit", f"{message}; push your work there, and name its `commit`.")
     # Tests that were found changed stay in doubt, or the next claim would take them as given.
     doubts = list(book.store.records.all(book.scope, "doubt"))
     ours = (
