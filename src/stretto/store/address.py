@@ -1,6 +1,8 @@
 """A PostgreSQL URL, read without its driver. No message made here repeats any of it, since it may hold a password."""
 
+import ipaddress
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -43,3 +45,22 @@ class Address(NamedTuple):
             for each in self.passwords
             for form in ([f":{each}@", f"password={each}"] if re.fullmatch("[a-z]{,11}|.{,5}", each) else [each])
         ]
+
+
+def tls_defaults(options: Mapping[str, object], env: Mapping[str, str]) -> dict[str, str]:
+    """What to add to libpq's options. Left alone, it would send the password and all data to whoever answers."""
+    if options.get("sslmode") or env.get("PGSSLMODE"):
+        return {}
+    hosts = options.get("hostaddr") or env.get("PGHOSTADDR") or options.get("host") or env.get("PGHOST") or ""
+    if all(_is_this_machine(host) for host in str(hosts).split(",")):
+        return {}
+    return {"sslmode": "verify-full"}
+
+
+def _is_this_machine(host: str) -> bool:
+    if host.lower() in ("", "localhost") or host.startswith(("/", "@")):  # the last two are sockets
+        return True
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

@@ -1,5 +1,6 @@
 """Connections to PostgreSQL: how they are set up, kept for the next use, and made again when the server was away."""
 
+import os
 import re
 import secrets
 import sys
@@ -19,7 +20,7 @@ from psycopg.types.numeric import Int8BinaryDumper
 
 from stretto.core.errors import DiskFull, Invalid, StrettoError
 from stretto.core.text import duration, one_line
-from stretto.store.address import FORM, Address
+from stretto.store.address import FORM, Address, tls_defaults
 from stretto.store.database import Disconnected, Locked
 
 T = TypeVar("T")
@@ -106,6 +107,7 @@ class Pool:
                 f"The URL of {address} has an unknown option, a space or a stray %; write it as {FORM}, "
                 "with %20 for a space and %25 for a %."
             ) from None
+        self._options |= tls_defaults(self._options, os.environ)
         try:
             self.give(self.connect())
         except psycopg.Error as error:
@@ -208,7 +210,12 @@ class Pool:
 
     def _unreachable(self, error: psycopg.Error) -> StrettoError:
         cause = self._cause(error)
-        if "password" in cause or "role " in cause:
+        if "certificate" in cause or "support SSL" in cause:
+            advice = (
+                "add ?sslrootcert=FILE to its URL for the authority that signed the server's certificate, "
+                "or ?sslmode=disable if you trust the network"
+            )
+        elif "password" in cause or "role " in cause:
             advice = "check the user and the password in its URL"
         elif "does not exist" in cause:
             advice = "create the database, or correct its name"
