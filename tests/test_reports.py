@@ -39,6 +39,7 @@ def test_a_receipt_says_what_was_checked_and_keeps_text_as_text(rig):
 
     path = rig.notes / "job.tar.gz"
     assert rig.cli("report", "job", "--archive", path).code == 0
+    assert path.stat().st_mode & 0o077 == 0
     with tarfile.open(path) as tar:
         assert list(map(json.loads, tar.extractfile("job/journal.jsonl"))) == rig.events()
         assert b"a + b" in tar.extractfile("job/work.patch").read()

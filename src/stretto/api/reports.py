@@ -88,6 +88,7 @@ def archive(store: Store, run_id: str, target: Path) -> None:
     shared = SharedFiles.of(store.home)
     try:
         with tarfile.open(target, "x:gz") as tar:
+            target.chmod(0o600)  # as private as the store that it is taken from
             for id in tree(store, run_id):
                 if shared:
                     shared.fetch(id)
