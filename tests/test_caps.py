@@ -4,6 +4,7 @@ import asyncio
 import os
 
 import pytest
+from acting import cell, say
 from rig import DONE, FIX, PASS
 
 from stretto.agents.agent import Agent, Allowance
@@ -85,6 +86,13 @@ def test_a_conversation_has_the_run_cap_for_each_action_and_not_for_its_whole_li
     assert first is True
     assert "`stretto resume chat.act-1 --budget-usd X`" in second
     assert admitted(store, "chat.act-2", [(BILLED, 1)], kind="act", parent="chat") == [True]
+
+
+def test_a_model_whose_price_is_unknown_reaches_the_cap_by_its_tokens(actor):
+    actor.script(cell("1") | {"tokens": 6_000_000}, say("Too late."))
+    result = actor.rig.cli("act", "Count", "--model", "openai:a-model-with-no-price", "--no-store", "--json")
+    assert result.ending == (2, "budget") and result.json["usage"]["cost_usd"] is None
+    assert "$30.00 of its $25.00 cap on billed spend, with an estimate" in result.json["message"]
 
 
 def test_the_caps_are_shown_at_the_start_and_lifted_by_flag_or_configuration(rig):

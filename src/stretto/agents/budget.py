@@ -53,10 +53,12 @@ class _Limit:
                     spent += dearest.get(call.key, 0.0)
         return round(spent, 9), reserved
 
-    def halt(self, spent: float, downgraded: bool) -> OverBudget:
+    def halt(self, store: Store, spent: float, downgraded: bool) -> OverBudget:
         message = f"{self.whose} has used {self._show(spent)} of its {self._show(self.amount)}"
         if self.unit == BILLED:
             message += " cap on billed spend"
+            if any(each.unknown for each in store.tallies.settled(self.scope, "usd", self.since)):
+                message += ", with an estimate for calls of unknown cost"
         if downgraded:
             message += " again, after downgrading"
         return OverBudget("budget", f"{message}.", self.advice)
@@ -83,7 +85,7 @@ async def admit(run: Run, agent: Agent, daily: Allowance, caps: BilledCaps, turn
         for limit in limits():
             spent, reserved = limit.tally(run.store, turn["downgraded"])
             if spent >= limit.amount:
-                raise limit.halt(spent, turn["downgraded"])
+                raise limit.halt(run.store, spent, turn["downgraded"])
             if spent + reserved >= limit.amount:
                 return False
         return True

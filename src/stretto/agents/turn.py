@@ -11,7 +11,7 @@ from stretto.agents.agent import MAX_ANSWER, Adapter, Agent, Allowance, Outcome,
 from stretto.agents.budget import admit
 from stretto.agents.hosted import ACTIVITY_SECONDS, Caller, Chats
 from stretto.agents.questions import Questions
-from stretto.agents.runtimes import runtime
+from stretto.agents.runtimes import access_of, runtime
 from stretto.core.events import Json
 from stretto.core.limits import BilledCaps
 from stretto.core.text import clip, duration, last_line, one_line
@@ -82,6 +82,7 @@ class Turn:
         """Wait until the budgets have room for a call. Returns what its `usage` event must say of it."""
         record = {"call": call, "agent": agent.name, "key": agent.key, "role": self.role, "downgraded": downgraded}
         record |= {"label": str(agent), "model": agent.model}
+        record["metered"] = agent.hosted and access_of(agent).description.startswith("billed")
         run = self.place.run
         await admit(run, agent, self.commons.daily, self.commons.caps, record | {"epoch": run.lease.epoch})
         return record

@@ -13,6 +13,7 @@ from stretto.api.plan import PlannedRun, free_id, freeze, work_facts
 from stretto.api.request import LIMITS, Context, Request, read_request
 from stretto.api.storing import context_of, stored_spec
 from stretto.core.errors import StrettoError
+from stretto.core.events import Json
 from stretto.core.ids import valid_id
 from stretto.core.text import count
 from stretto.flows.spec import Spec, role_of
@@ -90,7 +91,7 @@ async def fork(link: Link, run_id: str, round: int | None, instruction: str | No
         frozen = freeze(context, new_id, "loop", spec, facts)
         return PlannedRun(frozen.run, frozen.spec, tuple(amendments))
 
-    limits = {name: row.limits.get(name) for name in LIMITS} | request.limits
+    limits: Json = {name: row.limits.get(name) for name in LIMITS} | request.limits
     return await jobs.start(link, replace(context, request=replace(request, **limits)), ("loop",), plan)
 
 

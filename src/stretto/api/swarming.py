@@ -18,6 +18,7 @@ from stretto.api.storing import masker_for, stored_spec
 from stretto.api.swarm_conf import tokens
 from stretto.api.texts import lines_of, read_text
 from stretto.core.errors import StrettoError
+from stretto.core.limits import amount_of
 from stretto.core.text import did_you_mean, listing, nearest
 from stretto.flows.branch import result_files
 from stretto.flows.in_place import require_undoable
@@ -185,7 +186,9 @@ def _default_workers(context: Context, pinned: list[Agent]) -> list[Agent]:
         models = runtime(names[0]).two_models(find_agent(config, names[0]))
         names = [f"{names[0]}:{model}" for model in models[:2]] or names
     first, *rest = usable(context, names)
-    capped = context.request.budget_usd or config.budget.usd or config.budget.daily_usd
+    run_usd = context.request.budget_usd or config.budget.usd
+    daily_usd = context.request.daily_usd or config.budget.daily_usd
+    capped = amount_of(run_usd) or amount_of(daily_usd)
     if config.swarm.billed_fallback or config.swarm.spread or capped:
         return [first, *rest]
     return [

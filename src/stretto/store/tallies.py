@@ -11,6 +11,8 @@ from stretto.store.tree import LINE
 
 EVERYTHING = ""
 BILLED = "billed"  # the unit of dollars that a key was charged, where `usd` has notional ones too
+ASSUMED_INPUT_USD = 5 / 1e6  # a token, of a model that is called with a key and whose price is unknown
+ASSUMED_OUTPUT_USD = 25 / 1e6
 PERIOD = 900  # seconds; every time zone's midnight falls on a quarter of an hour
 
 _SCOPES = f"(SELECT id AS scope FROM line UNION ALL SELECT '{EVERYTHING}')"
@@ -46,7 +48,7 @@ class Tallies:
 
     def settle(self, run_id: str, at: float, usage: Json) -> None:
         self._query(f"{LINE} DELETE FROM open_calls WHERE scope IN {_SCOPES} AND call = ?", run_id, usage["call"])
-        billed = 0.0 if usage["cost_basis"] == "notional" else usage["cost_usd"]
+        billed = _billed(usage)
         self._query(
             f"{LINE}, used (unit, amount) AS (VALUES ('usd', ?), ('{BILLED}', ?), ('tokens', ?), ('seconds', ?)) "
             "INSERT INTO tallies SELECT scope, unit, ?, ?, ?, ?, coalesce(amount, 0), coalesce(amount, 0), "
@@ -73,6 +75,17 @@ class Tallies:
             *(scope, int(since // PERIOD)),
         )
         return list(map(OpenCall._make, rows))
+
+
+def _billed(usage: Json) -> float | None:
+    """What a call counts against the caps. A model whose price is unknown would otherwise never reach them."""
+    if usage["cost_basis"] == "notional":
+        return 0.0
+    if usage["cost_usd"] is not None:
+        return float(usage["cost_usd"])
+    if usage.get("metered") and (usage["input_tokens"] or usage["output_tokens"]):
+        return float(usage["input_tokens"] * ASSUMED_INPUT_USD + usage["output_tokens"] * ASSUMED_OUTPUT_USD)
+    return None
 
 
 def _group(at: float, call: Json) -> tuple[int, str, str, int]:
