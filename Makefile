@@ -33,6 +33,7 @@ surface: setup
 
 store: setup
 	$(BIN)/python tests/keep_store.py
+	$(BIN)/python tests/keep_runs.py
 
 setup: .tools/bin/uv
 	@.tools/bin/uv sync --quiet --frozen --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
