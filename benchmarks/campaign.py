@@ -2,6 +2,9 @@
 
 Each case must come to the result of an undisturbed run, repeat no finished step, lose no edit or acknowledged
 message, and leave a sound store and no process. Then many runs work in one repository at once. Linux only.
+
+With --upgrade, each driver takes itself for another version, and so goes on from the recorded state. It runs the
+checks again, but may repeat nothing else.
 """
 
 import argparse
@@ -24,6 +27,7 @@ import killing
 from scenes import MESSAGE, SCENES
 
 from stretto.core.text import listing
+from stretto.runtime import run as runtime
 
 JOURNAL = "SELECT run_id, seq, kind, step, data FROM events ORDER BY rowid"
 
@@ -45,6 +49,8 @@ def scene_of(name, folder):
 class Case:
     """A kill is `before WRITE`, `after WRITE`, or a number of seconds."""
 
+    upgrading = False
+
     def __init__(self, scene):
         self.scene, self.unsent = scene, scene.steered
         self.journals = []  # as each kill left it
@@ -52,6 +58,8 @@ class Case:
 
     def drive(self, kill=None):
         scene, timed = self.scene, isinstance(kill, float)
+        if self.upgrading:
+            runtime.PROGRAM = os.urandom(8).hex()
         began, pid = time.monotonic(), scene.start(scene.command, target=None if timed else kill, hold=self.unsent)
         deadline = began + (kill if timed else killing.PATIENCE)
         while self.unsent and time.monotonic() < deadline:
@@ -82,6 +90,8 @@ class Case:
             assert not kind.startswith("step_") or (run, step) not in finished, f"{run} repeated the step {step}"
             finished |= {(run, step)} if kind == "step_finished" else set()
         for act, times in Counter(scene.read("acts").splitlines()).items():
+            if self.upgrading and act.split()[1] == "check":
+                continue
             cut_short[run := act.split()[0]] -= max(times - max(expected.acts[act], 1), 0)
             assert cut_short[run] >= 0, f"`{act}` was done {times} times, though its step had finished"
         assert not (lost := set(scene.read("edits").split()) - set(scene.edits())), f"edits were lost: {lost}"
@@ -125,6 +135,8 @@ def attempt(name, folder, expected, kills):
 
 def repetition(name, kills):
     words = [word for kill in kills for word in ("--kill", str(kill))]
+    if Case.upgrading:
+        words.append("--upgrade")
     return shlex.join([sys.executable, sys.argv[0], "--only", name, *words])
 
 
@@ -197,8 +209,11 @@ def main():
     parser.add_argument("--at-once", type=int, default=50)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--kill", action="append", help="one case: `before WRITE`, `after WRITE`, or seconds")
+    parser.add_argument("--upgrade", action="store_true", help="go on as another version after each kill")
+    options = parser.parse_args()
+    Case.upgrading = options.upgrade
     with tempfile.TemporaryDirectory() as folder:
-        faults = campaign(parser.parse_args(), Path(folder).resolve())
+        faults = campaign(options, Path(folder).resolve())
     sys.exit(listing(faults, 20, "\n") or 0)
 
 
