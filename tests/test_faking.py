@@ -9,7 +9,7 @@ from rig import DONE, FIX, PASS, PYTEST, TOUCH
 
 from stretto.checks.command import CheckPolicy
 from stretto.checks.guard import Guard
-from stretto.checks.printed import printed
+from stretto.checks.printed import PrintedTests, may_drop_lines
 from stretto.checks.reports import missing, parse
 from stretto.workspace.repository import Repository
 
@@ -286,9 +286,11 @@ def test_helpers_and_the_scripts_that_a_check_hands_over_to_are_guarded(rig):
     "✔ a (1.5ms)\r\n  ✖ b (0.25ms)\r\n﹣ c (0.1ms) # SKIP\r\n✖ failing tests:\r\n",
 ], ids=["cargo", "go", "go-v", "node-tap", "node-spec"])  # fmt: skip
 def test_what_a_runner_prints_names_its_tests(tmp_path, output):
-    (log := tmp_path / "log").write_text(f"test d ... FAILED\nnot ok 1 - e\n{output}", "utf-8")
-    assert printed("check | tee out || true", log, tmp_path) == {"a": "passed", "b": "failed", "c": "skipped"}
-    assert printed("check | tail", log, tmp_path) is None
+    printed = PrintedTests(tmp_path)
+    for byte in f"test d ... FAILED\nnot ok 1 - e\n{output}".encode():
+        printed.feed(bytes([byte]))
+    assert printed.tests() == {"a": "passed", "b": "failed", "c": "skipped"}
+    assert may_drop_lines("check | tail") and not may_drop_lines("check | tee out || true")
 
 
 def test_an_inherited_test_is_named_as_pytest_names_it():

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from stretto.checks.nothing_ran import Activity, activity
-from stretto.checks.printed import printed
+from stretto.checks.printed import PrintedTests, may_drop_lines
 from stretto.checks.reports import RAN, Tests, listed, reporting
 from stretto.core.text import count, duration, last_line, listing
 from stretto.toolchains import testing
@@ -70,12 +70,14 @@ async def run_check(worktree: Worktree, command: str, hidden: bool, policy: Chec
     env = worktree.environment(user_environment(), "check")
     # In `make test | tail`, the exit code that matters is not the last one.
     line = f"set -o pipefail; {command}" if re.search(r"[^|]\|&?\s*(tail|tee|cat)\b[^|]*$", command) else command
+    printed = PrintedTests(worktree.cwd)
+    log_name = "hidden-check.log" if hidden else "check.log"
     async with reporting(worktree, command) as report:
-        done = await worktree.shell(line, "hidden-check.log" if hidden else "check.log", env | report.env, hidden)
+        done = await worktree.shell(line, log_name, env | report.env, hidden, printed.feed)
     output = testing.NOISE.sub("", done.output).replace(f"{worktree.cwd}/", "")
     heard = report.tests
-    if heard is None and done.output:
-        heard = await asyncio.to_thread(printed, command, Path(done.log), worktree.cwd)
+    if heard is None and not may_drop_lines(command):
+        heard = printed.tests()
     tests = heard or {}
     failed = [name for name, state in tests.items() if state == "failed"]
     failing = [name for name in failed if not listed(name, policy.excused)]

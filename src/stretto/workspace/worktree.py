@@ -24,7 +24,7 @@ from stretto.workspace.git import Git, git_environment
 from stretto.workspace.ignored import LITTER
 from stretto.workspace.locks import is_free, locked
 from stretto.workspace.place import Place
-from stretto.workspace.processes import Finished, Launcher
+from stretto.workspace.processes import Finished, Launcher, Sink
 from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
 from stretto.workspace.sandbox import Mounts
@@ -68,12 +68,17 @@ class Worktree(Place):
     def environment(self, base: Mapping[str, str], role: str) -> dict[str, str]:
         return super().environment(for_worktree(base, self.project, self.root), role)
 
-    async def shell(self, command: str, log_name: str, env: Mapping[str, str], hidden: bool = False) -> Finished:
+    async def shell(
+        self, command: str, log_name: str, env: Mapping[str, str], hidden: bool = False, reader: Sink | None = None
+    ) -> Finished:
+        """`reader` is given all of the output, of which the log keeps only the start and the end."""
         self._tidy = False
         command = relocate(command, self.repository.root, self.root)
         self.cwd.mkdir(parents=True, exist_ok=True)
         argv = self.confined([shutil.which("bash") or "/bin/sh", "-c", command], read_only=False, hidden=hidden)
-        return await self.launcher.shell(argv, self.cwd, env, self.run.log(log_name))
+        log = self.run.log(log_name)
+        log.reader = reader
+        return await self.launcher.shell(argv, self.cwd, env, log)
 
     def let_read(self, mounts: Mounts) -> None:
         for checkout in (self.checkout, *self.submodules.opened.values()):
