@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from stretto.checks.gate import Gate, Judgement
-from stretto.core.errors import StrettoError
+from stretto.core.errors import DiskFull, StrettoError, explain
 from stretto.core.outcomes import Halt
-from stretto.core.text import listing, one_line
+from stretto.core.text import listing, one_line, sentence
 from stretto.flows import evidence
 from stretto.flows.merging import Merge, merge_onto
 from stretto.flows.publishing import open_pull_request
@@ -15,7 +15,8 @@ from stretto.flows.spec import Recheck
 from stretto.runtime.run import Attempt, Run
 from stretto.runtime.tasks import uninterrupted
 from stretto.workspace.branch import branch_of
-from stretto.workspace.git import Git, GitError
+from stretto.workspace.fast_forward import HalfLanded, fast_forward
+from stretto.workspace.git import GitError
 from stretto.workspace.processes import Launcher
 from stretto.workspace.worktree import SetupFailed
 
@@ -124,22 +125,26 @@ class _Landing:
             raise Halt("deferred", message, f"Finish the rebase, then `stretto land {self.spec.run}`.")
         if not (checkout := await self.repository.checkout_of(target)):
             return await git.maybe("update-ref", self.ref, merge.commit, merge.tip) is not None
+        again = f"then `stretto land {self.spec.run}`."
+        unchanged = f"Landing failed, and {checkout} is as it was"
         try:
-            await Git(checkout)(
-                "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", merge.commit
-            )
+            await fast_forward(self.run.store.home, self.spec.run, checkout, merge.tip, merge.commit)
+        except HalfLanded as error:
+            raise Halt("deferred", str(error), f"Put it back, {again}") from None
+        except (DiskFull, OSError) as error:
+            raise Halt("deferred", f"{unchanged}. {explain(error)}", f"Mend that, {again}") from None
         except GitError as error:
             if await git.resolve(self.ref) != merge.tip:
                 return False
             if lock := re.search(r"Unable to create '(.*\.lock)': File exists", error.output):
-                remedy = (
-                    f"Let that git end or, if there is none, remove {lock[1]}; then `stretto land {self.spec.run}`."
-                )
+                remedy = f"Let that git end or, if there is none, remove {lock[1]}; {again}"
                 raise Halt("deferred", f"Landing is deferred, because a git has locked {checkout}.", remedy) from None
-            files = [line.strip() for line in error.output.splitlines() if line.startswith("\t")]
-            cause = f"it would overwrite your uncommitted {listing(files)}" if files else one_line(error.output)
-            message = f"Landing is deferred, and {checkout} is untouched: {cause}."
-            raise Halt("deferred", message, f"Commit or stash there, then `stretto land {self.spec.run}`.") from None
+            if files := [line.strip() for line in error.output.splitlines() if line.startswith("\t")]:
+                cause = f"it would overwrite your uncommitted {listing(files)}"
+                message = f"Landing is deferred, and {checkout} is untouched: {cause}."
+                raise Halt("deferred", message, f"Commit or stash there, {again}") from None
+            cause = sentence(one_line(error.output, 400) or "git was killed")
+            raise Halt("deferred", f"{unchanged}: {cause}", f"Mend that, {again}") from None
         return True
 
 
