@@ -19,7 +19,7 @@ from stretto.workspace.branches import recorded_ref
 from stretto.workspace.project import Project
 from stretto.workspace.remains import remains_in
 from stretto.workspace.repository import Repository
-from stretto.workspace.snapshots import Watch, prune
+from stretto.workspace.retention import prune_snapshots
 from stretto.workspace.worktree import remove_worktree, worktree_root
 
 
@@ -38,14 +38,17 @@ async def collect(link: Link, older_than: float | None = None, *, dry_run: bool 
     if older_than is None:
         older_than = surroundings(store.home).config.agent_log_retention_hours * 3600
     if not dry_run:
-        await asyncio.to_thread(prune, store.home, Watch())
-    items, pending = [], store.roots()
+        await asyncio.to_thread(prune_snapshots, store, spare_copies_too=True)
+    sweeps = []
+    pending = store.roots()
     while pending:
         run = pending.pop()
         pending += store.children(run.id)
         if status_of(store, run) not in LIVE:
-            items += await _Sweep(link, run, dry_run).items(older_than)
-    return items
+            sweeps.append(_Sweep(link, run, dry_run))
+    # Logs go first. On a full disk that makes room for the rest, which has to write to the store and to git.
+    logs = [item for sweep in sweeps for item in await sweep.logs(older_than)]
+    return [item for sweep in sweeps for item in await sweep.work()] + logs
 
 
 class _Sweep:
@@ -64,8 +67,8 @@ class _Sweep:
     def repository(self) -> Repository:
         return Repository(Path(self.project.repository))
 
-    async def items(self, older_than: float) -> list[Item]:
-        return [*await self._worktrees(), *await self._branch(), *await self._logs(older_than)]
+    async def work(self) -> list[Item]:
+        return [*await self._worktrees(), *await self._branch()]
 
     async def _worktrees(self) -> list[Item]:
         folders = sorted(self.store.home.worktrees(self.run.id).glob("*"))
@@ -151,7 +154,7 @@ class _Sweep:
                 return str(target)
         return None
 
-    async def _logs(self, older_than: float) -> list[Item]:
+    async def logs(self, older_than: float) -> list[Item]:
         logs = self.store.home.logs(self.run.id)
         if not (self.ended and logs.exists() and time.time() - self.run.updated_at >= older_than):
             return []

@@ -7,13 +7,14 @@ from pathlib import Path
 from stretto.api import jobs, plan
 from stretto.api.casting import cast, find_agent, references, seat_for
 from stretto.api.public import linked
-from stretto.api.request import Context, Request, read_request
+from stretto.api.request import Context, Request, read_request, surroundings
 from stretto.api.setting import checks_of, commit_changes, project_of, reading_setting, setting
 from stretto.core.errors import GateRefused, StateConflict, StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import new_id
 from stretto.core.limits import Limits
 from stretto.core.text import clip, count, listing, one_line, plain
+from stretto.flows.in_place import require_undoable
 from stretto.flows.spec import PlanRef, Recheck, Spec
 from stretto.ledger import agents, completion, leases, plans, quality, transitions
 from stretto.ledger.book import Book, Checked
@@ -111,11 +112,20 @@ def run_once(
     card.capabilities += [AgentCapability(name=capability)] * (not card.can(capability))
     with leases.writing(book, agent_id):
         agents.register(book, replace(card, name=name, status="online", project_context=context))
+        if not transitions.next_for(book, agent_id, capability, context):
+            return None
+    project = Project(str(Path.cwd()))
+    watch = setting(surroundings(book.store.home), project, None).watch
+    spec = Spec(project, {}, command=tuple(command), mode="command", watch=replace(watch, paths=()))
+    require_undoable(book.store.home, spec, Path.cwd())  # before the claim, so that a refusal costs the task no attempt
+    with leases.writing(book, agent_id):
         if not (entry := transitions.next_for(book, agent_id, capability, context)):
             return None
         transitions.assign(book, entry, agent_id, run_id)
         task, epoch = book.move(entry, "running", "start_task", agent_id), entry.row.attempts
-    run = blocking(_command(book, run_id, task, command, timeout))
+    run = blocking(_command(book, run_id, task, spec, timeout))
+    if changes := run.get("in_place"):
+        book.say(f"The command changed {listing(list(changes['paths']), 3)}; `stretto restore {run_id}` undoes that.")
     code, output = run.get("error_code", "COMMAND_FAILED"), f"{run['answer']}\n" if run["answer"] else ""
     with leases.writing(book, agent_id):
         if run["status"] == "stopped" and (entry := book.entry(task.task_id)).task.status != "running":
@@ -136,9 +146,8 @@ def run_once(
     return task
 
 
-async def _command(book: Book, run_id: str, task: Task, command: Sequence[str], timeout: float) -> Json:
-    spec = Spec(Project(str(Path.cwd())), {}, command=tuple(command), mode="command")
-    stored = codec(Spec).dump_python(replace(spec, command=tuple(map(book.masker.text, command))))
+async def _command(book: Book, run_id: str, task: Task, spec: Spec, timeout: float) -> Json:
+    stored = codec(Spec).dump_python(replace(spec, command=tuple(map(book.masker.text, spec.command))))
     limits = asdict(Limits(check_timeout=timeout, wall_clock=timeout + 60))
     new = NewRun(run_id, "command", one_line(task.summary), stored, limits, {"task": task.task_id})
     return await _finish(book, new, spec)

@@ -1,13 +1,14 @@
 """Taking a run's lease, driving its flow, and recording how it ended."""
 
 import asyncio
+import errno
 import time
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 from functools import partial
 
-from stretto.core.errors import StrettoError, explain
+from stretto.core.errors import DiskFull, StrettoError, explain
 from stretto.core.events import Json
 from stretto.core.outcomes import Control, Halt, Status
 from stretto.core.text import duration
@@ -71,6 +72,10 @@ async def drive(link: Link, lease: Lease, masker: Masker, flow: Flow, above: Run
         await (_leave(run) if run.leaving else _end(run, "interrupted", {}))
         raise
     except Exception as error:
+        full = isinstance(error, DiskFull) or (isinstance(error, OSError) and error.errno == errno.ENOSPC)
+        if full and run.store.control(run.id) == "stop":
+            await _stop_on_full_disk(run)
+            return
         next_step = f"`stretto resume {run.id}` goes on from the last finished step."
         if not isinstance(error, StrettoError | OSError):
             with suppress(OSError):
@@ -125,6 +130,16 @@ async def _within_limits(run: Run, flow: Flow) -> None:
             f"The run used all of its {duration(limit)}.",
             f"Give it more time with `stretto resume {run.id} --wall-clock {more}`.",
         ) from None
+
+
+async def _stop_on_full_disk(run: Run) -> None:
+    """Its processes have ended, but its edits may not have been committed."""
+    home = run.store.home
+    home.spend_reserve()
+    message = STOPPED["message"]
+    if (worktrees := home.worktrees(run.id)).exists():
+        message += f" The disk is full, so its last edits may be only in {worktrees}."
+    await _end(run, "stopped", STOPPED | {"message": message})
 
 
 async def _leave(run: Run) -> None:

@@ -38,9 +38,8 @@ class OpenFolder(Place):
         mounts.writable.append(self.root)
         mounts.readable = [self.root / ".git", *self.needed, *self.unsaved.paths()]
         mounts.hidden += self.unseen
-        self.restrict(mounts)
 
-    def restrict(self, mounts: Mounts) -> None:
+    def let_read(self, mounts: Mounts) -> None:
         mounts.hidden += self.dotenv.paths()
 
 

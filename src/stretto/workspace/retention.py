@@ -7,10 +7,10 @@ from stretto.store.store import Store
 from stretto.workspace.snapshots import Snapshot
 
 
-def prune_snapshots(store: Store) -> None:
+def prune_snapshots(store: Store, spare_copies_too: bool = False) -> None:
     """Remove snapshots past their retention, and of the same paths keep those of the newest `max_slots` runs.
 
-    An unfinished run keeps all of its own.
+    An unfinished run keeps all of its own. Spare copies are those that only make the next snapshot quicker.
     """
     kept_runs: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for snapshot in reversed(Snapshot.all(store.home)):
@@ -24,7 +24,7 @@ def prune_snapshots(store: Store) -> None:
         expired = time.time() - (index.closed or index.at) > index.watch.retention_hours * 3600
         if not unfinished and (expired or surplus or (empty and not snapshot.has_copies)):
             snapshot.remove()
-        elif expired and index.closed:
+        elif index.closed and (expired or spare_copies_too):
             snapshot.drop_copies()
 
 

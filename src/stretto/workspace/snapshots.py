@@ -32,7 +32,7 @@ from stretto.workspace.copies import Copies
 from stretto.workspace.file_states import BY_PRODUCTS, Change, Entry, entry_of, same, status_of, within
 from stretto.workspace.survey import Survey, Watch, survey
 
-__all__ = ["PULSE_SECONDS", "Snapshot", "Watch", "outermost", "prune"]
+__all__ = ["PULSE_SECONDS", "Snapshot", "Watch", "outermost"]
 
 MAX_DIFFED_FILES = 200
 PULSE_SECONDS = 0.25  # how often an open snapshot is marked as alive
@@ -277,12 +277,6 @@ def outermost(snapshots: Iterable[Snapshot]) -> list[Snapshot]:
             needed.append(snapshot)
             covered_until[paths] = end
     return needed
-
-
-def prune(home: Home, _: Watch) -> None:
-    from stretto.workspace.retention import prune_snapshots
-
-    prune_snapshots(Store(home))
 
 
 def _link_or_copy(source: Path, target: Path) -> None:
