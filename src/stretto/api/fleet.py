@@ -17,6 +17,7 @@ from datetime import timedelta
 from importlib.metadata import version
 from typing import Self
 
+from packaging.version import Version
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
@@ -150,9 +151,12 @@ class Fleet:
             raise StrettoError(f"No worker has {wanted}{' together' * (not absent)} ({have}); start one that does.")
 
     async def queues_for(self, order: Order) -> list[str]:
-        """Those that it has not been offered on yet."""
-        fit = (each for each in await self.adverts(fresh=2) if each.meets(order.needs))
-        own = (each for each in fit if (each.version, each.store) == (order.version, order.store))
+        """Those that it has not been offered on yet. A later version gets it once no worker of its own is left."""
+        adverts = await self.adverts(fresh=2)
+        fit = [each for each in adverts if each.store == order.store and each.meets(order.needs)]
+        own = [each for each in fit if each.version == order.version]
+        if Version(VERSION) > Version(order.version) and not any(living(self.store, each.process) for each in own):
+            own = [each for each in fit if each.version == VERSION]
         return sorted({each.queue(self.queue, order.leading) for each in own} - set(order.queues))
 
     async def place(self, ticket: str, leading: bool, needs: Needs) -> None:
