@@ -53,3 +53,14 @@ def test_stop_and_gc_work_on_a_full_disk(rig, driver):
         {fill}; stretto gc --older-than 0s; ls {rig.state}/logs; {STRETTO} status job | head -1"""
     assert on_small_disk(rig, script) == ["0 ", "0 ", "job stopped"]
     assert not alive(rig.noted("hung")) and "a + b" in rig.show("calc.py")
+
+
+def test_edits_that_the_full_disk_has_no_room_to_commit_stay_in_the_worktree(rig):
+    rig.configure(f"head -c 5000000 /dev/urandom > large; {HANG}", PASS, project_root=f"{rig.state}/repo")
+    script = f"""cp -a {rig.repo} {rig.state}/repo; cd {rig.state}/repo
+        {STRETTO} run Fix --id job --pipeline {rig.pipeline} > /dev/null 2>&1 &
+        until [ -s {rig.notes}/hung ]; do sleep 0.02; done
+        cat /dev/zero >> {rig.state}/fill; stretto stop job; wait; stretto gc
+        {STRETTO} status job | head -2; find {rig.state}/worktrees -name large | wc -l"""
+    stop, gc, status, message, kept = on_small_disk(rig, script)
+    assert (stop, gc, status, kept) == ("0 ", "0 ", "job stopped", "1") and "/worktrees/job" in message

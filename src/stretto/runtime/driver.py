@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import shutil
 import time
 import traceback
 from collections.abc import Awaitable, Callable
@@ -19,6 +20,7 @@ from stretto.runtime.sharing import sharing
 from stretto.runtime.steering import STOPPED
 from stretto.runtime.tasks import alongside
 from stretto.runtime.view import placed
+from stretto.store.home import RESERVE_BYTES
 from stretto.store.redaction import Masker
 from stretto.store.store import Entry, Lease, NewRun, Store
 
@@ -74,7 +76,7 @@ async def drive(link: Link, lease: Lease, masker: Masker, flow: Flow, above: Run
     except Exception as error:
         full = isinstance(error, DiskFull) or (isinstance(error, OSError) and error.errno == errno.ENOSPC)
         if full and run.store.control(run.id) == "stop":
-            await _stop_on_full_disk(run)
+            await _end(run, "stopped", STOPPED)
             return
         next_step = f"`stretto resume {run.id}` goes on from the last finished step."
         if not isinstance(error, StrettoError | OSError):
@@ -132,14 +134,15 @@ async def _within_limits(run: Run, flow: Flow) -> None:
         ) from None
 
 
-async def _stop_on_full_disk(run: Run) -> None:
-    """Its processes have ended, but its edits may not have been committed."""
+def _make_room_to_stop(run: Run) -> Json:
+    """The facts of a stop. On a full disk, saving the edits may have failed, and used up the room that `stop` made."""
     home = run.store.home
+    full = shutil.disk_usage(home.root).free < RESERVE_BYTES
     home.spend_reserve()
-    message = STOPPED["message"]
-    if (worktrees := home.worktrees(run.id)).exists():
-        message += f" The disk is full, so its last edits may be only in {worktrees}."
-    await _end(run, "stopped", STOPPED | {"message": message})
+    if full and any(home.worktrees(run.id).glob("*")):
+        where = f"The disk is full, so its last edits may be only in {home.worktrees(run.id)}."
+        return STOPPED | {"message": f"{STOPPED['message']} {where}"}
+    return STOPPED
 
 
 async def _leave(run: Run) -> None:
@@ -154,6 +157,8 @@ async def _leave(run: Run) -> None:
 async def _end(run: Run, status: Status, facts: Json, halt_step: str | None = None) -> None:
     if status in ("interrupted", "halted") and run.store.control(run.id) == "stop":
         status, facts = "stopped", STOPPED  # as for a child that its stopping parent cancelled
+    if status == "stopped":
+        facts = _make_room_to_stop(run)
     data: Json = {"status": status, "facts": facts | {"phase": None}}
     data["text"] = f"{status.capitalize()}{': ' + facts['message'] if 'message' in facts else '.'}"
     if halt_step:
