@@ -85,6 +85,7 @@ ASSORTED = r"""
         "rm -rf ./* .git .gitignore",
         "rm -r tests; ln -s ../notes tests; rm link calc.py; mkdir -p link/in calc.py; echo new > calc.py/new",
         "chmod 777 calc.py empty; ln -sfn tool link; mv built moved; rmdir empty/too; echo file > empty/too",
+        "echo new | tee tests/made tests/test_add.py; mkdir cache; echo new > cache/in; chmod -R a-w tests cache",
         "git commit -qam More; git checkout -qb other; rm -rf nested/.git; git init -q new",
     ],
 )
@@ -194,6 +195,13 @@ def test_the_next_snapshot_takes_over_the_copies_and_the_last_can_still_be_resto
     assert not first.has_copies and folder.copies(second) == {b"other\n"}
     folder.restore()
     assert folder.sh("cat draft") == "draft\n"
+
+
+def test_removing_what_a_run_made_takes_no_room(folder):
+    folder.work("seq 9000 > filler")
+    inode = (folder.rig.repo / "filler").stat().st_ino
+    undo = folder.restore()["undo"]
+    assert inode in {path.stat().st_ino for path in folder.home.snapshots.glob(f"{undo}*/*")}
 
 
 def test_pruning_spares_an_unfinished_run(folder):

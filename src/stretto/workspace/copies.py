@@ -19,6 +19,7 @@ class Copies:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.takes_over = False  # whether the files are about to be removed, so that a hard link will do for a copy
 
     def listed(self) -> dict[str, Entry]:
         files = json.loads(gzip.decompress((self.folder / LISTING).read_bytes()))
@@ -60,6 +61,10 @@ class Copies:
             name = known.content
             if name in present or self._link(earlier.folder / name, name):
                 return name
+        if self.takes_over and status.st_nlink == 1:
+            content = entry_of(path, status).content
+            if content and self._link(Path(path), content):
+                return content
         try:
             return self._copy(path, status.st_size)
         except PermissionError:

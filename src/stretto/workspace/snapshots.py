@@ -82,12 +82,18 @@ class Snapshot:
         return [each for each in cls.all(store.home) if each.index.run in runs]
 
     @classmethod
-    def take(cls, home: Home, watch: Watch, run_id: str, hidden: Collection[str] | None = None) -> tuple[Self, Survey]:
-        """`hidden` is as for `survey`, which raises `NotUndoable` if too much cannot be saved."""
+    def take(
+        cls, home: Home, watch: Watch, run_id: str, hidden: Collection[str] | None = None, doomed: bool = False
+    ) -> tuple[Self, Survey]:
+        """`hidden` is as for `survey`, which raises `NotUndoable` if too much cannot be saved.
+
+        Files that are `doomed` are about to be removed, and on the home's own disk take no more room for being saved.
+        """
         earlier = [each for each in cls.all(home) if each.index.watch.paths == watch.paths and each.has_copies]
         found = survey(home, watch, hidden, earlier[-1].index.size if earlier else 0)
         snapshot = cls._new(home, run_id)
         snapshot.index = Index(run_id, time.time(), watch)
+        snapshot._copies.takes_over = doomed
         try:
             snapshot._fill(found, hidden or (), earlier)
         except BaseException:

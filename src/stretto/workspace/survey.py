@@ -1,12 +1,13 @@
 """What a snapshot is to hold, and what has to be read-only instead because it cannot be saved. This blocks."""
 
+import fnmatch
 import os
+import re
 import shutil
 import stat
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from stretto.core.errors import StrettoError
@@ -38,12 +39,13 @@ class Watch:
         if not self.deep:
             return ((path, status) for path in self.paths if (status := status_of(path)))
         own = {str(home.root), *(f"{home.database}{suffix}" for suffix in ("", "-wal", "-shm"))}
+        excluded = re.compile("|".join(map(fnmatch.translate, self.exclude)))
         pins = f"/.git/{PINS}"
 
         def left_out(path: str, name: str) -> bool:
             if path in own or path.endswith(pins) or skip(path, name):
                 return True
-            return any(fnmatchcase(path, glob) or fnmatchcase(name, glob) for glob in self.exclude)
+            return bool(self.exclude and (excluded.match(path) or excluded.match(name)))
 
         return walk(self.paths, left_out, unreadable)
 

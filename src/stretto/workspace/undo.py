@@ -64,7 +64,7 @@ class Undo:
             return None
         name = f"undo-{os.urandom(3).hex()}"
         overwritten = Watch(tuple(self.steps), retention_hours=watch.retention_hours, deep=False)
-        snapshot, _ = Snapshot.take(home, overwritten, name)
+        snapshot, _ = Snapshot.take(home, overwritten, name, doomed=True)
         self.apply()
         snapshot.index.moved = {new: old for old, new in self.moved.items()}
         snapshot.close()
