@@ -119,6 +119,23 @@ def test_a_push_that_was_under_way_when_its_host_lost_the_lease_is_refused(rig, 
     assert (rig.finish(process).ending, rig.show("by")) == (DONE, "w2\n")
 
 
+def test_a_secret_is_not_pushed_until_it_is_approved_even_on_another_worker(rig, cluster):
+    dummy, password = "sk-proj-" + "A1b2" * 12, "made-up-hunter2-xyz"
+    rig.write({".env": f"DB_PASSWORD={password}\n"})
+    script = f"{FIX}; cat .env; git add -f .env; git commit -qm {password}; echo {dummy} > dummy.txt"
+    rig.configure(script, PASS, bootstrap={"copy": [".env"]})
+    cluster.join(w1=f"--project={rig.repo}")
+    assert rig.run("--cluster").ending == (2, "risk")
+    pushed = cluster.git("log", "--all", "--patch")
+    assert "+[masked]" in pushed and dummy not in pushed and password not in pushed
+    assert "DB_PASSWORD=[masked]" in rig.cli("log", "job").out
+
+    cluster.workers["w1"].stop()
+    cluster.join(w2="")
+    assert rig.cli("approve", "job", "--json").ending == DONE
+    assert "Write them again" in rig.prompt("developer") and dummy in cluster.git("show", "stretto/job:dummy.txt")
+
+
 def test_a_run_is_steered_halted_resumed_read_and_landed_from_other_hosts(rig, cluster):
     secret, goal = "sk-ant-api03-" + "x7" * 20, "Make add work, GOAL-WORDS"
     review = f"if [ $STRETTO_ROLE = worker ]; then cat calc.py; else {PASS}; fi"

@@ -10,12 +10,18 @@ import pytest
 from test_agents import fake_claude
 
 from stretto.agents.agent import Agent
+from stretto.agents.chain import Seat
 from stretto.agents.runtimes import access_of
+from stretto.api import swarm_conf
+from stretto.api.host import Host
+from stretto.api.schema import Config
 from stretto.core.errors import StrettoError
+from stretto.flows.spec import Spec
 from stretto.memory import web
 from stretto.memory.settings import Web
 from stretto.models import embeddings
 from stretto.models.providers import credentials
+from stretto.workspace.project import Project
 
 GATEWAY, LOCAL = "https://gateway.invalid/api", "http://127.0.0.1:9/v1"
 URL, KEY, TOKEN = "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"
@@ -186,3 +192,21 @@ def test_the_real_claude_code_sends_no_login_to_a_gateway(rig, host, login, addr
     rig.cli("call", "it", "Hello", "--pipeline", rig.pipeline)
     assert ("Bearer the-gateways-token" if address == "exported" else "Bearer none") in host.heard
     assert LOGIN not in host.heard
+
+
+def test_a_workers_key_is_not_sent_to_the_addresses_of_another_agent(export):
+    export({"PATH": "/usr/bin:/bin"})
+    mine = {"runtime": "claude", "binary": "true", "env": {KEY: "the-workers"}}
+    worker = Host(Config.model_validate({"agents": {"mine": mine}}), ["mine"])
+    asked = Agent("theirs", "claude", "claude", env={URL: GATEWAY}, endpoints=(LOCAL,), away=True)
+    [agent] = worker.equip(Spec(Project("."), {"developer": Seat((asked,))})).agents()
+    assert (agent.env, agent.endpoints) == ({KEY: "the-workers"}, ())
+
+
+def test_a_key_of_a_swarms_key_file_is_not_sent_to_an_agents_own_address(export, tmp_path):
+    (tmp_path / "keys").write_text("GEMINI_API_KEY=made-up\n")
+    export({swarm_conf.MASTER: str(tmp_path / "keys")})
+    own = {"GOOGLE_GEMINI_BASE_URL": LOCAL}
+    config = Config.model_validate({"agents": {"local": {"runtime": "gemini", "env": own}}})
+    swarm_conf.apply(config, [])
+    assert (config.agents["local"].env, config.agents["gemini"].env) == (own, {"GEMINI_API_KEY": "made-up"})

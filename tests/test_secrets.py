@@ -8,6 +8,7 @@ import pytest
 from rig import DONE, FIX, HANG, PASS
 
 from stretto.core.secret_names import is_secret
+from stretto.store.redaction import Masker
 from stretto.workspace.committed_secrets import CommittedSecrets
 from stretto.workspace.dotenv_secrets import copied_secrets
 from stretto.workspace.project import Project
@@ -83,8 +84,9 @@ def test_an_ordinary_value_is_no_secret_whatever_its_name(name, value):
         ("postgres://app:a8Xk29fjs81Lq@localhost/app", "a password in a URL"),
     ],
 )
-def test_a_secret_is_found_by_its_shape(text, kind):
+def test_a_secret_is_found_by_its_shape_and_masked(text, kind):
     assert found_in(f"first line\n{text}") == [(kind, 2)]
+    assert found_in(Masker().text(text)) == [] and KEY_LINE not in Masker().text(text)
 
 
 @pytest.mark.parametrize(
@@ -188,6 +190,23 @@ def test_a_dummy_that_was_approved_in_a_stage_is_merged_without_another_question
     rig.configure(f"{FIX}; echo {KEY} > dummy.txt", PASS, dag=[{"name": "api", "task": "Add"}])
     assert rig.run().ending == (2, "risk") and KEY not in everything_in(rig, "--all")
     assert rig.cli("approve", "job", "--json").ending == DONE and KEY in rig.show("dummy.txt")
+
+
+def test_a_race_in_a_chain_is_pushed_and_described_without_the_secret(rig):
+    rig.git("clone", "-q", "--bare", ".", rig.root / "remote.git")
+    rig.git("remote", "add", "origin", rig.root / "remote.git")
+    (rig.bin / "gh").write_text(
+        f'#!/bin/bash\n[ $2 = create ] && cat "$7" - <<< "$*" > {rig.notes}/request && echo url'
+    )
+    (rig.bin / "gh").chmod(0o755)
+    rig.write({".env": f"DB_PASSWORD={PASSWORD}\n"})
+    script = f"if [ -e leak ]; then rm leak; else {FIX}; cp .env leak; fi; cat .env"
+    rig.agent("rival", script, role="developer")
+    chain = {"stages": [{"mode": "race"}]}
+    rig.configure(script, f"cat .env; {PASS}", mode="chain", chain=chain, bootstrap={"copy": [".env"]})
+    assert rig.run(goal=f"Make add work with {PASSWORD}").ending == DONE
+    assert rig.cli("land", "job", "--pr").code == 0 and "Make add work with [masked]" in rig.noted("request")
+    assert PASSWORD not in everything_in(rig, "--all") + rig.noted("request")
 
 
 def test_a_plan_is_screened_as_code_is(rig):

@@ -50,7 +50,9 @@ KEYS = (
     _shape("a bearer token", b"Bearer ", rb"[\w.~+/=-]{20,8192}"),
 )
 PRIVATE_KEY_HEADER = rb"[A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-PRIVATE_KEY = _shape("a private key", b"-----BEGIN ", PRIVATE_KEY_HEADER + rb"[A-Za-z0-9+/=\s\\]{0,8192}")
+# Its lines may be quoted and joined, as in source code, or follow fields such as `Proc-Type: 4,ENCRYPTED`.
+_KEY_LINES = rb"""(?:(?:\\[nr]|[\s"'+,]|[A-Z][\w-]{0,20}: [^\n\\]{0,80}+){1,40}+[A-Za-z0-9+/=]{16,80}+){0,120}+"""
+PRIVATE_KEY = _shape("a private key", b"-----BEGIN ", PRIVATE_KEY_HEADER + _KEY_LINES + rb"[A-Za-z0-9+/=\s\\]{0,8192}")
 
 _USER = rb"""(?P<user>[^\s/:"'<>\\\[\](),]{0,256}+)"""
 # Neither a port, as in http://host:8080/@scope, nor an image's digest, as in docker://node:18@sha256:...

@@ -139,9 +139,8 @@ class Crew:
                 path: await self.repository.write(content.encode()) if isinstance(content, str) else content
                 for path, content in files.items()
             }
-            return await self._moved(
-                await self.work.advance(await self.repository.amend(self.head.commit, blobs, message))
-            )
+            head = await self.work.advance(await self.repository.amend(self.head.commit, blobs, message))
+            return await self._moved(await self.withholding.screen(self.head.commit, head, self.base.commit, message))
 
         self.head = await self.run.step("put", Snapshot, amend, sorted(files))
 
