@@ -143,6 +143,17 @@ def test_a_stage_is_cancelled_and_retried_and_a_failed_landing_needs_the_user(ri
     expect(page.locator(".need")).to_contain_text("conflicts with main")
 
 
+def test_a_graph_that_lacks_a_stage_is_not_shown_as_verified(rig, visit):
+    stages = [{"name": "api", "task": "One"}, {"name": "docs", "task": "Two", "continue_on_failure": True}]
+    rig.configure(f'[ "$STRETTO_RUN" = job.api ] || exit 1; {FIX}', PASS, dag=stages)
+    assert rig.run().ending == DONE
+    page = visit()
+    expect(page.locator("table.runs .pill")).to_have_text(["done", "incomplete"])
+    page.get_by_role("link", name="Make add work").click()
+    expect(page.locator(".meta .pill")).to_have_text(["done", "incomplete"])
+    expect(page.locator(".banner")).to_contain_text("The result lacks 1 of its 2 stages: docs (failed).")
+
+
 def test_stages_the_ledger_and_agents_in_both_themes_and_languages_on_a_phone(rig, ledger, visit):
     stages = [{"name": "api", "task": "One"}, {"name": "docs", "task": "Two", "dependencies": ["api"]}]
     rig.configure(f"{FIX}; touch $STRETTO_RUN", PASS, dag=stages)

@@ -47,6 +47,18 @@ def test_work_that_no_check_verified_lands_only_by_an_explicit_land(rig, ledger)
     assert rig.cli("land", "job").code == 0 and "one.txt" in rig.files("main")
 
 
+def test_a_detached_run_holds_its_unverified_work_back_too(rig, ledger):
+    rig.replace_project({"notes.txt": "There are no tests here.\n"})
+    rig.configure(MAKE, PASS, check="")
+    plan(ledger, ("one", {"checks": []}))
+    ledger.submit(task("theirs", "docs", plan_id="p", checks=["true"]))
+    ledger.claim_and_start("ann", "docs")
+    rig.detached = True
+    assert work(rig, "--land", "--detach").code == 0
+    until(lambda: {"id": "job.land-1", "kind": "land", "status": "halted"} in rig.status()["children"])
+    assert "one.txt" in rig.files() and "one.txt" not in rig.files("main")
+
+
 def test_a_plan_is_done_beside_an_outside_agent_and_lands(rig, ledger):
     rig.configure(MAKE, PASS, check="true")
     criteria = {"summary": "Do last", "acceptance_criteria": ["It is tidy"]}
