@@ -72,9 +72,10 @@ def test_r26_a_stray_key_is_not_billed_unasked(rig, billing, login, passed):
 
 
 def test_secrets_reach_the_agent_but_never_the_disk(rig):
-    leak = f'echo "$MY_TOKEN {KEY}" | tee /dev/stderr leaked.txt; echo "$MY_TOKEN" > "$NOTES/token.$N"'
+    leaked = rig.notes / "leaked"
+    leak = f'echo "$MY_TOKEN {KEY}" | tee /dev/stderr {leaked}; echo "$MY_TOKEN" > "$NOTES/token.$N"'
     rig.agent("developer", f"{leak}; ((N == 2)) && {FIX}; true", env={"MY_TOKEN": "correct horse battery"})
-    rig.configure(reviewer=f"cat leaked.txt; {PASS}", check="cat leaked.txt; grep -q 'a + b' calc.py", rounds=1)
+    rig.configure(reviewer=f"cat {leaked}; {PASS}", check=f"cat {leaked}; grep -q 'a + b' calc.py", rounds=1)
     first = rig.run(goal=f"Stop using {KEY}")
     second = rig.resume("--max-iterations", "2")
     assert (first.code, second.ending, rig.noted("token.2")) == (2, DONE, "correct horse battery")
@@ -82,7 +83,7 @@ def test_secrets_reach_the_agent_but_never_the_disk(rig):
     for secret in (KEY.encode(), b"correct horse battery"):
         assert secret not in rig.stored() + shown
     prompts = sorted((rig.state / "logs/job").glob("*.prompt.md"))
-    assert len(prompts) == 3 and "+[masked] [masked]" in prompts[-1].read_text()
+    assert len(prompts) == 3 and "[masked] [masked]" in prompts[-1].read_text()
 
 
 def test_usage_is_summed_and_unknown_cost_is_never_zero(rig):
