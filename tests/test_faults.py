@@ -101,17 +101,21 @@ def test_a_worktree_whose_making_was_cut_short_at_its_last_write_is_made_again(r
     assert rig.resume().ending == DONE
 
 
-LOCKS = "$(git rev-parse --git-dir)/{index,HEAD}.lock $(git rev-parse --git-common-dir)/refs/heads/stretto/job.lock"
+def locks(rig):
+    """In the agent's repository, in the worktree's trusted git folder, and on the run's refs."""
+    users = f"{rig.repo}/.git"
+    refs = "refs/{heads/stretto/job,stretto/job/recorded}.lock"
+    return f"{{.git,{users}/worktrees/repo}}/{{index,HEAD}}.lock {users}/{refs}"
 
 
 def test_the_locks_of_a_git_that_died_in_a_turn_stop_nothing(rig):
-    rig.configure(f"{FIX}; touch {LOCKS}", PASS)
+    rig.configure(f"{FIX}; touch {locks(rig)}", PASS)
     assert rig.run().ending == DONE and not list((rig.repo / ".git").rglob("[!s]*.lock"))
 
 
 @pytest.mark.parametrize("deleted", [False, True], ids=["stale-locks", "and-deleted-worktrees"])
 def test_after_a_crash_resume_needs_no_repair_by_hand(rig, deleted):
-    rig.configure(f"if ((N == 2)); then touch {LOCKS}; {HANG}; fi; {FIX}; {TOUCH}", OBJECT_ONCE)
+    rig.configure(f"if ((N == 2)); then touch {locks(rig)}; {HANG}; fi; {FIX}; {TOUCH}", OBJECT_ONCE)
     process = rig.start_run()
     rig.noted("hung")
     process.kill()

@@ -5,11 +5,13 @@ import os
 import shutil
 import zlib
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
-from rig import DONE, FIX, PASS, QUICK
+from rig import DONE, FIX, OBJECT_ONCE, PASS, QUICK, TOUCH
 
 from stretto.flows.merging import mark_the_rest, merge_onto
+from stretto.flows.panel import review_files
 from stretto.runtime import driver
 from stretto.runtime.link import Link
 from stretto.runtime.run import Run
@@ -297,6 +299,23 @@ def test_a_submodule_has_a_git_of_its_own_and_can_be_moved(rig, bench):
     assert users_git(rig) == before
 
 
+def test_a_submodule_that_a_person_moved_on_the_branch_stays_moved(rig, bench):
+    library = add_submodule(rig)
+    rig.git("config", "--unset", "submodule.vendor/lib.url")
+    rig.git("config", "-f", ".gitmodules", "submodule.vendor/lib.url", "../library")
+    rig.commit({})
+    rig.sh("sh", "-c", "echo newer > notes.txt; git commit -qam Newer", cwd=library)
+    newer = rig.git("-C", library, "rev-parse", "HEAD").strip()
+    bench.open()
+    bench.wait(bench.work.release())
+    move = f"git update-index --cacheinfo 160000,{newer},vendor/lib; git commit -qm Move"
+    rig.sh("sh", "-ec", f"git switch -q stretto/job; {move}; git switch -q main")
+    bench.work = BranchWorktree(bench.launcher, bench.project)
+    bench.head = bench.wait(bench.work.snapshot(bench.head, "A round"))
+    bench.wait(bench.work.bootstrap())
+    assert bench.subjects() == ["Move"] and bench.sh("cat vendor/lib/notes.txt") == "newer\n"
+
+
 def test_a_submodule_that_the_work_names_is_fetched_only_by_a_set_up_command(rig, bench):
     library = add_submodule(rig)
     rig.git("clone", "-q", library, other := rig.root / "other")
@@ -424,3 +443,24 @@ def test_gc_goes_by_the_recorded_commit_and_spares_a_persons(rig):
     ]
     rig.git("merge", "-q", moved, "stretto/added")
     assert rig.cli("gc").code == 0 and rig.git("for-each-ref", "--format=%(refname)") == "refs/heads/main\n"
+
+
+def test_an_ignored_file_is_named_to_everyone_and_kept_until_a_person_removes_it(rig):
+    rig.commit({".gitignore": "lib/\n*.pyc\n"})
+    rig.configure(f"{FIX}; {TOUCH}; mkdir -p site/lib; touch site/lib/dates.js calc.pyc", OBJECT_ONCE)
+    result = rig.run()
+    [file] = result.json["ignored_files"]
+    kept = Path(file["kept_at"])
+    told = [result.err, rig.prompt("reviewer", 1), rig.prompt("developer", 2)]
+    told += [rig.cli(*command).out for command in (("status", "job"), ("report", "job"), ("gc",))]
+    assert all("site/lib/dates.js" in text and "calc.pyc" not in text for text in told)
+    assert kept.exists() and str(kept.parents[2]) in told[3]
+    kept.unlink()
+    assert "Removed worktree" in rig.cli("gc").out
+
+
+def test_a_review_file_that_is_a_link_is_not_read(rig, bench):
+    bench.open()
+    with review_files(bench.work) as written:
+        bench.sh(f"ln -s {rig.repo}/notes.txt reviews/private.md; echo mine > reviews/own.md")
+    assert written == ["mine\n"]

@@ -57,8 +57,8 @@ def test_commits_need_no_hooks_signing_or_identity(rig):
     "git commit -qa --amend -m Rewritten",
     "git checkout -q --orphan fresh",
     "git init -q nested",
-    "rm .git",
-    "rm .git; git init -q",
+    "rm -rf .git",
+    "rm -rf .git; git init -q",
     'touch "$(git rev-parse --git-dir)/index.lock"',
 ])  # fmt: skip
 def test_whatever_the_agent_does_with_git_its_work_is_on_the_branch(rig, wander):

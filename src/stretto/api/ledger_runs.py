@@ -27,7 +27,7 @@ from stretto.runtime.tasks import blocking
 from stretto.store.home import Home
 from stretto.store.store import NewRun, RunRow
 from stretto.store.tasks import Filter
-from stretto.workspace.branch import LITTER
+from stretto.workspace.ignored import LITTER
 from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
 

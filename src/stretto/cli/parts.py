@@ -49,11 +49,18 @@ def audit(run: Json) -> Rows:
         rows.append(("drift", plain(f"Changed outside the scope: {listing(strayed)}.")))
     risks = run.get("audit", ())
     rows += in_place(run)
+    rows += ignored_files(run)
     if outside := [f"{risk['operation']} {risk['subject']}" for risk in risks if risk["outside"]]:
         rows.append(("audit", one_line(f"Outside the project, and not undone by Stretto: {listing(outside, 5)}.", 600)))
     if len(risks) > len(outside):
         rows.append(("audit", f"{count(len(risks) - len(outside), 'action')} within the project; --json lists them."))
     return rows
+
+
+def ignored_files(run: Json) -> Rows:
+    """Where the files are that the run made and git ignores."""
+    folders = [file["kept_at"].removesuffix(file["path"].rstrip("/")) for file in run.get("ignored_files", ())]
+    return [("kept", plain(f"The ignored files are in {folder}")) for folder in dict.fromkeys(folders)]
 
 
 def in_place(run: Json) -> Rows:

@@ -8,7 +8,6 @@ from stretto.workspace import git_files
 from stretto.workspace.branches import branches_for, recorded_ref
 from stretto.workspace.checkout import Entry
 from stretto.workspace.copied_files import literal
-from stretto.workspace.ignored import LITTER as LITTER
 from stretto.workspace.processes import Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.remains import Remains, ignored_files, remains_in
@@ -147,8 +146,11 @@ class BranchWorktree(Worktree):
 
     async def ignored(self) -> list[str]:
         """The files that were made here on purpose, and are in no commit because git ignores them."""
-        if self._ignored is None:
+        if self._ignored is None and not self._is_open():
             self._ignored = (await self.remains()).ignored
+        if self._ignored is None:
+            left_out = self._stager().left_out(await self.checkout.status())
+            self._ignored = await ignored_files(self.checkout, self.copies, left_out)
         return self._ignored
 
     async def remains(self) -> Remains:

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
@@ -46,8 +46,8 @@ _EXECUTABLES = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 class IgnoredFiles:
     root: Path
     users_checkout: Path
-    copied: list[str]
-    installed: list[str]  # by the set-up
+    copied: set[str]
+    installed: set[str]  # by the set-up
     installed_at: int  # when that ended, as the file system's time in nanoseconds
 
     def worth_naming(self, ignored: list[str]) -> list[str]:
@@ -67,11 +67,23 @@ class IgnoredFiles:
 
     def _made_on_purpose(self, path: str) -> Iterator[str]:
         if untrusted.is_folder(self.root, path):
-            if not self._is_build_folder(path) and os.access(self.root / path, os.R_OK):
-                for child in sorted((self.root / path).iterdir()):
-                    yield from self._made_on_purpose(f"{path}/{child.name}")
+            yield from self._made_in(path)
         elif untrusted.is_file(self.root, path) and not (self._came_with_the_worktree(path) or self._is_built(path)):
             yield path
+
+    def _made_in(self, folder: str) -> Iterator[str]:
+        if self._is_build_folder(folder) or not os.access(self.root / folder, os.R_OK | os.X_OK):
+            return
+        # Copied and installed folders can be huge, so their files are looked at only if they may be new.
+        copied = set[str]()
+        if is_within(folder, self.copied) and (self.users_checkout / folder).is_dir():
+            copied = {path.name for path in (self.users_checkout / folder).iterdir()}
+        untouched = is_within(folder, self.installed) and (self.root / folder).stat().st_ctime_ns <= self.installed_at
+        with os.scandir(self.root / folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False) or not (untouched or entry.name in copied):
+                yield from self._made_on_purpose(f"{folder}/{entry.name}")
 
     def _came_with_the_worktree(self, path: str) -> bool:
         if is_within(path, self.copied):
@@ -98,5 +110,8 @@ class IgnoredFiles:
             return file.read(4) in _EXECUTABLES
 
 
-def is_within(path: str, places: list[str]) -> bool:
-    return any(PurePosixPath(path).is_relative_to(place) for place in places)
+def is_within(path: str, places: Container[str]) -> bool:
+    """Whether it is one of them, or beneath one. None has a slash at its end."""
+    while path and path not in places:
+        path = path.rpartition("/")[0]
+    return bool(path)

@@ -57,6 +57,8 @@ class Template:
 class PrivateRepository:
     def __init__(self, root: Path, template: Template) -> None:
         self._root = root
+        self._index_file = root / ".git/index"
+        self._packed_file = root / ".git/packed-refs"
         self._template = template
         self._alternates = os.fsencode(f"{template.objects}\n")
         self._sound_config = template.config
@@ -81,7 +83,7 @@ class PrivateRepository:
 
     def changed_index(self) -> bytes:
         """Empty if the index is as `follow` left it."""
-        if self._index and self._index[1] == _stamp(self._root / ".git/index"):
+        if self._index and self._index[1] == _stamp(self._index_file):
             return b""
         return untrusted.read(self._root, ".git/index")
 
@@ -105,10 +107,9 @@ class PrivateRepository:
         """Make it usable, keeping what is sound: an agent's settings, hooks, stash and refs last from turn to turn."""
         if not self.exists():
             self._create()
-        for name in (*_LOCKS, "commondir"):
-            untrusted.remove(self._root, f".git/{name}")
+        self._remove(*_LOCKS, "commondir")
         untrusted.make_folder(self._root, ".git/refs")
-        if self._packed_refs is None or self._packed_refs != _stamp(self._root / ".git/packed-refs"):
+        if self._packed_refs is None or self._packed_refs != _stamp(self._packed_file):
             self._write_refs()
         config = untrusted.read(self._root, ".git/config")
         if config != self._sound_config:
@@ -124,17 +125,18 @@ class PrivateRepository:
 
     def follow(self, commit: str, ref: str, index: Path) -> None:
         """Have `commit` checked out through `ref`, which may be `HEAD` itself, with a copy of that index."""
+        copy = self._index_file
+        if index.exists() and self._index != (_stamp(index), _stamp(copy)):
+            untrusted.write(self._root, ".git/index", index.read_bytes())
+            written = index.stat().st_mtime_ns
+            os.utime(copy, ns=(written, written))  # git reads again the files that are as new as the index
+            self._index = (_stamp(index), _stamp(copy))
+        self._remove(*_UNDER_WAY)
+        # Last, since an old index under the new commit would say that the agent had dropped files.
         if ref != "HEAD":
             untrusted.remove(self._root, f".git/{ref}.lock")
             self._set("HEAD", f"ref: {ref}")
         self._set(ref, commit)
-        for name in _UNDER_WAY:
-            untrusted.remove(self._root, f".git/{name}")
-        copy = self._root / ".git/index"
-        if index.exists() and self._index != (_stamp(index), _stamp(copy)):
-            untrusted.write(self._root, ".git/index", index.read_bytes())
-            shutil.copystat(index, copy)  # git reads again the files that are as new as the index
-            self._index = (_stamp(index), _stamp(copy))
 
     def exclude(self, patterns: bytes) -> None:
         """Ignore these too."""
@@ -159,10 +161,15 @@ class PrivateRepository:
             refs |= {name: object_id for name, object_id in self._template.refs.items() if name != checked_out}
         lines = "".join(f"{object_id} {name}\n" for name, object_id in refs.items())
         untrusted.write(self._root, ".git/packed-refs", os.fsencode(lines))
-        self._packed_refs = _stamp(self._root / ".git/packed-refs")
+        self._packed_refs = _stamp(self._packed_file)
         for name, content in self._template.files.items():
             if not untrusted.is_file(self._root, f".git/{name}"):
                 untrusted.write(self._root, f".git/{name}", content)
+
+    def _remove(self, *names: str) -> None:
+        for name in untrusted.names_in(self._root, ".git"):
+            if name in names:
+                untrusted.remove(self._root, f".git/{name}")
 
     def _packed(self) -> dict[str, str]:
         text = os.fsdecode(untrusted.read(self._root, ".git/packed-refs"))

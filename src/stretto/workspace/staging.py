@@ -55,7 +55,8 @@ class Stager:
             await checkout.git(
                 "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", previous, input=pathspecs
             )
-        if any(is_within(entry.path, staged.ignored) for entry in forced):
+        ignored = {path.rstrip("/") for path in staged.ignored}
+        if any(is_within(entry.path, ignored) for entry in forced):
             staged.ignored = self.left_out(await checkout.status())
         return staged
 

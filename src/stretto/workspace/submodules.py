@@ -34,6 +34,23 @@ class Source:
     folder: Path
     url: str
 
+    def within(self, path: str, url: str) -> "Source":
+        """That of a submodule. By git's rule, a URL that starts with `./` or `../` is taken from its parent's."""
+        if not url.startswith(("./", "../")):
+            return Source(self.folder / path, url)
+        base = self.url.rstrip("/")
+        separator = "/"
+        while url.startswith(("./", "../")):
+            step, _, url = url.partition("/")
+            if step == "..":
+                separator = "/" if "/" in base or is_path(base) else ":"
+                base = base.rpartition(separator)[0]
+        return Source(self.folder / path, f"{base}{separator}{url}")
+
+    @property
+    def is_checked_out(self) -> bool:
+        return (self.folder / ".git").exists()
+
 
 @dataclass(frozen=True)
 class _Declared:
@@ -69,8 +86,11 @@ class Submodules:
 
     async def moved_by_stretto(self, path: str) -> bool:
         """Whether it is still where it was put, so that it differs from its parent's record only since that changed."""
-        checkout = self.opened.get(self._top.root / path)
-        return checkout is not None and checkout.private.head() == (await checkout.head()).commit
+        declared = (await self._known(self._top, self._source)).get(path)
+        if not declared or not _git_dir(self._top, declared.name).exists():
+            return False
+        checkout = await self._open(self._top, path, declared.name, self._source.within(path, declared.url))
+        return checkout.private.head() == (await checkout.head()).commit
 
     async def _update_within(self, parent: Checkout, source: Source, fetcher: Fetcher) -> None:
         if not untrusted.is_file(parent.root, ".gitmodules"):
@@ -81,9 +101,11 @@ class Submodules:
             if not untrusted.is_folder(parent.root, path):
                 continue
             if declared := known.get(path):
-                own = Source(source.folder / path, _absolute(declared.url, source.url))
-                checkout = await self._open(parent, path, declared.name, own, commit)
-                await self._check_out(checkout, commit, own, fetcher)
+                own = source.within(path, declared.url)
+                if await _provide(_git_dir(parent, declared.name), own, commit, fetcher):
+                    self.opened.pop(parent.root / path, None)  # so that its private repository gets the new tags
+                checkout = await self._open(parent, path, declared.name, own)
+                await self._check_out(checkout, commit)
                 await self._update_within(checkout, own, fetcher)
             elif path in declared_paths(parent.root) and not (
                 self._keeps_edits and os.path.lexists(parent.root / path / ".git")
@@ -95,13 +117,13 @@ class Submodules:
         if not untrusted.is_file(parent.root, ".gitmodules"):
             return False
         known = await self._known(parent, source)
-        for path, commit in (await parent.gitlinks()).items():
+        for path in await parent.gitlinks():
             if not untrusted.is_folder(parent.root, path) or not any((parent.root / path).iterdir()):
                 continue
             if path not in known or not _git_dir(parent, known[path].name).exists():
                 return True
-            own = Source(source.folder / path, known[path].url)
-            checkout = await self._open(parent, path, known[path].name, own, commit)
+            own = source.within(path, known[path].url)
+            checkout = await self._open(parent, path, known[path].name, own)
             if any(entry.state != "!!" for entry in await checkout.status()):
                 return True
             if checkout.private.head() not in (None, (await checkout.head()).commit):
@@ -121,57 +143,57 @@ class Submodules:
             for path, each in known.items()
         }
 
-    async def _open(self, parent: Checkout, path: str, name: str, source: Source, commit: str) -> Checkout:
-        """Borrows from the user's own copy where there is one: it needs no network, and has unpushed commits."""
+    async def _open(self, parent: Checkout, path: str, name: str, source: Source) -> Checkout:
         root = parent.root / path
-        git_dir = _git_dir(parent, name)
-        has_copy = (source.folder / ".git").exists()
-        if not git_dir.exists():
-            pending = git_dir.with_name(f"{git_dir.name}.new")
-            untrusted.remove_folder(pending)
-            pending.mkdir(parents=True)
-            if has_copy:
-                await Git(pending, ANY_PROTOCOL)("clone", "--quiet", "--bare", "--shared", str(source.folder), ".")
-            else:
-                hashes = "sha256" if len(commit) == 64 else "sha1"
-                await Git(pending)("init", "--quiet", "--bare", f"--object-format={hashes}")
-            await Git(pending)("config", "--file=config", "remote.origin.url", source.url)
-            pending.rename(git_dir)
-            self.opened.pop(root, None)
         if root not in self.opened:
-            users_checkout = source.folder if has_copy else git_dir
+            git_dir = _git_dir(parent, name)
+            users_checkout = source.folder if source.is_checked_out else git_dir
             self.opened[root] = await Checkout.open(root, git_dir, users_checkout, parent.scratch)
         return self.opened[root]
 
-    async def _check_out(self, checkout: Checkout, commit: str, source: Source, fetcher: Fetcher) -> None:
-        was_checked_out = (checkout.git_dir / "index").exists() and any(checkout.root.iterdir())
+    async def _check_out(self, checkout: Checkout, commit: str) -> None:
+        has_files = any(checkout.root.iterdir())
+        was_checked_out = has_files and (checkout.git_dir / "index").exists()
         if was_checked_out:
             await checkout.mend()
             here = (await checkout.head()).commit
             moved = checkout.private.head() != here
             if (here == commit and not moved) or (moved and self._keeps_edits):
                 return
-        fetcher_git = Git(checkout.git_dir, ANY_PROTOCOL, git_dir=checkout.git_dir)
-        for wanted in ("+refs/heads/*:refs/remotes/origin/*", commit):
-            if not await checkout.git.resolve(commit):
-                await fetcher.trusted(fetcher_git, ("fetch", "--quiet", "--tags", "--", source.url, wanted))
-                checkout = await self._reopen(checkout, source)
-        if self._keeps_edits and any(checkout.root.iterdir()):
-            if not was_checked_out:  # its files are someone's work
-                await checkout.git("update-ref", "--no-deref", "HEAD", commit)
-                await checkout.git("read-tree", commit)
-            await checkout.git.maybe("checkout", "--quiet", "--detach", commit)
-            await checkout.share()
-        else:
+        if not (self._keeps_edits and has_files):
             await checkout.force("--detach", commit)
+            return
+        if not was_checked_out:  # its files are someone's work
+            await checkout.git("update-ref", "--no-deref", "HEAD", commit)
+            await checkout.git("read-tree", commit)
+        await checkout.git.maybe("checkout", "--quiet", "--detach", commit)
+        await checkout.share()
 
-    async def _reopen(self, checkout: Checkout, source: Source) -> Checkout:
-        """So that its private repository gets the tags that were just fetched."""
-        users_checkout = source.folder if (source.folder / ".git").exists() else checkout.git_dir
-        self.opened[checkout.root] = await Checkout.open(
-            checkout.root, checkout.git_dir, users_checkout, checkout.scratch
-        )
-        return self.opened[checkout.root]
+
+async def _provide(git_dir: Path, source: Source, commit: str, fetcher: Fetcher) -> bool:
+    """See that a submodule's trusted git folder has the commit. True if it had to be made, or to fetch.
+
+    It borrows from the user's own copy where there is one, which needs no network and has unpushed commits.
+    """
+    changed = not git_dir.exists()
+    if changed:
+        pending = git_dir.with_name(f"{git_dir.name}.new")
+        untrusted.remove_folder(pending)
+        pending.mkdir(parents=True)
+        if source.is_checked_out:
+            await Git(pending, ANY_PROTOCOL)("clone", "--quiet", "--bare", "--shared", str(source.folder), ".")
+        else:
+            hashes = "sha256" if len(commit) == 64 else "sha1"
+            await Git(pending)("init", "--quiet", "--bare", f"--object-format={hashes}")
+        await Git(pending)("config", "--file=config", "remote.origin.url", source.url)
+        pending.rename(git_dir)
+    git = Git(git_dir, ANY_PROTOCOL, git_dir=git_dir)
+    for wanted in ("+refs/heads/*:refs/remotes/origin/*", commit):
+        if await git.resolve(commit):
+            break
+        await fetcher.trusted(git, ("fetch", "--quiet", "--tags", "--", source.url, wanted))
+        changed = True
+    return changed
 
 
 def declared_paths(root: Path) -> set[str]:
@@ -193,17 +215,3 @@ async def _declared(git: Git, file: str) -> dict[str, _Declared]:
 
 def _git_dir(parent: Checkout, name: str) -> Path:
     return parent.git_dir / "modules" / name
-
-
-def _absolute(url: str, parents_url: str) -> str:
-    """Git's rule: a URL that starts with `./` or `../` is taken from that of the parent."""
-    if not url.startswith(("./", "../")):
-        return url
-    base = parents_url.rstrip("/")
-    separator = "/"
-    while url.startswith(("./", "../")):
-        step, _, url = url.partition("/")
-        if step == "..":
-            separator = "/" if "/" in base or is_path(base) else ":"
-            base = base.rpartition(separator)[0]
-    return f"{base}{separator}{url}"

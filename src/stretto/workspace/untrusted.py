@@ -1,75 +1,77 @@
 """Reading and writing in a folder that an agent could write to, where any name may now be a link or a pipe.
 
 No process of the agent's is alive while these run. Paths are given from `root`, which the agent cannot replace.
+They are joined as text, since each round comes here often enough for `Path` to cost more than the system calls.
 """
+
+# ruff: noqa: PTH101, PTH102, PTH108, PTH123, PTH208
 
 import os
 import shutil
 import stat
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 MAX_BYTES = 2**29
 
 
-def is_reachable(root: Path, path: str) -> bool:
-    """Whether the way to `path` stays within `root`, and leads only through real folders."""
-    parts = PurePosixPath(path).parts
-    if not parts or parts[0] == "/" or ".." in parts:
-        return False
-    folder = root
-    for part in parts[:-1]:
-        folder = folder / part
-        if not stat.S_ISDIR(_mode(folder)):
-            return False
-    return True
-
-
 def is_file(root: Path, path: str) -> bool:
-    return is_reachable(root, path) and stat.S_ISREG(_mode(root / path))
+    return stat.S_ISREG(_mode_within(root, path))
 
 
 def is_folder(root: Path, path: str) -> bool:
-    return is_reachable(root, path) and stat.S_ISDIR(_mode(root / path))
+    return stat.S_ISDIR(_mode_within(root, path))
 
 
 def is_link(root: Path, path: str) -> bool:
-    return is_reachable(root, path) and stat.S_ISLNK(_mode(root / path))
+    return stat.S_ISLNK(_mode_within(root, path))
+
+
+def names_in(root: Path, path: str) -> list[str]:
+    with suppress(OSError):
+        if is_folder(root, path):
+            return os.listdir(f"{root}/{path}")
+    return []
 
 
 def read(root: Path, path: str, limit: int = MAX_BYTES) -> bytes:
     """Empty for anything but an ordinary file of at most `limit` bytes."""
-    with suppress(OSError):
-        if is_file(root, path) and (root / path).stat().st_size <= limit:
-            return (root / path).read_bytes()
+    if not is_file(root, path):
+        return b""
+    with suppress(OSError), open(f"{root}/{path}", "rb", buffering=0) as file:
+        if os.fstat(file.fileno()).st_size <= limit:
+            return file.readall()
     return b""
 
 
 def write(root: Path, path: str, content: bytes) -> None:
     """Replace whatever is there, and whatever stands in for a folder on the way."""
-    make_folder(root, str(PurePosixPath(path).parent))
+    if "/" in path:
+        make_folder(root, path.rpartition("/")[0])
     remove(root, path)
-    with (root / path).open("xb") as file:
+    with open(f"{root}/{path}", "xb") as file:
         file.write(content)
 
 
 def make_folder(root: Path, path: str) -> None:
-    folder = root
-    for part in PurePosixPath(path).parts:
-        folder = folder / part
+    folder = str(root)
+    for part in path.split("/"):
+        folder = f"{folder}/{part}"
         mode = _mode(folder)
         if not stat.S_ISDIR(mode):
-            folder.unlink(missing_ok=True)
-            folder.mkdir()
+            if mode:
+                os.unlink(folder)
+            os.mkdir(folder)
         elif mode & stat.S_IRWXU != stat.S_IRWXU:
-            folder.chmod(mode | stat.S_IRWXU)
+            os.chmod(folder, mode | stat.S_IRWXU)
 
 
 def remove(root: Path, path: str) -> None:
-    if is_folder(root, path):
+    mode = _mode_within(root, path)
+    if stat.S_ISDIR(mode):
         remove_folder(root / path)
-    elif is_reachable(root, path):
-        (root / path).unlink(missing_ok=True)
+    elif mode:
+        os.unlink(f"{root}/{path}")
 
 
 def remove_folder(folder: Path) -> None:
@@ -113,9 +115,21 @@ def break_pipes(root: Path) -> None:
                         os.close(writer)
 
 
-def _mode(path: Path) -> int:
+def _mode_within(root: Path, path: str) -> int:
+    """Zero unless the way to `path` stays within `root`, and leads only through real folders."""
+    here = str(root)
+    mode = stat.S_IFDIR
+    for part in path.rstrip("/").split("/"):
+        if part in ("", "..") or not stat.S_ISDIR(mode):
+            return 0
+        here = f"{here}/{part}"
+        mode = _mode(here)
+    return mode
+
+
+def _mode(path: Path | str) -> int:
     """Zero if nothing is there."""
     try:
-        return path.lstat().st_mode
-    except OSError:
+        return os.lstat(path).st_mode
+    except (OSError, ValueError):
         return 0
