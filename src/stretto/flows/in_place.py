@@ -21,6 +21,7 @@ from stretto.workspace.survey import home_folder_within, survey
 from stretto.workspace.undo import Undo
 
 MAX_NAMED = 50
+NAMED_FIRST = ("delete", "modify", "create")
 
 
 def can_protect(spec: Spec) -> bool:
@@ -109,7 +110,8 @@ async def conclude(run: Run) -> None:
         return
     roots = list(dict.fromkeys(path for each in snapshots for path in each.index.watch.paths))
     files = {path: change for path, change in changes.items() if not change.of_folder} or changes
-    named = list(work_in(files, roots) | files)[:MAX_NAMED]
+    work = work_in(files, roots)
+    named = sorted(files, key=lambda path: (path not in work, NAMED_FIRST.index(files[path].operation)))[:MAX_NAMED]
     totals = Counter(change.operation for change in files.values())
     in_place: Json = {
         "created": totals["create"],
