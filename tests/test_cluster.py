@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -14,6 +15,7 @@ import pytest
 from clustering import PART, Cluster
 from rig import DONE, FIX, HANG, HOLD, OBJECT, PASS, alive, task, tool, until
 
+import stretto
 from stretto.cluster.postgres import LocalPostgres
 from stretto.cluster.temporal import LocalTemporal
 
@@ -216,6 +218,28 @@ def test_a_worker_drains_and_hands_over_what_takes_too_long(rig, cluster):
     cluster.join(w2="")
     assert rig.finish(process).ending == DONE and cluster.hosts("job") == ["w1", "w2"]
     assert (rig.show(f"{quick}.txt"), rig.show(f"{slow}.txt")) == ("w1\n", "w1\nw2\n")
+
+
+def test_a_run_goes_on_with_a_later_versions_worker_once_its_own_has_left(rig, cluster):
+    old = rig.root / "old"
+    shutil.copytree(Path(stretto.__file__).parent, old / "stretto")
+    (old / "stretto/removed_since.py").write_text("# Which makes it another program\n")
+    (old / "stretto-0.0.1.dist-info").mkdir()
+    (old / "stretto-0.0.1.dist-info/METADATA").write_text("Name: stretto\nVersion: 0.0.1\n")
+    rig.configure(WRITE, f"[ $STRETTO_RUN = job.b -a {cluster.here} = w1 ] && {{ {HANG}; }}; {PASS}", check="true",
+                  dag=stages("a", b={"dependencies": ["a"]}))  # fmt: skip
+    rig.env["PYTHONPATH"] = str(old)
+    cluster.join(w1="--drain=0")
+    process = rig.start_run("--cluster")
+    del rig.env["PYTHONPATH"]
+    rig.noted("hung")
+    cluster.signal("w1", signal.SIGTERM)
+    assert cluster.workers["w1"].process.wait(60) == 0
+    cluster.join(w2="")
+    result = rig.finish(process)
+    assert (result.ending, cluster.hosts("job.b")) == (DONE, ["w1", "w2"])
+    assert (rig.calls("developer"), rig.calls("reviewer"), rig.show("b.txt")) == (2, 3, "b\n")
+    assert result.err.count("goes on from its recorded state") == 1
 
 
 def test_branches_go_to_the_workers_that_have_their_agents(rig, cluster):

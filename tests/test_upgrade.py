@@ -19,6 +19,10 @@ from rig import DONE, alive, until
 RELEASES = sorted(path.name.partition("-")[0] for path in STORES.glob("*-unfinished.tar.xz"))
 TODAY = "today"
 NOTICE = "goes on from its recorded state"
+OTHER_STEPS = """
+_step = Run.step
+Run.step = lambda run, name, returns, action, *args: _step(run, name[::-1], returns, action, "other", *args)
+"""
 also_made_today = pytest.mark.parametrize("version", [*RELEASES, TODAY])
 
 
@@ -29,11 +33,11 @@ def version(request):
 
 @pytest.fixture(scope="session")
 def other_source(tmp_path_factory):
-    """Today's program, as another version."""
+    """Today's program as another version, none of whose steps has the name or the arguments that it has today."""
     source = tmp_path_factory.mktemp("other")
     shutil.copytree(SOURCE / "stretto", source / "stretto")
-    with (source / "stretto/flows/loop.py").open("a") as file:
-        file.write("# Any change at all\n")
+    with (source / "stretto/runtime/run.py").open("a") as file:
+        file.write(OTHER_STEPS)
     return source
 
 

@@ -120,6 +120,7 @@ class Loop:
         crew = self.crew
         self.seats.skip_to(state.since.seq + 1 if state.produced else state.since.seq)
         self.round = state.round
+        self.timed_out = state.timed_out
         self.findings.all = state.findings
         if not self.spec.start and (began := recorded.beginning(self.run.past, self.phase)):
             self.start = await crew.repository.snapshot(crew.commit_before(began))

@@ -41,6 +41,7 @@ class LoopState:
     since: Event
     round: int
     produced: bool  # whether that work has been committed and given up for judgement
+    timed_out: bool  # whether its last turn that was judged ran out of time
     rounds: list[RecordedRound]  # those whose work was produced
     findings: list[Finding]
     approved_tests: ApprovedTests | None
@@ -100,12 +101,23 @@ def loop_state(past: Past, phase: Phase) -> LoopState | None:
         since=since,
         round=number,
         produced=produced,
+        timed_out=_timed_out(past, phase, began),
         rounds=_rounds(past, began),
         findings=codec(list[Finding]).validate_python(verdicts[-1].data["facts"]["findings"] if verdicts else []),
         approved_tests=_approved_tests(past),
         halts=halts,
         held=bool(halts) and halts[-1].event.seq > work[-1].seq,
     )
+
+
+def _timed_out(past: Past, phase: Phase, began: Event) -> bool:
+    produced = [event for event in past.of("developed") if event.seq > began.seq]
+    if not produced:
+        return False
+    for turn in reversed(past.turns):
+        if turn.seat == phase.role and turn.outcome and turn.began.seq < produced[-1].seq:
+            return bool(turn.outcome["failure"] == "timeout")
+    return False
 
 
 def _rounds(past: Past, began: Event) -> list[RecordedRound]:
