@@ -213,6 +213,8 @@ class Python(Toolchain):
             variables["PIP_CONFIG_FILE"] = str(box.home / ".config/pip/chosen.conf")
         if (box.home / ".config/uv/chosen.toml").exists():
             variables["UV_CONFIG_FILE"] = str(box.home / ".config/uv/chosen.toml")
+        if box.set_up:  # outside a virtual environment, pip would install into a home that ends with the command
+            variables["PIP_USER"] = "false"
         if box.proxy:
             variables["PIP_PROXY"] = box.proxy
         return variables
