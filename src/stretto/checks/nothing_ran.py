@@ -10,7 +10,7 @@ from stretto.core.text import plain
 from stretto.toolchains import testing
 from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, Ran
 
-MAX_END_BYTES = 4 * 2**20  # read from each end of a log
+MAX_END_BYTES = 128 * 2**10  # read from each end of a log
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ def activity(command: str, report: Report, log: Path, folder: Path) -> Activity:
     if any(state in RAN for state in (report.tests or {}).values()):
         return Activity(ran_tests=True)
     output = _ends(log)
-    ran = Ran(command, output, folder, _is_whole(command, output))
+    read_whole = not log.is_file() or log.stat().st_size <= 2 * MAX_END_BYTES
+    ran = Ran(command, output, folder, read_whole and _is_whole(command, output))
     if testing.ran_tests(ran):
         return Activity(ran_tests=True)
     if report.tests:

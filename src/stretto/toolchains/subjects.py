@@ -78,7 +78,7 @@ class Ran:
     command: str
     output: str  # without colours
     folder: Path
-    whole: bool = True  # False if a filter such as `tail` may have dropped lines
+    whole: bool = True  # False if lines may be missing, as after `| tail` or from the middle of a long output
 
     def says(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.output, re.MULTILINE))
