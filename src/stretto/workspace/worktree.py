@@ -16,6 +16,7 @@ from pathlib import Path
 from stretto.core.errors import StrettoError
 from stretto.core.text import duration, last_line
 from stretto.workspace import git_files, untrusted
+from stretto.toolchains.projects import is_lock_file, kept_between_checks
 from stretto.workspace.checkout import WHOLE, Checkout
 from stretto.workspace.copied_files import CopiedFiles
 from stretto.workspace.environment import for_worktree, relocate, user_environment
@@ -134,7 +135,8 @@ class Worktree(Place):
         """Bring submodules and dependencies up to date. True if any command had to run."""
         await self.submodules.update(Fetcher(self._fetch, self._set_up))
         commands = self.project.bootstrap(self.root)
-        if not commands or self._recorded().get("fingerprint") == self.project.fingerprint(self.root):
+        downloads = self.project.downloads(self.root)
+        if not (commands or downloads) or self._recorded().get("fingerprint") == self.project.fingerprint(self.root):
             return False
         known = set(await self._untracked()) - set(self.installed())
         self._ready.unlink(missing_ok=True)
@@ -142,6 +144,10 @@ class Worktree(Place):
             self.run.emit("bootstrap", text=f"Setting up the {self.name} worktree: {command}")
             await self._set_up(command)
         made = [path for path in await self._untracked() if path not in known and "__pycache__" not in path]
+        if downloads:
+            await self._download(downloads)
+            # What they built must not outlast a check, but the versions that they chose have to.
+            made += [path for path in await self._untracked() if is_lock_file(path) and path not in {*known, *made}]
         pending = self._ready.with_suffix(".new")
         pending.write_text(json.dumps({"fingerprint": self.project.fingerprint(self.root), "installed": made}))
         pending.replace(self._ready)
@@ -161,10 +167,7 @@ class Worktree(Place):
         if not self._is_open():
             return
         await self.mend()
-        keep = self.installed()
-        # Cargo checks its cache against the sources itself, and rebuilding every dependency takes minutes.
-        if (self.cwd / "Cargo.toml").exists():
-            keep += [f"{folder.relative_to(self.root) / 'target'}/" for folder in self.project.ancestry(self.root)]
+        keep = self.installed() + kept_between_checks(self.project.site(self.root))
         await self.git("clean", "-ffdxq", *(f"--exclude={as_pattern(path)}" for path in keep))
         self._tidy = True
 
@@ -215,6 +218,12 @@ class Worktree(Place):
     async def _set_up(self, command: str) -> None:
         env = self.environment(user_environment(), "check")
         self._require(command, await self.shell(command, "bootstrap.log", env))
+
+    async def _download(self, commands: list[str]) -> None:
+        """A failure is left for the check to report, since the work may be what is to mend it."""
+        for command in commands:
+            self.run.emit("bootstrap", text=f"Downloading for the {self.name} worktree: {command}")
+            await self.shell(command, "bootstrap.log", self.environment(user_environment(), "check"), set_up=True)
 
     async def _fetch(self, git: Git, arguments: tuple[str, ...]) -> None:
         log = self.run.log("submodule.log")
