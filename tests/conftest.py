@@ -1,5 +1,4 @@
 import os
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -7,11 +6,12 @@ import pytest
 from acting import Actor
 from hypothesis import settings
 from model_server import ModelServer
-from rig import Rig, tool
+from rig import Rig
 
 import stretto
 from stretto.cluster.postgres import LocalPostgres, programs
 from stretto.store.home import Home
+from stretto.workspace.sandbox import settings as sandbox
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
@@ -97,7 +97,17 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture
-def boxed(rig):
-    if subprocess.run([tool("bwrap"), "--ro-bind", "/", "/", "--unshare-pid", "true"]).returncode:
-        pytest.skip("bubblewrap does not work here")
+def boxed(rig, request):
+    """A rig on a machine that has a sandbox: bubblewrap, unless `both_sandboxes` or STRETTO_TEST_SANDBOX says."""
+    name = getattr(request, "param", os.environ.get("STRETTO_TEST_SANDBOX", "bubblewrap"))
+    if problem := next(backend for backend in sandbox.BACKENDS if backend.name == name).problem():
+        pytest.skip(problem)
+    rig.env["STRETTO_SANDBOX"] = rig.sandbox = name
     return rig
+
+
+@pytest.fixture(scope="session", autouse=True)
+def consent_where_there_is_no_sandbox():
+    """The tests that are not about the sandbox then go without one, and so does every rig."""
+    if not sandbox.available():
+        os.environ["STRETTO_SANDBOX"] = "none"

@@ -67,6 +67,7 @@ class Result:
 
 DONE = (0, "done")
 on_both = pytest.mark.parametrize("url", ["sqlite", "postgres"], indirect=True)
+both_sandboxes = pytest.mark.parametrize("boxed", ["bubblewrap", "nono"], indirect=True)
 on_postgres = pytest.mark.parametrize("url", ["postgres"], indirect=True)
 
 
@@ -141,8 +142,10 @@ class Rig:
             "HOME": str(self.home),
             "STRETTO_HOME": str(self.state),
         }
+        self.env |= {name: os.environ[name] for name in ["STRETTO_SANDBOX"] if name in os.environ}
         self.url = url
         self.env |= {"STRETTO_STORE": url} if url else {}
+        self.sandbox_config = "none"  # most scripts write notes that a sandbox would refuse
         self.agents = {}
         self.started = []
         self.detached = False
@@ -190,7 +193,7 @@ class Rig:
                 self.agent(name, script)
         project = {"test_command": check, "max_iterations": rounds}
         config = {"version": "2.0", "project_root": str(self.repo), "agents": self.agents, "project": project}
-        config |= {"sandbox": "none", **top}  # most scripts write notes that a sandbox would refuse
+        config |= {"sandbox": self.sandbox_config, **top}
         self.pipeline.write_text(json.dumps(config, indent=1, ensure_ascii=False))  # JSON is valid YAML
 
     def start(self, *args, cwd=None, stdin=subprocess.DEVNULL):

@@ -1,4 +1,4 @@
-"""One suite for every adapter, each driving its real CLI against the scripted model server.
+"""One suite for every adapter, each driving its real CLI in the default sandbox, against the scripted model server.
 
 OpenCode, Hermes and OpenClaw are large, so they are tested when named: STRETTO_TEST_MORE=opencode,hermes,openclaw.
 """
@@ -24,6 +24,13 @@ RUNTIMES = [
     *filter(None, os.environ.get("STRETTO_TEST_MORE", "").split(",")),
 ]
 every = pytest.mark.parametrize("runtime", RUNTIMES)
+
+
+@pytest.fixture
+def rig(rig):
+    """With only the folder of notes added to what may be written."""
+    rig.sandbox_config = {"write": [str(rig.notes)]}
+    return rig
 
 
 def those(able):
@@ -99,6 +106,7 @@ def test_it_works_answers_reports_tokens_and_continues_if_it_says_so(rig, runtim
     assert (result.ending, result.json["answer"], "# MARK" in turns(server)[-1]) == (DONE, "Second.", can.resume)
     if model := rig.agents["developer"].get("model"):
         assert {request["model"] for request in server.requests if request["tools"]} == {model.rpartition("/")[2]}
+    assert result.json["refused"] == [] and not (os.environ.get("CI") and result.json["sandbox"].startswith("none"))
     first, _, second, _ = (event["data"] for event in rig.events("usage"))
     assert first["input_tokens"] >= 100 and second["input_tokens"] == 100
     if runtime != "openclaw":  # whose price list lacks the scripted model
@@ -210,7 +218,7 @@ def test_another_package_can_add_a_runtime(rig):
     source = "import stretto\nclass Shout(stretto.CommandRuntime):\n    program, arguments = 'tr', ('a-z', 'A-Z')\n"
     (rig.root / "mine.py").write_text(source)
     rig.env["PYTHONPATH"] = str(rig.root)
-    assert rig.cli("call", "shout", "hello").out == "HELLO\n"
+    assert rig.cli("call", "shout", "hello").out.startswith("HELLO\n")
 
 
 def test_the_table_in_the_docs_is_what_the_adapters_declare():

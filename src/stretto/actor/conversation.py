@@ -21,6 +21,7 @@ from stretto.actor.handles import ChildKit
 from stretto.actor.interpreter import Confinement
 from stretto.actor.kits import LibraryKit, PackageKit, UserKit
 from stretto.actor.messages import Messages
+from stretto.actor.network_kit import NetworkKit
 from stretto.actor.settings import Acting
 from stretto.actor.transcript import CHARACTERS_PER_TOKEN, Transcript, as_text
 from stretto.actor.typed import read_typed
@@ -81,6 +82,8 @@ class Conversation:
         self._library = Library(run.store, acting.embeddings, acting.dotenv)
         kits = UserKit(run), PackageKit(brief.place), LibraryKit(self._library), self.transcript
         every = [*kits, ChildKit(self._children, self.transcript), *brief.kits(self._children)]
+        if brief.place.project.sandbox.active:
+            every.append(NetworkKit(brief.place))
         self._cells = Cells(
             brief.place, brief.scope, brief.confinement, acting.cell_timeout,
             self._library, every, self.messages, brief.policy, brief.reveal,
@@ -205,7 +208,11 @@ class Conversation:
     def _system(self) -> str:
         brief, listed = self._brief, [each for each in self._primitives.values() if each.listed and not each.subject]
         limit = duration(brief.acting.cell_timeout)
-        return brief.render("actor", primitives=listed, limit=limit, writes=brief.confinement.writes, guide=brief.guide)
+        writes, sandbox = brief.confinement.writes, brief.place.project.sandbox
+        system = brief.render("actor", primitives=listed, limit=limit, writes=writes, guide=brief.guide)
+        if sandbox.active:
+            system += "\n" + brief.render("sandbox", sandbox=sandbox, writes=writes, can_ask=True)
+        return system
 
     def _misfit(self) -> bool:
         """Whether the answer lacks the type that was asked for, and the model is to be told."""

@@ -17,6 +17,7 @@ from stretto.store.home import Home
 from stretto.workspace.environment import user_environment
 from stretto.workspace.locks import locked
 from stretto.workspace.place import Place
+from stretto.workspace.sandbox.needs import Needs
 
 
 class Environment:
@@ -54,16 +55,15 @@ class Environment:
             run.emit("note", text=f"Installing {listing(missing)}")
             flags = ("--quiet", "--no-input", "--disable-pip-version-check", "--no-warn-script-location")
             argv = [str(self.python), "-I", "-m", "pip", "install", *flags, "--", *missing]
-            argv = place.confined(argv, read_only=True, state=[self.folder])
-            done = await place.launcher.shell(argv, place.shared, user_environment(), run.log("install.log"))
+            needs = Needs(read_only=True, writable=[self.folder], set_up=True)
+            done = await place.execute(argv, user_environment(), needs, run.log("install.log"), cwd=place.shared)
         if done.code != 0:
             cause = "it took too long" if done.code is None else clip(done.output, 1500)
             raise StrettoError(f"{listing(missing)} could not be installed: {cause}")
 
     def variables(self, base: dict[str, str]) -> dict[str, str]:
-        cache = Path(base.get("XDG_CACHE_HOME") or Path.home() / ".cache", "stretto", "matplotlib")
         path = os.pathsep.join([base.get("PATH", os.defpath), str(self.python.parent)])
-        return base | {"PATH": path, "MPLBACKEND": "Agg", "MPLCONFIGDIR": str(cache)}
+        return base | {"PATH": path, "MPLBACKEND": "Agg"}
 
     def _missing(self, wanted: Sequence[str]) -> list[str]:
         """One with extras is left for pip to judge."""

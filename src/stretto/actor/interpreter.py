@@ -18,6 +18,7 @@ from stretto.runtime.tasks import uninterrupted
 from stretto.store.logs import Log
 from stretto.workspace.place import Place
 from stretto.workspace.processes import CannotStart, Process
+from stretto.workspace.sandbox.needs import Needs
 
 MAX_SHOWN = 12_000  # bytes of a cell's output that the model sees
 
@@ -40,8 +41,19 @@ class Ended:
 class Confinement:
     role: str
     writes: bool
-    fixed: Sequence[Path] = ()  # what it may read but never change
+    fixed: Sequence[Path] = ()  # what it may never change: the configuration, and projects that it may read
     env: Mapping[str, str] = field(default_factory=dict)  # the user's variables that it gets, besides the usual ones
+
+    def needs(self, *readable: Path) -> Needs:
+        """Of the sandbox, for the worker or a helper of its."""
+        projects = [path for path in self.fixed if path.is_dir()]
+        return Needs(
+            read_only=not self.writes,
+            fixed=[*readable, *projects],
+            unchanged=self.fixed,
+            keep=list(self.env),
+            users_home=True,
+        )
 
 
 class Output:
@@ -99,11 +111,11 @@ class Interpreter:
     async def _live(self) -> None:
         place, how, environment = self._place, self.confinement, self.environment
         argv = [str(environment.python), "-P", "-u", "-X", "utf8", "-m", "stretto.actor.worker"]
-        argv = place.confined(argv, read_only=not how.writes, fixed=[environment.folder, *how.fixed])
+        needs = how.needs(environment.folder)
         passed = allowed_environment() | dict(how.env)
         env, code = environment.variables(place.environment(passed, how.role)), -9
         try:
-            async with place.launcher.start(argv, place.cwd, env, self._on_lines, self._on_output) as self._process:
+            async with place.start(argv, env, needs, self._on_lines, self._on_output) as self._process:
                 code = await self._process.wait()
         finally:
             self._process = None

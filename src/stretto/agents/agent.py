@@ -189,7 +189,14 @@ class Adapter(ABC):
     can: ClassVar[Capabilities] = Capabilities()
     program: ClassVar[str] = ""  # the default `binary`
     arguments: ClassVar[tuple[str, ...]] = ()
-    state: ClassVar[tuple[str, ...]] = ()  # what it writes under the user's home
+    state: ClassVar[tuple[str, ...]] = ()  # its folders under the user's home, and its .json files there
+    state_variables: ClassVar[Mapping[str, str]] = {}  # for each of those folders, the variable that moves it
+    logins: ClassVar[tuple[str, ...]] = ()  # the files in them that it refreshes
+    macos_logins: ClassVar[tuple[str, ...]] = ()  # what else it must read under the home there
+    credential_variables: ClassVar[tuple[str, ...]] = ()  # that name files which it must read
+    unused_in_sandbox: ClassVar[tuple[str, ...]] = ()  # variables that would lead it back to the user's own state
+    hosts: ClassVar[tuple[str, ...]] = ()  # its provider's
+    quiet_hosts: ClassVar[tuple[str, ...]] = ()  # that it calls, and works as well without
     endpoint: ClassVar[str] = ""  # the variable that holds its provider's URL
     settings: ClassVar[str] = "(?!)"  # a pattern for the CLI's own variables, which it always gets
     keys: ClassVar[tuple[str, ...]] = ()  # variables that make it bill a key
@@ -233,18 +240,15 @@ class Adapter(ABC):
         return Access(env, "notional", "on its subscription or own login" if found else "no login or key found")
 
     @classmethod
-    def state_paths(cls, env: Mapping[str, str]) -> list[Path]:
-        """Made if missing, since the sandbox's home is read-only."""
-        paths = [Path(env.get("HOME", "~"), name).expanduser() for name in cls.state]
-        paths += [
-            Path(env[name])
-            for name in env
-            if re.fullmatch(r"[A-Z_]+_(HOME|CONFIG_DIR|STATE_DIR)", name) and re.fullmatch(cls.settings, name)
-        ]
-        for path in paths:
-            if not path.exists():
-                path.write_text("{}") if path.suffix == ".json" else path.mkdir(mode=0o700, parents=True)
-        return paths
+    def state_path(cls, name: str, env: Mapping[str, str]) -> Path:
+        """Where the user has one of the things in `state`."""
+        moved = env.get(cls.state_variables.get(name, ""))
+        return Path(moved or Path(env.get("HOME", "~"), name)).expanduser()
+
+    @classmethod
+    def without_other_projects(cls, name: str, text: str) -> str:
+        """A file in `state`, as a sandboxed CLI is to have it."""
+        return text
 
     def steer(self, id: int, text: str) -> bool:
         """Pass a message into the running turn, and add its id to `heard` once it is in. False if it cannot yet."""

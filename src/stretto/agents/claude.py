@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from stretto.agents.agent import Access, Agent, Capabilities, Outcome, Request, Session, amount, counts, failure_of
+from stretto.agents.provider_hosts import ANTHROPIC
 from stretto.agents.stream import StreamAdapter
 from stretto.core.events import Json
 from stretto.core.limits import Usage
@@ -57,6 +58,12 @@ class Claude(StreamAdapter):
     can = Capabilities(steer=True, resume=True, read_only=True, cost="reported", questions=True)
     program, endpoint = "claude", "ANTHROPIC_BASE_URL"
     state: ClassVar[tuple[str, ...]] = (".claude", ".claude.json")
+    state_variables: ClassVar[Mapping[str, str]] = {".claude": "CLAUDE_CONFIG_DIR"}
+    logins = (".credentials.json",)
+    macos_logins: ClassVar[tuple[str, ...]] = ("Library/Keychains/login.keychain-db",)
+    hosts: ClassVar[tuple[str, ...]] = ANTHROPIC
+    # Its telemetry, its updates and its catalog of plugins.
+    quiet_hosts = ("*.anthropic.com", "*.claude.ai", "*.datadoghq.com", "*.sentry.io", "raw.githubusercontent.com")
     # Not every CLAUDE_CODE_ variable: when Stretto is itself started from Claude Code, some describe that session.
     settings = (
         r"ANTHROPIC_(BASE_URL|CUSTOM_HEADERS|\w*MODEL|(BEDROCK|VERTEX|FOUNDRY)_\w+)|CLAUDE_CONFIG_DIR"
@@ -87,6 +94,18 @@ class Claude(StreamAdapter):
         account = _read_json(Path(env.get("CLAUDE_CONFIG_DIR") or home, ".claude.json")).get("oauthAccount")
         helper = _read_json(folder / "settings.json").get("apiKeyHelper")
         return bool(account or helper or (folder / ".credentials.json").exists() or any(map(env.get, OTHER_LOGINS)))
+
+    @classmethod
+    def state_path(cls, name: str, env: Mapping[str, str]) -> Path:
+        if name == ".claude.json" and env.get("CLAUDE_CONFIG_DIR"):
+            return Path(env["CLAUDE_CONFIG_DIR"], name)
+        return super().state_path(name, env)
+
+    @classmethod
+    def without_other_projects(cls, name: str, text: str) -> str:
+        with suppress(ValueError, TypeError):
+            return json.dumps(json.loads(text) | {"projects": {}, "githubRepoPaths": {}})
+        return text
 
     @classmethod
     def two_models(cls, agent: Agent) -> list[str]:

@@ -9,8 +9,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import ClassVar
 
 from stretto.agents.agent import Access, Agent, Capabilities, Outcome, Request, Session, counts, failure_of
+from stretto.agents.provider_hosts import OPENAI
 from stretto.agents.stream import StreamAdapter
 from stretto.core.events import Json
 from stretto.core.limits import Usage
@@ -31,6 +33,12 @@ class Codex(StreamAdapter):
     can = Capabilities(steer=True, resume=True, read_only=True, cost="from tokens", questions=True)
     program, state, endpoint = "codex", (".codex",), "OPENAI_BASE_URL"
     settings = r"CODEX_(HOME|SQLITE_HOME|CA_CERTIFICATE)|OPENAI_(BASE_URL|ORGANIZATION|PROJECT)"
+    state_variables: ClassVar[Mapping[str, str]] = {".codex": "CODEX_HOME"}
+    unused_in_sandbox = ("CODEX_SQLITE_HOME",)
+    credential_variables = ("CODEX_CA_CERTIFICATE",)
+    logins = ("auth.json", ".credentials.json")
+    hosts = OPENAI
+    quiet_hosts = ("ab.chatgpt.com", "github.com", "api.github.com")  # its metrics, and its catalog of plugins
     keys = ("CODEX_API_KEY", "OPENAI_API_KEY")
     url = "https://api.openai.com/v1"
     gateway_key = "OPENAI_API_KEY"

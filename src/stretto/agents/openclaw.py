@@ -1,9 +1,12 @@
 """OpenClaw, through `agent exec`: its ACP bridge needs a running gateway."""
 
 import json
+from collections.abc import Mapping
 from functools import cached_property
+from typing import ClassVar
 
 from stretto.agents.agent import MAX_ANSWER, Adapter, Capabilities, Outcome, amount, counts
+from stretto.agents.provider_hosts import ANY_PROVIDER
 from stretto.core.events import Json
 from stretto.core.limits import Usage
 from stretto.workspace.processes import Process
@@ -12,6 +15,9 @@ from stretto.workspace.processes import Process
 class OpenClaw(Adapter):
     can = Capabilities(cost="reported")
     program, state, settings = "openclaw", (".openclaw",), r"OPENCLAW_\w+|DO_NOT_TRACK"
+    state_variables: ClassVar[Mapping[str, str]] = {".openclaw": "OPENCLAW_STATE_DIR"}
+    credential_variables = ("OPENCLAW_CONFIG_PATH",)
+    hosts = ANY_PROVIDER
 
     def argv(self) -> list[str]:
         # Its own timeout would count paused time, so Stretto's alone applies.

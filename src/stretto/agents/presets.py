@@ -15,7 +15,9 @@ TIERS = ("OPUS", "SONNET", "HAIKU")  # the CLI asks for these by itself, for sub
 
 class Preset(Claude):
     can = Capabilities(steer=True, resume=True, read_only=True, cost="from tokens", questions=True)
-    state = ()
+    state = (".claude",)  # which CLAUDE_CONFIG_DIR puts elsewhere, below
+    hosts = ()
+    macos_logins = ()
     # Nothing of the user's own Claude set-up: not its endpoint, and above all not its login.
     settings = r"DISABLE_(AUTOUPDATER|TELEMETRY|ERROR_REPORTING)|CLAUDE_CONFIG_DIR"
     provider: ClassVar[str]  # in the price list

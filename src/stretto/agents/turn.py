@@ -2,16 +2,18 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Collection
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 from stretto.agents.agent import MAX_ANSWER, Adapter, Agent, Allowance, Outcome, Request, Session
 from stretto.agents.budget import admit
 from stretto.agents.hosted import ACTIVITY_SECONDS, Caller, Chats
 from stretto.agents.questions import Questions
 from stretto.agents.runtimes import access_of, runtime
+from stretto.agents.sandboxing import needs_of
 from stretto.core.events import Json
 from stretto.core.limits import BilledCaps
 from stretto.core.text import clip, duration, last_line, one_line
@@ -25,7 +27,7 @@ from stretto.store.inbox import NOW, PATIENT, Message
 from stretto.store.logs import Log
 from stretto.workspace.place import Place
 from stretto.workspace.policy import HALT, Policy, Risk
-from stretto.workspace.processes import CannotStart
+from stretto.workspace.processes import CannotStart, Process
 
 JUDGES = ("reviewer", "verifier")
 MAX_RISKS = 200  # that one call has on record, besides those that end it
@@ -139,7 +141,7 @@ class Turn:
         try:
             async with (
                 questions.taken(run, call, clock),
-                place.launcher.start(self._argv(adapter, env), place.cwd, env, adapter.feed, errors.write) as process,
+                self._start(adapter, env, errors) as process,
             ):
                 try:
                     async with clock.timeout(timeout), alongside(watch.follow()):
@@ -157,41 +159,37 @@ class Turn:
         await watch.acknowledge()
         return outcome, await process.wait()
 
-    def _argv(self, adapter: Adapter, env: dict[str, str]) -> list[str]:
+    @asynccontextmanager
+    async def _start(self, adapter: Adapter, env: dict[str, str], errors: Log) -> AsyncIterator[Process]:
         place, agent = self.place, adapter.agent
         # A custom reviewer may want to run the tests. Whatever it writes is set aside.
         read_only = not self.writes and (self.role, agent.runtime) != ("reviewer", "custom")
-        if agent.container:
-            engine, *flags = agent.container
-            mounts = ("-v", f"{place.root}:{place.root}{':ro' * read_only}", "-v", f"{place.shared}:{place.shared}")
-            names = [
-                part for name in env if name not in ("PATH", "HOME", "PYTHONPATH", "TMPDIR") for part in ("-e", name)
-            ]
-            return [
-                engine,
-                "run",
-                "--rm",
-                "-i",
-                "--init",
-                *mounts,
-                "-w",
-                str(place.cwd),
-                *names,
-                *flags,
-                *adapter.argv(),
-            ]
-        state = [self.commons.questions.folder, *adapter.state_paths(env)] if place.project.sandbox.active else []
-        return place.confined(adapter.argv(), read_only=read_only, state=state)
+        async with AsyncExitStack() as stack:
+            if agent.container or not place.project.sandbox.active:
+                argv = self._in_container(adapter, env, read_only) if agent.container else adapter.argv()
+                starting = place.launcher.start(argv, place.cwd, env, adapter.feed, errors.write)
+            else:
+                lending = needs_of(adapter, place, self.role, env, read_only, self.commons.questions.folder)
+                needs = await stack.enter_async_context(lending)
+                starting = place.start(adapter.argv(), env, needs, adapter.feed, errors.write)
+            yield await stack.enter_async_context(starting)
+
+    def _in_container(self, adapter: Adapter, env: dict[str, str], read_only: bool) -> list[str]:
+        place = self.place
+        engine, *flags = adapter.agent.container
+        mounts = ("-v", f"{place.root}:{place.root}{':ro' * read_only}", "-v", f"{place.shared}:{place.shared}")
+        names = [part for name in env if name not in ("PATH", "HOME", "PYTHONPATH", "TMPDIR") for part in ("-e", name)]
+        return [engine, "run", "--rm", "-i", "--init", *mounts, "-w", str(place.cwd), *names, *flags, *adapter.argv()]
 
     async def _version(self, adapter: Adapter) -> str:
         """A CLI that exits without a result has often changed its flags."""
         if not adapter.program or adapter.agent.container:
             return ""
         argv = [adapter.agent.binary, "--version"]
+        log = self.place.run.log("version.log")
         try:
-            done = await self.place.launcher.shell(
-                argv, self.place.shared, adapter.access.env, self.place.run.log("version.log"), 20
-            )
+            # Away from the worktree, whose files could otherwise choose the program, as a version manager's do.
+            done = await self.place.launcher.shell(argv, Path("/"), adapter.access.env, log, 20)
         except CannotStart:
             return ""
         return f"; its version is {last_line(done.output)}" if done.code == 0 and done.output else ""

@@ -5,9 +5,11 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import ClassVar
 
 from stretto.agents.acp import Acp
 from stretto.agents.agent import Agent, Capabilities, Outcome, failure_of
+from stretto.agents.provider_hosts import ANY_PROVIDER, GOOGLE, XAI
 from stretto.core.events import Json
 
 # Plan mode is not enough: the model can leave it, and then everything is approved.
@@ -24,6 +26,16 @@ class Gemini(Acp):
     program, state, endpoint, provider, sets_model = "gemini", (".gemini",), "GOOGLE_GEMINI_BASE_URL", "google", False
     settings = r"GEMINI_(CLI_HOME|MODEL)|GOOGLE_(GEMINI_BASE_URL|CLOUD_\w+|GENAI_USE_\w+|APPLICATION_CREDENTIALS)"
     keys = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    unused_in_sandbox = ("GEMINI_CLI_HOME",)
+    credential_variables = ("GOOGLE_APPLICATION_CREDENTIALS",)
+    logins = ("oauth_creds.json", "mcp-oauth-tokens.json")
+    hosts = GOOGLE
+    quiet_hosts = ("play.googleapis.com",)  # its usage statistics
+
+    @classmethod
+    def state_path(cls, name: str, env: Mapping[str, str]) -> Path:
+        return Path(env.get("GEMINI_CLI_HOME") or env.get("HOME", "~"), name).expanduser()
+
     url = "https://generativelanguage.googleapis.com"
     gateway_key = "GEMINI_API_KEY"
 
@@ -33,7 +45,7 @@ class Gemini(Acp):
 
     @classmethod
     def logged_in(cls, env: Mapping[str, str]) -> bool:
-        folder = Path(env.get("GEMINI_CLI_HOME") or env.get("HOME", "~"), ".gemini").expanduser()
+        folder = cls.state_path(".gemini", env)
         with suppress(OSError, ValueError, LookupError, TypeError):
             chosen = json.loads((folder / "settings.json").read_bytes())["security"]["auth"]["selectedType"]
             return bool(chosen != "gemini-api-key")
@@ -61,6 +73,10 @@ class OpenCode(Acp):
     can = Capabilities(steer=True, resume=True, read_only=True, cost="reported", questions=True)
     program, arguments, settings = "opencode", ("acp",), r"OPENCODE_\w+"
     state = (".local/share/opencode", ".local/state/opencode", ".config/opencode")
+    state_variables: ClassVar[Mapping[str, str]] = {".config/opencode": "OPENCODE_CONFIG_DIR"}
+    credential_variables = ("OPENCODE_CONFIG",)
+    logins = ("auth.json", "mcp-auth.json")
+    hosts = (*ANY_PROVIDER, "opencode.ai")
 
     def environment(self) -> dict[str, str]:
         denied = {"OPENCODE_PERMISSION": '{"edit": "deny", "bash": "deny"}', "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
@@ -92,6 +108,9 @@ class OpenCode(Acp):
 class Hermes(Acp):
     can = Capabilities(resume=True, questions=True)
     program, arguments, state, settings = "hermes", ("acp",), (".hermes",), r"HERMES_\w+"
+    state_variables: ClassVar[Mapping[str, str]] = {".hermes": "HERMES_HOME"}
+    logins = ("auth.json",)
+    hosts = (*ANY_PROVIDER, "*.nousresearch.com")
 
     def send_interrupt(self) -> None:
         """Its cancel leaves the session unusable, whereas one that is ended and loaded again goes on."""
@@ -108,6 +127,10 @@ class GrokCli(Acp):
 
     program, state, settings, keys, provider = "grok", (".grok",), r"GROK_(HOME|CONFIG)", ("XAI_API_KEY",), "x-ai"
     sets_model = False
+    state_variables: ClassVar[Mapping[str, str]] = {".grok": "GROK_HOME"}
+    credential_variables = ("GROK_CONFIG",)
+    logins = ("auth.json",)
+    hosts = XAI
 
     @classmethod
     def logged_in(cls, env: Mapping[str, str]) -> bool:

@@ -92,7 +92,7 @@ def _anchored(config: Config, folder: Path) -> Config:
     for agent in config.agents.values():
         if "/" in agent.binary and not agent.container:
             agent.binary = str(folder / Path(agent.binary).expanduser())
-    for name in {"write", "hide"} & config.sandbox.model_fields_set:
+    for name in {"read", "write", "hide"} & config.sandbox.model_fields_set:
         setattr(config.sandbox, name, [str(folder / Path(path).expanduser()) for path in getattr(config.sandbox, name)])
     if config.snapshots.external_paths:
         config.snapshots.external_paths = [
@@ -118,6 +118,9 @@ def _merge(merged: Json, layer: Json) -> None:
     for agent in merged.get("agents", {}).values():
         if (agent.get("pipeline_role") or agent.get("role")) in roles:
             agent.update(role=None, pipeline_role=None)
+    # A project's list adds to the user's own, so that it cannot uncover what the user hides everywhere.
+    for name in {"read", "write", "hide", "network"} & layer.get("sandbox", {}).keys():
+        layer["sandbox"][name] = [*merged.get("sandbox", {}).get(name, ()), *layer["sandbox"][name]]
     for key, value in layer.items():
         merged[key] = (merged.get(key) or {}) | value if isinstance(value, dict) else value
 

@@ -24,7 +24,7 @@ from stretto.models.providers import default_model
 from stretto.runtime.link import Link
 from stretto.store.home import Home
 from stretto.store.store import Store
-from stretto.workspace import sandbox
+from stretto.workspace.sandbox import settings as sandbox
 
 MIN_GIT = (2, 30)
 SHARED_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smbfs", "9p", "drvfs", "fuse.sshfs", "vboxsf", "virtiofs")
@@ -153,13 +153,14 @@ def _store(home: Home) -> tuple[Store | None, list[Item]]:
 
 
 def _sandbox(context: Context) -> Item:
-    mode = context.config.sandbox.mode
-    if not (problem := sandbox.problem()):
-        return Item("sandbox", "ok", f"bubblewrap works; the mode is {mode}")
-    remedy = (
-        "On Linux, install bubblewrap and allow unprivileged user namespaces; elsewhere, give agents a `container`."
-    )
-    return Item("sandbox", "problem" if mode == "required" else "warning", problem, remedy)
+    mode, backend = context.config.sandbox.mode, sandbox.available()
+    if backend and not sandbox.problem_with_better(backend):
+        return Item("sandbox", "ok", f"{backend.name} works; the mode is {mode}")
+    if backend:
+        detail = f"{backend.name} works, but is the weaker one and {sandbox.problem_with_better(backend)}"
+        return Item("sandbox", "warning", detail, sandbox.remedy())
+    agreed = mode == "none" or (mode == "auto" and context.home.consent.exists())
+    return Item("sandbox", "warning" if agreed else "problem", sandbox.problem(), sandbox.remedy())
 
 
 def _agent(context: Context, store: Store | None, name: str) -> Item:

@@ -42,14 +42,11 @@ class Host:
         def equip(each: Spec) -> Spec:
             dotenv, sandbox = self.config._dotenv or (), each.project.sandbox
             mode = "required" if self.config.sandbox.mode == "required" else sandbox.mode
-            hide, write = (
-                (*sandbox.hide, *self.config.sandbox.hide, *dotenv),
-                (*sandbox.write, *self.config.sandbox.write),
-            )
+            sandbox = self.config.sandbox.added_to(replace(sandbox, mode=mode, hide=(*sandbox.hide, *dotenv)))
             return replace(
                 each.map_agents(self._agent),
                 authors=tuple(map(self._agent, each.authors)),
-                project=replace(each.project, sandbox=replace(sandbox, mode=mode, hide=hide, write=write)),
+                project=replace(each.project, sandbox=sandbox),
                 acting=replace(each.acting, dotenv=dotenv),
             )
 

@@ -8,6 +8,7 @@ from stretto.api import fetching
 from stretto.api.host import situated
 from stretto.api.jobs import Job, create_or_follow, resume
 from stretto.api.reading import require_work
+from stretto.api.storing import with_allowances
 from stretto.core.errors import StrettoError
 from stretto.core.outcomes import LIVE
 from stretto.flows.spec import Recheck, Spec
@@ -90,10 +91,11 @@ async def _recheck_of(link: Link, run_id: str, into: str | None = None) -> tuple
     if row.kind == "verify" and not row.parent_id:  # of a ledger's task
         return row, codec(Recheck).validate_python(link.store.spec(run_id))
     require_work(row)
-    spec: Spec = codec(Spec).validate_python(link.store.spec(run_id))
+    spec = with_allowances(codec(Spec).validate_python(link.store.spec(run_id)))
     facts = row.facts
     if spec.cluster:
         spec = situated(spec, (await fetching.repository_of(link.store, run_id)).root)
+    spec.project.sandbox.require(detached=False)
     repository = await Repository.containing(Path(spec.project.repository))
     if not await repository.git.resolve(facts["commit"]):
         raise StrettoError(

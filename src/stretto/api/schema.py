@@ -5,6 +5,7 @@ The comment beside a key, or else above it, is its entry in the reference that `
 
 import shlex
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
@@ -35,6 +36,8 @@ from stretto.api.fields import (
 from stretto.core.text import did_you_mean
 from stretto.models.providers import PROVIDERS, Wire
 from stretto.workspace.environment import PROVIDER_KEY
+from stretto.workspace.sandbox import Sandbox
+from stretto.workspace.sandbox.network import host_entry
 
 ROLES = ("planner", "developer", "reviewer", "worker", "verifier", "synthesizer")
 AUTO = "auto"
@@ -111,11 +114,26 @@ class ContainerConfig(Section):
 
 
 class SandboxConfig(Section):
-    # `required` refuses to run without a sandbox.
+    # With no sandbox to be had, `auto` needs your consent and `required` refuses. `none` turns it off.
     mode: Annotated[Literal["auto", "required", "none"], AnyCase] = "auto"
     unattended: Annotated[Literal["auto", "required"], AnyCase] = "auto"  # `required` refuses only detached runs.
-    write: Texts = []  # More paths that may be written.
+    read: Texts = []  # More paths that may be read.
+    write: Texts = []  # More paths that may be written, and sockets that may be used.
     hide: Texts = []  # More paths that cannot be read.
+    # More hosts that may be reached, such as `api.example.com`, `*.example.com` or `localhost:2375`; or `open`.
+    network: Annotated[Texts, AfterValidator(lambda hosts: list(map(host_entry, hosts)))] = []
+
+    def added_to(self, sandbox: Sandbox) -> Sandbox:
+        """With these paths and hosts too."""
+        hosts = [host for host in self.network if host != "open"]
+        return replace(
+            sandbox,
+            read=tuple(dict.fromkeys([*sandbox.read, *self.read])),
+            write=tuple(dict.fromkeys([*sandbox.write, *self.write])),
+            hide=tuple(dict.fromkeys([*sandbox.hide, *self.hide])),
+            network=tuple(dict.fromkeys([*sandbox.network, *hosts])),
+            open_network=sandbox.open_network or "open" in self.network,
+        )
 
 
 class AgentConfig(Section):

@@ -133,14 +133,15 @@ async def checks_of(context: Context, repository: Repository, project: Project, 
 def _sandbox(context: Context, checks: CheckPolicy, watch: Watch) -> Sandbox:
     """Hidden from agents are the configuration that lists hidden checks, and the outside files that those name."""
     config = context.config.sandbox
-    hide = [*config.hide, *(map(str, context.files) if context.config.checks.hidden else ())]
+    hide = list(map(str, context.files)) if context.config.checks.hidden else []
     shown = " ".join(checks.commands)
     for word in (word for command in checks.hidden for word in re.split(r"""[\s;&|()<>"'=:]+""", command)):
         path = Path(word).expanduser() if word.startswith(("/", "~/")) else None
         if path and path.exists() and word not in shown and not word.startswith(SYSTEM_FOLDERS):
             around = any(each.is_relative_to(path) for each in (context.folder, Path.home(), Path("/tmp")))
             hide += [] if around or path.parent.name == "bin" else [str(path)]
-    return Sandbox(config.mode, config.unattended == "required", (*config.write, *watch.paths), tuple(hide))
+    sandbox = config.added_to(Sandbox(config.mode, config.unattended == "required", watch.paths, tuple(hide)))
+    return replace(sandbox, mode="none") if sandbox.turned_off else sandbox
 
 
 def _policy(risks: RiskConfig) -> Policy:

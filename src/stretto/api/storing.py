@@ -13,6 +13,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.limits import BilledCaps, amount_of
 from stretto.flows.known_secrets import known_secrets
 from stretto.flows.spec import Spec
+from stretto.ledger.site import PROJECT_FILE
 from stretto.models.providers import read_dotenv
 from stretto.runtime.run import codec
 from stretto.store.home import Home
@@ -54,6 +55,19 @@ def with_budgets(spec: Spec, config: Config) -> Spec:
     return replace(spec, daily=daily, caps=caps, downgrade=downgrade)
 
 
+def with_allowances(spec: Spec) -> Spec:
+    """What the sandbox allows is not frozen, so that allowing what it refused lets a halted run go on.
+
+    The user may have had no configuration file until then.
+    """
+    project = spec.project
+    files = [Home.from_environment().config, *map(Path, spec.config)]
+    if all(path == files[0] or path.suffix == ".conf" for path in files):
+        files.append(Path(project.repository, project.folder, PROJECT_FILE))
+    config, _ = load([path for path in dict.fromkeys(files) if path.exists()])
+    return replace(spec, project=replace(project, sandbox=config.sandbox.added_to(project.sandbox)))
+
+
 def config_of(spec: Spec) -> Config:
     config = load([Path(path) for path in spec.config if Path(path).exists()])[0]
     config._dotenv = spec.acting.dotenv
@@ -91,4 +105,5 @@ def _refreshed(spec: Spec, failed: bool) -> Spec:
         return replace(agent, flags=tuple(entry.cli_flags), env=agent.env | entry.env)
 
     spec = spec.map_agents(reveal).map_chain(lambda inner: _refreshed(inner, failed))
+    spec = with_allowances(spec)
     return with_budgets(spec, config) if all(Path(path).exists() for path in spec.config) else spec

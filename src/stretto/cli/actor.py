@@ -122,6 +122,7 @@ def show(name: str, as_json: bool) -> None:
 @cell_timeout
 @click.option("--id", metavar="ID", help="Name the run. Repeating an id resumes that run or reports its result.")
 @options.as_json
+@options.no_sandbox
 def run(name: str, words: tuple[str, ...], cell_timeout: float | None, id: str | None, as_json: bool) -> int:
     """Call a stored function in the current directory, with no model. Values are text or JSON."""
     from stretto.api import skills
@@ -137,6 +138,7 @@ def run(name: str, words: tuple[str, ...], cell_timeout: float | None, id: str |
 @skills.command()
 @name_argument
 @options.as_json
+@options.no_sandbox
 def edit(name: str, as_json: bool) -> int:
     """Change a skill in your editor. A function is stored only if its example still runs."""
     import shutil
@@ -186,6 +188,7 @@ def remove(name: str, as_json: bool) -> None:
 @skills.command("import")
 @click.argument("paths", type=Path, metavar="PATH...", nargs=-1, required=True)
 @options.as_json
+@options.no_sandbox
 def import_(paths: tuple[Path, ...], as_json: bool) -> int:
     """Add skills in the Agent Skills format: a folder with a SKILL.md, or a folder of those."""
     from stretto.api import skills

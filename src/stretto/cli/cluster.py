@@ -29,6 +29,7 @@ from stretto.core.text import count, listing, plain
 @options.pipeline
 @click.option("--name", metavar="NAME", help="What runs call it.  [default: the host's name]")
 @options.duration("--drain", "How long runs may go on after SIGTERM, before others take them.  [default: 10min]")
+@options.no_sandbox
 def worker(agents: tuple[str, ...], drain: float | None, **fields: Any) -> None:
     """Drive the runs that --cluster sends.
 

@@ -8,7 +8,7 @@ from importlib import import_module
 import click
 
 from stretto.cli import options
-from stretto.core.errors import StrettoError, explain
+from stretto.core.errors import NoSandbox, StrettoError, explain
 from stretto.core.text import plain
 
 MODULES = (
@@ -52,9 +52,12 @@ def perform() -> int:
         for argument in sys.argv[1:]:
             if re.search("[\ud800-\udfff]", argument):
                 raise StrettoError(f"The argument {argument[:60]!a} is not UTF-8 text; check your terminal's encoding.")
-        code = stretto.main(
-            prog_name="stretto", standalone_mode=False, color=False if os.environ.get("NO_COLOR") else None
-        )
+        try:
+            code = _invoke()
+        except NoSandbox as refusal:
+            if not _consents(refusal):
+                raise
+            code = _invoke()
     except click.ClickException as error:
         error.show()
         code = 1
@@ -66,3 +69,27 @@ def perform() -> int:
         click.echo(f"{click.style('Error:', fg='red', bold=True)} {plain(explain(error))}", err=True)
         code = 1
     return code or 0
+
+
+def _invoke() -> int | None:
+    color = False if os.environ.get("NO_COLOR") else None
+    code: int | None = stretto.main(prog_name="stretto", standalone_mode=False, color=color)
+    return code
+
+
+def _consents(refusal: NoSandbox) -> bool:
+    """Ask at a terminal, and remember a yes."""
+    from stretto.store.home import Home
+
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    home = Home.from_environment()
+    click.echo(plain(f"There is no sandbox: {refusal.cause}. {refusal.remedy}"), err=True)
+    click.echo("Without one, agents can read, change and send whatever you can.", err=True)
+    click.echo("Run without a sandbox on this machine, now and later? [y/N] ", nl=False, err=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        return False
+    home.prepare()
+    home.consent.write_text("Stretto runs without a sandbox when there is none. Delete this file to be asked again.\n")
+    click.echo(f"Delete {home.consent} to be asked again.\n", err=True)
+    return True

@@ -1,5 +1,6 @@
 """Options that several commands share, and their kind of group."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -49,6 +50,19 @@ def complete_run(_: click.Context, __: click.Parameter, typed: str) -> list[str]
     return [run.id for run in runs if run.id.startswith(typed)]
 
 
+def _turn_sandbox_off(_: click.Context, __: click.Parameter, given: bool) -> None:
+    """Through the environment, so that it also holds for the processes that this one leaves behind."""
+    if given:
+        os.environ["STRETTO_SANDBOX"] = "none"
+
+
+no_sandbox = click.option(
+    "--no-sandbox",
+    is_flag=True,
+    expose_value=False,
+    callback=_turn_sandbox_off,
+    help="Let agents and checks reach whatever you can.",
+)
 run_id = click.argument("run_id", metavar="RUN", shell_complete=complete_run)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 turn_timeout = duration("--turn-timeout", "Time for one turn of an agent.  [default: 10min]")
@@ -101,6 +115,7 @@ context = _all(
     pipeline,
     project,
     click.option("--id", metavar="ID", help="Name the run. Repeating an id resumes that run or reports its result."),
+    no_sandbox,
 )
 db = click.option("--db", type=Path, metavar="FILE", help="A store of its own for this ledger.")
 ledger = _all(db, project)

@@ -23,7 +23,7 @@ COLOURS = {"done": "green", "running": "cyan", "waiting": "magenta", "failed": "
 MARKS = {
     **dict.fromkeys(("checked", "passed", "approved", "landed", "ran"), ("✓", "green")),
     **dict.fromkeys(("red", "findings"), ("✗", "red")),
-    **dict.fromkeys(("note", "failure", "waiting"), ("!", "yellow")),
+    **dict.fromkeys(("note", "failure", "refused", "waiting"), ("!", "yellow")),
     "question": ("?", "magenta"),
 }
 
@@ -98,6 +98,8 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
             if not each["closed_by"]
         ]
     rows += parts.audit(run)
+    if status != "halted":  # or its message names them
+        rows += [("refused", plain(f"{each['name']}; `{each['allow']}` allows it")) for each in run["refused"]]
     rows += [("amended", f"{one_line(each['text'])} ({each['state']})") for each in run["amendments"]]
     if run["usage"]["calls"]:
         rows.append(("spend", f"{spend(run['usage'])}; {duration(run['elapsed'])}"))

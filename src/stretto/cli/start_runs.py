@@ -149,6 +149,7 @@ def demo(keep: bool, as_json: bool) -> int:
 @click.option("--id", metavar="ID", help="Name the new run.")
 @options.detach
 @options.as_json
+@options.no_sandbox
 def fork(run_id: str, round_: int | None, instruction: str | None, as_json: bool, **fields: Any) -> int:
     """Start a new run from an earlier round of RUN, with another agent or instruction."""
     from stretto.api import derived

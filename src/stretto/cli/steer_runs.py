@@ -68,6 +68,7 @@ def answer(run_id: str, text: str, question: int | None, as_json: bool) -> None:
 @click.argument("question")
 @click.option("--agent", metavar="AGENT", help="Who answers.  [default: the run's reviewer]")
 @options.as_json
+@options.no_sandbox
 def ask(run_id: str, question: str, agent: str | None, as_json: bool) -> int:
     """Ask about a live or finished run, without disturbing it."""
     from stretto.api import derived

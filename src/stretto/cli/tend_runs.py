@@ -17,6 +17,7 @@ from stretto.runtime.view import driven
 @options.limits
 @options.detach
 @options.as_json
+@options.no_sandbox
 def resume(run_id: str, as_json: bool, **fields: Any) -> int:
     """Lift a pause, or go on with an interrupted or halted run.
 
@@ -44,6 +45,7 @@ def resume(run_id: str, as_json: bool, **fields: Any) -> int:
 @click.command()
 @options.run_id
 @options.as_json
+@options.no_sandbox
 def approve(run_id: str, as_json: bool) -> int:
     """Accept what a run halted for, and go on with it.
 
@@ -63,6 +65,7 @@ def approve(run_id: str, as_json: bool) -> int:
 @click.command()
 @options.run_id
 @options.as_json
+@options.no_sandbox
 def verify(run_id: str, as_json: bool) -> int:
     """Run the recorded checks again on the recorded commit."""
     from stretto.api import rechecking
@@ -81,6 +84,7 @@ def verify(run_id: str, as_json: bool) -> int:
     "--pr", is_flag=True, help="Push it and open a pull request with `gh` instead, with the receipt as its text."
 )
 @options.as_json
+@options.no_sandbox
 def land(run_id: str, into: str | None, pr: bool, as_json: bool) -> int:
     """Merge a done run, if the merged result passes its checks."""
     from stretto.api import rechecking

@@ -35,6 +35,16 @@ class LeaseLost(StrettoError):
     """Another process owns the run now, so this one may write nothing more."""
 
 
+class NoSandbox(StrettoError):
+    """This machine has none, and the user has not agreed to go without."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        self.cause = cause
+        self.remedy = remedy
+        consent = "To let agents reach whatever you can instead, pass --no-sandbox or set `sandbox: none`."
+        super().__init__(f"Nothing was started, since there is no sandbox: {cause}. {remedy} {consent}")
+
+
 class DiskFull(StrettoError):
     def __init__(self, place: object) -> None:
         super().__init__(f"The disk that holds {place} is full; free some space and try again.")

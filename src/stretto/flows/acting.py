@@ -19,6 +19,7 @@ from stretto.actor.handles import ChildKit
 from stretto.actor.interpreter import Confinement
 from stretto.actor.kits import LibraryKit, PackageKit, ProposalKit, UserKit
 from stretto.actor.messages import Messages
+from stretto.actor.network_kit import NetworkKit
 from stretto.actor.transcript import Transcript
 from stretto.actor.typed import check_schema, read_typed
 from stretto.agents.agent import Outcome
@@ -88,7 +89,7 @@ class RunKit:
 
 def everything_built_in() -> list[Skill]:
     kits = UserKit, PackageKit, LibraryKit, ProposalKit, Transcript, ChildKit, RunKit, *memory_kits.primitives(None)
-    return built_in(offered_by([*kits, BrowserKit, DesktopKit]).values())
+    return built_in(offered_by([*kits, NetworkKit, BrowserKit, DesktopKit]).values())
 
 
 async def act(seats: Seats) -> None:
@@ -165,12 +166,19 @@ def cells_alone(seats: Seats, place: Place, scope: str, library: Library) -> Cel
     kits = UserKit(run), PackageKit(place), LibraryKit(library), *memory_kits.primitives(_reach(seats, tables, None))
     how, messages = _confinement(spec, "worker", True), Messages(run, "worker", steered=False)
     reveal = Vault(tables).reveal
-    every = [*kits, *_hands(spec, place, how), *(seats.planner.primitives() if seats.planner else ())]
+    every = [
+        *kits,
+        NetworkKit(place),
+        *_hands(spec, place, how),
+        *(seats.planner.primitives() if seats.planner else ()),
+    ]
     return Cells(place, scope, how, spec.acting.cell_timeout, library, every, messages, spec.policy, reveal)
 
 
 def _hands(spec: Spec, place: Place, how: Confinement) -> tuple[object, ...]:
-    return BrowserKit(place, tuple(how.fixed)), DesktopKit(place, tuple(how.fixed), spec.policy)
+    needs = replace(how.needs(), users_home=False)
+    browsing = replace(needs, public=True, private_hosts=spec.web.allow)
+    return BrowserKit(place, browsing), DesktopKit(place, needs, spec.policy)
 
 
 def _reach(seats: Seats, tables: Tables, delegate: Delegate | None) -> Reach:

@@ -159,6 +159,8 @@ class Seats:
         spec, role, seat = self.spec, role_of(key), self.spec.seats[key]
         hosted = [agent.hosted for agent in seat.everyone]
         advice = "" if all(hosted) or role in JUDGES or spec.learning or spec.subject else await self._advice()
+        if spec.project.sandbox.active and not all(hosted):
+            advice += "\n" + self.render("sandbox", sandbox=spec.project.sandbox, writes=writes, can_ask=False)
         async with AsyncExitStack() as stack:
             if any(hosted) and not (actor or spec.learning):
                 from stretto.flows.acting import conversation

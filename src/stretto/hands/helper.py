@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,14 @@ from stretto.core.text import last_line
 from stretto.runtime.tasks import first, uninterrupted
 from stretto.workspace.place import Place
 from stretto.workspace.processes import Process
+from stretto.workspace.sandbox.needs import Needs
 
 LIMIT = 400.0  # seconds, beyond any of a helper's own
 
 
 class Helper:
-    def __init__(self, name: str, place: Place, fixed: tuple[Path, ...]) -> None:
-        self._name, self._place, self._fixed = name, place, fixed
+    def __init__(self, name: str, place: Place, needs: Needs) -> None:
+        self._name, self._place, self._needs = name, place, needs
         self._life: asyncio.Task[None] | None = None
         self._turn, self._asked = asyncio.Lock(), 0
 
@@ -71,7 +74,11 @@ class Helper:
 
         (own := place.shared / f"{self._name}-{place.run.id}").mkdir(exist_ok=True)
         argv = [sys.executable, "-P", "-m", f"stretto.hands.{self._name}", str(own)]
-        argv, env = place.confined(argv, read_only=False, fixed=self._fixed), allowed_environment("PLAYWRIGHT_.*")
-        async with place.launcher.start(argv, place.cwd, env, on_output, on_errors) as process:
+        env = allowed_environment("PLAYWRIGHT_.*")
+        # Playwright keeps its own browsers in the user's cache, which a sandboxed process has another of.
+        cache = "Library/Caches" if sys.platform == "darwin" else os.environ.get("XDG_CACHE_HOME") or ".cache"
+        browsers = env.setdefault("PLAYWRIGHT_BROWSERS_PATH", str(Path.home() / cache / "ms-playwright"))
+        needs = replace(self._needs, programs=[Path(browsers).absolute()])
+        async with place.start(argv, env, needs, on_output, on_errors) as process:
             self._started.set_result(process)
             await process.wait()

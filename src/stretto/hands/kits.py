@@ -1,7 +1,6 @@
 """The browser and the desktop as they are offered to an actor."""
 
 import shutil
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from stretto.core.errors import StrettoError, require_extra
@@ -12,13 +11,14 @@ from stretto.core.text import as_data
 from stretto.hands.helper import Helper
 from stretto.workspace.place import Place
 from stretto.workspace.policy import Policy, refuse_forbidden
+from stretto.workspace.sandbox.needs import Needs
 
 Typed = Annotated[str, Rule(max_length=20_000)]
 
 
 class BrowserKit:
-    def __init__(self, place: Place, fixed: tuple[Path, ...]) -> None:
-        self._helper = Helper("browser", place, fixed)
+    def __init__(self, place: Place, needs: Needs) -> None:
+        self._helper = Helper("browser", place, needs)
 
     @primitive("browser.open", "gesture")
     async def open(self, url: str, seconds: Annotated[float, Rule(gt=0, le=300)] = 30) -> Json:
@@ -59,8 +59,8 @@ class BrowserKit:
 
 
 class DesktopKit:
-    def __init__(self, place: Place, fixed: tuple[Path, ...], policy: Policy | None) -> None:
-        self._helper, self._place, self._policy = Helper("desktop", place, fixed), place, policy
+    def __init__(self, place: Place, needs: Needs, policy: Policy | None) -> None:
+        self._helper, self._place, self._policy = Helper("desktop", place, needs), place, policy
 
     @primitive("desktop.launch", "gesture")
     async def launch(self, command: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE, UNKNOWN_USAGE, Status, total_usage
-from stretto.core.text import one_line
+from stretto.core.text import listing, one_line
 from stretto.runtime.identity import living
 from stretto.runtime.shortfall import shortfall_of
 from stretto.store.home import MANIFEST
@@ -17,6 +17,7 @@ IDLE = "It has answered, and waits for a message."
 _DEFAULT_FACTS: Json = {
     **dict.fromkeys(("reason", "message", "next_step", "branch", "commit", "answer")),
     "rounds": 0,
+    "refused": [],
     "verified": False,
 }
 
@@ -134,12 +135,25 @@ def _after_repair(facts: Json) -> Json:
     return {"next_step": f"A repair is ready: read `stretto diff {repair}`, `stretto land {repair}`, then {then}."}
 
 
+def _with_refusals(facts: Json) -> Json:
+    """What the sandbox refused may be why the run halted, whatever reason it gives."""
+    refused = facts["refused"]
+    attempts = listing([refusal["what"] for refusal in refused], 3)
+    lines = listing(list(dict.fromkeys(f"`{refusal['allow']}`" for refusal in refused)), 3)
+    return {
+        "message": f"{facts['message']}\nThe sandbox refused {attempts}.",
+        "next_step": f"{facts['next_step']} If the work needs what was refused, first add {lines} to stretto.yaml.",
+    }
+
+
 def advice(run: RunRow, status: Status, questions: list[Message]) -> Json:
     resume = f"`stretto resume {run.id}`"
     if status == "interrupted":
         message = "The process that drove this run ended before the run did."
         message = "It was called back from the cluster." if run.facts.get("cluster") else message
         return {"message": message, "next_step": f"{resume} goes on from the last finished step."}
+    if status == "halted" and run.facts.get("refused"):
+        return _with_refusals(run.facts)
     if status == "queued" and placed(run):
         return {"message": "It waits for a worker."}
     if status == "paused":

@@ -27,6 +27,8 @@ class Home:
         self.shown = self.address.shown if self.address else str(self.database)  # for a person: it has no password
         self.config = root / "config.yaml"
         self.snapshots = root / "snapshots"
+        self.caches = root / "caches"  # of sandboxed processes
+        self.consent = root / "no-sandbox"  # there if the user has agreed to run without one, when none is to be had
         self.workspace = root / "workspace"  # the assistant's
 
     @classmethod
@@ -50,6 +52,10 @@ class Home:
     def files(self, run_id: str) -> Path:
         """Plans, reviews and reports. Unlike logs, they are kept."""
         return self.root / "files" / run_id
+
+    def sessions(self, run_id: str) -> Path:
+        """The conversations of its sandboxed CLIs."""
+        return self.root / "sessions" / run_id
 
     def worktrees(self, run_id: str) -> Path:
         return self.root / "worktrees" / run_id

@@ -2,13 +2,19 @@
 
 import copy
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Self
 
-from stretto.workspace.processes import Launcher
+from stretto.store.logs import Log
+from stretto.workspace.confinement import Command, Confinement
+from stretto.workspace.processes import Finished, Launcher, Process, Sink
 from stretto.workspace.project import Project
 from stretto.workspace.sandbox import Mounts
+from stretto.workspace.sandbox.caches import cache_of
+from stretto.workspace.sandbox.needs import Needs
 
 
 class Place:
@@ -28,28 +34,47 @@ class Place:
         place.launcher, place.run = launcher, launcher.run
         return place
 
-    def confined(
-        self,
-        argv: Sequence[str],
-        *,
-        read_only: bool,
-        state: Sequence[Path] = (),
-        hidden: bool = False,
-        fixed: Sequence[Path] = (),
-    ) -> list[str]:
-        """The command within the sandbox, if there is one. `hidden` is for a hidden check.
+    @asynccontextmanager
+    async def start(
+        self, argv: Sequence[str], env: Mapping[str, str], needs: Needs, stdout: Sink, stderr: Sink
+    ) -> AsyncIterator[Process]:
+        """As the launcher does, but here and within the sandbox, if there is one."""
+        async with self._confined(argv, env, needs, self.cwd) as command:
 
-        Wherever they are, it can write its own `state`, and only read what is `fixed`.
-        """
-        if not self.project.sandbox.active:
-            return list(argv)
-        writable = [self.shared, *self.open_to_all, *state]
-        mounts = Mounts(self.run.store.home, Path(self.project.repository), writable, [self.root])
-        self.let_read(mounts)
-        if not read_only:
+            def overheard(sink: Sink, output: bytes) -> None:
+                command.overhear(output)
+                sink(output)
+
+            sinks = partial(overheard, stdout), partial(overheard, stderr)
+            async with self.launcher.start(command.argv, self.cwd, command.env, *sinks) as process:
+                yield process
+
+    async def execute(
+        self, argv: Sequence[str], env: Mapping[str, str], needs: Needs, log: Log, cwd: Path | None = None
+    ) -> Finished:
+        """A check or a set-up command, within the sandbox if there is one."""
+        async with self._confined(argv, env, needs, cwd or self.cwd) as command:
+            done = await self.launcher.shell(command.argv, cwd or self.cwd, command.env, log)
+            command.overhear(done.output.encode())
+        return done
+
+    def _confined(
+        self, argv: Sequence[str], env: Mapping[str, str], needs: Needs, cwd: Path
+    ) -> AbstractAsyncContextManager[Command]:
+        if not (backend := self.project.sandbox.backend):
+            return nullcontext(Command(list(argv), dict(env)))
+        mounts = Mounts(writable=[self.shared, *self.open_to_all], readable=[self.root])
+        if not needs.read_only:
             self.let_write(mounts)
-        mounts.readable += fixed
-        return self.project.sandbox.wrap(argv, self.cwd, mounts, hidden)
+        self.let_read(mounts)
+        self.restrict(mounts)
+        # Agents never work in the worktree of the checks, so nothing that they cache can reach a check.
+        cache = cache_of(self.run.store.home, self.project.repository, "checks" if self.name == "check" else "agents")
+        confinement = Confinement(self.launcher, self.project, backend, cwd, self.scratch, cache, self.port)
+        return confinement.of(argv, env, mounts, needs)
+
+    def restrict(self, mounts: Mounts) -> None:
+        """What no process here may read, within the place itself."""
 
     def let_read(self, mounts: Mounts) -> None:
         """What every process here needs to read, outside the place itself."""

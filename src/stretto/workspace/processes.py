@@ -22,6 +22,7 @@ from stretto.runtime.run import Run
 from stretto.runtime.tasks import alongside, uninterrupted
 from stretto.store.logs import Log
 from stretto.workspace import keeper, trees
+from stretto.workspace.sandbox.refusals import Refusals
 
 CHUNK = 256 * 1024
 EXCERPT_BYTES = 12_000
@@ -93,6 +94,7 @@ class Launcher:
     def __init__(self, run: Run, above: "Launcher | None" = None) -> None:
         """Keepers are slow to start, so the runs in one process share those of the top one."""
         self.run = run
+        self.refusals: Refusals = Refusals(run, above.refusals if above else None)
         self._top: Launcher = above._top if above else self
         self._idle: list[_Keeper] = self._top._idle if above else []
         self._keepers: list[_Keeper] = []
@@ -118,6 +120,19 @@ class Launcher:
     async def __aexit__(self, *exception: object) -> None:
         if self._keepers:
             await uninterrupted(asyncio.gather(*(asyncio.to_thread(held.close) for held in self._keepers)))
+
+    def allowed_hosts(self) -> list[str]:
+        """Those that a person has allowed for this run or one above it, when its code asked."""
+        hosts = []
+        run: Run | None = self.run
+        while run:
+            hosts += run.store.get(run.id).facts.get("allowed_hosts", ())
+            run = run.above
+        return hosts
+
+    async def allow_host(self, entry: str) -> None:
+        self.run.emit("note", text=f"{entry} is allowed.", facts={"allowed_hosts": [*self.allowed_hosts(), entry]})
+        await self.run.flush()
 
     @asynccontextmanager
     async def start(

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from stretto.core.errors import StrettoError
 from stretto.core.text import duration, last_line
-from stretto.workspace import git_files, untrusted
 from stretto.toolchains.projects import is_lock_file, kept_between_checks
+from stretto.workspace import git_files, untrusted
 from stretto.workspace.checkout import WHOLE, Checkout
 from stretto.workspace.copied_files import CopiedFiles
 from stretto.workspace.environment import for_worktree, relocate, user_environment
@@ -28,7 +28,8 @@ from stretto.workspace.place import Place
 from stretto.workspace.processes import Finished, Launcher, Sink
 from stretto.workspace.project import Project
 from stretto.workspace.repository import Repository
-from stretto.workspace.sandbox import Mounts
+from stretto.workspace.sandbox import Mounts, programs
+from stretto.workspace.sandbox.needs import Needs
 from stretto.workspace.submodules import Fetcher, Submodules
 
 READY = "ready.json"  # what the bootstrap made, and for which lock files
@@ -70,16 +71,26 @@ class Worktree(Place):
         return super().environment(for_worktree(base, self.project, self.root), role)
 
     async def shell(
-        self, command: str, log_name: str, env: Mapping[str, str], hidden: bool = False, reader: Sink | None = None
+        self,
+        command: str,
+        log_name: str,
+        env: Mapping[str, str],
+        hidden: bool = False,
+        reader: Sink | None = None,
+        set_up: bool = False,
     ) -> Finished:
         """`reader` is given all of the output, of which the log keeps only the start and the end."""
         self._tidy = False
         command = relocate(command, self.repository.root, self.root)
         self.cwd.mkdir(parents=True, exist_ok=True)
-        argv = self.confined([shutil.which("bash") or "/bin/sh", "-c", command], read_only=False, hidden=hidden)
         log = self.run.log(log_name)
         log.reader = reader
-        return await self.launcher.shell(argv, self.cwd, env, log)
+        scripts = programs.of_shell_line(command, Path.home(), self.root)
+        if hidden:
+            spelled_out = command.replace("~/", f"{Path.home()}/")
+            scripts += [Path(path) for path in self.project.sandbox.hide if path in spelled_out]
+        needs = Needs(programs=scripts, set_up=set_up, hidden_check=hidden)
+        return await self.execute([shutil.which("bash") or "/bin/sh", "-c", command], env, needs, log)
 
     def let_read(self, mounts: Mounts) -> None:
         for checkout in (self.checkout, *self.submodules.opened.values()):
@@ -217,7 +228,7 @@ class Worktree(Place):
 
     async def _set_up(self, command: str) -> None:
         env = self.environment(user_environment(), "check")
-        self._require(command, await self.shell(command, "bootstrap.log", env))
+        self._require(command, await self.shell(command, "bootstrap.log", env, set_up=True))
 
     async def _download(self, commands: list[str]) -> None:
         """A failure is left for the check to report, since the work may be what is to mend it."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stretto.api.request import Request
 from stretto.workspace.git import Git
+from stretto.workspace.sandbox import settings as sandbox
 
 GOAL = "Make the date parser accept ISO weeks, such as 2026-W53-5"
 FILES = {
@@ -58,7 +59,8 @@ async def prepare(folder: Path) -> Request:
         }
         for role in ("developer", "reviewer")
     }
-    (folder / "stretto.yaml").write_text(json.dumps({"agents": agents}, indent=2))
+    mode = "auto" if sandbox.available() else "none"  # these agents are Stretto's own scripts
+    (folder / "stretto.yaml").write_text(json.dumps({"agents": agents, "sandbox": mode}, indent=2))
     git = Git(repository)
     await git("init", "--quiet", "--initial-branch=main")
     await git("add", "--all")

@@ -118,6 +118,7 @@ class _Remainder(click.Command):
 @options.ledger
 @click.option("--json", is_flag=True, hidden=True, expose_value=False)
 @click.option("--command", multiple=True, required=True, metavar="PROGRAM ARG...", help="Give it last.")
+@options.no_sandbox
 def run_once(
     agent_id: str,
     name: str,

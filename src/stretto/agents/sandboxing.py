@@ -1,0 +1,49 @@
+"""What an agent's CLI needs of the sandbox."""
+
+import os
+import sys
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from stretto.agents.agent import Adapter, Agent
+from stretto.agents.cli_state import CliState
+from stretto.agents.provider_hosts import provider_hosts
+from stretto.agents.runtimes import BUILT_IN, runtime
+from stretto.workspace.place import Place
+from stretto.workspace.sandbox import programs
+from stretto.workspace.sandbox.needs import Needs
+
+
+@asynccontextmanager
+async def needs_of(
+    adapter: Adapter, place: Place, role: str, env: Mapping[str, str], read_only: bool, questions: Path
+) -> AsyncIterator[Needs]:
+    """For the length of a turn. Each role has its own state, so that an author cannot instruct its judge."""
+    agent, cli = adapter.agent, _cli_of(adapter.agent)
+    state = CliState(cli, env, place.run.store.home.sessions(place.run.id) / f"{role}-{agent.key}")
+    own_files = programs.of_command([agent.binary, *agent.flags], env.get("PATH", os.defpath), Path.home())
+    named_files = [Path(value) for name in cli.credential_variables if (value := env.get(name))]
+    if sys.platform == "darwin":
+        named_files += [Path.home() / name for name in cli.macos_logins]
+    async with state.lent():
+        yield Needs(
+            read_only=read_only,
+            writable=state.writable(),
+            fixed=[questions],
+            programs=[*own_files, *state.readable()],
+            logins=named_files,
+            hosts=[*cli.hosts, *provider_hosts(adapter.access.env, state.settings_text())],
+            quiet_hosts=cli.quiet_hosts,
+            keep=list(agent.env),
+            unset=cli.unused_in_sandbox,
+            furnish=state.furnish,
+        )
+
+
+def _cli_of(agent: Agent) -> type[Adapter]:
+    """A known CLI is known by its program too, when it is run as a custom agent or over plain ACP."""
+    own = runtime(agent.runtime)
+    if own.program:
+        return own
+    return next((cli for cli in BUILT_IN.values() if cli.program == Path(agent.binary).name), own)

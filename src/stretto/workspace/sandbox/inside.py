@@ -1,0 +1,125 @@
+"""The first process in a sandbox. It does what can be done only from within, and then becomes the command.
+
+    inside.py CONTROL_FOLDER COMMAND...
+
+It starts before every agent and check, so it runs as a plain script and imports little.
+"""
+
+import json
+import os
+import signal
+import socket
+import sys
+from typing import Any
+
+PLAN = "plan.json"
+GO = b"G"
+# What the driver may ask for. A socket belongs to the network in which it was made, whoever uses it.
+SOCKETS = {
+    b"4": (socket.AF_INET, socket.SOCK_STREAM, 0),
+    b"6": (socket.AF_INET6, socket.SOCK_STREAM, 0),
+    b"D": (16, socket.SOCK_DGRAM, 4),  # netlink's sock_diag, which lists sockets
+}
+SET_MODE_FILTER = 1
+NEW_LISTENER = 8
+
+
+def socket_path(folder: int) -> str:
+    """By way of a descriptor, since a socket's path has to be short."""
+    return f"/proc/self/fd/{folder}/socket"
+
+
+def connect(control: str) -> socket.socket:
+    folder = os.open(control, os.O_RDONLY)
+    driver = socket.socket(socket.AF_UNIX)
+    driver.connect(socket_path(folder))
+    os.close(folder)
+    return driver
+
+
+def supply_sockets(driver: socket.socket) -> None:
+    """Until the driver says to go, or has gone."""
+    while (request := driver.recv(1)) in SOCKETS:
+        try:
+            with socket.socket(*SOCKETS[request]) as made:
+                socket.send_fds(driver, [request], [made.fileno()])
+        except OSError:
+            driver.send(request)  # as on a machine without IPv6
+
+
+def join_loopback(control: str) -> None:
+    """Let the driver set up this network, and leave a process behind through which it keeps that up to date."""
+    driver = connect(control)
+    supply_sockets(driver)
+    if child := os.fork():
+        os.waitpid(child, 0)
+        driver.close()
+        return
+    try:
+        if not os.fork():  # twice, so that the command has no child that it did not start
+            os.setsid()
+            os.closerange(0, 3)
+            supply_sockets(driver)
+    finally:
+        os._exit(0)
+
+
+def apply_nono(plan: Any) -> None:
+    from importlib.machinery import PathFinder
+    from importlib.util import module_from_spec
+
+    # The package itself imports pydantic, for its audit trail. Its compiled module is all that is needed here.
+    spec = PathFinder.find_spec("_nono_py", [plan["package"]])
+    assert spec and spec.loader
+    nono = module_from_spec(spec)
+    spec.loader.exec_module(nono)
+    capabilities = nono.CapabilitySet()
+    for path, writable in plan["paths"]:
+        allow = capabilities.allow_path if os.path.isdir(path) else capabilities.allow_file
+        if os.path.exists(path):
+            allow(path, nono.AccessMode.READ_WRITE if writable else nono.AccessMode.READ)
+    for rule in plan["platform_rules"]:
+        capabilities.platform_rule(rule)
+    if plan["block_network"]:
+        capabilities.block_network()
+    nono.apply(capabilities)
+
+
+def submit_to_driver(driver: socket.socket, plan: Any) -> None:
+    """From here on, the system calls that the filter names wait for the driver's word."""
+    import ctypes
+
+    class Program(ctypes.Structure):
+        _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
+
+    instructions = bytes.fromhex(plan["filter"])
+    program = Program(len(instructions) // 8, instructions)
+    libc = ctypes.CDLL(None, use_errno=True)
+    listener = libc.syscall(plan["call"], SET_MODE_FILTER, NEW_LISTENER, ctypes.byref(program))
+    if listener < 0:
+        raise OSError(ctypes.get_errno(), f"seccomp: {os.strerror(ctypes.get_errno())}")
+    socket.send_fds(driver, [GO], [listener])
+    os.close(listener)
+    driver.close()
+
+
+def main(control: str, *command: str) -> None:
+    with open(f"{control}/{PLAN}", encoding="utf-8") as file:
+        plan = json.load(file)
+    if plan.get("loopback"):
+        join_loopback(control)
+    if plan.get("nono"):
+        apply_nono(plan["nono"])
+    if plan.get("seccomp"):
+        submit_to_driver(connect(control), plan["seccomp"])
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores, and a command would inherit that
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        print(f"{command[0]} could not be started ({error.strerror})", file=sys.stderr)
+        sys.exit(127)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
