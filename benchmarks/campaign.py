@@ -24,7 +24,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import killing
-from scenes import MESSAGE, SCENES
+from scenes import MESSAGE, SCENES, Scene
 
 from stretto.core.text import listing
 from stretto.runtime import run as runtime
@@ -137,6 +137,8 @@ def repetition(name, kills):
     words = [word for kill in kills for word in ("--kill", str(kill))]
     if Case.upgrading:
         words.append("--upgrade")
+    if Scene.sandboxed:
+        words.append("--sandbox")
     return shlex.join([sys.executable, sys.argv[0], "--only", name, *words])
 
 
@@ -210,8 +212,10 @@ def main():
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--kill", action="append", help="one case: `before WRITE`, `after WRITE`, or seconds")
     parser.add_argument("--upgrade", action="store_true", help="go on as another version after each kill")
+    parser.add_argument("--sandbox", action="store_true", help="run agents and checks in the sandbox")
     options = parser.parse_args()
     Case.upgrading = options.upgrade
+    Scene.sandboxed = options.sandbox
     with tempfile.TemporaryDirectory() as folder:
         faults = campaign(options, Path(folder).resolve())
     sys.exit(listing(faults, 20, "\n") or 0)

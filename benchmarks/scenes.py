@@ -29,7 +29,10 @@ AGENT = """#!/bin/sh
 prompt=$(cat)
 has() { case $prompt in *"$1"*) true;; *) false;; esac; }
 act() { echo "$STRETTO_RUN $STRETTO_ROLE $1" >> "$NOTES/acts"; }
-edit() { echo edited > edit-$$; echo edit-$$ >> "$NOTES/edits"; has KESTREL && echo heard > "heard-$STRETTO_RUN"; }
+edit() {
+  name=edit-$(date +%s%N)
+  echo edited > $name; echo $name >> "$NOTES/edits"; has KESTREL && echo heard > "heard-$STRETTO_RUN"
+}
 case $STRETTO_ROLE in
   developer)
     if has NAME-THEM; then act second; edit; echo named > names
@@ -67,6 +70,7 @@ class Scene:
     command = ()
     steered = True  # whether it is sent a message, once its run exists
     check = CHECK
+    sandboxed = False
     imports = ("stretto.cli.session", "stretto.api.modes")  # most of them, or they would count in how long it takes
 
     def __init__(self, folder):
@@ -75,6 +79,7 @@ class Scene:
         self.repo, self.state = self.root / "repo", self.root / "state"
         self.env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "HOME": str(self.root), "NOTES": str(self.root)}
         self.env |= {"STRETTO_HOME": str(self.state), "TMPDIR": str(folder), "OPENAI_API_KEY": "scripted"}
+        self.env["STRETTO_SANDBOX"] = os.environ.get("STRETTO_SANDBOX", "")
         shutil.rmtree(self.root, ignore_errors=True)
         self.repo.mkdir(parents=True)
         (self.root / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
@@ -82,13 +87,17 @@ class Scene:
         (self.root / "agent").chmod(0o755)
         agent = {"runtime": "custom", "binary": str(self.root / "agent"), "env": {"NOTES": str(self.root)}}
         agents = {role: {**agent, "role": role, "cli_flags": [role]} for role in ("developer", "reviewer")}
-        config = {"agents": agents, "project": {"test_command": self.check}, "sandbox": "none"}
+        witnesses = [self.root / "acts", self.root / "edits"]
+        for witness in witnesses:
+            witness.touch()
+        sandbox = {"mode": "required", "write": list(map(str, witnesses))} if self.sandboxed else "none"
+        config = {"agents": agents, "project": {"test_command": self.check}, "sandbox": sandbox}
         config |= {"skills": {"embeddings": "none"}} | self.settings()
         self.git("init", "-qb", "main", "--template=")
         self.commit("stretto.yaml", json.dumps(config))
         self.prepare()
-        for name in ("acts", "edits"):
-            (self.root / name).write_text("")
+        for witness in witnesses:
+            witness.write_text("")
         self.root.rename(self.clean)
 
     def settings(self):

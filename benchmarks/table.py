@@ -13,7 +13,7 @@ from figures import HEADER
 import stretto
 
 NAMES = (
-    *("peers", "steps", "swarm", "large_repository", "snapshots", "steering", "ledger", "growth"),
+    *("peers", "steps", "sandbox", "swarm", "large_repository", "snapshots", "steering", "ledger", "growth"),
     *("dashboard", "actor", "assistant", "voice", "cluster", "claims"),
 )
 

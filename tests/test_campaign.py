@@ -22,6 +22,11 @@ def test_killed_work_ends_as_undisturbed_work_does_and_runs_share_a_repository()
     assert len(re.findall(r"of 1 +[01] +0 ", output)) == 6 and re.search(r"4 runs at once +0 ", output)
 
 
+def test_work_that_is_killed_in_the_sandbox_ends_as_undisturbed_work_does(boxed):
+    code, output = python("campaign.py", "--sandbox", "--only", "loop", "--writes", 1, "--moments", 2, "--at-once", 0)
+    assert code == 0 and re.search(r"of 1 +2 +0 ", output), output
+
+
 def test_the_campaign_notices_a_finished_step_that_is_repeated():
     forgetful = """
 import campaign

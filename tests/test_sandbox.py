@@ -100,6 +100,33 @@ def test_caches_stay_warm_and_those_of_agents_never_reach_a_check(boxed, unix_so
     rig.configure(developer, PASS, check=check, sandbox={"write": [str(rig.notes), unix_socket]})
     assert (rig.run().ending, rig.run(id="second").ending) == (DONE, DONE)
     assert (rig.noted("agent").count("x"), rig.noted("check").count("x")) == (2, 4)
+    (cache,) = (rig.state / "caches").iterdir()
+    assert (rig.cli("gc").code, cache.exists()) == (0, True)
+    os.utime(cache, (0, 0))
+    assert "unused for 30 days" in rig.cli("gc").out and not cache.exists()
+
+
+@both_sandboxes
+def test_a_call_that_writes_in_a_folder_reads_the_tracked_files_around_it(boxed):
+    rig = boxed
+    plant(rig.repo, {"draft.md": SECRET, "out/mine.txt": "mine"})
+    commands = ["cat ../calc.py", "cat mine.txt", "touch new.txt"]
+    commands += ["grep hunter2 ../draft.md", "cat ../.git/config", "echo x >> ../calc.py"]
+    rig.agent("writer", f"{probe(rig, 'writer', commands)}; echo Done")
+    rig.configure(sandbox=sandbox(rig))
+    assert rig.cli("call", "writer", "Write", "--write", "out", "--pipeline", rig.pipeline).code == 0
+    assert worked(rig, "writer", commands) == commands[:3]
+
+
+@both_sandboxes
+def test_a_reader_outside_a_repository_cannot_read_dotenv_files(boxed):
+    rig = boxed
+    plant(rig.home / "plain", {"notes.txt": "", "api/.env": SECRET})
+    commands = ["cat notes.txt", "grep hunter2 api/.env", "echo x >> notes.txt"]
+    rig.agent("reader", f"{probe(rig, 'reader', commands)}; echo Done")
+    rig.configure(sandbox=sandbox(rig))
+    assert rig.cli("call", "reader", "Read", "--pipeline", rig.pipeline, "--project", rig.home / "plain").code == 0
+    assert worked(rig, "reader", commands) == commands[:1]
 
 
 @both_sandboxes
@@ -189,6 +216,9 @@ def test_a_cli_keeps_its_login_and_conversations_but_cannot_change_the_users_set
     now = {str(path.relative_to(rig.home / ".claude")): path.read_text().strip() for path in files}
     assert now == own | {".credentials.json": '{"token": "new"}'}
     assert SECRET in (rig.home / ".claude.json").read_text() and b'"token"' not in rig.stored()
+    assert (rig.state / "sessions/job").exists()
+    assert "Removed conversations" in rig.cli("gc", "--older-than", "0s").out
+    assert not (rig.state / "sessions/job").exists()
 
 
 @both_sandboxes

@@ -1,7 +1,6 @@
 """Cleaning up. Work that has not landed is never deleted."""
 
 import asyncio
-import shutil
 import time
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,18 +14,20 @@ from stretto.runtime.driver import claim
 from stretto.runtime.link import Link
 from stretto.runtime.view import status_of
 from stretto.store.store import RunRow, Store
+from stretto.workspace import untrusted
 from stretto.workspace.branches import recorded_ref
 from stretto.workspace.project import Project
 from stretto.workspace.remains import remains_in
 from stretto.workspace.repository import Repository
 from stretto.workspace.retention import prune_snapshots
+from stretto.workspace.sandbox import caches
 from stretto.workspace.worktree import remove_worktree, worktree_root
 
 
 @dataclass(frozen=True)
 class Item:
-    run: str
-    what: Literal["logs", "worktree", "branch", "commit"]
+    run: str | None  # None for a cache, which runs share
+    what: Literal["logs", "conversations", "cache", "worktree", "branch", "commit"]
     name: str
     removed: bool
     why: str
@@ -48,7 +49,17 @@ async def collect(link: Link, older_than: float | None = None, *, dry_run: bool 
             sweeps.append(_Sweep(link, run, dry_run))
     # Logs go first. On a full disk that makes room for the rest, which has to write to the store and to git.
     logs = [item for sweep in sweeps for item in await sweep.logs(older_than)]
-    return [item for sweep in sweeps for item in await sweep.work()] + logs
+    unused = await _unused_caches(store, dry_run)
+    return [item for sweep in sweeps for item in await sweep.work()] + logs + unused
+
+
+async def _unused_caches(store: Store, dry_run: bool) -> list[Item]:
+    items = []
+    for folder in caches.unused(store.home):
+        if not dry_run:
+            await asyncio.to_thread(untrusted.remove_folder, folder)
+        items.append(Item(None, "cache", str(folder), True, f"unused for {caches.UNUSED_DAYS} days"))
+    return items
 
 
 class _Sweep:
@@ -155,9 +166,14 @@ class _Sweep:
         return None
 
     async def logs(self, older_than: float) -> list[Item]:
-        logs = self.store.home.logs(self.run.id)
-        if not (self.ended and logs.exists() and time.time() - self.run.updated_at >= older_than):
+        """With them go its CLIs' conversations. A run that is resumed without those starts fresh ones."""
+        if not self.ended or time.time() - self.run.updated_at < older_than:
             return []
+        why = f"older than {duration(older_than)}"
+        logs = Item(self.run.id, "logs", str(self.store.home.logs(self.run.id)), True, why)
+        conversations = Item(self.run.id, "conversations", str(self.store.home.sessions(self.run.id)), True, why)
+        items = [item for item in (logs, conversations) if Path(item.name).exists()]
         if not self.dry_run:
-            await asyncio.to_thread(shutil.rmtree, logs, ignore_errors=True)
-        return [Item(self.run.id, "logs", str(logs), True, f"older than {duration(older_than)}")]
+            for item in items:
+                await asyncio.to_thread(untrusted.remove_folder, Path(item.name))
+        return items

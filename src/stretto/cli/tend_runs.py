@@ -101,7 +101,7 @@ def land(run_id: str, into: str | None, pr: bool, as_json: bool) -> int:
 @click.option("--dry-run", is_flag=True, help="Only say what would go.")
 @options.as_json
 def gc(older_than: float | None, dry_run: bool, as_json: bool) -> int:
-    """Remove old logs, spare worktrees and landed branches.
+    """Remove old logs and conversations, unused caches, spare worktrees and landed branches.
 
     Work that has not landed is kept, and listed.
     """

@@ -86,6 +86,7 @@ async def answer_branch(parent: Parent, view: Place | None, writing: dict[str, B
         try:
             await folder.prepare()
             await folder.hide_dotenv()
+            await folder.show_tracked_files()
             async with in_place.undoable_folder(folder, parent.spec):
                 await _Branch(parent, seats, folder, branch).answer()
         finally:

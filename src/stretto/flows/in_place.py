@@ -14,7 +14,8 @@ from stretto.runtime.run import Run
 from stretto.runtime.tasks import alongside, uninterrupted
 from stretto.store.home import Home
 from stretto.workspace.file_states import Change, is_by_product, same, within
-from stretto.workspace.open_folder import Guarded, OpenFolder
+from stretto.workspace.guarded import Guarded
+from stretto.workspace.open_folder import OpenFolder
 from stretto.workspace.retention import prune_snapshots
 from stretto.workspace.snapshots import PULSE_SECONDS, Snapshot, Watch, outermost
 from stretto.workspace.survey import home_folder_within, survey

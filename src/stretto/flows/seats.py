@@ -95,6 +95,7 @@ class Seats:
             place = Place(self.launcher, spec.project, "view")
             try:
                 await place.prepare()
+                await place.hide_dotenv()
                 yield place
             finally:
                 shutil.rmtree(place.scratch.parent, ignore_errors=True)

@@ -1,16 +1,16 @@
 """A plain folder that an agent edits in place."""
 
-import asyncio
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
-from stretto.workspace.dotenv_files import find_dotenv
-from stretto.workspace.file_states import status_of, walk
+from stretto.workspace.git import Git
+from stretto.workspace.guarded import Guarded
 from stretto.workspace.place import Place
 from stretto.workspace.processes import Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.sandbox import Mounts
+
+MAX_UNTRACKED = 1000  # each costs a rule; a checkout with more stays hidden as a whole
 
 
 class OpenFolder(Place):
@@ -21,46 +21,24 @@ class OpenFolder(Place):
         self.root = self.cwd = folder or self.scratch / "tree"
         self.unseen: list[Path] = []
         self.needed: list[Path] = []
-        self.dotenv = Guarded(self.root, ())
         self.unsaved = Guarded(self.root, ())
 
-    async def hide_dotenv(self, others: Iterable[Path] = ()) -> None:
-        """Those of this folder, and of `others` that its processes may read."""
-        if not self.project.sandbox.active:
+    async def show_tracked_files(self) -> None:
+        """Those of the project's checkout, which the work in this folder is about."""
+        checkout, root = Path(self.project.repository), self.root.resolve()
+        if not self.project.sandbox.active or checkout.is_relative_to(root) or not (checkout / ".git").exists():
             return
-        own = [self.run.store.home.root]
-        found = []
-        for folder in (self.root, *others):
-            found += await asyncio.to_thread(find_dotenv, folder, own)
-        self.dotenv = Guarded(self.root, map(os.path.realpath, found))
+        untracked = [checkout / name for name in await Git(checkout).paths("ls-files", "--others", "--directory")]
+        if len(untracked) > MAX_UNTRACKED:
+            return
+        search_path = [Path(entry) for entry in os.get_exec_path()]
+        self.needed.append(checkout)
+        for path in (checkout / ".git", *untracked):
+            has_programs = any(entry.is_relative_to(path) for entry in search_path)
+            if not (has_programs or path.is_symlink() or path.is_relative_to(root)):
+                self.unseen.append(path)
 
     def let_write(self, mounts: Mounts) -> None:
         mounts.writable.append(self.root)
         mounts.readable = [self.root / ".git", *self.needed, *self.unsaved.paths()]
         mounts.hidden += self.unseen
-
-    def let_read(self, mounts: Mounts) -> None:
-        mounts.hidden += self.dotenv.paths()
-
-
-class Guarded:
-    """Paths that the sandbox has a rule for. An agent cannot move one, but it can rename a folder above it."""
-
-    def __init__(self, root: Path, paths: Iterable[str]) -> None:
-        self._root = root
-        self._inodes = {path: status.st_ino for path in paths if (status := status_of(path))}
-
-    def paths(self) -> list[Path]:
-        """Where they are now."""
-        missing = {
-            (Path(path).name, inode): path
-            for path, inode in self._inodes.items()
-            if not (status := status_of(path)) or status.st_ino != inode
-        }
-        if missing:
-            inodes = {inode for _, inode in missing}
-            for path, status in walk([str(self._root)], lambda path, name: False, []):
-                if status.st_ino in inodes and (Path(path).name, status.st_ino) in missing:
-                    self._inodes[path] = status.st_ino
-            self._inodes = {path: status.st_ino for path in self._inodes if (status := status_of(path))}
-        return [Path(path) for path in self._inodes]

@@ -1,8 +1,10 @@
 """Where an agent or a command works."""
 
+import asyncio
 import copy
+import os
 import socket
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -10,6 +12,8 @@ from typing import Self
 
 from stretto.store.logs import Log
 from stretto.workspace.confinement import Command, Confinement
+from stretto.workspace.dotenv_files import find_dotenv
+from stretto.workspace.guarded import Guarded
 from stretto.workspace.processes import Finished, Launcher, Process, Sink
 from stretto.workspace.project import Project
 from stretto.workspace.sandbox import Mounts
@@ -27,6 +31,7 @@ class Place:
         self.shared = self.scratch / "shared"  # those of them that a sandboxed process may write
         self.port = 0
         self.open_to_all: list[Path] = []  # what even a read-only turn may write
+        self.dotenv = Guarded(self.root, ())
 
     def lent_to(self, launcher: Launcher) -> Self:
         """The same place, for a run beneath the one that made it."""
@@ -67,14 +72,21 @@ class Place:
         if not needs.read_only:
             self.let_write(mounts)
         self.let_read(mounts)
-        self.restrict(mounts)
+        mounts.hidden += self.dotenv.paths()
         # Agents never work in the worktree of the checks, so nothing that they cache can reach a check.
         cache = cache_of(self.run.store.home, self.project.repository, "checks" if self.name == "check" else "agents")
         confinement = Confinement(self.launcher, self.project, backend, cwd, self.scratch, cache, self.port)
         return confinement.of(argv, env, mounts, needs)
 
-    def restrict(self, mounts: Mounts) -> None:
-        """What no process here may read, within the place itself."""
+    async def hide_dotenv(self, others: Iterable[Path] = ()) -> None:
+        """The `.env` files of this folder, and of `others` that its processes may read."""
+        if not self.project.sandbox.active:
+            return
+        own = [self.run.store.home.root]
+        found = []
+        for folder in (self.root, *others):
+            found += await asyncio.to_thread(find_dotenv, folder, own)
+        self.dotenv = Guarded(self.root, map(os.path.realpath, found))
 
     def let_read(self, mounts: Mounts) -> None:
         """What every process here needs to read, outside the place itself."""

@@ -8,7 +8,7 @@ from typing import Literal
 from stretto.store.home import Home
 
 Audience = Literal["agents", "checks"]
-UNUSED_SECONDS = 30 * 86400
+UNUSED_DAYS = 30
 
 
 def cache_of(store: Home, repository: str, audience: Audience) -> Path:
@@ -21,4 +21,5 @@ def cache_of(store: Home, repository: str, audience: Audience) -> Path:
 
 def unused(store: Home) -> list[Path]:
     """Those of the repositories in which nothing has run for a long time."""
-    return [folder for folder in store.caches.glob("*") if time.time() - folder.stat().st_mtime > UNUSED_SECONDS]
+    long_ago = time.time() - UNUSED_DAYS * 86400
+    return [folder for folder in store.caches.glob("*") if folder.stat().st_mtime < long_ago]
