@@ -93,7 +93,7 @@ def seat(rig, role, runtime, server, **fields):
 
 
 def started(rig, process):
-    until(lambda: process.poll() is not None or list(rig.state.rglob("started")), 170)
+    until(lambda: process.poll() is not None or list(rig.state.glob("worktrees/*/work/tree/*/started")), 170)
 
 
 @every

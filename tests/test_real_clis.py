@@ -148,7 +148,7 @@ def test_after_a_kill_the_session_goes_on(rig, runtime):
         seat(rig, "developer", runtime, server)
         rig.configure(reviewer=PASS)
         process = rig.start_run()
-        until(lambda: list(rig.state.rglob("half.txt")) and rig.events("session"))
+        until(lambda: list(rig.state.glob("worktrees/*/work/tree/*/half.txt")) and rig.events("session"))
         process.kill()
         process.wait()
         assert rig.resume().ending == DONE
