@@ -2,6 +2,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import forking
 import pytest
 from acting import Actor
 from hypothesis import settings
@@ -79,6 +80,10 @@ def providers():
     with Providers() as server:
         yield server
         server.shutdown()
+
+
+def pytest_collection_finish(session):
+    forking.preload(models=sum("actor" in item.fixturenames for item in session.items) > 1)
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import forking
 import psutil
 import pytest
 
@@ -198,15 +199,13 @@ class Rig:
 
     def start(self, *args, cwd=None, stdin=subprocess.DEVNULL):
         out, err = (self.root / f"{stream}.{len(self.started)}" for stream in ("out", "err"))
+        command = [STRETTO, *map(str, args)]
+        cwd = cwd or self.repo
         with out.open("w") as stdout, err.open("w") as stderr:
-            process = subprocess.Popen(
-                [STRETTO, *map(str, args)],
-                cwd=cwd or self.repo,
-                env=self.env,
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-            )
+            if stdin == subprocess.DEVNULL and forking.can_fork(self.env):
+                process = forking.ForkedCommand(command, cwd, self.env, out, err)
+            else:
+                process = subprocess.Popen(command, cwd=cwd, env=self.env, stdin=stdin, stdout=stdout, stderr=stderr)
         process.files = out, err
         self.started.append(process)
         return process
