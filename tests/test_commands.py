@@ -156,6 +156,17 @@ def test_call_outside_a_repository(rig):
     assert (first.ending, first.json["answer"], second.ending) == (DONE, str(rig.notes), (2, "agent_failed"))
 
 
+def test_a_call_outside_a_repository_reads_no_dotenv_file(boxed):
+    folder = boxed.root / "plain"
+    (folder / "api").mkdir(parents=True)
+    for name, text in {".env": "A=hidden-1", "api/.env.local": "B=hidden-2", "notes.txt": "in plain sight"}.items():
+        (folder / name).write_text(text)
+    boxed.agent("helper", "cat .env api/.env.local notes.txt 2>/dev/null | tr a-z A-Z")
+    boxed.configure(project_root=str(folder), sandbox={"write": [str(boxed.notes)]})
+    result = boxed.cli("call", "helper", "What is here?", "--pipeline", boxed.pipeline, "--json")
+    assert (result.ending, result.json["answer"]) == (DONE, "IN PLAIN SIGHT")
+
+
 def test_a_terminal_gets_a_live_view(rig):
     spend = """echo '{"cost_usd": 0.25}' > "$STRETTO_USAGE" """
     rig.configure(f"{FIX}; {spend}", f"echo 'Reading the diff'; {HOLD}; {PASS}")
