@@ -261,7 +261,7 @@ class AssistantConfig(Section):
 
 
 class WebConfig(Section):
-    # For search. By default Tavily, when `TAVILY_API_KEY` is set.
+    # For search. By default SearXNG if there is a `url`, and otherwise Tavily if `TAVILY_API_KEY` is set.
     provider: Annotated[Literal["tavily", "searxng"], AnyCase] | None = None
     url: Annotated[Text, AfterValidator(_url)] | None = None  # The provider's address.
     allow: Texts = []  # Private hosts and networks that the reader may reach.
