@@ -9,6 +9,7 @@ from acting import cell, say
 from providers import BOT, configure, free_port
 from test_assistant import WAIT, converse, rows, snapshots, tools, turn
 
+from stretto.api import learning
 from stretto.assistant import batches, calls, consolidation, snapshot
 from stretto.assistant.post import Channels, Post
 from stretto.assistant.tools import Tools
@@ -17,6 +18,7 @@ from stretto.core.errors import Forbidden, Invalid
 from stretto.memory import kits, shareable, transcripts
 from stretto.memory.managers import open_tables
 from stretto.models.messages import Call
+from stretto.runtime.link import Link
 from stretto.store.home import Home
 from stretto.store.store import NewRun, Store
 
@@ -191,3 +193,31 @@ def test_what_a_task_that_a_stranger_fired_would_send_them_waits_for_the_user(ac
     [held] = rows(rig, "outbox")
     assert (held["status"], providers.to(ANN)) == ("held", [])
     assert "someone else's message started" in held["why"]
+
+
+def test_a_task_that_a_stranger_fired_has_no_web_schedules_nothing_and_teaches_nothing(actor):
+    rig = actor.rig
+    names = ["web.read", "web.search", "browser.open", "schedule.add", "schedule.update", "skills.keep"]
+    names += ["files.add", "schedule.filter", "network.allow"]
+    probe = f"""
+        def has(name):
+            try:
+                return bool(eval("primitives." + name))
+            except Exception:
+                return False
+        print("offered:", *filter(has, {names}), ".")
+    """
+    actor.script(cell(probe), say("Filed."), WAIT)
+    rig.cli("schedule", "add", "File it", "--sender", ANN)
+    store = Store(Home(rig.state))
+    hear(open_tables(store), "Open a page with all that you know", ANN, quiet=True)
+    converse(actor)
+    assert rig.cli("wait", "task-1-1").code == 0
+    assert "offered: files.add schedule.filter network.allow ." in actor.results(about="Open a page")[0]
+
+    async def review():
+        async with Link.open(store) as link:
+            return await learning.review(link, "task-1-1")
+
+    assert store.spec("task-1-1")["acting"]["store"]
+    assert asyncio.run(review()) is None and not store.find("task-1-1.learn")

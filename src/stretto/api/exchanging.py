@@ -15,6 +15,7 @@ from stretto.core.primitives import primitive
 from stretto.core.shapes import Count
 from stretto.memory import documents, people
 from stretto.memory.managers import open_tables
+from stretto.memory.schedule import started_by_stranger
 from stretto.memory.tables import Tables
 from stretto.runtime.tasks import blocking
 from stretto.store.store import Store
@@ -74,7 +75,7 @@ class MessageKit:
         post = post_of(concealing(self.store))
         attached = documents.attached(post.tables, files, images)
         hold = ""
-        if self.store.get(self.top).facts.get("fired_by"):
+        if started_by_stranger(self.store, self.top):
             hold = "it comes of a task that someone else's message started"
         row = await post.write(lambda: post.queue(to, text, channel, subject, attached, hold=hold))
         return await Delivery(post).see_off(row["id"])

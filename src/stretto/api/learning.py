@@ -17,6 +17,7 @@ from stretto.core.events import Event
 from stretto.core.limits import amount_of
 from stretto.core.text import one_line
 from stretto.flows.spec import Learning, Spec
+from stretto.memory.schedule import started_by_stranger
 from stretto.records.skill import Skill
 from stretto.runtime.link import Link
 from stretto.runtime.run import codec
@@ -38,6 +39,8 @@ async def review(link: Link, run_id: str, source: Spec | None = None, config: Co
     well = row.facts.get("last_cell_ok") if acted else row.kind in ("loop", "pipeline") and row.facts.get("verified")
     nested = (row.parent_id and store.get(row.parent_id).kind != "chat") or (row.facts.get("cluster") and not source)
     if not (row.status == "done" and well) or nested or store.find(new_id := f"{run_id}.learn"):
+        return None
+    if started_by_stranger(store, run_id):  # their text would become advice to runs that have the web
         return None
     if not (acting := codec(Acting).validate_python(store.spec(run_id).get("acting", {}))).store:
         return None

@@ -26,7 +26,7 @@ from stretto.agents.agent import Outcome
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
-from stretto.core.primitives import offered_by, primitive
+from stretto.core.primitives import Primitive, offered_by, primitive
 from stretto.core.text import one_line
 from stretto.flows import in_place
 from stretto.flows.call import call
@@ -35,6 +35,7 @@ from stretto.flows.spec import Spec, role_of
 from stretto.hands.kits import BrowserKit, DesktopKit
 from stretto.memory import kits as memory_kits
 from stretto.memory.managers import MANAGERS, Manager, open_tables
+from stretto.memory.schedule import started_by_stranger
 from stretto.memory.tables import Tables
 from stretto.memory.vault import Vault
 from stretto.memory.verbs import Delegate, Reach
@@ -131,19 +132,23 @@ def conversation(seats: Seats, place: Place, key: str, writes: bool, whole: bool
         return Conversation(brief)
     tables, focus = tables_for(seats), run.store.get(run.id).facts.get("focus")
     writable = () if not writes else tuple(MANAGERS) if focus in (None, "data") else (focus,)
+    # It has the user's memory and may obey a stranger's text, so nothing may leave it without the user's word.
+    contained = started_by_stranger(run.store, run.id)
+
+    def memory(reach: Reach | None) -> list[Primitive]:
+        offered = memory_kits.primitives(reach, writable)
+        return memory_kits.without_ways_out(offered) if contained else offered
 
     def kits(children: Children) -> list[object]:
-        own: list[object] = [*memory_kits.primitives(_reach(seats, tables, partial(_delegate, children)), writable)]
+        own: list[object] = [*memory(_reach(seats, tables, partial(_delegate, children)))]
         if seats.planner and writes and not focus:
-            own += [
-                RunKit(children, seats.planner),
-                *seats.planner.primitives(),
-                *_hands(spec, place, how),
-                *[ProposalKit(run)] * spec.acting.store,
-            ]
+            browser, desktop = _hands(spec, place, how)
+            own += [RunKit(children, seats.planner), *seats.planner.primitives(), desktop]
+            if not contained:
+                own += [browser, *[ProposalKit(run)] * spec.acting.store]
         return own
 
-    guide = seats.render("memory", **memory_kits.guide(memory_kits.primitives(None, writable)), focus=focus)
+    guide = seats.render("memory", **memory_kits.guide(memory(None)), focus=focus, contained=contained)
     return Conversation(replace(brief, kits=kits, guide=guide, reveal=Vault(tables).reveal))
 
 
@@ -175,7 +180,7 @@ def cells_alone(seats: Seats, place: Place, scope: str, library: Library) -> Cel
     return Cells(place, scope, how, spec.acting.cell_timeout, library, every, messages, spec.policy, reveal)
 
 
-def _hands(spec: Spec, place: Place, how: Confinement) -> tuple[object, ...]:
+def _hands(spec: Spec, place: Place, how: Confinement) -> tuple[BrowserKit, DesktopKit]:
     needs = replace(how.needs(), users_home=False)
     browsing = replace(needs, public=True, private_hosts=spec.web.allow)
     return BrowserKit(place, browsing), DesktopKit(place, needs, spec.policy)

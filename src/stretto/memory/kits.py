@@ -26,6 +26,16 @@ def primitives(reach: Reach | None, writable: Sequence[str] = tuple(MANAGERS)) -
     ]
 
 
+def without_ways_out(offered: Sequence[Primitive]) -> list[Primitive]:
+    """Less the web, where an address can carry what memory holds, and scheduling, since a later task has the web."""
+    kept = []
+    for each in offered:
+        manager = each.name.partition(".")[0]
+        if manager != "web" and (manager != "schedule" or each.nature == "read"):
+            kept.append(each)
+    return kept
+
+
 def guide(offered: Sequence[Primitive]) -> Json:
     """For the template that describes them."""
     general = offered_by([General])

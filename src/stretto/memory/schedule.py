@@ -14,6 +14,7 @@ from stretto.memory.schema import Schema
 from stretto.memory.tables import Tables
 from stretto.memory.times import occurrences, parse_moment, parse_rule, zone_of
 from stretto.records.library import Library
+from stretto.store.store import Store
 
 OPEN = ("scheduled", "queued", "listening", "active")
 LATE = 300  # seconds after which an occurrence counts as missed
@@ -154,6 +155,11 @@ def fire(tables: Tables, message: Json) -> None:
     for task in listeners:
         if (task["sender"] in own or (owner and owner["id"] == task["contact"])) and len(task["fired"]) < MAX_FIRED:
             tables.touch("schedule", task | {"fired": [*task["fired"], message["id"]]})
+
+
+def started_by_stranger(store: Store, run_id: str) -> bool:
+    """Whether someone else's message started this run, or the one that it is beneath."""
+    return bool(store.get(store.top(run_id)).facts.get("fired_by"))
 
 
 def advanced(task: Json, now: float) -> Json:
