@@ -21,9 +21,7 @@ from stretto.api import config
 from stretto.cli.main import stretto
 
 ROOT = Path(__file__).parents[1]
-PAGES = [
-    str(path.relative_to(ROOT)) for glob in ("README.md", "docs/*.md", "examples/*.md") for path in ROOT.glob(glob)
-]
+PAGES = [str(path.relative_to(ROOT)) for glob in ("*.md", "docs/*.md", "examples/*.md") for path in ROOT.glob(glob)]
 
 
 @cache
