@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import subprocess
+import zipfile
 
 import pytest
 from acting import HOLD, KEY, aside, both_formats, cell, say, text_of
@@ -140,8 +141,6 @@ def _piped(rig, text):
 
 
 def make_wheel(rig, name):
-    import zipfile
-
     (folder := rig.root / "wheels").mkdir(exist_ok=True)
     with zipfile.ZipFile(folder / f"{name}-1.0-py3-none-any.whl", "w") as wheel:
         wheel.writestr(f"{name}.py", "ANSWER = 42\n")
@@ -149,6 +148,17 @@ def make_wheel(rig, name):
         wheel.writestr(f"{name}-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         wheel.writestr(f"{name}-1.0.dist-info/RECORD", "")
     rig.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(folder)}
+
+
+def test_a_package_is_built_without_the_users_secrets(actor):
+    backend = "import os\nraise SystemExit(f\"{os.environ.get('DEPLOY_TOKEN')} and {os.environ.get('COLOUR')}\")\n"
+    project = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    make_wheel(actor.rig, "other")
+    with zipfile.ZipFile(actor.rig.root / "wheels/nosy-1.0.zip", "w") as source:
+        source.writestr("nosy-1.0/backend.py", backend)
+        source.writestr("nosy-1.0/pyproject.toml", project)
+    actor.rig.env |= {"DEPLOY_TOKEN": "made-up-4f9a8b7c6d5e4f3a", "COLOUR": "blue"}
+    assert "None and blue" in actor.play(cell("await primitives.packages.install('nosy')"))[0]
 
 
 def test_a_package_is_installed_once_and_a_failed_install_is_explained(actor):

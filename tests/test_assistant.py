@@ -177,6 +177,25 @@ def test_the_urgent_second_half_of_an_utterance_cancels_the_turn_on_the_first(ac
     assert "Started" not in chat.end().err
 
 
+def test_only_the_users_own_words_allow_a_host(actor, boxed):
+    answer = tools(steer("act-1", "answer", "yes"))
+    actor.script(
+        turn(tools(("act", {"request": "Fetch the rates"})), "Get rates"),
+        turn(say("Shall it?"), "Only the user can answer"),
+        turn(answer, "May this run's code connect"),
+        turn(answer, "YES"),
+        WAIT,
+        of("Fetch the rates", cell("await primitives.network.allow('api.invalid', 'For the rates')")),
+        of("Fetch the rates", say()),
+    )
+    chat = Chat(actor)
+    chat.send("Get rates")
+    chat.hear("Shall it?")
+    assert "Answered" not in chat.process.files[1].read_text()
+    chat.send("YES")
+    assert "Answered act-1: yes" in chat.end().err and "is allowed for this run" in json.dumps(actor.turns())
+
+
 def test_refused_calls_are_explained_to_the_model_and_bounded(actor):
     bad = tools(steer("act-9", "answer", "Yes"), ("fly", {}), ("code", {"goal": "x", "project": "elsewhere"}))
     actor.script(bad | {"times": -1})

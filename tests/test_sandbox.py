@@ -13,6 +13,7 @@ import pytest
 from acting import cell, say
 from model_server import ModelServer
 from rig import DONE, FIX, HOLD, PASS, PYTEST, QUICK, both_sandboxes, tool, until
+from test_actor_steering import of
 from test_real_clis import BOTH, seat, turns
 from test_toolchains import write_wheel
 from web_server import WebServer
@@ -248,6 +249,20 @@ def test_an_actors_code_goes_by_the_list_and_can_ask_for_a_host(actor, boxed):
     assert "403 mine True" in printed and "then 200 403" in printed and SECRET not in printed
     assert (rig.repo / "api/.env").exists() and (rig.repo / ".git/HEAD").exists()
     assert not (rig.home / "out.txt").exists() and "primitives.network.allow" in json.dumps(actor.turns()[0])
+
+
+def test_an_actor_cannot_allow_its_child_a_host(actor, boxed):
+    parent = """
+        child = await primitives.actor.act("Child")
+        await child.wait()
+        try:
+            await child.answer("yes")
+        except Exception as error:
+            print(error)
+    """
+    asking = cell('await primitives.network.allow("api.invalid", "For the rates")')
+    actor.script(of("Do the job", cell(parent)), of("Child", asking), of("Do the job", say()))
+    assert actor.run().ending == DONE and "Only the user can answer this" in actor.results(about="Do the job")[0]
 
 
 @both_sandboxes

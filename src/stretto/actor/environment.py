@@ -11,6 +11,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from stretto.core.errors import StrettoError
+from stretto.core.secret_names import is_secret
 from stretto.core.text import clip, listing
 from stretto.records.skill import requirement
 from stretto.store.home import Home
@@ -56,7 +57,7 @@ class Environment:
             flags = ("--quiet", "--no-input", "--disable-pip-version-check", "--no-warn-script-location")
             argv = [str(self.python), "-I", "-m", "pip", "install", *flags, "--", *missing]
             needs = Needs(read_only=True, writable=[self.folder], set_up=True)
-            done = await place.execute(argv, user_environment(), needs, run.log("install.log"), cwd=place.shared)
+            done = await place.execute(argv, _pips_environment(), needs, run.log("install.log"), cwd=place.shared)
         if done.code != 0:
             cause = "it took too long" if done.code is None else clip(done.output, 1500)
             raise StrettoError(f"{listing(missing)} could not be installed: {cause}")
@@ -84,6 +85,12 @@ class Environment:
     def _locked(self) -> AbstractAsyncContextManager[None]:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         return locked(self.folder.with_suffix(".lock"), 0.1)
+
+
+def _pips_environment() -> dict[str, str]:
+    """Of the user's secrets it has only pip's own, since a model chose the package and its build may run anything."""
+    variables = user_environment()
+    return {name: value for name, value in variables.items() if name.startswith("PIP_") or not is_secret(name, value)}
 
 
 def _user_site() -> str | None:

@@ -66,7 +66,7 @@ class ChildKit:
 
     @primitive("handle.answer", "effect")
     async def answer(self, id: str, text: str) -> None:
-        await self._steer(steering.answer, id, text)
+        await self._steer(steering.answer_as_model, id, text)
 
     @primitive("handle.ask", "idempotent")
     async def ask(self, id: str, question: str) -> str:

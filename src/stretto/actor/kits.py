@@ -20,6 +20,15 @@ from stretto.workspace.place import Place
 Few = Annotated[int, Rule(ge=1, le=1000)]
 
 
+async def ask_once(run: Run, question: str, *, consent: bool = False) -> str:
+    question = run.masker.text(message(question, "question"))
+    if run.unfinished.get(run.current_step or ""):  # it was asked before a crash, and may have been answered
+        asked = [each for each in run.store.inbox.of(run.id, "question") if each.text == question]
+        if asked and asked[-1].reply:
+            return asked[-1].reply
+    return await run.ask(question, consent=consent)
+
+
 @dataclass(frozen=True)
 class UserKit:
     run: Run
@@ -27,13 +36,7 @@ class UserKit:
     @primitive("user.ask", "idempotent")
     async def ask(self, question: str) -> str:
         """Put a question to the user, and wait for the answer. They may be away for hours, so decide what you can."""
-        run = self.run
-        question = run.masker.text(message(question, "question"))
-        if run.unfinished.get(run.current_step or ""):  # it was asked before a crash, and may have been answered
-            asked = [each for each in run.store.inbox.of(run.id, "question") if each.text == question]
-            if asked and asked[-1].reply:
-                return asked[-1].reply
-        return await run.ask(question)
+        return await ask_once(self.run, question)
 
     @primitive("user.tell")
     async def tell(self, progress: str) -> None:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from stretto.actor.kits import UserKit
+from stretto.actor.kits import ask_once
 from stretto.core.errors import Forbidden, Invalid
 from stretto.core.primitives import primitive
 from stretto.core.text import one_line, sentence
@@ -29,7 +29,7 @@ class NetworkKit:
         if not sandbox.active or sandbox.open_network or entry in (*sandbox.network, *launcher.allowed_hosts()):
             return f"{entry} is allowed already."
         question = f"May this run's code connect to {entry}? Answer yes or no. Its reason: {one_line(why, 300)}"
-        answer = await UserKit(self.place.run).ask(question)
+        answer = await ask_once(self.place.run, question, consent=True)
         if not YES.fullmatch(answer):
             raise Forbidden(f"The user did not allow {entry}. They said: {one_line(answer, 500)}")
         await launcher.allow_host(entry)

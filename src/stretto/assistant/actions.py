@@ -42,11 +42,16 @@ class Actions:
         known = listing([self.name(row.id) for row in reversed(rows)], 20) or "none"
         raise NotFound(f"There is no action {name[:60]!r}; there are {known}.")
 
-    def steer(self, id: str, verb: Verb, text: str) -> str:
+    def steer(self, id: str, verb: Verb, text: str, users_words: bool) -> str:
+        """`users_words` is whether the user has just written this very text."""
         store, name, row = self._store, self.name(id), self._store.get(id)
-        if verb in ("interject", "answer"):
-            (steering.interject if verb == "interject" else steering.answer)(store, id, text)
-            return f"{'Told' if verb == 'interject' else 'Answered'} {name}: {one_line(text, 300)}"
+        if verb == "interject":
+            steering.interject(store, id, text)
+            return f"Told {name}: {one_line(text, 300)}"
+        if verb == "answer":
+            answer = steering.answer if users_words else steering.answer_as_model
+            answer(store, id, text)
+            return f"Answered {name}: {one_line(text, 300)}"
         if verb == "resume" and row.status in ("halted", "failed") and row.parent_id:
             task_steering.reopen(store, row, {})
         elif verb == "stop" and row.status in ("halted", "failed") and row.parent_id:

@@ -102,7 +102,8 @@ class _Conversation:
                     raise self._seats.failed("worker", self._failure)
                 else:
                     await self._scheduler.tick()
-                    return
+                    if not self._has_unended_action():  # such as a task that was due
+                        return
 
     async def close(self, for_good: bool) -> None:
         for review in self._reviews:
@@ -114,7 +115,10 @@ class _Conversation:
         """Whether nothing is under way, and nothing is left to answer."""
         if self._turning or self._wanted() or self._reviews or self._to_consolidate() or Delivery(self._post).busy():
             return False
-        return not (any(child.status in UNENDED for child in self._children.all()) or self._actions.unreported())
+        return not (self._has_unended_action() or self._actions.unreported())
+
+    def _has_unended_action(self) -> bool:
+        return any(child.status in UNENDED for child in self._children.all())
 
     async def _warm_up(self) -> None:
         """So that the first message does not wait for imports."""

@@ -73,7 +73,8 @@ class Tools:
         answer to its question."""
         row = self.actions.find(action)
         if verb != "ask":
-            return partial(self.actions.steer, row.id, verb, text)
+            said = [entry["text"].strip().casefold() for entry in self.seen.batch.entries if entry["role"] == "user"]
+            return partial(self.actions.steer, row.id, verb, text, text.strip().casefold() in said)
         plan = self.actions.children.alike("ask", steering.message(text, "question"), {"subject": row.id})
         return await self._start("ask", plan)
 

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
 from stretto.agents.agent import Agent, Outcome, Session
@@ -27,10 +26,8 @@ from stretto.runtime.run import Attempt, Run, codec
 from stretto.runtime.tasks import uninterrupted
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun
-from stretto.workspace.dotenv_files import find_dotenv
 from stretto.workspace.place import Place
 from stretto.workspace.processes import Launcher
-from stretto.workspace.project import Project
 from stretto.workspace.worktree import Worktree
 
 T = TypeVar("T")
@@ -95,21 +92,13 @@ class Seats:
             finally:
                 await uninterrupted(worktree.remove())
         else:
-            place = Place(self.launcher, await self._without_dotenv(spec.project), "view")
+            place = Place(self.launcher, spec.project, "view")
             try:
                 await place.prepare()
                 await place.hide_dotenv()
                 yield place
             finally:
                 shutil.rmtree(place.scratch.parent, ignore_errors=True)
-
-    async def _without_dotenv(self, project: Project) -> Project:
-        """A copy of a repository leaves the `.env` files out. In a plain folder they have to be hidden."""
-        if not project.sandbox.active:
-            return project
-        found = await asyncio.to_thread(find_dotenv, Path(project.repository), [self.run.store.home.root])
-        hide = (*project.sandbox.hide, *(str(path.resolve()) for path in found))
-        return replace(project, sandbox=replace(project.sandbox, hide=hide))
 
     def prompt(self, key: str, template: str, **context: Any) -> str:
         seat = self.spec.seats[key]

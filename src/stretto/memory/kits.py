@@ -27,11 +27,14 @@ def primitives(reach: Reach | None, writable: Sequence[str] = tuple(MANAGERS)) -
 
 
 def without_ways_out(offered: Sequence[Primitive]) -> list[Primitive]:
-    """Less the web, where an address can carry what memory holds, and scheduling, since a later task has the web."""
+    """Less the web, where an address can carry what memory holds.
+
+    The schedule and the contacts can only be read, since a later task has the web, and writes to those addresses.
+    """
     kept = []
     for each in offered:
         manager = each.name.partition(".")[0]
-        if manager != "web" and (manager != "schedule" or each.nature == "read"):
+        if manager != "web" and (manager not in ("schedule", "contacts") or each.nature == "read"):
             kept.append(each)
     return kept
 

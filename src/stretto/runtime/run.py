@@ -210,10 +210,17 @@ class Run:
 
         return await self._transact("close", close)
 
-    async def ask(self, question: str) -> str:
-        """Within a step: wait for a person's answer, with the clock stopped."""
+    async def ask(self, question: str, *, consent: bool = False) -> str:
+        """Within a step: wait for an answer, with the clock stopped. No model can give `consent` for the user."""
         inbox = self.store.inbox
-        asked = await self.commit(lambda: inbox.post(self.id, "question", question))
+
+        def post() -> int:
+            message_id = inbox.post(self.id, "question", question)
+            if consent:
+                self.append("consent", None, {"question": message_id})
+            return message_id
+
+        asked = await self.commit(post)
         self.emit(
             "question", text=f'An agent asks: {question}\nReply with: stretto answer {self.id} "..."', question=question
         )

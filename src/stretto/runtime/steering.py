@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from stretto.core.errors import StrettoError
+from stretto.core.errors import Forbidden, StrettoError
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE, Status
 from stretto.runtime.identity import living, me
@@ -44,6 +44,17 @@ def answer(store: Store, run_id: str, text: str, question: int | None = None) ->
             which = "no open question" if question is None else f"no open question {question}"
             raise StrettoError(f"Run {run_id} has {which}; to tell it something, use `stretto interject`.")
         store.inbox.deliver(asked[0].id, text)
+
+
+def answer_as_model(store: Store, run_id: str, text: str) -> None:
+    """Answer the oldest open question, unless it asks for the user's consent."""
+    with store.transaction():
+        for asked in open_questions(store, run_id)[:1]:
+            if any(event.data["question"] == asked.id for event in store.events(asked.run_id, kind="consent")):
+                raise Forbidden(
+                    f"Only the user can answer this, in their own words or with `stretto answer {asked.run_id} yes`."
+                )
+        answer(store, run_id, text)
 
 
 def pause(store: Store, run_id: str) -> None:
