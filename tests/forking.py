@@ -9,9 +9,18 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from multiprocessing.connection import Connection
 
 COMMON_IMPORTS = ("stretto.cli.main", "stretto.cli.session", "stretto.api.jobs", "stretto.api.public", "genai_prices")
-MODEL_IMPORTS = ("pydantic_ai.direct", "pydantic_ai.models.openai", "pydantic_ai.models.anthropic")
+MODEL_IMPORTS = (
+    "pydantic_ai.direct",
+    "pydantic_ai.models.openai",
+    "pydantic_ai.models.anthropic",
+    "openai.resources.chat",
+    "stretto.api.assisting",
+    "stretto.models.chat",
+    "numpy",
+)
 
 _context = multiprocessing.get_context("forkserver")
 
@@ -29,12 +38,21 @@ def can_fork(env):
 
 
 class ForkedCommand:
-    """Has as much of `subprocess.Popen` as the tests use. Its standard input is empty."""
+    """Has as much of `subprocess.Popen` as the tests use. `out` and `err` are the paths of files."""
 
-    def __init__(self, args, cwd, env, out, err):
+    def __init__(self, args, cwd, env, stdin, out, err):
         self.args = args
-        self._process = _context.Process(target=_run, args=(args, cwd, env, out, err))
-        self._process.start()
+        self.stdin = None
+        if stdin == subprocess.PIPE:
+            source, ours = os.pipe()
+            self.stdin = os.fdopen(ours, "wb")
+        elif stdin == subprocess.DEVNULL:
+            source = os.open(os.devnull, os.O_RDONLY)
+        else:
+            source = os.dup(stdin if isinstance(stdin, int) else stdin.fileno())
+        with Connection(source) as carried:  # which is how multiprocessing hands a descriptor to a child
+            self._process = _context.Process(target=_run, args=(args, cwd, env, carried, out, err))
+            self._process.start()
         self.pid = self._process.pid
 
     @property
@@ -62,15 +80,17 @@ class ForkedCommand:
         self.send_signal(signal.SIGKILL)
 
 
-def _run(args, cwd, env, out, err):
+def _run(args, cwd, env, stdin, out, err):
     gc.freeze()  # a collection would copy every page that the imports filled
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
     time.tzset()
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    for number, path, flags in ((0, os.devnull, os.O_RDONLY), (1, out, os.O_WRONLY), (2, err, os.O_WRONLY)):
-        os.dup2(os.open(path, flags), number)
+    os.dup2(stdin.fileno(), 0)
+    stdin.close()
+    os.dup2(os.open(out, os.O_WRONLY), 1)
+    os.dup2(os.open(err, os.O_WRONLY), 2)
     sys.stdin = os.fdopen(0, encoding="utf-8", closefd=False)
     sys.stdout = os.fdopen(1, "w", encoding="utf-8", closefd=False)
     sys.stderr = os.fdopen(2, "w", buffering=1, encoding="utf-8", closefd=False)

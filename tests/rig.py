@@ -202,8 +202,8 @@ class Rig:
         command = [STRETTO, *map(str, args)]
         cwd = cwd or self.repo
         with out.open("w") as stdout, err.open("w") as stderr:
-            if stdin == subprocess.DEVNULL and forking.can_fork(self.env):
-                process = forking.ForkedCommand(command, cwd, self.env, out, err)
+            if forking.can_fork(self.env):
+                process = forking.ForkedCommand(command, cwd, self.env, stdin, out, err)
             else:
                 process = subprocess.Popen(command, cwd=cwd, env=self.env, stdin=stdin, stdout=stdout, stderr=stderr)
         process.files = out, err
