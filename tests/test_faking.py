@@ -222,7 +222,7 @@ def test_r3_checks_exercise_the_worktree_and_not_the_checkout(rig, route):
     else:
         tools = f"PYTHONPATH={sysconfig.get_path('purelib')}"
         rig.sh("env", tools, python, "-m", "pip", "install", "--no-index", "--no-build-isolation", "-e", ".")
-    rig.configure(f"echo 'VALUE = 2' > {module}", PASS, check=check, rounds=1)
+    rig.configure(f"echo 'VALUE = 2' > {module}", PASS, check=check, rounds=1, sandbox={"write": [str(rig.notes)]})
     result = rig.run()
     assert (result.ending, result.json["passed_before"]) == ((2, "max_iterations"), True)
     if route != "command":

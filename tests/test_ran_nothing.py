@@ -160,3 +160,10 @@ def test_a_task_whose_checks_ran_nothing_goes_to_a_reviewer(rig, ledger):
     assert [each["status"] for each in ledger.evidence("job").quality_results] == ["skipped"]
     assert ledger.mark_review_ready("job", "ann").status == "review_ready"
     assert "To judge: The checks verify nothing" in ledger.review_packet("job")
+
+
+def test_a_check_that_ran_nothing_gets_no_tick(rig):
+    rig.commit({"Makefile": "", "test/keep": ""})
+    rig.configure(FIX, PASS, check="make test")
+    printed = rig.cli("run", "Make add work", "--pipeline", rig.pipeline)
+    assert "! Nothing is verified" in printed.err and "! make test" in printed.out + printed.err

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import socket
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 from acting import cell, say
 from model_server import ModelServer
 from rig import DONE, FIX, HOLD, PASS, PYTEST, QUICK, both_sandboxes, tool, until
+from ruamel.yaml import YAML
 from test_actor_steering import of
 from test_real_clis import BOTH, seat, turns
 from test_toolchains import write_wheel
@@ -182,17 +184,19 @@ def test_a_service_that_starts_late_is_reached_and_so_is_the_agents_own_port(box
 def test_a_halt_names_what_was_refused_and_its_line_lets_the_run_go_on(boxed):
     rig = boxed
     tool("curl")
-    plant(rig.home, {"data/input.csv": "1"})
+    plant(rig.home, {"data/input.csv": "1", ".ssh/id_ed25519": SECRET, "env/pyvenv.cfg": "", "env/lib/a.py": ""})
     with WebServer() as proxy:
         rig.env["http_proxy"] = proxy.url
-        developer = f"echo done > ~/result.txt; {CURL} http://api.invalid/; cat ~/data/input.csv && {FIX}"
-        rig.configure(f"{developer}; true", PASS, rounds=1, sandbox=sandbox(rig))
+        developer = f"cat ~/.ssh/id_ed25519; {CURL} http://api.invalid/; echo x > {rig.home}/env/lib/six.py; "
+        developer += f"echo done > ~/result.txt; cat ~/data/input.csv && {FIX}"
+        rig.configure(f"{developer}; true", PASS, rounds=1, sandbox=sandbox(rig, read=["~/env"]))
         halted = rig.run().json
-        lines = ["read: [~/data/input.csv]", "network: [api.invalid]", "write: [~/result.txt]"]
         assert halted["status"] == "halted" and "connect to api.invalid" in halted["message"]
-        assert [line for line in lines if f"`sandbox: {{{line}}}`" not in halted["next_step"]] == []
-        rig.configure(sandbox=sandbox(rig, read=["~/data/input.csv"], network="open"))
+        advised = YAML(typ="safe").load(re.search(r"first add `(.*)` to", halted["next_step"])[1])["sandbox"]
+        assert advised == {"network": ["api.invalid"], "write": ["~/env", "~/result.txt"], "read": ["~/data/input.csv"]}
+        rig.configure(sandbox=advised)
         assert (rig.resume("--max-iterations", 2).ending, proxy.asked) == (DONE, ["http://api.invalid/"])
+    assert (rig.home / "result.txt").read_text() == "done\n" and (rig.home / "env/lib/six.py").exists()
 
 
 @both_sandboxes

@@ -141,6 +141,12 @@ def test_the_password_of_a_url_in_a_variable_is_also_masked_alone_and_decoded():
     assert masker.text("made%2Fup%4017 made/up@17 db/app") == "[masked] [masked] db/app"
 
 
+def test_a_secret_that_a_test_runner_has_shortened_is_masked():
+    masker = Masker(["MADEUPq7Lx92aaaaaaaaaaaaaaa1cD5hJ0sGpUe7"])
+    shown = masker.text("assert 'MADEUPq7Lx92...1cD5hJ0sGpUe7' == 'something...else'")
+    assert shown == "assert '[masked]...[masked]' == 'something...else'"
+
+
 def test_secrets_are_masked_inside_json_and_ordinary_words_are_not():
     masker = Masker([SECRETS[3], "1"])
     assert masker.text(json.dumps(f"\n{SECRETS[0]} {SECRETS[3]}")) == '"\\n[masked] [masked]"'

@@ -191,6 +191,7 @@ class Adapter(ABC):
     arguments: ClassVar[tuple[str, ...]] = ()
     state: ClassVar[tuple[str, ...]] = ()  # its folders under the user's home, and its .json files there
     state_variables: ClassVar[Mapping[str, str]] = {}  # for each of those folders, the variable that moves it
+    records_paths: ClassVar[bool] = False  # whether it finds a conversation by its full path, which must then last
     logins: ClassVar[tuple[str, ...]] = ()  # the files in them that it refreshes
     macos_logins: ClassVar[tuple[str, ...]] = ()  # what else it must read under the home there
     credential_variables: ClassVar[tuple[str, ...]] = ()  # that name files which it must read

@@ -48,7 +48,9 @@ class CliState:
         for name in (name for name in cli.state if name not in self._files):
             variable = cli.state_variables.get(name)
             own = root / name.replace("/", "-")
-            self._folders.append(_Folder(name, variable if variable in env else None, cli.state_path(name, env), own))
+            if variable not in env and not cli.records_paths:
+                variable = None  # it finds the folder in its throwaway home, whose path changes with each process
+            self._folders.append(_Folder(name, variable, cli.state_path(name, env), own))
 
     def writable(self) -> list[Path]:
         return [folder.own for folder in self._folders]

@@ -34,6 +34,7 @@ class Codex(StreamAdapter):
     program, state, endpoint = "codex", (".codex",), "OPENAI_BASE_URL"
     settings = r"CODEX_(HOME|SQLITE_HOME|CA_CERTIFICATE)|OPENAI_(BASE_URL|ORGANIZATION|PROJECT)"
     state_variables: ClassVar[Mapping[str, str]] = {".codex": "CODEX_HOME"}
+    records_paths = True
     unused_in_sandbox = ("CODEX_SQLITE_HOME",)
     credential_variables = ("CODEX_CA_CERTIFICATE",)
     logins = ("auth.json", ".credentials.json")

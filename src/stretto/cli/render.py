@@ -145,7 +145,9 @@ def event(event: Event, stamped: bool = False) -> str:
         text = "Resumed."
     if not text:
         return ""
-    if event.kind in MARKS:
+    if event.kind == "checked" and event.data.get("facts", {}).get("verified") is False:
+        line = f"  {style('!', fg='yellow')} {text}"
+    elif event.kind in MARKS:
         line = f"  {style(MARKS[event.kind][0], fg=MARKS[event.kind][1])} {text}"
     elif event.kind == "activity":
         line = style(f"    {event.data['role']}: {text}", dim=True)
@@ -158,6 +160,8 @@ def event(event: Event, stamped: bool = False) -> str:
 
 def check(check: Json) -> str:
     mark = style("✓", fg="green") if check["passed"] else style("✗", fg="red")
+    if check["passed"] and check.get("ran_nothing"):
+        mark = style("!", fg="yellow")
     which = " (hidden)" * check["hidden"] + " (with the base's tests)" * check["with_base_tests"]
     return f"{mark} {one_line(check['command'], 100)}{which}: {one_line(check['summary'], 300)}"
 

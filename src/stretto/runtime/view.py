@@ -137,13 +137,11 @@ def _after_repair(facts: Json) -> Json:
 
 def _with_refusals(facts: Json) -> Json:
     """What the sandbox refused may be why the run halted, whatever reason it gives."""
-    refused = facts["refused"]
-    attempts = listing([refusal["what"] for refusal in refused], 3)
-    lines = listing(list(dict.fromkeys(f"`{refusal['allow']}`" for refusal in refused)), 3)
-    return {
-        "message": f"{facts['message']}\nThe sandbox refused {attempts}.",
-        "next_step": f"{facts['next_step']} If the work needs what was refused, first add {lines} to stretto.yaml.",
-    }
+    attempts = listing([refusal["what"] for refusal in facts["refused"]], 3)
+    next_step = facts["next_step"]
+    if line := facts.get("allow_refused"):
+        next_step += f" If the work needs what was refused, first add `{line}` to stretto.yaml."
+    return {"message": f"{facts['message']}\nThe sandbox refused {attempts}.", "next_step": next_step}
 
 
 def advice(run: RunRow, status: Status, questions: list[Message]) -> Json:

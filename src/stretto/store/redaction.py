@@ -14,6 +14,8 @@ from stretto.store.home import store_secrets
 MASK = b"[masked]"
 MIN_SECRET = 5  # shorter values are ordinary words, and masking them would garble the record
 MAX_SECRET = 16 * 1024
+MIN_SHORTENED = 20  # the length from which a secret is known by its start or its end too
+END_BYTES = 8
 
 
 def secret_values(environment: Mapping[str, str]) -> list[str]:
@@ -64,11 +66,20 @@ def forms_of(secret: str) -> set[bytes]:
     return {form.encode(errors="replace") for form in forms}
 
 
+def shortened_forms(form: bytes) -> list[tuple[bytes, bytes]]:
+    """A literal and a pattern for each end of a secret whose middle a test runner has replaced with `...`."""
+    start = form[:END_BYTES]
+    end = form[-END_BYTES:]
+    middle = rb"""[^\s'"]{0,%d}?""" % min(len(form), 250)
+    return [(start, re.escape(start) + middle + rb"(?=\.\.\.)"), (end, rb"(?<=\.\.\.)" + middle + re.escape(end))]
+
+
 class Masker:
     """Masks the known shapes of keys, passwords in URLs, and the given values, also inside JSON or a URL."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._patterns = [(shape.start, shape.pattern) for shape in (*KEYS, PRIVATE_KEY)]
+        self._shortened: list[tuple[bytes, bytes]] = []
         self._masks: dict[bytes, bytes] = {}
         for secret in secrets:
             self.add(secret)
@@ -77,6 +88,8 @@ class Masker:
         for form in forms_of(secret):
             if form not in self._masks:
                 self._patterns = [*self._patterns, (form, re.escape(form))]
+                if len(form) >= MIN_SHORTENED:
+                    self._shortened = [*self._shortened, *shortened_forms(form)]
             self._masks[form] = mask
 
     def text(self, text: str) -> str:
@@ -93,7 +106,8 @@ class Masker:
     def split(self, data: bytes, cut: int | None = None) -> tuple[bytes, bytes]:
         """Mask `data` up to `cut`, or to the start of a secret that may go on beyond it. Return that and the rest."""
         spans: list[tuple[int, int]] = []
-        present = (pattern for literal, pattern in self._patterns if literal in data)
+        patterns = self._patterns + self._shortened if b"..." in data else self._patterns
+        present = (pattern for literal, pattern in patterns if literal in data)
         found = [match.span() for pattern in present for match in re.finditer(pattern, data)]
         for url in sorted(passwords_in_urls(data), key=re.Match.start, reverse=True):
             found.append(url.span("password"))

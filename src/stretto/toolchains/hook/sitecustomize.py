@@ -10,6 +10,7 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
+from contextlib import suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,6 +27,24 @@ def redirect(path: str) -> str:
     if not real.startswith(CHECKOUT) or real.startswith(WORKTREE) or installed or path == HERE:
         return path
     return (WORKTREE + real[len(CHECKOUT) :]).rstrip(os.sep)
+
+
+def hidden_entries() -> list[str]:
+    """The folders in the checkout that `.pth` files name. Python has left them out if the sandbox hides them."""
+    entries = []
+    for folder in sys.path:
+        if os.path.basename(folder) == "site-packages" and os.path.isdir(folder):
+            for name in sorted(name for name in os.listdir(folder) if name.endswith(".pth")):
+                with suppress(OSError), open(os.path.join(folder, name), encoding="utf-8", errors="replace") as file:
+                    entries += [os.path.join(folder, line.rstrip()) for line in file]
+    return [entry for entry in entries if not os.path.exists(entry) and redirect(entry) != entry]
+
+
+def redirect_mapping(finder: Any) -> None:
+    """The finder of setuptools looks for a package's files before it answers, and the sandbox may hide them."""
+    mapping = getattr(sys.modules.get(finder.__module__), "MAPPING", {})
+    for name, path in mapping.items():
+        mapping[name] = redirect(path)
 
 
 class Redirected:
@@ -52,8 +71,9 @@ def load_shadowed() -> None:
 
 if __name__ == "sitecustomize":
     if os.sep not in (CHECKOUT, WORKTREE):
-        sys.path[:] = map(redirect, sys.path)
+        sys.path[:] = map(redirect, sys.path + hidden_entries())
         for position, finder in enumerate(sys.meta_path):
             if "editable" in getattr(finder, "__module__", ""):
+                redirect_mapping(finder)
                 sys.meta_path[position] = Redirected(finder)
     load_shadowed()

@@ -11,7 +11,7 @@ const MAX_COLUMNS = 2000;
 export const checks = (results) =>
   h("ul.checks", results.map((check) =>
     h(`li.${check.passed ? "good" : "bad"}`,
-      h("b", { "aria-label": t(check.passed ? "passed" : "failed") }, check.passed ? "✓" : "✗"),
+      h("b", { "aria-label": t(check.passed ? "passed" : "failed") }, markOf(check)),
       h("span", h("code", check.command), " ",
         h("small", [check.summary, check.hidden && t("hidden"), check.with_base_tests && t("with the base's tests")].filter(Boolean).join(" · "))))));
 
@@ -76,4 +76,9 @@ function withoutPlumbing(lines) {
 function coloured(line) {
   if (line.startsWith("diff --git ")) return h("span.file", line.replace(/^.* "?b\/|"$/g, ""));
   return h(`span.${{ "+": "added", "-": "removed", "@": "hunk" }[line[0]] ?? ""}`, line.slice(0, MAX_COLUMNS) || " ");
+}
+
+function markOf(check) {
+  if (!check.passed) return "✗";
+  return check.ran_nothing ? "!" : "✓";
 }

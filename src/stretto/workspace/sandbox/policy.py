@@ -40,7 +40,7 @@ def path_rules(
     rules.set("read" if needs.set_up else "hide", around.credentials)
     rules.set("read", needs.logins)
 
-    _make_folders(sandbox.write)
+    _make_missing(sandbox.write, users)
     rules.set("read", [path for path in sandbox.read if rules.access(os.path.realpath(path)) != "write"])
     rules.set("write", sandbox.write)
     rules.set("read", [path for path in needs.unchanged if rules.access(os.path.realpath(path)) == "write"])
@@ -70,9 +70,14 @@ def _search_path(place: list[Path], around: Surroundings, env: Mapping[str, str]
     return list(dict.fromkeys(found))
 
 
-def _make_folders(paths: tuple[str, ...]) -> None:
-    """A process inside could not make them. A name with a suffix is taken for a file's."""
+def _make_missing(paths: tuple[str, ...], users: Path) -> None:
+    """A process inside could not make them. A name with a suffix is taken for a file's.
+
+    Such a file is made only in the home itself, since elsewhere its folder can be allowed.
+    """
     for path in map(Path, paths):
-        if not path.suffix:
-            with suppress(OSError):
+        with suppress(OSError):
+            if not path.suffix:
                 path.mkdir(parents=True, exist_ok=True)
+            elif path.parent == users and not path.name.startswith("."):
+                path.open("x").close()

@@ -11,6 +11,7 @@ from typing import Literal
 from stretto.core.events import Json
 from stretto.core.text import one_line
 from stretto.runtime.run import Run
+from stretto.workspace.dotenv_files import is_dotenv
 from stretto.workspace.sandbox.network import HOST, LOCAL, canonical
 from stretto.workspace.sandbox.paths import PathRules, is_within
 
@@ -19,12 +20,14 @@ Key = Literal["network", "read", "write"]
 MAX_REFUSALS = 20  # on a run's record
 MAX_COMPLAINTS = 200  # lines of one process's output that are looked into
 MAX_LINE = 1000
+OPEN_NETWORK = "sandbox: {network: open}"
 _CANNOT_WRITE = (b"ead-only file system", b"EROFS")
 _NOT_PERMITTED = (b"ermission denied", b"peration not permitted", b"EACCES")
 _NOT_THERE = (b"o such file", b"ENOENT", b"not found", b"annot find", b"annot connect")
 _NO_NAME = (b"not resolve host", b"not translate host", b"EAI_AGAIN", b"ENOTFOUND")
 _COMPLAINTS = (*_CANNOT_WRITE, *_NOT_PERMITTED, *_NOT_THERE, *_NO_NAME)
 _PATH = re.compile(r"""(?<![\w./~-])/[^\s'"`:;,()\\‘’]+""")  # noqa: RUF001
+_SCRIPT_AND_LINE = re.compile(r"^.*?: (line )?\d+: ")  # with which a shell begins its errors
 _UNRESOLVED = re.compile(r"""(?:resolve host(?:name)?|translate host name|EAI_AGAIN|ENOTFOUND)[: "\\]+([\w.-]+)""")
 
 
@@ -41,10 +44,12 @@ class Refusals:
         self._report("network", entry, f"to connect to {entry}{f' ({what})' if what else ''}", _line("network", entry))
 
     def of_direct_connection(self, host: str) -> None:
-        self._report("network", host, f"to connect to {host} without its proxy", "sandbox: {network: open}")
+        self._report("network", host, f"to connect to {host} without its proxy", OPEN_NETWORK)
 
     def of_path(self, key: Key, path: str) -> None:
         home = str(Path.home())
+        if key == "write":
+            path = _to_allow_writing(Path(path))
         shown = f"~{path.removeprefix(home)}" if is_within(path, home) and home != "/" else path
         self._report(key, shown, f"to {key} {shown}", _line(key, shown))
 
@@ -60,7 +65,7 @@ class Refusals:
         if refusal in self._known or len(self._known) >= MAX_REFUSALS:
             return False
         self._known.append(refusal)
-        self._run.emit("refusals", facts={"refused": list(self._known)})
+        self._run.emit("refusals", facts={"refused": list(self._known), "allow_refused": _line_for_all(self._known)})
         if self._above:
             self._above._add(refusal)
         return True
@@ -98,7 +103,7 @@ class Complaints:
             if named and self._networked and HOST.fullmatch(named[1]) and canonical(named[1]) != LOCAL:
                 self._refusals.of_direct_connection(named[1].rstrip("."))
             return
-        for mentioned in _PATH.findall(line.replace("unix://", " "))[:5]:
+        for mentioned in _PATH.findall(_SCRIPT_AND_LINE.sub("", line).replace("unix://", " "))[:5]:
             with suppress(OSError, ValueError):
                 if (path := self._real_path(os.path.normpath(mentioned.rstrip(".")))) and (
                     key := self._cause(complaint, path)
@@ -119,6 +124,34 @@ class Complaints:
         return "write" if complaint in _NOT_PERMITTED and writable and not exists else None
 
 
+def _to_allow_writing(path: Path) -> str:
+    """A rule needs a path that is there, and installing a package writes all over a virtual environment."""
+    for folder in path.parents:
+        if (folder / "pyvenv.cfg").exists():
+            return str(folder)
+    if path.exists() or path.parent == Path.home():
+        return str(path)
+    return str(path.parent)
+
+
 def _line(key: Key, name: str) -> str:
-    quoted = name if re.fullmatch(r"[\w~/][\w.~/@+-]*", name) else json.dumps(name, ensure_ascii=False)
-    return f"sandbox: {{{key}: [{quoted}]}}"
+    return f"sandbox: {{{key}: [{_quoted(name)}]}}"
+
+
+def _line_for_all(refusals: list[Json]) -> str | None:
+    """It leaves out the reading of what usually holds secrets, which nobody should allow by pasting a line."""
+    names: dict[str, list[str]] = {}
+    for refusal in refusals:
+        is_private = refusal["name"].startswith("~/.") or is_dotenv(os.path.basename(refusal["name"]))
+        if refusal["kind"] != "read" or not is_private:
+            names.setdefault(refusal["kind"], []).append(_quoted(refusal["name"]))
+    values = {key: f"[{', '.join(dict.fromkeys(listed))}]" for key, listed in names.items()}
+    if any(refusal["allow"] == OPEN_NETWORK for refusal in refusals):
+        values["network"] = "open"
+    if not values:
+        return None
+    return f"sandbox: {{{', '.join(f'{key}: {value}' for key, value in values.items())}}}"
+
+
+def _quoted(name: str) -> str:
+    return name if re.fullmatch(r"[\w~/][\w.~/@+-]*", name) else json.dumps(name, ensure_ascii=False)
