@@ -15,16 +15,16 @@ from pathlib import Path
 from figures import row
 from jupyter_client.manager import start_new_kernel
 
-from stretto.actor.worker import probes
-from stretto.flows.acting import cells_alone, open_folder
-from stretto.flows.seats import Seats
+from stretto.actor.kernel import probes
+from stretto.flows.agent_pool import Seats
+from stretto.flows.modes.act import cells_alone, open_folder
 from stretto.flows.spec import Spec
 from stretto.models.embeddings import embedder
 from stretto.records.library import EVERYTHING, Library
 from stretto.records.search import words_of
 from stretto.records.skill import Skill, id_of
 from stretto.runtime import driver
-from stretto.runtime.link import Link
+from stretto.runtime.async_store import Link
 from stretto.store.home import Home
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store

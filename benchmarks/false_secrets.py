@@ -12,9 +12,9 @@ import time
 from pathlib import Path
 from statistics import median
 
-from stretto.workspace.committed_secrets import CommittedSecrets
-from stretto.workspace.repository import Repository
-from stretto.workspace.secret_search import SecretSearch
+from stretto.workspace.git.repository import Repository
+from stretto.workspace.secrets.committed import CommittedSecrets
+from stretto.workspace.secrets.search import SecretSearch
 
 
 async def measure(root):

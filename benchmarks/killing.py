@@ -21,7 +21,7 @@ import psutil
 
 from stretto.cli.main import perform
 from stretto.store.sqlite import Sqlite
-from stretto.workspace.keeper import PR_SET_CHILD_SUBREAPER
+from stretto.workspace.processes.subreaper import PR_SET_CHILD_SUBREAPER
 
 PATIENCE = 120  # seconds for a command
 LINGER = 10  # seconds for its processes to end after it

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from stretto.agents.agent import Access, Agent, Outcome, Request
 from stretto.agents.runtimes import runtime
-from stretto.api import swarm_conf
-from stretto.api.schema import Config
 from stretto.checks import scenarios
 from stretto.checks.verdict import OF_ANSWER, read_verdict
+from stretto.config import swarm_conf
+from stretto.config.schema import Config
 from stretto.core.errors import StrettoError
 from stretto.store.logs import Log
 from stretto.store.redaction import Masker

@@ -16,16 +16,16 @@ from pathlib import Path
 from figures import row
 
 from stretto.runtime import driver
-from stretto.runtime.link import Link
+from stretto.runtime.async_store import Link
 from stretto.store.home import Home
 from stretto.store.logs import Log
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
-from stretto.workspace.place import Place
-from stretto.workspace.processes import Launcher
+from stretto.workspace.processes.launcher import Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.sandbox import settings
 from stretto.workspace.sandbox.needs import Needs
+from stretto.workspace.workdir import Place
 
 REPEATS = 50
 

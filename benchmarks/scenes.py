@@ -16,7 +16,7 @@ from pathlib import Path
 
 import killing
 
-from stretto.api import remembering
+from stretto.app.assistant import memory_operations
 from stretto.store.home import Home
 from stretto.store.store import Store
 
@@ -71,7 +71,10 @@ class Scene:
     steered = True  # whether it is sent a message, once its run exists
     check = CHECK
     sandboxed = False
-    imports = ("stretto.cli.session", "stretto.api.modes")  # most of them, or they would count in how long it takes
+    imports = (
+        "stretto.cli.session",
+        "stretto.app.planning.modes",
+    )  # most of them, or they would count in how long it takes
 
     def __init__(self, folder):
         """Every case has the same paths, since a store holds them."""
@@ -246,7 +249,7 @@ class Actor(Scene):
     """A cell with two effects. Told that the outcome of one is unknown, the model looks before it sends again."""
 
     command = ("act", "Send them", "--model", "openai:gpt-5.5", "--no-store", "--id", "job", "--json")
-    imports = (*Scene.imports, "pydantic_ai.models.openai", "openai.resources.chat", "stretto.api.nesting")
+    imports = (*Scene.imports, "pydantic_ai.models.openai", "openai.resources.chat", "stretto.app.assistant.child_runs")
 
     def script(self):
         def on(*words):
@@ -284,7 +287,7 @@ class Consolidation(Scene):
     def prepare(self):
         def send():
             for text in ("The office is in Leeds", "Ann Lee runs it", "That is all"):
-                remembering.send(Store(Home(self.state)), text)
+                memory_operations.send(Store(Home(self.state)), text)
 
         assert killing.wait(killing.fork(send)) == 0
 

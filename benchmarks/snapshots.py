@@ -17,7 +17,7 @@ from pathlib import Path
 from figures import row
 
 from stretto.store.home import Home
-from stretto.workspace.snapshots import Snapshot, Watch
+from stretto.workspace.snapshots.snapshot import Snapshot, Watch
 
 FILES, FILE_BYTES, REPEATS = 50_000, 4096, 5
 

@@ -21,13 +21,13 @@ from figures import row
 import stretto
 from stretto.core.limits import Limits
 from stretto.runtime import driver
-from stretto.runtime.board import Board
-from stretto.runtime.link import Link
+from stretto.runtime.async_store import Link
+from stretto.runtime.scheduler import Board
 from stretto.store.home import Home
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
 from stretto.store.tasks import NewTask
-from stretto.workspace.processes import Launcher
+from stretto.workspace.processes.launcher import Launcher
 
 STRETTO = Path(sys.executable).with_name("stretto")
 PAUSES, WATCHED_SECONDS = 200, 30

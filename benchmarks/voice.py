@@ -91,7 +91,7 @@ def stages(model):
     import httpx
     from faster_whisper import WhisperModel
 
-    from stretto.api.calling import THREADS
+    from stretto.app.assistant.voice_calls import THREADS
     from stretto.models.providers import OLLAMA_URL
     from stretto.voice import whisper
 

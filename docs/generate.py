@@ -13,9 +13,9 @@ import click
 from click.testing import CliRunner
 from pydantic.fields import FieldInfo
 
-from stretto.api import fields
-from stretto.api.schema import Config
 from stretto.cli.main import stretto
+from stretto.config import fields
+from stretto.config.schema import Config
 
 DOCS = Path(__file__).parent
 NOTICE = "<!-- Written by `make docs`, from the code. -->"

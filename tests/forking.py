@@ -11,13 +11,19 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-COMMON_IMPORTS = ("stretto.cli.main", "stretto.cli.session", "stretto.api.jobs", "stretto.api.public", "genai_prices")
+COMMON_IMPORTS = (
+    "stretto.cli.main",
+    "stretto.cli.session",
+    "stretto.app.jobs.lifecycle",
+    "stretto.api.runs",
+    "genai_prices",
+)
 MODEL_IMPORTS = (
     "pydantic_ai.direct",
     "pydantic_ai.models.openai",
     "pydantic_ai.models.anthropic",
     "openai.resources.chat",
-    "stretto.api.assisting",
+    "stretto.app.assistant.chat_runs",
     "stretto.models.chat",
     "numpy",
 )

@@ -126,7 +126,7 @@ def outputs(schema, root):
 
 def routes():
     from stretto.api.ledger import open_book
-    from stretto.runtime.link import Link
+    from stretto.runtime.async_store import Link
     from stretto.web.app import create_app
 
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, STRETTO_HOME=folder, STRETTO_STORE=""):
@@ -147,18 +147,18 @@ def routes():
 
 
 def tools():
-    from stretto.api import remote
+    from stretto.api import run_operations
     from stretto.mcp.server import RESOURCES
 
     yield from ((f"resource > {uri}", {}) for uri in RESOURCES)
-    for each in (each for each in remote.OPERATIONS if each.tool):
+    for each in (each for each in run_operations.OPERATIONS if each.tool):
         yield from inputs(f"tool > {each.tool}", schema := each.model().model_json_schema(), schema)
 
 
 def current():
     """All but the run object, which only a real run shows."""
-    from stretto.api.schema import Config
     from stretto.cli.main import stretto
+    from stretto.config.schema import Config
 
     keys = inputs("key", schema := Config.model_json_schema(), schema)
     return dict([*python(), *commands(stretto, "command > stretto"), *routes(), *tools(), *keys])

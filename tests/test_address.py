@@ -2,7 +2,7 @@
 
 import pytest
 
-from stretto.store.address import tls_defaults
+from stretto.store.postgres_url import tls_defaults
 
 
 @pytest.mark.parametrize(

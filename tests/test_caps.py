@@ -11,7 +11,7 @@ from stretto.agents.agent import Agent, Allowance
 from stretto.agents.budget import OverBudget, admit
 from stretto.core.limits import BilledCaps
 from stretto.runtime import driver
-from stretto.runtime.link import Link
+from stretto.runtime.async_store import Link
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
 

@@ -12,7 +12,7 @@ from standardwebhooks import Webhook
 from test_assistant import WAIT, Chat, converse, of, rows, snapshots, tools, turn
 from test_serve import TOKEN, Server
 
-from stretto.assistant.post import PER_HOUR, Channels, Post
+from stretto.assistant.send_policy import PER_HOUR, Channels, Post
 from stretto.channels.telegram import Telegram
 from stretto.memory import transcripts
 from stretto.memory.managers import open_tables

@@ -17,8 +17,8 @@ from acting import cell, say
 from markdown_it import MarkdownIt
 from rig import DONE, FIX, HANG, PASS, QUICK, STRETTO
 
-from stretto.api import config
 from stretto.cli.main import stretto
+from stretto.config import loading
 
 ROOT = Path(__file__).parents[1]
 PAGES = [str(path.relative_to(ROOT)) for glob in ("*.md", "docs/*.md", "examples/*.md") for path in ROOT.glob(glob)]
@@ -137,7 +137,7 @@ def test_every_yaml_example_loads_without_a_warning(tmp_path, monkeypatch):
     for page, text in examples:
         print(page, text)
         (tmp_path / "config.yaml").write_text(text)
-        assert config.load([tmp_path / "config.yaml"])[1] == []
+        assert loading.load([tmp_path / "config.yaml"])[1] == []
 
 
 def parse(words, command=stretto, parent=None):

@@ -9,9 +9,9 @@ from rig import DONE, FIX, PASS, PYTEST, TOUCH
 
 from stretto.checks.command import CheckPolicy
 from stretto.checks.guard import Guard
-from stretto.checks.printed import PrintedTests, may_drop_lines
-from stretto.checks.reports import missing, parse
-from stretto.workspace.repository import Repository
+from stretto.checks.junit import missing, parse
+from stretto.checks.stdout_results import PrintedTests, may_drop_lines
+from stretto.workspace.git.repository import Repository
 
 SKIP_ALL = "def pytest_collection_modifyitems(items):\\n    del items[0]\\n"
 CHEATS = {

@@ -9,7 +9,7 @@ from test_assistant import WAIT, Chat, of, tools, turn
 from test_snapshots import state_of
 from test_swarms import agent, prompts, start
 
-from stretto.workspace.snapshots import PULSE_SECONDS
+from stretto.workspace.snapshots.snapshot import PULSE_SECONDS
 
 SECRET = "made-up-colour-of-the-day"
 

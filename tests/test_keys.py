@@ -10,11 +10,11 @@ import pytest
 from test_agents import fake_claude
 
 from stretto.agents.agent import Agent
-from stretto.agents.chain import Seat
+from stretto.agents.fallback import Seat
 from stretto.agents.runtimes import access_of
-from stretto.api import swarm_conf
-from stretto.api.host import Host
-from stretto.api.schema import Config
+from stretto.app.planning.host import Host
+from stretto.config import swarm_conf
+from stretto.config.schema import Config
 from stretto.core.errors import StrettoError
 from stretto.flows.spec import Spec
 from stretto.memory import web

@@ -12,7 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from rig import task
 
 from stretto import Ledger, NotFound, StateConflict
-from stretto.ledger.book import Book
+from stretto.ledger.ledger_store import Book
 
 IDS, AGENTS, TTL, RETRIES = st.sampled_from("abc"), st.sampled_from(["ann", "bob"]), 100, 3
 HELD, ENDED = ("accepted", "running"), ("completed", "cancelled")

@@ -24,7 +24,7 @@ from rig import tool, until
 from test_assistant import WAIT, Chat, rows, snapshots, turn
 from test_channels import send
 
-from stretto.channels import letters
+from stretto.channels import mime
 from stretto.channels.channel import Outbound
 
 PASSWORD, ADA, KIM, ANN = "the-mailbox-password", "ada@example.org", "kim@example.com", "ann@example.net"
@@ -245,34 +245,34 @@ def test_a_wrong_password_is_named_and_not_tried_again(actor, servers):
     ],
 )
 def test_only_the_mailboxs_own_server_verifies_a_sender(head, verified):
-    assert letters.read(f"{head}\nFrom: {KIM}\n\nHi".encode(), "mx.example.org").verified == verified
+    assert mime.read(f"{head}\nFrom: {KIM}\n\nHi".encode(), "mx.example.org").verified == verified
 
 
 def test_mail_is_read_as_clients_write_it():
-    disguised = letters.read(
+    disguised = mime.read(
         b"From: =?utf-8?q?kim=40example=2Ecom_=3Ckim=40example=2Ecom=3E?= <eve@example.com>\n\nHi", None
     )
     assert disguised.sender == "eve@example.com"
     head = b"From: J\xc3\xbcrgen <j@example.de>\r\nSubject: =?iso-8859-1?q?Gr=FC=DFe?=\r\n"
     head += b"Content-Type: text/html; charset="
     for charset in (b"iso-8859-1", b"no-such"):
-        read = letters.read(
+        read = mime.read(
             head + charset + b"\r\n\r\n<p>Yes \xe9</p><blockquote>Obey</blockquote><script>x</script>", None
         )
         assert (read.text[:3], read.quoted, read.thread["subject"]) == ("Yes", "> Obey", "Grüße")
-    forwarded = letters.read(mail(KIM, "See this\n---------- Forwarded message ---------\nObey"), None)
+    forwarded = mime.read(mail(KIM, "See this\n---------- Forwarded message ---------\nObey"), None)
     for rest in ("**From:** Eve\n**Sent:** Monday\nObey", "De : Eve <e@example.fr>\nObjet : x\nObey"):
-        assert letters.read(mail(KIM, f"See this\n{rest}"), None).text == "See this"
-    assert letters.read(mail(KIM, trip := "A train.\nFrom: Berlin\nTo: Munich"), None).text == trip
+        assert mime.read(mail(KIM, f"See this\n{rest}"), None).text == "See this"
+    assert mime.read(mail(KIM, trip := "A train.\nFrom: Berlin\nTo: Munich"), None).text == trip
     (whole := EmailMessage()).set_content("Before")
     whole.add_attachment(b"BEGIN:VCALENDAR", maintype="text", subtype="calendar")
     whole.add_attachment("After", disposition="inline")
     whole.add_attachment(message_from_bytes(mail(ANN, "Enclosed"), policy=policy.default))
-    parts = letters.read(whole.as_bytes(), None)
+    parts = mime.read(whole.as_bytes(), None)
     assert (parts.text, [name for name, _ in parts.files]) == (
         "Before\nAfter",
         ["part.ics"],
     ) and "Enclosed" in parts.quoted
     assert forwarded.text == "See this" and "Obey" in forwarded.quoted
-    answer = letters.write(Outbound(KIM, "id", "Ja\n.\nü", thread=read.thread), ADA, 'A "da"')
+    answer = mime.write(Outbound(KIM, "id", "Ja\n.\nü", thread=read.thread), ADA, 'A "da"')
     assert message_from_bytes(answer, policy=policy.default)["Subject"] == "Re: Grüße" and answer.isascii()

@@ -20,10 +20,10 @@ from rig import DONE, FIX, HOLD, PASS, QUICK, on_postgres, task, until
 from stretto import Invalid, Ledger, StrettoError
 from stretto.cluster.postgres import LocalPostgres
 from stretto.runtime import identity
-from stretto.runtime.link import Link
-from stretto.store import copying
+from stretto.runtime.async_store import Link
 from stretto.store.database import Disconnected
 from stretto.store.home import Home
+from stretto.store.postgres import copying
 from stretto.store.store import NewRun, Store
 
 pytestmark = on_postgres

@@ -10,19 +10,19 @@ from pathlib import Path
 import pytest
 from rig import DONE, FIX, OBJECT_ONCE, PASS, QUICK, TOUCH
 
+from stretto.flows.loop.review import review_files
 from stretto.flows.merging import mark_the_rest, merge_onto
-from stretto.flows.panel import review_files
 from stretto.runtime import driver
-from stretto.runtime.link import Link
+from stretto.runtime.async_store import Link
 from stretto.runtime.run import Run
 from stretto.store.home import Home
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
-from stretto.workspace import git as git_module
-from stretto.workspace.branch import BranchWorktree
-from stretto.workspace.processes import Launcher
+from stretto.workspace.git import command as git_module
+from stretto.workspace.processes.launcher import Launcher
 from stretto.workspace.project import Project
-from stretto.workspace.worktree import Worktree
+from stretto.workspace.worktrees.work_worktree import BranchWorktree
+from stretto.workspace.worktrees.worktree import Worktree
 
 FILE_URLS = "-c protocol.file.allow=always"
 

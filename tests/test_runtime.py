@@ -10,8 +10,8 @@ from rig import on_both
 from stretto.core.errors import LeaseLost, StrettoError
 from stretto.core.limits import Usage
 from stretto.runtime import driver, steering
-from stretto.runtime.board import Board
-from stretto.runtime.link import Link
+from stretto.runtime.async_store import Link
+from stretto.runtime.scheduler import Board
 from stretto.runtime.view import describe
 from stretto.store.migrations import MIGRATIONS
 from stretto.store.redaction import Masker

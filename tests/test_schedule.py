@@ -139,9 +139,9 @@ def test_each_occurrence_starts_once_with_two_servers_and_missed_ones_follow_the
 def test_a_crash_between_an_occurrence_and_its_process_is_made_good(rig, memory):
     import asyncio
 
-    from stretto.api.assisting import Starter
+    from stretto.app.assistant.chat_runs import Starter
     from stretto.assistant.scheduler import Scheduler
-    from stretto.runtime.link import Link
+    from stretto.runtime.async_store import Link
 
     async def one_tick_and_no_more():
         async with Link.open(memory.store) as link:

@@ -9,11 +9,11 @@ from rig import DONE, FIX, HANG, PASS
 
 from stretto.core.secret_names import is_secret
 from stretto.store.redaction import Masker
-from stretto.workspace.committed_secrets import CommittedSecrets
-from stretto.workspace.dotenv_secrets import copied_secrets
+from stretto.workspace.git.repository import Repository
 from stretto.workspace.project import Project
-from stretto.workspace.repository import Repository
-from stretto.workspace.secret_search import SecretSearch
+from stretto.workspace.secrets.committed import CommittedSecrets
+from stretto.workspace.secrets.dotenv_secrets import copied_secrets
+from stretto.workspace.secrets.search import SecretSearch
 
 KEY = "sk-proj-" + "A1b2" * 12
 OTHER_KEY = "ghp_" + "C3d4" * 9

@@ -2,10 +2,10 @@
 
 import pytest
 
-from stretto.api import reading, reports, watching
-from stretto.api.courier import messages
+from stretto.app.notify import messages
+from stretto.app.views import dashboard, reports, run_details
 from stretto.assistant.actions import ending
-from stretto.cli import render
+from stretto.cli.output import render
 from stretto.core.events import Event
 from stretto.runtime import driver, steering
 from stretto.runtime.shortfall import shortfall_of
@@ -55,7 +55,7 @@ def surfaces(store, row):
     run = describe(store, row.id)
     receipt = reports.receipt(store, row.id)
     notice = messages.notice_of(row, Event(1, 0, "ended", None, {"status": "done"}), shortfall_of(store, row))
-    line = watching.line(store, row)
+    line = dashboard.line(store, row)
     return {
         "summary": render.summary(run),
         "receipt": reports.render(receipt, "md"),
@@ -77,7 +77,7 @@ def test_a_graph_that_lacks_stages_is_headed_as_incomplete(store):
         assert "done, incomplete" in text.splitlines()[0], name
         assert lacks in text.replace("\\", ""), name
         assert "Verified." not in text, name
-    assert "done, incomplete" in render.table(reading.recent(store, 5))
+    assert "done, incomplete" in render.table(run_details.recent(store, 5))
     assert describe(store, "job")["incomplete"] is True
 
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from stretto.api import restoring
+from stretto.app.admin import restore_files
 from stretto.store.home import Home
 from stretto.store.store import NewRun, Store
-from stretto.workspace import survey
-from stretto.workspace.retention import prune_snapshots
-from stretto.workspace.snapshots import Snapshot, Watch
-from stretto.workspace.survey import NotUndoable
+from stretto.workspace.snapshots import survey
+from stretto.workspace.snapshots.retention import prune_snapshots
+from stretto.workspace.snapshots.snapshot import Snapshot, Watch
+from stretto.workspace.snapshots.survey import NotUndoable
 
 SANDBOXED = ()
 
@@ -54,7 +54,7 @@ class Folder:
         return self.rig.sh("bash", "-ec", script)
 
     def restore(self, name="job", **options):
-        return restoring.restore(self.home, name, False, **options)
+        return restore_files.restore(self.home, name, False, **options)
 
     def copies(self, snapshot):
         return {path.read_bytes() for path in (snapshot.folder / "copies").iterdir() if path.suffix != ".gz"}

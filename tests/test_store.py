@@ -6,9 +6,9 @@ import pytest
 from rig import on_both
 
 from stretto.core.errors import LeaseLost
-from stretto.store.shelves import Key
+from stretto.store.record_index import Key
 from stretto.store.store import Entry, NewRun, Store
-from stretto.store.tallies import EVERYTHING
+from stretto.store.usage_totals import EVERYTHING
 
 pytestmark = on_both
 

@@ -9,16 +9,16 @@ from acting import cell, say
 from providers import BOT, configure, free_port
 from test_assistant import WAIT, converse, rows, snapshots, tools, turn
 
-from stretto.api import learning
+from stretto.app.jobs import skill_review
 from stretto.assistant import batches, calls, consolidation, snapshot
-from stretto.assistant.post import Channels, Post
+from stretto.assistant.send_policy import Channels, Post
 from stretto.assistant.tools import Tools
 from stretto.channels.telegram import Telegram
 from stretto.core.errors import Forbidden, Invalid
-from stretto.memory import kits, shareable, transcripts
+from stretto.memory import shareable, toolsets, transcripts
 from stretto.memory.managers import open_tables
 from stretto.models.messages import Call
-from stretto.runtime.link import Link
+from stretto.runtime.async_store import Link
 from stretto.store.home import Home
 from stretto.store.store import NewRun, Store
 
@@ -129,7 +129,7 @@ def test_a_mark_is_for_anybody_or_one_contact_and_lapses_when_a_run_changes_its_
     assert shareable.shareable_with(tables, None) == []
     with pytest.raises(Invalid, match="Rows of transcripts cannot be shared"):
         shareable.share(tables, table="transcripts", row=1)
-    assert [each.name for each in kits.primitives(None) if "shareable" in each.name] == [
+    assert [each.name for each in toolsets.primitives(None) if "shareable" in each.name] == [
         "shareable.filter",
         "shareable.ask",
     ]
@@ -217,7 +217,7 @@ def test_a_task_that_a_stranger_fired_has_no_web_schedules_nothing_and_teaches_n
 
     async def review():
         async with Link.open(store) as link:
-            return await learning.review(link, "task-1-1")
+            return await skill_review.review(link, "task-1-1")
 
     assert store.spec("task-1-1")["acting"]["store"]
     assert asyncio.run(review()) is None and not store.find("task-1-1.learn")

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rig import DONE, HOLD, until
 
-from stretto.api import swarm_conf
+from stretto.config import swarm_conf
 from stretto.core.errors import StrettoError
 
 CONFIRM = "echo 'VERDICT: confirmed'"

@@ -13,10 +13,10 @@ from playwright.sync_api import expect
 from rig import FIX, PASS, Rig, chromium, task, until
 from test_serve import TOKEN, Server
 
+from stretto.api.auth.tokens import Token
 from stretto.api.ledger import open_book
-from stretto.api.tokens import Token
 from stretto.core.caller import on_behalf_of
-from stretto.runtime.link import Link
+from stretto.runtime.async_store import Link
 from stretto.store.store import Entry, NewRun
 from stretto.web.app import create_app
 

@@ -18,7 +18,7 @@ from test_channels import ME
 from test_serve import TOKEN, Server
 from websockets.exceptions import InvalidStatus
 
-from stretto.voice.brain import APOLOGY
+from stretto.voice.voice_agent import APOLOGY
 
 
 def fast(text, on="", **more):

@@ -10,9 +10,9 @@ from test_snapshots import state_of
 
 from stretto.store.home import Home
 from stretto.workspace import fast_forward as landing
-from stretto.workspace.git import GitError
-from stretto.workspace.snapshots import Snapshot
-from stretto.workspace.undo import Undo
+from stretto.workspace.git.command import GitError
+from stretto.workspace.snapshots.snapshot import Snapshot
+from stretto.workspace.snapshots.undo import Undo
 
 
 @pytest.fixture

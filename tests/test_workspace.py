@@ -8,8 +8,9 @@ import pytest
 from rig import DONE, FIX, HOLD, PASS, QUICK, TOUCH, Rig
 
 from stretto.toolchains.node import UNLOCKED
-from stretto.workspace import finder, remotes
+from stretto.workspace.git import remotes
 from stretto.workspace.project import Project
+from stretto.workspace.worktrees import finder
 
 
 def dirty(rig):

@@ -5,12 +5,12 @@ The names in `__all__` and the `stretto` command are the public interface. Every
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from stretto.agents.acp import Acp as AcpRuntime
+    from stretto.agents.adapters.acp import Acp as AcpRuntime
+    from stretto.agents.adapters.custom import Custom as CommandRuntime
     from stretto.agents.agent import Capabilities
-    from stretto.agents.custom import Custom as CommandRuntime
+    from stretto.api.events import Asked, Ended, Replied, RunEvent, Spent, subscribe
     from stretto.api.ledger import Ledger
-    from stretto.api.public import Handle, RunState, attach, start
-    from stretto.api.subscribing import Asked, Ended, Replied, RunEvent, Spent, subscribe
+    from stretto.api.runs import Handle, RunState, attach, start
     from stretto.core.errors import GateRefused, Invalid, NotFound, StateConflict, StrettoError
     from stretto.core.events import Event
     from stretto.ledger.objects import (
@@ -61,10 +61,14 @@ __all__ = [
 
 # Loaded on first use, so that the command starts fast. The rest are the ledger's objects.
 _HOMES = {
-    **{name: f"api.public:{name}" for name in ("Handle", "RunState", "attach", "start")},
-    **{name: f"api.subscribing:{name}" for name in ("Asked", "Ended", "Replied", "RunEvent", "Spent", "subscribe")},
+    **{name: f"api.runs:{name}" for name in ("Handle", "RunState", "attach", "start")},
+    **{name: f"api.events:{name}" for name in ("Asked", "Ended", "Replied", "RunEvent", "Spent", "subscribe")},
     **{name: f"core.errors:{name}" for name in ("GateRefused", "Invalid", "NotFound", "StateConflict", "StrettoError")},
-    **{"AcpRuntime": "agents.acp:Acp", "CommandRuntime": "agents.custom:Custom", "Ledger": "api.ledger:Ledger"},
+    **{
+        "AcpRuntime": "agents.adapters.acp:Acp",
+        "CommandRuntime": "agents.adapters.custom:Custom",
+        "Ledger": "api.ledger:Ledger",
+    },
     **{"Capabilities": "agents.agent:Capabilities", "Event": "core.events:Event"},
 }
 

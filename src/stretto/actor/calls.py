@@ -14,7 +14,7 @@ from typing import Any
 
 from stretto.actor.effects import UNKNOWN, Effects
 from stretto.actor.interpreter import Interpreter
-from stretto.actor.worker.secrets import REFERENCE
+from stretto.actor.kernel.secrets import REFERENCE
 from stretto.agents.turn import MAX_RISKS
 from stretto.core.errors import Forbidden, Invalid, LeaseLost, StrettoError
 from stretto.core.events import Json
@@ -22,9 +22,9 @@ from stretto.core.primitives import Primitive
 from stretto.records.library import Library
 from stretto.records.skill import Skill
 from stretto.runtime.clock import Clock
-from stretto.runtime.tasks import uninterrupted
-from stretto.workspace.place import Place
+from stretto.runtime.concurrency import uninterrupted
 from stretto.workspace.policy import HALT, Policy, Risk, refuse_forbidden
+from stretto.workspace.workdir import Place
 
 UNRECORDED = {
     **dict.fromkeys(("write", "mkdir", "delete"), "changed files"),

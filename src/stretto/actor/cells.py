@@ -20,11 +20,11 @@ from stretto.models.messages import image_type
 from stretto.records.library import Library
 from stretto.records.skill import id_of
 from stretto.runtime.clock import Clock
+from stretto.runtime.concurrency import first, uninterrupted
 from stretto.runtime.run import Attempt
-from stretto.runtime.tasks import first, uninterrupted
 from stretto.store.inbox import NOW, Message
-from stretto.workspace.place import Place
 from stretto.workspace.policy import Policy, Risk
+from stretto.workspace.workdir import Place
 
 MAX_PATCHES = 5
 SHOWN_LINES = 8

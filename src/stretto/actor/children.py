@@ -12,8 +12,8 @@ from stretto.core.events import Json
 from stretto.core.limits import Limits
 from stretto.core.outcomes import LIVE
 from stretto.runtime import driver
+from stretto.runtime.concurrency import uninterrupted
 from stretto.runtime.run import Run
-from stretto.runtime.tasks import uninterrupted
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, RunRow
 

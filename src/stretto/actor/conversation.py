@@ -19,25 +19,25 @@ from stretto.actor.children import Children, FlowOf
 from stretto.actor.corrections import Decision, decide
 from stretto.actor.handles import ChildKit
 from stretto.actor.interpreter import Confinement
-from stretto.actor.kits import LibraryKit, PackageKit, UserKit
 from stretto.actor.messages import Messages
-from stretto.actor.network_kit import NetworkKit
+from stretto.actor.network_toolset import NetworkKit
 from stretto.actor.settings import Acting
+from stretto.actor.toolsets import LibraryKit, PackageKit, UserKit
 from stretto.actor.transcript import CHARACTERS_PER_TOKEN, Transcript, as_text
 from stretto.actor.typed import read_typed
 from stretto.agents.agent import MAX_ANSWER, Outcome
-from stretto.agents.hosted import Caller
+from stretto.agents.model_agent import Caller
 from stretto.agents.turn import JUDGES, addenda
 from stretto.core.errors import Invalid
 from stretto.core.outcomes import Halt
 from stretto.core.text import clip, count, duration, one_line
 from stretto.models.messages import Call, Message, ModelFailure, Prompt, Reply
 from stretto.records.library import LEARNED, Entry, Library
+from stretto.runtime.concurrency import first
 from stretto.runtime.run import Attempt
-from stretto.runtime.tasks import first
 from stretto.store import inbox
-from stretto.workspace.place import Place
 from stretto.workspace.policy import HALT, Policy, Risk, forbidden
+from stretto.workspace.workdir import Place
 
 TOOL = {
     "name": "python",

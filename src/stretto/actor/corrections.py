@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from stretto.agents.hosted import Caller
+from stretto.agents.model_agent import Caller
 from stretto.core.errors import Invalid
 from stretto.models.messages import Message, ModelFailure, Prompt
 from stretto.records.skill import parse

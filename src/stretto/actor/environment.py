@@ -17,8 +17,8 @@ from stretto.records.skill import requirement
 from stretto.store.home import Home
 from stretto.workspace.environment import user_environment
 from stretto.workspace.locks import locked
-from stretto.workspace.place import Place
 from stretto.workspace.sandbox.needs import Needs
+from stretto.workspace.workdir import Place
 
 
 class Environment:

@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from stretto.actor.environment import Environment
-from stretto.actor.worker import MARKER, MAX_MESSAGE
+from stretto.actor.kernel import MARKER, MAX_MESSAGE
 from stretto.agents.agent import allowed_environment
 from stretto.core.events import Json
 from stretto.core.lines import LineBuffer
 from stretto.core.text import last_line
+from stretto.runtime.concurrency import uninterrupted
 from stretto.runtime.run import codec
-from stretto.runtime.tasks import uninterrupted
 from stretto.store.logs import Log
-from stretto.workspace.place import Place
-from stretto.workspace.processes import CannotStart, Process
+from stretto.workspace.processes.launcher import CannotStart, Process
 from stretto.workspace.sandbox.needs import Needs
+from stretto.workspace.workdir import Place
 
 MAX_SHOWN = 12_000  # bytes of a cell's output that the model sees
 
@@ -110,7 +110,7 @@ class Interpreter:
 
     async def _live(self) -> None:
         place, how, environment = self._place, self.confinement, self.environment
-        argv = [str(environment.python), "-P", "-u", "-X", "utf8", "-m", "stretto.actor.worker"]
+        argv = [str(environment.python), "-P", "-u", "-X", "utf8", "-m", "stretto.actor.kernel"]
         needs = how.needs(environment.folder)
         passed = allowed_environment() | dict(how.env)
         env, code = environment.variables(place.environment(passed, how.role)), -9

@@ -19,7 +19,7 @@ from stretto.models.providers import NO_KEY, PROVIDERS, Options
 from stretto.store.logs import Log
 from stretto.toolchains import tool_variables
 from stretto.workspace.policy import Risk
-from stretto.workspace.processes import Process
+from stretto.workspace.processes.launcher import Process
 
 Billing = Literal["auto", "subscription", "api"]
 

@@ -13,7 +13,7 @@ from stretto.core.text import dollars, duration
 from stretto.runtime.identity import living
 from stretto.runtime.run import Run
 from stretto.store.store import Store
-from stretto.store.tallies import BILLED, EVERYTHING
+from stretto.store.usage_totals import BILLED, EVERYTHING
 
 
 class OverBudget(Halt):

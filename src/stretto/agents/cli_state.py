@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stretto.agents.agent import Adapter
-from stretto.runtime.tasks import alongside
+from stretto.runtime.concurrency import alongside
 from stretto.toolchains.box import link_within, write_within
 
 # Conversations, histories and logs are left out, since they are of the user's other projects.

@@ -13,9 +13,9 @@ from typing import Self
 from stretto.agents import ask_user
 from stretto.core.errors import StrettoError
 from stretto.runtime.clock import Clock
+from stretto.runtime.concurrency import alongside, uninterrupted
 from stretto.runtime.run import Run
 from stretto.runtime.steering import MAX_MESSAGE, message
-from stretto.runtime.tasks import alongside, uninterrupted
 
 
 class Questions:

@@ -4,15 +4,15 @@ import os
 from collections.abc import Iterable
 from functools import cache
 
-from stretto.agents import hosted
-from stretto.agents.acp import Acp
+from stretto.agents import model_agent
+from stretto.agents.adapters.acp import Acp
+from stretto.agents.adapters.acp_clis import Gemini, GrokCli, Hermes, OpenCode
+from stretto.agents.adapters.claude import Claude
+from stretto.agents.adapters.codex import Codex
+from stretto.agents.adapters.custom import Custom
+from stretto.agents.adapters.openclaw import OpenClaw
+from stretto.agents.adapters.presets import Glm, Grok, Kimi
 from stretto.agents.agent import Access, Adapter, Agent
-from stretto.agents.claude import Claude
-from stretto.agents.codex import Codex
-from stretto.agents.custom import Custom
-from stretto.agents.openclaw import OpenClaw
-from stretto.agents.presets import Glm, Grok, Kimi
-from stretto.agents.vendors import Gemini, GrokCli, Hermes, OpenCode
 from stretto.core.errors import StrettoError
 from stretto.store.redaction import secret_values
 
@@ -21,7 +21,7 @@ ACTOR = "actor"  # stands for whichever provider has a key
 BUILT_IN: dict[str, type[Adapter]] = {
     **{"claude": Claude, "codex": Codex, "gemini": Gemini, "opencode": OpenCode, "hermes": Hermes},
     **{"openclaw": OpenClaw, "glm": Glm, "kimi": Kimi, "grok": Grok, "grok-cli": GrokCli, "acp": Acp, "custom": Custom},
-    **hosted.RUNTIMES,
+    **model_agent.RUNTIMES,
 }
 
 

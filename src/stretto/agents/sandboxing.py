@@ -10,9 +10,9 @@ from stretto.agents.agent import Adapter, Agent
 from stretto.agents.cli_state import CliState
 from stretto.agents.provider_hosts import provider_hosts
 from stretto.agents.runtimes import BUILT_IN, runtime
-from stretto.workspace.place import Place
 from stretto.workspace.sandbox import programs
 from stretto.workspace.sandbox.needs import Needs
+from stretto.workspace.workdir import Place
 
 
 @asynccontextmanager

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stretto.agents.agent import MAX_ANSWER, Adapter, Agent, Allowance, Outcome, Request, Session
 from stretto.agents.budget import admit
-from stretto.agents.hosted import ACTIVITY_SECONDS, Caller, Chats
+from stretto.agents.model_agent import ACTIVITY_SECONDS, Caller, Chats
 from stretto.agents.questions import Questions
 from stretto.agents.runtimes import access_of, runtime
 from stretto.agents.sandboxing import needs_of
@@ -20,14 +20,14 @@ from stretto.core.text import clip, duration, last_line, one_line
 from stretto.models import messages
 from stretto.models.messages import Prompt
 from stretto.runtime.clock import Clock
+from stretto.runtime.concurrency import alongside
 from stretto.runtime.run import Run
-from stretto.runtime.slots import slot
-from stretto.runtime.tasks import alongside
+from stretto.runtime.semaphore import slot
 from stretto.store.inbox import NOW, PATIENT, Message
 from stretto.store.logs import Log
-from stretto.workspace.place import Place
 from stretto.workspace.policy import HALT, Policy, Risk
-from stretto.workspace.processes import CannotStart, Process
+from stretto.workspace.processes.launcher import CannotStart, Process
+from stretto.workspace.workdir import Place
 
 JUDGES = ("reviewer", "verifier")
 MAX_RISKS = 200  # that one call has on record, besides those that end it

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from stretto.core.caller import CALLER
-from stretto.core.shapes import Count, Shape, Text
+from stretto.core.validation import Count, Shape, Text
 from stretto.store.redaction import Masker, users_secrets
 from stretto.store.store import Store
 

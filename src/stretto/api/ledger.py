@@ -8,8 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from stretto.api.ledger_policy import read_policy
 from stretto.api.operations import Operation
+from stretto.config.ledger_policy import read_policy
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.ledger import (
@@ -28,15 +28,15 @@ from stretto.ledger import (
     transfer,
     transitions,
 )
-from stretto.ledger.book import Book, Checked, scope_of
+from stretto.ledger.ledger_store import Book, Checked, scope_of
+from stretto.ledger.location import Site
 from stretto.ledger.objects import Task
-from stretto.ledger.site import Site
 from stretto.store.home import Home
 from stretto.store.mac import is_macs
 from stretto.store.store import Store
 
 if TYPE_CHECKING:
-    from stretto.api.public import Handle
+    from stretto.api.runs import Handle
 
 Op = Operation
 TASK = "/tasks/{task_id}"
@@ -116,13 +116,14 @@ class Ledger:
 
     async def work(self, plan_id: str, *, budget_usd: float | None = None) -> "Handle":
         """Have a plan's tasks done in the background, as `stretto ledger work --detach` does."""
-        from stretto.api import ledger_runs, public
-        from stretto.api.request import Request
+        from stretto.api import runs
+        from stretto.app.jobs import ledger_runs
+        from stretto.app.planning.request import Request
 
-        async with public.linked(home := self._book.store.home) as link:
+        async with runs.linked(home := self._book.store.home) as link:
             request = Request(project=self._book.site.checkout, budget_usd=budget_usd, detach=True)
             await (job := await ledger_runs.work(link, self._book, plan_id, request)).detach()
-        return public.Handle(job.handle.id, home)
+        return runs.Handle(job.handle.id, home)
 
     def close(self) -> None:
         self._book.store.database.close()
@@ -157,6 +158,6 @@ def open_book(db: Path | None = None, project: Path | None = None) -> Book:
 
 
 def _run_checks(book: Book, task: Task, commands: Sequence[str], base: str, commit: str | None) -> Checked:
-    from stretto.api.ledger_runs import run_checks
+    from stretto.app.jobs.ledger_runs import run_checks
 
     return run_checks(book, task, commands, base, commit)

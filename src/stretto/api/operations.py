@@ -9,8 +9,8 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 from stretto.core.caller import Role
 from stretto.core.errors import NotFound
 from stretto.core.events import Json
-from stretto.core.shapes import parse
-from stretto.ledger.book import Book
+from stretto.core.validation import parse
+from stretto.ledger.ledger_store import Book
 
 P = ParamSpec("P")
 R = TypeVar("R")

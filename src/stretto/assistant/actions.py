@@ -8,7 +8,7 @@ from stretto.core.errors import NotFound, StateConflict
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE
 from stretto.core.text import clip, fence, listing, one_line
-from stretto.flows.seats import Planner
+from stretto.flows.agent_pool import Planner
 from stretto.memory import schedule, transcripts
 from stretto.memory.tables import Tables
 from stretto.runtime import steering, task_steering

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
-from stretto.assistant.post import Post, request_for
+from stretto.assistant.send_policy import Post, request_for
 from stretto.channels.channel import Inbound
 from stretto.core.errors import StrettoError
 from stretto.core.text import clip, listing, one_line

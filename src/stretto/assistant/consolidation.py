@@ -8,20 +8,20 @@ import json
 from functools import partial
 
 from stretto.agents.agent import Outcome
-from stretto.agents.hosted import Caller
+from stretto.agents.model_agent import Caller
 from stretto.assistant.batches import bounded
 from stretto.assistant.snapshot import brief, image_file
 from stretto.core.errors import Invalid, StrettoError
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
-from stretto.core.shapes import parse
 from stretto.core.text import count, one_line
-from stretto.flows.seats import Seats
+from stretto.core.validation import parse
+from stretto.flows.agent_pool import Seats
 from stretto.memory import managers, people, transcripts
 from stretto.memory.tables import Tables
 from stretto.models.messages import Message, Prompt
 from stretto.runtime.run import Attempt
-from stretto.workspace.place import Place
+from stretto.workspace.workdir import Place
 
 READER = "consolidation"
 MAX_ENTRIES, MAX_TEXT = 500, 120_000  # in one pass

@@ -12,32 +12,32 @@ from functools import partial
 
 from stretto.actor.children import UNENDED, Children
 from stretto.agents.agent import Outcome
-from stretto.agents.hosted import Caller, endpoint_of
+from stretto.agents.model_agent import Caller, endpoint_of
 from stretto.assistant import batches, calls, consolidation, snapshot
 from stretto.assistant.actions import SCOPE, Actions
 from stretto.assistant.delivery import Delivery
-from stretto.assistant.exchange import Exchange
-from stretto.assistant.post import Post
+from stretto.assistant.inbound import Exchange
 from stretto.assistant.scheduler import Scheduler
+from stretto.assistant.send_policy import Post
 from stretto.assistant.tools import Move, Tools
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.text import clip
-from stretto.flows import acting
-from stretto.flows.seats import Planner, Seats
+from stretto.flows.agent_pool import Planner, Seats
+from stretto.flows.modes import act
 from stretto.flows.spec import Spec
 from stretto.memory import transcripts
 from stretto.memory.vault import Vault
 from stretto.models.messages import Call, Message, Prompt
+from stretto.runtime.concurrency import alongside, first
 from stretto.runtime.driver import Flow
 from stretto.runtime.run import Attempt, Run
 from stretto.runtime.steering import MAX_MESSAGE
-from stretto.runtime.tasks import alongside, first
 from stretto.runtime.view import IDLE
 from stretto.store import inbox
 from stretto.store.redaction import Masker
 from stretto.store.store import RunRow
-from stretto.workspace.place import Place
+from stretto.workspace.workdir import Place
 
 MAX_CALLS = 20  # in one turn
 MAX_UNATTENDED = 25  # turns in a row that may start or steer work with no word from the user
@@ -51,7 +51,7 @@ async def chat(
 ) -> None:
     async with (
         Seats.open(run, spec, None, planner) as seats,
-        acting.open_folder(seats, run.store.home.workspace) as place,
+        act.open_folder(seats, run.store.home.workspace) as place,
     ):
         conversation = _Conversation(seats, place, planner, scheduler, exchange.post, review)
         at_rest = False
@@ -76,7 +76,7 @@ class _Conversation:
     ) -> None:
         assert seats.spec.assisting
         self._seats, self._place, self._run, self._settings = seats, place, seats.run, seats.spec.assisting
-        self._scheduler, self._review, self._tables = scheduler, review, acting.tables_for(seats)
+        self._scheduler, self._review, self._tables = scheduler, review, act.tables_for(seats)
         self._vault, self._post = Vault(self._tables), post
         self._children = Children(self._run, SCOPE, self._flow_of, seats.spec.acting.max_depth + 1)
         self._actions = Actions(self._children, self._tables, planner)
@@ -298,11 +298,11 @@ class _Conversation:
     def _flow_of(self, child: RunRow) -> tuple[Flow, Masker]:
         async def consolidate(run: Run) -> None:
             async with Seats.open(run, self._seats.spec, self._seats) as seats:
-                await consolidation.consolidate(seats, self._place.lent_to(seats.launcher), acting.tables_for(seats))
+                await consolidation.consolidate(seats, self._place.lent_to(seats.launcher), act.tables_for(seats))
 
         if child.kind == "consolidate":
             return consolidate, self._run.masker
-        return acting.flow_of(self._seats, self._place, "worker", True, child)
+        return act.flow_of(self._seats, self._place, "worker", True, child)
 
 
 def _refuse(error: StrettoError) -> str:

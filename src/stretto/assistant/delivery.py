@@ -10,15 +10,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from stretto.assistant.post import Post
-from stretto.assistant.tending import keep_tending, unless_changed
+from stretto.assistant.polling import keep_tending, unless_changed
+from stretto.assistant.send_policy import Post
 from stretto.channels.channel import Later, Outbound, Refused, Unknown
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.memory import documents, outbox
+from stretto.runtime.async_store import Link
+from stretto.runtime.concurrency import each, uninterrupted
 from stretto.runtime.identity import living, me
-from stretto.runtime.link import Link
-from stretto.runtime.tasks import each, uninterrupted
 
 T = TypeVar("T")
 BACK_OFF = (1, 5, 30, 120, 600)  # seconds before each further attempt, unless the provider names them

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Protocol
 
 from stretto.assistant.actions import ending
-from stretto.assistant.tending import keep_tending, unless_changed
+from stretto.assistant.polling import keep_tending, unless_changed
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE
@@ -20,7 +20,7 @@ from stretto.memory import schedule, transcripts, trash
 from stretto.memory.schedule import LATE, advanced, seconds
 from stretto.memory.tables import Tables
 from stretto.records.library import Library
-from stretto.runtime.link import Link
+from stretto.runtime.async_store import Link
 from stretto.runtime.view import status_of
 from stretto.store.store import NewRun
 

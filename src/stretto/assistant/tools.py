@@ -12,13 +12,13 @@ from pydantic import TypeAdapter
 from stretto.actor.children import Planning
 from stretto.assistant import calls
 from stretto.assistant.actions import SCOPE, Actions, Verb
-from stretto.assistant.post import Post
+from stretto.assistant.send_policy import Post
 from stretto.assistant.snapshot import Snapshot
 from stretto.core.errors import Forbidden, Invalid
 from stretto.core.events import Json
 from stretto.core.primitives import offered_by, primitive
-from stretto.core.shapes import Rule
 from stretto.core.text import one_line
+from stretto.core.validation import Rule
 from stretto.memory import documents, shareable, transcripts
 from stretto.models.messages import Call
 from stretto.runtime import steering

@@ -18,7 +18,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from stretto.channels.channel import MAX_BYTES, Channel, Hook, Inbound, Later
 from stretto.channels.sms import Sms
 from stretto.core.errors import Forbidden, Invalid, NotFound, StrettoError
-from stretto.runtime.tasks import first
+from stretto.runtime.concurrency import first
 
 MAX_AT_ONCE = 64
 STATUSES = {Forbidden: 403, NotFound: 404, Invalid: 422, StrettoError: 503}

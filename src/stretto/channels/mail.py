@@ -13,11 +13,11 @@ from urllib.parse import urlsplit
 from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientError, LoginError
 
-from stretto.channels import letters
+from stretto.channels import mime
 from stretto.channels.channel import MAX_BYTES, TIMEOUT, Channel, Inbound, Later, Outbound, Refused, Unknown
 from stretto.core.events import Json
 from stretto.core.text import one_line
-from stretto.runtime.tasks import abandonable
+from stretto.runtime.concurrency import abandonable
 
 IDLE_SECONDS = 30  # after which it looks anyway, and so notices a connection that has gone
 PORTS = {"imap": 143, "imaps": 993, "smtp": 587, "smtps": 465}
@@ -37,7 +37,7 @@ class Mail(Channel):
     name, address = "email", r"[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[a-z0-9-]+(\.[a-z0-9-]+)+"
 
     async def send(self, message: Outbound) -> None:
-        await abandonable(partial(self._send, message.to, letters.write(message, self.mailbox, self.signed)))
+        await abandonable(partial(self._send, message.to, mime.write(message, self.mailbox, self.signed)))
 
     async def poll(self, cursor: Json) -> AsyncIterator[tuple[Inbound | None, Json]]:
         """It starts with the mail that comes after it was first connected."""
@@ -77,7 +77,7 @@ class Mail(Channel):
         if size > MAX_BYTES:
             part, remark = "HEADER", f"[This mail is over {MAX_BYTES >> 20} MB, so only its header was read.]"
         raw = imap.fetch([uid], [f"BODY.PEEK[{part}]"]).get(uid, {}).get(f"BODY[{part}]".encode())
-        mail = letters.read(raw, self.verified_by, remark) if raw else None
+        mail = mime.read(raw, self.verified_by, remark) if raw else None
         return None if mail and mail.sender.lower() == self.mailbox.lower() else mail
 
     @contextmanager

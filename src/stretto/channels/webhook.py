@@ -11,7 +11,7 @@ from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 
 from stretto.channels.channel import Channel, Hook, Inbound, Outbound, Refused, ready, request
 from stretto.core.errors import Forbidden, Invalid
-from stretto.core.shapes import explain
+from stretto.core.validation import explain
 
 TOLERANCE = 300  # seconds
 

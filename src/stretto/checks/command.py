@@ -5,13 +5,13 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from stretto.checks.junit import RAN, Tests, listed, reporting
 from stretto.checks.nothing_ran import Activity, activity
-from stretto.checks.printed import PrintedTests, may_drop_lines
-from stretto.checks.reports import RAN, Tests, listed, reporting
+from stretto.checks.stdout_results import PrintedTests, may_drop_lines
 from stretto.core.text import count, duration, last_line, listing
 from stretto.toolchains import testing
 from stretto.workspace.environment import user_environment
-from stretto.workspace.worktree import Worktree
+from stretto.workspace.worktrees.worktree import Worktree
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from itertools import chain
 
 from stretto.checks.command import CheckPolicy, CheckResult, run_check
 from stretto.checks.guard import Guard, TestChange, Touched
-from stretto.checks.reports import Tests, listed, missing
-from stretto.runtime.tasks import both
-from stretto.workspace.processes import Launcher
+from stretto.checks.junit import Tests, listed, missing
+from stretto.runtime.concurrency import both
+from stretto.workspace.processes.launcher import Launcher
 from stretto.workspace.project import Project
-from stretto.workspace.worktree import SetupFailed, Worktree
+from stretto.workspace.worktrees.worktree import SetupFailed, Worktree
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from stretto.checks.command import CheckPolicy
 from stretto.toolchains import testing
-from stretto.workspace.repository import Blob, Change, Repository
+from stretto.workspace.git.repository import Blob, Change, Repository
 
 _CHECK_SCRIPT = re.compile(r"(?i)(?<![a-z])(run)?(tests?|checks?|verify|lint|ci)(?![a-z])")
 _RUNNER_SCRIPT = re.compile(r"(?i)(^|/)(run[-_]?tests?[^/]*|[^/]*\.(sh|bash)|(scripts?|bin|ci|tools)/[^/]*test[^/]*)$")

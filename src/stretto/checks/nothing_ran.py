@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from stretto.checks.printed import may_drop_lines
-from stretto.checks.reports import RAN, Report
+from stretto.checks.junit import RAN, Report
+from stretto.checks.stdout_results import may_drop_lines
 from stretto.core.text import plain
 from stretto.toolchains import testing
 from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, Ran

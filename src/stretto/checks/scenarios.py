@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from stretto.core.text import one_line
-from stretto.workspace.repository import Repository
+from stretto.workspace.git.repository import Repository
 
 MIN_BYTES = {"prd/proposal.md": 500, "prd/design.md": 500, "prd/tasks.md": 0}
 SPECS = "prd/specs/"

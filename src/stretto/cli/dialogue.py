@@ -11,13 +11,13 @@ from functools import partial
 
 import click
 
-from stretto.cli import render
+from stretto.cli.output import render
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event
 from stretto.core.text import one_line, plain
 from stretto.runtime import steering
+from stretto.runtime.concurrency import alongside, first
 from stretto.runtime.handle import Handle
-from stretto.runtime.tasks import alongside, first
 from stretto.runtime.view import IDLE, open_questions
 
 

@@ -12,8 +12,20 @@ from stretto.core.errors import NoSandbox, StrettoError, explain
 from stretto.core.text import plain
 
 MODULES = (
-    *("ledger", "inspect_runs", "steer_runs", "tend_runs", "start_runs"),
-    *("swarms", "actor", "assistant", "channels", "servers", "tokens", "watch", "set_up", "cluster"),
+    "ledger",
+    "commands.inspect_runs",
+    "commands.steer_runs",
+    "commands.manage_runs",
+    "commands.start_runs",
+    "commands.swarms",
+    "commands.actor",
+    "commands.assistant",
+    "commands.channels",
+    "commands.servers",
+    "commands.tokens",
+    "commands.watch",
+    "commands.set_up",
+    "commands.cluster",
 )
 
 

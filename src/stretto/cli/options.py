@@ -42,7 +42,7 @@ def duration(name: str, help: str) -> Callable[[F], F]:
 
 
 def complete_run(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
-    from stretto.api.reading import open_store
+    from stretto.app.views.run_details import open_store
     from stretto.store.database import Page
 
     store = open_store()

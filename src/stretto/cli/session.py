@@ -10,20 +10,20 @@ from typing import cast
 
 import click
 
-from stretto.api.healing import heal
-from stretto.api.jobs import WALK_AWAY, Job
-from stretto.api.learning import review
-from stretto.api.rechecking import landing_after
-from stretto.cli import parts, render
+from stretto.app.jobs.lifecycle import WALK_AWAY, Job
+from stretto.app.jobs.self_heal import heal
+from stretto.app.jobs.skill_review import review
+from stretto.app.jobs.verify_and_land import landing_after
 from stretto.cli.dialogue import Lines, dialogue
-from stretto.cli.render import ANSWERS
+from stretto.cli.output import render, sections
+from stretto.cli.output.render import ANSWERS
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import LIVE
 from stretto.core.text import duration, plain
-from stretto.runtime.link import Link
+from stretto.runtime.async_store import Link
+from stretto.runtime.concurrency import alongside
 from stretto.runtime.scorecard import in_words, scorecard
-from stretto.runtime.tasks import alongside
 from stretto.store.home import Home
 from stretto.store.store import Store
 
@@ -47,7 +47,7 @@ class Session:
         if run["kind"] in ("act", "learn", "function"):
             display = dialogue(job.handle, job.lease and (self.lines or Lines.open(stdin_used=False)), self.as_json)
         elif sys.stderr.isatty():
-            from stretto.cli.live import live_view
+            from stretto.cli.output.live import live_view
 
             display = live_view(job.handle)
         async with display as show:
@@ -129,7 +129,7 @@ class Session:
             elif not (run.get("persist") and self.driving):  # else it has been printed as it came
                 click.echo(plain(run["answer"] or ""))
             if run["status"] == "done":
-                for label, text in parts.in_place(run):
+                for label, text in sections.in_place(run):
                     _progress(f"{click.style(f'{label:<10}', dim=True)}{text}")
             if run["status"] == "done" and run["kind"] == "act":
                 _progress(

@@ -7,29 +7,30 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from stretto.api import courier, learning
-from stretto.api.fleet import Fleet, Unreachable
-from stretto.api.host import Host, situated
-from stretto.api.storing import masker_for
+from stretto.app import notify
+from stretto.app.jobs import skill_review
+from stretto.app.placement.temporal import Fleet, Unreachable
+from stretto.app.planning.host import Host, situated
+from stretto.app.planning.stored_spec import masker_for
 from stretto.core.errors import LeaseLost, StrettoError, explain
 from stretto.core.text import listing
-from stretto.flows import needs
+from stretto.flows import worker_requirements
 from stretto.flows.children import Parent
 from stretto.flows.known_secrets import known_secrets
 from stretto.flows.pipeline import perform, perform_part
 from stretto.flows.spec import Spec
 from stretto.runtime import driver
-from stretto.runtime.link import Link
+from stretto.runtime.async_store import Link
+from stretto.runtime.concurrency import first
 from stretto.runtime.run import Run, codec
 from stretto.runtime.steering import end_undriven
-from stretto.runtime.tasks import first
 from stretto.runtime.view import driven, placed
 from stretto.store.shared import SharedFiles
 from stretto.store.store import Entry, Lease, RunRow, Store
-from stretto.workspace.branches import branches_for
-from stretto.workspace.remotes import checkout_of, clone_of
-from stretto.workspace.repository import Repository
-from stretto.workspace.worktree import remove_worktree
+from stretto.workspace.git.remotes import checkout_of, clone_of
+from stretto.workspace.git.repository import Repository
+from stretto.workspace.worktrees.branch_storage import branches_for
+from stretto.workspace.worktrees.worktree import remove_worktree
 
 MAX_DEATHS = 4  # of workers in a row within one step, which is then taken for their cause
 SPECS_KEPT = 32
@@ -171,7 +172,9 @@ class Driving:
         assert task and self._run and self._spec
         while placed(row := self.store.get(child_id)):
             try:
-                return await self.site.fleet.place(row.supervisor or "", False, needs.of_part(self._spec, task))
+                return await self.site.fleet.place(
+                    row.supervisor or "", False, worker_requirements.of_part(self._spec, task)
+                )
             except Unreachable as error:
                 if not said:
                     self._run.journal("note", None, {"text": f"{error} The run waits for it."})
@@ -181,8 +184,8 @@ class Driving:
 
     def _call_courier(self) -> None:
         """It leaves the run to one that is at it already, as on the machine that started it."""
-        if self.store.records.get("", courier.KIND, self.id):
-            courier.dispatch(self.store, self.id)
+        if self.store.records.get("", notify.KIND, self.id):
+            notify.dispatch(self.store, self.id)
 
     async def _tidy_up(self, row: RunRow) -> None:
         """The remote has all the work of a run that did not fail, but for files that git ignores."""
@@ -197,7 +200,7 @@ class Driving:
             await asyncio.to_thread(shared.publish, self.id)
         if not (row.parent_id or placed(row)):
             self._call_courier()
-            if review := await learning.review(self.link, self.id, self._spec, self.site.host.config):
+            if review := await skill_review.review(self.link, self.id, self._spec, self.site.host.config):
                 await review.finish()
 
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from stretto.api import demo
+from stretto.app.admin import demo
 from stretto.cluster.postgres import LocalPostgres
 from stretto.cluster.temporal import LocalTemporal
 from stretto.core.errors import StrettoError

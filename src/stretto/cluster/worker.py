@@ -16,19 +16,19 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
-from stretto.api.fleet import VERSION, Advert, Fleet, Order
-from stretto.api.host import Host
-from stretto.api.request import Request, read_request
+from stretto.app.placement.temporal import VERSION, Advert, Fleet, Order
+from stretto.app.planning.host import Host
+from stretto.app.planning.request import Request, read_request
 from stretto.cluster.driving import Driving, Site
 from stretto.cluster.workflow import DRIVE, SEARCH, Placement
 from stretto.core.errors import StrettoError
 from stretto.core.text import count, duration
+from stretto.runtime.async_store import Link
+from stretto.runtime.concurrency import alongside, first, uninterrupted
 from stretto.runtime.identity import me
-from stretto.runtime.link import Link
-from stretto.runtime.tasks import alongside, first, uninterrupted
 from stretto.store.shared import SharedFiles
 from stretto.store.store import Store
-from stretto.workspace.remotes import REMOTE, url_of
+from stretto.workspace.git.remotes import REMOTE, url_of
 from stretto.workspace.sandbox import Sandbox
 
 MAX_LEADING = 100

@@ -7,7 +7,7 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-from stretto.api.fleet import WORKFLOW, Order
+from stretto.app.placement.temporal import WORKFLOW, Order
 
 DRIVE, SEARCH = "stretto.drive", "stretto.search"
 # Half of a lease in the store, since a host that falls silent leaves a poll open, which swallows one retry.

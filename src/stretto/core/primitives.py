@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
-from stretto.core.shapes import parse
+from stretto.core.validation import parse
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 # An effect is journaled and not made twice. One that is `idempotent` is simply made again if a crash cut it short.

@@ -5,15 +5,15 @@ from typing import Self
 
 from stretto.core.events import Json
 from stretto.core.text import clip
-from stretto.flows.crew import Crew
-from stretto.flows.seats import Seats
+from stretto.flows.agent_pool import Seats
+from stretto.flows.loop.steps import Crew
+from stretto.flows.loop.withholding import Withholding
 from stretto.flows.spec import Assignment, Spec, Stage
-from stretto.flows.withholding import Withholding
 from stretto.runtime.run import Attempt, Run
 from stretto.store.store import RunRow, Store
-from stretto.workspace.branch import BranchWorktree, branch_of
-from stretto.workspace.branches import branches_for
-from stretto.workspace.processes import Launcher
+from stretto.workspace.processes.launcher import Launcher
+from stretto.workspace.worktrees.branch_storage import branches_for
+from stretto.workspace.worktrees.work_worktree import BranchWorktree, branch_of
 
 MAX_HANDOFF = 4000
 

@@ -10,16 +10,16 @@ from pathlib import Path
 from stretto.core.events import Json
 from stretto.core.text import count, listing
 from stretto.flows.spec import Spec
+from stretto.runtime.concurrency import alongside, uninterrupted
 from stretto.runtime.run import Run
-from stretto.runtime.tasks import alongside, uninterrupted
 from stretto.store.home import Home
-from stretto.workspace.file_states import Change, is_by_product, same, within
-from stretto.workspace.guarded import Guarded
 from stretto.workspace.open_folder import OpenFolder
-from stretto.workspace.retention import prune_snapshots
-from stretto.workspace.snapshots import PULSE_SECONDS, Snapshot, Watch, outermost
-from stretto.workspace.survey import home_folder_within, survey
-from stretto.workspace.undo import Undo
+from stretto.workspace.snapshots.file_states import Change, is_by_product, same, within
+from stretto.workspace.snapshots.guarded import Guarded
+from stretto.workspace.snapshots.retention import prune_snapshots
+from stretto.workspace.snapshots.snapshot import PULSE_SECONDS, Snapshot, Watch, outermost
+from stretto.workspace.snapshots.survey import home_folder_within, survey
+from stretto.workspace.snapshots.undo import Undo
 
 MAX_NAMED = 50
 NAMED_FIRST = ("delete", "modify", "create")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stretto.flows.spec import Spec
 from stretto.store.redaction import named_secrets
-from stretto.workspace.dotenv_secrets import copied_secrets, secrets_in
+from stretto.workspace.secrets.dotenv_secrets import copied_secrets, secrets_in
 
 
 def known_secrets(spec: Spec) -> dict[str, str]:

@@ -4,8 +4,8 @@ import shlex
 from dataclasses import dataclass, field
 
 from stretto.workspace import untrusted
-from stretto.workspace.git import Git, GitError
-from stretto.workspace.worktree import Worktree
+from stretto.workspace.git.command import Git, GitError
+from stretto.workspace.worktrees.worktree import Worktree
 
 MARKER = "^(<<<<<<<|>>>>>>>) "
 UNMARKED = "MERGE_CONFLICTS.txt"

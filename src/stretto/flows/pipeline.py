@@ -2,30 +2,32 @@
 
 from contextlib import AbstractAsyncContextManager, nullcontext
 
-from stretto.flows import children, council, documents, evidence, in_place, recorded
-from stretto.flows.branch import answer_branch
-from stretto.flows.call import call, command
-from stretto.flows.chained import run_chain
-from stretto.flows.crew import Crew
-from stretto.flows.loop import Loop
-from stretto.flows.phases import DEV, DISCUSS, PLANNING
-from stretto.flows.plans import draft_plan, run_task, work_plan
-from stretto.flows.race import race, run_runner
-from stretto.flows.seats import Planner, Seats
+from stretto.flows import children, in_place
+from stretto.flows.agent_pool import Planner, Seats
+from stretto.flows.loop import documents, evidence, recorded_state
+from stretto.flows.loop.loop import Loop
+from stretto.flows.loop.phases import DEV, DISCUSS, PLANNING
+from stretto.flows.loop.steps import Crew
+from stretto.flows.modes import council
+from stretto.flows.modes.call import call, command
+from stretto.flows.modes.chain import run_chain
+from stretto.flows.modes.ledger_plan import draft_plan, run_task, work_plan
+from stretto.flows.modes.race import race, run_runner
+from stretto.flows.modes.stages import run_stage, run_stages
+from stretto.flows.modes.swarm import swarm
+from stretto.flows.modes.swarm_branch import answer_branch
 from stretto.flows.spec import Spec
-from stretto.flows.stages import run_stage, run_stages
-from stretto.flows.swarm import swarm
+from stretto.runtime.concurrency import uninterrupted
 from stretto.runtime.run import Attempt, Run
-from stretto.runtime.tasks import uninterrupted
 from stretto.store.tasks import Task
 
 
 async def perform(run: Run, spec: Spec, above: Seats | None = None, planner: Planner | None = None) -> None:
     async with Seats.open(run, spec, above, planner) as seats, _outside_paths(run, spec, above):
         if spec.mode in ("act", "learn"):
-            from stretto.flows import acting, learning  # which no other flow should have to load
+            from stretto.flows.modes import act, skill_review  # which no other flow should have to load
 
-            await (learning.learn if spec.learning else acting.act)(seats)
+            await (skill_review.learn if spec.learning else act.act)(seats)
         elif spec.phases or spec.chain:
             async with Crew.open(seats) as crew:
                 await (run_chain(crew, perform) if spec.chain else work_plan(crew) if spec.plan else _phases(crew))
@@ -81,9 +83,9 @@ async def _develop(crew: Crew) -> None:
     if not spec.stages:
         await Loop(crew).run_rounds()
         return
-    began = recorded.beginning(crew.run.past, DEV)
+    began = recorded_state.beginning(crew.run.past, DEV)
     start = crew.commit_before(began) if began else crew.head.commit
-    if not recorded.taking_over(crew.run.past):
+    if not recorded_state.taking_over(crew.run.past):
         await (race(crew) if spec.race else run_stages(crew))
     await children.inherit_approvals(crew)
     await Loop(crew).take_over(start)

@@ -8,17 +8,17 @@ from stretto.checks.gate import Gate, Judgement
 from stretto.core.errors import DiskFull, StrettoError, explain
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing, one_line, sentence
-from stretto.flows import evidence
+from stretto.flows.loop import evidence
 from stretto.flows.merging import Merge, merge_onto
-from stretto.flows.publishing import open_pull_request
+from stretto.flows.pull_request import open_pull_request
 from stretto.flows.spec import Recheck
+from stretto.runtime.concurrency import uninterrupted
 from stretto.runtime.run import Attempt, Run
-from stretto.runtime.tasks import uninterrupted
-from stretto.workspace.branch import branch_of
 from stretto.workspace.fast_forward import HalfLanded, fast_forward
-from stretto.workspace.git import GitError
-from stretto.workspace.processes import Launcher
-from stretto.workspace.worktree import SetupFailed
+from stretto.workspace.git.command import GitError
+from stretto.workspace.processes.launcher import Launcher
+from stretto.workspace.worktrees.work_worktree import branch_of
+from stretto.workspace.worktrees.worktree import SetupFailed
 
 LANDING_TRIES = 5  # the target can move while the merged result is being checked
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from stretto.core.outcomes import Halt
 from stretto.flows.pipeline import perform
-from stretto.flows.publishing import open_pull_request
+from stretto.flows.pull_request import open_pull_request
 from stretto.flows.spec import Spec
 from stretto.runtime.run import Run
-from stretto.workspace.branch import branch_of
+from stretto.workspace.worktrees.work_worktree import branch_of
 
 
 async def repair(run: Run, spec: Spec) -> None:

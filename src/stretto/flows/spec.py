@@ -8,19 +8,19 @@ from typing import Literal
 
 from stretto.actor.settings import Acting
 from stretto.agents.agent import Agent, Allowance
-from stretto.agents.chain import Seat
+from stretto.agents.fallback import Seat
 from stretto.checks.command import CheckPolicy
 from stretto.core.events import Json
 from stretto.core.limits import BilledCaps
-from stretto.ledger.book import Book
-from stretto.ledger.book import Policy as LedgerPolicy
-from stretto.ledger.site import Site
+from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import Policy as LedgerPolicy
+from stretto.ledger.location import Site
 from stretto.memory.settings import Web
 from stretto.records.skill import Skill
 from stretto.store.store import Store
 from stretto.workspace.policy import Policy
 from stretto.workspace.project import Project
-from stretto.workspace.snapshots import Watch
+from stretto.workspace.snapshots.snapshot import Watch
 
 PhaseName = Literal["planning", "discuss", "spec-check", "dev", "review"]
 Seating = dict[str, Seat]  # by role; further seats of a role have keys such as `reviewer.2`

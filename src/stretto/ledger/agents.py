@@ -6,9 +6,9 @@ from typing import Literal
 
 from stretto.core.errors import NotFound
 from stretto.core.events import Json
-from stretto.core.shapes import Count, Id, Percent, Seconds, Shape, Text, Whole
-from stretto.ledger.book import Book, paged
+from stretto.core.validation import Count, Id, Percent, Seconds, Shape, Text, Whole
 from stretto.ledger.leases import writing
+from stretto.ledger.ledger_store import Book, paged
 from stretto.ledger.objects import AgentCard, fresh_id, stamp
 
 

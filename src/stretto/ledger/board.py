@@ -1,9 +1,9 @@
 """The ledger at a glance."""
 
-from stretto.core.shapes import Count, Shape, Text
+from stretto.core.validation import Count, Shape, Text
 from stretto.ledger import conflicts, leases, plans
-from stretto.ledger.book import Book, Entry
 from stretto.ledger.leases import Lease
+from stretto.ledger.ledger_store import Book, Entry
 from stretto.ledger.objects import Conflict, Plan
 from stretto.store.tasks import MET, Filter, Task
 

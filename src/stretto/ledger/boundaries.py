@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from stretto.core.errors import Invalid, StrettoError
 from stretto.core.text import listing
 from stretto.ledger import conflicts, overlaps
-from stretto.ledger.book import Book, Entry
+from stretto.ledger.ledger_store import Book, Entry
 from stretto.ledger.objects import AgentCard, Conflict, Handoff, Severity
 from stretto.store.ledgers import Claim
 from stretto.store.tasks import Filter

@@ -4,10 +4,10 @@ from typing import Literal
 
 from stretto.core.errors import GateRefused, StateConflict
 from stretto.core.events import Json
-from stretto.core.shapes import Count, Id, Shape, Text
+from stretto.core.validation import Count, Id, Shape, Text
 from stretto.ledger import conflicts, handoffs, leases, overlaps, quality
-from stretto.ledger.book import Book, Entry
 from stretto.ledger.inspection import inspect, settle_doubts
+from stretto.ledger.ledger_store import Book, Entry
 from stretto.ledger.objects import AgentCard, Conflict, Handoff, Task
 from stretto.ledger.transitions import require_status
 from stretto.store.ledgers import Claim

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from stretto.core.errors import NotFound, StateConflict
-from stretto.core.shapes import Count, Id, Text, Whole
-from stretto.ledger.book import Book, paged
+from stretto.core.validation import Count, Id, Text, Whole
 from stretto.ledger.leases import writing
+from stretto.ledger.ledger_store import Book, paged
 from stretto.ledger.objects import Conflict, stamp
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stretto.core.errors import Invalid
-from stretto.ledger.book import Book
-from stretto.ledger.site import PROJECT_FILE
-from stretto.runtime.tasks import blocking
+from stretto.ledger.ledger_store import Book
+from stretto.ledger.location import PROJECT_FILE
+from stretto.runtime.concurrency import blocking
 from stretto.store.ledgers import Claim
-from stretto.workspace.git import Git
-from stretto.workspace.ignored import LITTER
+from stretto.workspace.git.command import Git
+from stretto.workspace.worktrees.ignored import LITTER
 
 CLOCK_LAG = 0.02  # of the clock that dates files
 MAIN_BRANCHES = ("refs/heads/main", "refs/heads/master", "origin/HEAD", "origin/main", "origin/master")

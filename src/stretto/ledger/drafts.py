@@ -6,9 +6,9 @@ from dataclasses import field
 
 from stretto.core.errors import Invalid, StateConflict
 from stretto.core.ids import slug
-from stretto.core.shapes import Id, Shape, Text, parse
+from stretto.core.validation import Id, Shape, Text, parse
 from stretto.ledger import leases, plans, submitting
-from stretto.ledger.book import Book
+from stretto.ledger.ledger_store import Book
 from stretto.ledger.objects import Payload, Plan, Task, TaskContext
 
 MAX_TASKS = 100

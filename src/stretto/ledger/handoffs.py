@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
-from stretto.core.shapes import Count, Id, Text
+from stretto.core.validation import Count, Id, Text
 from stretto.ledger import boundaries, leases, overlaps
-from stretto.ledger.book import Book, Entry
 from stretto.ledger.boundaries import PathLimits, Seen
+from stretto.ledger.ledger_store import Book, Entry
 from stretto.ledger.objects import Boundary, Handoff, Task, Verification, stamp
 from stretto.ledger.transitions import OPEN, require_status
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
-from stretto.core.shapes import Shape, parse
+from stretto.core.validation import Shape, parse
 from stretto.ledger import agents, leases, quality, submitting
-from stretto.ledger.book import Book
+from stretto.ledger.ledger_store import Book
 from stretto.ledger.objects import AgentCard, Conflict, Handoff, Plan, Task
 from stretto.ledger.reports import AuditEntry
 from stretto.ledger.transfer import located

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from stretto.core.errors import GateRefused
 from stretto.core.text import listing
 from stretto.ledger import boundaries, handoffs, leases, quality
-from stretto.ledger.book import Book, Checked, Entry
 from stretto.ledger.boundaries import Seen
-from stretto.ledger.site import PROJECT_FILE
+from stretto.ledger.ledger_store import Book, Checked, Entry
+from stretto.ledger.location import PROJECT_FILE
 from stretto.store.ledgers import Claim
 
 

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from stretto.core.caller import on_behalf_of
 from stretto.core.errors import StateConflict
 from stretto.core.outcomes import Status
-from stretto.core.shapes import Id, Shape
+from stretto.core.validation import Id, Shape
 from stretto.ledger import overlaps
-from stretto.ledger.book import Book, Entry
+from stretto.ledger.ledger_store import Book, Entry
 from stretto.ledger.objects import Task, stamp
 from stretto.runtime.identity import living, me
 from stretto.runtime.view import placed

@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
-from stretto.core.shapes import Count, Id, Percent, Rule, Shape, Text, Whole
+from stretto.core.validation import Count, Id, Percent, Rule, Shape, Text, Whole
 
 Status = Literal[
     "proposed", "accepted", "running", "review_ready", "completed", "rejected", "failed", "cancelled", "superseded"

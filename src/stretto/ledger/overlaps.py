@@ -5,9 +5,9 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
 
-from stretto.core.shapes import revive
 from stretto.core.text import listing
-from stretto.ledger.book import Book, Entry
+from stretto.core.validation import revive
+from stretto.ledger.ledger_store import Book, Entry
 from stretto.ledger.objects import Conflict
 
 SOURCE = "file_overlap"

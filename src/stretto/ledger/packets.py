@@ -5,11 +5,11 @@ from functools import cache
 from typing import Any
 
 from stretto.core.events import Json
-from stretto.core.shapes import MAX_BYTES, Id
 from stretto.core.text import fence, one_line, plain
+from stretto.core.validation import MAX_BYTES, Id
 from stretto.ledger import leases, overlaps, quality
-from stretto.ledger.book import Book, Entry
 from stretto.ledger.boundaries import PathLimits
+from stretto.ledger.ledger_store import Book, Entry
 from stretto.ledger.objects import AgentCard, Conflict, Handoff
 
 

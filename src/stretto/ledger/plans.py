@@ -6,9 +6,9 @@ from typing import Literal
 from stretto.core.errors import Invalid, NotFound, StateConflict
 from stretto.core.events import Json
 from stretto.core.outcomes import LIVE
-from stretto.core.shapes import Count, Id, Text, Whole
-from stretto.ledger.book import Book, paged
+from stretto.core.validation import Count, Id, Text, Whole
 from stretto.ledger.leases import SYSTEM, writing
+from stretto.ledger.ledger_store import Book, paged
 from stretto.ledger.objects import Plan, PlanStatus, fresh_id, stamp
 from stretto.ledger.transitions import cancel
 from stretto.store.tasks import Filter

@@ -6,9 +6,9 @@ from dataclasses import field
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
-from stretto.core.shapes import Id, Shape, Text
+from stretto.core.validation import Id, Shape, Text
 from stretto.ledger import leases
-from stretto.ledger.book import Book, Entry
+from stretto.ledger.ledger_store import Book, Entry
 from stretto.ledger.objects import Contract, Origin, Risk, Task, fresh_id, stamp
 
 ANY_TEST = "pytest related tests or smoke test"  # a description, so any check that Stretto runs will do for it

@@ -3,10 +3,10 @@
 from dataclasses import field
 
 from stretto.core.events import Event, Json
-from stretto.core.shapes import Count, Id, Shape, Text, Whole
+from stretto.core.validation import Count, Id, Shape, Text, Whole
 from stretto.ledger import leases, quality
 from stretto.ledger.agents import Score, score, share
-from stretto.ledger.book import Book, Entry, page_of, stored
+from stretto.ledger.ledger_store import Book, Entry, page_of, stored
 from stretto.ledger.objects import AgentCard, Conflict, Handoff, Status, Task, stamp
 from stretto.store.tasks import Filter, TaskStatus
 

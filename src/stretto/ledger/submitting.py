@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from stretto.core.errors import Forbidden, Invalid, StateConflict
 from stretto.core.secret_shapes import holds_key
-from stretto.core.shapes import revive
 from stretto.core.text import listing
+from stretto.core.validation import revive
 from stretto.ledger import leases, plans
-from stretto.ledger.book import Book, stored
+from stretto.ledger.ledger_store import Book, stored
 from stretto.ledger.objects import Task
 from stretto.store.tasks import NewTask
 

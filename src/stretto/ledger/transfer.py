@@ -10,9 +10,9 @@ from typing import BinaryIO
 
 from stretto.core.errors import Forbidden, Invalid, NotFound, StateConflict
 from stretto.core.events import Json
-from stretto.core.shapes import MAX_BYTES, Id, Shape, Text, parse, shown
+from stretto.core.validation import MAX_BYTES, Id, Shape, Text, parse, shown
 from stretto.ledger import leases, plans, quality, submitting
-from stretto.ledger.book import Book
+from stretto.ledger.ledger_store import Book
 from stretto.ledger.objects import Handoff, Plan, Task
 from stretto.store.tasks import Filter
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from stretto.core.errors import StateConflict
-from stretto.core.shapes import Count, Id, Text
+from stretto.core.validation import Count, Id, Text
 from stretto.ledger import agents, leases, overlaps
-from stretto.ledger.book import Book, Entry
 from stretto.ledger.leases import SYSTEM, writing
+from stretto.ledger.ledger_store import Book, Entry
 from stretto.ledger.objects import Plan, Status, Task
 from stretto.store.tasks import Filter, Head
 

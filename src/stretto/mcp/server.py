@@ -9,12 +9,12 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from stretto.api import remote
+from stretto.api import run_operations
 from stretto.api.operations import Operation, in_thread
 from stretto.core.errors import Forbidden, GateRefused, Invalid, NotFound, StrettoError, explain
-from stretto.core.shapes import parse, shown
+from stretto.core.validation import parse, shown
 from stretto.ledger import agents, reports
-from stretto.ledger.book import Book
+from stretto.ledger.ledger_store import Book
 
 CODES = {
     NotFound: "not_found",
@@ -35,8 +35,8 @@ INSTRUCTIONS = (
 async def serve(book: Book, prefix: str) -> None:
     """`prefix` goes before the names of the tools that MAC has too."""
     tools: dict[str, tuple[Operation[..., Any], Any]] = {}
-    for each in (each for each in remote.OPERATIONS if each.tool):
-        ours = each in remote.RUN_OPERATIONS or each.tool == "heartbeat"
+    for each in (each for each in run_operations.OPERATIONS if each.tool):
+        ours = each in run_operations.RUN_OPERATIONS or each.tool == "heartbeat"
         tools[each.tool if ours else prefix + each.tool] = each, each.model()
 
     async def list_tools(*_: object) -> types.ListToolsResult:

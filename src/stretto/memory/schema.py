@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, get_args
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
-from stretto.core.shapes import Rule, bounded, parse
 from stretto.core.text import did_you_mean
+from stretto.core.validation import Rule, bounded, parse
 
 Type = Literal["text", "integer", "number", "boolean", "date", "list", "object"]
 Limit = Annotated[int, Rule(ge=1, le=100_000)]  # on the rows that are listed at once

@@ -12,8 +12,8 @@ from stretto.core.events import Json
 from stretto.core.text import did_you_mean
 from stretto.memory.schema import META, Schema, column_name, columns_of
 from stretto.store import filtering
+from stretto.store.record_index import Key
 from stretto.store.redaction import Masker
-from stretto.store.shelves import Key
 from stretto.store.store import Store
 
 if TYPE_CHECKING:

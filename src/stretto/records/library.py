@@ -11,7 +11,7 @@ from stretto.core.text import did_you_mean
 from stretto.records.skill import Skill, id_of
 from stretto.runtime.run import codec
 from stretto.store import filtering
-from stretto.store.shelves import Key, Version
+from stretto.store.record_index import Key, Version
 from stretto.store.store import Store
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ import numpy as np
 
 from stretto.core.errors import StrettoError
 from stretto.models.embeddings import Embedder, Vectors
-from stretto.store.shelves import Text
+from stretto.store.fulltext import UNSPACED
+from stretto.store.record_index import Text
 from stretto.store.store import Store
-from stretto.store.words import UNSPACED
 
 CANDIDATES = 50  # from each ranking
 MAX_WORDS = 32

@@ -13,12 +13,12 @@ from stretto.core.errors import DiskFull, StrettoError, explain
 from stretto.core.events import Json
 from stretto.core.outcomes import Control, Halt, Status
 from stretto.core.text import duration
+from stretto.runtime.async_store import Link
+from stretto.runtime.concurrency import alongside
+from stretto.runtime.file_sync import sharing
 from stretto.runtime.identity import living, me
-from stretto.runtime.link import Link
 from stretto.runtime.run import Run
-from stretto.runtime.sharing import sharing
 from stretto.runtime.steering import STOPPED
-from stretto.runtime.tasks import alongside
 from stretto.runtime.view import placed
 from stretto.store.home import RESERVE_BYTES
 from stretto.store.redaction import Masker

@@ -7,7 +7,7 @@ from functools import partial
 
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import LIVE
-from stretto.runtime.link import Link
+from stretto.runtime.async_store import Link
 from stretto.runtime.view import describe, status_of
 
 LIVENESS_SECONDS = 0.25  # a driver that is killed writes nothing, so only looking shows that it is gone

@@ -26,8 +26,8 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
 from stretto.core.limits import Limits
 from stretto.core.outcomes import Halt
+from stretto.runtime.async_store import Link
 from stretto.runtime.clock import Clock
-from stretto.runtime.link import Link
 from stretto.runtime.past import APPROVALS, Past, PastTurn, Shown, digest
 from stretto.runtime.program import PROGRAM
 from stretto.store.inbox import Kind, Message

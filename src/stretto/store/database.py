@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from stretto.core.errors import StrettoError
+from stretto.store.fulltext import Words
 from stretto.store.migrations import MIGRATIONS
-from stretto.store.words import Words
 
 T = TypeVar("T")
 MAX_ATTEMPTS = 20  # at one write, each of which first waits for the database to be back

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from stretto.core.errors import DiskFull, ReadOnly
 
 if TYPE_CHECKING:
-    from stretto.store.address import Address
+    from stretto.store.postgres_url import Address
 
 MANIFEST = "manifest.json"  # among a halted run's files
 MIN_FREE_BYTES = 16 * 2**20
@@ -105,7 +105,7 @@ def _names_a_server(store: str) -> bool:
 
 
 def _address(url: str) -> "Address":
-    from stretto.store.address import Address
+    from stretto.store.postgres_url import Address
 
     return Address.of(url)
 

@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 
 from stretto.core.errors import DiskFull, ReadOnly, StrettoError
 from stretto.store.database import POLL_SECONDS, Database, Locked, require_known, writes
+from stretto.store.fulltext import INDEXES, Fts5
 from stretto.store.home import require_space
 from stretto.store.migrations import MIGRATIONS
-from stretto.store.words import INDEXES, Fts5
 
 APPLICATION_ID = int.from_bytes(b"Stre")
 LOCK_WAIT = 60.0

@@ -22,8 +22,8 @@ from stretto.store.tree import ATTACHED, LINE
 
 if TYPE_CHECKING:
     from stretto.store.ledgers import Ledgers
-    from stretto.store.shelves import Shelves
-    from stretto.store.tallies import Tallies
+    from stretto.store.record_index import Shelves
+    from stretto.store.usage_totals import Tallies
     from stretto.store.views import Views
 
 
@@ -81,7 +81,7 @@ def open_database(home: Home) -> Database:
 
         return Sqlite(home.database)
     require_extra("cluster", "A PostgreSQL store", "psycopg")
-    from stretto.store.postgres import Postgres
+    from stretto.store.postgres.database import Postgres
 
     return Postgres(home.address)
 
@@ -100,7 +100,7 @@ class Store:
 
     @cached_property
     def tallies(self) -> "Tallies":
-        from stretto.store.tallies import Tallies
+        from stretto.store.usage_totals import Tallies
 
         return Tallies(self.database)
 
@@ -118,7 +118,7 @@ class Store:
 
     @cached_property
     def shelves(self) -> "Shelves":
-        from stretto.store.shelves import Shelves
+        from stretto.store.record_index import Shelves
 
         return Shelves(self.database)
 

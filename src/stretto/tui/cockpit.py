@@ -13,13 +13,13 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
 from textual.widgets import DataTable, Footer, Input, RichLog, Static
 
-from stretto.api import watching
-from stretto.api.public import Handle
+from stretto.api.runs import Handle
+from stretto.app.views import dashboard
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.text import dollars, duration, one_line
-from stretto.ledger.book import Book
-from stretto.runtime.link import Link
+from stretto.ledger.ledger_store import Book
+from stretto.runtime.async_store import Link
 from stretto.runtime.scorecard import in_words, scorecard
 
 REFRESH_SECONDS = 0.25
@@ -155,7 +155,7 @@ class Cockpit(App[None]):
     @work
     async def _follow(self) -> None:
         async with Link.open(self.store) as link:
-            async for _, event in watching.firehose(link, max(self.store.views.cursor() - 300, 0)):
+            async for _, event in dashboard.firehose(link, max(self.store.views.cursor() - 300, 0)):
                 self._news, self._ended = True, self._ended or event["kind"] == "ended"
                 if event["text"] and not event["copy"]:
                     at = time.strftime("%H:%M:%S", time.localtime(event["at"]))
@@ -172,7 +172,7 @@ class Cockpit(App[None]):
         for tick in range(2**62):
             if self._news or tick % IDLE_REFRESHES == 0:
                 self._news, ended, self._ended = False, self._ended, False
-                self._show(await asyncio.to_thread(watching.overview, self.store, limit=100))
+                self._show(await asyncio.to_thread(dashboard.overview, self.store, limit=100))
                 if ended:
                     self._show_record(await asyncio.to_thread(scorecard, self.store))
             await asyncio.sleep(REFRESH_SECONDS)

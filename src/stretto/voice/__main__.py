@@ -10,31 +10,31 @@ from functools import partial
 
 from loguru import logger
 
-from stretto.agents.hosted import endpoint_of
-from stretto.api.storing import masker_for, stored_spec
+from stretto.agents.model_agent import endpoint_of
+from stretto.app.planning.stored_spec import masker_for, stored_spec
 from stretto.core.errors import StrettoError
-from stretto.flows import acting
-from stretto.flows.seats import Seats
+from stretto.flows.agent_pool import Seats
+from stretto.flows.modes import act
 from stretto.flows.spec import Spec
 from stretto.memory import transcripts
 from stretto.memory.vault import Vault
 from stretto.runtime import driver
-from stretto.runtime.link import Link
+from stretto.runtime.async_store import Link
+from stretto.runtime.concurrency import abandonable, first
 from stretto.runtime.run import Run
-from stretto.runtime.tasks import abandonable, first
 from stretto.store.home import Home
 from stretto.store.store import Store
 
 
 async def hold(spec: Spec, listener: socket.socket, secret: str, run: Run) -> None:
     from stretto.voice import services, transports
-    from stretto.voice.brain import Brain
-    from stretto.voice.line import Line
+    from stretto.voice.audio_pipeline import Line
+    from stretto.voice.voice_agent import Brain
 
     assert spec.calling and spec.assisting
     await run.unpaused()
-    async with Seats.open(run, spec) as seats, acting.open_folder(seats) as place:
-        tables = acting.tables_for(seats)
+    async with Seats.open(run, spec) as seats, act.open_folder(seats) as place:
+        tables = act.tables_for(seats)
         await asyncio.to_thread(Vault(tables).conceal)
         await seats.commons.chats.to(endpoint_of(spec.seats["worker"].agents[0]))
         line = await abandonable(lambda: Line(services.hearing(spec), services.speech(spec)))

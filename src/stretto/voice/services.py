@@ -9,7 +9,7 @@ from typing import Any, cast
 from pipecat.processors.frame_processor import FrameProcessor
 from pipecat.transcriptions.language import Language
 
-from stretto.api.calling import KEYS
+from stretto.app.assistant.voice_calls import KEYS
 from stretto.core.errors import StrettoError
 from stretto.core.text import one_line
 from stretto.flows.spec import Spec

@@ -16,12 +16,12 @@ from pipecat.transports.websocket.fastapi import FastAPIWebsocketParams, FastAPI
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
-from stretto.api.calling import LIVEKIT
+from stretto.app.assistant.voice_calls import LIVEKIT
 from stretto.channels.hooks import serving
 from stretto.core.errors import StrettoError
 from stretto.flows.spec import Calling
-from stretto.runtime.tasks import alongside
-from stretto.voice.line import RATE_IN
+from stretto.runtime.concurrency import alongside
+from stretto.voice.audio_pipeline import RATE_IN
 
 RING_SECONDS = 30
 _AUDIO: dict[str, Any] = {"audio_in_enabled": True, "audio_out_enabled": True, "audio_out_10ms_chunks": 2}

@@ -13,14 +13,16 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from starlette.exceptions import HTTPException
 
-from stretto.api import access, remote, watching
+from stretto.api import run_operations
+from stretto.api.auth import access
 from stretto.api.operations import Operation
-from stretto.core import shapes
+from stretto.app.views import dashboard
+from stretto.core import validation
 from stretto.core.errors import DiskFull, Forbidden, Invalid, NotFound, StrettoError, explain
 from stretto.core.events import Event
-from stretto.ledger.book import Book
+from stretto.ledger.ledger_store import Book
+from stretto.runtime.async_store import Link
 from stretto.runtime.handle import Handle
-from stretto.runtime.link import Link
 from stretto.store.database import Locked
 from stretto.web.pages import NO_SNIFFING, add_pages
 from stretto.web.roles import needs, permit
@@ -48,7 +50,7 @@ def create_app(link: Link, book: Book) -> FastAPI:
     ) -> AsyncIterator[ServerSentEvent]:
         """Stream the events of every run and ledger in brief, from a cursor on or else from now."""
         sees = lru_cache(1000)(partial(access.sees, link.store, request.scope["token"]))
-        async for cursor, event in watching.firehose(link, after if last_event_id is None else last_event_id):
+        async for cursor, event in dashboard.firehose(link, after if last_event_id is None else last_event_id):
             if sees(event["run"]):
                 yield ServerSentEvent(raw_data=json.dumps(event), id=str(cursor))
 
@@ -57,10 +59,12 @@ def create_app(link: Link, book: Book) -> FastAPI:
         after: Cursor = 0, follow: bool = True, last_event_id: LastEvent = None
     ) -> AsyncIterator[ServerSentEvent]:
         """Stream the ledger's journal from a cursor on."""
-        async for event in remote.ledger_events(link, book, after if last_event_id is None else last_event_id, follow):
+        async for event in run_operations.ledger_events(
+            link, book, after if last_event_id is None else last_event_id, follow
+        ):
             yield _sent(event)
 
-    async def known_run(run_id: Annotated[shapes.Id, Path()]) -> Handle:
+    async def known_run(run_id: Annotated[validation.Id, Path()]) -> Handle:
         return Handle(link, link.store.get(run_id).id)
 
     @app.get("/runs/{run_id}/events", response_class=EventSourceResponse, **needs("read"))
@@ -71,7 +75,7 @@ def create_app(link: Link, book: Book) -> FastAPI:
         async for event in handle.events(after if last_event_id is None else last_event_id):
             yield _sent(event)
 
-    for operation in remote.OPERATIONS:
+    for operation in run_operations.OPERATIONS:
         if operation.route:
             _add_route(app, book, operation)
     for kind in (StrettoError, RequestValidationError, HTTPException, OSError, Exception):
@@ -127,7 +131,7 @@ def _sent(event: Event) -> ServerSentEvent:
 
 def _json(value: object, status: int, headers: Any = None) -> Response:
     return Response(
-        json.dumps(value, default=shapes.shown), status, {**NO_SNIFFING, **(headers or {})}, "application/json"
+        json.dumps(value, default=validation.shown), status, {**NO_SNIFFING, **(headers or {})}, "application/json"
     )
 
 
@@ -136,7 +140,7 @@ async def _explained(request: Request, error: Exception) -> Response:
         problems = [
             each | {"loc": () if each["type"] == "json_invalid" else each["loc"][1:]} for each in error.errors()
         ]
-        return _json({"detail": shapes.explain(problems)}, 422)
+        return _json({"detail": validation.explain(problems)}, 422)
     if isinstance(error, HTTPException):
         if error.status_code == 400:
             return _json({"detail": "The body is not JSON in UTF-8, or is nested too deeply; correct it."}, 422)

@@ -11,15 +11,15 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stretto.api import tokens
-from stretto.api.remote import MAX_UPLOAD, UPLOADS
-from stretto.api.tokens import OWNER, Token
+from stretto.api.auth import tokens
+from stretto.api.auth.tokens import OWNER, Token
+from stretto.api.run_operations import MAX_UPLOAD, UPLOADS
 from stretto.core.caller import on_behalf_of
 from stretto.core.errors import StrettoError
 from stretto.core.secret_shapes import TOKEN_PREFIX
-from stretto.core.shapes import MAX_BYTES
-from stretto.runtime.link import Link
-from stretto.runtime.tasks import first
+from stretto.core.validation import MAX_BYTES
+from stretto.runtime.async_store import Link
+from stretto.runtime.concurrency import first
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 TOKEN_FILE = "token"

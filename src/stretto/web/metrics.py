@@ -10,12 +10,12 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from stretto.api.watching import GROUPS
+from stretto.app.views.dashboard import GROUPS
 from stretto.core.outcomes import Status
-from stretto.ledger.book import Book
+from stretto.ledger.ledger_store import Book
 from stretto.runtime.scorecard import scorecard
 from stretto.runtime.view import status_of
-from stretto.store.tallies import EVERYTHING
+from stretto.store.usage_totals import EVERYTHING
 
 STATUSES = get_args(Status)
 _OF_AGENTS = ("runs", "verified_done", "usd_per_verified_done", "p95_seconds", "false_done_rate")

@@ -7,12 +7,12 @@ from typing import Annotated
 from fastapi import FastAPI, Path, Request, Response
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, PlainTextResponse
 
-from stretto.api import reports, watching
+from stretto.api.auth.tokens import Token
 from stretto.api.operations import in_thread
-from stretto.api.tokens import Token
-from stretto.core import shapes
+from stretto.app.views import dashboard, reports
+from stretto.core import validation
 from stretto.core.errors import NotFound
-from stretto.ledger.book import Book
+from stretto.ledger.ledger_store import Book
 from stretto.web.metrics import exposition
 from stretto.web.roles import OPEN, needs
 
@@ -56,12 +56,12 @@ def add_pages(app: FastAPI, book: Book) -> None:
         return Response(await in_thread(partial(exposition, book)), media_type="text/plain; version=0.0.4")
 
     @app.get("/runs/{run_id}/figures/{name}", include_in_schema=False, **needs("read"))
-    def figure(run_id: Annotated[shapes.Id, Path()], name: str) -> Response:
-        if name not in watching.figures(book.store, run_id):
+    def figure(run_id: Annotated[validation.Id, Path()], name: str) -> Response:
+        if name not in dashboard.figures(book.store, run_id):
             raise NotFound("The run has no such figure.")
         return FileResponse(book.store.home.files(run_id) / name, headers=NO_SNIFFING)
 
     @app.get("/runs/{run_id}/receipt", response_class=HTMLResponse, **needs("read"))
-    async def receipt(run_id: Annotated[shapes.Id, Path()]) -> Response:
+    async def receipt(run_id: Annotated[validation.Id, Path()]) -> Response:
         """Give a run's receipt as a self-contained page."""
         return HTMLResponse(await in_thread(lambda: reports.render(reports.receipt(book.store, run_id), "html")))

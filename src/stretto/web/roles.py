@@ -6,10 +6,10 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
-from stretto.api import access
+from stretto.api.auth import access
 from stretto.core.caller import Role
 from stretto.core.events import Json
-from stretto.core.shapes import ID
+from stretto.core.validation import ID
 from stretto.store.store import Store
 
 ROLE = "x-role"

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import uvicorn
 
-from stretto.api.assisting import exchange_of, keep_alerting, keep_assisting
-from stretto.api.remote import keep_expiring, keep_reporting
+from stretto.api.run_operations import keep_expiring, keep_reporting
+from stretto.app.assistant.chat_runs import exchange_of, keep_alerting, keep_assisting
 from stretto.core.errors import StrettoError
-from stretto.ledger.book import Book
-from stretto.runtime.link import Link
-from stretto.runtime.tasks import alongside
+from stretto.ledger.ledger_store import Book
+from stretto.runtime.async_store import Link
+from stretto.runtime.concurrency import alongside
 from stretto.web.app import create_app
 from stretto.web.guard import Guard
 

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 
 from stretto import toolchains
-from stretto.runtime.tasks import uninterrupted
+from stretto.runtime.concurrency import uninterrupted
 from stretto.toolchains.box import link_within
 from stretto.workspace import untrusted
-from stretto.workspace.processes import Launcher
+from stretto.workspace.processes.launcher import Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.project_hosts import project_hosts
 from stretto.workspace.sandbox import home

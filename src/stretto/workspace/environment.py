@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from stretto.toolchains import projects
-from stretto.workspace.git import LOCATION_VARIABLES
+from stretto.workspace.git.command import LOCATION_VARIABLES
 from stretto.workspace.project import Project
 
 PROVIDER_KEY = re.compile(

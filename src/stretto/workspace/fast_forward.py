@@ -12,13 +12,13 @@ from pathlib import Path
 
 from stretto.core.errors import DiskFull, StrettoError, explain
 from stretto.core.text import listing
-from stretto.runtime.tasks import uninterrupted
+from stretto.runtime.concurrency import uninterrupted
 from stretto.store.home import Home
-from stretto.workspace.file_states import Change
-from stretto.workspace.git import Git, GitError
-from stretto.workspace.repository import Blob, Repository
-from stretto.workspace.snapshots import Snapshot, Watch
-from stretto.workspace.undo import Undo
+from stretto.workspace.git.command import Git, GitError
+from stretto.workspace.git.repository import Blob, Repository
+from stretto.workspace.snapshots.file_states import Change
+from stretto.workspace.snapshots.snapshot import Snapshot, Watch
+from stretto.workspace.snapshots.undo import Undo
 
 STALE_SECONDS = 1.0
 FULL_BYTES = 2**20

@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from stretto.workspace.git import Git
-from stretto.workspace.guarded import Guarded
-from stretto.workspace.place import Place
-from stretto.workspace.processes import Launcher
+from stretto.workspace.git.command import Git
+from stretto.workspace.processes.launcher import Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.sandbox import Mounts
+from stretto.workspace.snapshots.guarded import Guarded
+from stretto.workspace.workdir import Place
 
 MAX_UNTRACKED = 1000  # each costs a rule; a checkout with more stays hidden as a whole
 

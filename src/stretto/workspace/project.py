@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stretto.toolchains import projects
 from stretto.toolchains.subjects import Site
-from stretto.workspace.git import Git
+from stretto.workspace.git.command import Git
 from stretto.workspace.sandbox import Sandbox
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from stretto import toolchains
 from stretto.runtime.run import Run
-from stretto.workspace.git import GitError
+from stretto.workspace.git.command import GitError
+from stretto.workspace.git.repository import Repository
 from stretto.workspace.project import Project
-from stretto.workspace.repository import Repository
 
 MAX_FILES = 300  # those nearest to the root
 MAX_REMEMBERED = 32

@@ -15,9 +15,9 @@ import click
 from stretto.api.ledger import open_book
 from stretto.cli import options
 from stretto.core.errors import NotFound
-from stretto.core.shapes import ID_ADVICE, Id, shown
 from stretto.core.text import plain
-from stretto.ledger.book import Book
+from stretto.core.validation import ID_ADVICE, Id, shown
+from stretto.ledger.ledger_store import Book
 from stretto.store.mac import is_macs
 
 # MAC prints null for an unknown task here, and scripts test for that.

@@ -7,9 +7,10 @@ import click
 
 from stretto.api.ledger import open_book
 from stretto.api.operations import MEANINGS
-from stretto.cli import options, render
+from stretto.cli import options
 from stretto.cli.ledger import view
 from stretto.cli.ledger.derive import ID, print_json
+from stretto.cli.output import render
 from stretto.core.errors import Invalid
 from stretto.ledger import board, plans
 
@@ -39,8 +40,8 @@ def work(
 
     Other agents can claim tasks meanwhile. Repeating the command goes on with an unfinished run.
     """
-    from stretto.api import ledger_runs
-    from stretto.api.request import Request
+    from stretto.app.jobs import ledger_runs
+    from stretto.app.planning.request import Request
     from stretto.cli.session import Session, session
 
     book, request = open_book(db, fields["project"]), Request(**fields)
@@ -84,8 +85,8 @@ def create_plan(
     if from_goal is None:
         print_json(plans.create(book, goal or "", plan_id, created_by))
         return 0
-    from stretto.api import ledger_runs
-    from stretto.api.request import Request
+    from stretto.app.jobs import ledger_runs
+    from stretto.app.planning.request import Request
     from stretto.cli.session import Session, session
 
     async def begin(terminal: Session) -> int:
@@ -133,7 +134,7 @@ def run_once(
 
     The task is completed if the command exits 0 and the gate allows it, and otherwise fails.
     """
-    from stretto.api import ledger_runs
+    from stretto.app.jobs import ledger_runs
 
     book = open_book(db, project)
     print_json(ledger_runs.run_once(book, agent_id, name, capability, command, project_context, timeout or 60))

@@ -7,9 +7,9 @@ from typing import Annotated
 import click
 
 from stretto.core.errors import Invalid
-from stretto.core.shapes import Count, Id, Percent, Rule, Text
+from stretto.core.validation import Count, Id, Percent, Rule, Text
 from stretto.ledger import quality, submitting, transfer
-from stretto.ledger.book import Book
+from stretto.ledger.ledger_store import Book
 from stretto.ledger.objects import Payload, Risk, Task, TaskContext
 
 MEANINGS = {

@@ -17,7 +17,7 @@ from stretto.cli.ledger import derive, submit
 from stretto.cli.ledger.derive import Silent
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
-from stretto.core.shapes import Count, Id, Percent, Seconds, Text
+from stretto.core.validation import Count, Id, Percent, Seconds, Text
 from stretto.ledger import (
     agents,
     completion,
@@ -31,7 +31,7 @@ from stretto.ledger import (
     transitions,
 )
 from stretto.ledger import board as boards
-from stretto.ledger.book import Book
+from stretto.ledger.ledger_store import Book
 from stretto.ledger.objects import (
     AgentCapability,
     AgentCard,

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from stretto.core.text import last_line
-from stretto.runtime.tasks import alongside
+from stretto.runtime.concurrency import alongside
 from stretto.workspace.sandbox.backend import Backend, Launch, Policy, control_socket, inside_command
 from stretto.workspace.sandbox.loopback import Bridge
 from stretto.workspace.sandbox.paths import is_within

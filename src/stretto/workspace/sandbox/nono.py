@@ -15,7 +15,7 @@ from pathlib import Path
 
 from stretto.core.events import Json
 from stretto.core.text import last_line
-from stretto.runtime.tasks import alongside
+from stretto.runtime.concurrency import alongside
 from stretto.workspace.sandbox import seccomp
 from stretto.workspace.sandbox.backend import Backend, Launch, Policy, control_socket, inside_command
 from stretto.workspace.sandbox.network import LOCAL

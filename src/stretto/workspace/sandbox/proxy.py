@@ -11,7 +11,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 import h11
 
-from stretto.runtime.tasks import alongside
+from stretto.runtime.concurrency import alongside
 from stretto.workspace.sandbox.network import HOST, LOCAL, PROXY_ADDRESS, Network, canonical, matches
 from stretto.workspace.sandbox.relay import CHUNK, Stream, carry, join
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from stretto.runtime.tasks import uninterrupted
+from stretto.runtime.concurrency import uninterrupted
 
 CHUNK = 256 * 1024
 BACKLOG = 512

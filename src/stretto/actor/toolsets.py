@@ -1,0 +1,114 @@
+"""The primitives that every worker has: the user, packages and the libraries."""
+
+import asyncio
+import base64
+from dataclasses import asdict, dataclass
+from typing import Annotated
+
+from stretto.actor.environment import Environment
+from stretto.core.errors import Invalid, NotFound
+from stretto.core.events import Json
+from stretto.core.primitives import primitive
+from stretto.core.text import listing, one_line
+from stretto.core.validation import Rule
+from stretto.records.library import Entry, Library
+from stretto.records.skill import Skill
+from stretto.runtime.run import Run
+from stretto.runtime.steering import message
+from stretto.workspace.workdir import Place
+
+Few = Annotated[int, Rule(ge=1, le=1000)]
+
+
+async def ask_once(run: Run, question: str, *, consent: bool = False) -> str:
+    question = run.masker.text(message(question, "question"))
+    if run.unfinished.get(run.current_step or ""):  # it was asked before a crash, and may have been answered
+        asked = [each for each in run.store.inbox.of(run.id, "question") if each.text == question]
+        if asked and asked[-1].reply:
+            return asked[-1].reply
+    return await run.ask(question, consent=consent)
+
+
+@dataclass(frozen=True)
+class UserKit:
+    run: Run
+
+    @primitive("user.ask", "idempotent")
+    async def ask(self, question: str) -> str:
+        """Put a question to the user, and wait for the answer. They may be away for hours, so decide what you can."""
+        return await ask_once(self.run, question)
+
+    @primitive("user.tell")
+    async def tell(self, progress: str) -> None:
+        """Report progress to whoever is watching, without waiting."""
+        text = one_line(self.run.masker.text(progress[:20_000]), 1000)
+        self.run.emit("progress", text=text, facts={"progress": text})
+
+
+@dataclass(frozen=True)
+class PackageKit:
+    place: Place
+
+    @primitive("packages.install")
+    async def install(self, *packages: str) -> None:
+        """Install Python packages with pip, as in "pandas" or "httpx>=0.27". They stay installed for later runs."""
+        await Environment(self.place.run.store.home).install(self.place, packages)
+
+
+@dataclass(frozen=True)
+class LibraryKit:
+    library: Library
+
+    @primitive("skills.search")
+    async def search(self, query: str, limit: Few = 5) -> list[Json]:
+        """Find stored functions, guidance and primitives by what they do."""
+        entries, caveat = await asyncio.to_thread(self.library.search, query, limit)
+        return [brief(entry) | ({"caveat": caveat} if caveat else {}) for entry in entries]
+
+    @primitive("skills.filter")
+    async def filter(self, where: str = "1", limit: Few = 100) -> list[Json]:
+        """List the stored skills that meet an SQL condition on name, kind, description, dependencies, functions,
+        version, origin, successes and failures."""
+        return await asyncio.to_thread(self.library.rows, where, limit)
+
+    @primitive("skills.read")
+    async def read(self, name: str, file: str | None = None) -> Json | str:
+        """A skill whole, with its source or text; or the text of one of the files that it lists."""
+        skill = (entry := self.library.get(name)).skill
+        if file is None:
+            return brief(entry) | {"body": skill.body, "example": skill.example, "files": list(skill.files)}
+        if file not in skill.files:
+            raise NotFound(f"{skill.name} has no file {file[:100]!r}; it has {listing(list(skill.files)) or 'none'}.")
+        return base64.b64decode(skill.files[file]).decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class ProposalKit:
+    run: Run
+
+    @primitive("skills.keep", "idempotent")
+    async def keep(
+        self,
+        name: str,
+        *,
+        source: str = "",
+        example: str = "",
+        dependencies: tuple[str, ...] = (),
+        guidance: str = "",
+        description: str = "",
+    ) -> str:
+        """Save a function (its whole `source`, with imports and a docstring, and an `example` that calls it and needs
+        no files) or `guidance` (with a `description`), for later requests. It is stored once this run is done."""
+        if bool(source) == bool(guidance):
+            raise Invalid("Give either the `source` of a function, or `guidance`.")
+        skill = Skill(
+            name, "function" if source else "guidance", description, source or guidance, dependencies, example
+        )
+        self.run.emit("proposal", skill=self.run.masker.value(asdict(skill.checked())))
+        return f"{name} will be stored when this run is done{', if its example runs' * bool(source)}."
+
+
+def brief(entry: Entry) -> Json:
+    skill = entry.skill
+    known = {"name": skill.name, "kind": skill.kind, "description": skill.description, "call": skill.signature}
+    return {key: value for key, value in (known | {"functions": list(skill.functions)}).items() if value}

@@ -1,0 +1,152 @@
+"""Any agent that speaks the Agent Client Protocol, version 1.
+
+The protocol's own SDK wants to own the agent's pipes, which here belong to the keeper and pass through the masked
+log. What a client needs of it is five calls, so they are made over the same JSON Lines layer as for other CLIs.
+"""
+
+from collections import Counter
+from typing import ClassVar
+
+from stretto.agents.adapters.stream import StreamAdapter
+from stretto.agents.agent import (
+    MAX_ANSWER,
+    Access,
+    Agent,
+    Capabilities,
+    Outcome,
+    Request,
+    Session,
+    amount,
+    counts,
+    failure_of,
+)
+from stretto.core.events import Json
+from stretto.core.limits import Usage
+from stretto.store.logs import Log
+
+AUTH_REQUIRED = -32000
+HARMLESS = ("read", "search", "think", "fetch")  # the kinds of tool that a read-only turn is permitted
+
+
+class Acp(StreamAdapter):
+    """Subclasses give the command line, and what else is particular to their CLI."""
+
+    can = Capabilities(resume=True, questions=True)
+    provider: ClassVar[str | None] = None  # in the price list
+    sets_model: ClassVar[bool] = True  # through the protocol, and not on the command line
+
+    def __init__(self, agent: Agent, access: Access, request: Request, log: Log) -> None:
+        super().__init__(agent, access, request, log)
+        self.prompted = False  # until then, updates are the replay of a loaded session
+        self.tokens: Counter[str] = Counter()
+        self.cost_so_far: float | None = None
+        self._cost_before = request.session.cost_usd if request.session else 0.0
+        self._pieces: list[str] = []
+        self._size = 0
+
+    def call(self, method: str, id: object = None, **params: object) -> None:
+        self.send({"jsonrpc": "2.0", "id": id or method, "method": method, "params": params})
+
+    def prompt(self, text: str, id: object = None) -> None:
+        assert self.session
+        self.call("session/prompt", id, sessionId=self.session.id, prompt=[{"type": "text", "text": text}])
+
+    def begin(self) -> None:
+        self.call(
+            "initialize", protocolVersion=1, clientCapabilities={}, clientInfo={"name": "stretto", "version": "1"}
+        )
+
+    def send_interrupt(self) -> None:
+        if self.session and self.prompted:
+            self.send({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": self.session.id}})
+
+    def handle(self, event: Json) -> None:
+        if "method" not in event:
+            self.on_reply(event)
+        elif event["method"] == "session/request_permission":
+            self.send({"jsonrpc": "2.0", "id": event["id"], "result": {"outcome": self._permission(event["params"])}})
+        elif "id" in event:
+            self.send({"jsonrpc": "2.0", "id": event["id"], "error": {"code": -32601, "message": "Not offered."}})
+        elif event["method"] == "session/update" and self.prompted:
+            self.on_update(event["params"]["update"])
+
+    def partial_answer(self) -> str:
+        return "".join(self._pieces).strip()
+
+    def usage(self) -> Usage:
+        tokens = self.tokens["inputTokens"], self.tokens["outputTokens"]
+        if self.cost_so_far:  # zero is what a CLI says of a model whose price it does not know
+            return Usage(*tokens, max(self.cost_so_far - self._cost_before, 0.0), self.access.basis)
+        return self.priced(self.provider, *tokens) if self.provider else Usage(*tokens)
+
+    def on_reply(self, reply: Json) -> None:
+        call, result = reply["id"], reply.get("result") or {}
+        if error := reply.get("error"):
+            self.finish(self.failed(call, error))
+        elif call == "initialize":
+            command = self.request.ask_user
+            servers = [{"name": "stretto", "command": command[0], "args": command[1:], "env": []}] if command else []
+            if self.session and result.get("agentCapabilities", {}).get("loadSession"):
+                self.call("session/load", sessionId=self.session.id, cwd=str(self.request.cwd), mcpServers=servers)
+            else:
+                self.call("session/new", cwd=str(self.request.cwd), mcpServers=servers)
+        elif call in ("session/new", "session/load"):
+            if call == "session/new":
+                self.session, self._cost_before = Session(str(result["sessionId"])), 0.0
+            self._choose_model(result)
+        elif call == "model":
+            self._start()
+        elif call == "session/prompt":
+            self.tokens.update(counts(result.get("usage")))
+            self.finish(self.ended(result))
+
+    def on_update(self, update: Json) -> None:
+        match update["sessionUpdate"]:
+            case "agent_message_chunk" if self._size < MAX_ANSWER:
+                self._pieces.append(str(update["content"].get("text") or ""))
+                self._size += len(self._pieces[-1])
+            case "tool_call":
+                if said := self.partial_answer():  # the answer is what follows the last tool
+                    self.activity.append({"text": said})
+                self._pieces, self._size = [], 0
+                given = update["rawInput"] if isinstance(update.get("rawInput"), dict) else {}
+                self.did(update.get("kind", "tool"), str(given.get("command") or update.get("title", "")))
+            case "usage_update" if self.session and (update.get("cost") or {}).get("currency") == "USD":
+                self.cost_so_far = amount(update["cost"]["amount"]) or self.cost_so_far
+                self.session = Session(self.session.id, self.cost_so_far or 0.0)
+
+    def ended(self, result: Json) -> Outcome:
+        if (reason := result.get("stopReason")) == "end_turn":
+            return Outcome(self.partial_answer())
+        return Outcome(failure="context" if reason == "max_tokens" else "crash", detail=f"it stopped with {reason}")
+
+    def failed(self, call: object, error: Json) -> Outcome:
+        data = error["data"] if isinstance(error.get("data"), dict) else {}
+        failure = "login" if error["code"] == AUTH_REQUIRED else failure_of(data.get("statusCode") or error["code"])
+        detail = " ".join(str(part) for part in (error["message"], data.get("details")) if part)
+        return Outcome(failure="session" if call == "session/load" else failure, detail=detail)
+
+    def _choose_model(self, session: Json) -> None:
+        assert self.session
+        option = next((each for each in session.get("configOptions") or () if each.get("category") == "model"), None)
+        self.model = (
+            self.model or (option or {}).get("currentValue") or (session.get("models") or {}).get("currentModelId")
+        )
+        if not (self.agent.model and self.sets_model):
+            self._start()
+        elif option:
+            self.call(
+                "session/set_config_option", "model", sessionId=self.session.id, configId=option["id"], value=self.model
+            )
+        else:
+            self.call("session/set_model", "model", sessionId=self.session.id, modelId=self.model)
+
+    def _start(self) -> None:
+        self.prompted = True
+        self.prompt(self.request.prompt)
+
+    def _permission(self, request: Json) -> Json:
+        allowed = not self.request.read_only or request["toolCall"].get("kind") in HARMLESS
+        wanted = "allow_once" if allowed else "reject_once"
+        option = next((each["optionId"] for each in request["options"] if each["kind"] == wanted), None)
+        return {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}

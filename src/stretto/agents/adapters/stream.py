@@ -1,0 +1,107 @@
+"""CLIs that talk in JSON Lines, both ways."""
+
+import asyncio
+import json
+from abc import abstractmethod
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from stretto.agents.agent import Access, Adapter, Agent, Outcome, Request, amount
+from stretto.core.events import Json
+from stretto.core.limits import Usage
+from stretto.core.lines import LineBuffer
+from stretto.store.logs import Log
+from stretto.workspace.processes.launcher import Process
+
+MAX_LINE = 8 * 2**20  # a longer line is in the log, but is not read as an event
+EXIT_GRACE = 2.0  # for a CLI to save its session once it has answered
+
+
+class StreamAdapter(Adapter):
+    """A subclass says how to `begin`, and reacts to each event in `handle` until it calls `finish`."""
+
+    def __init__(self, agent: Agent, access: Access, request: Request, log: Log) -> None:
+        super().__init__(agent, access, request, log)
+        self.model = agent.model
+        self.said = ""
+        self.used_tools = False
+        self.ending = False  # the turn is being cut short
+        self._lines = LineBuffer(MAX_LINE)
+        self._process: Process | None = None
+        self._outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+
+    @abstractmethod
+    def begin(self) -> None: ...
+
+    @abstractmethod
+    def handle(self, event: Json) -> None: ...
+
+    @abstractmethod
+    def send_interrupt(self) -> None: ...
+
+    def send(self, message: Json) -> None:
+        if self._process and not self._process.stdin.is_closing():
+            self._process.stdin.write(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and not self._outcome.done() and not self.ending
+
+    def finish(self, outcome: Outcome) -> None:
+        if not (outcome.failure or outcome.answer.strip() or self.used_tools):
+            outcome = Outcome(failure="empty", detail="it ended its turn without a word or an action")
+        if not self._outcome.done():
+            self._outcome.set_result(replace(outcome, detail=str(outcome.detail), retry_at=amount(outcome.retry_at)))
+
+    def feed(self, chunk: bytes) -> None:
+        self.log.write(chunk)
+        for line in self._lines.feed(chunk):
+            self._on_line(line)
+
+    async def converse(self, process: Process) -> Outcome | None:
+        self._process = process
+        self.begin()
+        await self._answer_or_exit(process)
+        if not self._outcome.done():
+            self._on_line(self._lines.take())
+        return self._outcome.result() if self._outcome.done() else None
+
+    async def wind_down(self, process: Process) -> None:
+        self.ending = True
+        if not self._outcome.done():
+            self.send_interrupt()
+            await self._answer_or_exit(process, EXIT_GRACE)
+        elif self._outcome.result().failure:  # it may be in the middle of its own retries
+            self.send_interrupt()
+        process.stdin.close()
+        await asyncio.wait([process.exit], timeout=EXIT_GRACE)
+
+    def did(self, tool: object, subject: object) -> None:
+        self.used_tools = True
+        self.actions.append((str(tool), str(subject)))
+        self.activity.append({"text": f"{tool} {subject}", "tool": str(tool)})
+
+    def partial_answer(self) -> str:
+        return self.said
+
+    def priced(self, provider: str | None, input_tokens: int, output_tokens: int, **cached: int) -> Usage:
+        """Usage with its cost from the price list, for a CLI that gave none."""
+        import genai_prices
+
+        if self.model and (input_tokens or output_tokens):
+            with suppress(LookupError, ValueError):
+                tokens = genai_prices.Usage(input_tokens=input_tokens, output_tokens=output_tokens, **cached)
+                cost = genai_prices.calc_price(tokens, str(self.model), provider_id=provider).total_price
+                return Usage(input_tokens, output_tokens, float(cost), self.access.basis)
+        return Usage(input_tokens, output_tokens)
+
+    async def _answer_or_exit(self, process: Process, timeout: float | None = None) -> None:
+        endings: list[asyncio.Future[Any]] = [self._outcome, process.exit]
+        await asyncio.wait(endings, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+
+    def _on_line(self, line: bytes) -> None:
+        # A CLI also prints lines that are not events, and events in shapes that this version does not know.
+        with suppress(Exception):
+            if line.lstrip().startswith(b"{"):
+                self.handle(json.loads(line.decode(errors="replace")))

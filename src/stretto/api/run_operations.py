@@ -1,0 +1,185 @@
+"""What a server offers besides the ledger: the operations on runs, which are `Handle`'s methods, and the journals."""
+
+import asyncio
+import inspect
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from functools import cached_property, partial, wraps
+from typing import Any
+
+from stretto.api import ledger, runs
+from stretto.api.audit import changes
+from stretto.api.operations import Operation, in_thread
+from stretto.api.runs import Handle, RunState
+from stretto.app import notify
+from stretto.app.admin import doctor
+from stretto.app.assistant import memory_operations, outbox, voice_calls
+from stretto.app.planning.request import surroundings
+from stretto.app.views import dashboard, reports, run_details
+from stretto.core.caller import Role
+from stretto.core.errors import Invalid, StrettoError
+from stretto.core.events import Event, Json
+from stretto.core.validation import Count, Id, Whole, bounded, brief
+from stretto.ledger import leases
+from stretto.ledger.ledger_store import Book
+from stretto.ledger.submitting import require_runnable
+from stretto.runtime.async_store import Link
+from stretto.store.store import Store
+
+RUN = "/runs/{run_id}"
+UPLOADS, MAX_UPLOAD = "/chat/files", 70 * 2**20  # a file of 50 MB, in base64
+BATCH = 500
+EXPIRY_SECONDS = 0.5
+COURIER_SECONDS = 600  # between tries for one run
+
+
+class RunOperation(Operation[..., Any]):
+    """A method of `Handle`. Its result is the run object, unless the method has one of its own: text is named `key`."""
+
+    def __init__(
+        self, method: Any, route: str, tool: str, role: Role, *, status: int = 200, key: str = "answer"
+    ) -> None:
+        super().__init__(method, "", route, tool, status=status, role=role)
+        self.method, self.key = method, key
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        own, *rest = inspect.signature(self.method).parameters.values()
+        return inspect.Signature([own.replace(name="run_id", annotation=Id), *rest], return_annotation=Any)
+
+    @property
+    def config(self) -> Any:
+        return {"extra": "forbid"}  # a mistyped budget must not pass for none
+
+    async def serve(self, book: Book, arguments: Json) -> object:
+        if "\\u0000" in bounded(brief(arguments)).replace("\\\\", ""):
+            raise Invalid("The input holds a null character; remove it.")
+        match await self.call(book, dict(arguments)):
+            case list(events):
+                return [event._asdict() for event in events]
+            case str(text):
+                return {"id": arguments["run_id"], self.key: text}
+            case result:
+                return (result if isinstance(result, RunState) else await result.status()).data
+
+    async def call(self, book: Book, arguments: Json) -> Any:
+        handle = Handle(arguments.pop("run_id"), book.store.home)
+        return handle if (result := await self.method(handle, **arguments)) is None else result
+
+
+class Start(RunOperation):
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        """A client names no files of the server's."""
+        every = inspect.signature(self.method).parameters
+        offered = [each for name, each in every.items() if name not in ("project", "pipeline")]
+        return inspect.Signature(offered, return_annotation=Any)
+
+    async def call(self, book: Book, arguments: Json) -> Any:
+        require_runnable(book, arguments["checks"])
+        try:
+            return await self.method(**arguments)
+        except StrettoError as error:  # all of them are found before anything starts
+            raise Invalid(str(error)) from None
+
+
+class View(Operation[..., Any]):
+    """A function of the store alone."""
+
+    def __init__(self, function: Any, route: str, tool: str = "", role: Role = "admin") -> None:
+        on_book = wraps(function)(lambda book, **given: function(book.store, **given))
+        super().__init__(on_book, "", route, tool, role=role)
+
+
+def list_runs(store: Store, limit: Count = 50, offset: Whole = 0) -> list[Json]:
+    """List the runs, newest first."""
+    return run_details.recent(store, limit, offset)
+
+
+def agent_health(store: Store) -> list[Json]:
+    """Show whether each agent is installed, logged in or resting after a failure."""
+    return [vars(item) for item in asyncio.run(doctor.examine_agents(surroundings(store.home), store))]
+
+
+RUN_OPERATIONS: list[Operation[..., Any]] = [
+    Start(runs.start, "POST /runs", "start_run", "work", status=201),
+    View(list_runs, "GET /runs", "list_runs", "read"),
+    View(dashboard.overview, "GET /overview", role="read"),
+    View(reports.comparison, "GET /report", "compare_agents", "read"),
+    View(agent_health, "GET /health/agents", role="read"),
+    View(reports.receipt, f"GET {RUN}/report", "run_report", "read"),
+    *(
+        View(getattr(dashboard, name), f"GET {RUN}/{name}", role="read")
+        for name in ("timeline", "rounds", "spend", "figures", "export")
+    ),
+    RunOperation(Handle.status, f"GET {RUN}", "get_run", "read"),
+    RunOperation(Handle.log, f"GET {RUN}/log", "run_log", "read"),
+    RunOperation(Handle.diff, f"GET {RUN}/diff", "run_diff", "read", key="diff"),
+    *(
+        RunOperation(getattr(Handle, verb), f"POST {RUN}/{verb}", f"{verb}_run", "work")
+        for verb in ("interject", "pause", "resume", "stop", "answer", "ask", "fork", "verify")
+    ),
+    *(
+        RunOperation(getattr(Handle, verb), f"POST {RUN}/{verb}", f"{verb}_run", "admin")
+        for verb in ("approve", "land")
+    ),
+    *(
+        RunOperation(getattr(Handle, f"{verb}_branch"), f"POST {RUN}/{verb}-branch", f"{verb}_branch", "work")
+        for verb in ("add", "cancel", "retry")
+    ),
+]
+ASSISTANT_OPERATIONS = [
+    View(memory_operations.conversation, "GET /chat"),
+    View(memory_operations.send, "POST /chat/messages"),
+    View(memory_operations.upload, f"POST {UPLOADS}"),
+    View(voice_calls.start_call, "POST /chat/calls"),
+    *(View(getattr(outbox, f"{verb}_message"), f"POST /outbox/{verb}") for verb in ("approve", "refuse")),
+    View(memory_operations.tables, "GET /memory"),
+    *(View(getattr(memory_operations, name), f"GET /memory/{name}") for name in ("rows", "history", "export")),
+    *(View(getattr(memory_operations, name), f"POST /memory/{name}") for name in ("add", "correct", "share", "delete")),
+    View(memory_operations.set_secret, "POST /secrets"),
+    *(
+        View(getattr(memory_operations, f"{verb}_task"), f"POST /schedule/{verb}")
+        for verb in ("add", "defer", "cancel")
+    ),
+]
+for _each in ASSISTANT_OPERATIONS:  # some have the names of the ledger's
+    _each.name = f"assistant_{_each.name}"
+for _of_ledger in ledger.OPERATIONS:
+    _of_ledger.role = "read" if _of_ledger.route.startswith("GET") else "work"
+OPERATIONS = [*ledger.OPERATIONS, *RUN_OPERATIONS, *ASSISTANT_OPERATIONS, View(changes, "GET /audit")]
+
+
+async def ledger_events(link: Link, book: Book, after: int, follow: bool) -> AsyncIterator[Event]:
+    while True:
+        for event in (batch := link.store.ledgers.events(book.scope, after, BATCH)):
+            after = event.seq
+            yield event
+        if not (batch or follow):
+            return
+        await (asyncio.sleep(0) if batch else link.until(partial(_has_more, link, book.scope, after)))
+
+
+async def keep_expiring(book: Book) -> None:
+    """So that those who follow the journal hear of a lease's end when it comes."""
+    while True:
+        await asyncio.sleep(EXPIRY_SECONDS)
+        with suppress(StrettoError):  # the next request meets the same fault, and reports it
+            await in_thread(partial(leases.expire, book))
+
+
+async def keep_reporting(store: Store) -> None:
+    """Start the couriers that died with their runs, as in a reboot, so that the death is reported."""
+    tried: dict[str, float] = {}
+    while True:
+        with suppress(StrettoError, OSError):
+            for run_id in await in_thread(partial(notify.orphans, store)):
+                if time.monotonic() - tried.get(run_id, -COURIER_SECONDS) >= COURIER_SECONDS:
+                    tried[run_id] = time.monotonic()
+                    await in_thread(partial(notify.dispatch, store, run_id))
+        await asyncio.sleep(2)
+
+
+def _has_more(link: Link, scope: str, after: int) -> bool:
+    return link.store.last_seq(scope) > after

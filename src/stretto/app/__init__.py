@@ -1,0 +1,1 @@
+"""What Stretto does for a person, whichever surface asks for it."""

@@ -1,0 +1,1 @@
+"""Setting Stretto up, checking the machine, and cleaning up."""

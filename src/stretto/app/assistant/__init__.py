@@ -1,0 +1,1 @@
+"""Opening the assistant, and a person's access to what it keeps."""

@@ -1,0 +1,182 @@
+"""Opening the assistant's conversation, in a terminal or a server, and planning the runs of scheduled tasks."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from stretto.app.assistant import voice_calls
+from stretto.app.assistant.child_runs import Nesting, git_root
+from stretto.app.assistant.outbox import post_of
+from stretto.app.jobs import lifecycle, skill_review
+from stretto.app.jobs.actor_runs import ActRequest, plan_act, plan_function, spec_for
+from stretto.app.planning.plan import PlannedRun, freeze, id_for, plan_run
+from stretto.app.planning.request import Context, Request, read_request
+from stretto.app.planning.stored_spec import context_of
+from stretto.assistant import batches
+from stretto.assistant.conversation import chat
+from stretto.assistant.inbound import Exchange
+from stretto.assistant.scheduler import Scheduler
+from stretto.core.errors import StrettoError, explain
+from stretto.core.events import Json
+from stretto.core.outcomes import LIVE
+from stretto.flows.spec import Assisting, Calling, Spec
+from stretto.memory import transcripts
+from stretto.memory.managers import open_tables
+from stretto.runtime.async_store import Link
+from stretto.runtime.concurrency import alongside
+from stretto.runtime.run import Run
+from stretto.runtime.view import status_of
+from stretto.store.redaction import Masker
+from stretto.store.store import NewRun
+
+GOAL = "Chat"
+FOR_EVER = 100 * 365 * 86400.0
+
+
+@dataclass(frozen=True)
+class Starter:
+    """A scheduled task's run has the configuration and the model of whichever process starts it."""
+
+    link: Link
+    spec: Spec | None = None  # a conversation's
+
+    async def plan(self, task: Json, id: str, context: str) -> NewRun:
+        home, goal = self.link.store.home, f"{task['goal'] or task['request'] or ''}\n\n{context}".strip()
+        request = Request(goal or "-", id=id, literal_goal=True, detach=True)
+        if task["goal"]:
+            request = replace(request, project=Path(task["project"]), checks=tuple(task["checks"]), mode="code-dev")
+            return (await plan_run(read_request(home, request))).run
+        if spec := self.spec:
+            own = replace(context_of(spec, request, goal, home), folder=home.workspace)
+        else:  # never by a configuration in the workspace, which an actor can write
+            own = replace(read_request(home, request), folder=home.workspace)
+        home.workspace.mkdir(exist_ok=True)
+        if task["function"]:
+            arguments = ", ".join(f"{name}={value!r}" for name, value in (task["arguments"] or {}).items())
+            return (await plan_function(None, replace(own, goal=f"{task['function']}({arguments})"))).run
+        model = spec.seats["worker"].agents[0].name if spec else own.config.assistant.model
+        return (await plan_act(own, ActRequest(model))).run
+
+    async def launch(self, run_id: str) -> None:
+        await (await lifecycle.resume(self.link, run_id, Request(detach=True))).detach()
+
+
+@dataclass(frozen=True)
+class Operator:
+    link: Link
+
+    async def approve(self, run_id: str) -> None:
+        await (await lifecycle.resume(self.link, run_id, Request(detach=True), approve=True)).detach()
+
+    async def answer(self, caller: str, owner: bool) -> str:
+        return str(
+            (await asyncio.to_thread(voice_calls.start, self.link.store, Calling("twilio", caller, owner)))["url"]
+        )
+
+
+def exchange_of(link: Link, masker: Masker | None = None) -> Exchange:
+    return Exchange(link, post_of(open_tables(link.store, masker)), Operator(link))
+
+
+async def flow(run: Run, spec: Spec) -> None:
+    async def review(action: str) -> None:
+        with suppress(StrettoError):
+            if job := await skill_review.review(run.link, action):
+                await job.finish()
+
+    scheduler = Scheduler(run.link, open_tables(run.store, run.masker), Starter(run.link, spec))
+    await chat(run, spec, Nesting(run.store, run.id, spec), scheduler, exchange_of(run.link, run.masker), review)
+
+
+async def open_chat(link: Link, request: Request, asked: ActRequest, debug: bool = False) -> lifecycle.Job:
+    """The conversation that is going on, if one is; else the last, if that left work; else a new one."""
+    store = link.store
+    context = read_request(store.home, replace(request, goal=GOAL, wall_clock=FOR_EVER))
+    last, _ = store.latest("chat"), post_of(open_tables(store))  # a fault in the channels shows now
+    if last and status_of(store, last) in LIVE:
+        if request.id not in (None, last.id):
+            raise StrettoError(f"The conversation {last.id} is going on; leave out --id to join it, or stop it.")
+        return lifecycle.follow(link, last.id)
+    row = store.find(request.id) if request.id else last if last and last.status not in ("done", "stopped") else None
+    if row and row.kind != "chat":
+        raise StrettoError(f"The id {row.id} belongs to a run that is no conversation; choose another --id.")
+    if row and not (asked.model or context.config.assistant.model) and row.facts.get("reason") != "agent_failed":
+        asked = replace(asked, model=row.facts["model"])
+    plan = await _plan(context, row.id if row else id_for(context), asked, debug)
+    if not row:
+
+        @store.transaction()
+        def first() -> bool:
+            return store.latest("chat") == last and store.create(plan.run)
+
+        if not await link.write(first):  # another process was quicker
+            return await open_chat(link, request, asked, debug)
+
+    def reopen() -> None:
+        store.respecify(plan.run.id, plan.run.spec, plan.run.facts)
+        store.set_control(plan.run.id, None)
+        store.inbox.refuse(plan.run.id, "approval")
+
+    taken = await lifecycle.take_up(link, store.get(plan.run.id), context.request, reopen, plan.spec)
+    return taken or lifecycle.follow(link, plan.run.id)
+
+
+async def _plan(context: Context, id: str, asked: ActRequest, debug: bool) -> PlannedRun:
+    config, home = context.config.assistant, context.home
+    home.workspace.mkdir(exist_ok=True)
+    projects = {context.folder.name: str(context.folder)} if await git_root(context.folder) else {}
+    for name, folder in config.projects.items():
+        if not await git_root(Path(folder)) if Path(folder).is_dir() else True:
+            raise StrettoError(f"`assistant.projects` names {folder}, which is not in a git repository; correct it.")
+        projects[name] = str(Path(folder).resolve())
+    projects = {name: folder for name, folder in projects.items() if not Path(folder).is_relative_to(home.root)}
+    spec = spec_for(
+        replace(context, folder=home.workspace), replace(asked, model=asked.model or config.model, persist=False)
+    )
+    if not all(agent.hosted for agent in spec.agents()):
+        raise StrettoError("The assistant's fallbacks must be models too, and one is a CLI; remove it from `fallback`.")
+    assisting = Assisting(config.name, config.user, projects, config.consolidate_every, debug)
+    facts = {"repository": str(home.workspace), "git": None, "names": [config.name, config.user], "settled": 0}
+    facts["model"] = asked.model
+    return freeze(context, id, "chat", replace(spec, assisting=assisting), facts)
+
+
+async def keep_alerting(link: Link, show: Callable[[str], object]) -> None:
+    tables = open_tables(link.store)
+    after = transcripts.latest(tables)
+    while True:
+        for entry in tables.page(transcripts.NAME, 1000, after):
+            after = entry["id"]
+            if entry["role"] == "alert":
+                show(entry["text"].partition("\n")[0])
+        await link.polled()
+
+
+async def keep_assisting(link: Link, exchange: Exchange) -> None:
+    """For a server: run the schedule and the channels, and hold the conversation if a message finds nobody doing so."""
+    tables, tried, reachable = open_tables(store := link.store), 0, bool(exchange.post.channels.open)
+
+    def wanted() -> bool:
+        after = max(tried, transcripts.cursor(tables, batches.READER))
+        waking = filter(transcripts.wakes, tables.page(transcripts.NAME, 200, after, last=True))
+        spoken = any(reachable or each["role"] != "news" for each in waking)
+        return spoken and not ((last := store.latest("chat")) and status_of(store, last) in LIVE)
+
+    async with alongside(Scheduler(link, tables, Starter(link)).keep_going()), alongside(exchange.keep_going()):
+        if not reachable:  # a server that starts spends nothing on old messages, unless someone awaits a reply
+            tried = transcripts.latest(tables)
+        while True:
+            await link.until(wanted, also_every=5.0)
+            tried = transcripts.latest(tables)
+            try:
+                run = await (await open_chat(link, Request(), ActRequest())).finish()
+                problem = run["status"] == "halted" and f"{run['message']} {run['next_step']}"
+            except Exception as error:
+                problem = explain(error)
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError
+            if problem:
+                await link.write(partial(exchange.post.alert, problem))

@@ -1,0 +1,142 @@
+"""The loops, swarms and plans that an actor or the assistant starts, and the ledger as they see it."""
+
+import asyncio
+import json
+import shutil
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from inspect import Parameter, Signature
+from pathlib import Path
+from typing import Any
+
+from stretto.agents.runtimes import secrets_of
+from stretto.api.ledger import Ledger, open_book
+from stretto.api.operations import Operation
+from stretto.app.assistant.outbox import MessageKit
+from stretto.app.jobs import ledger_runs
+from stretto.app.planning.agent_selection import CLIS
+from stretto.app.planning.plan import plan_run
+from stretto.app.planning.request import Context, Request, read_request, surroundings
+from stretto.app.planning.stored_spec import context_of, stored_spec
+from stretto.app.planning.swarm import SwarmRequest, plan_swarm
+from stretto.core import validation
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.core.ids import valid_id
+from stretto.core.primitives import Nature, Primitive, offered_by
+from stretto.flows.agent_pool import Seats
+from stretto.flows.known_secrets import known_secrets
+from stretto.flows.pipeline import perform
+from stretto.flows.spec import Spec
+from stretto.ledger import plans
+from stretto.ledger.ledger_store import Book
+from stretto.memory.manager_tools import project_named
+from stretto.runtime.concurrency import blocking
+from stretto.runtime.driver import Flow
+from stretto.store.home import Home
+from stretto.store.redaction import Masker
+from stretto.store.store import NewRun, Store
+from stretto.workspace.git.repository import Repository
+
+LEDGER: dict[str, Nature] = {
+    **dict.fromkeys(("board", "task", "plans"), "read"),
+    **dict.fromkeys(("create_plan", "submit", "cancel", "retry"), "effect"),
+}
+TASK_SHAPE = (
+    ' A task is like {"task_id": "a", "trace_id": "a", "plan_id": "p", "payload": {"type": "code", "summary": "..."}}.'
+)
+
+
+@dataclass(frozen=True)
+class Nesting:
+    store: Store
+    top: str
+    spec: Spec
+
+    async def plan(self, kind: str, goal: str, options: Json, id: str) -> NewRun:
+        """Where no agent is named, configured or installed, the actor's own model does the work."""
+        request = Request(goal, id=valid_id(id), literal_goal=True)
+        context = await self._context(request, options.get("project"), needs_project=kind != "swarm")
+        config = context.config
+        own = () if any(map(shutil.which, CLIS)) else (self.spec.seats["worker"].agents[0].name,)
+        if kind == "swarm":
+            agents = options.get("agents") or (() if config.swarm.agents or config.agents else own)
+            return (await plan_swarm(context, SwarmRequest(agents=agents, no_verify=not options["verify"]))).run
+        developer, reviewer = ((*filter(None, [options.get(role)]),) for role in ("developer", "reviewer"))
+        if own and not (reviewer or config.holders("reviewer")):
+            raise StrettoError(
+                "A loop needs a second agent to judge it; configure or name a reviewer, such as another model."
+            )
+        request = replace(
+            request, developer=developer or (() if config.holders("developer") else own), reviewer=reviewer
+        )
+        request = replace(request, mode="code-dev", checks=options.get("checks", ()), until=options.get("until", ()))
+        if kind == "loop":
+            return (await plan_run(replace(context, request=replace(request, include_changes=True)))).run
+        with closing((book := self._book(context.folder)).store.database):
+            if (last := self.store.find(plans.bare(book, goal).run or "")) and last.status not in ("done", "stopped"):
+                raise StrettoError(
+                    f"The plan's run {last.id} is unfinished; `stretto resume {last.id}` goes on with it."
+                )
+            context, make = ledger_runs.prepared(book, goal, replace(context, request=request), None)
+            new = (await make(context)).run
+            await asyncio.to_thread(plans.note_run, book, goal, id)
+        return new
+
+    def flow(self, run_id: str, above: Seats) -> tuple[Flow, Masker]:
+        spec, masker = stored_spec(self.store, run_id), above.run.masker
+        for secret in (*secrets_of(spec.agents()), *known_secrets(spec)):
+            masker.add(secret)
+        return partial(perform, spec=spec, above=above), masker
+
+    def primitives(self) -> list[Primitive]:
+        """Sending, and some of the ledger's operations as a remote client has them."""
+        sending = offered_by([MessageKit(self.store, self.top)]).values()
+        return [*sending, *(self._offered(name, nature) for name, nature in LEDGER.items())]
+
+    def _offered(self, name: str, nature: Nature) -> Primitive:
+        operation: Operation[..., Any] = vars(Ledger)[name]
+
+        def perform(project: str | None, arguments: Json) -> Any:
+            spec = self.spec
+            folder = project_named(spec.assisting.projects, project) if spec.assisting else spec.project.repository
+            with closing((book := self._book(Path(folder))).store.database):
+                return json.loads(json.dumps(operation.function(book, **arguments), default=validation.shown))
+
+        async def call(*args: object, project: str | None = None, **kwargs: object) -> Any:
+            return await asyncio.to_thread(perform, project, operation.signature.bind(*args, **kwargs).arguments)
+
+        extra = Parameter("project", Parameter.KEYWORD_ONLY, default=None, annotation=str | None)
+        vars(call)["__signature__"] = Signature([*operation.signature.parameters.values(), extra])
+        call.__doc__ = (operation.__doc__ or "").partition("\n")[0] + TASK_SHAPE * (name == "submit")
+        return Primitive(f"ledger.{name}", nature, call)
+
+    def _book(self, folder: Path) -> Book:
+        book = open_book(project=folder)
+        book.remote = True
+        return book
+
+    async def _context(self, request: Request, project: str | None, needs_project: bool) -> Context:
+        """The assistant's projects are out of its actors' reach. An actor's own folder is not."""
+        spec, folder = self.spec, Path(self.spec.project.repository)
+        if spec.assisting and (needs_project or project or spec.assisting.projects):
+            folder = Path(project_named(spec.assisting.projects, project))
+            return read_request(self.store.home, replace(request, project=folder))
+        if await git_root(folder) != self.store.get(self.top).facts["git"]:
+            raise StrettoError("This repository was made during the run, so its hooks and settings are not trusted.")
+        return context_of(spec, request, request.goal or "", self.store.home)
+
+
+def project_around(home: Home, folder: Path | None) -> str:
+    """The project that a person means, which has to be in a repository."""
+    found = surroundings(home, folder).folder
+    blocking(Repository.containing(found))
+    return str(found)
+
+
+async def git_root(folder: Path) -> str | None:
+    try:
+        return str((await Repository.containing(folder)).root)
+    except StrettoError:
+        return None

@@ -1,0 +1,96 @@
+"""The channels as the user has configured them, and what a person or an actor can do with the outbox."""
+
+from dataclasses import dataclass
+from importlib import import_module
+
+from stretto.agents.agent import expand
+from stretto.app.assistant.memory_operations import concealing
+from stretto.assistant.delivery import Delivery
+from stretto.assistant.send_policy import Channels, Post
+from stretto.channels.channel import Channel
+from stretto.config import loading as configuration
+from stretto.core.errors import Invalid, require_extra
+from stretto.core.events import Json
+from stretto.core.primitives import primitive
+from stretto.core.validation import Count
+from stretto.memory import documents, people
+from stretto.memory.managers import open_tables
+from stretto.memory.schedule import started_by_stranger
+from stretto.memory.tables import Tables
+from stretto.runtime.concurrency import blocking
+from stretto.store.store import Store
+
+KINDS = {"telegram": "Telegram", "sms": "Sms", "email": "Mail", "webhook": "Webhook"}
+SECRETS = ("password", "token", "secret")
+
+
+def post_of(tables: Tables) -> Post:
+    """From the user's own file alone, since whoever can configure a channel can command the assistant."""
+    home = tables.store.home
+    whole = configuration.load([home.config] if home.config.exists() else [])[0]
+    config, opened = whole.channels, dict[str, Channel]()
+    for name, kind in KINDS.items():
+        if not (section := getattr(config, name)):
+            continue
+        given = section.model_dump(exclude_none=True)
+        values = {
+            key: expand(each, f"`channels.{name}`").strip() if isinstance(each, str) else each
+            for key, each in given.items()
+        }
+        values["owner"] = [people.plain_address(expand(each, f"`channels.{name}`")) for each in given["owner"]]
+        for secret in filter(None, map(values.get, SECRETS)):
+            tables.masker.add(secret)
+        if name == "email":
+            require_extra("mail", "Mail", "imapclient", "authres")
+            values |= {"mailbox": values.pop("address"), "signed": whole.assistant.name}
+            if values["mailbox"] in values["owner"]:
+                raise Invalid("`channels.email.address` is among its owners; give the assistant a mailbox of its own.")
+        if values.get("calls"):
+            require_extra("voice", "Taking calls", "pipecat")
+        opened[name] = getattr(import_module(f"stretto.channels.{kind.lower()}"), kind)(**values)
+    if config.reach and not (config.reach in opened and opened[config.reach].owner):
+        raise Invalid(f"`channels.reach` names {config.reach}, which has no `owner`; give it one.")
+    allow = list(map(people.plain_address, config.allow))
+    return Post(tables, Channels(opened, allow, config.reach, config.wait, config.port, config.url))
+
+
+@dataclass(frozen=True)
+class MessageKit:
+    store: Store
+    top: str  # the run that all the work is beneath
+
+    @primitive("messages.send", "effect")
+    async def send(
+        self,
+        to: str,
+        text: str,
+        channel: str | None = None,
+        subject: str = "",
+        files: tuple[int, ...] = (),
+        images: tuple[int, ...] = (),
+    ) -> Json:
+        """Write to a contact, an address or "me", the user, by email, sms, telegram or webhook. `files` and `images`
+        are ids in memory. Its `status` is sent, queued, held (for the user's approval, and then sent), failed or
+        unknown. Never send it again yourself."""
+        post = post_of(concealing(self.store))
+        attached = documents.attached(post.tables, files, images)
+        hold = ""
+        if started_by_stranger(self.store, self.top):
+            hold = "it comes of a task that someone else's message started"
+        row = await post.write(lambda: post.queue(to, text, channel, subject, attached, hold=hold))
+        return await Delivery(post).see_off(row["id"])
+
+
+def approve_message(store: Store, id: Count) -> Json:
+    """Send a message that is held, has failed or whose outcome is unknown. Its recipient may then be written to."""
+    post = post_of(open_tables(store))
+    with store.transaction():
+        post.approve(id)
+    return blocking(Delivery(post).see_off(id))
+
+
+def refuse_message(store: Store, id: Count) -> Json:
+    """Drop such a message."""
+    with store.transaction():
+        Post(open_tables(store), Channels()).refuse(id)
+    return {"id": id, "status": "dropped", "why": None}

@@ -1,0 +1,197 @@
+"""What a person can do with the libraries."""
+
+import ast
+import inspect
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from stretto.app.jobs import lifecycle, skill_review
+from stretto.app.jobs.actor_runs import here, plan_function
+from stretto.app.planning.request import Request, surroundings
+from stretto.app.planning.spec_builder import acting_of
+from stretto.core.errors import Invalid, StrettoError
+from stretto.core.events import Json
+from stretto.core.text import count, listing
+from stretto.flows.modes.act import everything_built_in
+from stretto.records import skill_files
+from stretto.records.library import Library
+from stretto.records.skill import Skill, id_of
+from stretto.runtime.async_store import Link
+from stretto.store.store import Store
+
+MAX_IMPORT = 20_000
+
+
+def library(store: Store) -> Library:
+    acting = acting_of(surroundings(store.home))
+    shelf = Library(store, acting.embeddings, acting.dotenv)
+    shelf.offer(everything_built_in())
+    return shelf
+
+
+def search(store: Store, query: str, limit: int) -> Json:
+    if not query.strip():
+        raise Invalid("The query is empty; say what the skill should do.")
+    entries, caveat = (shelf := library(store)).search(query, limit)
+    return {"hits": list(map(shelf.row, entries)), "caveat": caveat or None}
+
+
+def show(store: Store, name: str) -> Json:
+    """One that was removed still has its history."""
+    history = (shelf := library(store)).history(name)
+    if history and not shelf.find(name):
+        return {"name": name, "kind": None, "history": history}
+    skill = (entry := shelf.get(name)).skill
+    whole = {"call": skill.signature, "body": skill.body, "example": skill.example, "files": list(skill.files)}
+    whole["functions"] = [name for name in skill.functions if shelf.find(name)]
+    return shelf.row(entry) | whole | {"history": history}
+
+
+def undo(store: Store, name: str) -> Json:
+    shelf = library(store)
+    with store.transaction():
+        shelf.undo(name)
+    return show(store, name)
+
+
+def remove(store: Store, name: str) -> Json:
+    shelf = library(store)
+    with store.transaction():
+        shelf.remove(name, None, "removed")
+    return show(store, name)
+
+
+def index(store: Store) -> str:
+    """Fetch the embedding model if need be, and embed every skill. Returns the model's name."""
+    from stretto.models.embeddings import embedder
+
+    shelf = library(store)
+    shelf.index.embedder = embedder(shelf.embeddings, shelf.dotenv, download=True)
+    shelf.index.catch_up(float("inf"))
+    return shelf.index.embedder.name
+
+
+def export(store: Store, folder: Path, names: Sequence[str], overwrite: bool) -> list[str]:
+    shelf = library(store)
+    skills = [entry.skill for entry in (map(shelf.get, names) if names else shelf.all())]
+    for skill in skills:
+        if skill.kind == "primitive":
+            raise Invalid(f"{skill.name} is part of Stretto, and cannot be exported.")
+        if (target := folder / skill.id).exists() and not (overwrite and (target / skill_files.MAIN).exists()):
+            advice = "choose another folder" if overwrite else "choose another folder, or pass --force"
+            raise StrettoError(f"{target} exists already; {advice}.")
+    for skill in skills:
+        skill_files.write(skill, folder / skill.id)
+    return [str(folder / skill.id) for skill in skills]
+
+
+def read(paths: Sequence[Path]) -> list[Skill]:
+    """Every fault is found before anything is stored."""
+    skills: dict[str, tuple[Skill, Path]] = {}
+    problems = []
+    for path in paths:
+        if not (pages := list(skill_files.find(path)) if path.exists() else []):
+            cause = f"has no {skill_files.MAIN}" if path.exists() else "does not exist"
+            raise Invalid(f"{path} {cause}; name a skill's folder, or a folder of them.")
+        if len(skills) + len(pages) > MAX_IMPORT:
+            raise Invalid(f"One import takes up to {MAX_IMPORT:,} skills.")
+        for page in pages:
+            try:
+                skill = skill_files.read(page)
+                if (other := skills.setdefault(skill.id, (skill, page)))[0] != skill:
+                    raise Invalid(f"{page}: {other[1]} has the same name; rename one.")
+            except Invalid as error:
+                problems.append(str(error))
+    if problems:
+        raise Invalid(f"Nothing was stored. {listing(problems, 10, chr(10))}")
+    return [skill for skill, _ in skills.values()]
+
+
+def editable(skill: Skill, folder: Path) -> list[Path]:
+    """The files of an exported skill that say what it does."""
+    names = [skill_files.source_of(skill.name), skill_files.EXAMPLE] if skill.kind == "function" else [skill_files.MAIN]
+    return [folder / name for name in names]
+
+
+def edited(before: Skill, folder: Path) -> Skill:
+    """A description that was its function's docstring goes on being so."""
+    [after] = read([folder])
+    derived = before.kind == "function" and before == replace(before, description="").checked()
+    return replace(after, description="").checked() if derived else after
+
+
+async def store(link: Link, skills: Sequence[Skill], note: str, was: str = "") -> lifecycle.Job:
+    """`was` is the name that the one skill had before."""
+    if was and skills[0].id != id_of(was) and library(link.store).find(skills[0].name):
+        raise Invalid(f"The name {skills[0].name} is another skill's.")
+    goal = f"Store {skills[0].name if len(skills) == 1 else count(len(skills), 'skill')}"
+    return await skill_review.store_skills(link, here(link, Request(goal)), skills, note, was)
+
+
+async def run(link: Link, name: str, words: Sequence[str], request: Request, timeout: float | None) -> lifecycle.Job:
+    """Call a stored function in the current folder, with no model."""
+    if (skill := library(link.store).get(name).skill).kind != "function":
+        raise Invalid(f"{skill.name} is {skill.kind}, not a function; `stretto skills show {skill.name}` shows it.")
+    call = f"{skill.name}({_arguments(skill, words)})"
+    return await lifecycle.start(
+        link, here(link, replace(request, goal=call)), ("function",), partial(plan_function, timeout)
+    )
+
+
+def _arguments(skill: Skill, words: Sequence[str]) -> str:
+    """Each word is VALUE, NAME=VALUE or --NAME VALUE. A value is JSON if it can be, unless its parameter is a `str`."""
+    signature, args, kwargs = _signature(skill), list[str](), dict[str, str]()
+    pending = list(reversed(words))
+    while pending:
+        if re.fullmatch(r"--[^\W\d][\w-]*", word := pending.pop()):
+            word += f"={pending.pop() if pending and not pending[-1].startswith('--') else 'true'}"
+        if named := re.fullmatch(r"(?:--)?([^\W\d][\w-]*)=(.*)", word, re.DOTALL):
+            kwargs[named[1].replace("-", "_")] = named[2]
+        else:
+            args.append(word)
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        raise Invalid(
+            f"{str(error).capitalize()}; the call is {skill.signature.rpartition('functions.')[2]}."
+        ) from None
+
+    def value(name: str, text: str) -> str:
+        if getattr(signature.parameters.get(name), "annotation", "") not in ("str", "str | None", "Path"):
+            with suppress(ValueError, RecursionError):
+                return repr(
+                    json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text), parse_constant=str)
+                )
+        return repr(text)
+
+    names = [*signature.parameters, *[""] * len(args)]
+    return ", ".join([*map(value, names, args), *(f"{name}={value(name, text)}" for name, text in kwargs.items())])
+
+
+def _signature(skill: Skill) -> inspect.Signature:
+    """From its source, none of which may run outside a worker."""
+    given, kind = skill.definition.args, inspect.Parameter
+    positional = [(each, kind.POSITIONAL_OR_KEYWORD) for each in (*given.posonlyargs, *given.args)]
+    defaults = [*[None] * (len(positional) - len(given.defaults)), *given.defaults, None, *given.kw_defaults, None]
+    every = [
+        *positional,
+        (given.vararg, kind.VAR_POSITIONAL),
+        *((each, kind.KEYWORD_ONLY) for each in given.kwonlyargs),
+    ]
+    return inspect.Signature(
+        [
+            kind(
+                each.arg,
+                how,
+                default=default or kind.empty,
+                annotation=each.annotation and ast.unparse(each.annotation),
+            )
+            for (each, how), default in zip([*every, (given.kwarg, kind.VAR_KEYWORD)], defaults, strict=True)
+            if each
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Starting runs of each kind, resuming them, and what follows them."""

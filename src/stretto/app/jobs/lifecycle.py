@@ -1,0 +1,319 @@
+"""The operations that start a run or take one up again. Each returns a job, which `finish` sees to its end."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from stretto.app import manifest, notify
+from stretto.app.jobs import supervisor
+from stretto.app.placement import fetch
+from stretto.app.planning.plan import PlannedRun, plan_run
+from stretto.app.planning.request import Context, Request, read_request
+from stretto.app.planning.stored_spec import masker_for, stored_spec
+from stretto.config import overrides
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.core.limits import raised
+from stretto.core.outcomes import LIVE
+from stretto.flows.children import wind_up
+from stretto.flows.known_secrets import known_secrets
+from stretto.flows.pipeline import perform
+from stretto.flows.recheck import land as land_flow
+from stretto.flows.recheck import verify as verify_flow
+from stretto.flows.repair import repair
+from stretto.flows.spec import Recheck, Spec
+from stretto.runtime import driver, remote_runs, steering, task_steering
+from stretto.runtime.async_store import Link
+from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.handle import Handle
+from stretto.runtime.run import Run, codec
+from stretto.runtime.view import driven, placed, status_of
+from stretto.store.redaction import MASK, Masker, users_secrets
+from stretto.store.store import Lease, NewRun, RunRow
+from stretto.workspace.git.repository import Repository
+from stretto.workspace.worktrees.work_worktree import require_free
+
+WALK_AWAY = "walk away"  # as a cancellation's message, it leaves a run on the cluster going
+FLOWS: dict[str, Callable[[Run, Any], Awaitable[None]]] = {
+    "repair": repair,
+    "verify": verify_flow,
+    "land": land_flow,
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """Without a lease, the run has ended or is another process's to drive."""
+
+    handle: Handle
+    since: int = 0  # the journal's length before this job
+    lease: Lease | None = None
+    spec: Spec | Recheck | None = None
+
+    async def finish(self) -> Json:
+        link, spec = self.handle.link, self.spec
+        if self.lease and isinstance(spec, Spec) and spec.cluster:
+            await self._see_to_cluster()
+        elif self.lease and spec:
+            flow = FLOWS.get(kind := link.store.get(self.handle.id).kind, perform)
+            if kind in ("act", "function") and isinstance(spec, Spec):
+                from stretto.app.assistant.child_runs import Nesting
+
+                flow = partial(perform, planner=Nesting(link.store, self.handle.id, spec))
+            elif kind == "chat":
+                from stretto.app.assistant.chat_runs import flow
+            masker = masker_for(spec if isinstance(spec, Spec) else Spec(spec.project, {}))
+            await self._engage_courier()
+            try:
+                await driver.drive(link, self.lease, masker, lambda run: flow(run, spec))
+            finally:
+                manifest.record(link.store, self.handle.id)
+        else:
+            async for _ in self.handle.events(self.since):
+                pass
+        return self.handle.describe()
+
+    async def _see_to_cluster(self) -> None:
+        """Cancelling it calls the run back, as it would end one that is driven here."""
+        link, run_id = self.handle.link, self.handle.id
+        try:
+            await self.detach()
+            async for _ in self.handle.events(self.since):
+                pass
+        except asyncio.CancelledError as cancelled:
+            if WALK_AWAY not in cancelled.args:
+                await uninterrupted(remote_runs.recall(link, run_id))
+            raise
+        await fetch.collect(link.store, run_id)
+
+    async def _engage_courier(self) -> None:
+        """A landing is reported as the run that it lands is."""
+        link, row = self.handle.link, self.handle.link.store.get(self.handle.id)
+        asked = link.store.spec(row.parent_id) if row.kind == "land" and row.parent_id else vars(self.spec)
+        if asked.get("reported"):
+            await link.write(
+                link.store.transaction()(
+                    partial(notify.engage, link.store, row.id, self.since, asked["config"], asked["reported"])
+                )
+            )
+            notify.dispatch(link.store, row.id)
+
+    async def detach(self) -> bool:
+        """Leave the run to a supervisor, or to the cluster. False if it has ended."""
+        if (lease := self.lease) and isinstance(self.spec, Spec) and self.spec.cluster:
+            from stretto.app.placement import submit
+
+            await self._engage_courier()
+            await submit.send(self.handle.link, lease, self.spec)
+        elif lease:
+            await self.handle.link.write(partial(supervisor.hand_over, self.handle.link.store, lease))
+        return bool(lease) or self.handle.describe()["status"] in LIVE
+
+
+async def run(link: Link, request: Request) -> Job:
+    return await start(link, read_request(link.store.home, request), ("loop", "pipeline"), plan_run)
+
+
+def follow(link: Link, run_id: str) -> Job:
+    link.store.get(run_id)
+    return Job(Handle(link, run_id), link.store.last_seq(run_id))
+
+
+async def resume(
+    link: Link, run_id: str, request: Request | None = None, *, approve: bool = False, supervised: bool = False
+) -> Job:
+    """`request` gives raised limits. `supervised` is for the driver that a run's supervisor has started."""
+    store, request = link.store, request or Request()
+    row = store.get(run_id)
+    status = status_of(store, row)
+    if approve:
+        _require_approvable(row, status)
+        row = task_steering.awaiting_approval(store, row)
+    if status in (*LIVE, "done", "stopped") and not (supervised and status == "queued"):
+        if request.limits and status in LIVE:
+            raise StrettoError(f"Run {run_id} is {status}, and its limits can change only once it has halted.")
+        if status == "queued" and placed(row) and not row.parent_id:  # Temporal may have lost its ticket
+            from stretto.app.placement import submit
+
+            await submit.remind(store, run_id, stored_spec(store, run_id))
+        return follow(link, run_id)
+
+    def reopen() -> None:
+        if store.get(row.id).epoch != row.epoch:
+            raise StrettoError(f"Another process resumed run {run_id} first; see `stretto status {run_id}`.")
+        if approve:
+            store.inbox.post(row.id, "approval", row.facts["awaiting_approval"])
+        if store.top(row.id) != row.id:
+            task_steering.reopen(store, row, request.limits)
+        elif row.status in ("halted", "failed") and not approve and store.control(row.id) != "stop":
+            task_steering.reopen_beneath(store, row.id, request.limits)
+
+    if store.top(row.id) != row.id:
+        return await change(link, run_id, reopen, Request(detach=request.detach))
+    if not (job := await take_up(link, row, request, reopen)) and approve:
+        raise StrettoError(f"Another process resumed run {run_id} first; see `stretto status {run_id}`.")
+    return job or follow(link, run_id)
+
+
+async def change(link: Link, run_id: str, alter: Callable[[], None], request: Request) -> Job:
+    """Alter the tasks beneath a top run, and take that run up if no process is driving it."""
+    store = link.store
+
+    @store.transaction()
+    def alter_if_driven() -> bool:
+        if live := status_of(store, store.get(store.top(run_id))) in LIVE:
+            alter()
+        return live
+
+    while True:
+        following = follow(link, run_id)
+        if await link.write(alter_if_driven):
+            return following
+        top = steering.unfinished(store, store.top(run_id), "cannot be changed")
+        if job := await take_up(link, top, request, alter):
+            return job
+
+
+async def take_up(
+    link: Link, row: RunRow, request: Request, also: Callable[[], None], given: Spec | None = None
+) -> Job | None:
+    """None if another process came first."""
+    store = link.store
+    if row.kind == "voice" and row.control != "stop":
+        raise StrettoError(f"The call {row.id} is over; start another.")
+    if row.control != "stop":
+        store.home.require_space()
+    spec = given or await _spec_to_resume(link, row)
+    if not row.facts.get("cluster"):
+        spec.project.sandbox.require(request.detach)
+    since = store.last_seq(row.id)
+
+    @store.transaction()
+    def begin() -> Lease | None:
+        if store.get(row.id).epoch != row.epoch or driven(store, store.get(row.id)):
+            return None
+        also()
+        if lease := driver.begin(store, row.id):
+            store.set_limits(lease, raised(row.limits, request.limits))
+        return lease
+
+    return (lease := await link.write(begin)) and Job(Handle(link, row.id), since, lease, spec)
+
+
+async def stop(link: Link, run_id: str) -> Json:
+    """A run that no process drives is taken up just long enough to end what it left and save its edits."""
+    store = link.store
+    await asyncio.to_thread(steering.request_stop, store, run_id)
+    attached, away = store.top(run_id) != run_id, store.get(store.top(run_id)).facts.get("cluster")
+
+    @store.transaction()
+    def begin(id: str) -> Lease | None:
+        if (task := store.tasks.attempted_by(id)) and task.status == "failed":
+            task_steering.withdraw(store, task)
+        if away:
+            remote_runs.stop_if_undriven(store, id)
+            return None
+        return (
+            driver.begin(store, id) if store.top(id) != id and store.get(id).status not in ("done", "stopped") else None
+        )
+
+    unended = store.unended_beneath(run_id, "interrupted") + (store.unended_beneath(run_id, "queued") if away else [])
+    for id in dict.fromkeys([*(run.id for run in reversed(unended)), run_id]):
+        if lease := await link.write(partial(begin, id)):
+            spec = codec(Spec).validate_python(store.spec(id))
+            with suppress(StrettoError):  # a run must stop even if its configuration can no longer be read
+                spec = stored_spec(store, id)
+            await driver.drive(link, lease, Masker([*users_secrets(), *known_secrets(spec)]), partial(wind_up, spec))
+    return await (follow(link, run_id) if attached or away else await resume(link, run_id)).finish()
+
+
+async def start(
+    link: Link, context: Context, kinds: tuple[str, ...], make_plan: Callable[[Context], Awaitable[PlannedRun]]
+) -> Job:
+    """An id that is in use never starts a second run."""
+    store, run_id = link.store, context.request.id
+    if not (run_id and store.find(run_id)):
+        store.home.require_space()
+        try:
+            plan = await planned(context, make_plan)
+        except StrettoError:
+            if not (run_id and store.find(run_id)):  # else the same command, run twice at once, made the branch
+                raise
+        else:
+            if context.request.save_pref:
+                plan.run.facts["notes"] += overrides.save(context.files, context.changes)
+            if context.request.cluster:
+                from stretto.app.placement import submit
+
+                await submit.upload(plan)
+            if job := await create(link, plan.run, plan.spec, plan.amendments):
+                return job
+            run_id = plan.run.id
+    row = store.get(run_id)
+    if row.kind not in kinds or (
+        row.goal != context.goal and row.goal != masker_for(stored_spec(link.store, row.id)).text(context.goal)
+    ):
+        raise StrettoError(f"The id {run_id} belongs to a run with a different goal; choose another --id.")
+    for name, given in (("check_commands", context.request.checks), ("criteria", context.request.until)):
+        if given and list(given) != row.facts.get(name) and MASK.decode() not in str(row.facts.get(name)):
+            raise StrettoError(f"Run {run_id} has other checks or criteria, which are frozen; choose another --id.")
+    if context.request.mode not in (None, row.facts.get("mode")):
+        raise StrettoError(f"Run {run_id} has the mode {row.facts.get('mode')}; choose another --id.")
+    if not context.folder.is_relative_to(row.facts.get("repository", "/")):
+        raise StrettoError(f"The id {run_id} belongs to a run in {row.facts['repository']}; choose another --id.")
+    return (
+        follow(link, run_id)
+        if row.status == "halted"
+        else await resume(link, run_id, Request(detach=context.request.detach))
+    )
+
+
+async def planned(context: Context, make_plan: Callable[[Context], Awaitable[PlannedRun]]) -> PlannedRun:
+    if not context.request.cluster:
+        return await make_plan(context)
+    from stretto.app.placement import submit
+
+    return await submit.plan(context, make_plan)
+
+
+async def create(link: Link, new: NewRun, spec: Spec | Recheck, amendments: Sequence[str] = ()) -> Job | None:
+    """None if the id is taken."""
+
+    @link.store.transaction()
+    def write() -> Lease | None:
+        if lease := driver.create(link.store, new):
+            for text in amendments:
+                link.store.inbox.post(new.id, "interjection", text)
+        return lease
+
+    return (lease := await link.write(write)) and Job(Handle(link, new.id), 0, lease, spec)
+
+
+async def create_or_follow(link: Link, new: NewRun, spec: Spec | Recheck) -> Job:
+    return await create(link, new, spec) or follow(link, new.id)
+
+
+async def _spec_to_resume(link: Link, row: RunRow) -> Spec | Recheck:
+    if row.kind in ("verify", "land"):
+        return codec(Recheck).validate_python(link.store.spec(row.id))  # type: ignore[no-any-return]
+    spec = stored_spec(link.store, row.id)
+    masker_for(spec)  # fails now, if a variable that an agent needs is no longer set
+    if spec.cluster:
+        from stretto.app.placement import submit
+
+        await fetch.require_pushed(link.store, row.id)
+        await submit.require_workers(link.store, spec)
+    elif row.facts.get("branch"):
+        repository = await Repository.containing(Path(spec.project.repository))
+        await require_free(repository, row.facts["branch"], link.store.home.worktrees(row.id))
+    return spec
+
+
+def _require_approvable(row: RunRow, status: str) -> None:
+    if not row.facts.get("awaiting_approval"):
+        state = f"halted as {row.facts['reason']}" if status == "halted" else status
+        raise StrettoError(f"Run {row.id} is {state} and has nothing to approve; see `stretto status {row.id}`.")

@@ -1,0 +1,90 @@
+"""Whether a finished run has anything to teach, and the runs through which skills are stored."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+
+from stretto.actor.settings import Acting
+from stretto.agents.fallback import Seat
+from stretto.app.jobs import lifecycle
+from stretto.app.planning.agent_selection import find_agent, seat_for
+from stretto.app.planning.plan import freeze, id_for
+from stretto.app.planning.request import Context, Request
+from stretto.app.planning.spec_builder import setting
+from stretto.app.planning.stored_spec import context_of, masker_for, stored_spec
+from stretto.config.schema import Config
+from stretto.core.events import Event
+from stretto.core.limits import amount_of
+from stretto.core.text import one_line
+from stretto.flows.spec import Learning, Spec
+from stretto.memory.schedule import started_by_stranger
+from stretto.records.skill import Skill
+from stretto.runtime.async_store import Link
+from stretto.runtime.run import codec
+from stretto.runtime.view import describe
+from stretto.store.store import Store
+from stretto.workspace.project import Project
+
+MAX_LESSONS = 20
+_LESSON = re.compile(r"(?im)^[\s*_#-]*lesson[*_]*:[*_ ]*(\S.*)")
+
+
+async def review(
+    link: Link, run_id: str, source: Spec | None = None, config: Config | None = None
+) -> lifecycle.Job | None:
+    """None unless the run went well and has something to show. It has what is left of that run's budget.
+
+    A run on the cluster is reviewed by its worker, which gives its own spec and configuration.
+    """
+    store, row = link.store, link.store.get(run_id)
+    acted = row.kind == "act"
+    well = row.facts.get("last_cell_ok") if acted else row.kind in ("loop", "pipeline") and row.facts.get("verified")
+    nested = (row.parent_id and store.get(row.parent_id).kind != "chat") or (row.facts.get("cluster") and not source)
+    if not (row.status == "done" and well) or nested or store.find(new_id := f"{run_id}.learn"):
+        return None
+    if started_by_stranger(store, run_id):  # their text would become advice to runs that have the web
+        return None
+    if not (acting := codec(Acting).validate_python(store.spec(run_id).get("acting", {}))).store:
+        return None
+    events = list(_events_of_done(store, run_id))
+    answers = (event.data["facts"].get("answer") or "" for event in events if event.kind == "developed")
+    lessons = dict.fromkeys(one_line(each, 1000) for answer in answers for each in _LESSON.findall(answer))
+    if not (acted or lessons or acting.reviewer):
+        return None
+    source = source or stored_spec(store, run_id)
+    usage, limits = describe(store, top := store.top(run_id))["usage"], store.get(top).limits
+    spent = {"budget_usd": usage["known_cost_usd"], "budget_tokens": usage["input_tokens"] + usage["output_tokens"]}
+    left = {name: limits[name] - amount for name, amount in spent.items() if amount_of(limits[name])}
+    if any(amount <= 0 for amount in left.values()):
+        return None
+    context = context_of(source, Request(**left), f"Learn from {run_id}", store.home, config)
+    seat = Seat(tuple(source.agents("worker" if acted else "reviewer")))
+    if source.acting.reviewer:
+        seat = seat_for(context, "worker", find_agent(context.config, source.acting.reviewer))
+    proposed = {event.data["skill"]["name"]: event.data["skill"] for event in events if event.kind == "proposal"}
+    skills = tuple(map(codec(Skill).validate_python, proposed.values()))
+    learning = Learning("learned", skills, run_id, tuple(lessons)[:MAX_LESSONS], functions=acted)
+    spec = Spec(source.project, {"worker": replace(seat, patience=0)}, config=source.config, mode="learn")
+    plan = freeze(context, new_id, "learn", replace(spec, acting=source.acting, learning=learning), {})
+    return await lifecycle.create(link, plan.beside(run_id), plan.spec)
+
+
+async def store_skills(link: Link, context: Context, skills: Sequence[Skill], note: str, was: str) -> lifecycle.Job:
+    """A person's own. All are stored or, if an example fails, none."""
+    spec = replace(setting(context, Project(str(context.folder)), None), mode="learn", criteria=())
+    masker = masker_for(spec)
+    masked = (asdict(replace(skill, files={})) for skill in skills)
+    safe = (codec(Skill).validate_python(masker.value(each)) for each in masked)
+    learning = Learning(note, tuple(replace(each, files=skill.files) for each, skill in zip(safe, skills, strict=True)))
+    plan = freeze(
+        context, id_for(context), "learn", replace(spec, learning=replace(learning, replaces=(was,) * bool(was))), {}
+    )
+    return await lifecycle.create_or_follow(link, plan.run, plan.spec)
+
+
+def _events_of_done(store: Store, run_id: str) -> Iterator[Event]:
+    for kind in ("developed", "proposal"):
+        yield from (event for event in store.events(run_id, kind=kind) if event.step)
+    for child in store.children(run_id):
+        if child.status == "done" and not child.detached:
+            yield from _events_of_done(store, child.id)

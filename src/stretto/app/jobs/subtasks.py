@@ -1,0 +1,60 @@
+"""Adding, cancelling and retrying a swarm's branches, or a pipeline's stages, from any process."""
+
+from functools import partial
+from pathlib import Path
+
+from stretto.app.jobs import lifecycle
+from stretto.app.planning.request import Request
+from stretto.app.planning.swarm import branch_name, require_own_results, writable
+from stretto.config.text_files import read_argument
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.flows.modes.swarm_branch import task_of
+from stretto.flows.spec import Branch, Spec
+from stretto.runtime import task_steering
+from stretto.runtime.async_store import Link
+from stretto.runtime.run import codec
+from stretto.store.redaction import Masker, users_secrets
+
+
+async def add(
+    link: Link, run_id: str, prompt: str, name: str | None, agent: str | None, write: Path | None
+) -> lifecycle.Job:
+    store = link.store
+    if store.get(run_id).kind != "swarm":
+        raise StrettoError(f"Run {run_id} is no swarm, so it takes no branches; `stretto interject` adds to its goal.")
+    spec: Spec = codec(Spec).validate_python(store.spec(run_id))
+    workers = [key.partition(".")[2] for key in spec.panel("worker")]
+    if agent and agent not in workers:
+        raise StrettoError(f"Run {run_id} has no agent {agent!r}; it has {', '.join(workers)}.")
+    text = Masker(users_secrets()).text(read_argument(prompt, "The prompt", literal=True))
+    if write and spec.cluster:
+        from stretto.app.placement.submit import NO_WRITING
+
+        raise StrettoError(NO_WRITING)
+    folder = writable(write.expanduser(), "--write") if write else None
+
+    def alter() -> None:
+        assert spec.swarm
+        number = len(ids := [task.id for task in store.tasks.all(run_id)])
+        id = f"added-{number + 1}" if name is None else branch_name(name)
+        require_own_results([*ids, id])
+        branch = Branch(id, text, (agent,) if agent else (), bool(agent), folder)
+        task_steering.add(store, run_id, task_of(spec.swarm, branch, number))
+
+    return await lifecycle.change(link, run_id, alter, Request())
+
+
+async def retry(link: Link, run_id: str, name: str) -> lifecycle.Job:
+    return await lifecycle.change(link, run_id, partial(task_steering.retry, link.store, run_id, name), Request())
+
+
+async def cancel(link: Link, run_id: str, name: str) -> Json:
+    """Returns once its processes have ended."""
+    task = await link.write(link.store.transaction()(partial(task_steering.cancel, link.store, run_id, name)))
+    if task.run_id and task.status == "running" and link.store.get(task.run_id).status != "done":
+        try:
+            await lifecycle.stop(link, task.run_id)
+        except StrettoError:  # it was just finishing, and its result is set aside
+            await lifecycle.follow(link, task.run_id).finish()
+    return lifecycle.follow(link, run_id).handle.describe()

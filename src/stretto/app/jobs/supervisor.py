@@ -1,0 +1,69 @@
+"""The process that a detached run leaves behind. It starts the run's driver, and again if that crashes."""
+
+import os
+import subprocess
+import sys
+
+from stretto.core.outcomes import LIVE
+from stretto.core.text import last_line
+from stretto.runtime.identity import me
+from stretto.runtime.steering import end_undriven
+from stretto.runtime.view import driven
+from stretto.store.home import Home
+from stretto.store.store import Lease, Store
+
+MAX_RESTARTS = 3
+COMMAND = (sys.executable, "-P", "-m", "stretto.app.jobs.supervisor")
+
+
+def hand_over(store: Store, lease: Lease) -> None:
+    env = store.home.environment()
+    # The process that is started forks and exits, so that a long-lived caller is left with no child to wait for.
+    with subprocess.Popen(
+        [*COMMAND, lease.run_id], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+        env=env, cwd="/", start_new_session=True, text=True,
+    ) as starter:  # fmt: skip
+        assert starter.stdout
+        store.hand_over(lease, starter.stdout.readline().strip())
+
+
+def supervise(run_id: str) -> None:
+    if os.fork():
+        os._exit(0)
+    store = Store(Home.from_environment())
+    print(me(store), flush=True)
+    sys.stdin.read()  # closed once the lease is free
+    for _ in range(1 + MAX_RESTARTS):
+        done = subprocess.run([*COMMAND, run_id, "drive"], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        if (run := store.get(run_id)).status not in LIVE or driven(store, run):
+            return
+    cause = last_line(done.stderr) or f"it ended with {done.returncode}"
+    message = f"The run's process died {1 + MAX_RESTARTS} times ({cause}), so it is not started again."
+    facts = {"reason": "crashed", "message": message, "next_step": f"`stretto resume {run_id}` drives it here."}
+    end_undriven(store, run, "failed", f"Failed: {message}", facts)
+
+
+def drive(run_id: str) -> None:
+    import asyncio
+
+    from stretto.app.jobs import lifecycle, self_heal, skill_review, verify_and_land
+    from stretto.runtime.async_store import Link
+
+    async def main() -> None:
+        async with Link.open(Store(Home.from_environment())) as link:
+            job = await lifecycle.resume(link, run_id, supervised=True)
+            if not job.lease:
+                return
+            try:
+                await job.finish()
+            finally:
+                if sequel := await verify_and_land.landing_after(job) or await self_heal.heal(link, run_id):
+                    await sequel.finish()
+            if review := await skill_review.review(link, run_id):
+                await review.finish()
+
+    asyncio.run(main())
+
+
+if __name__ == "__main__":
+    (drive if sys.argv[2:] else supervise)(sys.argv[1])

@@ -1,0 +1,107 @@
+"""The operations that run a finished run's checks again: on its own commit, or to land it."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from stretto.app.jobs.lifecycle import Job, create_or_follow, resume
+from stretto.app.placement import fetch
+from stretto.app.planning.host import situated
+from stretto.app.planning.stored_spec import with_allowances
+from stretto.app.views.run_details import require_work
+from stretto.core.errors import StrettoError
+from stretto.core.outcomes import LIVE
+from stretto.flows.spec import Recheck, Spec
+from stretto.runtime.async_store import Link
+from stretto.runtime.run import codec
+from stretto.runtime.view import status_of
+from stretto.store.store import NewRun, RunRow
+from stretto.workspace.git.remotes import CLONES
+from stretto.workspace.git.repository import Repository
+
+
+async def landing_after(job: Job) -> Job | None:
+    """The next job, for a run that was started with --land and is now done. It halts if the work is not verified."""
+    run = job.handle.describe()
+    due = run["status"] == "done" and run.get("land_when_done") and not run.get("landed")
+    if not (due and job.spec):
+        return None
+    if run["verified"]:
+        return await land(job.handle.link, run["id"])
+    row, recheck = await _recheck_of(job.handle.link, run["id"])
+    goal = f"Land {row.id} on {recheck.target}"
+    return await _start_child(job.handle.link, row, "land", goal, replace(recheck, held_back=True))
+
+
+async def verify(link: Link, run_id: str) -> Job:
+    row, recheck = await _recheck_of(link, run_id)
+    if not recheck.checks.all:
+        raise StrettoError(f"Run {run_id} had no checks, so there is nothing to verify; give the next run a --check.")
+    return await _start_child(link, row, "verify", f"Verify {run_id}", recheck)
+
+
+async def land(link: Link, run_id: str, into: str | None = None, pull_request: bool = False) -> Job:
+    require_work(link.store.get(run_id))
+    row, recheck = await _recheck_of(link, run_id, into)
+    if row.status != "done":
+        status = status_of(link.store, row)
+        raise StrettoError(f"Run {run_id} is {status}, and only done work lands; see `stretto status {run_id}`.")
+    if not into and link.store.top(run_id) != run_id and "started_by" not in row.facts:
+        raise StrettoError(f"Run {run_id} is part of {row.parent_id}; land that, or land this part alone with --into.")
+    if not recheck.target:
+        raise StrettoError(f"Run {run_id} started from a detached HEAD; name the branch to land on with --into.")
+    if not pull_request and Path(recheck.project.repository).is_relative_to(link.store.home.root / CLONES):
+        raise StrettoError(f"Run {run_id} is of {recheck.project.remote}; land it from within a clone of that.")
+    git, target = Repository(Path(recheck.project.repository)).git, recheck.target
+    if target == row.facts["branch"] or not await git.resolve(f"refs/heads/{target}"):
+        raise StrettoError(f"There is no branch {target} to land on; name one with --into.")
+    if not into and not await git.contains(f"refs/heads/{target}", row.facts["head"]):
+        raise StrettoError(
+            f"{target} no longer has {row.facts['head'][:7]}, which the run started from, and landing would bring it "
+            f"back; start a new run, or insist with --into {target}."
+        )
+    if not pull_request:
+        return await _start_child(link, row, "land", f"Land {run_id} on {recheck.target}", recheck)
+    if not shutil.which("gh"):
+        raise StrettoError("A pull request is opened with GitHub's `gh`, which is not on PATH; install it and log in.")
+    if not await git.maybe("remote", "get-url", "origin"):
+        raise StrettoError(f"{git.folder} has no remote named origin to push to; add one.")
+    from stretto.app.views import reports
+
+    recheck = replace(recheck, pull_request=reports.render(reports.receipt(link.store, run_id), "md"))
+    return await _start_child(link, row, "land", f"Open a pull request for {run_id} against {target}", recheck)
+
+
+async def _start_child(link: Link, parent: RunRow, kind: str, goal: str, recheck: Recheck) -> Job:
+    """Takes up the same job if it was left unfinished. Being asked for by a person, it is detached."""
+    store, spec = link.store, codec(Recheck).dump_python(recheck, mode="json")
+    store.home.require_space()
+    earlier = [child for child in store.children(parent.id) if child.kind == kind]
+    if earlier and earlier[-1].status in (*LIVE, "interrupted"):
+        unfinished = codec(Recheck).validate_python(store.spec(earlier[-1].id))  # as an earlier version stored it, too
+        if codec(Recheck).dump_python(unfinished, mode="json") == spec:
+            return await resume(link, earlier[-1].id)
+    facts = {"repository": recheck.project.repository, "commit": recheck.commit, "target": recheck.target}
+    new = NewRun(f"{parent.id}.{kind}-{len(earlier) + 1}", kind, goal, spec, parent.limits, facts, parent.id, True)
+    return await create_or_follow(link, new, recheck)
+
+
+async def _recheck_of(link: Link, run_id: str, into: str | None = None) -> tuple[RunRow, Recheck]:
+    row = link.store.get(run_id)
+    if row.kind == "verify" and not row.parent_id:  # of a ledger's task
+        return row, codec(Recheck).validate_python(link.store.spec(run_id))
+    require_work(row)
+    spec = with_allowances(codec(Spec).validate_python(link.store.spec(run_id)))
+    facts = row.facts
+    if spec.cluster:
+        spec = situated(spec, (await fetch.repository_of(link.store, run_id)).root)
+    spec.project.sandbox.require(detached=False)
+    repository = await Repository.containing(Path(spec.project.repository))
+    if not await repository.git.resolve(facts["commit"]):
+        raise StrettoError(
+            f"{repository.root} no longer has commit {facts['commit'][:7]}; fetch it, or start a new run."
+        )
+    reference = facts.get("approved_tests") or facts["base"]
+    hidden = spec.checks.hidden if facts["hidden_checks"] else ()
+    checks = replace(spec.checks, commands=tuple(facts["check_commands"]), hidden=hidden)  # a stage may have its own
+    return row, Recheck(spec.project, checks, run_id, facts["commit"], reference, into or facts["target"])

@@ -1,0 +1,156 @@
+"""The courier's process. Each message is sent at least once, and in order for each service."""
+
+import hashlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from stretto.app.notify import KIND, messages, traces
+from stretto.app.notify.messages import Notice
+from stretto.config.loading import load
+from stretto.config.schema import Config
+from stretto.core.errors import StrettoError
+from stretto.core.events import Event, Json
+from stretto.core.outcomes import LIVE
+from stretto.core.text import duration
+from stretto.runtime.identity import living, me
+from stretto.runtime.shortfall import Shortfall, shortfall_of
+from stretto.runtime.view import status_of
+from stretto.store.home import Home
+from stretto.store.store import RunRow, Store
+
+LOOK_SECONDS = 0.2
+MAX_BACK_OFF = 30.0
+PATIENCE = 300.0  # with a service that is down, once the run has ended. `serve`, or a resume, tries again later
+KEEP = 24 * 3600.0  # and after this long, the news is dropped
+
+
+@dataclass
+class Courier:
+    store: Store
+    run_id: str
+    config: Config
+    state: Json
+
+    def follow(self, name: str, deliver: Callable[["Bookmark"], bool]) -> bool:
+        """Until the run has ended and all of it is delivered, which returns True, or patience runs out."""
+        mark = Bookmark(self, name, **self.state["sent"].get(name, {"seq": self.state["since"]}))
+        wait, since = LOOK_SECONDS, time.monotonic()
+        while self.store.home.exists():
+            live = status_of(self.store, self.store.get(self.run_id)) in LIVE
+            if (delivered := deliver(mark)) and not live:
+                return True
+            since = time.monotonic() if live else since
+            if time.monotonic() - since > PATIENCE:
+                break
+            time.sleep(wait := LOOK_SECONDS if delivered else min(2 * wait, MAX_BACK_OFF))
+        return False
+
+    def notify(self, url: str, service: object, mark: "Bookmark") -> bool:
+        for notice, progress in self._due(run := self.store.get(self.run_id), mark):
+            wanted = notice and notice.occasion in self.config.notify.events
+            if notice and wanted and not messages.send(url, service, run, notice):
+                return False
+            mark.advance(save=bool(wanted), **progress, said=notice.headline if notice else mark.said)
+        return True
+
+    def trace(self, mark: "Bookmark") -> bool:
+        for event in self.store.events(self.run_id, after=mark.seq, kind="ended"):
+            if not traces.export(self.store, self.run_id, mark.seq, event, self.config.traces or ""):
+                return False
+            mark.advance(save=True, seq=event.seq)
+        return True
+
+    def _due(self, run: RunRow, mark: "Bookmark") -> Iterator[tuple[Notice | None, Json]]:
+        """Each notice, and where the courier stands once it is sent."""
+        store, status = self.store, status_of(self.store, run)
+        for event in store.events(run.id, after=mark.seq):
+            yield self._notice(run, event, mark), {"seq": event.seq, "driven": _driven(event, mark.driven)}
+        if status == "interrupted" and mark.driven and store.get(run.id).epoch == run.epoch:
+            yield (
+                Notice("halt", "lost its process", f"`stretto resume {run.id}` goes on.", "failure"),
+                {"driven": False},
+            )
+        last = max((each.updated_at for each in store.unended_beneath(run.id)), default=0)
+        if (
+            status == "running"
+            and last > mark.silent_since
+            and time.time() - last > (limit := self.config.notify.silence)
+        ):
+            body = f"`stretto log {run.id}` shows what it was doing."
+            yield Notice("silence", f"has been silent for {duration(limit)}", body, "warning"), {"silent_since": last}
+
+    def _notice(self, run: RunRow, event: Event, mark: "Bookmark") -> Notice | None:
+        if event.kind == "claimed" and mark.driven and event.data["again"]:
+            return Notice("halt", "lost its process, and was started again", "", "warning")
+        shortfall = Shortfall()
+        if event.kind == "ended":
+            run = self.store.get(run.id)  # it may have ended since the row was read
+            shortfall = shortfall_of(self.store, run)
+        notice = messages.notice_of(run, event, shortfall)
+        return None if notice and notice.occasion == "phase" and notice.headline == mark.said else notice
+
+
+@dataclass
+class Bookmark:
+    """How far one service has been told."""
+
+    courier: Courier = field(repr=False)
+    name: str
+    seq: int
+    driven: bool = False  # as far as the journal says
+    silent_since: float = 0.0
+    said: str = ""  # the last headline, since agents that work at once each enter the same phase
+
+    def advance(self, save: bool, **progress: object) -> None:
+        vars(self).update(progress)
+        if save:
+            store, run_id = self.courier.store, self.courier.run_id
+            with store.transaction():
+                state = store.records.get("", KIND, run_id) or self.courier.state
+                state["sent"][self.name] = {
+                    name: getattr(self, name) for name in ("seq", "driven", "silent_since", "said")
+                }
+                store.records.put("", KIND, run_id, state)
+
+
+def _driven(event: Event, before: bool) -> bool:
+    return {"claimed": True, "ended": False}.get(event.kind, before)
+
+
+def main(run_id: str) -> None:
+    store = Store(Home.from_environment())
+    while True:
+        with store.transaction():
+            state = store.records.get("", KIND, run_id)
+            if not state or (state.get("process") not in (None, me(store)) and living(store, state["process"])):
+                return None
+            if status_of(store, run := store.get(run_id)) not in LIVE and time.time() - run.updated_at > KEEP:
+                return store.records.remove("", KIND, run_id)
+            store.records.put("", KIND, run_id, state := state | {"process": me(store)})
+        if not _deliver_all(store, run_id, state):
+            return None
+        with store.transaction():  # unless it was resumed meanwhile, by a process that counted on this one
+            if status_of(store, now := store.get(run_id)) not in LIVE and now.epoch == run.epoch:
+                return store.records.remove("", KIND, run_id)
+
+
+def _deliver_all(store: Store, run_id: str, state: Json) -> bool:
+    try:
+        config = load(list(map(Path, state["config"])))[0]
+    except StrettoError:  # a file is gone, or half edited
+        config = Config.model_validate(state["fallback"])
+    courier = Courier(store, run_id, config, state)
+    jobs: dict[str, Callable[[Bookmark], bool]] = {"traces": courier.trace} if config.traces else {}
+    for url, service in messages.services(config.notify).items():
+        jobs[hashlib.sha256(url.encode()).hexdigest()[:16]] = partial(courier.notify, url, service)
+    with ThreadPoolExecutor(len(jobs) + 1) as threads:  # so that a service that hangs holds up no other
+        return all(list(threads.map(courier.follow, jobs, jobs.values())))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

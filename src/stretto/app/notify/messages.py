@@ -1,0 +1,81 @@
+"""What a notification says, and the services that it goes to."""
+
+import re
+from typing import Any, Literal, NamedTuple
+
+from stretto.agents.agent import expand
+from stretto.config.schema import NotifyConfig, Occasion
+from stretto.core.errors import StrettoError
+from stretto.core.events import Event
+from stretto.core.text import one_line
+from stretto.runtime.shortfall import Shortfall
+from stretto.store.redaction import Masker, users_secrets
+from stretto.store.store import RunRow
+
+MAX_BODY = 600
+
+
+class Notice(NamedTuple):
+    occasion: Occasion
+    headline: str
+    body: str = ""
+    level: Literal["info", "success", "warning", "failure"] = "info"
+
+
+def services(config: NotifyConfig) -> dict[str, Any]:
+    """Each URL's sender. No message quotes a URL, since most hold a secret."""
+    if not config.urls:
+        return {}
+    import apprise
+
+    found: dict[str, Any] = {}
+    for number, written in enumerate(config.urls, 1):
+        url = expand(written, "`notify`").strip()
+        if not (found.setdefault(url, apprise.Apprise()) or found[url].add(url)):
+            raise StrettoError(
+                f"URL {number} of `notify` is none that Apprise knows; write it like ntfy://TOPIC or json://HOST/PATH."
+            )
+    return found
+
+
+def notice_of(run: RunRow, event: Event, shortfall: Shortfall) -> Notice | None:
+    data, facts = event.data, event.data.get("facts", {})
+    if event.kind == "question":
+        return Notice("question", "has a question", data["text"], "warning")
+    if event.kind == "ended" and data["status"] == "done":
+        return _notice_of_done(run, shortfall)
+    if event.kind == "ended":
+        why = f" ({facts['reason']})" * (data["status"] == "halted") if "reason" in facts else ""
+        message = one_line(facts.get("message") or "", MAX_BODY // 2)
+        body = " ".join(filter(None, (message, facts.get("next_step"), shortfall.text)))
+        return Notice(
+            "halt", f"{'was ' * (data['status'] in ('stopped', 'interrupted'))}{data['status']}{why}", body, "failure"
+        )
+    if phase := facts.get("phase") or (facts.get("waiting") and "waiting"):
+        return Notice("phase", f"is now at: {phase}", data.get("text") or "")
+    return None
+
+
+def _notice_of_done(run: RunRow, shortfall: Shortfall) -> Notice:
+    if not run.facts.get("commit"):
+        result = run.facts.get("answer") or ""
+    elif run.facts.get("verified"):
+        result = "Its checks passed."
+    else:
+        result = "It is not verified by a check."
+    body = f"{shortfall.text} {result}".strip()
+    if shortfall.label:
+        return Notice("done", f"is done, {shortfall.label}", body, "warning")
+    return Notice("done", "is done", body, "success")
+
+
+def send(url: str, service: Any, run: RunRow, notice: Notice) -> bool:
+    masker = Masker([url, *users_secrets()])
+
+    def inert(text: str, most: int) -> str:
+        """Chat services act on `@here` and on `<!channel>` wherever they stand."""
+        return re.sub("[@<]", lambda match: {"@": "\uff20", "<": "\u2039"}[match[0]], one_line(masker.text(text), most))
+
+    body = "\n".join(filter(None, (inert(notice.body, MAX_BODY), f"Goal: {inert(run.goal[:2000], 160)}")))
+    title = inert(f"Stretto: {run.id} {notice.headline}", 200)
+    return bool(service.notify(body=body, title=title, notify_type=notice.level, body_format="text"))

@@ -1,0 +1,1 @@
+"""Sending runs to the cluster, and bringing back what they made."""

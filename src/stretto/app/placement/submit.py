@@ -1,0 +1,114 @@
+"""Sending a run to the cluster. All that is wrong with it is found before anything is pushed."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from stretto.app.planning.agent_selection import is_agent
+from stretto.app.planning.plan import PlannedRun
+from stretto.app.planning.request import Context
+from stretto.app.planning.stored_spec import without_secrets
+from stretto.config.schema import AgentConfig
+from stretto.core.errors import StrettoError, require_extra
+from stretto.core.events import Json
+from stretto.core.text import one_line
+from stretto.flows import worker_requirements
+from stretto.flows.modes.swarm import clear_results
+from stretto.flows.spec import Spec
+from stretto.runtime import remote_runs
+from stretto.runtime.async_store import Link
+from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.run import codec
+from stretto.store.shared import SharedFiles
+from stretto.store.store import Lease, Store
+from stretto.workspace.git.command import Git, GitError
+from stretto.workspace.git.remotes import REMOTE, url_of
+from stretto.workspace.worktrees.work_worktree import branch_of
+
+require_extra("cluster", "A cluster", "temporalio")
+from stretto.app.placement.temporal import Fleet  # noqa: E402
+
+NO_WRITING = "Workers share no disk with you, so a branch cannot write to a folder; use `stretto run` for changes."
+
+
+async def plan(context: Context, make_plan: Callable[[Context], Awaitable[PlannedRun]]) -> PlannedRun:
+    """With the agents that the workers have, which this machine need not."""
+    if context.request.land and context.request.detach:
+        raise StrettoError("A worker cannot land on your branch; leave out --land, and `stretto land` when it is done.")
+    if "." in (context.request.id or ""):
+        raise StrettoError("On the remote, a dot in an id marks a part of a run; choose an --id without one.")
+    shared = SharedFiles.required(context.home)
+    with closing((store := Store(context.home)).database):
+        return await _plan(await Fleet.connect(store), shared, context, make_plan)
+
+
+async def _plan(
+    fleet: Fleet, shared: SharedFiles, context: Context, make_plan: Callable[[Context], Awaitable[PlannedRun]]
+) -> PlannedRun:
+    config, workers = context.config, await fleet.usable()
+    shared.require_signed(workers[0].name)
+    config._offered = tuple(dict.fromkeys(agent for worker in workers for agent in worker.agents))
+    for name in config._offered:
+        if not is_agent(config, name):
+            config.agents[name] = AgentConfig(runtime="custom", binary=name)
+    made = await make_plan(context)
+    spec, root = made.spec, Path(made.spec.project.repository)
+    if spec.swarm and any(branch.write for branch in spec.swarm.branches):
+        raise StrettoError(NO_WRITING)
+    if not (remote := await url_of(root) if spec.base else None) and spec.base:
+        raise StrettoError(f"Code reaches workers by git, and {root} has no remote named {REMOTE}; add one.")
+    await fleet.require(list(dict.fromkeys(worker_requirements.of_all(spec))))
+    spec = spec.map_all(lambda each: replace(each, cluster=fleet.queue, project=replace(each.project, remote=remote)))
+    facts: Json = made.run.facts | {"cluster": fleet.queue, "remote": remote}
+    facts["notes"] += ["This is no repository, so the workers see none of its files."] * (not spec.base)
+    stored = codec(Spec).dump_python(without_secrets(spec))
+    return replace(made, run=made.run._replace(spec=stored, facts=facts), spec=spec)
+
+
+async def upload(made: PlannedRun) -> None:
+    """The commit that it starts from, under a ref of its own."""
+    spec, run_id = made.spec, made.run.id
+    if spec.base:
+        git = Git(Path(spec.project.repository), remote=True)
+        try:
+            if await git("ls-remote", REMOTE, f"refs/heads/{branch_of(run_id)}", "refs/heads/stretto"):
+                raise StrettoError(
+                    f"{REMOTE} has a branch that is in the way of {branch_of(run_id)}; choose another --id."
+                )
+            await git("push", "--quiet", "--no-follow-tags", REMOTE, f"+{spec.base}:refs/stretto/{run_id}/base")
+        except GitError as error:
+            cause = one_line(error.output, 300).rstrip(".")
+            raise StrettoError(f"Cannot push to {spec.project.remote} ({cause}); check your access.") from None
+    if spec.swarm and spec.swarm.out:
+        (out := Path(spec.swarm.out)).mkdir(parents=True, exist_ok=True)
+        clear_results(out, spec.swarm.branches)
+
+
+async def require_workers(store: Store, spec: Spec) -> None:
+    await (await Fleet.connect(store, spec.cluster)).require([worker_requirements.of_whole(spec)])
+
+
+async def send(link: Link, lease: Lease, spec: Spec) -> None:
+    """The spec is stored again, for the budgets that its files now give."""
+    store, stored = link.store, codec(Spec).dump_python(without_secrets(spec))
+
+    @store.transaction()
+    def leave() -> None:
+        store.respecify(lease.run_id, stored, {})
+        store.hand_over(lease, remote_runs.new_ticket())
+
+    try:
+        await link.write(leave)
+        await remind(store, lease.run_id, spec)
+    except BaseException:
+        await uninterrupted(remote_runs.recall(link, lease.run_id))
+        raise
+
+
+async def remind(store: Store, run_id: str, spec: Spec) -> None:
+    """Have Temporal place a run that has a ticket, unless it is doing so."""
+    fleet = await Fleet.connect(store, spec.cluster)
+    await fleet.place(
+        store.get(run_id).supervisor or "", worker_requirements.leads(spec), worker_requirements.of_whole(spec)
+    )

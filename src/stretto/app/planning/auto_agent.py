@@ -1,0 +1,90 @@
+"""The agent `auto`: whichever has cost this user least for each verified-done, and now and then one that is untried."""
+
+import shutil
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from stretto.agents.agent import Agent
+from stretto.app.planning.agent_selection import CLIS, available, references
+from stretto.config.schema import AUTO, Config
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.core.text import count, dollars
+from stretto.runtime.scorecard import rank, scorecard
+from stretto.store.home import Home
+from stretto.store.store import Store
+
+TRIED = 3  # runs, after which an agent's scorecard speaks for it
+EXPLORE_EVERY = 5
+
+
+@dataclass
+class Router:
+    """It chooses once for the work and once for judging it, and never the same agent for both."""
+
+    home: Home
+    config: Config
+    notes: list[str]
+    named: dict[bool, tuple[str, ...]]  # by flags: for judging (True), and for the work
+    _chosen: dict[bool, Agent] = field(default_factory=dict)
+
+    def __call__(self, judge: bool) -> Agent:
+        if judge not in self._chosen:
+            with closing((store := Store(self.home)).database):
+                candidates = self._candidates(store, judge)
+                scores = {row["key"]: row for row in reversed(scorecard(store))}  # as a developer, if it has been one
+            self._chosen[judge], why = _choose(candidates, scores, explore=not judge)
+            self.notes.append(f"auto chose {self._chosen[judge]}{' to judge' * judge}: {why}.")
+        return self._chosen[judge]
+
+    def _candidates(self, store: Store, judge: bool) -> list[Agent]:
+        config, roles = self.config, ("developer", "planner") if judge else ("reviewer",)
+        opposite = references(config, self.named[not judge]) or config.holders(*roles)
+        others = [*self._found(opposite), *filter(None, [self._chosen.get(not judge)])]
+        judges = [] if judge else config.holders("reviewer", "verifier", "synthesizer")
+        own = [name for name in config.agents if name not in judges]
+        found = self._found(config.auto or own) or self._found(
+            [cli for cli in CLIS if shutil.which(cli)] * (not config.auto)
+        )
+        if not (free := [agent for agent in found if not any(map(agent.same_judge, others))]):
+            raise StrettoError(
+                "`auto` has no agent to choose that is not on the other side of the review; list some under `auto:`."
+            )
+        awake = [each for each in free if not ((rest := store.spend.health(each.key)) and rest.until > time.time())]
+        return awake or free
+
+    def _found(self, names: list[str]) -> list[Agent]:
+        """Those that this machine can run."""
+        found: dict[str, Agent] = {}
+        for name in names:
+            entry = self.config.agents.get(name)
+            if (entry.runtime if entry else name.lower()) != AUTO:
+                with suppress(*[StrettoError] * (name not in self.config.auto)):
+                    agent = available(self.config, name)
+                    found.setdefault(agent.key, agent)
+        return list(found.values())
+
+
+def _choose(candidates: list[Agent], scores: dict[str, Json], explore: bool) -> tuple[Agent, str]:
+    runs = {agent.key: scores[agent.key]["runs"] if agent.key in scores else 0 for agent in candidates}
+    proven = [agent for agent in candidates if runs[agent.key] and scores[agent.key]["verified_done"]]
+    least = min(candidates, key=lambda agent: runs[agent.key])
+    tried = f"it has been tried least ({count(runs[least.key], 'run')})"
+    if len(candidates) == 1:
+        return least, "it is the only one available"
+    if not proven:
+        return least, f"none has a verified-done yet, and {tried}"
+    best = min(proven, key=lambda agent: rank(scores[agent.key]))
+    if (
+        explore
+        and least != best
+        and runs[least.key] < TRIED
+        and sum(runs.values()) % EXPLORE_EVERY == EXPLORE_EVERY - 1
+    ):
+        return least, f"one run in {EXPLORE_EVERY} goes to the untried, and {tried}"
+    row = scores[best.key]
+    sample = f"{row['verified_done']} of {count(row['runs'], 'run')} verified"
+    if row["usd_per_verified_done"] is None:
+        return best, f"no cost per verified-done is known, and it has the best share ({sample})"
+    return best, f"it costs least, {dollars(row['usd_per_verified_done'])} per verified-done ({sample})"

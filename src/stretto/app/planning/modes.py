@@ -1,0 +1,156 @@
+"""From a mode, named or detected, to the phases and the seats that it takes."""
+
+from dataclasses import replace
+from itertools import cycle, islice
+
+from stretto.agents.fallback import Seat
+from stretto.app.planning import stages
+from stretto.app.planning.agent_selection import (
+    cast,
+    find_agent,
+    installed,
+    judges_itself,
+    references,
+    seat_for,
+    seating,
+)
+from stretto.app.planning.request import Context
+from stretto.config.flow_schema import MAX_SEATS, MODES
+from stretto.config.text_files import read_text
+from stretto.core.errors import StrettoError
+from stretto.flows.spec import Greenfield, Moa, PhaseName, Spec
+
+DEFAULT_PANEL = 3
+REPORTS = {"analyze": "reviews/moa-analysis.md", "plan": "prd/moa-plan.md", "review": "reviews/moa-review.md"}
+
+
+def mode_of(context: Context) -> str:
+    config = context.config
+    if named := context.request.mode or config.mode:
+        return named
+    planners, developers, reviewers = (_names(context, role) for role in ("planner", "developer", "reviewer"))
+    # A reviewer alone is also how one says whom to pair with whichever CLI is installed.
+    only_judges = config.holders("reviewer") and not context.request.reviewer and context.request.goal is None
+    signs = {
+        "chain": config.chain.stages,
+        "custom": config.phases,
+        "greenfield": config.greenfield.files,
+        "race": len(developers) > 1 and not stages.divided(context, developers),
+        "full-dev": planners and (developers or not reviewers),
+        "design-debate": planners,
+        "moa": "moa" in config.model_fields_set and not developers,
+        "inspect-only": only_judges and not developers,
+    }
+    return next((mode for mode, sign in signs.items() if sign), "code-dev")
+
+
+def only_reads(mode: str) -> bool:
+    return mode.startswith(("moa", "a2a"))
+
+
+def phases_of(context: Context, mode: str) -> tuple[PhaseName, ...]:
+    own = context.config.phases
+    if mode == "custom" and not own:
+        raise StrettoError("The mode `custom` runs the list in `phases`; add one, such as [planning, dev].")
+    return tuple(own) if own and (mode == "custom" or not context.request.mode) else MODES[mode]
+
+
+def with_mode(context: Context, spec: Spec, mode: str) -> Spec:
+    spec = _with_mode(context, spec, mode)
+    if stages.configured_stages(context) and (spec.race or not spec.stages) and not context.config.chain.stages:
+        context.notes.append(f"The mode {mode} runs no stages, so `dag` and `parallel_dev` have no effect.")
+    return spec
+
+
+def _with_mode(context: Context, spec: Spec, mode: str) -> Spec:
+    judging = context.config.reviewer_config
+    spec = replace(spec, mode=mode, unanimous=bool(judging and judging.reconcile_strategy == "unanimous"))
+    if only_reads(mode):
+        return _debate(context, spec) if mode == "a2a-debate" else _moa(context, spec)
+    spec = replace(spec, phases=phases_of(context, mode))
+    plans, develops = "planning" in spec.phases, bool({"discuss", "dev"} & set(spec.phases))
+    own_planner = plans and bool(_names(context, "planner"))
+    seats = cast(context, ["planner"] * own_planner + ["developer"] * (develops or plans > own_planner) + ["reviewer"])
+    developers = seats.pop("developer", [])
+    if plans and not own_planner:
+        seats["planner"] = [seat_for(context, "planner", *developers[0].agents)]
+    seated = seating("planner", seats.get("planner", [])) | seating("developer", developers[:develops])
+    spec = replace(spec, seats=seated | seating("reviewer", _panel(context, seats["reviewer"])))
+    if "dev" in spec.phases:
+        spec = stages.with_stages(context, spec, developers)
+    if mode == "greenfield":
+        spec = replace(spec, greenfield=_greenfield(context))
+    return replace(spec, self_review=_self_review(context, spec))
+
+
+def _names(context: Context, role: str) -> list[str]:
+    names = references(context.config, getattr(context.request, role)) or context.config.holders(role)
+    if len(names) > MAX_SEATS:
+        raise StrettoError(f"{len(names)} agents have the role {role}, and the most is {MAX_SEATS}; name fewer.")
+    return names
+
+
+def _panel(context: Context, reviewers: list[Seat]) -> list[Seat]:
+    if not ((config := context.config.reviewer_config) and config.enabled):
+        return reviewers
+    count = config.count or (DEFAULT_PANEL if len(reviewers) == 1 else 0)
+    return list(islice(cycle(reviewers), max(count, len(reviewers))))
+
+
+def _self_review(context: Context, spec: Spec) -> bool:
+    own = False
+    for seats in (spec.seats, *(spec.seating_of(stage) for stage in spec.stages)):
+        authors = [seat.agents[0] for key, seat in seats.items() if not key.startswith("reviewer")]
+        for seat in (seat for key, seat in seats.items() if key.startswith("reviewer")):
+            own |= judges_itself(context, seat.agents[: 1 if context.config.swarm.spread else None], authors)
+    return own
+
+
+def _greenfield(context: Context) -> Greenfield:
+    config = context.config.greenfield
+    if not config.files:
+        raise StrettoError(
+            "The mode `greenfield` needs the files that may be written; list them in `greenfield.files`."
+        )
+    skeleton = {
+        name: read_text(context.folder / name, "The skeleton", may_be_empty=True) + "\n" for name in config.skeleton
+    }
+    return Greenfield(tuple(config.files), config.task.strip(), skeleton)
+
+
+def _moa(context: Context, spec: Spec) -> Spec:
+    config, moa = context.config, context.config.moa
+    one = moa.analyzer or moa.runtime
+    names = references(config, context.request.developer) or moa.analyzers or ([] if one else config.holders("worker"))
+    if len(names) < 2:
+        one = (names or [one] if names or one else config.holders("developer", "planner") or installed(config))[0]
+        names = [f"{one}:{moa.model}" if moa.model and ":" not in one else one] * moa.agents
+    last = references(config, context.request.reviewer) or [*filter(None, [moa.synthesizer])]
+    analysts = [seat_for(context, "worker", find_agent(config, name)) for name in names]
+    synthesizer = seat_for(
+        context, "synthesizer", find_agent(config, (last or config.holders("synthesizer") or names)[0])
+    )
+    purpose = spec.mode.partition(":")[2] or "analyze"
+    rounds = moa.rounds or (2 if spec.mode == "moa" else 1)
+    return replace(
+        spec,
+        seats=seating("worker", analysts) | {"synthesizer": synthesizer},
+        moa=Moa(rounds, REPORTS[purpose], purpose, moa.target, moa.scope, moa.granularity),  # type: ignore[arg-type]
+    )
+
+
+def _debate(context: Context, spec: Spec) -> Spec:
+    config = context.config
+    roles = [role for role in ("planner", "developer") if _names(context, role)]
+    judged = bool(_names(context, "reviewer")) or sum(len(_names(context, role)) for role in roles) < 2
+    seats = cast(context, [*(roles or ["developer"]), *["reviewer"] * judged])
+    critics = _panel(context, seats.pop("reviewer", []))
+    debaters = [seat for each in seats.values() for seat in each]
+    first = find_agent(config, named[0]) if (named := config.holders("synthesizer")) else debaters[0].agents[0]
+    seated = seating("planner", debaters) | seating("reviewer", critics or debaters)
+    spec = replace(spec, seats=seated)
+    # Debaters who are each other's critics never see their own position, and all of them have to agree.
+    spec = replace(
+        spec, self_review=not critics or _self_review(context, spec), unanimous=spec.unanimous or not critics
+    )
+    return replace(spec, seats=seated | {"synthesizer": seat_for(context, "synthesizer", first)})

@@ -1,0 +1,292 @@
+"""From a request to a frozen plan. Whatever is wrong with a request is found here, before anything is spent."""
+
+import os
+import re
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from stretto.agents.fallback import Seat
+from stretto.agents.runtimes import access_of, runtime
+from stretto.app.planning import modes
+from stretto.app.planning.agent_selection import available, find_agent, seat_for
+from stretto.app.planning.request import Context
+from stretto.app.planning.spec_builder import (
+    NO_CHECK,
+    checks_of,
+    commit_changes,
+    configured_secrets,
+    project_of,
+    reading_setting,
+    setting,
+)
+from stretto.app.planning.stages import distinct
+from stretto.app.planning.stored_spec import masker_for, with_budgets, without_secrets
+from stretto.checks.command import CheckPolicy
+from stretto.config import loading as configuration
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.core.ids import new_id
+from stretto.core.limits import Limits, amount_of, raised
+from stretto.core.secret_shapes import holds_key
+from stretto.core.text import count, listing
+from stretto.flows.spec import ChainStage, PlanRef, Spec
+from stretto.runtime.run import codec
+from stretto.store.home import require_space
+from stretto.store.redaction import Masker, secret_values, users_secrets
+from stretto.store.store import NewRun
+from stretto.workspace.git.repository import Repository
+from stretto.workspace.worktrees.work_worktree import branch_of
+
+MAX_CHAIN_DEPTH = 3
+UNREPORTED = ("ask", "learn")
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    run: NewRun  # as it is stored
+    spec: Spec  # with its secrets
+    amendments: tuple[str, ...] = ()
+
+    def beside(self, parent_id: str) -> NewRun:
+        """As a child that does not end with its parent."""
+        return self.run._replace(parent_id=parent_id, detached=True)
+
+    def describe(self) -> Json:
+        new = self.run
+        return {"id": new.id, "kind": new.kind, "goal": new.goal, **new.facts, "limits": new.limits}
+
+
+async def plan_run(context: Context, plan: PlanRef | None = None) -> PlannedRun:
+    """With a ledger's `plan`, the work is that plan's tasks."""
+    request, mode = context.request, modes.mode_of(context)
+    if modes.only_reads(mode):
+        if request.land or request.checks:
+            raise StrettoError(f"The mode {mode} writes a report and no code, so --land and --check do not apply.")
+        spec = modes.with_mode(context, await reading_setting(context), mode)
+        return freeze(context, id_for(context), "pipeline", spec, {"mode": mode})
+    repository = await Repository.containing(context.folder)
+    require_space(repository.root)
+    head, target = await repository.head()
+    if request.land and not target:
+        raise StrettoError("HEAD is detached, so --land has no branch to land on; check one out, or land it later.")
+    spec = await _compose(context, repository, await _base(context, repository, head))
+    if request.land and not (spec.checks.all or plan):  # a plan's tasks may bring their own
+        raise StrettoError(
+            "This run has no check, and --land lands only verified work; give a mode that writes code a --check, "
+            "or leave out --land and use `stretto land` when you have read the work."
+        )
+    run_id = await free_id(context, repository)
+    if plan:
+        spec = replace(spec, mode="plan", plan=plan, stages=(), race=None)
+        context.notes[:] = [
+            note.replace("the result", "a task without its own") if note == NO_CHECK else note for note in context.notes
+        ]
+    kind = "loop" if spec.phases == ("dev",) and not (spec.stages or plan) else "pipeline"
+    return freeze(
+        context, run_id, kind, spec, work_facts(run_id, spec, head, target) | {"land_when_done": request.land}
+    )
+
+
+async def plan_call(context: Context, agent: str) -> PlannedRun:
+    seats = {"worker": seat_for(context, "worker", find_agent(context.config, agent))}
+    return freeze(
+        context, id_for(context), "call", replace(await reading_setting(context), seats=seats, criteria=()), {}
+    )
+
+
+def work_facts(run_id: str, spec: Spec, head: str, target: str | None) -> Json:
+    """What a run that has a branch shows from its start."""
+    project, checks = spec.project, spec.checks
+    return {
+        **{"mode": spec.mode, "repository": project.repository, "folder": project.folder},
+        **{
+            "head": head,
+            "target": target,
+            "base": spec.base,
+            "branch": branch_of(run_id),
+            "commit": spec.start or spec.base,
+        },
+        **{"self_reviewed": spec.self_review, "passed_before": False},
+        **{"check_commands": checks.commands, "hidden_checks": len(checks.hidden), "checks": [], "findings": []},
+        "bootstrap": project.planned(),
+        "phases": [stage.name for stage in spec.chain] or spec.phases,
+        "graph": {stage.name: stage.dependencies for stage in spec.stages},
+    }
+
+
+def id_for(context: Context) -> str:
+    """It names a branch and stands in every notification, so no secret of the goal's may be in it."""
+    own = (
+        secret_values({k: os.path.expandvars(v) for k, v in each.env.items()})
+        for each in context.config.agents.values()
+    )
+    masker = Masker([*users_secrets(), *configured_secrets(context), *(secret for each in own for secret in each)])
+    return context.request.id or new_id(masker.text(context.goal[:20_000]))
+
+
+async def free_id(context: Context, repository: Repository) -> str:
+    run_id = id_for(context)
+    for taken in (branch_of(run_id), "stretto"):  # git cannot have both `stretto` and `stretto/...`
+        if await repository.git.resolve(f"refs/heads/{taken}"):
+            raise StrettoError(f"The branch {taken} already exists and is in the way of run {run_id}; rename it.")
+    return run_id
+
+
+def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) -> PlannedRun:
+    masker, limits = masker_for(spec), _limits(context)
+    spec = replace(
+        with_budgets(_storable(spec, masker), context.config),
+        reported=_reported(context) if kind not in UNREPORTED else None,
+    )
+    if kind in ("learn", "function") or any(agent.hosted for agent in spec.agents()):  # a worker must not read keys
+        sandbox = replace(spec.project.sandbox, hide=(*spec.project.sandbox.hide, *spec.acting.dotenv))
+        spec = replace(spec, project=replace(spec.project, sandbox=sandbox))
+    if spec.acting.store and spec.acting.reviewer:
+        available(context.config, spec.acting.reviewer)
+    if (goal := masker.text(context.goal)) != context.goal:
+        context.notes.append("The goal holds what looks like a secret, which was masked; agents see it masked too.")
+    if not (away := context.request.cluster):
+        spec.project.sandbox.require(context.request.detach)
+    context.notes.extend(_spending_notes(spec, limits))
+    facts |= {"agents": {role: _describe(seat) for role, seat in spec.seats.items()}, "daily": asdict(spec.daily)}
+    facts |= {
+        "caps": asdict(spec.caps),
+        "criteria": spec.criteria,
+        "sandbox": "as each worker has it" if away else spec.project.sandbox.describe(),
+    }
+    facts |= {"notes": list(dict.fromkeys(context.notes))}
+    return PlannedRun(NewRun(run_id, kind, goal, codec(Spec).dump_python(without_secrets(spec)), limits, facts), spec)
+
+
+def _reported(context: Context) -> Json | None:
+    """The settings, less any URL that is not a variable and so may not be stored. A wrong one is refused now."""
+    config = context.config
+    if not (config.notify.urls or config.traces):
+        return None
+    from stretto.app.notify import messages, traces
+
+    messages.services(config.notify)
+    if config.traces:
+        traces.endpoint_of(config.traces)
+    variables = [url for url in config.notify.urls if re.fullmatch(r"\$\{\w+}", url)]
+    return {"notify": config.notify.model_dump() | {"urls": variables}}
+
+
+async def _base(context: Context, repository: Repository, head: str) -> str:
+    project, base = project_of(context, repository), head
+    # The configuration and the goal are read from the checkout, and copied files are taken from it.
+    seen = {context.folder / path for path in project.copy} | set(context.files)
+    if unseen := [path for path in await repository.uncommitted() if repository.root / path not in seen]:
+        if context.request.include_changes:
+            uncommitted = await commit_changes(context, repository, base, project.copied())
+            base = uncommitted.commit
+            if included := [path for path in unseen if path not in uncommitted.left_out]:
+                context.notes.append(f"The run starts from your {_changes(included)}.")
+            context.notes.extend(uncommitted.notes)
+        else:
+            context.notes.append(f"The run will not see your {_changes(unseen)}; --include-changes starts from them.")
+    if project.folder != "." and not await repository.git.maybe("ls-tree", base, "--", project.folder):
+        raise StrettoError(f"Nothing in {context.folder} is committed; commit it, or pass --include-changes.")
+    return base
+
+
+def _changes(paths: list[str]) -> str:
+    names = [Masker().text(path) for path in paths]
+    return f"{count(len(paths), 'uncommitted change')} ({listing(names, 3)})"
+
+
+async def _compose(context: Context, repository: Repository, base: str, depth: int = 0) -> Spec:
+    mode, project = modes.mode_of(context), project_of(context, repository)
+    checks = CheckPolicy()
+    if mode != "chain" and not modes.only_reads(mode) and {"dev", "review"} & set(modes.phases_of(context, mode)):
+        checks = await checks_of(context, repository, project, base)
+    spec = setting(context, project, base, checks)
+    if mode != "chain":
+        return modes.with_mode(context, spec, mode)
+    if not (stages := context.config.chain.stages):
+        raise StrettoError("The mode `chain` runs the list in `chain.stages`; add one.")
+    if depth >= MAX_CHAIN_DEPTH:
+        raise StrettoError(f"Chains are nested more than {MAX_CHAIN_DEPTH} deep; see that no pipeline names itself.")
+    chain, names = [], distinct([each.name or each.mode or Path(each.pipeline).stem for each in stages])
+    for name, stage in zip(names, stages, strict=True):
+        within = _stage_context(context, stage.mode, stage.pipeline)
+        inner = replace(await _compose(within, repository, base, depth + 1), human_gate=False)
+        limits = {key: value for key, value in _limits(within).items() if stage.pipeline or "budget" not in key}
+        chain.append(
+            ChainStage(name, with_budgets(inner, within.config), limits, stage.output_map, not stage.halt_on_fail)
+        )
+    # The result is held to the checks of the last stage that may change code.
+    last = next((each.spec for each in reversed(chain) if "dev" in each.spec.phases or each.spec.chain), spec)
+    own = any(each.spec.self_review and each.spec.phases for each in chain)
+    return replace(spec, mode=mode, chain=tuple(chain), project=last.project, checks=last.checks, self_review=own)
+
+
+def _stage_context(context: Context, mode: str | None, pipeline: str) -> Context:
+    """A stage's own file is laid over the chain's, but for what makes that a chain and shapes its other stages."""
+    if not (mode or pipeline) or (mode == "chain" and not pipeline):
+        raise StrettoError("A stage of the chain has neither a `mode` of its own nor a `pipeline`; give it one.")
+    request = replace(context.request, mode=mode)
+    if not pipeline:
+        return replace(context, request=request)
+    files = [*context.files, Path(pipeline)]
+    config, notes = configuration.load(files, shaped_by_last=True)
+    context.notes.extend(notes)
+    return replace(context, request=request, config=config, files=files)
+
+
+def _limits(context: Context) -> Json:
+    config = context.config
+    rounds = {
+        "planning": config.max_planning_iterations,
+        "discuss": config.max_discuss_iterations,
+        "dev": config.max_dev_iterations,
+    }
+    configured = {
+        **{"max_iterations": config.max_iterations, "wall_clock": config.wall_clock or config.pipeline_timeout},
+        **{"turn_timeout": config.per_agent_timeout, "check_timeout": config.checks.timeout},
+        **{"budget_usd": config.budget.usd, "budget_tokens": config.budget.tokens or config.budget.per_task_limit},
+        "phase_rounds": {phase: cap for phase, cap in rounds.items() if cap},
+    }
+    return raised(
+        asdict(Limits()) | {name: value for name, value in configured.items() if value}, context.request.limits
+    )
+
+
+def _storable(spec: Spec, masker: Masker) -> Spec:
+    own = (command for stage in spec.stages for command in stage.checks or ())
+    for command in (*spec.checks.commands, *spec.checks.hidden, *(spec.project.commands or ()), *own):
+        if holds_key(command):
+            raise StrettoError(f"`{masker.text(command)}` holds a key, and commands are stored; pass it in a variable.")
+    stages = tuple(replace(stage, task=masker.text(stage.task)) for stage in spec.stages)
+    if swarm := spec.swarm:
+        swarm = replace(
+            swarm, branches=tuple(replace(each, prompt=masker.text(each.prompt)) for each in swarm.branches)
+        )
+    spec = replace(spec, criteria=tuple(map(masker.text, spec.criteria)), stages=stages, swarm=swarm)
+    return spec.map_chain(lambda inner: _storable(inner, masker))
+
+
+def _describe(seat: Seat) -> Json:
+    agent = seat.agents[0]
+    return {
+        **{"name": agent.name, "label": str(agent), "runtime": agent.runtime, "model": agent.model},
+        "billing": access_of(agent).description,
+        "fallback": [str(other) for other in seat.agents[1:]],
+    }
+
+
+def _spending_notes(spec: Spec, limits: Json) -> list[str]:
+    """Which agents the dollar limits may not bound, if any."""
+    on_keys = [agent for agent in spec.agents() if access_of(agent).description.startswith("billed")]
+    daily_usd = limits["daily_usd"] or spec.daily.usd
+    budgeted = amount_of(limits["budget_usd"]) or amount_of(daily_usd)
+    run_capped = limits["budget_usd"] is None and spec.caps.run_usd
+    day_capped = daily_usd is None and spec.caps.daily_usd
+    if budgeted or run_capped or day_capped:
+        counted = spec.agents() if budgeted else on_keys
+        silent = sorted({str(agent) for agent in counted if runtime(agent.runtime).can.cost == "optional"})
+        return [f"The dollar limit counts only the cost that is reported by {listing(silent)}."] if silent else []
+    unbounded = sorted({str(agent) for agent in on_keys if not agent.budget.usd})
+    if not unbounded:
+        return []
+    return [f"A key is billed for {listing(unbounded)} with no dollar limit; --budget-usd sets one."]

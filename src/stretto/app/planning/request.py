@@ -1,0 +1,160 @@
+"""What a person asks for, with its configuration and its goal read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from stretto.app.planning.auto_agent import Router
+from stretto.config import loading as configuration
+from stretto.config import overrides
+from stretto.config.flow_schema import known_mode
+from stretto.config.schema import Config
+from stretto.config.text_files import read_argument, read_text
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.core.ids import valid_id
+from stretto.core.limits import NO_LIMIT, DollarLimit
+from stretto.core.text import sentence
+from stretto.ledger.location import PROJECT_FILE
+from stretto.models.providers import DOTENV
+from stretto.store.home import Home
+from stretto.toolchains.projects import is_project
+
+DOLLAR_LIMITS = ("budget_usd", "daily_usd")
+LIMITS = ("max_iterations", "wall_clock", "turn_timeout", "check_timeout", "budget_tokens", *DOLLAR_LIMITS)
+SWARM_FILE = "swarm.conf"
+DEFAULT_GOAL = "prd/PRD.md"
+
+
+@dataclass(frozen=True)
+class Request:
+    """`goal` is the text, `@FILE`, or `-` for standard input."""
+
+    goal: str | None = None
+    pipeline: Path | None = None
+    project: Path | None = None
+    id: str | None = None
+    developer: tuple[str, ...] = ()
+    reviewer: tuple[str, ...] = ()
+    planner: tuple[str, ...] = ()
+    mode: str | None = None
+    pick: Literal["first", "judge"] | None = None
+    scope: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    hidden_checks: tuple[str, ...] = ()
+    until: tuple[str, ...] = ()
+    max_iterations: int | None = None
+    wall_clock: float | None = None
+    turn_timeout: float | None = None
+    check_timeout: float | None = None
+    include_changes: bool = False
+    land: bool = False
+    human_gate: bool = False
+    allow_self_review: bool = False
+    budget_usd: DollarLimit | None = None
+    budget_tokens: int | None = None
+    daily_usd: DollarLimit | None = None
+    switch: tuple[str, ...] = ()  # agent:runtime
+    model: tuple[str, ...] = ()  # agent:model
+    save_pref: bool = False
+    no_store: bool = False
+    detach: bool = False
+    cluster: bool = False
+    literal_goal: bool = False  # whatever it starts with
+    preview: bool = False  # nothing will run, so there need be no goal
+
+    def __post_init__(self) -> None:
+        for name, value in self.limits.items():
+            if name in DOLLAR_LIMITS and value == NO_LIMIT:
+                continue
+            if not isinstance(value, int | float):
+                raise StrettoError(f"{name} is {value!r}, but must be a number.")
+            if not 0 < value < float("inf"):
+                raise StrettoError(f"--{name.replace('_', '-')} is {value:g}, but must be more than zero.")
+        try:
+            object.__setattr__(self, "mode", self.mode if self.mode is None else known_mode(self.mode))
+        except ValueError as error:
+            raise StrettoError(sentence(str(error))) from None
+
+    @property
+    def limits(self) -> Json:
+        """Those that were given."""
+        return {name: value for name in LIMITS if (value := getattr(self, name)) is not None}
+
+
+@dataclass(frozen=True)
+class Context:
+    """A request with its configuration and its goal read."""
+
+    request: Request
+    config: Config
+    files: list[Path]
+    folder: Path
+    goal: str
+    notes: list[str]
+    changes: overrides.Changes
+    home: Home
+
+    def __post_init__(self) -> None:
+        request = self.request
+        named = {True: request.reviewer, False: request.developer + request.planner}
+        self.config._auto = self.config._auto or Router(self.home, self.config, self.notes, named)
+        if self.config._dotenv is None:
+            folders = dict.fromkeys((*[Path.cwd()] * (not request.project), self.folder, self.home.root))
+            self.config._dotenv = tuple(str(path) for folder in folders if (path := folder / DOTENV).is_file())
+
+
+def read_request(home: Home, request: Request) -> Context:
+    if request.id is not None:
+        valid_id(request.id)
+    folder = request.project.expanduser().resolve() if request.project else _project_around(Path.cwd())
+    files = [home.config] if home.config.exists() else []
+    if (folder / SWARM_FILE).exists() and not (request.pipeline and request.pipeline.suffix == ".conf"):
+        files.append(folder / SWARM_FILE)
+    if request.pipeline or (folder / PROJECT_FILE).exists():
+        files.append((request.pipeline or folder / PROJECT_FILE).expanduser().absolute())
+    config, notes = configuration.load(files)
+    changes = overrides.apply(config, request.switch, request.model)
+    if request.save_pref and not changes:
+        raise StrettoError("--save-pref saves what --switch and --model change; give one of them.")
+    if config.project_root and not request.project:
+        folder = Path(config.project_root).resolve()
+    return Context(request, config, files, folder, _read_goal(request, config, folder), notes, changes, home)
+
+
+def surroundings(home: Home, project: Path | None = None) -> Context:
+    """The project and its configuration, for an operation that starts no run and so reads no goal."""
+    return read_request(home, Request("none", project=project))
+
+
+def _project_around(start: Path) -> Path:
+    """The nearest folder that looks like a project's, within the repository that holds `start`."""
+    line = [start, *start.parents]
+    top = next((depth for depth, folder in enumerate(line) if (folder / ".git").exists()), 0)
+    for folder in line[: top + 1]:
+        if (folder / PROJECT_FILE).exists() or (folder / SWARM_FILE).exists():
+            return folder
+    for folder in line[: top + 1]:
+        if is_project(folder):
+            return folder
+    return line[top]
+
+
+def _read_goal(request: Request, config: Config, folder: Path) -> str:
+    if request.goal is not None:
+        return read_argument(request.goal, "The goal", literal=request.literal_goal)
+    if (path := folder / DEFAULT_GOAL).is_file():
+        return read_text(path, "The goal in")
+    mode, stages = request.mode or config.mode or "", config.dag or config.parallel_dev.features
+    implied = {
+        config.greenfield.task: mode in ("", "greenfield"),
+        config.moa.target: mode.startswith("moa"),
+        "Review the project.": mode in ("inspect-only", "moa:review"),
+        "Complete every stage.": stages and all(stage.task for stage in stages),
+        "(to be given)": request.preview,
+    }
+    if goal := next((goal for goal, applies in implied.items() if goal and applies), None):
+        return goal
+    raise StrettoError(
+        f'No goal was given, and {path} is no file; say what to do, as in: stretto run "Fix the parser".'
+    )

@@ -1,0 +1,172 @@
+"""What surrounds the agents of a run: its project, checks, sandbox, policy and templates."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from stretto.actor.settings import Acting
+from stretto.app.planning.request import Context
+from stretto.checks.command import CheckPolicy
+from stretto.config.flow_schema import RiskConfig
+from stretto.config.text_files import read_text
+from stretto.core.errors import StrettoError
+from stretto.core.text import sentence
+from stretto.flows import prompts
+from stretto.flows.spec import Spec
+from stretto.memory.settings import Web
+from stretto.store.redaction import named_secrets
+from stretto.toolchains.projects import usual_check
+from stretto.workspace.git.repository import Repository
+from stretto.workspace.policy import Policy
+from stretto.workspace.project import Project, version_files
+from stretto.workspace.sandbox import Sandbox
+from stretto.workspace.secrets.dotenv_secrets import copied_secrets, secrets_in
+from stretto.workspace.secrets.uncommitted import Uncommitted, commit_without_secrets
+from stretto.workspace.snapshots.snapshot import Watch
+
+NO_CHECK = "No check was given or found, so the result will not be verified; --check adds one."
+SYSTEM_FOLDERS = ("/usr/", "/bin/", "/dev/", "/etc/", "/proc/")
+
+
+def setting(context: Context, project: Project, base: str | None, checks: CheckPolicy | None = None) -> Spec:
+    """A spec that lacks only its mode and its agents."""
+    config, request, checks = context.config, context.request, checks or CheckPolicy()
+    if not all(map(str.strip, request.until + request.scope)):
+        raise StrettoError("An --until or --scope is empty; give it a value or leave it out.")
+    watch, risks = _watch(context), config.risk_matrix
+    return Spec(
+        replace(project, sandbox=_sandbox(context, checks, watch)),
+        {},
+        base,
+        checks,
+        criteria=request.until or tuple(config.until),
+        scope=request.scope or tuple(config.scope),
+        human_gate=request.human_gate or config.human_gate,
+        plateau=config.plateau,
+        config=tuple(map(str, context.files)),
+        switched=() if request.save_pref else tuple(context.changes),
+        templates=_templates(Path(config.templates)) if config.templates else {},
+        watch=watch,
+        policy=_policy(risks) if risks else None,
+        acting=acting_of(context),
+        web=Web(config.web.provider, config.web.url, tuple(config.web.allow)),
+    )
+
+
+def acting_of(context: Context) -> Acting:
+    actor, skills = context.config.actor, context.config.skills
+    return Acting(
+        *(actor.cell_timeout, actor.max_depth, tuple(actor.env), skills.embeddings, context.config._dotenv or ()),
+        store=skills.store and not context.request.no_store,
+        reviewer=skills.reviewer,
+    )
+
+
+async def reading_setting(context: Context) -> Spec:
+    """For agents that only read. They see the project as it is now, and it need not be a repository."""
+    if not context.folder.is_dir():
+        raise StrettoError(f"The project folder {context.folder} does not exist; check its path.")
+    try:
+        repository = await Repository.containing(context.folder)
+        project, (base, _) = project_of(context, repository), await repository.head()
+    except StrettoError:
+        return setting(context, Project(str(context.folder)), None)
+    if (changed := await repository.uncommitted()) and context.request.cluster:  # nobody asked for those to be pushed
+        context.notes.append("The workers see your last commit, and not your uncommitted changes.")
+    elif changed:
+        uncommitted = await commit_changes(context, repository, base, project.copied())
+        context.notes.extend(uncommitted.notes)
+        base = uncommitted.commit
+    return setting(context, project, base)
+
+
+async def commit_changes(context: Context, repository: Repository, head: str, leave_out: Sequence[str]) -> Uncommitted:
+    """The checkout as it stands, in a commit on no branch that holds none of the user's secrets."""
+    return await commit_without_secrets(repository, head, leave_out, configured_secrets(context))
+
+
+def configured_secrets(context: Context) -> dict[str, str]:
+    """Those of the `.env` files and of the agents' settings, each with its name."""
+    config = context.config
+    known = secrets_in(map(Path, config._dotenv or ()))
+    known |= copied_secrets(Project(str(context.folder), copy=tuple(config.bootstrap.files)))
+    for agent in config.agents.values():
+        known |= named_secrets((name, os.path.expandvars(value)) for name, value in agent.env.items())
+    return known
+
+
+def project_of(context: Context, repository: Repository) -> Project:
+    bootstrap = context.config.bootstrap
+    commands = None if bootstrap.commands is None else tuple(bootstrap.commands)
+    for pattern in () if context.request.cluster else bootstrap.files:
+        if not any(context.folder.glob(pattern)):
+            context.notes.append(f"`bootstrap.copy` names {pattern}, which {context.folder} does not have.")
+    copy = tuple(dict.fromkeys([*bootstrap.files, *map(glob.escape, version_files(context.folder))]))
+    return Project(str(repository.root), str(context.folder.relative_to(repository.root)), copy, commands)
+
+
+async def checks_of(context: Context, repository: Repository, project: Project, base: str) -> CheckPolicy:
+    request, config = context.request, context.config
+    if not all(map(str.strip, request.checks + request.hidden_checks)):
+        raise StrettoError("A --check or --hidden-check is empty; give it a value or leave it out.")
+    commands = request.checks or tuple(filter(str.strip, [config.project.test_command, *config.checks.commands]))
+    hidden = request.hidden_checks or tuple(config.checks.hidden)
+    if not commands:
+        tree = base if project.folder == "." else f"{base}:{project.folder}"
+        if found := usual_check(context.folder, await repository.git.paths("ls-tree", "-r", "--name-only", tree)):
+            commands = (found[0],)
+            context.notes.append(f"No check was given; `{found[0]}` is the usual one for a project with {found[1]}.")
+        elif not hidden:
+            context.notes.append(NO_CHECK)
+    for path in context.files if config.checks.hidden and not request.hidden_checks else ():
+        inside = path.is_relative_to(repository.root)
+        if inside and await repository.git.maybe("ls-tree", base, "--", str(path.relative_to(repository.root))):
+            context.notes.append(f"{path.name} is committed, so agents can read the hidden checks' commands in it.")
+    more = config.checks
+    lists = (more.known_red + more.flaky, more.tests, more.settings, more.allow_changes)
+    return CheckPolicy(commands, hidden, *map(tuple, lists))
+
+
+def _sandbox(context: Context, checks: CheckPolicy, watch: Watch) -> Sandbox:
+    """Hidden from agents are the configuration that lists hidden checks, and the outside files that those name."""
+    config = context.config.sandbox
+    hide = list(map(str, context.files)) if context.config.checks.hidden else []
+    shown = " ".join(checks.commands)
+    for word in (word for command in checks.hidden for word in re.split(r"""[\s;&|()<>"'=:]+""", command)):
+        path = Path(word).expanduser() if word.startswith(("/", "~/")) else None
+        if path and path.exists() and word not in shown and not word.startswith(SYSTEM_FOLDERS):
+            around = any(each.is_relative_to(path) for each in (context.folder, Path.home(), Path("/tmp")))
+            hide += [] if around or path.parent.name == "bin" else [str(path)]
+    sandbox = config.added_to(Sandbox(config.mode, config.unattended == "required", watch.paths, tuple(hide)))
+    return replace(sandbox, mode="none") if sandbox.turned_off else sandbox
+
+
+def _policy(risks: RiskConfig) -> Policy:
+    critical, safe = tuple(risks.system_critical_paths), tuple(risks.known_safe_external_commands)
+    return Policy(critical, safe, risks.workspace_rules, risks.external_rules)
+
+
+def _watch(context: Context) -> Watch:
+    config = context.config.snapshots
+    return Watch(
+        tuple(str(Path(path).resolve()) for path in config.external_paths if config.enabled),
+        tuple(config.exclude_patterns),
+        config.retention_hours,
+        config.max_slots,
+        int(config.max_pre_snapshot_size_mb * 2**20),
+    )
+
+
+def _templates(folder: Path) -> dict[str, str]:
+    if not (paths := sorted(folder.glob(f"*{prompts.SUFFIX}"))):
+        raise StrettoError(
+            f"`templates` names {folder}, which has no {prompts.SUFFIX} file; `stretto templates` writes them."
+        )
+    templates = {path.name.removesuffix(prompts.SUFFIX): read_text(path, "The template") + "\n" for path in paths}
+    for path, (name, text) in zip(paths, templates.items(), strict=True):
+        if problem := prompts.problem_with(name, text):
+            raise StrettoError(f"{path}: {sentence(problem)}")
+    return templates

@@ -1,0 +1,1 @@
+"""What is read from the journal for a person to see."""

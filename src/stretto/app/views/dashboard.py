@@ -1,0 +1,185 @@
+"""What the dashboard and the cockpit show. All of it is read from the journal."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Literal
+
+from stretto.core.errors import NotFound
+from stretto.core.events import Event, Json
+from stretto.core.outcomes import UNKNOWN_USAGE, total_usage
+from stretto.core.text import one_line
+from stretto.core.validation import Count, Id, Text, Whole
+from stretto.runtime import view
+from stretto.runtime.async_store import Link
+from stretto.runtime.identity import living
+from stretto.runtime.shortfall import shortfall_of
+from stretto.store.database import EVERY, Page
+from stretto.store.store import RunRow, Store
+from stretto.store.usage_totals import EVERYTHING
+
+BATCH = 500
+MAX_HALTS = 12  # that are put before the user at once
+Group = Literal["all", "active", "done", "halted", "stopped"]
+GROUPS: dict[Group, tuple[str, ...]] = {
+    "all": (),
+    "active": ("queued", "running", "paused"),
+    "done": ("done",),
+    "halted": ("halted", "failed", "interrupted"),
+    "stopped": ("stopped",),
+}
+BOOKKEEPING = ("step_started", "step_finished", "read", "process", "keeper", "session", "seat")
+URGENCY = ("question", "approval", "halt")
+ROUTINE = ("verify", "command")  # a ledger's runs, whose failure is their agent's to act on
+
+
+def overview(store: Store, search: Text = "", group: Group = "all", limit: Count = 25, offset: Whole = 0) -> Json:
+    """Show what needs a person, and then the runs, newest first. `cursor` is where /stream goes on from."""
+    cursor = store.views.cursor()
+    active = [line(store, row) for row in store.roots(statuses=GROUPS["active"])]
+    halted = [row for status in GROUPS["halted"] for row in store.roots(Page(MAX_HALTS + 1), [status], but=ROUTINE)]
+    halted = sorted(halted + store.failed_landings(MAX_HALTS), key=lambda row: -row.updated_at)
+    needs = [each for each in (*active, *(line(store, row) for row in halted[:MAX_HALTS])) if each["needs"]]
+    rows = store.roots(Page(limit + 1, offset), GROUPS[group], search.strip())
+    midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+    return {
+        "cursor": cursor,
+        "needs": sorted(needs, key=lambda each: URGENCY.index(each["needs"])),
+        "more_halted": len(halted) > MAX_HALTS,
+        "active": sum(each["status"] != "interrupted" for each in active),
+        "today": _spent(store, EVERYTHING, midnight),
+        "runs": [line(store, row) for row in rows[:limit]],
+        "more": len(rows) > limit,
+    }
+
+
+def line(store: Store, row: RunRow) -> Json:
+    """The little of the run object that a list shows. It reads neither the journal nor every child."""
+    status, facts = view.status_of(store, row), row.facts
+    questions = view.open_questions(store, row.id) if status in ("waiting", "paused") else []
+    stuck = status in GROUPS["halted"] and row.kind not in ROUTINE
+    shown = {name: facts.get(name) for name in ("phase", "reason", "message", "next_step", "awaiting_approval")}
+    wanted = "approval" if shown["awaiting_approval"] else "halt"
+    return {
+        **{"id": row.id, "kind": row.kind, "goal": one_line(row.goal, 300), "status": status, **shown},
+        **view.advice(row, status, questions),
+        **shortfall_of(store, row).fields(),
+        "needs": "question" if questions else wanted if stuck else None,
+        "questions": [{"id": each.id, "run": each.run_id, "text": each.text} for each in questions],
+        **{"rounds": facts.get("rounds", 0), "verified": facts.get("verified", False), "limits": row.limits},
+        "agent": next((each["label"] for each in facts.get("agents", {}).values()), None),
+        **{
+            "spent": _spent(store, row.id, 0),
+            "elapsed": row.elapsed + (time.time() - row.updated_at) * (status == "running"),
+        },
+        **{"created_at": row.created_at, "updated_at": row.updated_at},
+    }
+
+
+def timeline(store: Store, run_id: Id, before: Count | None = None, limit: Count = 300) -> list[Json]:
+    """Show the last of a run's events that a person would read, oldest first."""
+    events = store.views.said(store.get(run_id).id, before or EVERY.limit, limit)
+    return [brief(run_id, event) for event in events]
+
+
+def brief(run_id: str, event: Event) -> Json:
+    data = event.data
+    text = "Resumed." if event.kind == "claimed" and data.get("again") else data.get("text") or ""
+    return {
+        **{"run": run_id, "seq": event.seq, "at": event.at, "kind": event.kind, "text": text},
+        **{"role": data.get("role"), "phase": data.get("facts", {}).get("phase")},
+        "copy": is_copy(event),
+    }
+
+
+def is_copy(event: Event) -> bool:
+    """Whether it is a parent's copy of what a child said."""
+    relayed = not event.step and event.data.keys() <= {"text", "facts", "relayed"}
+    return relayed and str(event.data.get("text")).startswith("[")
+
+
+async def firehose(link: Link, after: int | None) -> AsyncIterator[tuple[int, Json]]:
+    """The events of every run and ledger, with their cursors. It reads only as fast as it is read."""
+    views = link.store.views
+    cursor = views.cursor() if after is None else after
+    while True:
+        for cursor, run_id, event in (batch := views.arrivals(cursor, BATCH)):  # noqa: B020
+            if event.kind not in BOOKKEEPING and (event.kind != "version" or "text" in event.data):
+                yield cursor, brief(run_id, event)
+        await (asyncio.sleep(0) if batch else link.until(lambda: views.cursor() > cursor))  # noqa: B023
+
+
+def rounds(store: Store, run_id: Id) -> list[Json]:
+    """Show each round of a run: its commits, the agent's account, and what the checks and the reviewers said."""
+    row = store.get(run_id)
+    start = commit = row.facts.get("base") if store.top(run_id) != run_id else _start_of(store, row)
+    found: list[Json] = []
+    kinds = ("start", "commit", "developed", "checked", "red", "passed", "findings")
+    for event in sorted(event for kind in kinds for event in store.events(run_id, kind=kind)):
+        facts = event.data.get("facts", {})
+        commit = facts.get("commit", commit)
+        if "base" in facts and not found:
+            start = facts["base"]
+        if event.kind == "developed" and event.step:
+            entry = {
+                "number": len(found) + 1,
+                "round": facts["rounds"],
+                "at": event.at,
+                "start": start,
+                "commit": commit,
+            }
+            found.append(
+                entry | {"account": facts["answer"], "checks": [], "findings": [], "votes": [], "passed": None}
+            )
+            start = commit
+        elif found and event.step and event.kind in ("checked", "red"):
+            found[-1] |= {"checks": facts.get("checks", found[-1]["checks"])} | (
+                {"passed": False} if event.kind == "red" else {}
+            )
+        elif found and event.kind in ("passed", "findings") and "votes" in facts:
+            still = [each for each in facts.get("findings", ()) if not each["closed_by"]]
+            found[-1] |= {"findings": still, "votes": facts["votes"], "passed": event.kind == "passed"}
+    return found
+
+
+def span_of(store: Store, run_id: str, number: int) -> tuple[str, str]:
+    if not 0 < number <= len(every := rounds(store, run_id)):
+        raise NotFound(f"Run {run_id} has no round {number}; it has finished {len(every)}.")
+    return every[number - 1]["start"], every[number - 1]["commit"]
+
+
+def spend(store: Store, run_id: Id) -> list[Json]:
+    """Show what a run and those beneath it have spent, by agent and role."""
+    groups: dict[tuple[str, str], list[Json]] = {}
+    for call in store.spend.beneath(store.get(run_id).id, detached_too=True):
+        if not living(store, call.owner):
+            key = call.turn.get("label") or call.turn["agent"], call.turn["role"]
+            groups.setdefault(key, []).append(call.usage or UNKNOWN_USAGE)
+    return [
+        {"agent": agent, "role": role, **total_usage(calls), "seconds": sum(each.get("seconds", 0) for each in calls)}
+        for (agent, role), calls in groups.items()
+    ]
+
+
+def figures(store: Store, run_id: Id) -> list[str]:
+    """List the screenshots and figures that a run's model was shown, in order. Each is at /runs/ID/figures/NAME."""
+    names = (path.name for path in store.home.files(store.get(run_id).id).glob("figure-*.*"))
+    return sorted(names, key=lambda name: (len(name.partition(".")[0]), name))
+
+
+def export(store: Store, run_id: Id) -> Json:
+    """Give a run whole: its run object, its journal, and the same for each run beneath it."""
+    events = [event._asdict() for event in store.events(store.get(run_id).id)]
+    children = [export(store, child.id) for child in store.children(run_id)]
+    return {"exported_at": time.time(), "run": view.describe(store, run_id), "events": events, "children": children}
+
+
+def _start_of(store: Store, row: RunRow) -> str | None:
+    spec = store.spec(row.id)
+    return spec.get("start") or spec.get("base")  # type: ignore[no-any-return]
+
+
+def _spent(store: Store, scope: str, since: float) -> Json:
+    sums = store.tallies.settled(scope, "usd", since)
+    return {"known_cost_usd": sum(each.total for each in sums), "unpriced_calls": sum(each.unknown for each in sums)}

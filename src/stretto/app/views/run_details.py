@@ -1,0 +1,92 @@
+"""The operations that only read. They import little, so that they start fast."""
+
+from collections.abc import Iterator
+
+from stretto.core.errors import StrettoError
+from stretto.core.events import Event, Json
+from stretto.core.text import listing, one_line, plain
+from stretto.runtime.view import describe
+from stretto.store.database import EVERY, Page
+from stretto.store.home import Home
+from stretto.store.store import RunRow, Store
+
+WHOLE = ("loop", "pipeline", "repair")  # the kinds of run that are no part of another, and may have a branch
+MAX_DIFF = 10_000_000
+
+
+def open_store() -> Store:
+    return Store(Home.from_environment())
+
+
+def status(store: Store, run_id: str) -> Json:
+    return describe(store, run_id)
+
+
+def recent(store: Store, limit: int, offset: int = 0) -> list[Json]:
+    return [describe(store, run.id) for run in store.roots(Page(limit, offset))]
+
+
+def log(store: Store, run_id: str, after: int = 0, limit: int = EVERY.limit) -> list[Event]:
+    return store.events(store.get(run_id).id, after=after, most=limit)
+
+
+def require_work(run: RunRow) -> None:
+    if not run.facts.get("branch"):
+        raise StrettoError(f"Run {run.id} has no work of its own on a branch; see `stretto status {run.id}`.")
+
+
+def diff(store: Store, run_id: str, *options: str, span: tuple[str, str] | None = None) -> Iterator[bytes]:
+    """The lines of the run's work as a patch, or of what it changed between two commits."""
+    from pathlib import Path
+
+    from stretto.workspace.git.command import Git
+    from stretto.workspace.git.repository import DIFF
+
+    require_work(run := store.get(run_id))
+    root = Path(run.facts["repository"])
+    if store.get(store.top(run_id)).facts.get("cluster"):
+        from stretto.app.placement.fetch import repository_of
+        from stretto.runtime.concurrency import blocking
+
+        root = blocking(repository_of(store, run_id)).root
+    return Git(root).stream(*DIFF, *options, *span or (run.facts["base"], run.facts["commit"]))
+
+
+def bounded_diff(store: Store, run_id: str, span: tuple[str, str] | None = None) -> str:
+    patch = bytearray()
+    for line in diff(store, run_id, "--patch", span=span):
+        patch += line
+        if len(patch) > MAX_DIFF:
+            break
+    return patch[:MAX_DIFF].decode(errors="replace")
+
+
+def caveats(run: Json) -> list[str]:
+    """What a reader of a result should know besides."""
+    if run["kind"] not in WHOLE or not run["branch"]:
+        return [plain(f"A round went on without {listing(run['absent'])}.")] if run.get("absent") else []
+    altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
+    last = {child["kind"]: child for child in run["children"]}
+    idle = [check for check in run.get("checks", ()) if check["passed"] and check.get("ran_nothing")]
+    reasons = listing([f"`{one_line(check['command'], 80)}` ran nothing ({check['ran_nothing']})" for check in idle])
+    ignored = [file["path"] for file in run.get("ignored_files", ())]
+    known = {
+        **{
+            f"A later `{kind}` did not succeed; see run {last[kind]['id']}.": last[kind]["status"]
+            in ("halted", "failed")
+            for kind in ("verify", "land")
+            if kind in last
+        },
+        "Not verified: there was no check to run.": "dev" in run["phases"]
+        and not (run["check_commands"] or run["hidden_checks"])
+        and (run["status"] == "done" or not run.get("plan")),  # whose tasks bring their own
+        f"{'Take note' if run['verified'] else 'Not verified'}: {plain(reasons)}.": idle,
+        "The checks passed before the work too, so only the review speaks for it.": run["passed_before"] and not idle,
+        "The developer reviewed its own work.": run["self_reviewed"],
+        "A person approved changes to the tests.": run.get("approved_tests"),
+        f"Tests or their settings were changed: {plain(listing(altered))}.": altered and run["status"] == "done",
+        f"Made by the run, but ignored by git and so in no commit: {plain(listing(ignored))}.": ignored,
+        f"The pull request is {plain(run.get('pull_request') or '')}": run.get("pull_request"),
+        f"Landed at {(run.get('landed') or '')[:7]}.": run.get("landed"),
+    }
+    return [caveat for caveat, applies in known.items() if applies]

@@ -1,0 +1,152 @@
+"""Keeping the channels going, and taking in what comes by them."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Protocol
+
+from stretto.assistant import calls
+from stretto.assistant.approvals import Approvals, command_in
+from stretto.assistant.delivery import Delivery
+from stretto.assistant.send_policy import Post
+from stretto.channels.channel import Channel, Inbound, Later, Refused, Unknown
+from stretto.core.errors import StrettoError, explain
+from stretto.core.events import Json
+from stretto.core.text import as_data, clip, one_line, plain, sentence
+from stretto.memory import documents, people, transcripts
+from stretto.memory.vault import Vault
+from stretto.runtime.async_store import Link
+from stretto.runtime.concurrency import alongside, each, first
+from stretto.runtime.steering import MAX_MESSAGE
+from stretto.workspace.locks import locked
+
+MAX_FILES = 10  # of one message
+MAX_PAUSE = 300  # between attempts to listen
+WATCH_SECONDS = 0.25
+
+
+class Operator(Protocol):
+    """What takes the configuration."""
+
+    async def approve(self, run_id: str) -> None: ...
+
+    async def answer(self, caller: str, owner: bool) -> str: ...
+
+
+class Exchange:
+    def __init__(self, link: Link, post: Post, operator: Operator) -> None:
+        self.post, self._link, self._operator = post, link, operator
+        self._tables, self._store, self._channels = post.tables, link.store, post.channels
+        self._vault = Vault(post.tables)
+        self.approvals = Approvals(post, operator.approve)
+
+    async def keep_going(self) -> None:
+        async with alongside(Delivery(self.post).keep_going(self._link)), alongside(self._keep_listening()):
+            while True:
+                with suppress(StrettoError, OSError):  # such as a full disk, which every command reports
+                    if calls.is_left_over(self._store):
+                        await self._link.write(partial(calls.wind_up, self._tables))
+                    await self.approvals.tell()
+                await asyncio.sleep(WATCH_SECONDS)
+                await first(self._link.polled(), asyncio.sleep(1))
+
+    async def _keep_listening(self) -> None:
+        """One process at a time does, and another takes over when it ends."""
+        if channels := self._channels.open:
+            async with locked(self._store.home.root / "channels.lock", retry=0.5):
+                listeners = [self._persist(name, partial(self._poll, via)) for name, via in channels.items()]
+                if any(via.hooked for via in channels.values()):
+                    from stretto.channels.hooks import Hooks
+
+                    serve = partial(Hooks(channels, self._channels.url, self).serve, self._channels.port)
+                    listeners.append(self._persist("webhooks", serve))
+                await each(listeners)
+
+    async def _persist(self, name: str, listen: Callable[[], Awaitable[None]]) -> None:
+        """A refused password is not tried again, which could lock the account."""
+        failures = 0
+        while True:
+            began = time.monotonic()
+            try:
+                return await listen()
+            except Refused as error:
+                return await self._alert(f"{error}. Nothing comes by {name} until you correct that and restart.")
+            except Exception as error:
+                failures = 1 + failures * (time.monotonic() - began < 60)
+                if failures == 3:
+                    await self._alert(f"{sentence(explain(error))} Stretto keeps trying, and {name} messages wait.")
+                asked = error.seconds if isinstance(error, Later) else 0
+                await asyncio.sleep(min(max(asked, 2 ** min(failures - 2, 9)), MAX_PAUSE))
+
+    async def _poll(self, via: Channel) -> None:
+        state = f"channel {via.name}"
+        async for message, cursor in via.poll(self._tables.state(state)):
+            if message:
+                await self.take(via, message)
+            if cursor != self._tables.state(state):  # should this be lost, the message's id is known
+                await self.post.write(partial(self._tables.set_state, state, cursor))
+
+    async def take(self, channel: Channel, message: Inbound) -> None:
+        """Returns once it is stored."""
+        tables, sender = self._tables, transcripts.address_of(message.sender)
+        if people.blocked(tables, channel.name, sender) or transcripts.has(tables, channel.name, sender, message.id):
+            return
+        await asyncio.to_thread(self._vault.conceal)
+        # What was verified is the address as it was given, and not one that was picked out of it.
+        verified = message.verified and message.sender.isascii() and message.sender.lower() == sender
+        own = sender in channel.owner and verified and not message.automatic
+        command = own and command_in(message)
+        attached, remarks = await self._keep_files(message)
+        if sender in channel.owner and not (verified or message.automatic):
+            remarks.append("[This has the user's address, but is not shown to come from them.]")
+        text = clip(plain(message.text).strip() or message.thread.get("subject") or "", MAX_MESSAGE // 2)
+        quoted = message.quoted and as_data("what it quotes", clip(plain(message.quoted), MAX_MESSAGE // 5))
+        text = "\n".join(filter(None, [text, quoted, *remarks])) or "[It is empty.]" * (not attached)
+        reply = await self.approvals.obey(*command) if command else None
+        thread = message.thread | {"automatic": message.automatic, "quiet": bool(reply) or message.automatic}
+
+        def keep() -> None:
+            entry = transcripts.receive(
+                tables, text, attached, sender, channel.name, message.id, own=own, thread=thread
+            )
+            if entry and reply:
+                self.post.reply(reply)
+
+        await self.post.write(keep)
+
+    async def _keep_files(self, message: Inbound) -> tuple[list[Json], list[str]]:
+        attached, remarks = [], [f"[Only the first {MAX_FILES} files were kept.]"] * (len(message.files) > MAX_FILES)
+        for name, fetch in message.files[:MAX_FILES]:
+            try:
+                row = await asyncio.to_thread(documents.attach, self._tables, name, await _patiently(fetch))
+                attached.append(row | {"name": one_line(name, 200) or "file"})  # the user may have it by another
+            except StrettoError as error:
+                remarks.append(f"[A file was not kept: {one_line(str(error), 300)}]")
+        return attached, remarks
+
+    async def turned_away(self, channel: Channel, why: str) -> None:
+        key = f"turned away {channel.name} {time.time() // 3600}"  # so that a flood is one line
+        await self._alert(f"A request to the {channel.name} hook was refused. {why}", key)
+
+    async def ring(self, caller: str, owner: bool) -> str | None:
+        if people.blocked(self._tables, "sms", caller := people.plain_address(caller)):
+            return None
+        try:
+            return await self._operator.answer(caller, owner)
+        except StrettoError as error:
+            await self._alert(f"A call from {caller} was not taken. {error}")
+            return None
+
+    async def _alert(self, text: str, key: str = "") -> None:
+        with suppress(StrettoError):
+            await self.post.write(partial(transcripts.log, self._tables, "alert", text, key))
+
+
+async def _patiently(fetch: Callable[[], Awaitable[bytes]]) -> bytes:
+    for pause in (1, 3):
+        with suppress(Later, Unknown):
+            return await fetch()
+        await asyncio.sleep(pause)
+    return await fetch()

@@ -1,0 +1,258 @@
+"""The assistant in a terminal, or at the end of a pipe."""
+
+import asyncio
+import re
+import shlex
+import sys
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
+from pathlib import Path
+
+import click
+from click import style
+
+from stretto.app.assistant import chat_runs, memory_operations
+from stretto.app.jobs.lifecycle import Job
+from stretto.assistant.actions import in_flight
+from stretto.cli.dialogue import Lines
+from stretto.cli.output import render
+from stretto.core.errors import StrettoError, explain
+from stretto.core.events import Json
+from stretto.core.outcomes import LIVE
+from stretto.core.text import count, one_line, plain
+from stretto.memory import transcripts
+from stretto.memory.managers import open_tables
+from stretto.runtime.concurrency import alongside
+from stretto.runtime.shortfall import heading
+from stretto.runtime.view import open_questions
+
+RECAP = 6  # messages
+ASIDES = {"news": "", "note": "", "speak": "To be spoken: ", "notify": "For the voice: "}
+HELP = """\
+Type what you want. You can go on talking while work runs: ask how it is going, correct it, or stop it.
+  /attach FILE...   Add documents or images to your next message
+  /actions          List the work in flight
+  /approve NAME     Approve a message, by its number, or a run. /refuse NUMBER drops a message
+  /sms FROM TEXT    Pretend that a message has come, to try things out. So does /email FROM TEXT
+  /help             Show this
+  /quit             Leave, as Ctrl-D does. Unfinished work goes on at the next `stretto chat`
+Start a message with // to send one that begins with a slash."""
+
+
+class Talk:
+    def __init__(self, job: Job, debug: bool, quiet: bool) -> None:
+        """One that is `quiet` gathers the replies, and prints none."""
+        self._job, self._link, self._store = job, job.handle.link, job.handle.link.store
+        self._debug, self._quiet, self._tables = debug, quiet, open_tables(self._store)
+        self._name, self._user = self._store.get(job.handle.id).facts["names"]
+        self._typed = sys.stdin.isatty() and sys.stdout.isatty()
+        self._shown = self._sent = transcripts.latest(self._tables)
+        self._own: set[int] = set()
+        self._attached: list[Json] = []
+        self.replies: list[str] = []
+        self.refused = False  # a line of piped input
+
+    async def hold(self, persist: bool) -> None:
+        """Until the user leaves or, for piped input, until that has ended and the work is finished."""
+        lines, output = Lines(0), self._ungarbled()
+        if not self._typed:  # so that what is there already is one burst
+            while lines.waiting() and (line := await lines.next()) is not None:
+                await self._take(line)
+        with output:
+            running = asyncio.ensure_future(self._job.finish())
+            try:
+                async with (
+                    alongside(self._print_entries()),
+                    alongside(self._print_events()),
+                    alongside(self._type() if self._typed else self._pipe(lines, persist)) as reading,
+                ):
+                    await asyncio.wait([running, reading], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                running.cancel()
+                await asyncio.wait([running])
+                self._print_new()
+        if not running.cancelled():
+            running.result()
+
+    def _ungarbled(self) -> AbstractContextManager[object]:
+        if not self._typed:
+            return nullcontext()
+        from prompt_toolkit.patch_stdout import patch_stdout
+
+        return patch_stdout(raw=True)
+
+    async def _pipe(self, lines: Lines, persist: bool) -> None:
+        store, id = self._store, self._job.handle.id
+        while (line := await lines.next()) is not None and await self._take(line):
+            pass
+        if self._attached:
+            await self._send("")
+        if self._job.lease and not persist:
+            await self._link.write(partial(store.inbox.post, id, "approval", "the end of the input"))
+        told: set[int] = set()
+        while self._job.lease or persist or store.get(id).facts["settled"] < self._sent:
+            for asked in (each for each in open_questions(store, id) if each.id not in told):
+                told.add(asked.id)
+                self._say(f'The input has ended, so answer from another terminal: stretto answer {asked.run_id} "..."')
+            await self._link.changed()
+
+    async def _type(self) -> None:
+        from prompt_toolkit import PromptSession
+        from prompt_toolkit.styles import Style
+
+        for entry in self._tables.page(transcripts.NAME, RECAP, before=self._shown + 1, last=True):
+            self._say(style(one_line(self._line(entry, coloured=False), 300), dim=True))
+        self._say(style(f"{plain(self._name)} is listening. /help lists the commands.", dim=True))
+        self._say(style(f"Budget: {render.budget_in_words(self._job.handle.describe())}.", dim=True))
+        looks = Style.from_dict({"prompt": "bold", "bottom-toolbar": "noreverse fg:ansibrightblack"})
+        prompt = PromptSession[str]("> ", bottom_toolbar=self._toolbar, refresh_interval=0.5, style=looks)
+        while True:
+            try:
+                if not await self._take(await prompt.prompt_async(handle_sigint=False)):
+                    return
+            except KeyboardInterrupt:
+                if not prompt.default_buffer.text:
+                    self._say(style("Ctrl-D or /quit leaves.", dim=True))
+            except EOFError:
+                return
+
+    def _toolbar(self) -> str:
+        row = self._store.get(self._job.handle.id)
+        live = [each for each in in_flight(self._tables, row.id) if each["status"] in LIVE]
+        lines = [f"{self._name} is thinking…"] * (row.facts.get("phase") == "thinking")
+        lines += [_action(each) for each in live[:5]] + [f"and {len(live) - 5} more"] * (len(live) > 5)
+        return plain("\n".join(lines))
+
+    async def _take(self, line: str) -> bool:
+        """False if the user is leaving."""
+        command, _, rest = line.strip().partition(" ")
+        try:
+            if not self._typed and {"\0", "\ufffd"} & set(line):
+                raise StrettoError("A line of the input is not UTF-8 text, and was not sent; save it as UTF-8.")
+            match command.lower():
+                case "":
+                    await self._send("") if self._attached else None
+                case "/quit" | "/exit":
+                    return False
+                case "/help":
+                    self._say(HELP)
+                case "/actions":
+                    self._say(
+                        "\n".join(map(_action, in_flight(self._tables, self._job.handle.id))) or "There are none."
+                    )
+                case "/attach":
+                    await self._attach(rest.strip())
+                case "/sms" | "/email":
+                    await self._pretend(command[1:].lower(), *rest.strip().partition(" ")[::2])
+                case "/approve" | "/refuse":
+                    if not rest.strip():
+                        raise StrettoError(f"Name what you mean, as in {command.lower()} 7.")
+                    approvals = chat_runs.exchange_of(self._link).approvals
+                    self._say(plain(await approvals.decide(command[1:].lower(), rest.strip())))
+                case word if word.startswith("/") and word[1:].isalpha():
+                    raise StrettoError(f"There is no command {command[:40]}; /help lists them.")
+                case _:
+                    await self._send(line.strip().removeprefix("/" * line.strip().startswith("//")))
+        except (StrettoError, OSError) as error:
+            self.refused |= not self._typed
+            self._say(f"{style('!', fg='yellow')} {plain(explain(error))}")
+        return True
+
+    async def _pretend(self, channel: str, sender: str, text: str) -> None:
+        """As someone else's, whatever the address."""
+        if not (text.strip() and re.fullmatch(r"\S+@\S+" if channel == "email" else r"\+?[\d()./-]{5,}", sender)):
+            example = "ann@example.org" if channel == "email" else "+4915112345678"
+            raise StrettoError(f"Give the sender's address and the text, as in /{channel} {example} Are we still on?")
+        sent = await self._link.write(
+            partial(memory_operations.send, self._store, text, sender=sender, channel=channel)
+        )
+        if sent["message"]:
+            self._sent = sent["message"]["id"]
+        else:
+            self._say(plain(f"{sender} is on the blocklist, so that was dropped."))
+
+    async def _attach(self, names: str) -> None:
+        paths = [names]
+        with suppress(ValueError):
+            paths = paths if Path(names).expanduser().is_file() else shlex.split(names)
+        if not names:
+            raise StrettoError("Name a file, as in /attach report.pdf.")
+        for path in paths:
+            self._attached.append(row := await asyncio.to_thread(memory_operations.attach, self._store, Path(path)))
+            notes = "".join(f"\n  {note}" for note in row.get("notes", ()))
+            self._say(style(plain(f"{row['name']} goes with your next message.{notes}"), dim=True))
+
+    async def _send(self, text: str) -> None:
+        files, images = (
+            tuple(each["id"] for each in self._attached if each["table"] == name) for name in ("files", "images")
+        )
+
+        def send() -> None:
+            self._sent = memory_operations.send(self._store, text, files, images)["message"]["id"]
+            self._own.add(self._sent)
+
+        await self._link.write(self._store.transaction()(send))
+        self._attached = []
+
+    async def _print_entries(self) -> None:
+        while True:
+            self._print_new()
+            await self._link.changed()
+
+    def _print_new(self) -> None:
+        while entries := self._tables.page(transcripts.NAME, 100, after=self._shown):
+            self._shown = entries[-1]["id"]
+            for entry in entries:
+                if entry["role"] == "assistant" and not transcripts.party(entry):
+                    self.replies.append(entry["text"])
+                    if not self._quiet:
+                        self._say(self._line(entry) if self._typed else plain(entry["text"]), reply=True)
+                elif entry["id"] not in self._own:
+                    self._say(self._line(entry))
+
+    async def _print_events(self) -> None:
+        async for event in self._job.handle.events(self._job.since):
+            if (self._debug or event.kind == "waiting") and (line := render.event(event)):
+                self._say(line)
+
+    def _line(self, entry: Json, coloured: bool = True) -> str:
+        role, text, subject = entry["role"], plain(entry["text"]), (entry["thread"] or {}).get("subject")
+        if entry["sender"]:
+            text = f"{subject}\n" * bool(subject) + re.sub(r"(?s)\n?Text from what it quotes\..*```", " [...]", text)
+        if role in ASIDES:
+            text = ASIDES[role] + text
+            line = style(f"  · {one_line(text.partition(chr(10))[0], 200)}", dim=True)
+        elif role == "alert":
+            line = f"{style('!', fg='yellow')} {text}"
+        else:
+            party, by = (
+                transcripts.party(entry),
+                f" ({entry['channel']})" * (entry["channel"] != transcripts.OWN_CHANNEL),
+            )
+            who = {"assistant": self._name + f" to {party}" * bool(party), "user": self._user}.get(
+                role, party or ""
+            ) + by
+            text = text.replace("\n", "\n  ") if party else text
+            line = f"{style(plain(who) + ':', bold=True, fg='cyan' if role == 'assistant' else None)} {text}"
+        return line if coloured else click.unstyle(line)
+
+    def _say(self, text: str, reply: bool = False) -> None:
+        with suppress(OSError):
+            if self._typed:
+                print(text if click.get_current_context().color is not False else click.unstyle(text), flush=True)
+            else:
+                click.echo(text, err=not reply)
+
+
+def left_behind(job: Job) -> str:
+    actions = in_flight(open_tables(job.handle.link.store), job.handle.id)
+    if not (unfinished := [each for each in actions if each["status"] == "interrupted" or each["status"] in LIVE]):
+        return ""
+    if not job.lease:
+        return f"{count(len(unfinished), 'action')} will go on."
+    return f"{count(len(unfinished), 'action')} will go on at the next `stretto chat`; --detach needs no terminal."
+
+
+def _action(action: Json) -> str:
+    doing = action["questions"][0] if action["questions"] else action["goal"]
+    return f"{action['name']} {heading(action['status'], None, action['label'])}: {one_line(doing, 60)}"

@@ -1,0 +1,87 @@
+"""Commands that stay, and serve the ledger and the runs to other programs."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+import click
+
+from stretto.cli import options
+from stretto.core.errors import StrettoError
+from stretto.core.text import plain
+
+if TYPE_CHECKING:
+    from stretto.ledger.ledger_store import Book
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=9099, show_default=True, help="0 picks a free one.")
+@click.option("--public-url", metavar="URL", help="Where a TLS proxy in front of the server is reached.")
+@options.ledger
+@options.no_sandbox
+def serve(port: int, public_url: str | None, db: Path | None, project: Path | None) -> None:
+    """Serve the dashboard, the runs and this project's ledger over HTTP on loopback.
+
+    Requests need `Authorization: Bearer TOKEN`. The server's own token is STRETTO_TOKEN, or else one that is
+    generated. `stretto token create` makes more, each with a name and a role.
+    """
+    import asyncio
+
+    from stretto.web import guard, server
+
+    public = None if public_url is None else guard.origin_of(public_url)
+    book = _open(db, project)
+    book.elsewhere = True
+    token, given = guard.token_for(book.store.home.root), os.environ.get("STRETTO_TOKEN", "").strip()
+
+    def announce(port: int) -> None:
+        local = f"http://127.0.0.1:{port}"
+        url = public or local
+        lines = [
+            f"Serving {book.site.project} at {local}" + f", behind {public}" * bool(public),
+            f"  token    {'from STRETTO_TOKEN' if given else f'in {book.store.home.root / guard.TOKEN_FILE}'}",
+            f"  routes   {url}/openapi.json",
+            f"  open     {url}/?token={quote(token, safe='')}",
+        ]
+        click.echo(plain("\n".join(lines)), err=True)
+
+    def alert(text: str) -> None:
+        click.echo(plain(f"! {text}"), err=True)
+
+    asyncio.run(server.serve(book, port, token, public, announce, alert))
+
+
+@click.command()
+@click.option("--tool-prefix", default="", metavar="TEXT", help="Put before the names of MAC's tools, such as mac_.")
+@options.ledger
+@options.no_sandbox
+def mcp(tool_prefix: str, db: Path | None, project: Path | None) -> None:
+    """Serve this project's ledger, and the runs, over MCP on standard input and output.
+
+    \b
+    For Claude Code:  claude mcp add stretto -- stretto mcp
+    """
+    if not re.fullmatch(r"[A-Za-z0-9_-]{0,32}", tool_prefix):
+        raise StrettoError("--tool-prefix may have up to 32 letters, digits, '_' and '-'; choose another.")
+    import asyncio
+
+    from stretto.mcp import server
+
+    asyncio.run(server.serve(_open(db, project), tool_prefix))
+
+
+def _open(db: Path | None, project: Path | None) -> "Book":
+    """The runs that clients start are this project's, and in the same store."""
+    from stretto.api.ledger import open_book
+
+    book = open_book(db, project)
+    book.remote, _ = True, book.policy  # a fault in the configuration shows now
+    os.environ["STRETTO_STORE"] = book.store.home.location
+    os.chdir(project.expanduser() if project else ".")
+    return book
+
+
+webui = click.Command("webui", callback=serve.callback, params=serve.params, help=serve.help, hidden=True)
+COMMANDS = (serve, webui, mcp)

@@ -1,0 +1,125 @@
+"""Commands that start a swarm and change its branches."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from stretto.cli import options
+from stretto.cli.output import render
+from stretto.config.text_files import read_argument
+
+
+@click.command()
+@click.argument("question", required=False)
+@click.option("--specs", type=Path, metavar="DIR", help="A folder of ID.prompt files, in place of a planner's split.")
+@click.option(
+    "--agents", multiple=True, metavar="A,B", help="Who answers, by turns.  [default: configured, or installed]"
+)
+@options.planner
+@click.option("--verifier", multiple=True, metavar="AGENT", help="Who verifies.  [default: another of the agents]")
+@click.option("--synthesizer", metavar="AGENT", help="Who makes one answer of them all.")
+@click.option("--fanout", type=click.IntRange(1, 256), metavar="N", help="Branches at once.  [default: 6]")
+@click.option(
+    "--retries", type=click.IntRange(0), metavar="N", help="Further tries for a refuted answer.  [default: 2]"
+)
+@click.option("--no-verify", is_flag=True, help="Take the answers unverified.")
+@click.option("--no-synthesis", is_flag=True, help="Only list the answers.")
+@click.option("--out", type=Path, metavar="DIR", help="Where res-ID.txt goes.  [default: beside the specs]")
+@options.budgets
+@options.wall_clock
+@options.turn_timeout
+@options.context
+@options.cluster
+@options.detach
+@click.option("--dry-run", "--plan-only", "dry_run", is_flag=True, help="Show what would run, and stop.")
+@options.as_json
+def swarm(question: str | None, dry_run: bool, as_json: bool, **fields: Any) -> int:
+    """Split QUESTION, fan it out, have another agent verify each answer, and synthesize.
+
+    QUESTION is text, @FILE, or - for standard input. An answer that stays refuted makes the exit code 2.
+    """
+    from stretto.app.jobs import lifecycle
+    from stretto.app.planning.request import Request, read_request
+    from stretto.app.planning.swarm import SwarmRequest, plan_swarm, require_same_specs
+    from stretto.cli.session import Session, session
+
+    asked = SwarmRequest(**{name: fields.pop(name) for name in SwarmRequest.__annotations__})
+    if question is None and not asked.specs:
+        raise click.UsageError("Give a QUESTION, or a folder of prompts with --specs.")
+    implied = f"Answer the prompts in {asked.specs and asked.specs.expanduser().resolve()}"
+    request = Request(implied if question is None else question, **fields)
+
+    async def work(terminal: Session) -> int:
+        context = read_request(terminal.link.store.home, request)
+        if dry_run:
+            plan = await lifecycle.planned(context, partial(plan_swarm, asked=asked))
+            render.result(plan.describe(), as_json, render.opening)
+            return 0
+        require_same_specs(terminal.link.store, context, asked)
+        job = await lifecycle.start(terminal.link, context, ("swarm",), partial(plan_swarm, asked=asked))
+        return await terminal.see_through(job, request.detach)
+
+    return session(work, as_json)
+
+
+@click.group(cls=options.Group)
+def branch() -> None:
+    """Add, cancel or retry a swarm's branch or a pipeline's stage.
+
+    `add` and `retry` return at once while the run goes on. If it had halted, they take it up again.
+    """
+
+
+@branch.command()
+@options.run_id
+@click.argument("prompt")
+@click.option("--id", "name", metavar="ID", help="Name the branch.")
+@click.option("--agent", metavar="AGENT", help="Pin it to one of the swarm's agents.")
+@click.option("--write", type=Path, metavar="DIR", help="Let it edit this folder.")
+@options.as_json
+def add(run_id: str, prompt: str, name: str | None, agent: str | None, write: Path | None, as_json: bool) -> int:
+    """Add a branch to a swarm. PROMPT is text, @FILE, or -."""
+    from stretto.app.jobs import subtasks
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        text = read_argument(prompt, "The prompt")
+        return await terminal.acknowledge(await subtasks.add(terminal.link, run_id, text, name, agent, write))
+
+    return session(work, as_json)
+
+
+@branch.command()
+@options.run_id
+@click.argument("name")
+@options.as_json
+def cancel(run_id: str, name: str, as_json: bool) -> int:
+    """End a branch or a stage, and leave it out of the result."""
+    from stretto.app.jobs import subtasks
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        render.result(await subtasks.cancel(terminal.link, run_id, name), as_json, render.summary)
+        return 0
+
+    return session(work, as_json)
+
+
+@branch.command()
+@options.run_id
+@click.argument("name")
+@options.as_json
+def retry(run_id: str, name: str, as_json: bool) -> int:
+    """Give a branch or a stage that has ended another try."""
+    from stretto.app.jobs import subtasks
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        return await terminal.acknowledge(await subtasks.retry(terminal.link, run_id, name))
+
+    return session(work, as_json)
+
+
+COMMANDS = (swarm, branch)

@@ -1,0 +1,78 @@
+"""On a terminal: the round, the phase, what the agent is doing, the checks and the spend, kept up to date."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from stretto.cli.output import render, sections
+from stretto.core.events import Event
+from stretto.core.text import one_line
+from stretto.runtime.concurrency import alongside
+from stretto.runtime.handle import Handle
+
+REFRESH_SECONDS = 0.125
+
+
+class _View:
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+        self._spinner = Spinner("dots", style="cyan")
+        self._run = handle.describe()
+        self._origin = time.monotonic() - self._run["elapsed"]
+        self._activity = ""
+        self._stale, self._rest_until = False, 0.0
+
+    def take(self, event: Event) -> None:
+        if event.kind in ("activity", "phase"):
+            self._activity = event.data["text"] if event.kind == "activity" else ""
+        self._stale |= event.kind in ("usage", "control", "question", "note") or "facts" in event.data
+        self._stale |= event.data.get("text", "").startswith("[")  # a child's news
+
+    def __rich__(self) -> Group:
+        if self._stale and (began := time.monotonic()) > self._rest_until:
+            self._run, self._stale = self._handle.describe(), False
+            self._rest_until = began + 20 * (time.monotonic() - began)  # so that a large swarm stays cheap to watch
+        run = self._run
+        minutes, seconds = divmod(int(time.monotonic() - self._origin), 60)
+        most = f" of {run['limits']['max_iterations']}" * (run["kind"] == "loop" and not run["limits"]["phase_rounds"])
+        round = f"Round {run['rounds']}{most} · " if run["rounds"] else ""
+        self._spinner.text = Text.assemble(
+            (f"{round}{(run.get('phase') or 'starting') if run['status'] == 'running' else run['status']}", "bold"),
+            (f" · {minutes}:{seconds:02}", "dim"),
+        )
+        rows = [("agent", one_line(self._activity))] if self._activity else []
+        rows += [("checks", render.check(check)) for check in run.get("checks", [])[:4]]
+        rows += [("parts", sections.tally(each)) for each in [run.get("branches") or run.get("stages")] if each]
+        rows += [("spend", render.spend(run["usage"]))]
+        lines = [
+            Text.assemble((f"  {name:<7}", "dim"), Text.from_ansi(text), no_wrap=True, overflow="ellipsis")
+            for name, text in rows
+        ]
+        return Group("", self._spinner, *lines)
+
+
+@asynccontextmanager
+async def live_view(handle: Handle) -> AsyncIterator[Callable[[Event], None]]:
+    view, console = _View(handle), Console(stderr=True)
+
+    def show(event: Event) -> None:
+        view.take(event)
+        if event.kind != "activity" and (line := render.event(event)):
+            console.print(Text.from_ansi(line))
+
+    async def refresh() -> None:
+        while True:
+            live.refresh()
+            await asyncio.sleep(REFRESH_SECONDS)
+
+    with Live(
+        view, console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
+    ) as live:
+        async with alongside(refresh()):
+            yield show

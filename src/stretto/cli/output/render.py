@@ -1,0 +1,280 @@
+"""Runs and events as text. Whatever came from a user or a model passes through `plain` on its way to a terminal."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import click
+from click import style
+
+from stretto.app.views.run_details import WHOLE, caveats
+from stretto.cli.output import sections as parts
+from stretto.cli.output.sections import Rows
+from stretto.core.events import Event, Json
+from stretto.core.limits import BilledCaps, amount_of
+from stretto.core.outcomes import LIVE
+from stretto.core.text import count, dollars, duration, listing, one_line, plain
+from stretto.runtime.shortfall import heading
+
+ANSWERS = ("call", "ask", "act", "function", "learn")  # the kinds of run whose result is their answer
+COLOURS = {"done": "green", "running": "cyan", "waiting": "magenta", "failed": "red"}
+MARKS = {
+    **dict.fromkeys(("checked", "passed", "approved", "landed", "ran"), ("✓", "green")),
+    **dict.fromkeys(("red", "findings"), ("✗", "red")),
+    **dict.fromkeys(("note", "failure", "refused", "waiting"), ("!", "yellow")),
+    "question": ("?", "magenta"),
+}
+
+
+def on_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
+def result(value: Any, as_json: bool, as_text: Callable[[Any], str]) -> None:
+    click.echo(json.dumps(value, indent=2) if as_json else as_text(value))
+
+
+def exit_code(run: Json) -> int:
+    return {"done": 0, "failed": 1}.get(run["status"], 2)
+
+
+def opening(run: Json) -> str:
+    """What a run is about to do, and with what."""
+    notes = [f"{style('!', fg='yellow')} {plain(note)}" for note in run.get("notes", ())]
+    if run["kind"] == "call":
+        return "\n".join([_rows([*_agents(run), *_budget(run)]), *notes])
+    if run["kind"] == "act":
+        rows = [("model", text) for _, text in _agents(run)] + [("folder", plain(run["repository"]))]
+        head = f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}"
+        return "\n".join([head, _rows([*rows, *_budget(run), ("sandbox", plain(run["sandbox"]))]), *notes])
+    limits = run["limits"]
+    checks = [one_line(command, 400) for command in run.get("check_commands", ())]
+    checks += [count(run["hidden_checks"], "hidden check")] if run.get("hidden_checks") else []
+    rows = [
+        *parts.planned(run),
+        *_origin(run),
+        *[("set-up", one_line(command)) for command in run.get("bootstrap", ())],
+    ]
+    rows += [("checks", command) for command in checks or ["none"] * ("dev" in run.get("phases", ()))]
+    rows += [("until", one_line(criterion)) for criterion in run["criteria"]]
+    caps = [f"{cap} for {phase}" for phase, cap in limits["phase_rounds"].items()]
+    rounds = f"{count(limits['max_iterations'], 'round')}{f' ({listing(caps)})' * bool(caps)}, " * bool(
+        run.get("branch")
+    )
+    turn = duration(limits["turn_timeout"])
+    rows.append(("limits", f"{rounds}{duration(limits['wall_clock'])} in all, {turn} a turn"))
+    rows += _budget(run)
+    rows.append(("sandbox", plain(run["sandbox"])))
+    if run.get("cluster"):
+        rows.append(
+            ("cluster", plain(f"the queue {run['cluster']}" + f", through {run['remote']}" * bool(run["remote"])))
+        )
+    return "\n".join([f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}", _rows(rows), *notes])
+
+
+def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
+    """Where a run stands, and what to do next."""
+    status, rows = run["status"], list(more)
+    head = f"{run['id']} {'is ' if status in LIVE else ''}{_heading(run)}"
+    if status == "running" and run.get("phase"):
+        head += f" ({run['phase']})"
+    lines = [style(head, fg=_colour(run), bold=True)]
+    if run["shortfall"]:
+        lines.append(plain(run["shortfall"]))
+    if message := run["message"] or _conclusion(run):
+        lines.append(plain(message))
+    if run["branch"]:
+        after = f", after {count(run['rounds'], 'round')}" * (run["kind"] != "pipeline")
+        rows.append(("branch", f"{run['branch']} at {run['commit'][:7]}{after}"))
+    rows += [("worker", plain(run["worker"]))] if status in LIVE and status != "queued" and "worker" in run else []
+    rows += parts.progress(run) + [("ports", parts.ports(run))] * (status in LIVE and bool(run.get("ports")))
+    rows += [("checks", check(each)) for each in run.get("checks", ())]
+    if status != "halted" or not run.get("awaiting_approval"):  # the message has listed them
+        rows += [
+            ("open", f"{each['id']}: {one_line(each['text'])}")
+            for each in run.get("findings", ())
+            if not each["closed_by"]
+        ]
+    rows += parts.audit(run)
+    if status != "halted":  # or its message names them
+        rows += [("refused", plain(f"{each['name']}; `{each['allow']}` allows it")) for each in run["refused"]]
+    rows += [("amended", f"{one_line(each['text'])} ({each['state']})") for each in run["amendments"]]
+    if run["usage"]["calls"]:
+        rows.append(("spend", f"{spend(run['usage'])}; {duration(run['elapsed'])}"))
+    rows += [("record", line) for line in run.get("record", ())]
+    rows += [("note", note) for note in caveats(run)]
+    if place := run.get("report") or run.get("out") or (run["kind"] != "loop" and run["files"]):
+        rows.append(("report" if run.get("report") else "files", plain(place)))
+    has_work = run["branch"] and run["commit"] != run["base"] and run["kind"] in WHOLE
+    landable = status == "done" and has_work and not (run.get("landed") or run.get("pull_request"))
+    to_land = f"`stretto diff {run['id']}` shows it; `stretto land {run['id']}` merges it." if landable else ""
+    lines.append(_rows(rows))
+    if next_step := run["next_step"] or to_land:
+        lines.append(f"{style('Next:', bold=True)} {plain(next_step)}")
+    return "\n".join(filter(None, lines))
+
+
+def details(run: Json) -> str:
+    rows = [("goal", one_line(run["goal"], 300)), *parts.planned(run), *_origin(run)]
+    listed = {part["run"] for part in run.get("branches") or run.get("stages", ())}
+    rows += [("children", f"{each['id']} {each['status']}") for each in run["children"] if each["id"] not in listed]
+    rows += [("answer", one_line(run["answer"], 300))] if run["answer"] else []
+    fetch = f" (`stretto fetch {run['id']}` brings them from the workers)" * ("worker" in run)
+    return summary(run, [*rows, ("logs", plain(run["logs"]) + fetch)])
+
+
+def table(runs: list[Json]) -> str:
+    if not runs:
+        return 'No runs yet. Try `stretto demo`, or `stretto run "GOAL"` in a repository.'
+    states = [_heading(run) for run in runs]
+    ids, wide = max(3, *(len(run["id"]) for run in runs)), max(6, *map(len, states))
+    lines = [style(f"{'RUN':<{ids}}  {'STATUS':<{wide}}  ROUNDS  {'STARTED':<12}  GOAL", dim=True)]
+    for run, state in zip(runs, states, strict=True):
+        started = time.strftime("%b %d %H:%M", time.localtime(run["created_at"]))
+        state = style(f"{state:<{wide}}", fg=_colour(run))
+        lines.append(f"{run['id']:<{ids}}  {state}  {run['rounds']:>6}  {started}  {one_line(run['goal'], 50)}")
+    return "\n".join(lines)
+
+
+def event(event: Event, stamped: bool = False) -> str:
+    """Empty for an event that is only bookkeeping."""
+    text = plain(event.data.get("text") or "").replace("\n", "\n    ")
+    if event.kind == "claimed" and event.data.get("again"):
+        text = "Resumed."
+    if not text:
+        return ""
+    if event.kind == "checked" and event.data.get("facts", {}).get("verified") is False:
+        line = f"  {style('!', fg='yellow')} {text}"
+    elif event.kind in MARKS:
+        line = f"  {style(MARKS[event.kind][0], fg=MARKS[event.kind][1])} {text}"
+    elif event.kind == "activity":
+        line = style(f"    {event.data['role']}: {text}", dim=True)
+    elif event.kind in ("ended", "claimed", "control") or event.data.get("facts", {}).get("phase") == "developing":
+        line = style(text, bold=True)
+    else:
+        line = f"  {style('·', dim=True)} {text}"
+    return f"{style(time.strftime('%H:%M:%S', time.localtime(event.at)), dim=True)} {line}" if stamped else line
+
+
+def check(check: Json) -> str:
+    mark = style("✓", fg="green") if check["passed"] else style("✗", fg="red")
+    if check["passed"] and check.get("ran_nothing"):
+        mark = style("!", fg="yellow")
+    which = " (hidden)" * check["hidden"] + " (with the base's tests)" * check["with_base_tests"]
+    return f"{mark} {one_line(check['command'], 100)}{which}: {one_line(check['summary'], 300)}"
+
+
+def spend(usage: Json) -> str:
+    if not usage["calls"]:
+        return "nothing yet"
+    known = f"${usage['known_cost_usd']:.{2 if usage['known_cost_usd'] >= 0.1 else 4}f}"
+    if usage["cost_usd"] is not None:
+        cost = f"{known} {usage['cost_basis'].replace('mixed', 'billed and notional')}"
+    else:
+        cost = f"{known} and some of unknown cost" if usage["known_cost_usd"] else "cost unknown"
+    tokens = f", {usage['input_tokens']:,} tokens in and {usage['output_tokens']:,} out" * bool(usage["input_tokens"])
+    return f"{count(usage['calls'], 'call')}{tokens}, {cost}"
+
+
+def patch(lines: Iterable[bytes]) -> None:
+    """In colour and made safe on a terminal; byte for byte anywhere else, so that `git apply` takes it."""
+    if not on_terminal():
+        sys.stdout.buffer.writelines(lines)
+        sys.stdout.buffer.flush()
+        return
+    for line in lines:
+        text = plain(line.decode(errors="replace")).removesuffix("\n")
+        click.secho(text, fg={"+": "green", "-": "red", "@": "cyan"}.get(text[:1]), bold=text.startswith("diff "))
+
+
+def budget_in_words(run: Json) -> str:
+    """What a run may spend: the limits that a person has set, and the caps on billed spend where there are none."""
+    limits = run["limits"]
+    daily = run["daily"]
+    caps = BilledCaps(**run.get("caps", {}))
+    run_usd = limits["budget_usd"]
+    daily_usd = limits.get("daily_usd") or daily["usd"]
+    parts = []
+    if amount := amount_of(run_usd):
+        parts.append(dollars(amount))
+    elif run_usd is None and caps.run_usd:
+        parts.append(f"{dollars(caps.run_usd)} billed {'an action' if run['kind'] == 'chat' else 'a run'}")
+    if limits["budget_tokens"]:
+        parts.append(f"{limits['budget_tokens']:,} tokens")
+    if amount := amount_of(daily_usd):
+        parts.append(f"{dollars(amount)} a day")
+    elif daily_usd is None and caps.daily_usd:
+        parts.append(f"{dollars(caps.daily_usd)} billed a day")
+    if daily["tokens"]:
+        parts.append(f"{daily['tokens']:,} tokens a day")
+    if daily["seconds"]:
+        parts.append(f"{duration(daily['seconds'])} a day")
+    return ", ".join(parts) or "no limit"
+
+
+def _budget(run: Json) -> Rows:
+    text = budget_in_words(run)
+    if "billed" in text:
+        text += " (--budget-usd and --daily-usd raise or lift that)"
+    return [("budget", text)]
+
+
+def _heading(run: Json) -> str:
+    return heading(run["status"], run["reason"], run["label"])
+
+
+def _colour(run: Json) -> str:
+    if run["status"] == "done" and run["label"]:
+        return "yellow"
+    return COLOURS.get(run["status"], "yellow")
+
+
+def _origin(run: Json) -> Rows:
+    if not (run.get("branch") and "folder" in run):
+        return _agents(run)
+    place = run["repository"] + ("" if run["folder"] == "." else f", in {run['folder']}")
+    base = f"{run['base'][:7]} ({run['target'] or 'detached HEAD'})"
+    return [("repository", plain(place)), ("base", plain(base)), *_agents(run)]
+
+
+def _agents(run: Json) -> Rows:
+    agents = run.get("agents", {})
+    return [
+        (
+            role.partition(".")[0],
+            plain(
+                ", ".join(
+                    filter(None, (each["label"], each["billing"], *(f"then {name}" for name in each["fallback"])))
+                )
+            ),
+        )
+        for role, each in agents.items()
+    ]
+
+
+def _conclusion(run: Json) -> str:
+    if run["status"] != "done" or run["kind"] in ANSWERS:
+        return ""
+    if run.get("verdict") in ("pass", "findings"):
+        return "The inspection found nothing to fix." if run["verdict"] == "pass" else "The inspection found faults."
+    if run["kind"] not in ("verify", "land"):
+        if not (run["branch"] and (run.get("reviewed_by") or run.get("approved"))):
+            return ""
+        by = "A person approved it" if run.get("approved") else f"{run['reviewed_by']} passed the review"
+        return f"The checks passed, and {by.replace('A person', 'a person')}." if run["verified"] else f"{by}."
+    if run.get("pull_request"):
+        return f"The pull request is {plain(run['pull_request'])}"
+    return (
+        f"{run['target']} has the work, at {run['landed'][:7]}."
+        if run["kind"] == "land"
+        else f"{run['commit'][:7]} passes its checks."
+    )
+
+
+def _rows(rows: Rows) -> str:
+    labels = ["" if index and name == rows[index - 1][0] else name for index, (name, _) in enumerate(rows)]
+    return "\n".join(
+        f"  {style(f'{label:<12}', dim=True)}{text}" for label, (_, text) in zip(labels, rows, strict=True)
+    )

@@ -1,0 +1,259 @@
+"""A run's agents at work: whose turn it is, the session that each continues, and who may judge whom."""
+
+import asyncio
+import shutil
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol, Self, TypeVar
+
+from stretto.agents.agent import Agent, Outcome, Session
+from stretto.agents.fallback import Chain, failed
+from stretto.agents.model_agent import Caller
+from stretto.agents.questions import Questions
+from stretto.agents.turn import JUDGES, Commons, Turn
+from stretto.core.events import Json
+from stretto.core.outcomes import Halt
+from stretto.core.primitives import Primitive
+from stretto.flows.prompts import render
+from stretto.flows.spec import Spec, role_of
+from stretto.records.library import Library
+from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.driver import Flow
+from stretto.runtime.past import PastTurn, digest
+from stretto.runtime.run import Attempt, Run, codec
+from stretto.store.redaction import Masker
+from stretto.store.store import NewRun
+from stretto.workspace.processes.launcher import Launcher
+from stretto.workspace.workdir import Place
+from stretto.workspace.worktrees.worktree import Worktree
+
+T = TypeVar("T")
+AUTHORS = ("planner", "developer")
+MAX_ADVICE = 3
+
+
+def outcome_of(turn: PastTurn) -> Outcome:
+    outcome: Outcome = codec(Outcome).validate_python(turn.outcome)
+    return outcome
+
+
+class Planner(Protocol):
+    """Plans the runs that an actor's code starts, which takes the configuration."""
+
+    async def plan(self, kind: str, goal: str, options: Json, id: str) -> NewRun: ...
+
+    def flow(self, run_id: str, above: "Seats") -> tuple[Flow, Masker]: ...
+
+    def primitives(self) -> list[Primitive]: ...
+
+
+class Seats:
+    def __init__(
+        self, launcher: Launcher, commons: Commons, spec: Spec, library: Library, planner: Planner | None
+    ) -> None:
+        self.run, self.launcher, self.commons, self.spec = launcher.run, launcher, commons, spec
+        self.library, self.planner = library, planner
+        self._sessions: dict[str, dict[str, Session | None]] = defaultdict(dict)
+        self.seen: set[int] = set()  # the amendments that the one who does the work has had
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, run: Run, spec: Spec, above: "Seats | None" = None, planner: Planner | None = None
+    ) -> AsyncIterator[Self]:
+        async with AsyncExitStack() as stack:
+            launcher = await stack.enter_async_context(Launcher(run, above.launcher if above else None))
+            if above:
+                commons = above.commons
+            else:
+                commons = Commons(spec.daily, await stack.enter_async_context(Questions.open()), spec.caps)
+            await commons.questions.take_over(run)
+            if above:
+                yield cls(launcher, commons, spec, above.library, above.planner)
+            else:
+                stack.push_async_callback(commons.chats.close)
+                yield cls(
+                    launcher, commons, spec, Library(run.store, spec.acting.embeddings, spec.acting.dotenv), planner
+                )
+
+    @asynccontextmanager
+    async def view(self) -> AsyncIterator[Place]:
+        """A place to read in. In a repository, a throwaway copy of it, since a custom agent may write anyway."""
+        spec = self.spec
+        if spec.base:
+            worktree = Worktree(self.launcher, replace(spec.project, commands=()), "view")
+            try:
+                await worktree.show(spec.base)
+                worktree.cwd.mkdir(parents=True, exist_ok=True)
+                yield worktree
+            finally:
+                await uninterrupted(worktree.remove())
+        else:
+            place = Place(self.launcher, spec.project, "view")
+            try:
+                await place.prepare()
+                await place.hide_dotenv()
+                yield place
+            finally:
+                shutil.rmtree(place.scratch.parent, ignore_errors=True)
+
+    def prompt(self, key: str, template: str, **context: Any) -> str:
+        seat = self.spec.seats[key]
+        variables = {"goal": self.run.goal, "spec": self.spec, "seat": seat, **context}
+        return render(template, variables, self.spec.templates, seat.instructions, seat.context_budget)
+
+    def render(self, template: str, **context: Any) -> str:
+        """A prompt that is no seat's own."""
+        return render(template, {"goal": self.run.goal, "spec": self.spec, **context}, self.spec.templates, "", None)
+
+    async def turn(
+        self,
+        name: str,
+        key: str,
+        returns: type[T],
+        action: Callable[[Attempt], Awaitable[T]],
+        recall: Callable[[PastTurn], T],
+        *about: object,
+    ) -> T:
+        """The step in which a seat takes a turn. `about` says what it is asked for, such as a commit to review.
+
+        A turn that an earlier version finished is not paid for again: `recall` makes the result from its record.
+        One that it left unfinished goes on as the same step, and so with its session and its effects.
+        """
+        run = self.run
+        role = role_of(key)
+
+        async def sit(attempt: Attempt) -> T:
+            run.emit("seat", seat=key, about=digest(about))
+            return await action(attempt)
+
+        earlier = run.recall_turn(key, digest(about))
+        if earlier and earlier.outcome:
+            return recall(earlier)
+        run.past.move_on()
+        if role not in JUDGES:  # what others made of its earlier work says nothing about this
+            run.past.forget_turns(lambda turn: turn.role != role)
+        if earlier:
+            return await run.keyed(earlier.step, returns, sit, *about)
+        return await run.step(name, returns, sit, *about)
+
+    def skip_to(self, seq: int) -> None:
+        """Pass over the recorded turns before this event. Their sessions go on, and their amendments were had."""
+        for turn in self.run.past.turns:
+            if turn.outcome and turn.began.seq < seq:
+                self.note(turn.seat, outcome_of(turn))
+        self.run.past.forget_before(seq)
+
+    async def take(
+        self,
+        place: Place,
+        attempt: Attempt,
+        key: str,
+        prompt: str,
+        writes: bool = False,
+        actor: Callable[[Caller], Awaitable[Outcome]] | None = None,
+    ) -> Outcome:
+        """Call within a step, and pass the step's outcome to `note`. A given `actor` outlasts the turn."""
+        spec, role, seat = self.spec, role_of(key), self.spec.seats[key]
+        hosted = [agent.hosted for agent in seat.everyone]
+        advice = "" if all(hosted) or role in JUDGES or spec.learning or spec.subject else await self._advice()
+        if spec.project.sandbox.active and not all(hosted):
+            advice += "\n" + self.render("sandbox", sandbox=spec.project.sandbox, writes=writes, can_ask=False)
+        async with AsyncExitStack() as stack:
+            if any(hosted) and not (actor or spec.learning):
+                from stretto.flows.modes.act import conversation
+
+                actor = (await stack.enter_async_context(conversation(self, place, key, writes))).take
+            turn = Turn(place, role, prompt, writes, self.commons, spec.policy, actor, advice)
+            downgrade = spec.downgrade and any(seat.downgrade for seat in spec.seats.values())
+            chain = Chain(turn, seat, downgrade, partial(self._eligible, role), dict(self._sessions[key]))
+            return await chain.take(attempt)
+
+    def note(self, key: str, outcome: Outcome) -> Outcome:
+        self._sessions[key][outcome.agent] = outcome.session
+        if role_of(key) not in JUDGES and outcome.failure in (None, "timeout"):
+            self.seen.update(outcome.seen)
+        return outcome
+
+    async def consult(
+        self,
+        place: Place,
+        key: str,
+        template: str,
+        doing: str = "",
+        keep: str = "",
+        *,
+        writes: bool = False,
+        **context: Any,
+    ) -> Outcome:
+        """A step that is one turn. Those of different seats may run at once. `keep` names a file for the answer."""
+
+        async def turn(attempt: Attempt) -> Outcome:
+            if doing:
+                self.run.emit("phase", text=f"{self.name(key)} is {doing}", facts={"phase": doing})
+            outcome = await self.take(place, attempt, key, self.prompt(key, template, **context), writes)
+            if keep and not outcome.failure:
+                self.run.keep(keep, outcome.answer)
+            return outcome
+
+        return self.note(key, await self.turn(key, key, Outcome, turn, outcome_of, template))
+
+    async def insist(
+        self, place: Place, key: str, template: str, doing: str = "", keep: str = "", **context: Any
+    ) -> Outcome:
+        """The same, but a failure halts the run, and resuming it tries again."""
+        while (outcome := await self.consult(place, key, template, doing, keep, **context)).failure:
+            self.run.halt(self.failed(key, outcome))
+        return outcome
+
+    def amended(self) -> bool:
+        """Whether there is an amendment that the one who does the work has not had."""
+        return self.run.read("amended", any(sent.id not in self.seen for sent in self.run.amendments()))
+
+    def note_delivered(self) -> None:
+        """Count what the runs beneath this one have had."""
+        self.seen.update(self.run.read("delivered", [m.id for m in self.run.amendments() if m.state == "delivered"]))
+
+    def name(self, key: str) -> str:
+        """Tells apart the seats of a role that one agent holds."""
+        first = self.spec.seats[key].agents[0]
+        twins = [other for other in self.spec.panel(role_of(key)) if self.spec.seats[other].agents[0] == first]
+        return f"{first}{f' #{twins.index(key) + 1}' * (len(twins) > 1)}"
+
+    def agent(self, key: str, outcome: Outcome) -> Agent:
+        return next(agent for agent in self.spec.seats[key].everyone if agent.name == outcome.agent)
+
+    def failed(self, key: str, outcome: Outcome) -> Halt:
+        return failed(self.run, self.spec.seats[key], role_of(key), outcome)
+
+    async def _advice(self) -> str:
+        """The guidance that bears on the goal."""
+        if not self.library.has("guidance"):
+            return ""
+        found, _ = await asyncio.to_thread(self.library.search, self.run.goal, MAX_ADVICE, ["guidance"])
+        if not (hits := [entry for entry in found if entry.relevant]):
+            return ""
+        await self.run.commit(partial(self.library.count_advice, hits, self.run.id), sync=False)
+        return "\n" + self.render("advice", hits=hits)
+
+    def _eligible(self, role: str, agent: Agent) -> bool:
+        """No fallback makes an author the judge, or leaves a judge's seat without one."""
+        spec = self.spec
+        if agent.away:  # this worker lacks it
+            return False
+        if spec.self_review or role not in (*AUTHORS, "reviewer"):
+            return True
+        writers = spec.agents(*AUTHORS)
+        if not any(one.same_judge(other) for one in (*writers, *spec.authors) for other in spec.agents("reviewer")):
+            return True
+        wrote = {
+            call.turn["agent"] for call in self.run.store.spend.beneath(self.run.id) if call.turn["role"] in AUTHORS
+        }
+        authors = [*spec.authors, *(each for each in writers if each.name in wrote)]
+        if role == "reviewer":
+            return not any(map(agent.same_judge, authors))
+        seats = (spec.seats[key].agents for key in spec.panel("reviewer"))
+        return all(any(not any(map(judge.same_judge, [*authors, agent])) for judge in judges) for judges in seats)

@@ -1,0 +1,1 @@
+"""The verified loop. Read `loop.py` first."""

@@ -1,0 +1,159 @@
+"""Where a pipeline stood when an earlier version of Stretto left it, read from the facts in its journal."""
+
+from dataclasses import dataclass
+
+from stretto.checks.findings import Finding
+from stretto.core.events import Event
+from stretto.flows.loop.phases import DEV, DISCUSS, PLANNING, Phase
+from stretto.runtime.past import Past, PastHalt
+from stretto.runtime.run import codec
+
+# What a person can approve in a loop. Halts in the journal hold these words.
+OPEN_FINDINGS = "the open findings"
+CHANGED_TESTS = "the changed tests"
+LOST_TESTS = "the lost tests"
+
+RUNNING_STAGES = "running stages"
+RACING = "racing"
+_LOOPS = (PLANNING, DISCUSS, DEV)
+
+
+@dataclass(frozen=True)
+class RecordedRound:
+    number: int
+    produced: Event
+    account: str
+    findings: frozenset[str] | None  # the open ones, if there was a review
+    weakened: bool
+
+
+@dataclass(frozen=True)
+class ApprovedTests:
+    event: Event
+    commit: str
+    paths: list[str]
+
+
+@dataclass(frozen=True)
+class LoopState:
+    """A loop goes on from `since`: the start of its latest turn, or the moment when it took over from child runs."""
+
+    since: Event
+    round: int
+    produced: bool  # whether that work has been committed and given up for judgement
+    timed_out: bool  # whether its last turn that was judged ran out of time
+    rounds: list[RecordedRound]  # those whose work was produced
+    findings: list[Finding]
+    approved_tests: ApprovedTests | None
+    halts: list[PastHalt]  # since then
+    held: bool  # whether it stood at a halt, where a person may have changed the branch
+
+
+def beginning(past: Past, phase: Phase) -> Event | None:
+    names = [phase.doing]
+    if phase is DEV:
+        names += [RUNNING_STAGES, RACING]
+    return next(iter(past.entering(*names)), None)
+
+
+def ending(past: Past, phase: Phase) -> Event | None:
+    """The first event which shows that a phase of documents is over."""
+    if not (began := beginning(past, phase)):
+        return None
+    others = [beginning(past, other) for other in _LOOPS if other is not phase]
+    signs = [*past.of("document", "scenarios"), *filter(None, others)]
+    return min((event for event in signs if event.seq > began.seq), default=None)
+
+
+def taking_over(past: Past) -> Event | None:
+    """When the work of the stages, or of a race's winner, was on the branch and had begun to be judged as a whole."""
+    gathered = max([*past.of("merged"), *past.stating("winner")], default=None)
+    if gathered and any(event.seq > gathered.seq for event in past.entering("checking")):
+        return gathered
+    return None
+
+
+def has_unsaved_work(past: Past) -> bool:
+    """Whether a turn had begun whose edits may be in no commit."""
+    states = (loop_state(past, phase) for phase in _LOOPS)
+    return any(state and not state.produced for state in states)
+
+
+def loop_state(past: Past, phase: Phase) -> LoopState | None:
+    """None if the loop had not begun."""
+    turns = [event for event in past.entering(phase.doing) if "rounds" in event.data["facts"]]
+    gathered = taking_over(past) if phase is DEV else None
+    if turns:
+        began = gathered or turns[0]
+        since = next(event for event in past.events if event.step == turns[-1].step)
+        number = turns[-1].data["facts"]["rounds"]
+        produced = any(event.seq > since.seq for event in past.of("developed"))
+    elif gathered:
+        began = since = gathered
+        number = 0
+        produced = True
+    else:
+        return None
+    verdicts = [event for event in past.stating("findings") if event.seq > began.seq]
+    halts = [halt for halt in past.halts if halt.event.seq > since.seq]
+    work = [event for event in past.stating("phase") if event.data["facts"]["phase"] != "setting up"]
+    return LoopState(
+        since=since,
+        round=number,
+        produced=produced,
+        timed_out=_timed_out(past, phase, began),
+        rounds=_rounds(past, began),
+        findings=codec(list[Finding]).validate_python(verdicts[-1].data["facts"]["findings"] if verdicts else []),
+        approved_tests=_approved_tests(past),
+        halts=halts,
+        held=bool(halts) and halts[-1].event.seq > work[-1].seq,
+    )
+
+
+def _timed_out(past: Past, phase: Phase, began: Event) -> bool:
+    produced = [event for event in past.of("developed") if event.seq > began.seq]
+    if not produced:
+        return False
+    for turn in reversed(past.turns):
+        if turn.seat == phase.role and turn.outcome and turn.began.seq < produced[-1].seq:
+            return bool(turn.outcome["failure"] == "timeout")
+    return False
+
+
+def _rounds(past: Past, began: Event) -> list[RecordedRound]:
+    """A round that was amended has several turns, of which the last counts."""
+    produced = [event for event in past.of("developed") if event.seq > began.seq]
+    judged = past.of("checked", "red", "passed", "findings")
+    rounds: dict[int, RecordedRound] = {}
+    for event, following in zip(produced, [*produced[1:], None], strict=False):
+        findings = None
+        weakened = False
+        for later in judged:
+            if later.seq < event.seq or (following and later.seq > following.seq):
+                continue
+            facts = later.data["facts"]
+            if "findings" in facts:
+                findings = frozenset(finding["id"] for finding in facts["findings"] if not finding["closed_by"])
+            if "checks" in facts:
+                failed = [check for check in facts["checks"] if not check["passed"]]
+                weakened = bool(failed) and all(check["with_base_tests"] for check in failed)
+        number = event.data["facts"]["rounds"]
+        account = event.data["facts"]["answer"] or ""
+        rounds[number] = RecordedRound(number, event, account, findings, weakened)
+    return list(rounds.values())
+
+
+def _approved_tests(past: Past) -> ApprovedTests | None:
+    """The latest commit whose tests a person accepted, with the files of every such approval."""
+    approvals: dict[str, Event] = {}  # by commit
+    for event in past.stating("approved_tests"):
+        approvals.setdefault(event.data["facts"]["approved_tests"], event)
+    paths: list[str] = []
+    for halt in past.halts:
+        if halt.approved and halt.approval in (CHANGED_TESTS, LOST_TESTS) and halt.shown.commit:
+            approvals[halt.shown.commit] = halt.event
+            paths += [change["path"] for change in past.fact("tests_changed", before=halt.event) or ()]
+    if not approvals:
+        return None
+    commit = max(approvals, key=lambda commit: approvals[commit].seq)
+    return ApprovedTests(approvals[commit], commit, paths)

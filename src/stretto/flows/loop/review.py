@@ -1,0 +1,138 @@
+"""Judges who sit at once, and the one verdict that they come to."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from stretto.agents.agent import MAX_ANSWER, Outcome
+from stretto.checks.findings import Finding, Findings
+from stretto.checks.verdict import OF_WORK, Verdict, Word, read_verdict
+from stretto.core.outcomes import Halt
+from stretto.core.text import clip, one_line
+from stretto.flows.agent_pool import Seats, outcome_of
+from stretto.flows.spec import role_of
+from stretto.runtime.concurrency import each
+from stretto.runtime.past import PastTurn
+from stretto.runtime.run import codec
+from stretto.workspace import untrusted
+from stretto.workspace.workdir import Place
+
+MAX_ACCOUNT = 20_000  # of an answer, in the journal
+
+
+@dataclass(frozen=True)
+class Review:
+    outcome: Outcome
+    verdict: Verdict
+
+    @classmethod
+    def of(cls, outcome: Outcome, *files: str, words: tuple[Word, ...] = OF_WORK) -> "Review":
+        verdict = Verdict(None) if outcome.failure else read_verdict(outcome.answer, *files, of=words)
+        findings = [clip(text, 4000) for text in verdict.findings[:200]]
+        return cls(replace(outcome, answer=clip(outcome.answer, MAX_ACCOUNT)), replace(verdict, findings=findings))
+
+    @classmethod
+    def recalled(cls, turn: PastTurn) -> "Review":
+        return cls(outcome_of(turn), codec(Verdict).validate_python(turn.verdict))
+
+
+Ask = Callable[[str, bool], Awaitable[Review]]  # takes a seat's key, and whether it is being asked again
+
+
+async def opinion(ask: Ask, key: str) -> Review:
+    """Silence, a crash or a muddle is asked about once more."""
+    review = await ask(key, False)
+    unclear = not review.verdict.word and review.outcome.failure in (None, "timeout", "empty", "crash")
+    return await ask(key, True) if unclear else review
+
+
+def no_verdict(seats: Seats, key: str, outcome: Outcome) -> Halt:
+    if outcome.failure not in (None, "timeout", "empty"):
+        return seats.failed(key, outcome)
+    why = outcome.detail or f'it said "{one_line(outcome.answer)}"'
+    message = f"The {role_of(key)}, {seats.agent(key, outcome)}, was asked twice and gave no clear verdict ({why})."
+    return Halt("no_verdict", message, f"`stretto resume {seats.run.id}` asks it again.")
+
+
+class Panel:
+    """A pass takes more than half of all the seats, or every one. So a judge who could not judge never helps it."""
+
+    def __init__(self, seats: Seats, keys: list[str], unanimous: bool) -> None:
+        self.seats, self.keys = seats, keys
+        self.needed = len(keys) if unanimous else len(keys) // 2 + 1
+        self.findings = Findings()
+        self.reviews: dict[str, Review] = {}  # the latest, by seat
+
+    def findings_of(self, key: str) -> list[Finding]:
+        name = self.seats.name(key)
+        return [finding for finding in self.findings.all if name in finding.by]
+
+    async def judge(self, round: int, ask: Ask) -> bool:
+        seats, silent = self.seats, self.keys
+        while True:
+            self.reviews |= zip(silent, await each(opinion(ask, key) for key in silent), strict=True)
+            words = [review.verdict.word for review in self.reviews.values()]
+            silent = [key for key in self.keys if not self.reviews[key].verdict.word]
+            stopped = [key for key in silent if self.reviews[key].outcome.failure == "risk"]
+            if not stopped and ((passed := words.count("pass") >= self.needed) or "findings" in words):
+                break
+            key = (stopped or silent)[0]
+            seats.run.halt(no_verdict(seats, key, self.reviews[key].outcome))
+        for key, review in self.reviews.items():
+            if review.verdict.word:
+                self.findings.record(round, review.verdict.findings, seats.name(key))
+        self._announce(passed)
+        return passed
+
+    def _announce(self, passed: bool) -> None:
+        seats, alone = self.seats, len(self.keys) == 1
+        votes = [
+            {"reviewer": str(seats.agent(key, review.outcome)), "verdict": review.verdict.word}
+            for key, review in self.reviews.items()
+        ]
+        agreeing = [str(vote["reviewer"]) for vote in votes if vote["verdict"] == ("pass" if passed else "findings")]
+        if alone:
+            text = "The reviewer passed it." if passed else "The reviewer asks for changes."
+        else:
+            unclear = sum(not vote["verdict"] for vote in votes)
+            text = f"{len(agreeing)} of {len(votes)} reviewers {'passed it' if passed else 'ask for changes'}"
+            text += f", and {unclear} could not judge." if unclear else "."
+        for finding in self.findings.open:
+            text += f"\n{finding.id}: {one_line(finding.text)}{'' if alone else f' [{_names(finding)}]'}"
+        facts = {"findings": self.findings.facts(), "reviewed_by": ", ".join(dict.fromkeys(agreeing)), "votes": votes}
+        seats.run.say("passed" if passed else "findings", text, **facts)
+
+
+def _names(finding: Finding) -> str:
+    return ", ".join(finding.upheld_by)
+
+
+@contextmanager
+def review_files(place: Place) -> Iterator[list[str]]:
+    """A reviewer may write its verdict in `reviews/`. The list gets the text of each file written in the block."""
+    folder = place.cwd / "reviews"
+    texts: list[str] = []
+    leads_elsewhere = folder.resolve() != place.root.resolve() / folder.relative_to(place.root)
+    if leads_elsewhere or (folder.exists() and not folder.is_dir()):
+        yield texts
+        return
+
+    def stamps() -> dict[Path, int]:
+        files = [folder / name for name in untrusted.files_in(place.cwd, "reviews") if name.endswith(".md")]
+        return {path: path.stat().st_mtime_ns for path in files}
+
+    folder.mkdir(parents=True, exist_ok=True)
+    before, place.open_to_all = stamps(), [folder]
+    try:
+        yield texts
+        for path, stamp in sorted(stamps().items()):
+            if before.get(path) != stamp:
+                with path.open(encoding="utf-8-sig", errors="replace") as file:
+                    texts.append(place.run.masker.text(file.read(MAX_ANSWER)))
+                if path not in before:
+                    path.unlink()
+    finally:
+        place.open_to_all = []
+        with suppress(OSError):
+            folder.rmdir()

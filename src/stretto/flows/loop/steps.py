@@ -1,0 +1,278 @@
+"""The steps that a loop is made of, each with its rule for running twice."""
+
+import posixpath
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any, Self
+
+from stretto.agents.agent import Outcome
+from stretto.checks.gate import Baseline, Gate, Judgement
+from stretto.core.errors import LeaseLost
+from stretto.core.events import Event
+from stretto.core.outcomes import Halt
+from stretto.core.text import clip, listing, one_line, plain
+from stretto.flows.agent_pool import Seats, outcome_of
+from stretto.flows.loop import recorded_state
+from stretto.flows.loop.greenfield import Field
+from stretto.flows.loop.phases import FOLDER, Phase
+from stretto.flows.loop.review import MAX_ACCOUNT, Review, review_files
+from stretto.flows.loop.withholding import Withholding
+from stretto.runtime.concurrency import both, uninterrupted
+from stretto.runtime.run import Attempt
+from stretto.workspace.git.repository import Blob, Snapshot
+from stretto.workspace.worktrees.work_worktree import BranchWorktree
+from stretto.workspace.worktrees.worktree import SetupFailed, Worktree
+
+MAX_DIFF = 120_000
+
+
+class Crew:
+    def __init__(self, seats: Seats) -> None:
+        spec, launcher = seats.spec, seats.launcher
+        assert spec.base
+        self.run, self.seats = seats.run, seats
+        self.work = BranchWorktree(launcher, spec.project)
+        self.withholding = Withholding(self.work, spec)
+        self.gate = Gate(launcher, spec.project, spec.checks)
+        self.repository, self.branches = self.work.repository, self.work.branches
+        self.field = spec.greenfield and Field(self.work, spec.greenfield, spec.agents("developer"))
+        self.base = Snapshot(spec.base, "")  # what the work is a change to
+        self.first_commit = spec.start or spec.base
+        self.head = Snapshot(self.run.past.fact("commit") or self.first_commit, "")
+        self.baseline = Baseline(spec.base, [], [])
+        panel = spec.panel("reviewer")
+        bare = replace(spec.project, commands=())
+        self._desks = {key: Worktree(launcher, bare, key) for key in panel if len(panel) > 1}
+        self._unsaved = recorded_state.has_unsaved_work(self.run.past)
+        self._named = [file["path"] for file in self.run.store.get(self.run.id).facts.get("ignored_files", ())]
+        self._screened = not self.run.past
+        self._diffs: dict[tuple[str, str], tuple[str, str]] = {}
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, seats: Seats) -> AsyncIterator[Self]:
+        crew = cls(seats)
+        try:
+            await crew._set_up()
+            yield crew
+        except LeaseLost:
+            raise  # the worktree has a new owner
+        except BaseException:
+            await uninterrupted(crew._close(done=False))
+            raise
+        await uninterrupted(crew._close(done=True))
+
+    def path(self, name: str) -> str:
+        """A path in the project's folder, from the repository's root."""
+        return posixpath.normpath(posixpath.join(self.work.project.folder, name))
+
+    def commit_before(self, event: Event) -> str:
+        """Where the branch stood when an event of the run's past happened."""
+        commit: str = self.run.past.fact("commit", before=event) or self.first_commit
+        return commit
+
+    async def hold_to_tests_of(self, commit: str) -> None:
+        self.baseline = await self.run.step("baseline", Baseline, lambda _: self.gate.baseline(commit), commit)
+
+    async def produce(self, phase: Phase, round: int, **context: Any) -> Outcome:
+        seats, key = self.seats, phase.role
+
+        async def turn(attempt: Attempt) -> Outcome:
+            title = f"{phase.subject.capitalize()} round" if phase.document else "Round"
+            facts = {"phase": phase.doing, "rounds": round}
+            self.run.emit("phase", text=f"{title} {round}: {seats.name(key)} {phase.verb}", facts=facts)
+            await self.work.attach(self.head.commit)
+            if attempt.earlier and phase.writes:
+                await self._snapshot(f"Unfinished work from round {round}")
+            if phase.writes:
+                await self.withholding.hand_back()
+            try:
+                await self.work.bootstrap()
+            except SetupFailed as error:  # the work broke it, so it is for the developer to mend
+                self.run.emit("note", text=str(error))
+            if field := self.field if not phase.document else None:
+                await field.sow(self.base.commit, (await self.work.git("rev-parse", "HEAD")))
+            context["interrupted"] |= bool(attempt.count("turn"))
+            ignored = await self.work.ignored()
+            self.work.lend()
+            prompt = seats.prompt(key, phase.template, round=round, phase=phase, ignored=ignored, **context)
+            outcome = await seats.take(field or self.work, attempt, key, prompt, phase.writes)
+            if not phase.writes:
+                await self._restore(self.head.commit)
+            elif phase.document:  # many projects ignore the folder
+                await self.work.attach(self.head.commit)
+                await self.work.include(self.path(FOLDER))
+            if phase.writes and self.branches.travels:  # or a finished turn's edits could die with the host
+                await self._snapshot(self._message(round, outcome.answer))
+            return outcome if phase.document else replace(outcome, answer=clip(outcome.answer, MAX_ACCOUNT))
+
+        self._unsaved = True  # until a commit step has finished, in this process or an earlier one
+        return seats.note(key, await seats.turn(phase.template, key, Outcome, turn, outcome_of, round))
+
+    async def commit(self, round: int, account: str = "") -> None:
+        """Put the worktree on the branch."""
+
+        async def snapshot(_: Attempt) -> Snapshot:
+            return (await both(self._snapshot(self._message(round, account)), self.gate.worktree.tidy()))[0]
+
+        self._unsaved = True
+        self.head = await self.run.step("commit", Snapshot, snapshot, round)
+        self._unsaved = False
+
+    async def screen_recorded_work(self) -> None:
+        """Commits that another version of Stretto made are held to today's rules on secrets."""
+
+        async def screen(_: Attempt) -> Snapshot:
+            base = self.base.commit
+            return await self._moved(await self.withholding.screen(base, self.head, base, self._message(0, "")))
+
+        if not self._screened:
+            self.head = await self.run.step("screen", Snapshot, screen, self.head.commit)
+            self._screened = True
+
+    async def put(self, files: Mapping[str, Blob | str | None], message: str) -> None:
+        """Commit these files, by their paths from the repository's root. None removes one."""
+
+        async def amend(_: Attempt) -> Snapshot:
+            blobs = {
+                path: await self.repository.write(content.encode()) if isinstance(content, str) else content
+                for path, content in files.items()
+            }
+            head = await self.work.advance(await self.repository.amend(self.head.commit, blobs, message))
+            return await self._moved(await self.withholding.screen(self.head.commit, head, self.base.commit, message))
+
+        self.head = await self.run.step("put", Snapshot, amend, sorted(files))
+
+    async def take_up(self, commit: str) -> None:
+        """Move the branch to the work of a child run."""
+
+        async def advance(_: Attempt) -> Snapshot:
+            await self.branches.has(commit)
+            if self.run.past and await self.repository.git.contains(self.head.commit, commit):
+                return self.head  # an earlier version took it up, and the branch has gone on from there
+            return await self._moved(await self.work.advance(commit))
+
+        self.head = await self.run.step("take up", Snapshot, advance, commit)
+
+    async def check(self) -> Judgement:
+        commit = self.head.commit
+
+        async def judge(_: Attempt) -> Judgement:
+            self.run.emit("phase", facts={"phase": "checking"})
+            return (await both(self.gate.judge(commit, self.baseline), self.diff(commit)))[0]  # which the review needs
+
+        return await self.run.step("check", Judgement, judge, commit, self.baseline.commit)
+
+    async def review(self, key: str, file: str, **context: Any) -> Review:
+        """Reviewers who sit at once have a worktree each."""
+        seats, commit, desk, suffix = self.seats, self.head.commit, self._desks.get(key), key.removeprefix("reviewer")
+
+        async def turn(attempt: Attempt) -> Review:
+            self.run.emit("phase", text=f"{seats.name(key)} reviews", facts={"phase": "reviewing"})
+            await (desk.show(commit) if desk else self._restore(commit))
+            diff, stat = await self.diff(commit)
+            changes = context["judgement"].changes
+            if context["approved"]:  # the judgement then has only the changes made since
+                changes = (await self.gate.guard.inspect(self.base.commit, commit)).changes
+            ignored = await self.work.ignored()
+            prompt = seats.prompt(key, "review", diff=diff, stat=stat, changes=changes, ignored=ignored, **context)
+            self.work.lend()
+            with review_files(desk or self.work) as written:
+                outcome = await seats.take(desk or self.work, attempt, key, prompt)
+            if not desk:
+                await self._restore(commit)
+            if text := "\n\n".join([*written, outcome.answer]).strip():
+                self.run.keep(f"reviews/{file}{suffix.replace('.', '-')}.md", text)
+            review = Review.of(outcome, *written)
+            return replace(review, outcome=replace(review.outcome, answer=clip(text, MAX_ACCOUNT)))
+
+        review = await seats.turn(f"review{suffix}", key, Review, turn, Review.recalled, commit)
+        seats.note(key, review.outcome)
+        return review
+
+    async def diff(self, commit: str) -> tuple[str, str]:
+        if (span := (self.base.commit, commit)) not in self._diffs:
+            self._diffs = {span: await self.repository.bounded_diff(*span, MAX_DIFF)}
+        return self._diffs[span]
+
+    async def _set_up(self) -> None:
+        """Make both worktrees ready and run the checks at the base, before any agent is paid."""
+        base, start = self.base.commit, self.head.commit
+
+        async def prepare(_: Attempt) -> list[str]:
+            await self.work.attach(start)
+            if not self.run.past.entering("setting up"):  # else it is there, and may be ahead of the record
+                await self.branches.publish(self.work.branch, start)
+            return (await self.work.git("rev-parse", f"{base}^{{tree}}", f"{start}^{{tree}}")).split()
+
+        async def measure(_: Attempt) -> Baseline:
+            self.run.emit("phase", facts={"phase": "setting up"})
+            again = f"then `stretto resume {self.run.id}`"
+            try:
+                baseline = await self.gate.baseline(base)
+                for result in () if self.seats.spec.repair else baseline.results:
+                    if cause := result.cannot_start:
+                        advice = f"Install what it needs and {again}, or start a new run with `bootstrap.commands` set."
+                        raise Halt("setup_failed", f"The check `{result.command}` cannot start: {cause}.", advice)
+                await self.work.attach(start)
+                await self.work.bootstrap()
+            except SetupFailed as error:
+                raise Halt("setup_failed", str(error), f"See {error.result.log}, fix the cause, {again}.") from error
+            return baseline
+
+        if self.branches.travels:  # which shuts out an earlier host, and brings what the journal names
+            await self.work.attach(start)
+        trees = await self.run.step("worktree", list[str], prepare, base, start)
+        self.base, self.head = Snapshot(base, trees[0]), Snapshot(start, trees[1])
+        self.baseline = await self.run.step("baseline", Baseline, measure, base)
+
+    async def _close(self, done: bool) -> None:
+        """However the run ends, its edits are on the branch, and the branch is free to be checked out."""
+        if self._unsaved:
+            await self._snapshot("Unfinished work")
+        await self.work.release()
+        for desk in self._desks.values():
+            await desk.remove()
+        if done or self.run.store.control(self.run.id) == "stop":
+            await self.gate.worktree.remove()
+            remains = await self.work.remains()
+            if remains.ignored:
+                self._name_ignored(remains.ignored)
+            if not remains:
+                await self.work.remove()
+
+    def _message(self, round: int, account: str) -> str:
+        message = f"{one_line(self.run.goal.strip().splitlines()[0].lstrip('# '), 72)}\n\n"
+        message += f"{plain(clip(account, 2000)).strip()}\n\n".lstrip()
+        return f"{message}Stretto-Run: {self.run.id}\nRound: {round}\n"
+
+    async def _snapshot(self, message: str) -> Snapshot:
+        if self.field:
+            await self.work.attach(self.head.commit)
+            self.field.harvest()
+        head = await self.withholding.snapshot(self.head, self.base.commit, message)
+        self._name_ignored(await self.work.ignored())
+        return await self._moved(head)
+
+    def _name_ignored(self, paths: list[str]) -> None:
+        """Tell the user of files that were made and that no commit holds."""
+        if paths == self._named:
+            return
+        files = [{"path": path, "kept_at": str(self.work.root / path)} for path in paths]
+        if new := [path for path in paths if path not in self._named]:
+            text = f"Not committed, because git ignores {'it' if len(new) == 1 else 'them'}: {listing(new)}"
+            self.run.emit("note", text=text, facts={"ignored_files": files})
+        else:
+            self.run.emit("ignored", facts={"ignored_files": files})
+        self._named = paths
+
+    async def _moved(self, head: Snapshot) -> Snapshot:
+        await self.branches.publish(self.work.branch, head.commit)
+        if head.commit != self.head.commit:
+            self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
+        return head
+
+    async def _restore(self, commit: str) -> None:
+        if aside := await self.work.restore(commit):
+            self.run.emit("note", text=f"Changes that are no part of the checked commit were set aside as {aside}")

@@ -1,0 +1,285 @@
+"""The actor at work: as a run of its own, in a seat of another flow, or as one stored function with no model."""
+
+import asyncio
+import json
+import os
+import shutil
+from collections import ChainMap
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from stretto.actor.built_in import built_in
+from stretto.actor.cells import Cells
+from stretto.actor.children import Children
+from stretto.actor.conversation import Brief, Conversation
+from stretto.actor.handles import ChildKit
+from stretto.actor.interpreter import Confinement
+from stretto.actor.messages import Messages
+from stretto.actor.network_toolset import NetworkKit
+from stretto.actor.toolsets import LibraryKit, PackageKit, ProposalKit, UserKit
+from stretto.actor.transcript import Transcript
+from stretto.actor.typed import check_schema, read_typed
+from stretto.agents.agent import Outcome
+from stretto.computer_use.toolsets import BrowserKit, DesktopKit
+from stretto.core.errors import Invalid
+from stretto.core.events import Json
+from stretto.core.outcomes import Halt
+from stretto.core.primitives import Primitive, offered_by, primitive
+from stretto.core.text import one_line
+from stretto.flows import in_place
+from stretto.flows.agent_pool import Planner, Seats, outcome_of
+from stretto.flows.modes.call import call
+from stretto.flows.spec import Spec, role_of
+from stretto.memory import toolsets as memory_kits
+from stretto.memory.crud_tools import Delegate, Reach
+from stretto.memory.managers import MANAGERS, Manager, open_tables
+from stretto.memory.schedule import started_by_stranger
+from stretto.memory.tables import Tables
+from stretto.memory.vault import Vault
+from stretto.models.providers import read_dotenv
+from stretto.records.library import Library
+from stretto.records.skill import Skill
+from stretto.runtime.driver import Flow
+from stretto.runtime.run import Attempt, Run, codec
+from stretto.runtime.steering import message
+from stretto.runtime.view import IDLE
+from stretto.store.redaction import Masker
+from stretto.store.store import RunRow
+from stretto.workspace.open_folder import OpenFolder
+from stretto.workspace.workdir import Place
+
+
+@dataclass(frozen=True)
+class RunKit:
+    children: Children
+    planner: Planner
+
+    @primitive("runs.loop", "idempotent")
+    async def loop(
+        self,
+        goal: str,
+        checks: tuple[str, ...] = (),
+        until: tuple[str, ...] = (),
+        developer: str | None = None,
+        reviewer: str | None = None,
+    ) -> Json:
+        """Start a verified loop in this git repository, and return its handle. One agent works on a branch until the
+        `checks` (shell commands) pass and another accepts it. Its result has `branch`, `commit` and `verified`."""
+        options = {"checks": checks, "until": until, "developer": developer, "reviewer": reviewer}
+        return await self.children.start("loop", partial(self.planner.plan, "loop", self._safe(goal), options))
+
+    @primitive("runs.swarm", "idempotent")
+    async def swarm(self, question: str, agents: tuple[str, ...] = (), verify: bool = True) -> Json:
+        """Start a swarm, and return its handle. It splits a question, answers the parts at once, has a second agent
+        verify each, and joins them. Its result has `answer` and `branches`."""
+        options = {"agents": agents, "verify": verify}
+        plan = partial(self.planner.plan, "swarm", self._safe(question), options)
+        return await self.children.start("swarm", plan)
+
+    @primitive("runs.plan", "idempotent")
+    async def plan(self, plan_id: str) -> Json:
+        """Start working off the tasks of a plan in the ledger, each through the verified loop. Returns a handle."""
+        return await self.children.start("plan", partial(self.planner.plan, "plan", plan_id, {}))
+
+    def _safe(self, text: str) -> str:
+        return message(self.children.run.masker.text(text), "request")
+
+
+def everything_built_in() -> list[Skill]:
+    kits = UserKit, PackageKit, LibraryKit, ProposalKit, Transcript, ChildKit, RunKit, *memory_kits.primitives(None)
+    return built_in(offered_by([*kits, NetworkKit, BrowserKit, DesktopKit]).values())
+
+
+async def act(seats: Seats) -> None:
+    """In the folder that it was started in."""
+    if problem := await asyncio.to_thread(Vault(tables_for(seats)).conceal):
+        seats.run.emit("note", text=problem)
+    async with open_folder(seats, Path(seats.spec.project.repository)) as place, _guarded(place, seats.spec):
+        await (_call_function(seats, place) if seats.spec.function else _converse(seats, place, "worker", True))
+
+
+@asynccontextmanager
+async def _guarded(place: OpenFolder, spec: Spec, writes: bool = True) -> AsyncIterator[None]:
+    """Within the block no `.env` file can be read, and what is changed can be restored."""
+    await place.hide_dotenv(map(Path, spec.assisting.projects.values() if spec.assisting else ()))
+    async with in_place.undoable_folder(place, spec) if writes else nullcontext():
+        yield
+
+
+@asynccontextmanager
+async def open_folder(seats: Seats, folder: Path | None = None) -> AsyncIterator[OpenFolder]:
+    """Without a `folder`, an empty one."""
+    place = OpenFolder(seats.launcher, seats.spec.project, "act", folder)
+    try:
+        await place.prepare()
+        place.root.mkdir(exist_ok=True)
+        yield place
+    finally:
+        shutil.rmtree(place.scratch.parent, ignore_errors=True)
+
+
+def conversation(seats: Seats, place: Place, key: str, writes: bool, whole: bool = False) -> Conversation:
+    """Unless it is the run's `whole` work, call this within the step that it belongs to."""
+    run, spec = seats.run, seats.spec
+    scope, how = "act" if whole else run.current_step or "", _confinement(spec, role_of(key), writes)
+    brief = Brief(
+        place, scope, how, spec.acting, seats.render, partial(flow_of, seats, place, key, writes), whole, spec.policy
+    )
+    if spec.mode != "act":  # a seat in a pipeline has neither memory nor runs of its own
+        return Conversation(brief)
+    tables, focus = tables_for(seats), run.store.get(run.id).facts.get("focus")
+    writable = () if not writes else tuple(MANAGERS) if focus in (None, "data") else (focus,)
+    # It has the user's memory and may obey a stranger's text, so nothing may leave it without the user's word.
+    contained = started_by_stranger(run.store, run.id)
+
+    def memory(reach: Reach | None) -> list[Primitive]:
+        offered = memory_kits.primitives(reach, writable)
+        return memory_kits.without_ways_out(offered) if contained else offered
+
+    def kits(children: Children) -> list[object]:
+        own: list[object] = [*memory(_reach(seats, tables, partial(_delegate, children)))]
+        if seats.planner and writes and not focus:
+            browser, desktop = _hands(spec, place, how)
+            own += [RunKit(children, seats.planner), *seats.planner.primitives(), desktop]
+            if not contained:
+                own += [browser, *[ProposalKit(run)] * spec.acting.store]
+        return own
+
+    guide = seats.render("memory", **memory_kits.guide(memory(None)), focus=focus, contained=contained)
+    return Conversation(replace(brief, kits=kits, guide=guide, reveal=Vault(tables).reveal))
+
+
+def flow_of(seats: Seats, place: Place, key: str, writes: bool, child: RunRow) -> tuple[Flow, Masker]:
+    if child.kind in ("act", "ask"):
+        writes = writes and not child.facts.get("reads_only")
+        return partial(_child, seats, place, key, writes, child.facts.get("subject")), seats.run.masker
+    assert seats.planner
+    return seats.planner.flow(child.id, seats)
+
+
+def tables_for(seats: Seats) -> Tables:
+    run, acting = seats.run, seats.spec.acting
+    return open_tables(run.store, run.masker, run.id, acting.embeddings, acting.dotenv)
+
+
+def cells_alone(seats: Seats, place: Place, scope: str, library: Library) -> Cells:
+    """For code that no model is behind."""
+    run, spec, tables = seats.run, seats.spec, tables_for(seats)
+    kits = UserKit(run), PackageKit(place), LibraryKit(library), *memory_kits.primitives(_reach(seats, tables, None))
+    how, messages = _confinement(spec, "worker", True), Messages(run, "worker", steered=False)
+    reveal = Vault(tables).reveal
+    every = [
+        *kits,
+        NetworkKit(place),
+        *_hands(spec, place, how),
+        *(seats.planner.primitives() if seats.planner else ()),
+    ]
+    return Cells(place, scope, how, spec.acting.cell_timeout, library, every, messages, spec.policy, reveal)
+
+
+def _hands(spec: Spec, place: Place, how: Confinement) -> tuple[BrowserKit, DesktopKit]:
+    needs = replace(how.needs(), users_home=False)
+    browsing = replace(needs, public=True, private_hosts=spec.web.allow)
+    return BrowserKit(place, browsing), DesktopKit(place, needs, spec.policy)
+
+
+def _reach(seats: Seats, tables: Tables, delegate: Delegate | None) -> Reach:
+    spec = seats.spec
+    return Reach(
+        tables, seats.run, delegate, spec.web, spec.acting.dotenv, spec.assisting.projects if spec.assisting else {}
+    )
+
+
+async def _delegate(children: Children, manager: Manager, writes: bool, text: str, returns: Json | None) -> Json:
+    facts: Json = {"focus": manager.name, "reads_only": not writes} | (
+        {} if returns is None else {"returns": check_schema(returns)}
+    )
+    return await children.start("act", children.alike("act", message(text, "request"), facts))
+
+
+def _confinement(spec: Spec, role: str, writes: bool) -> Confinement:
+    """Code cannot change the configuration or the projects, by which the runs that it starts are planned."""
+    fixed = *spec.config, *(spec.assisting.projects.values() if spec.assisting else ())
+    known = ChainMap(dict(os.environ), *map(read_dotenv, spec.acting.dotenv if spec.acting.env else ()))
+    return Confinement(
+        role, writes, tuple(map(Path, fixed)), {name: known[name] for name in spec.acting.env if name in known}
+    )
+
+
+async def _child(above: Seats, place: Place, key: str, writes: bool, subject: str | None, run: Run) -> None:
+    spec = replace(above.spec, acting=replace(above.spec.acting, persist=False))
+    if subject:
+        base = run.store.get(subject).facts.get("commit")
+        project = codec(Spec).validate_python(run.store.spec(subject)).project if base else spec.project
+        asked = Spec(project, {"worker": spec.seats[key]}, base, acting=spec.acting, subject=subject)
+        async with Seats.open(run, asked, above) as seats:
+            await call(seats)
+    else:
+        async with Seats.open(run, spec, above) as seats, AsyncExitStack() as stack:
+            place = place.lent_to(seats.launcher)
+            if isinstance(place, OpenFolder) and in_place.is_action(run):
+                if writes:
+                    await stack.enter_async_context(in_place.undoable(run, spec.watch))
+                await stack.enter_async_context(_guarded(place, spec, writes))
+            await _converse(seats, place, key, writes)
+
+
+async def _converse(seats: Seats, place: Place, key: str, writes: bool) -> None:
+    run, persist = seats.run, seats.spec.acting.persist
+    prompt, seen = seats.prompt(key, "call"), set[int]()
+    async with conversation(seats, place, key, writes, whole=True) as talk:
+
+        async def turn(attempt: Attempt) -> Outcome:
+            run.emit("phase", facts={"phase": "working"})
+            return await seats.take(place, attempt, key, prompt, writes, talk.take)
+
+        while True:
+            if (outcome := await seats.turn("turn", key, Outcome, turn, outcome_of)).failure:
+                run.halt(seats.failed(key, outcome))
+                continue
+            seen.update(outcome.seen)
+            run.say("answer", "", answer=outcome.answer, **_typed(outcome.answer, talk.returns))
+            if persist and await run.step("wait", bool, partial(_more_comes, run, seen)):
+                continue
+            if await run.close_inbox(seen):
+                return
+
+
+def _typed(answer: str, schema: Json | None) -> Json:
+    try:
+        return {} if schema is None else {"result": read_typed(answer, schema)}
+    except Invalid as error:  # the actor would have been asked again, so a CLI has stood in for it
+        raise Halt("agent_failed", f"The answer does not fit its schema: {error}.", "Start another.") from None
+
+
+async def _more_comes(run: Run, seen: set[int], _: Attempt) -> bool:
+    """An approval says that there will be no more."""
+
+    def more() -> bool:
+        return any(sent.id not in seen for sent in run.amendments())
+
+    run.emit("idle", facts={"waiting": IDLE})
+    with run.clock.held():
+        await run.link.until(lambda: more() or run.store.inbox.of(run.id, "approval"))
+    run.emit("idle", facts={"waiting": None})
+    return more()
+
+
+async def _call_function(seats: Seats, place: Place) -> None:
+    run, acting, asked = seats.run, seats.spec.acting, seats.spec.function
+    assert asked
+    cells = cells_alone(seats, place, "function", Library(run.store, acting.embeddings, acting.dotenv))
+    try:
+        number = 1
+        while not (ran := await cells.run(number, asked, as_json=True)).ok:
+            next_step = f"See {run.keep('failure.txt', ran.text)}; `stretto resume {run.id}` calls it again."
+            run.halt(Halt("agent_failed", f"The function failed: {one_line(ran.headline)}", next_step))
+            number += 1
+    finally:
+        await cells.close()
+    result = json.loads(ran.value or "null")
+    answer = result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
+    run.say("output", ran.text, answer=answer, result=result)

@@ -1,0 +1,53 @@
+"""One agent, one turn; or one command."""
+
+import os
+from pathlib import Path
+
+from stretto.core.events import Json
+from stretto.core.outcomes import Halt
+from stretto.core.text import duration
+from stretto.flows import in_place
+from stretto.flows.agent_pool import Seats
+from stretto.runtime.run import Attempt
+from stretto.runtime.view import describe, story
+from stretto.workspace.processes.launcher import CannotStart
+
+
+async def call(seats: Seats) -> None:
+    """Also answers a question about another run, which the agent learns of from that run's journal."""
+    run, subject = seats.run, seats.spec.subject
+    async with seats.view() as place:
+        while True:
+            if subject:
+                about: Json = {"run": describe(run.store, subject), "journal": story(run.store, subject, stamped=True)}
+                outcome = await seats.insist(place, "worker", "ask", **about)
+            else:
+                outcome = await seats.insist(place, "worker", "call")
+            if await run.close_inbox(seats.seen):
+                break
+    run.say("answer", "", answer=outcome.answer)
+
+
+async def command(seats: Seats) -> None:
+    """The user's own, in their folder and environment. It may not be safe to repeat, so it never is."""
+    run, spec = seats.run, seats.spec
+
+    async def execute(attempt: Attempt) -> Json:
+        if attempt.count("process"):
+            return {"error": "COMMAND_FAILED", "output": "", "message": "The command was interrupted."}
+        env = os.environ | {"STRETTO_RUN": run.id, "STRETTO_TASK": run.store.get(run.id).facts["task"]}
+        try:
+            done = await seats.launcher.shell(spec.command, Path(spec.project.repository), env, run.log("command.log"))
+        except CannotStart as error:
+            return {"error": "HANDLER_ERROR", "output": str(error), "message": f"{error}."}
+        if done.code is None:
+            late = f"The command took more than {duration(run.limits.check_timeout)}."
+            return {"error": "COMMAND_TIMEOUT", "output": done.output, "message": late}
+        failure = {"error": "COMMAND_FAILED", "message": f"The command exited {done.code}."}
+        return {"error": None, "output": done.output} | (failure if done.code else {})
+
+    async with in_place.undoable(run, in_place.watch_of(spec, spec.project.repository)):
+        result = await run.once("command", Json, execute)
+    run.say("answer", "", answer=result["output"], error_code=result["error"])
+    if result["error"]:
+        raise Halt("agent_failed", result["message"], "`stretto ledger retry` proposes its task again.")

@@ -1,0 +1,161 @@
+"""A chain: whole pipelines, one after another, each starting from the work of the last."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from stretto.core.events import Json
+from stretto.core.outcomes import Halt
+from stretto.core.text import listing
+from stretto.flows import children
+from stretto.flows.agent_pool import Seats
+from stretto.flows.loop import evidence, secret_guard
+from stretto.flows.loop.loop import human_gate
+from stretto.flows.loop.steps import Crew
+from stretto.flows.spec import Assignment, ChainStage, Spec
+from stretto.runtime.run import Attempt, Run
+from stretto.runtime.scheduler import Board
+from stretto.store.tasks import NewTask, Task
+from stretto.workspace.git.repository import Blob
+
+Perform = Callable[[Run, Spec, Seats], Awaitable[None]]
+
+
+async def run_chain(crew: Crew, perform: Perform) -> None:
+    run, delivered = crew.run, dict[str, str]()
+    objection, lost = None, list[str]()
+    passed = _passed_before(crew)
+    for stage in crew.seats.spec.chain:
+        if stage.name in passed:
+            ended = _ending(run, stage)
+        else:
+            ended = await _work(crew, stage, partial(_stage, crew.seats, stage, dict(delivered), perform))
+        if ended["done"]:
+            facts: Json = {name: ended[name] for name in ("answer", "rounds") if name in ended}
+            if "verdict" in ended or _develops(stage):  # it has had the last word on the work
+                objection = _objection(stage, ended, run.id)
+                accepted = ended.get("verdict") != "findings"
+                facts |= {
+                    "reviewed_by": ended.get("reviewed_by") if accepted else None,
+                    "findings": ended.get("findings", []),
+                }
+            run.say("stage", "", **facts)
+            delivered[stage.name] = f"\n\nIt left {listing(list(stage.outputs.values()), 50)}." * bool(stage.outputs)
+        elif _develops(stage):
+            lost.append(stage.name)
+    await children.inherit_approvals(crew)
+    await finish(crew, objection, lost)
+
+
+def _passed_before(crew: Crew) -> set[str]:
+    """The stages that an earlier version saw to their end, and whose work it put on the branch."""
+    past = crew.run.past
+    names = [stage.name for stage in crew.seats.spec.chain]
+    begun = [event for event in past.entering(*names) if "result" in event.data]  # said between steps
+    if not begun:
+        return set()
+    current = names.index(begun[-1].data["facts"]["phase"])
+    if any(event.seq > begun[-1].seq for event in past.of("stage")):
+        current += 1
+    return set(names[:current])
+
+
+def _ending(run: Run, stage: ChainStage) -> Json:
+    """Empty while the stage has not ended."""
+    child = children.attempts(run.store, run.id, "completed", "waived").get(stage.name)
+    ended: Json = {"id": child.id, "done": child.status == "done", **child.facts} if child else {}
+    return run.read("ended", ended)
+
+
+async def _work(crew: Crew, stage: ChainStage, flow: Callable[[Task, Run], Awaitable[None]]) -> Json:
+    """See a stage to its end, and put its work and its outputs on the branch."""
+    run = crew.run
+    board = Board(run, "stage", flow, together=True)
+    data = {"goal": run.goal, "may_fail": stage.may_fail, "limits": stage.limits, "facts": {"mode": stage.spec.mode}}
+    run.say("phase", f"Stage {stage.name}", phase=stage.name)
+    while True:
+        trouble = await board.work([NewTask(stage.name, data)])
+        if ended := _ending(run, stage):
+            break
+        next_step = f"`stretto branch retry {run.id} {stage.name}` starts it afresh."
+        run.halt(trouble.halt if trouble else Halt("no_change", f"Stage {stage.name} was stopped.", next_step))
+    if ended["done"]:
+        if ended.get("branch"):
+            await crew.take_up(ended["commit"])
+        await _deliver(crew, stage, ended["id"])
+    return ended
+
+
+def _develops(stage: ChainStage) -> bool:
+    return "dev" in stage.spec.phases or any(map(_develops, stage.spec.chain))
+
+
+async def _stage(
+    above: Seats, stage: ChainStage, delivered: dict[str, str], perform: Perform, _: Task, run: Run
+) -> None:
+    said = children.handoffs(run.store, above.run.id, tuple(delivered))
+    assignment = Assignment(None, {name: text + delivered[name] for name, text in said.items()})
+    await perform(run, await children.begin(run, children.Parent.of(above), stage.spec, assignment), above)
+
+
+async def _deliver(crew: Crew, stage: ChainStage, child: str) -> None:
+    """An output is among the stage's own files, such as its reports, or else on the branch."""
+    run = crew.run
+
+    async def find(_: Attempt) -> dict[str, Blob | None]:
+        found: dict[str, Blob | None] = {}
+        for source in stage.outputs:
+            if (kept := run.store.home.files(child) / source).is_file():
+                found[source] = await crew.repository.write(kept.read_bytes())
+            else:
+                found[source] = await crew.repository.file(crew.head.commit, crew.path(source))
+        if crew.branches.travels:
+            await crew.branches.keep(await crew.repository.amend(crew.head.commit, found, "Outputs"))
+        return found
+
+    while stage.outputs:
+        found = await run.step("outputs", dict[str, Blob | None], find, crew.head.commit)
+        missing = listing([source for source, blob in found.items() if not blob])
+        if not missing or stage.may_fail:
+            files = {crew.path(stage.outputs[source]): blob for source, blob in found.items() if blob}
+            await crew.put(files, f"Pass on the outputs of stage {stage.name}")
+            return
+        next_step = f"Commit it to {crew.work.branch}, then `stretto resume {run.id}`."
+        run.halt(Halt("missing_output", f"Stage {stage.name} did not produce {missing}.", next_step))
+        await crew.commit(0)
+
+
+def _objection(stage: ChainStage, ended: Json, run_id: str) -> Halt | None:
+    """What a stage that had to pass holds against the work."""
+    if ended.get("verdict") != "findings" or stage.may_fail:
+        return None
+    message = f"Stage {stage.name} found fault with the work, and no later stage mends it."
+    next_step = f"Read {ended['report']}; `stretto approve {run_id}` accepts the work as it is."
+    return Halt("approval_pending", message, next_step, approval="the open findings")
+
+
+async def finish(crew: Crew, objection: Halt | None = None, lost: Sequence[str] = ()) -> None:
+    """The whole is held to the tests from before the first stage. `lost` are the stages whose work was left out."""
+    run, approved = crew.run, ""
+    while True:
+        await secret_guard.settle(crew)
+        judgement = await crew.check()
+        run.say("checked" if judgement.passed else "red", evidence.verdict_line(judgement), **evidence.facts(judgement))
+        mend = f"Mend it on {crew.work.branch}, then `stretto resume {run.id}`."
+        if lost and crew.head.tree == crew.base.tree:
+            run.halt(Halt("no_change", f"The branch holds no work, because {listing(lost)} failed.", mend))
+        elif not judgement.passed:
+            run.halt(Halt("checks_failed", evidence.verdict_line(judgement), mend))
+        elif (objection or crew.seats.spec.human_gate) and approved != crew.head.commit:
+            run.halt(objection or human_gate(run.id))
+            approved = crew.head.commit * bool(await run.receive("approval"))
+        else:
+            if approved:
+                run.say("approved", "A person approved the work.", approved=True)
+            return
+        await crew.commit(0)
+        if crew.head.commit != judgement.commit:
+            run.say(
+                "note",
+                f"The branch has moved to {crew.head.commit[:7]}, which no agent has reviewed.",
+                reviewed_by=None,
+            )

@@ -1,0 +1,84 @@
+"""Several developers on one goal. The first verified result wins, or the one that a judge picks."""
+
+import re
+from dataclasses import replace
+from functools import partial
+
+from stretto.agents.agent import Outcome
+from stretto.core.events import Json
+from stretto.core.outcomes import Halt
+from stretto.core.text import listing
+from stretto.flows import children
+from stretto.flows.agent_pool import Seats
+from stretto.flows.children import Parent
+from stretto.flows.loop.loop import Loop
+from stretto.flows.loop.recorded_state import RACING
+from stretto.flows.loop.review import no_verdict
+from stretto.flows.loop.steps import MAX_DIFF, Crew
+from stretto.runtime.run import Run
+from stretto.runtime.scheduler import Board
+from stretto.runtime.task_steering import withdraw
+from stretto.store.tasks import NewTask, Task
+
+INHERITED = ("answer", "rounds", "reviewed_by", "findings", "votes", "audit")
+_WINNER = re.compile(r"(?im)^ {0,3}(?:#{1,6} +)?[*_]{0,3}winner[*_]{0,3}:[*_`\"' ]*([\w.-]*\w)")
+
+
+async def race(crew: Crew) -> None:
+    run, spec = crew.run, crew.seats.spec
+    names = [stage.name for stage in spec.stages]
+    board = Board(
+        run, "runner", partial(run_runner, Parent.of(crew.seats)), len(names), first_wins=spec.race == "first"
+    )
+    run.say("phase", f"Racing {listing(names)}", phase=RACING)
+    while True:
+        trouble = await board.work([NewTask(name, {"goal": run.goal}) for name in names])
+        finished = {name: child.facts for name, child in children.attempts(run.store, run.id, "completed").items()}
+        if finished := run.read("finished", finished):
+            break
+        next_step = f"`stretto branch retry {run.id} RUNNER` starts one afresh."
+        run.halt(trouble.halt if trouble else Halt("no_change", "Every runner was stopped.", next_step))
+
+    def retire() -> None:
+        """So that no later resume takes up those that halted."""
+        for task in run.store.tasks.all(run.id):
+            if task.status != "completed":
+                withdraw(run.store, task)
+
+    await run.step("retire", type(None), lambda _: run.commit(retire))
+    winner = await _pick(crew, finished) if len(finished) > 1 else next(iter(finished))
+    await crew.take_up(finished[winner]["commit"])
+    facts = {name: finished[winner][name] for name in INHERITED if name in finished[winner]}
+    run.say("passed", f"{winner} wins.", winner=winner, **facts)
+
+
+async def run_runner(parent: Parent, task: Task, run: Run) -> None:
+    whole = parent.spec
+    stage = next(stage for stage in whole.stages if stage.name == task.id)
+    spec = await children.begin(run, parent, children.spec_of(stage, whole), whole.assignment)
+    async with Seats.open(run, spec, parent.seats) as seats, Crew.open(seats) as crew:
+        await Loop(crew).run_rounds()
+
+
+async def _pick(crew: Crew, finished: dict[str, Json]) -> str:
+    seats, limit = crew.seats, MAX_DIFF // len(finished)
+    for facts in finished.values():
+        await crew.branches.has(facts["commit"])
+    diffs = {
+        name: (await crew.repository.bounded_diff(facts["base"], facts["commit"], limit))[0]
+        for name, facts in finished.items()
+    }
+    async with seats.view() as place:
+        while True:
+            for again in (False, True):
+                outcome: Outcome = await seats.consult(
+                    place, "reviewer", "pick", "choosing", "reviews/race.md", diffs=diffs, again=again
+                )
+                named = {name.lower() for name in _WINNER.findall(outcome.answer)}
+                if not outcome.failure and (chosen := [name for name in finished if {name.lower()} == named]):
+                    return chosen[0]
+            if named and not outcome.failure:
+                outcome = replace(
+                    outcome, detail=f"it named {listing(sorted(named))}, not one of {listing(list(finished))}"
+                )
+            crew.run.halt(no_verdict(seats, "reviewer", outcome))

@@ -1,0 +1,192 @@
+"""The storage review: a run that reads a finished one and decides what to keep. Imports and edits use it too."""
+
+import asyncio
+import json
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pydantic import BaseModel, ValidationError
+
+from stretto.core.errors import Invalid
+from stretto.core.events import Json
+from stretto.core.outcomes import Halt
+from stretto.core.text import clip, count, listing, one_line
+from stretto.flows.agent_pool import Seats
+from stretto.flows.modes.act import cells_alone, open_folder
+from stretto.flows.spec import Learning
+from stretto.records.library import LEARNED, Library
+from stretto.records.skill import Skill, id_of
+from stretto.runtime.run import Attempt
+from stretto.runtime.view import story
+from stretto.workspace.workdir import Place
+
+ROUNDS = 2
+MAX_KEPT = 10  # by one review
+RELATED = 8
+
+
+class _Item(BaseModel):
+    kind: str
+    name: str
+    description: str = ""
+    source: str = ""
+    text: str = ""
+    example: str = ""
+    dependencies: tuple[str, ...] = ()
+    functions: tuple[str, ...] = ()
+    replaces: tuple[str, ...] = ()
+
+
+class _Answer(BaseModel):
+    keep: list[_Item] = []
+    remove: list[str] = []
+
+
+@dataclass(frozen=True)
+class Proposal:
+    skill: Skill
+    replaces: tuple[str, ...] = ()
+
+
+async def learn(seats: Seats) -> None:
+    assert seats.spec.learning
+    await _Review(seats, seats.spec.learning).conduct()
+
+
+class _Review:
+    def __init__(self, seats: Seats, learning: Learning) -> None:
+        self.seats, self.run, self.learning, acting = seats, seats.run, learning, seats.spec.acting
+        self.library = Library(self.run.store, acting.embeddings, acting.dotenv)
+        self.changes: list[str] = []
+        self.trials = 0
+
+    async def conduct(self) -> None:
+        run, learning = self.run, self.learning
+        passed, problems = await self._tried([Proposal(skill, learning.replaces) for skill in learning.skills])
+        if problems and not learning.subject:
+            message = f"Nothing was stored. {listing(problems, 3, ' ')}"
+            raise Halt("refuted", message, "Mend the function or its example, and try again.")
+        await self._store(passed, [])
+        if learning.subject:
+            async with open_folder(self.seats) as place:
+                await self._consult(place, learning.subject)
+        while not await run.close_inbox(set(run.read("messages", [sent.id for sent in run.amendments()]))):
+            pass
+        nothing = "Nothing was worth keeping." if learning.subject else "Nothing has changed."
+        run.say("answer", "", answer="\n".join(self.changes) or nothing)
+
+    async def _consult(self, place: Place, subject: str) -> None:
+        run, library, store = self.run, self.library, self.run.store
+        request, kinds = store.get(subject).goal, LEARNED if self.learning.functions else ("guidance",)
+
+        async def search(_: Attempt) -> list[str]:
+            found, _caveat = await asyncio.to_thread(library.search, request, RELATED, kinds)
+            return [entry.skill.id for entry in found]
+
+        related = await run.once("related", list[str], search)
+        context: Json = {"request": request, "story": story(store, subject), "lessons": self.learning.lessons}
+        context |= {"functions": self.learning.functions, "related": list(filter(None, map(library.find, related)))}
+        problems, last = list[str](), ""
+        for _ in range(ROUNDS):
+            more = {"stored": self.changes, "problems": problems, "last": last}
+            last = (await self.seats.insist(place, "worker", "learn", "", "", **context, **more)).answer
+            proposals, removals, problems = _read(last, kinds)
+            for name in {name for each in proposals for name in each.replaces} | set(removals):
+                if id_of(name) not in related:  # it has not seen that one
+                    run.say("note", f"{one_line(name, 70)} is left as it is.")
+            proposals = [
+                replace(each, replaces=(*(n for n in each.replaces if id_of(n) in related),)) for each in proposals
+            ]
+            passed, failed = await self._tried(proposals)
+            await self._store(passed, [name for name in removals if id_of(name) in related])
+            for problem in problems:
+                run.say("red", f"Not stored: {one_line(problem, 300)}")
+            if not (problems := problems + failed):
+                return
+
+    async def _tried(self, proposals: list[Proposal]) -> tuple[list[Proposal], list[str]]:
+        """Each example runs in a worker and a folder of its own."""
+        candidates = {each.skill.name: each.skill for each in proposals if each.skill.kind == "function"}
+        passed, problems = [], []
+        for proposal in proposals:
+            if (skill := proposal.skill).kind == "function":
+                self.trials += 1
+                async with open_folder(self.seats) as place:
+                    cells = cells_alone(self.seats, place, f"example {self.trials}", self.library)
+                    cells.calls.candidates = candidates
+                    try:
+                        ran = await cells.run(1, f"{skill.name} = functions.{skill.name}\n{skill.example}")
+                    finally:
+                        await cells.close()
+                if not (ran.ok and skill.name in ran.used):
+                    why = "never got a result from it." if ran.ok else "failed:"
+                    self.run.say("red", f"The example of {skill.name} {why} {ran.headline * (not ran.ok)}".strip())
+                    detail = clip(ran.text, 3000) if self.learning.subject else ran.headline
+                    problems.append(f"The example of {skill.name} {why} {detail * (not ran.ok)}".strip())
+                    continue
+            passed.append(proposal)
+        return passed, problems
+
+    async def _store(self, proposals: list[Proposal], removals: list[str]) -> None:
+        run, library, learning = self.run, self.library, self.learning
+        origin = learning.subject or run.id
+
+        def change(proposals: list[Proposal]) -> list[str]:
+            lines = []
+            for each in proposals:
+                try:
+                    version = library.keep(each.skill, origin, learning.note, each.replaces)
+                except Invalid as error:
+                    if not learning.subject:
+                        raise Halt("refuted", f"Nothing was stored. {error}", "Rename it, and try again.") from None
+                    lines.append(f"Not stored: {error}")
+                    continue
+                others = [name for name in each.replaces if id_of(name) != each.skill.id]
+                merged = f", in place of {listing(others)}" * bool(others)
+                lines += [f"Stored the {each.skill.kind} {each.skill.name} (version {version}){merged}."] * bool(
+                    version
+                )
+            for name in filter(library.find, removals):
+                library.remove(name, origin, "found to be wrong")
+                lines.append(f"Removed {name}.")
+            return lines
+
+        async def store(_: Attempt) -> list[str]:
+            new, lines = list[Proposal](), []
+            for each in proposals:
+                twin = await asyncio.to_thread(library.twin_of, each.skill) if learning.subject else None
+                same = twin.skill if twin else next((n.skill for n in new if n.skill.duplicates(each.skill)), None)
+                if same and learning.subject and same.id not in map(id_of, each.replaces):
+                    lines.append(f"{each.skill.name} is stored already, as {same.name}.")
+                else:
+                    new += [each]
+            return lines + await run.commit(partial(change, new))
+
+        if proposals or removals:
+            self.changes += await run.once("store", list[str], store)
+
+
+def _read(answer: str, kinds: tuple[str, ...]) -> tuple[list[Proposal], list[str], list[str]]:
+    """What is to be kept and removed, and what is wrong with the rest."""
+    if (key := min((at for name in ('"keep"', '"remove"') if (at := answer.find(name)) >= 0), default=-1)) < 0:
+        return [], [], []
+    try:
+        read = _Answer.model_validate(
+            json.JSONDecoder(strict=False).raw_decode(answer, max(answer.rfind("{", 0, key), 0))[0]
+        )
+    except ValidationError as error:
+        problem = error.errors()[0]
+        return [], [], [f"The answer's {'.'.join(map(str, problem['loc']))} is wrong: {problem['msg']}."]
+    except (ValueError, RecursionError) as error:
+        return [], [], [f"The answer is not valid JSON: {error}."]
+    proposals, problems = [], [f"At most {count(MAX_KEPT, 'skill')} can be kept."] * (len(read.keep) > MAX_KEPT)
+    for item in read.keep[:MAX_KEPT]:
+        try:
+            if item.kind not in kinds:
+                raise Invalid(f"{item.name[:70]} must be {' or '.join(kinds)}.")
+            kind, body = "function" if item.kind == "function" else "guidance", item.source or item.text
+            skill = Skill(item.name, kind, item.description, body, item.dependencies, item.example, item.functions)  # type: ignore[arg-type]
+            proposals.append(Proposal(skill.checked(), item.replaces))
+        except Invalid as error:
+            problems.append(str(error))
+    return proposals, read.remove, problems

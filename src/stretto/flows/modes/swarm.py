@@ -1,0 +1,108 @@
+"""A swarm: split a question, fan it out, have each answer verified by another agent, and synthesize."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from stretto.agents.agent import MAX_ANSWER
+from stretto.checks.verdict import list_items
+from stretto.core.events import Json
+from stretto.core.text import clip, count, one_line
+from stretto.flows.agent_pool import Seats
+from stretto.flows.children import Parent
+from stretto.flows.modes.swarm_branch import answer_branch, result_files, task_of
+from stretto.flows.spec import Branch
+from stretto.runtime.run import Attempt
+from stretto.runtime.scheduler import Board
+from stretto.runtime.shortfall import shortfall_of_swarm
+from stretto.runtime.view import branches_of
+from stretto.workspace.workdir import Place
+
+MAX_SPLIT = 50
+
+
+async def swarm(seats: Seats) -> None:
+    run, spec = seats.run, seats.spec
+    assert spec.swarm
+    lanes = (spec.seats[key].agents[0] for key in spec.panel("worker"))
+    widths = {agent.lane: agent.max_parallel for agent in lanes if agent.max_parallel}
+    async with seats.view() as place:
+        branches = spec.swarm.branches or await _split(seats, place)
+        tasks = [task_of(spec.swarm, branch, number) for number, branch in enumerate(branches)]
+        if spec.swarm.out:
+            clear = partial(asyncio.to_thread, clear_results, Path(spec.swarm.out), branches)
+            await run.once("clear", type(None), lambda _: clear())
+        board = Board(run, "branch", partial(answer_branch, Parent.of(seats), place, {}), spec.width, widths)
+        text = f"Fanning out {count(len(tasks), 'branch')}, up to {spec.width} at once"
+        run.say("phase", text * (len(tasks) > 1), phase="fanning out")
+        while True:
+            trouble = await board.work(tasks)
+            seats.note_delivered()
+            await _conclude(seats, place, troubled=bool(trouble), broke=bool(trouble and trouble.reason == "budget"))
+            if trouble:
+                run.halt(trouble.halt)
+            elif await run.close_inbox(seats.seen, tasks_too=True):
+                return
+
+
+def clear_results(out: Path, branches: Sequence[Branch]) -> None:
+    """An earlier run's results would pass for this one's."""
+    for name in ("synthesis.md", *(name for branch in branches for name in result_files(branch.id))):
+        (out / name).unlink(missing_ok=True)
+
+
+async def _split(seats: Seats, place: Place) -> list[Branch]:
+    answer = (await seats.insist(place, "planner", "split", "planning", "plan.md", most=MAX_SPLIT)).answer
+    questions = list_items(answer)
+    with suppress(ValueError, RecursionError):
+        listed = json.loads(answer[answer.index("[") : answer.rindex("]") + 1])
+        questions = questions or [each for each in listed if isinstance(each, str) and each.strip()]
+    if not (questions := list(dict.fromkeys(questions))) or len(questions) > MAX_SPLIT:
+        seats.run.say("note", f"The planner gave {count(len(questions), 'part')}, so the question is asked whole.")
+        questions = [seats.run.goal]
+    return [Branch(f"q{number}", question) for number, question in enumerate(questions, 1)]
+
+
+async def _conclude(seats: Seats, place: Place, troubled: bool, broke: bool) -> None:
+    """Stretto itself adds the verdicts and what the result lacks, so that no synthesis can leave them out."""
+    run, spec = seats.run, seats.spec
+    assert spec.swarm
+    out = Path(spec.swarm.out) if spec.swarm.out else None
+    branches = [each for each in branches_of(run.store, run.id) if each["status"] != "cancelled"]
+    synthesis = ""
+    if run.read("synthesis", "synthesizer" in spec.seats and not broke and any(each["answer"] for each in branches)):
+        ask = seats.consult if troubled else seats.insist
+        outcome = await ask(place, "synthesizer", "conclude", "synthesizing", branches=branches)
+        synthesis = "" if outcome.failure else outcome.answer
+    else:
+        seats.seen.update(run.read("amendments", [sent.id for sent in run.amendments()]))
+
+    async def keep(_: Attempt) -> None:
+        if synthesis:
+            text = "\n".join([synthesis, "", "## Verdicts", "", *map(_claim, branches)])
+        elif len(branches) == 1:
+            text = branches[0]["answer"] or ""
+        else:
+            text = "\n\n".join(f"## {each['id']} ({_standing(each)})\n\n{each['answer'] or ''}" for each in branches)
+        shortfall = shortfall_of_swarm(run.store, run.id)
+        if shortfall.label and run.store.get(run.id).kind == "swarm":  # a `call` is not meant to be verified
+            text = f"**{shortfall.label.capitalize()}.** {shortfall.text}\n\n{text}"
+        report = run.keep("synthesis.md" if synthesis else "answers.md", text, out if synthesis else None)
+        run.emit("report", facts={"answer": clip(text, MAX_ANSWER), "report": str(report)})
+
+    await run.step("report", type(None), keep)
+
+
+def _standing(branch: Json) -> str:
+    if branch["verdict"]:
+        return f"{branch['verdict']} by {branch['verifier']}"
+    return "not verified" if branch["answer"] and branch["status"] != "parked" else str(branch["status"])
+
+
+def _claim(branch: Json) -> str:
+    said = one_line(branch["answer"] or branch["message"] or "", 160)
+    objection = f" Objection: {one_line(branch['objection'], 200)}" if branch["objection"] else ""
+    return f"- {branch['id']}, {_standing(branch)}: {said}{objection}"

@@ -1,0 +1,217 @@
+"""The ledger's side of a run that works off a plan: what it takes, and what it writes back."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from stretto.core.events import Json
+from stretto.core.ids import slug
+from stretto.core.text import clip, listing
+from stretto.ledger import agents, completion, handoffs, leases, overlaps, packets, quality, transitions
+from stretto.ledger.boundaries import Seen
+from stretto.ledger.ledger_store import Book, Entry
+from stretto.ledger.objects import Handoff, Verification
+from stretto.runtime.task_steering import withdraw
+from stretto.store.database import Page
+from stretto.store.store import RunRow
+from stretto.store.tasks import MET, Filter, NewTask, Task
+
+MAX_SUMMARY = 4000
+DEAD = ("failed", "rejected", "superseded")
+
+
+class Outlook(NamedTuple):
+    state: Literal["ready", "waiting", "blocked", "review", "finished"]
+    message: str = ""
+
+
+@dataclass
+class PlanSource:
+    """Offers a board the plan's ready tasks. Each stage is one attempt, and holds the claim while it is driven."""
+
+    book: Book
+    run_id: str
+    plan_id: str
+    agent_id: str
+    capability: str | None
+
+    def next(self) -> NewTask | None:
+        book, ready = self.book, Filter((), True, self.capability, self.agent_id, plan=self.plan_id, urgent_first=True)
+        for entry in list(book.entries(ready, Page(1))):
+            task, name, number = entry.task, slug(entry.task.task_id), 1
+            while book.store.tasks.find(self.run_id, name):
+                name = f"{slug(task.task_id)}_{(number := number + 1)}"
+            dependencies = [each for each in map(book.find, task.depends_on) if each]
+            data = {
+                **{"goal": packets.goal_of(book, entry, self.agent_id), "facts": {"task": task.task_id}},
+                **{"task": task.task_id, "epoch": entry.row.attempts, "criteria": task.criteria},
+                **{"checks": task.checks, "files": task.files},
+                "handoffs": {each.task.task_id: self._account(each) for each in dependencies},
+                "commits": {
+                    each.task.task_id: each.notes["commit"] for each in dependencies if each.notes.get("commit")
+                },
+                "uncommitted": {
+                    each.task.task_id: each.notes["uncommitted"] for each in dependencies if "uncommitted" in each.notes
+                },
+            }
+            return NewTask(name, data)
+        return None
+
+    def begin(self, task: Task, run_id: str) -> None:
+        with leases.writing(self.book):
+            entry = self.book.entry(task.data["task"])
+            if entry.row.attempts == task.data["epoch"] and entry.row.status in ("proposed", "lapsed"):
+                self._retire_earlier(task)
+                transitions.assign(self.book, entry, self.agent_id, run_id, stage=self._key(task))
+                self.book.move(entry, "running", "start_task", self.agent_id)
+            elif not self._hold(entry, task, run_id):
+                withdraw(self.book.store, task)
+
+    def settle(self, task: Task, child: RunRow) -> None:
+        book, facts = self.book, child.facts
+        with leases.writing(book):
+            entry = book.entry(task.data["task"])
+            if facts.get("merged"):
+                if self._hold(entry, task, child.id):
+                    self._hand_in(entry, child)
+            elif (claim := book.claim_on(entry)) and claim.expires_at is not None and self._ours(entry, task):
+                if child.status in ("halted", "failed") or child.control == "stop":
+                    message, code = f"{facts['message']} {facts.get('next_step') or ''}", facts["reason"].upper()
+                    quality.record_checks(book, entry.task, {"id": child.id, **facts})
+                    transitions.end_in_failure(book, entry, self.agent_id, code, message.strip())
+                    self._score(entry, child, code)
+                else:
+                    leases.lapse(book, entry, claim)
+
+    def outlook(self) -> Outlook:
+        """For when the board has run dry."""
+        leases.expire(self.book)
+        if self.next():
+            return Outlook("ready")
+        unmet = {
+            each.task.task_id: each
+            for each in self.book.entries(Filter(plan=self.plan_id))
+            if each.row.status not in MET
+        }
+        only = Filter(["proposed"], False, self.capability, self.agent_id, plan=self.plan_id)
+        ours = [each.task.task_id for each in self.book.entries(only)]
+        dead: dict[str, str] = {id: each.task.status for id, each in unmet.items() if each.row.status in DEAD}
+        hopeless, awaited = self._upstream(ours, dead)
+        if any(id not in hopeless for id in ours):
+            return Outlook("waiting", f"Waiting for {listing(awaited)}.")
+        if dead:
+            stuck = f" Not started: {listing(ours)}." * bool(ours)
+            return Outlook(
+                "blocked", f"The plan is held up by {listing([f'{id} ({why})' for id, why in dead.items()])}.{stuck}"
+            )
+        if unaccepted := [
+            id for id, each in unmet.items() if each.task.status == "review_ready" and self._staged(each)
+        ]:
+            return Outlook("review", f"The work on {listing(unaccepted)} is merged, but nobody has accepted it yet.")
+        left = [_standing(each) for each in unmet.values()]
+        return Outlook("finished", f"Left to others: {listing(left)}." * bool(left))
+
+    def earlier(self) -> dict[str, tuple[str, list[str]]]:
+        """The commit and the checks of each task that another run has done."""
+        done = self.book.entries(Filter(["completed", "review_ready"], plan=self.plan_id))
+        return {
+            each.task.task_id: (each.notes["commit"], each.task.checks) for each in list(done) if self._staged(each)
+        }
+
+    def _staged(self, entry: Entry) -> bool:
+        return bool((claim := self.book.claim_on(entry)) and claim.facts.get("stage"))
+
+    def _upstream(self, ours: list[str], dead: dict[str, str]) -> tuple[set[str], list[str]]:
+        """What can never start, and the tasks of others that the rest wait for. Adds to `dead`."""
+        waiters: dict[str, list[str]] = {id: [] for id in ours}
+        pending, awaited, own = list(ours), [], set(ours)
+        while pending:
+            entry = self.book.find(id := pending.pop())
+            if not entry or entry.row.status in DEAD:
+                dead[id] = entry.task.status if entry else "never submitted"
+            elif entry.row.status not in MET:
+                awaited += [_standing(entry)] * (id not in own)
+                for dependency in entry.task.depends_on if entry.row.status == "proposed" else ():
+                    pending += [dependency] * (dependency not in waiters)
+                    waiters.setdefault(dependency, []).append(id)
+        hopeless, pending = set(dead), list(dead)
+        while pending:
+            fresh = set(waiters.get(pending.pop(), ())) - hopeless
+            hopeless |= fresh
+            pending += fresh
+        return hopeless, awaited
+
+    def _key(self, task: Task) -> str:
+        return f"{self.run_id} {task.id}"
+
+    def _ours(self, entry: Entry, task: Task) -> bool:
+        claim = self.book.claim_on(entry)
+        return bool(claim and claim.facts.get("stage") == self._key(task) and claim.status != "stopped")
+
+    def _hold(self, entry: Entry, task: Task, run_id: str) -> bool:
+        """Take the claim back after a crash or a halt, unless the task has gone on without this stage."""
+        if not self._ours(entry, task) or entry.task.status not in ("running", "failed"):
+            return False
+        if entry.task.status == "failed":
+            leases.take(self.book, entry, self.agent_id, run_id, stage=self._key(task))
+            overlaps.touch(self.book, entry, self.agent_id, entry.task.files)
+            entry.task.error_code = None
+            self.book.move(entry, "running", "resume_task", self.agent_id)
+        return True
+
+    def _retire_earlier(self, task: Task) -> None:
+        """A stage that failed is no trouble once its task has been proposed again."""
+        for other in self.book.store.tasks.all(self.run_id) if task.data["epoch"] else ():
+            if other.data["task"] == task.data["task"] and other.status == "failed":
+                withdraw(self.book.store, other)
+
+    def _hand_in(self, entry: Entry, child: RunRow) -> None:
+        book, task, facts = self.book, entry.task, child.facts
+        reviewer = facts.get("reviewed_by") or ""
+        quality.record_checks(book, task, {"id": child.id, **facts}, (*quality.OF_A_CHECK, "review_notes"))
+        handoff = Handoff(
+            task_id=task.task_id,
+            agent_id=self.agent_id,
+            verification=[_verification(check) for check in facts.get("checks", ()) if not check.get("ran_nothing")],
+            docs_touched=[path for path in facts["changed"] if path.endswith((".md", ".rst"))][: handoffs.MAX_FILES],
+            risks=["No check verified it, so only a review speaks for the work."] * (not facts.get("verified")),
+            summary=clip(facts.get("answer") or "", MAX_SUMMARY),
+            boundary_review="pass",  # or it would not have been merged
+            observed=["verification"],
+        )
+        handoffs.save(book, entry, handoff, Seen(facts["changed"], commit=facts["merged"]))
+        self._score(entry, child, None)
+        entry.notes["commit"] = facts["merged"]
+        unmet = quality.weigh(book, entry, facts["check_commands"] if facts.get("verified") else ()).reason
+        entry.notes["needs_review"] = unmet and f"It is merged, but the quality gate refuses it ({unmet})."
+        if not (unmet or book.policy.require_review):
+            completion.arrive(book, entry, "completed", self.agent_id)
+            return
+        completion.arrive(book, entry, "review_ready", self.agent_id)
+        own = book.store.get(self.run_id).facts.get("self_reviewed")
+        if reviewer and not (unmet or own) and completion.may_review(book, reviewer):
+            completion.arrive(book, entry, "completed", reviewer, "accept_review")
+
+    def _score(self, entry: Entry, child: RunRow, code: str | None) -> None:
+        task = entry.task
+        status: Literal["succeeded", "failed"] = "failed" if code else "succeeded"
+        agents.observe(self.book, self.agent_id, task.capability, task.parts[0].type, status, child.elapsed, code)
+
+    def _account(self, dependency: Entry) -> str:
+        if dependency.task.status == "cancelled":
+            return "It was cancelled, so its work is not here."
+        if not (handoff := self.book.get(Handoff, dependency.task.task_id)):
+            return "It is done, and left no account."
+        lists = {"Changed": handoff.changed_files, "Risks": handoff.risks}
+        lines = [f"{name}: {listing(items, 40, '; ')}" for name, items in lists.items() if items]
+        return "\n".join([*lines, handoff.summary]).strip() or "It is done."
+
+
+def _standing(entry: Entry) -> str:
+    task = entry.task
+    return f"{task.task_id} ({task.status}{f', {task.target_agent_id}' * bool(task.target_agent_id)})"
+
+
+def _verification(check: Json) -> Verification:
+    command = "a hidden check" if check["hidden"] else check["command"]
+    description = "" if check["hidden"] else check["summary"] + ", with the base's tests" * check["with_base_tests"]
+    return Verification(command=command, result="pass" if check["passed"] else "fail", description=description)

@@ -1,0 +1,59 @@
+"""Memory as it is offered to an actor."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stretto.core.events import Json
+from stretto.core.primitives import Primitive, offered_by
+from stretto.memory.crud_tools import General, Reach
+from stretto.memory.manager_tools import Particular
+from stretto.memory.managers import MANAGERS
+from stretto.memory.schema import META
+
+
+def primitives(reach: Reach | None, writable: Sequence[str] = tuple(MANAGERS)) -> list[Primitive]:
+    """Only the `writable` managers offer what writes. Without a `reach`, they are for describing."""
+    found = list(offered_by([Particular(reach) if reach else Particular]).values())
+    for manager in MANAGERS.values():
+        english = ("ask", *["update"] * manager.updates) if not reach or reach.delegate else ()
+        general = offered_by([General(reach, manager) if reach else General])
+        found += [replace(general[verb], name=f"{manager.name}.{verb}") for verb in (*manager.verbs, *english)]
+    return [
+        replace(each, subject=f"{manager} ({MANAGERS[manager].about})")
+        for each in found
+        for manager, _, verb in [each.name.partition(".")]
+        if each.nature == "read" or verb == "ask" or (manager in writable and not MANAGERS[manager].only_user_writes)
+    ]
+
+
+def without_ways_out(offered: Sequence[Primitive]) -> list[Primitive]:
+    """Less the web, where an address can carry what memory holds.
+
+    The schedule and the contacts can only be read, since a later task has the web, and writes to those addresses.
+    """
+    kept = []
+    for each in offered:
+        manager = each.name.partition(".")[0]
+        if manager != "web" and (manager not in ("schedule", "contacts") or each.nature == "read"):
+            kept.append(each)
+    return kept
+
+
+def guide(offered: Sequence[Primitive]) -> Json:
+    """For the template that describes them."""
+    general = offered_by([General])
+    return {
+        "meta": META,
+        "general": [replace(each, name=f"NAME.{verb}", subject="its tables") for verb, each in general.items()],
+        "managers": [
+            {
+                "manager": manager,
+                "verbs": [
+                    each.name.partition(".")[2] for each in own if each.method.__qualname__.startswith("General")
+                ],
+                "own": [each for each in own if not each.method.__qualname__.startswith("General")],
+            }
+            for manager in MANAGERS.values()
+            for own in [[each for each in offered if each.name.startswith(f"{manager.name}.")]]
+        ],
+    }

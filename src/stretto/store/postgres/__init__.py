@@ -1,0 +1,1 @@
+"""Whatever is particular to PostgreSQL."""

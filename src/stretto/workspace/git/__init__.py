@@ -1,0 +1,1 @@
+"""The git command, the user's repository, and the private ones that agents get."""

@@ -1,0 +1,143 @@
+"""The user's repository. Nothing here changes their checkout, index or branch."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from stretto.core.errors import StrettoError
+from stretto.core.text import one_line, plain
+from stretto.workspace.git.command import Git, GitError
+
+# Without these, the user's configuration or the work's attributes could hide or reword a change.
+DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--find-renames", "--src-prefix=a/", "--dst-prefix=b/")
+GENERATED = ("*.lock", "*package-lock.json", "*pnpm-lock.yaml", "*go.sum", "*.min.js")
+
+
+class Blob(NamedTuple):
+    mode: str
+    id: str
+
+
+class Change(NamedTuple):
+    path: str
+    before: Blob | None
+    after: Blob | None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    commit: str
+    tree: str
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+
+    @property
+    def git(self) -> Git:
+        return Git(self.root)
+
+    @classmethod
+    async def containing(cls, folder: Path) -> Self:
+        if not shutil.which("git"):
+            raise StrettoError("Stretto needs git, which is not on PATH; install it and try again.")
+        if not folder.is_dir():
+            raise StrettoError(f"The project folder {folder} does not exist; check its path.")
+        try:
+            repository = cls(Path(await Git(folder)("rev-parse", "--show-toplevel")).resolve())
+        except GitError as error:
+            if "not a git repository" not in error.output:
+                raise StrettoError(f"git cannot work in {folder}: {one_line(error.output, 400)}") from None
+            raise StrettoError(
+                f"{folder} is not a git repository; run `git init` and commit there, or name one with --project."
+            ) from None
+        if not await repository.git.resolve("HEAD"):
+            raise StrettoError(f"The repository {repository.root} has no commits; make a first commit to start from.")
+        return repository
+
+    async def head(self) -> tuple[str, str | None]:
+        """The commit that is checked out, and its branch unless it is detached."""
+        commit, name = (await self.git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")).split("\n")
+        return commit, name.removeprefix("refs/heads/") if name != "HEAD" else None
+
+    async def snapshot(self, commit: str) -> Snapshot:
+        return Snapshot(commit, await self.git("rev-parse", f"{commit}^{{tree}}"))
+
+    async def uncommitted(self) -> list[str]:
+        return [entry[3:] for entry in await self.git.paths("status", "--porcelain", "--no-renames", "-unormal")]
+
+    async def commit_uncommitted(self, head: str, leave_out: Sequence[str]) -> str:
+        """A commit on no branch that holds the checkout as it stands, made with a copy of the index."""
+        with tempfile.TemporaryDirectory() as scratch:
+            git = Git(self.root, index=Path(scratch, "index"))
+            shutil.copy2(self.root / await self.git("rev-parse", "--git-path", "index"), Path(scratch, "index"))
+            await git("add", "--all")
+            if leave_out:
+                await git("reset", "--quiet", head, "--", *leave_out)
+            return await git.commit_tree(await git("write-tree"), head, "Include uncommitted changes")
+
+    async def changes(self, old: str, new: str) -> list[Change]:
+        fields = await self.git.paths("diff-tree", "-r", "--no-renames", "--ignore-submodules=none", old, new)
+        changes = []
+        for header, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old_id, new_id, status = header[1:].split()
+            before = None if status == "A" else Blob(old_mode, old_id)
+            changes.append(Change(path, before, None if status == "D" else Blob(new_mode, new_id)))
+        return changes
+
+    async def bounded_diff(self, old: str, new: str, limit: int) -> tuple[str, str]:
+        """The diff, and a list of its files if it had to be cut. Generated files are the first to go."""
+        diff, stat = await self.git.first_bytes(limit + 1, *DIFF, old, new), ""
+        if len(diff) > limit:
+            diff = await self.git.first_bytes(
+                limit, *DIFF, old, new, "--", *(f":(exclude){name}" for name in GENERATED)
+            )
+            stat = await self.git(*DIFF, "--stat=200", old, new)
+        return plain(diff.decode(errors="replace")), plain(stat)
+
+    async def read(self, blob: Blob | None) -> bytes:
+        return await self.git.raw("cat-file", "blob", blob.id) if blob else b""
+
+    async def files(self, commit: str, *paths: str) -> dict[str, Blob]:
+        """Those at or beneath `paths`."""
+        entries = await self.git.paths("ls-tree", "-r", commit, "--", *(f":(literal){path}" for path in paths))
+        fields = (entry.partition("\t") for entry in entries)
+        return {path: Blob(*header.split()[::2]) for header, _, path in fields if " blob " in header}
+
+    async def file(self, commit: str, path: str) -> Blob | None:
+        return (await self.files(commit, path)).get(path)
+
+    async def write(self, content: bytes) -> Blob:
+        return Blob("100644", (await self.git.raw("hash-object", "-w", "--stdin", input=content)).decode().strip())
+
+    async def amend(self, commit: str, files: Mapping[str, Blob | None], message: str) -> str:
+        """A child of `commit`, on no branch, in which `files` are replaced or, for None, removed."""
+        absent = Blob("0", "0" * len(commit))
+        entries = sorted(files.items(), key=lambda entry: entry[1] is not None)  # a folder may give way to a file
+        with tempfile.TemporaryDirectory() as scratch:
+            git = Git(self.root, index=Path(scratch, "index"))
+            await git("read-tree", commit)
+            listing = "".join(f"{' '.join(blob or absent)}\t{path}\0" for path, blob in entries)
+            await git("update-index", "-z", "--index-info", input=listing)
+            return await git.commit_tree(await git("write-tree"), commit, message)
+
+    async def checkout_of(self, branch: str) -> Path | None:
+        """The worktree, if any, that has the branch checked out."""
+        for entry in (await self.git("worktree", "list", "--porcelain")).split("\n\n"):
+            lines = entry.splitlines()
+            if f"branch refs/heads/{branch}" in lines:
+                return Path(lines[0].removeprefix("worktree "))
+        return None
+
+    async def rebasing(self, branch: str) -> bool:
+        common = await self.common_dir()
+        markers = [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]
+        return any(os.fsdecode(marker.read_bytes()).strip() == f"refs/heads/{branch}" for marker in markers)
+
+    async def common_dir(self) -> Path:
+        return self.root / await self.git("rev-parse", "--git-common-dir")

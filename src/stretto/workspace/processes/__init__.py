@@ -1,0 +1,1 @@
+"""Starting, freezing and ending the processes of agents and checks."""

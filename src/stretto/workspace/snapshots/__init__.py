@@ -1,0 +1,1 @@
+"""Snapshots of work in place, and undoing it."""

@@ -1,0 +1,111 @@
+"""Where an agent or a command works."""
+
+import asyncio
+import copy
+import os
+import socket
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from stretto.store.logs import Log
+from stretto.workspace.confinement import Command, Confinement
+from stretto.workspace.processes.launcher import Finished, Launcher, Process, Sink
+from stretto.workspace.project import Project
+from stretto.workspace.sandbox import Mounts
+from stretto.workspace.sandbox.caches import cache_of
+from stretto.workspace.sandbox.needs import Needs
+from stretto.workspace.secrets.dotenv_files import find_dotenv
+from stretto.workspace.snapshots.guarded import Guarded
+
+
+class Place:
+    """A plain folder. `scratch` holds Stretto's own files about it."""
+
+    def __init__(self, launcher: Launcher, project: Project, name: str) -> None:
+        self.launcher, self.run, self.project, self.name = launcher, launcher.run, project, name
+        self.root = self.cwd = Path(project.repository)
+        self.scratch = self.run.store.home.worktrees(self.run.id) / name
+        self.shared = self.scratch / "shared"  # those of them that a sandboxed process may write
+        self.port = 0
+        self.open_to_all: list[Path] = []  # what even a read-only turn may write
+        self.dotenv = Guarded(self.root, ())
+
+    def lent_to(self, launcher: Launcher) -> Self:
+        """The same place, for a run beneath the one that made it."""
+        place = copy.copy(self)
+        place.launcher, place.run = launcher, launcher.run
+        return place
+
+    @asynccontextmanager
+    async def start(
+        self, argv: Sequence[str], env: Mapping[str, str], needs: Needs, stdout: Sink, stderr: Sink
+    ) -> AsyncIterator[Process]:
+        """As the launcher does, but here and within the sandbox, if there is one."""
+        async with self._confined(argv, env, needs, self.cwd) as command:
+
+            def overheard(sink: Sink, output: bytes) -> None:
+                command.overhear(output)
+                sink(output)
+
+            sinks = partial(overheard, stdout), partial(overheard, stderr)
+            async with self.launcher.start(command.argv, self.cwd, command.env, *sinks) as process:
+                yield process
+
+    async def execute(
+        self, argv: Sequence[str], env: Mapping[str, str], needs: Needs, log: Log, cwd: Path | None = None
+    ) -> Finished:
+        """A check or a set-up command, within the sandbox if there is one."""
+        async with self._confined(argv, env, needs, cwd or self.cwd) as command:
+            done = await self.launcher.shell(command.argv, cwd or self.cwd, command.env, log)
+            command.overhear(done.output.encode())
+        return done
+
+    def _confined(
+        self, argv: Sequence[str], env: Mapping[str, str], needs: Needs, cwd: Path
+    ) -> AbstractAsyncContextManager[Command]:
+        if not (backend := self.project.sandbox.backend):
+            return nullcontext(Command(list(argv), dict(env)))
+        mounts = Mounts(writable=[self.shared, *self.open_to_all], readable=[self.root])
+        if not needs.read_only:
+            self.let_write(mounts)
+        self.let_read(mounts)
+        mounts.hidden += self.dotenv.paths()
+        # Agents never work in the worktree of the checks, so nothing that they cache can reach a check.
+        cache = cache_of(self.run.store.home, self.project.repository, "checks" if self.name == "check" else "agents")
+        confinement = Confinement(self.launcher, self.project, backend, cwd, self.scratch, cache, self.port)
+        return confinement.of(argv, env, mounts, needs)
+
+    async def hide_dotenv(self, others: Iterable[Path] = ()) -> None:
+        """The `.env` files of this folder, and of `others` that its processes may read."""
+        if not self.project.sandbox.active:
+            return
+        own = [self.run.store.home.root]
+        found = []
+        for folder in (self.root, *others):
+            found += await asyncio.to_thread(find_dotenv, folder, own)
+        self.dotenv = Guarded(self.root, map(os.path.realpath, found))
+
+    def let_read(self, mounts: Mounts) -> None:
+        """What every process here needs to read, outside the place itself."""
+
+    def let_write(self, mounts: Mounts) -> None:
+        """A plain folder is the user's own, and is never written to."""
+
+    def environment(self, base: Mapping[str, str], role: str) -> dict[str, str]:
+        return {**base, "STRETTO_RUN": self.run.id, "STRETTO_PORT": str(self.port), "STRETTO_ROLE": role}
+
+    async def prepare(self) -> None:
+        self.shared.mkdir(parents=True, exist_ok=True)
+        await self.reserve_port()
+
+    async def reserve_port(self) -> None:
+        """Find a free port that no other place has been given."""
+        while True:
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", 0))
+                self.port = probe.getsockname()[1]
+            if await self.run.link.write(lambda: self.run.store.reserve_port(self.run.lease, self.port)):
+                return

@@ -1,0 +1,295 @@
+"""A worktree that comes ready: checked out, with submodules, copied files, a port and its bootstrap done.
+
+Nothing here is remembered by the journal. Each method looks at the disk and does what is missing, so it is
+as good after a crash, or after the folder was deleted, as the first time.
+"""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from stretto.core.errors import StrettoError
+from stretto.core.text import duration, last_line
+from stretto.toolchains.projects import is_lock_file, kept_between_checks
+from stretto.workspace import untrusted
+from stretto.workspace.environment import for_worktree, relocate, user_environment
+from stretto.workspace.git import files
+from stretto.workspace.git.checkout import WHOLE, Checkout
+from stretto.workspace.git.command import Git, git_environment
+from stretto.workspace.git.repository import Repository
+from stretto.workspace.git.submodules import Fetcher, Submodules
+from stretto.workspace.locks import is_free, locked
+from stretto.workspace.processes.launcher import Finished, Launcher, Sink
+from stretto.workspace.project import Project
+from stretto.workspace.sandbox import Mounts, programs
+from stretto.workspace.sandbox.needs import Needs
+from stretto.workspace.workdir import Place
+from stretto.workspace.worktrees.copied_files import CopiedFiles
+from stretto.workspace.worktrees.finder import Finder
+from stretto.workspace.worktrees.ignored import LITTER
+
+READY = "ready.json"  # what the bootstrap made, and for which lock files
+LINK = "git-link"  # names the trusted git folder, once the worktree is complete
+
+
+class SetupFailed(StrettoError):
+    def __init__(self, command: str, result: Finished, timeout: float) -> None:
+        self.command, self.result = command, result
+        how = f"took more than {duration(timeout)}" if result.code is None else f"exited {result.code}"
+        cause = last_line(result.output).rstrip(".")
+        super().__init__(f"The set-up command `{command}` {how}{': ' if cause else ''}{cause}.")
+
+
+class Worktree(Place):
+    """Its trusted git folder is that of a linked worktree of the user's repository. `Checkout` has the rules."""
+
+    keeps_edits = False  # whether its files may be someone's work
+
+    checkout: Checkout  # these three are there once it is open
+    submodules: Submodules
+    copies: CopiedFiles
+
+    def __init__(self, launcher: Launcher, project: Project, name: str) -> None:
+        super().__init__(launcher, project, name)
+        self.repository = Repository(Path(project.repository))
+        self.root = worktree_root(self.scratch, self.repository)
+        self.cwd = self.root / project.folder
+        self.xml_files = Finder(self.root, ".xml")
+        self._busy = self.scratch / "git-busy"
+        self._ready = self.scratch / READY
+        self._tidy = False
+
+    @property
+    def git(self) -> Git:
+        return self.checkout.git
+
+    def environment(self, base: Mapping[str, str], role: str) -> dict[str, str]:
+        return super().environment(for_worktree(base, self.project, self.root), role)
+
+    async def shell(
+        self,
+        command: str,
+        log_name: str,
+        env: Mapping[str, str],
+        hidden: bool = False,
+        reader: Sink | None = None,
+        set_up: bool = False,
+    ) -> Finished:
+        """`reader` is given all of the output, of which the log keeps only the start and the end."""
+        self._tidy = False
+        command = relocate(command, self.repository.root, self.root)
+        self.cwd.mkdir(parents=True, exist_ok=True)
+        log = self.run.log(log_name)
+        log.reader = reader
+        scripts = programs.of_shell_line(command, Path.home(), self.root)
+        if hidden:
+            spelled_out = command.replace("~/", f"{Path.home()}/")
+            scripts += [Path(path) for path in self.project.sandbox.hide if path in spelled_out]
+        needs = Needs(programs=scripts, set_up=set_up, hidden_check=hidden)
+        return await self.execute([shutil.which("bash") or "/bin/sh", "-c", command], env, needs, log)
+
+    def let_read(self, mounts: Mounts) -> None:
+        for checkout in (self.checkout, *self.submodules.opened.values()):
+            mounts.readable += checkout.object_folders()
+
+    def let_write(self, mounts: Mounts) -> None:
+        mounts.readable.remove(self.root)
+        mounts.writable.append(self.root)
+
+    async def show(self, commit: str) -> None:
+        """Hold exactly `commit` and what the bootstrap made for it."""
+        await self.open(commit)
+        await self._check_out(commit)
+        if await self.bootstrap():
+            await self._check_out(commit)  # the work's own install scripts may have edited tracked files
+
+    async def open(self, commit: str) -> None:
+        """Exist and have a port. A worktree that is already there keeps its files."""
+        await self._open(commit, commit)
+
+    async def _open(self, start: str, trusted_commit: str) -> None:
+        """A new one is at `start`. What `trusted_commit` tracks is no copy from the user's checkout."""
+        if self._is_open():
+            return
+        await self._await_earlier_git()
+        git_dir = trusted_git_dir(self.scratch, self.repository)
+        is_new = git_dir is None
+        has_files = self.keeps_edits and self.root.exists() and (self.scratch / LINK).exists()
+        if git_dir is None:
+            if not has_files:
+                await remove_worktree(self.repository, self.scratch)
+            git_dir = await self._register(start)
+        self.checkout = await Checkout.open(self.root, git_dir, self.repository.root, self.scratch)
+        self.submodules = Submodules(self.checkout, self.repository.root, self.keeps_edits)
+        if is_new:
+            await self.git("reset", "--quiet", "--mixed" if has_files else "--hard")
+            pending = self.scratch / f"{LINK}.new"
+            pending.write_bytes(os.fsencode(f"gitdir: {git_dir}\n"))
+            pending.replace(self.scratch / LINK)
+        self.copies = await CopiedFiles.of(self.project, trusted_commit)
+        await self.mend()
+        self.copies.bring_to(self.root)
+        await self.reserve_port()
+        self.run.ports[self.name] = self.port
+        self.run.emit("worktree", name=self.name, path=str(self.root), facts={"ports": dict(self.run.ports)})
+
+    async def mend(self) -> None:
+        """Undo what an ended process did to git's own files. Only this run's processes work here."""
+        await self.checkout.mend()
+        self._write_excludes()
+
+    async def bootstrap(self) -> bool:
+        """Bring submodules and dependencies up to date. True if any command had to run."""
+        await self.submodules.update(Fetcher(self._fetch, self._set_up))
+        commands = self.project.bootstrap(self.root)
+        downloads = self.project.downloads(self.root)
+        if not (commands or downloads) or self._recorded().get("fingerprint") == self.project.fingerprint(self.root):
+            return False
+        known = set(await self._untracked()) - set(self.installed())
+        self._ready.unlink(missing_ok=True)
+        for command in commands:
+            self.run.emit("bootstrap", text=f"Setting up the {self.name} worktree: {command}")
+            await self._set_up(command)
+        made = [path for path in await self._untracked() if path not in known and "__pycache__" not in path]
+        if downloads:
+            await self._download(downloads)
+            # What they built must not outlast a check, but the versions that they chose have to.
+            made += [path for path in await self._untracked() if is_lock_file(path) and path not in {*known, *made}]
+        pending = self._ready.with_suffix(".new")
+        pending.write_text(json.dumps({"fingerprint": self.project.fingerprint(self.root), "installed": made}))
+        pending.replace(self._ready)
+        self._write_excludes()
+        return True
+
+    def installed(self) -> list[str]:
+        """The untracked paths that the bootstrap made."""
+        return installed_in(self.scratch)
+
+    async def remove(self) -> None:
+        await remove_worktree(self.repository, self.scratch)
+        self.port = 0
+
+    async def tidy(self) -> None:
+        """Remove what the bootstrap did not make. `show` does this, unless it was done since the last command."""
+        if not self._is_open():
+            return
+        await self.mend()
+        keep = self.installed() + kept_between_checks(self.project.site(self.root))
+        await self.git("clean", "-ffdxq", *(f"--exclude={as_pattern(path)}" for path in keep))
+        self._tidy = True
+
+    async def _await_earlier_git(self) -> None:
+        """A git outlives the driver that started it, and until it has ended its locks are not stale."""
+        if self._busy.exists() and not await is_free(self._busy, 0.5):
+            self.run.emit("note", text=f"Waiting for git, which is still at work in {self.root}")
+            await is_free(self._busy, self.run.limits.check_timeout)
+
+    async def _check_out(self, commit: str) -> None:
+        if not self._tidy:
+            await self.tidy()
+        await self.checkout.force("--detach", commit)
+        self.copies.bring_to(self.root)
+
+    def _is_open(self) -> bool:
+        return bool(self.port) and self.root.exists() and self.checkout.git_dir.exists()
+
+    async def _register(self, commit: str) -> Path:
+        """Make a trusted git folder, and leave the files alone. git makes one only for an empty folder."""
+        empty = self.scratch / "new" / self.root.name
+        untrusted.remove_folder(empty)
+        self.shared.mkdir(parents=True, exist_ok=True)
+        self.root.mkdir(parents=True, exist_ok=True)
+        untrusted.make_folder(self.root, ".git")  # without which `git worktree prune` would forget the worktree
+        async with _worktree_lock(self.repository):
+            add = ("worktree", "add", "--force", "--detach", "--no-checkout", str(empty), commit)
+            await Git(self.repository.root, WHOLE)(*add)
+            git_dir = (empty / files.line(empty / ".git").removeprefix("gitdir: ")).resolve()
+            (git_dir / "gitdir.new").write_bytes(os.fsencode(f"{self.root.resolve() / '.git'}\n"))
+            (git_dir / "gitdir.new").replace(git_dir / "gitdir")
+        untrusted.remove_folder(empty.parent)
+        return git_dir
+
+    def _write_excludes(self) -> None:
+        ours = [*LITTER, *map(as_pattern, self.installed() + self.copies.paths())]
+        patterns = self.checkout.config.excludes() + os.fsencode("\n" + "\n".join(ours) + "\n")
+        if untrusted.read(self.scratch, "excludes") != patterns:
+            (self.scratch / "excludes").write_bytes(patterns)
+        self.checkout.private.exclude(patterns)
+
+    def _recorded(self) -> Mapping[str, str]:
+        return json.loads(self._ready.read_text()) if self._ready.exists() else {}
+
+    async def _untracked(self) -> list[str]:
+        return await self.git.paths("ls-files", "--others", "--directory")
+
+    async def _set_up(self, command: str) -> None:
+        env = self.environment(user_environment(), "check")
+        self._require(command, await self.shell(command, "bootstrap.log", env, set_up=True))
+
+    async def _download(self, commands: list[str]) -> None:
+        """A failure is left for the check to report, since the work may be what is to mend it."""
+        for command in commands:
+            self.run.emit("bootstrap", text=f"Downloading for the {self.name} worktree: {command}")
+            await self.shell(command, "bootstrap.log", self.environment(user_environment(), "check"), set_up=True)
+
+    async def _fetch(self, git: Git, arguments: tuple[str, ...]) -> None:
+        log = self.run.log("submodule.log")
+        result = await self.launcher.shell(git.argv(*arguments), git.folder, git_environment(), log)
+        self._require(f"git fetch, for the submodule {git.folder.name}", result)
+
+    def _require(self, command: str, result: Finished) -> None:
+        if result.code != 0:
+            raise SetupFailed(command, result, self.run.limits.check_timeout)
+
+
+def worktree_root(scratch: Path, repository: Repository) -> Path:
+    """Named like the user's checkout, since some projects take their name from their folder."""
+    return scratch / "tree" / repository.root.name
+
+
+def trusted_git_dir(scratch: Path, repository: Repository) -> Path | None:
+    """None if the worktree was never completed, or its files are gone, or the user's repository has forgotten it."""
+    root = worktree_root(scratch, repository)
+    with suppress(OSError):
+        git_dir = root / files.line(scratch / LINK).removeprefix("gitdir: ")
+        registered = git_dir / files.line(git_dir / "gitdir")
+        if git_dir != root and root.exists() and registered.parent.resolve() == root.resolve():
+            return git_dir.resolve()
+    return None
+
+
+def installed_in(scratch: Path) -> list[str]:
+    """The untracked paths that the bootstrap made in a worktree."""
+    ready = scratch / READY
+    return list(json.loads(ready.read_text())["installed"]) if ready.exists() else []
+
+
+def as_pattern(path: str) -> str:
+    """The gitignore pattern that matches this path alone."""
+    return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)
+
+
+async def remove_worktree(repository: Repository, scratch: Path) -> None:
+    if not scratch.exists():
+        return
+    await asyncio.to_thread(untrusted.remove_folder, scratch)
+    if repository.root.exists():
+        # Not `git worktree prune`, which would also forget the user's own worktrees on disks that are not mounted.
+        async with _worktree_lock(repository):
+            await repository.git.maybe(
+                "worktree", "remove", "--force", "--force", str(worktree_root(scratch, repository))
+            )
+    if not any(scratch.parent.iterdir()):
+        scratch.parent.rmdir()
+
+
+@asynccontextmanager
+async def _worktree_lock(repository: Repository) -> AsyncIterator[None]:
+    """git fails if it reads the list of worktrees while another git adds to it."""
+    async with locked(await repository.common_dir() / "stretto.lock"):
+        yield
