@@ -16,7 +16,7 @@ from figures import row
 from jupyter_client.manager import start_new_kernel
 
 from stretto.actor.kernel import probes
-from stretto.flows.agent_pool import Seats
+from stretto.flows.agent_pool import AgentPool
 from stretto.flows.modes.act import cells_alone, open_folder
 from stretto.flows.spec import Spec
 from stretto.models.embeddings import embedder
@@ -24,7 +24,7 @@ from stretto.records.library import EVERYTHING, Library
 from stretto.records.search import words_of
 from stretto.records.skill import Skill, id_of
 from stretto.runtime import driver
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.store.home import Home
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
@@ -57,8 +57,8 @@ async def round_trips(folder):
 
     async def flow(run):
         spec = Spec(Project(str(folder), sandbox=Sandbox("auto")), {})
-        async with Seats.open(run, spec) as seats, open_folder(seats) as place:
-            cells = cells_alone(seats, place, "bench", seats.library)
+        async with AgentPool.open(run, spec) as pool, open_folder(pool) as workdir:
+            cells = cells_alone(pool, workdir, "bench", pool.library)
             for turn in range(11):
                 for number in range(turn * 100, turn * 100 + 100):
                     began = time.perf_counter()
@@ -68,8 +68,10 @@ async def round_trips(folder):
                 theirs.extend(await asyncio.to_thread(list, batch))
             await cells.close()
 
-    async with Link.open(store := Store(Home(folder / "cells"))) as link:
-        await driver.drive(link, driver.create(store, NewRun("bench", "function", "", {}, {}, {})), Masker(), flow)
+    async with AsyncStore.open(store := Store(Home(folder / "cells"))) as async_store:
+        await driver.drive(
+            async_store, driver.create(store, NewRun("bench", "function", "", {}, {}, {})), Masker(), flow
+        )
     manager.shutdown_kernel(now=True)
     ours, theirs = (statistics.median(each[100:]) * 1000 for each in (ours, theirs))
     row("A trivial cell", ours, "ms", "ipykernel", theirs, ratios=[1])
@@ -105,7 +107,7 @@ def search(folder):
         index.catch_up(float("inf"))
 
     def ids(serials):
-        return [text.id for text in store.shelves.texts(list(serials)).values()]
+        return [text.id for text in store.record_index.texts(list(serials)).values()]
 
     ways = {
         "keyword": lambda query: ids(index.by_words(words_of(query), EVERYTHING, 5)),

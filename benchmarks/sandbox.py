@@ -16,7 +16,7 @@ from pathlib import Path
 from figures import row
 
 from stretto.runtime import driver
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.store.home import Home
 from stretto.store.logs import Log
 from stretto.store.redaction import Masker
@@ -25,15 +25,15 @@ from stretto.workspace.processes.launcher import Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.sandbox import settings
 from stretto.workspace.sandbox.needs import Needs
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 REPEATS = 50
 
 
-async def milliseconds(place, log, choice):
+async def milliseconds(workdir, log, choice):
     os.environ[settings.CHOICE] = choice
     began = time.perf_counter()
-    finished = await place.execute(["true"], dict(os.environ), Needs(), log)
+    finished = await workdir.execute(["true"], dict(os.environ), Needs(), log)
     assert finished.code == 0, finished.output
     return (time.perf_counter() - began) * 1000
 
@@ -43,20 +43,22 @@ async def main(folder):
 
     async def flow(run):
         async with Launcher(run, None) as launcher:
-            place = Place(launcher, Project(str(folder / "project"), sandbox=settings.Sandbox("required")), "check")
-            await place.prepare()
+            workdir = Workdir(launcher, Project(str(folder / "project"), sandbox=settings.Sandbox("required")), "check")
+            await workdir.prepare()
             log = Log(folder / "log", run.masker)
             for name in [backend.name for backend in settings.BACKENDS if not backend.problem()]:
                 ours, theirs = [], []
                 for _ in range(REPEATS):
-                    ours.append(await milliseconds(place, log, name))
-                    theirs.append(await milliseconds(place, log, "none"))
+                    ours.append(await milliseconds(workdir, log, name))
+                    theirs.append(await milliseconds(workdir, log, "none"))
                 bare = statistics.median(theirs)
                 added = statistics.median(ours) - bare
                 row(f"Added to a process's start by {name}", added, "ms", "The start alone", bare, at_most=100)
 
-    async with Link.open(store := Store(Home(folder / "home"))) as link:
-        await driver.drive(link, driver.create(store, NewRun("bench", "function", "", {}, {}, {})), Masker(), flow)
+    async with AsyncStore.open(store := Store(Home(folder / "home"))) as async_store:
+        await driver.drive(
+            async_store, driver.create(store, NewRun("bench", "function", "", {}, {}, {})), Masker(), flow
+        )
 
 
 if __name__ == "__main__":

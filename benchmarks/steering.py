@@ -21,8 +21,8 @@ from figures import row
 import stretto
 from stretto.core.limits import Limits
 from stretto.runtime import driver
-from stretto.runtime.async_store import Link
-from stretto.runtime.scheduler import Board
+from stretto.runtime.async_store import AsyncStore
+from stretto.runtime.scheduler import TaskScheduler
 from stretto.store.home import Home
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
@@ -49,16 +49,16 @@ async def drive_chain(depth):
                         return await process.wait()
 
                 if remaining > 1:
-                    board = Board(run, "call", lambda _, child: level(remaining - 1)(child))
+                    board = TaskScheduler(run, "call", lambda _, child: level(remaining - 1)(child))
                     await board.work([NewTask("child", {"goal": "Wait"})])
                 else:
                     await run.step("work", int, work)
 
         return flow
 
-    async with Link.open(Store(Home.from_environment())) as link:
-        lease = driver.create(link.store, NewRun(f"depth-{depth}", "call", "Wait", {}, asdict(Limits()), {}))
-        await driver.drive(link, lease, Masker(), level(depth))
+    async with AsyncStore.open(Store(Home.from_environment())) as async_store:
+        lease = driver.create(async_store.store, NewRun(f"depth-{depth}", "call", "Wait", {}, asdict(Limits()), {}))
+        await driver.drive(async_store, lease, Masker(), level(depth))
 
 
 async def pause_times(depth):

@@ -15,7 +15,7 @@ from figures import row
 from peers import PEERS, install_peers
 
 from stretto.runtime import driver
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.store.home import Home
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
@@ -70,7 +70,7 @@ DBOS.launch()
 }
 
 
-async def ours(link, name, synced):
+async def ours(async_store, name, synced):
     async def flow(run):
         count = 0
         for _ in range(STEPS):
@@ -84,7 +84,9 @@ async def ours(link, name, synced):
         assert count == STEPS
 
     began = time.perf_counter()
-    await driver.drive(link, driver.create(link.store, NewRun(name, "call", "Count", {}, {}, {})), Masker(), flow)
+    await driver.drive(
+        async_store, driver.create(async_store.store, NewRun(name, "call", "Count", {}, {}, {})), Masker(), flow
+    )
     return time.perf_counter() - began
 
 
@@ -94,12 +96,12 @@ async def compare(folder, level):
         argv = {name: ["-c", PROLOGUE + script + EPILOGUE, level, str(STEPS)] for name, script in SCRIPTS.items()}
         peers = {name: stack.enter_context(subprocess.Popen([PEERS / "python", *argv[name]], **pipes)) for name in argv}
         times = {name: [] for name in ("Stretto", *peers)}
-        async with Link.open(Store(Home(folder))) as link:
+        async with AsyncStore.open(Store(Home(folder))) as async_store:
             for turn in range(1 + TURNS):
                 for name, peer in peers.items():
                     print(turn, file=peer.stdin, flush=True)
                     times[name].append(float(peer.stdout.readline()))
-                times["Stretto"].append(await ours(link, f"run-{turn}", level == "FULL"))
+                times["Stretto"].append(await ours(async_store, f"run-{turn}", level == "FULL"))
         for peer in peers.values():
             peer.kill()
     cost = {name: statistics.median(taken[1:]) / STEPS * 1000 for name, taken in times.items()}

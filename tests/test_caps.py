@@ -11,7 +11,7 @@ from stretto.agents.agent import Agent, Allowance
 from stretto.agents.budget import OverBudget, admit
 from stretto.core.limits import BilledCaps
 from stretto.runtime import driver
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
 
@@ -48,9 +48,9 @@ def admitted(store, run_id, calls, kind="loop", parent=None, **limits):
                 run.emit("usage", **turn, input_tokens=1, output_tokens=1, cost_usd=cost, cost_basis=basis, seconds=1)
 
     async def main():
-        async with asyncio.timeout(30), Link.open(store) as link:
+        async with asyncio.timeout(30), AsyncStore.open(store) as async_store:
             lease = driver.create(store, NewRun(run_id, kind, "A goal", {}, limits, {}, parent))
-            await driver.drive(link, lease, Masker(), flow)
+            await driver.drive(async_store, lease, Masker(), flow)
 
     asyncio.run(main())
     return answers

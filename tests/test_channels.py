@@ -12,7 +12,7 @@ from standardwebhooks import Webhook
 from test_assistant import WAIT, Chat, converse, of, rows, snapshots, tools, turn
 from test_serve import TOKEN, Server
 
-from stretto.assistant.send_policy import PER_HOUR, Channels, Post
+from stretto.assistant.send_policy import PER_HOUR, Channels, SendPolicy
 from stretto.channels.telegram import Telegram
 from stretto.memory import transcripts
 from stretto.memory.managers import open_tables
@@ -176,7 +176,7 @@ def test_code_sends_as_an_effect_and_messages_can_be_tried_out_in_the_terminal(a
 def test_two_machines_cannot_keep_each_other_talking(rig):
     Home(rig.state).prepare()
     tables = open_tables(Store(Home(rig.state)))
-    post = Post(tables, Channels({"telegram": Telegram(token=BOT)}, allow=["*"]))
+    post = SendPolicy(tables, Channels({"telegram": Telegram(token=BOT)}, allow=["*"]))
     heard = [transcripts.receive(tables, "Hi", sender="2", channel="telegram") for _ in range(transcripts.PER_HOUR + 1)]
     assert list(map(transcripts.wakes, heard[-2:])) == [True, False]
     assert [post.queue("2", "Hi")["status"] for _ in range(PER_HOUR + 1)][-2:] == ["queued", "held"]

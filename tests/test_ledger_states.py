@@ -12,7 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from rig import task
 
 from stretto import Ledger, NotFound, StateConflict
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 
 IDS, AGENTS, TTL, RETRIES = st.sampled_from("abc"), st.sampled_from(["ann", "bob"]), 100, 3
 HELD, ENDED = ("accepted", "running"), ("completed", "cancelled")
@@ -147,7 +147,7 @@ class Machine(RuleBasedStateMachine):
 def test_every_transition_follows_the_table(tmp_path, monkeypatch, review, url):
     clock, taken = [time.time()], set()
     monkeypatch.setattr(time, "time", lambda: clock[0])
-    monkeypatch.setattr(Book, "now", lambda book: clock[0])
+    monkeypatch.setattr(LedgerStore, "now", lambda book: clock[0])
     monkeypatch.setenv("STRETTO_HOME", str(tmp_path))
     monkeypatch.setenv("STRETTO_STORE", url or "")
     monkeypatch.setenv("MAC_REQUIRE_REVIEW", str(review))

@@ -20,7 +20,7 @@ from rig import DONE, FIX, HOLD, PASS, QUICK, on_postgres, task, until
 from stretto import Invalid, Ledger, StrettoError
 from stretto.cluster.postgres import LocalPostgres
 from stretto.runtime import identity
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.store.database import Disconnected
 from stretto.store.home import Home
 from stretto.store.postgres import copying
@@ -248,8 +248,8 @@ def test_a_write_that_is_cut_off_is_made_once_and_only_on_what_it_read(store, po
                 cut.inbox.post("top", "message", f"Saw {control}")
 
         async def write():
-            async with Link.open(cut) as link:
-                await link.write(decide)
+            async with AsyncStore.open(cut) as async_store:
+                await async_store.write(decide)
 
         asyncio.run(write())
     assert [each.text for each in store.inbox.of("top", "message")] == ["Unanswered", "Replayed", "Saw stop"]
@@ -277,7 +277,7 @@ def test_a_store_is_copied_whole_and_goes_on_and_its_backup_is_a_sqlite_store_ag
         ledger.submit_many(task(id) for id in "abc")
         ledger.claim("me", "code")
     with closing((source := Store(Home(rig.state))).database), source.transaction():
-        source.shelves.index("skills", "tax", ("note", "Taxes", "With a null \0 in it"))
+        source.record_index.index("skills", "tax", ("note", "Taxes", "With a null \0 in it"))
         source.records.put_blob("blob", bytes(range(256)))
     before = rig.events(), rig.ledger("export").out
 
@@ -300,8 +300,8 @@ def test_a_store_is_copied_whole_and_goes_on_and_its_backup_is_a_sqlite_store_ag
         assert target.views.arrivals(source.views.cursor(), 10)[0].event.data["task_id"] == "b"
         for each in (target, restored):
             with each.transaction():
-                each.shelves.index("skills", "more", ("note", "More", "On tax"))
-            assert each.shelves.matching("skills", ["note"], ["tax"], 5) == [1, 2]
+                each.record_index.index("skills", "more", ("note", "More", "On tax"))
+            assert each.record_index.matching("skills", ["note"], ["tax"], 5) == [1, 2]
             assert each.records.blob("blob") == bytes(range(256))
 
 

@@ -13,7 +13,7 @@ from rig import DONE, FIX, OBJECT_ONCE, PASS, QUICK, TOUCH
 from stretto.flows.loop.review import review_files
 from stretto.flows.merging import mark_the_rest, merge_onto
 from stretto.runtime import driver
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.run import Run
 from stretto.store.home import Home
 from stretto.store.redaction import Masker
@@ -21,7 +21,7 @@ from stretto.store.store import NewRun, Store
 from stretto.workspace.git import command as git_module
 from stretto.workspace.processes.launcher import Launcher
 from stretto.workspace.project import Project
-from stretto.workspace.worktrees.work_worktree import BranchWorktree
+from stretto.workspace.worktrees.work_worktree import WorkWorktree
 from stretto.workspace.worktrees.worktree import Worktree
 
 FILE_URLS = "-c protocol.file.allow=always"
@@ -39,7 +39,7 @@ class Bench:
     def open(self, **fields):
         """As each process that drives the run does."""
         self.project = Project(str(self.rig.repo), **{"commands": (), **fields})
-        self.work = BranchWorktree(self.launcher, self.project)
+        self.work = WorkWorktree(self.launcher, self.project)
         self.head = self.head or self.wait(self.work.repository.snapshot(self.rig.git("rev-parse", "HEAD").strip()))
         self.wait(self.work.attach(self.head.commit))
         self.wait(self.work.bootstrap())
@@ -76,7 +76,10 @@ def bench(rig, monkeypatch):
     launchers = []
 
     async def hold():
-        async with Link.open(store) as link, Launcher(Run(link, driver.begin(store, "job"), Masker())) as launcher:
+        async with (
+            AsyncStore.open(store) as async_store,
+            Launcher(Run(async_store, driver.begin(store, "job"), Masker())) as launcher,
+        ):
             launchers.append(launcher)
             ready.set()
             await finished.wait()
@@ -310,7 +313,7 @@ def test_a_submodule_that_a_person_moved_on_the_branch_stays_moved(rig, bench):
     bench.wait(bench.work.release())
     move = f"git update-index --cacheinfo 160000,{newer},vendor/lib; git commit -qm Move"
     rig.sh("sh", "-ec", f"git switch -q stretto/job; {move}; git switch -q main")
-    bench.work = BranchWorktree(bench.launcher, bench.project)
+    bench.work = WorkWorktree(bench.launcher, bench.project)
     bench.head = bench.wait(bench.work.snapshot(bench.head, "A round"))
     bench.wait(bench.work.bootstrap())
     assert bench.subjects() == ["Move"] and bench.sh("cat vendor/lib/notes.txt") == "newer\n"
@@ -371,7 +374,7 @@ def test_a_linked_worktree_of_the_first_release_keeps_its_work(rig, bench, in_us
     shutil.copy(root / ".git", scratch / "git-link")
     bench.sh(f"git {FILE_URLS} submodule update -q --init", root)
     bench.sh(f"touch {scratch}/in-use" if in_use else "git checkout -q --detach", root)
-    bench.work = BranchWorktree(bench.launcher, Project(str(rig.repo)))
+    bench.work = WorkWorktree(bench.launcher, Project(str(rig.repo)))
     assert not bench.remains()
     bench.sh(f"{FIX}; git commit -qam Mine; echo more > more.txt; echo edited > vendor/lib/notes.txt")
     assert bench.remains().edits

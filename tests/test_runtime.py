@@ -10,8 +10,8 @@ from rig import on_both
 from stretto.core.errors import LeaseLost, StrettoError
 from stretto.core.limits import Usage
 from stretto.runtime import driver, steering
-from stretto.runtime.async_store import Link
-from stretto.runtime.scheduler import Board
+from stretto.runtime.async_store import AsyncStore
+from stretto.runtime.scheduler import TaskScheduler
 from stretto.runtime.view import describe
 from stretto.store.migrations import MIGRATIONS
 from stretto.store.redaction import Masker
@@ -33,8 +33,12 @@ def drive(store, flow, beside=None):
     """Drive `top`, while `beside` acts on it through a link of its own, as another process would."""
 
     async def main():
-        async with asyncio.timeout(30), Link.open(store) as link, Link.open(Store(store.home)) as other:
-            driving = driver.drive(link, driver.begin(store, "top"), Masker(), flow)
+        async with (
+            asyncio.timeout(30),
+            AsyncStore.open(store) as async_store,
+            AsyncStore.open(Store(store.home)) as other,
+        ):
+            driving = driver.drive(async_store, driver.begin(store, "top"), Masker(), flow)
             await asyncio.gather(driving, *([beside(other)] if beside else []))
 
     asyncio.run(main())
@@ -88,16 +92,16 @@ def test_steering_is_inherited_and_spares_siblings(store):
     steps, heard = [], {}
 
     async def leaf(run):
-        await run.link.until(run.amendments)
+        await run.async_store.until(run.amendments)
         await run.step("work", type(None), lambda _: asyncio.sleep(0))
         steps.append(run.id)
         heard[run.id] = [sent.text for sent in run.amendments()]
         if run.id == "top.asking":
             heard[run.id].append(await run.ask("Which one?"))
-        await run.link.until(lambda: run.id == "top.asking")
+        await run.async_store.until(lambda: run.id == "top.asking")
 
     async def flow(run):
-        board = Board(run, "leaf", lambda _, child: started(leaf)(child))
+        board = TaskScheduler(run, "leaf", lambda _, child: started(leaf)(child))
         await board.work([NewTask(name, {"goal": ""}) for name in ("asking", "held", "slow")])
 
     def started(flow):
@@ -110,20 +114,20 @@ def test_steering_is_inherited_and_spares_siblings(store):
     def statuses():
         return {child["id"]: child["status"] for child in describe(store, "top")["children"]}
 
-    async def steer(link):
+    async def steer(async_store):
         def do(operation, *arguments):
-            return asyncio.to_thread(operation, link.store, *arguments)
+            return asyncio.to_thread(operation, async_store.store, *arguments)
 
-        await link.until(lambda: len(statuses()) == 3)
+        await async_store.until(lambda: len(statuses()) == 3)
         await do(steering.pause, "top")
         await do(steering.pause, "top.held")
         await do(steering.interject, "top", "For all")
         await do(steering.interject, "top.slow", "For one")
         assert set(statuses().values()) == {"paused"} and steps == []
         await do(steering.lift_pause, "top")
-        await link.until(lambda: describe(store, "top")["status"] == "waiting")
+        await async_store.until(lambda: describe(store, "top")["status"] == "waiting")
         await do(steering.answer, "top", "That one")
-        await link.until(lambda: statuses()["top.asking"] == "done" and len(steps) == 2)
+        await async_store.until(lambda: statuses()["top.asking"] == "done" and len(steps) == 2)
         assert statuses() == {"top.asking": "done", "top.held": "paused", "top.slow": "running"}
         await do(steering.request_stop, "top.slow")
         assert statuses() == {"top.asking": "done", "top.held": "paused", "top.slow": "stopped"}

@@ -141,11 +141,11 @@ def test_a_crash_between_an_occurrence_and_its_process_is_made_good(rig, memory)
 
     from stretto.app.assistant.chat_runs import Starter
     from stretto.assistant.scheduler import Scheduler
-    from stretto.runtime.async_store import Link
+    from stretto.runtime.async_store import AsyncStore
 
     async def one_tick_and_no_more():
-        async with Link.open(memory.store) as link:
-            await Scheduler(link, memory, Starter(link)).tick()
+        async with AsyncStore.open(memory.store) as async_store:
+            await Scheduler(async_store, memory, Starter(async_store)).tick()
 
     task = marking(memory, "once", at="now")
     orphan = marking(memory, "never", at="in 1h")

@@ -32,40 +32,40 @@ def test_words_are_found_by_stem_and_ranked_by_rarity_and_title(store):
     }
     with store.transaction():
         for id, text in texts.items():
-            store.shelves.index("skills", id, ("note", *text))
-        store.shelves.index("skills", "labelled", ("other", "Invoice", ""))
-        store.shelves.index("elsewhere", "scoped", ("note", "Invoice", ""))
+            store.record_index.index("skills", id, ("note", *text))
+        store.record_index.index("skills", "labelled", ("other", "Invoice", ""))
+        store.record_index.index("elsewhere", "scoped", ("note", "Invoice", ""))
 
     def found(*words):
-        serials = store.shelves.matching("skills", ["note"], words, 3)
-        return [store.shelves.texts(serials)[serial].id for serial in serials]
+        serials = store.record_index.matching("skills", ["note"], words, 3)
+        return [store.record_index.texts(serials)[serial].id for serial in serials]
 
     assert found("invoicing") == ["title", "body"]
     assert found("report", "billing")[0] == "path"
     assert found("rate") == found("ZOE") == ["path"] and found("北京") == ["unspaced"] and found("wff") == ["long"]
     assert found("them") == ["title"] and found("nothing", "';--", '"', "a&b|!") == []
     with store.transaction():
-        store.shelves.index("skills", "title", None)
-        store.shelves.index("skills", "body", ("note", "Notes", "Rewritten"))
-    assert store.shelves.scrub() == (not store.home.url)
-    assert (found("invoice"), found("rewritten"), store.shelves.texts([])) == ([], ["body"], {})
+        store.record_index.index("skills", "title", None)
+        store.record_index.index("skills", "body", ("note", "Notes", "Rewritten"))
+    assert store.record_index.scrub() == (not store.home.url)
+    assert (found("invoice"), found("rewritten"), store.record_index.texts([])) == ([], ["body"], {})
 
 
 def test_vectors_versions_uses_and_blobs_come_back_as_they_went_in(store):
-    shelves, key, every_byte = store.shelves, Key("skills", "function", "f"), bytes(range(256))
+    record_index, key, every_byte = store.record_index, Key("skills", "function", "f"), bytes(range(256))
     with store.transaction():
         for id in "fg":
-            shelves.index("skills", id, ("function", id, ""))
-        first, second = shelves.unembedded("skills", "model", 10)
-        shelves.add_vector("model", first.serial, every_byte)
-        assert [shelves.add_version(key, data, "top", "", None) for data in ({"a": "\0"}, None)] == [1, 2]
-        shelves.add_use(key, 1, "top", "one", (2, 1))
-        shelves.add_use(key, 1, "top", "two", None)
+            record_index.index("skills", id, ("function", id, ""))
+        first, second = record_index.unembedded("skills", "model", 10)
+        record_index.add_vector("model", first.serial, every_byte)
+        assert [record_index.add_version(key, data, "top", "", None) for data in ({"a": "\0"}, None)] == [1, 2]
+        record_index.add_use(key, 1, "top", "one", (2, 1))
+        record_index.add_use(key, 1, "top", "two", None)
         store.records.put_blob("b", every_byte)
-    assert shelves.unembedded("skills", "model", 10) == [second] and store.records.blob("b") == every_byte
-    assert list(shelves.vectors("skills", "model", 0)) == [(first.serial, "function", every_byte)]
-    assert [each.data for each in shelves.versions(key)] == [{"a": "\0"}, None]
-    assert repr(shelves.uses("skills", "function")) == "{('f', 1): (2, 1)}"
+    assert record_index.unembedded("skills", "model", 10) == [second] and store.records.blob("b") == every_byte
+    assert list(record_index.vectors("skills", "model", 0)) == [(first.serial, "function", every_byte)]
+    assert [each.data for each in record_index.versions(key)] == [{"a": "\0"}, None]
+    assert repr(record_index.uses("skills", "function")) == "{('f', 1): (2, 1)}"
 
 
 def test_records_keep_their_order_and_a_long_stream_is_of_one_moment(store):
@@ -103,9 +103,11 @@ def test_calls_are_summed_for_a_run_its_parent_and_the_store(store):
     ]
     store.append(lease, entries, 0)
     for scope in ("top.child", "top", EVERYTHING):
-        assert store.tallies.settled(scope, "usd", 0) == [("a", "k", False, 2.25, 2, 1)]
-        assert store.tallies.open(scope, 900.5) == [("a", "k", False, "me")]
-    assert store.tallies.settled("top", "tokens", 0)[0].total == 21 and not store.tallies.settled("top", "usd", 1800)
+        assert store.usage_totals.settled(scope, "usd", 0) == [("a", "k", False, 2.25, 2, 1)]
+        assert store.usage_totals.open(scope, 900.5) == [("a", "k", False, "me")]
+    assert store.usage_totals.settled("top", "tokens", 0)[0].total == 21 and not store.usage_totals.settled(
+        "top", "usd", 1800
+    )
     assert len(store.spend.beneath("top")) == 4
     arrivals = store.views.arrivals(0, 100)
     assert [each.event.seq for each in arrivals] == list(range(1, 8)) and store.views.cursor() == arrivals[-1].cursor

@@ -11,14 +11,14 @@ from test_assistant import WAIT, converse, rows, snapshots, tools, turn
 
 from stretto.app.jobs import skill_review
 from stretto.assistant import batches, calls, consolidation, snapshot
-from stretto.assistant.send_policy import Channels, Post
+from stretto.assistant.send_policy import Channels, SendPolicy
 from stretto.assistant.tools import Tools
 from stretto.channels.telegram import Telegram
 from stretto.core.errors import Forbidden, Invalid
 from stretto.memory import shareable, toolsets, transcripts
 from stretto.memory.managers import open_tables
 from stretto.models.messages import Call
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.store.home import Home
 from stretto.store.store import NewRun, Store
 
@@ -153,7 +153,7 @@ def test_a_strangers_turn_reaches_neither_another_call_nor_a_later_turn(tables, 
     monkeypatch.setattr(calls, "live", lambda store: SimpleNamespace(id="call-1", facts={"own": True, "party": ""}))
     hear(tables, "Hello", "2", "telegram")
     seen = next_turn(tables)
-    post = Post(tables, Channels({"telegram": Telegram(token=BOT)}, allow=["*"]))
+    post = SendPolicy(tables, Channels({"telegram": Telegram(token=BOT)}, allow=["*"]))
     offered = Tools(SimpleNamespace(tables=tables), post, seen, may_act=False)
 
     def use(tool, **arguments):
@@ -216,8 +216,8 @@ def test_a_task_that_a_stranger_fired_has_no_web_schedules_nothing_and_teaches_n
     assert "offered: files.add schedule.filter network.allow ." in actor.results(about="Open a page")[0]
 
     async def review():
-        async with Link.open(store) as link:
-            return await skill_review.review(link, "task-1-1")
+        async with AsyncStore.open(store) as async_store:
+            return await skill_review.review(async_store, "task-1-1")
 
     assert store.spec("task-1-1")["acting"]["store"]
     assert asyncio.run(review()) is None and not store.find("task-1-1.learn")

@@ -16,7 +16,7 @@ from test_serve import TOKEN, Server
 from stretto.api.auth.tokens import Token
 from stretto.api.ledger import open_book
 from stretto.core.caller import on_behalf_of
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.store.store import Entry, NewRun
 from stretto.web.app import create_app
 
@@ -83,7 +83,7 @@ def test_a_token_is_shown_once_kept_as_a_hash_and_masked_wherever_it_is_pasted(t
 
 def test_every_route_is_open_to_its_role_and_to_no_lower_one(team):
     """The body is one that no operation takes, so a client that is let through gets little further."""
-    app = create_app(Link(team.store, None), team.book)
+    app = create_app(AsyncStore(team.store, None), team.book)
     routes = [(method, route.path) for route in app.routes for method in route.methods - {"HEAD"}]
     assert len(routes) > 90
     for method, pattern in routes:
@@ -98,7 +98,7 @@ def test_every_route_is_open_to_its_role_and_to_no_lower_one(team):
 
 
 def test_a_route_that_declares_no_role_needs_admin(team):
-    (app := create_app(Link(team.store, None), team.book)).get("/new")(lambda: "here")
+    (app := create_app(AsyncStore(team.store, None), team.book)).get("/new")(lambda: "here")
 
     def status(role):
         async def holding(scope, receive, send):

@@ -22,9 +22,9 @@ from stretto.core.primitives import Primitive
 from stretto.records.library import Library
 from stretto.records.skill import Skill
 from stretto.runtime.clock import Clock
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.concurrency import shielded
 from stretto.workspace.policy import HALT, Policy, Risk, refuse_forbidden
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 UNRECORDED = {
     **dict.fromkeys(("write", "mkdir", "delete"), "changed files"),
@@ -40,7 +40,7 @@ class Calls:
 
     def __init__(
         self,
-        place: Place,
+        workdir: Workdir,
         interpreter: Interpreter,
         effects: Effects,
         library: Library,
@@ -49,14 +49,14 @@ class Calls:
         reveal: Reveal,
     ) -> None:
         self._reveal = reveal
-        self._place, self._run, self._interpreter, self._effects = place, place.run, interpreter, effects
+        self._workdir, self._run, self._interpreter, self._effects = workdir, workdir.run, interpreter, effects
         self._library, self._primitives, self._policy = library, primitives, policy
         self.unrecorded: list[str] = []  # what the cell has done that a replay would do again
         self.risks: dict[Risk, None] = {}
         self.candidates: dict[str, Skill] = {}  # functions on trial. While there are any, effects are not made
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._under_way: dict[str, asyncio.Future[tuple[Any, str | None]]] = {}
-        self._unguarded = not (interpreter.confinement.writes or place.project.sandbox.active)
+        self._unguarded = not (interpreter.confinement.writes or workdir.project.sandbox.active)
 
     @property
     def policed(self) -> bool:
@@ -96,7 +96,7 @@ class Calls:
         if tasks := list(self._tasks.values()):
             for task in tasks:
                 task.cancel()
-            await uninterrupted(asyncio.wait(tasks))
+            await shielded(asyncio.wait(tasks))
         if self._fault:
             raise self._fault
 
@@ -138,7 +138,7 @@ class Calls:
         digest = hashlib.sha256(json.dumps([name, bound.arguments], sort_keys=True, default=str).encode()).hexdigest()
         shown = [name, *map(repr, (*args, *kwargs.values()))]
         recording = self._effects.record(digest[:32], shown, perform, primitive.nature)
-        _, outcome = await (uninterrupted(recording) if primitive.nature == "effect" else recording)
+        _, outcome = await (shielded(recording) if primitive.nature == "effect" else recording)
         if outcome.error:
             raise StrettoError(outcome.error)
         return outcome.value
@@ -160,7 +160,7 @@ class Calls:
             self._interpreter.send(reply=id, value={"go": True, "key": key})
             return await outcome
 
-        key, outcome = await uninterrupted(self._effects.record(str(digest)[:32], shown, perform, "marked"))
+        key, outcome = await shielded(self._effects.record(str(digest)[:32], shown, perform, "marked"))
         return {"key": key, "value": outcome.value, "error": outcome.error}
 
     async def _function(self, name: str) -> Json:
@@ -169,7 +169,7 @@ class Calls:
             skill, version = (entry := self._library.get(name)).skill, entry.version
         if skill.kind != "function":
             raise Invalid(f"{skill.name} is {skill.kind}, not a function; `primitives.skills.read` shows it.")
-        await self._interpreter.environment.install(self._place, skill.dependencies)
+        await self._interpreter.environment.install(self._workdir, skill.dependencies)
         return {
             "name": skill.name,
             "source": skill.body,
@@ -178,7 +178,7 @@ class Calls:
         }
 
     async def _action(self, tool: str, subjects: list[str], recorded: bool) -> None:
-        place = self._place
+        workdir = self._workdir
         if (
             self._unguarded
             and tool != "network"
@@ -189,7 +189,7 @@ class Calls:
             )
         if self._policy and subjects:
             line = self._run.masker.text(subjects[0] if tool == "shell" else shlex.join([tool, *subjects]))
-            risks = self._policy.rate_action("shell", line, place.cwd, place.root)
+            risks = self._policy.rate_action("shell", line, workdir.cwd, workdir.root)
             self.risks |= dict.fromkeys(risk for risk in risks if risk.level == HALT or len(self.risks) < MAX_RISKS)
             refuse_forbidden(risks)
         if not recorded:
@@ -203,7 +203,7 @@ class Calls:
 
     def _is_scratch(self, subject: str) -> bool:
         with suppress(ValueError, OSError):
-            path, own = Path(subject).resolve(), (self._place.root, self._place.project.repository, Path.home())
+            path, own = Path(subject).resolve(), (self._workdir.root, self._workdir.project.repository, Path.home())
             temporary = path.is_relative_to(Path(tempfile.gettempdir()).resolve())
             return subject.startswith("/") and temporary and not any(path.is_relative_to(str(each)) for each in own)
         return False

@@ -20,11 +20,11 @@ from stretto.models.messages import image_type
 from stretto.records.library import Library
 from stretto.records.skill import id_of
 from stretto.runtime.clock import Clock
-from stretto.runtime.concurrency import first, uninterrupted
+from stretto.runtime.concurrency import first, shielded
 from stretto.runtime.run import Attempt
 from stretto.store.inbox import NOW, Message
 from stretto.workspace.policy import Policy, Risk
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 MAX_PATCHES = 5
 SHOWN_LINES = 8
@@ -50,7 +50,7 @@ class Ran:
 class Cells:
     def __init__(
         self,
-        place: Place,
+        workdir: Workdir,
         scope: str,
         confinement: Confinement,
         timeout: float,
@@ -60,15 +60,15 @@ class Cells:
         policy: Policy | None,
         reveal: Reveal,
     ) -> None:
-        self._run, self._scope, self._timeout, self._library = place.run, scope, timeout, library
+        self._run, self._scope, self._timeout, self._library = workdir.run, scope, timeout, library
         self._kits, self.primitives = kits, offered_by(kits)
         offered = {
             name: {"doc": f"{each.usage}\n{each.about}", "uploads": each.uploads}
             for name, each in self.primitives.items()
             if each.listed
         }
-        self._interpreter, self.effects = Interpreter(place, confinement, offered), Effects(place.run, scope)
-        self.calls = Calls(place, self._interpreter, self.effects, library, self.primitives, policy, reveal)
+        self._interpreter, self.effects = Interpreter(workdir, confinement, offered), Effects(workdir.run, scope)
+        self.calls = Calls(workdir, self._interpreter, self.effects, library, self.primitives, policy, reveal)
         self._messages = messages
         self._names: list[str] = []
         self._stale = False  # whether those were left in a worker that has gone with its driver
@@ -78,7 +78,7 @@ class Cells:
 
     async def close(self) -> None:
         """With the processes that kits have started."""
-        await uninterrupted(
+        await shielded(
             asyncio.gather(self._interpreter.kill(), *(kit.aclose() for kit in self._kits if hasattr(kit, "aclose")))
         )
 
@@ -87,7 +87,7 @@ class Cells:
 
     async def run(self, number: int, code: str, decide: Decide | None = None, as_json: bool = False) -> Ran:
         replayed = self._run.has_finished(self.key(number))
-        ran = await self._run.keyed(self.key(number), Ran, partial(self._step, number, code, decide, as_json))
+        ran = await self._run.step_with_key(self.key(number), Ran, partial(self._step, number, code, decide, as_json))
         self._names, self._stale = ran.names, replayed
         self.effects.era += ran.ok and ran.made_effects
         return ran
@@ -174,7 +174,7 @@ class Cells:
         self, end: "asyncio.Future[Ended]", program: str, decide: Decide | None, clock: Clock
     ) -> Decision:
         run, messages = self._run, self._messages
-        while decide and not await first(asyncio.shield(end), run.link.until(messages.undecided)):
+        while decide and not await first(asyncio.shield(end), run.async_store.until(messages.undecided)):
             self._interpreter.send(hold=True)
             sent, decision = messages.undecided(), Decision("stop", why="the message could not wait")
             if not any(each.urgency == NOW for each in sent):

@@ -12,7 +12,7 @@ from stretto.core.events import Json
 from stretto.core.limits import Limits
 from stretto.core.outcomes import LIVE
 from stretto.runtime import driver
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import Run
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, RunRow
@@ -56,14 +56,14 @@ class Children:
             self._watch.cancel()
         for child in self.all() if for_good else ():
             if child.status in UNENDED:
-                await self.run.link.write(partial(self._store.set_control, child.id, "stop"))
+                await self.run.async_store.write(partial(self._store.set_control, child.id, "stop"))
                 self._drive(child.id)
             elif child.status in ("halted", "failed") and child.kind not in ("act", "ask", "consolidate"):
-                await self.run.link.write(partial(self._store.detach, child.id))  # for a person to take up
+                await self.run.async_store.write(partial(self._store.detach, child.id))  # for a person to take up
         for task in () if for_good else self._tasks.values():
             task.cancel()
         if self._tasks:
-            await uninterrupted(asyncio.wait(self._tasks.values()))
+            await shielded(asyncio.wait(self._tasks.values()))
 
     async def start(self, kind: str, plan: Planning) -> Json:
         """Within an effect's step, which starts one child however often it runs."""
@@ -107,7 +107,7 @@ class Children:
 
     async def stop(self, id: str) -> None:
         if self.get(id).status not in ("done", "stopped"):
-            await self.run.link.write(partial(self._store.set_control, id, "stop"))
+            await self.run.async_store.write(partial(self._store.set_control, id, "stop"))
             self._drive(id)
             await asyncio.wait([self._tasks[id]])
 
@@ -124,8 +124,8 @@ class Children:
             except StrettoError as error:  # as when its configuration has gone
                 flow, masker = partial(_fail, error), run.masker
             try:
-                if lease := await run.link.write(partial(driver.begin, self._store, id)):
-                    await driver.drive(run.link, lease, masker, flow, run)
+                if lease := await run.async_store.write(partial(driver.begin, self._store, id)):
+                    await driver.drive(run.async_store, lease, masker, flow, run)
             except Exception:
                 if self._store.get(id).status != "failed":  # else it is on record, for whoever holds its handle
                     raise
@@ -135,7 +135,7 @@ class Children:
 
     async def _keep_recovering(self) -> None:
         while True:
-            await self.run.link.polled()
+            await self.run.async_store.polled()
             await asyncio.sleep(0.2)
             for child in self.all():
                 if child.status == "queued":

@@ -17,12 +17,12 @@ from stretto.actor.calls import Reveal
 from stretto.actor.cells import Cells, excerpt
 from stretto.actor.children import Children, FlowOf
 from stretto.actor.corrections import Decision, decide
-from stretto.actor.handles import ChildKit
+from stretto.actor.handles import ChildToolset
 from stretto.actor.interpreter import Confinement
 from stretto.actor.messages import Messages
-from stretto.actor.network_toolset import NetworkKit
+from stretto.actor.network_toolset import NetworkToolset
 from stretto.actor.settings import Acting
-from stretto.actor.toolsets import LibraryKit, PackageKit, UserKit
+from stretto.actor.toolsets import LibraryToolset, PackageToolset, UserToolset
 from stretto.actor.transcript import CHARACTERS_PER_TOKEN, Transcript, as_text
 from stretto.actor.typed import read_typed
 from stretto.agents.agent import MAX_ANSWER, Outcome
@@ -37,7 +37,7 @@ from stretto.runtime.concurrency import first
 from stretto.runtime.run import Attempt
 from stretto.store import inbox
 from stretto.workspace.policy import HALT, Policy, Risk, forbidden
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 TOOL = {
     "name": "python",
@@ -53,7 +53,7 @@ HITS = 5
 class Brief:
     """What a flow gives a conversation. If it is the run's `whole` work, its cells are limited and not its time."""
 
-    place: Place
+    workdir: Workdir
     scope: str
     confinement: Confinement
     acting: Acting
@@ -75,17 +75,17 @@ class ModelCall:
 
 class Conversation:
     def __init__(self, brief: Brief) -> None:
-        self._brief, self._run, acting, role = brief, brief.place.run, brief.acting, brief.confinement.role
+        self._brief, self._run, acting, role = brief, brief.workdir.run, brief.acting, brief.confinement.role
         run, self.transcript = self._run, Transcript()
         self.messages = Messages(run, role, role not in JUDGES)
         self._children = Children(run, brief.scope, brief.flow_of, acting.max_depth, self.messages.heard)
         self._library = Library(run.store, acting.embeddings, acting.dotenv)
-        kits = UserKit(run), PackageKit(brief.place), LibraryKit(self._library), self.transcript
-        every = [*kits, ChildKit(self._children, self.transcript), *brief.kits(self._children)]
-        if brief.place.project.sandbox.active:
-            every.append(NetworkKit(brief.place))
+        kits = UserToolset(run), PackageToolset(brief.workdir), LibraryToolset(self._library), self.transcript
+        every = [*kits, ChildToolset(self._children, self.transcript), *brief.kits(self._children)]
+        if brief.workdir.project.sandbox.active:
+            every.append(NetworkToolset(brief.workdir))
         self._cells = Cells(
-            brief.place, brief.scope, brief.confinement, acting.cell_timeout,
+            brief.workdir, brief.scope, brief.confinement, acting.cell_timeout,
             self._library, every, self.messages, brief.policy, brief.reveal,
         )  # fmt: skip
         self._primitives = self._cells.primitives
@@ -141,13 +141,13 @@ class Conversation:
         if live:
             await self._go_live()
         if compressed := run.has_finished(summary) or (live and transcript.crowded):
-            transcript.compress(await run.keyed(summary, str, partial(self._summarise, caller)))
+            transcript.compress(await run.step_with_key(summary, str, partial(self._summarise, caller)))
         try:
-            called = await run.keyed(key, ModelCall, partial(self._call_model, caller))
+            called = await run.step_with_key(key, ModelCall, partial(self._call_model, caller))
         except ModelFailure as failure:
             if failure.kind != "context" or compressed or not transcript.compressible:
                 raise
-            await run.keyed(summary, str, partial(self._summarise, caller))
+            await run.step_with_key(summary, str, partial(self._summarise, caller))
             return
         self._model_calls, self._news, self.messages.begun = self._model_calls + 1, [], True
         self.messages.heard.update(called.heard)
@@ -173,7 +173,7 @@ class Conversation:
             ids = [sent.id for sent in unheard]
             news = [*self._news, *(Message("user", f"The user now says: {sent.text}") for sent in unheard)]
             prompt = Prompt(self._system(), [*self.transcript.context, *news], [TOOL])
-            if reply := await first(caller.ask(prompt), run.link.until(partial(messages.pressing, ids))):
+            if reply := await first(caller.ask(prompt), run.async_store.until(partial(messages.pressing, ids))):
                 return ModelCall(news, reply, ids)
             run.emit("note", text="The model's call was cancelled for a message.")
 
@@ -208,7 +208,7 @@ class Conversation:
     def _system(self) -> str:
         brief, listed = self._brief, [each for each in self._primitives.values() if each.listed and not each.subject]
         limit = duration(brief.acting.cell_timeout)
-        writes, sandbox = brief.confinement.writes, brief.place.project.sandbox
+        writes, sandbox = brief.confinement.writes, brief.workdir.project.sandbox
         system = brief.render("actor", primitives=listed, limit=limit, writes=writes, guide=brief.guide)
         if sandbox.active:
             system += "\n" + brief.render("sandbox", sandbox=sandbox, writes=writes, can_ask=True)

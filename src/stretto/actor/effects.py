@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from stretto.core.primitives import Nature
+from stretto.core.primitives import ToolEffect
 from stretto.core.text import count, one_line
 from stretto.runtime.run import Attempt, Run
 
@@ -47,7 +47,7 @@ class Effects:
         digest: str,
         shown: list[str],
         perform: Callable[[str], Awaitable[tuple[Any, str | None]]],
-        nature: Literal["marked"] | Nature,
+        nature: Literal["marked"] | ToolEffect,
     ) -> tuple[str, Recorded]:
         """`shown` is its name and its arguments. `perform` is given the step's key, and returns a value or an error.
 
@@ -69,7 +69,7 @@ class Effects:
             if not (known := run.has_finished(key)):
                 run.journal("effect", self._step, {"key": key, "call": call})
                 self.made[key] = call
-            outcome = await run.keyed(key, Recorded, act)
+            outcome = await run.step_with_key(key, Recorded, act)
             if not known:
                 await run.flush(sync=False)
             elif outcome.error and outcome.cell != self._cell:

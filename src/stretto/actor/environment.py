@@ -18,7 +18,7 @@ from stretto.store.home import Home
 from stretto.workspace.environment import user_environment
 from stretto.workspace.locks import locked
 from stretto.workspace.sandbox.needs import Needs
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 
 class Environment:
@@ -43,7 +43,7 @@ class Environment:
                     await asyncio.to_thread(venv.EnvBuilder(symlinks=True).create, self.folder)
                     link.write_text(text, "utf-8")
 
-    async def install(self, place: Place, wanted: Sequence[str]) -> None:
+    async def install(self, workdir: Workdir, wanted: Sequence[str]) -> None:
         """Within a step. In the sandbox, since a package's build may run anything."""
         wanted = list(map(requirement, wanted))
         await self.prepare()
@@ -52,12 +52,12 @@ class Environment:
         async with self._locked():
             if not (missing := self._missing(wanted)):
                 return
-            run = place.run
+            run = workdir.run
             run.emit("note", text=f"Installing {listing(missing)}")
             flags = ("--quiet", "--no-input", "--disable-pip-version-check", "--no-warn-script-location")
             argv = [str(self.python), "-I", "-m", "pip", "install", *flags, "--", *missing]
             needs = Needs(read_only=True, writable=[self.folder], set_up=True)
-            done = await place.execute(argv, _pips_environment(), needs, run.log("install.log"), cwd=place.shared)
+            done = await workdir.execute(argv, _pips_environment(), needs, run.log("install.log"), cwd=workdir.shared)
         if done.code != 0:
             cause = "it took too long" if done.code is None else clip(done.output, 1500)
             raise StrettoError(f"{listing(missing)} could not be installed: {cause}")

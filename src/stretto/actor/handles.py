@@ -20,7 +20,7 @@ SHOWN = ("id", "kind", "status", "reason", "message", "answer", "result", "progr
 SHOWN_OF_WORK = ("branch", "commit", "verified", "rounds", "checks", "branches", "incomplete", "label", "shortfall")
 
 
-class ChildKit:
+class ChildToolset:
     def __init__(self, children: Children, transcript: Transcript) -> None:
         self._children, self._run, self._store, self._transcript = (
             children,
@@ -52,12 +52,12 @@ class ChildKit:
 
     @primitive("handle.result")
     async def result(self, id: str) -> Json:
-        await self._run.link.until(lambda: self._children.ended(id))
+        await self._run.async_store.until(lambda: self._children.ended(id))
         return await self.status(id)
 
     @primitive("handle.wait")
     async def wait(self, id: str) -> Json:
-        await self._run.link.until(lambda: self._children.ended(id) or open_questions(self._store, id))
+        await self._run.async_store.until(lambda: self._children.ended(id) or open_questions(self._store, id))
         return await self.status(id)
 
     @primitive("handle.interject", "effect")

@@ -13,12 +13,12 @@ from stretto.agents.agent import allowed_environment
 from stretto.core.events import Json
 from stretto.core.lines import LineBuffer
 from stretto.core.text import last_line
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import codec
 from stretto.store.logs import Log
 from stretto.workspace.processes.launcher import CannotStart, Process
 from stretto.workspace.sandbox.needs import Needs
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 MAX_SHOWN = 12_000  # bytes of a cell's output that the model sees
 
@@ -73,9 +73,9 @@ class Output:
 class Interpreter:
     """It starts with its first cell, and again after it has died."""
 
-    def __init__(self, place: Place, confinement: Confinement, offered: dict[str, Json]) -> None:
-        self._place, self.confinement, self._offered = place, confinement, offered
-        self.environment = Environment(place.run.store.home)
+    def __init__(self, workdir: Workdir, confinement: Confinement, offered: dict[str, Json]) -> None:
+        self._workdir, self.confinement, self._offered = workdir, confinement, offered
+        self.environment = Environment(workdir.run.store.home)
         self._life: asyncio.Task[None] | None = None
         self._process: Process | None = None
         self._lines, self._unsure = LineBuffer(MAX_MESSAGE), b""
@@ -106,16 +106,16 @@ class Interpreter:
     async def kill(self) -> None:
         if self._life:
             self._life.cancel()
-            await uninterrupted(asyncio.wait([self._life]))
+            await shielded(asyncio.wait([self._life]))
 
     async def _live(self) -> None:
-        place, how, environment = self._place, self.confinement, self.environment
+        workdir, how, environment = self._workdir, self.confinement, self.environment
         argv = [str(environment.python), "-P", "-u", "-X", "utf8", "-m", "stretto.actor.kernel"]
         needs = how.needs(environment.folder)
         passed = allowed_environment() | dict(how.env)
-        env, code = environment.variables(place.environment(passed, how.role)), -9
+        env, code = environment.variables(workdir.environment(passed, how.role)), -9
         try:
-            async with place.start(argv, env, needs, self._on_lines, self._on_output) as self._process:
+            async with workdir.start(argv, env, needs, self._on_lines, self._on_output) as self._process:
                 code = await self._process.wait()
         finally:
             self._process = None

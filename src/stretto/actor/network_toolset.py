@@ -8,20 +8,20 @@ from stretto.core.errors import Forbidden, Invalid
 from stretto.core.primitives import primitive
 from stretto.core.text import one_line, sentence
 from stretto.workspace.sandbox.network import host_entry
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 YES = re.compile(r"(?i)\W*(y|yes|ok|okay|sure|allow|approve)([\s,]+(please|it|allow|go ahead))*\W*")
 
 
 @dataclass(frozen=True)
-class NetworkKit:
-    place: Place
+class NetworkToolset:
+    workdir: Workdir
 
     @primitive("network.allow", "idempotent")
     async def allow(self, host: str, why: str) -> str:
         """Ask the user to let your code connect to a host that the sandbox refuses. It raises if they do not agree.
         Reading a web page needs no such leave."""
-        launcher, sandbox = self.place.launcher, self.place.project.sandbox
+        launcher, sandbox = self.workdir.launcher, self.workdir.project.sandbox
         try:
             entry = host_entry(host)
         except ValueError as error:
@@ -29,7 +29,7 @@ class NetworkKit:
         if not sandbox.active or sandbox.open_network or entry in (*sandbox.network, *launcher.allowed_hosts()):
             return f"{entry} is allowed already."
         question = f"May this run's code connect to {entry}? Answer yes or no. Its reason: {one_line(why, 300)}"
-        answer = await ask_once(self.place.run, question, consent=True)
+        answer = await ask_once(self.workdir.run, question, consent=True)
         if not YES.fullmatch(answer):
             raise Forbidden(f"The user did not allow {entry}. They said: {one_line(answer, 500)}")
         await launcher.allow_host(entry)

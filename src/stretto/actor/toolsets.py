@@ -15,7 +15,7 @@ from stretto.records.library import Entry, Library
 from stretto.records.skill import Skill
 from stretto.runtime.run import Run
 from stretto.runtime.steering import message
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 Few = Annotated[int, Rule(ge=1, le=1000)]
 
@@ -30,7 +30,7 @@ async def ask_once(run: Run, question: str, *, consent: bool = False) -> str:
 
 
 @dataclass(frozen=True)
-class UserKit:
+class UserToolset:
     run: Run
 
     @primitive("user.ask", "idempotent")
@@ -46,17 +46,17 @@ class UserKit:
 
 
 @dataclass(frozen=True)
-class PackageKit:
-    place: Place
+class PackageToolset:
+    workdir: Workdir
 
     @primitive("packages.install")
     async def install(self, *packages: str) -> None:
         """Install Python packages with pip, as in "pandas" or "httpx>=0.27". They stay installed for later runs."""
-        await Environment(self.place.run.store.home).install(self.place, packages)
+        await Environment(self.workdir.run.store.home).install(self.workdir, packages)
 
 
 @dataclass(frozen=True)
-class LibraryKit:
+class LibraryToolset:
     library: Library
 
     @primitive("skills.search")
@@ -83,7 +83,7 @@ class LibraryKit:
 
 
 @dataclass(frozen=True)
-class ProposalKit:
+class ProposalToolset:
     run: Run
 
     @primitive("skills.keep", "idempotent")

@@ -38,14 +38,14 @@ class _Limit:
         """
         settled = [
             each
-            for each in store.tallies.settled(self.scope, self.unit, self.since)
+            for each in store.usage_totals.settled(self.scope, self.unit, self.since)
             if self.agent in (None, each.agent)
         ]
         dearest = {each.key: each.dearest for each in sorted(settled, key=lambda each: each.dearest)}
         spent = sum(each.total + each.unknown * dearest[each.key] for each in settled if each.downgraded == downgraded)
         first_call = 0.0 if self.unit == BILLED else self.amount
         reserved = 0.0
-        for call in store.tallies.open(self.scope, self.since):
+        for call in store.usage_totals.open(self.scope, self.since):
             if self.agent in (None, call.agent) and call.downgraded == downgraded:
                 if living(store, call.owner):
                     reserved += dearest.get(call.key, first_call)
@@ -57,7 +57,7 @@ class _Limit:
         message = f"{self.whose} has used {self._show(spent)} of its {self._show(self.amount)}"
         if self.unit == BILLED:
             message += " cap on billed spend"
-            if any(each.unknown for each in store.tallies.settled(self.scope, "usd", self.since)):
+            if any(each.unknown for each in store.usage_totals.settled(self.scope, "usd", self.since)):
                 message += ", with an estimate for calls of unknown cost"
         if downgraded:
             message += " again, after downgrading"
@@ -105,7 +105,7 @@ async def admit(run: Run, agent: Agent, daily: Allowance, caps: BilledCaps, turn
     sync = units != {BILLED}
     with run.clock.held():
         while not await run.commit(reserve, sync=sync):
-            await run.link.until(try_to_reserve, also_every=1.0)
+            await run.async_store.until(try_to_reserve, also_every=1.0)
 
 
 def _budgets(line: dict[str, Json], agent: Agent, daily: Allowance) -> Iterator[_Limit]:

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stretto.agents.agent import Adapter
-from stretto.runtime.concurrency import alongside
+from stretto.runtime.concurrency import background_task
 from stretto.toolchains.box import link_within, write_within
 
 # Conversations, histories and logs are left out, since they are of the user's other projects.
@@ -87,7 +87,7 @@ class CliState:
         self._sync_logins()
         _turns_using[self._root] += 1
         try:
-            async with alongside(self._keep_in_sync()):
+            async with background_task(self._keep_in_sync()):
                 yield
         finally:
             self._sync_logins()

@@ -19,8 +19,8 @@ from stretto.store.spend import Health
 BACK_OFF = (1.0, 3.0)  # seconds before each retry of an overloaded provider, once every endpoint has been tried
 PASSING = ("quota", "overload")  # the failures that end by themselves
 # How long an agent is passed over when no reset is stated. It doubles with each failure in a row.
-REST = {"quota": 30.0, "overload": 30.0, "login": 600.0}
-MAX_REST = 1800.0
+COOLDOWN = {"quota": 30.0, "overload": 30.0, "login": 600.0}
+MAX_COOLDOWN = 1800.0
 MAX_WAIT = 24 * 3600.0
 
 
@@ -46,7 +46,7 @@ class Seat:
 
 
 @dataclass
-class Chain:
+class FallbackTurn:
     """One turn of a seat. Call `take` within a step."""
 
     turn: Turn
@@ -57,7 +57,7 @@ class Chain:
 
     @property
     def run(self) -> Run:
-        return self.turn.place.run
+        return self.turn.workdir.run
 
     async def take(self, attempt: Attempt) -> Outcome:
         for event in attempt.earlier:
@@ -147,9 +147,9 @@ class Chain:
     async def _remember(self, agent: Agent, outcome: Outcome) -> None:
         spend = self.run.store.spend
         known, health = spend.health(agent.key), None
-        if outcome.failure in REST:
+        if outcome.failure in COOLDOWN:
             strikes = 1 + (known.strikes if known else 0)
-            rest = min(REST[outcome.failure] * 2 ** min(strikes - 1, 10), MAX_REST)
+            rest = min(COOLDOWN[outcome.failure] * 2 ** min(strikes - 1, 10), MAX_COOLDOWN)
             # A reset that keeps being stated as now must not become a storm of retries.
             soonest = time.time() + min(strikes**2 / 2, 60)
             health = Health(
@@ -164,7 +164,7 @@ class Chain:
         self.run.emit("waiting", text=text, facts={"waiting": text})
         try:
             with self.run.clock.held():  # by the date, and not a timer, which stands still while a laptop sleeps
-                await self.run.link.until(lambda: not all(map(self._resting, agents)), also_every=0.5)
+                await self.run.async_store.until(lambda: not all(map(self._resting, agents)), also_every=0.5)
         finally:
             self.run.emit("waiting", facts={"waiting": None})
 

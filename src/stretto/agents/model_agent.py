@@ -28,7 +28,7 @@ ACTIVITY_SECONDS = 0.2
 CACHE = ("models", "reply")  # the scope and the kind of its records
 
 
-class Hosted(Adapter):
+class ModelAdapter(Adapter):
     """Declares what the actor can do with a provider's model. It has no process, and so no instance."""
 
     can = Capabilities(steer=True, read_only=True, cost="from tokens", questions=True)
@@ -42,7 +42,7 @@ class Hosted(Adapter):
 
 
 RUNTIMES: dict[str, type[Adapter]] = {
-    name: type(name.title(), (Hosted,), {"provider": name, "endpoint": provider.url, "keys": (provider.key,)})
+    name: type(name.title(), (ModelAdapter,), {"provider": name, "endpoint": provider.url, "keys": (provider.key,)})
     for name, provider in PROVIDERS.items()
 }
 
@@ -85,7 +85,7 @@ class Caller:
 
     @property
     def run(self) -> Run:
-        return self.turn.place.run
+        return self.turn.workdir.run
 
     async def ask(self, prompt: Prompt, private: bool = False, on_text: Callable[[str], object] = len) -> Reply:
         """Raises `ModelFailure`, or `OverBudget` before anything is spent.
@@ -97,8 +97,8 @@ class Caller:
         if key and (known := run.store.records.get(*CACHE, key)):
             run.emit("activity", role=self.turn.role, text="Answered from the response cache")
             return codec(Reply).validate_python(known)  # type: ignore[no-any-return]
-        chat = await self.turn.commons.chats.to(endpoint)
-        async with self.turn.commons.slot(run, self.agent):
+        chat = await self.turn.turn_state.chats.to(endpoint)
+        async with self.turn.turn_state.slot(run, self.agent):
             await run.unpaused()
             reply = await self._call(chat, prompt, on_text if private else None)
         reply = replace(reply, message=replace(reply.message, parts=list(map(self._masked, reply.message.parts))))

@@ -13,7 +13,7 @@ from typing import Self
 from stretto.agents import ask_user
 from stretto.core.errors import StrettoError
 from stretto.runtime.clock import Clock
-from stretto.runtime.concurrency import alongside, uninterrupted
+from stretto.runtime.concurrency import background_task, shielded
 from stretto.runtime.run import Run
 from stretto.runtime.steering import MAX_MESSAGE, message
 
@@ -70,7 +70,7 @@ class Questions:
             for task in waiting:
                 task.cancel()
             if waiting:
-                await uninterrupted(asyncio.wait(waiting))
+                await shielded(asyncio.wait(waiting))
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         async def asker_gone() -> None:
@@ -82,7 +82,7 @@ class Questions:
             ask, waiting = self._calls[call]
             waiting.add(asyncio.current_task())  # type: ignore[arg-type]
             try:
-                async with alongside(asker_gone()):
+                async with background_task(asker_gone()):
                     reply = {"answer": await ask(str(question))}
             except StrettoError as error:
                 reply = {"error": str(error)}

@@ -12,16 +12,16 @@ from stretto.agents.provider_hosts import provider_hosts
 from stretto.agents.runtimes import BUILT_IN, runtime
 from stretto.workspace.sandbox import programs
 from stretto.workspace.sandbox.needs import Needs
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 
 @asynccontextmanager
 async def needs_of(
-    adapter: Adapter, place: Place, role: str, env: Mapping[str, str], read_only: bool, questions: Path
+    adapter: Adapter, workdir: Workdir, role: str, env: Mapping[str, str], read_only: bool, questions: Path
 ) -> AsyncIterator[Needs]:
     """For the length of a turn. Each role has its own state, so that an author cannot instruct its judge."""
     agent, cli = adapter.agent, _cli_of(adapter.agent)
-    state = CliState(cli, env, place.run.store.home.sessions(place.run.id) / f"{role}-{agent.key}")
+    state = CliState(cli, env, workdir.run.store.home.sessions(workdir.run.id) / f"{role}-{agent.key}")
     own_files = programs.of_command([agent.binary, *agent.flags], env.get("PATH", os.defpath), Path.home())
     named_files = [Path(value) for name in cli.credential_variables if (value := env.get(name))]
     if sys.platform == "darwin":

@@ -20,14 +20,14 @@ from stretto.core.text import clip, duration, last_line, one_line
 from stretto.models import messages
 from stretto.models.messages import Prompt
 from stretto.runtime.clock import Clock
-from stretto.runtime.concurrency import alongside
+from stretto.runtime.concurrency import background_task
 from stretto.runtime.run import Run
 from stretto.runtime.semaphore import slot
 from stretto.store.inbox import NOW, PATIENT, Message
 from stretto.store.logs import Log
 from stretto.workspace.policy import HALT, Policy, Risk
 from stretto.workspace.processes.launcher import CannotStart, Process
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 JUDGES = ("reviewer", "verifier")
 MAX_RISKS = 200  # that one call has on record, besides those that end it
@@ -46,7 +46,7 @@ class _Forbidden(Exception):
 
 
 @dataclass(frozen=True)
-class Commons:
+class SharedTurnState:
     """What all the calls under one top run share."""
 
     daily: Allowance
@@ -60,11 +60,11 @@ class Commons:
 
 @dataclass(frozen=True)
 class Turn:
-    place: Place
+    workdir: Workdir
     role: str
     prompt: str
     writes: bool
-    commons: Commons
+    turn_state: SharedTurnState
     policy: Policy | None = None
     actor: Callable[[Caller], Awaitable[Outcome]] | None = None  # takes the turn of an agent that is only a model
     advice: str = ""  # for any other agent, which cannot search the libraries itself
@@ -77,7 +77,7 @@ class Turn:
     async def call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:
         if agent.hosted:
             return await (self.actor or _answer)(Caller(self, agent, endpoint, downgraded))
-        async with self.commons.slot(self.place.run, agent):
+        async with self.turn_state.slot(self.workdir.run, agent):
             return await self._call(agent, session, endpoint, downgraded)
 
     async def admit(self, agent: Agent, call: str, downgraded: bool) -> Json:
@@ -85,21 +85,27 @@ class Turn:
         record = {"call": call, "agent": agent.name, "key": agent.key, "role": self.role, "downgraded": downgraded}
         record |= {"label": str(agent), "model": agent.model}
         record["metered"] = agent.hosted and access_of(agent).description.startswith("billed")
-        run = self.place.run
-        await admit(run, agent, self.commons.daily, self.commons.caps, record | {"epoch": run.lease.epoch})
+        run = self.workdir.run
+        await admit(run, agent, self.turn_state.daily, self.turn_state.caps, record | {"epoch": run.lease.epoch})
         return record
 
     async def _call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:
-        place, run, kind, call = self.place, self.place.run, runtime(agent.runtime), os.urandom(8).hex()
+        workdir, run, kind, call = self.workdir, self.workdir.run, runtime(agent.runtime), os.urandom(8).hex()
         record = await self.admit(agent, call, downgraded)
         amendments, access = run.amendments(), kind.access_for(agent)
         if endpoint:
             access = replace(access, env=access.env | {kind.endpoint: endpoint})
         request = Request(
-            *(self.prompt + self.advice + addenda(run, amendments), place.cwd, place.shared, not self.writes, session),
-            sandboxed=place.project.sandbox.active or bool(agent.container),
+            *(
+                self.prompt + self.advice + addenda(run, amendments),
+                workdir.cwd,
+                workdir.shared,
+                not self.writes,
+                session,
+            ),
+            sandboxed=workdir.project.sandbox.active or bool(agent.container),
             call=call,
-            ask_user=() if agent.container else self.commons.questions.mcp_server(call),
+            ask_user=() if agent.container else self.turn_state.questions.mcp_server(call),
         )
         with run.log(f"{self.role}.prompt.md") as prompt:
             prompt.write(request.prompt.encode(errors="replace"))
@@ -134,8 +140,8 @@ class Turn:
     async def _converse(
         self, adapter: Adapter, watch: "_Watch", errors: Log, clock: Clock
     ) -> tuple[Outcome | None, int | None]:
-        run, place, questions, call = self.place.run, self.place, self.commons.questions, adapter.request.call
-        env = place.environment(adapter.access.env, self.role) | adapter.environment() | {"STRETTO_CALL": call}
+        run, workdir, questions, call = self.workdir.run, self.workdir, self.turn_state.questions, adapter.request.call
+        env = workdir.environment(adapter.access.env, self.role) | adapter.environment() | {"STRETTO_CALL": call}
         env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(questions.folder)])
         timeout = adapter.agent.timeout or run.limits.turn_timeout
         try:
@@ -144,7 +150,7 @@ class Turn:
                 self._start(adapter, env, errors) as process,
             ):
                 try:
-                    async with clock.timeout(timeout), alongside(watch.follow()):
+                    async with clock.timeout(timeout), background_task(watch.follow()):
                         outcome = await adapter.converse(process)
                 except TimeoutError:
                     outcome = Outcome(failure="timeout", detail=f"it took more than {duration(timeout)}")
@@ -161,35 +167,35 @@ class Turn:
 
     @asynccontextmanager
     async def _start(self, adapter: Adapter, env: dict[str, str], errors: Log) -> AsyncIterator[Process]:
-        place, agent = self.place, adapter.agent
+        workdir, agent = self.workdir, adapter.agent
         # A custom reviewer may want to run the tests. Whatever it writes is set aside.
         read_only = not self.writes and (self.role, agent.runtime) != ("reviewer", "custom")
         async with AsyncExitStack() as stack:
-            if agent.container or not place.project.sandbox.active:
+            if agent.container or not workdir.project.sandbox.active:
                 argv = self._in_container(adapter, env, read_only) if agent.container else adapter.argv()
-                starting = place.launcher.start(argv, place.cwd, env, adapter.feed, errors.write)
+                starting = workdir.launcher.start(argv, workdir.cwd, env, adapter.feed, errors.write)
             else:
-                lending = needs_of(adapter, place, self.role, env, read_only, self.commons.questions.folder)
+                lending = needs_of(adapter, workdir, self.role, env, read_only, self.turn_state.questions.folder)
                 needs = await stack.enter_async_context(lending)
-                starting = place.start(adapter.argv(), env, needs, adapter.feed, errors.write)
+                starting = workdir.start(adapter.argv(), env, needs, adapter.feed, errors.write)
             yield await stack.enter_async_context(starting)
 
     def _in_container(self, adapter: Adapter, env: dict[str, str], read_only: bool) -> list[str]:
-        place = self.place
+        workdir = self.workdir
         engine, *flags = adapter.agent.container
-        mounts = ("-v", f"{place.root}:{place.root}{':ro' * read_only}", "-v", f"{place.shared}:{place.shared}")
+        mounts = ("-v", f"{workdir.root}:{workdir.root}{':ro' * read_only}", "-v", f"{workdir.shared}:{workdir.shared}")
         names = [part for name in env if name not in ("PATH", "HOME", "PYTHONPATH", "TMPDIR") for part in ("-e", name)]
-        return [engine, "run", "--rm", "-i", "--init", *mounts, "-w", str(place.cwd), *names, *flags, *adapter.argv()]
+        return [engine, "run", "--rm", "-i", "--init", *mounts, "-w", str(workdir.cwd), *names, *flags, *adapter.argv()]
 
     async def _version(self, adapter: Adapter) -> str:
         """A CLI that exits without a result has often changed its flags."""
         if not adapter.program or adapter.agent.container:
             return ""
         argv = [adapter.agent.binary, "--version"]
-        log = self.place.run.log("version.log")
+        log = self.workdir.run.log("version.log")
         try:
             # Away from the worktree, whose files could otherwise choose the program, as a version manager's do.
-            done = await self.place.launcher.shell(argv, Path("/"), adapter.access.env, log, 20)
+            done = await self.workdir.launcher.shell(argv, Path("/"), adapter.access.env, log, 20)
         except CannotStart:
             return ""
         return f"; its version is {last_line(done.output)}" if done.code == 0 and done.output else ""
@@ -227,7 +233,7 @@ class _Watch:
     """While a call runs: journals what the agent does, at a bounded rate, and passes new messages in."""
 
     def __init__(self, turn: Turn, adapter: Adapter, prompted: list[Message]) -> None:
-        self._turn, self._run, self._adapter, self._role = turn, turn.place.run, adapter, turn.role
+        self._turn, self._run, self._adapter, self._role = turn, turn.workdir.run, adapter, turn.role
         self._session = adapter.session
         self._steered = turn.steered
         self._prompted = {sent.id for sent in prompted if turn.steered}
@@ -262,9 +268,11 @@ class _Watch:
             text = self._run.masker.text(item["text"][:50_000]).replace(f"{adapter.request.cwd}/", "")
             self._run.emit("activity", **item | {"role": self._role, "text": one_line(text)})
         adapter.activity.clear()
-        policy, place = self._turn.policy, self._turn.place
+        policy, workdir = self._turn.policy, self._turn.workdir
         for tool, subject in adapter.actions if policy else ():
-            risks = policy.rate_action(tool, self._run.masker.text(subject), place.cwd, place.root) if policy else []
+            risks = (
+                policy.rate_action(tool, self._run.masker.text(subject), workdir.cwd, workdir.root) if policy else []
+            )
             self.forbidden += [risk for risk in risks if risk.level == HALT]
             self.risks = tuple(dict.fromkeys([*self.risks, *risks]))[:MAX_RISKS]
         adapter.actions.clear()

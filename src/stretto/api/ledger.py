@@ -28,8 +28,8 @@ from stretto.ledger import (
     transfer,
     transitions,
 )
-from stretto.ledger.ledger_store import Book, Checked, scope_of
-from stretto.ledger.location import Site
+from stretto.ledger.ledger_store import Checked, LedgerStore, scope_of
+from stretto.ledger.location import LedgerLocation
 from stretto.ledger.objects import Task
 from stretto.store.home import Home
 from stretto.store.mac import is_macs
@@ -108,11 +108,11 @@ class Ledger:
     import_mac = Op(importing.import_mac)
 
     def __init__(self, db: str | PathLike[str] | None = None, project: str | PathLike[str] | None = None) -> None:
-        self._book = open_book(Path(db) if db else None, Path(project) if project else None)
+        self._ledger_store = open_book(Path(db) if db else None, Path(project) if project else None)
 
     def submit_many(self, tasks: Iterable[Task | Json | str]) -> transfer.Loaded:
         """Add tasks, or the lines of an export, in any order. If one is refused, none is added."""
-        return transfer.load(self._book, enumerate(tasks, 1), "Task")
+        return transfer.load(self._ledger_store, enumerate(tasks, 1), "Task")
 
     async def work(self, plan_id: str, *, budget_usd: float | None = None) -> "Handle":
         """Have a plan's tasks done in the background, as `stretto ledger work --detach` does."""
@@ -120,13 +120,13 @@ class Ledger:
         from stretto.app.jobs import ledger_runs
         from stretto.app.planning.request import Request
 
-        async with runs.linked(home := self._book.store.home) as link:
-            request = Request(project=self._book.site.checkout, budget_usd=budget_usd, detach=True)
-            await (job := await ledger_runs.work(link, self._book, plan_id, request)).detach()
+        async with runs.linked(home := self._ledger_store.store.home) as link:
+            request = Request(project=self._ledger_store.site.checkout, budget_usd=budget_usd, detach=True)
+            await (job := await ledger_runs.work(link, self._ledger_store, plan_id, request)).detach()
         return runs.Handle(job.handle.id, home)
 
     def close(self) -> None:
-        self._book.store.database.close()
+        self._ledger_store.store.database.close()
 
     def __enter__(self) -> Self:
         return self
@@ -138,7 +138,7 @@ class Ledger:
 OPERATIONS = [each for each in vars(Ledger).values() if isinstance(each, Operation)]
 
 
-def open_book(db: Path | None = None, project: Path | None = None) -> Book:
+def open_book(db: Path | None = None, project: Path | None = None) -> LedgerStore:
     usual = Home.from_environment()
     if db and re.match("(?i)postgres(ql)?:", str(db)):
         raise StrettoError("--db names a SQLite file; for PostgreSQL, put the URL in STRETTO_STORE.")
@@ -150,14 +150,16 @@ def open_book(db: Path | None = None, project: Path | None = None) -> Book:
             f"{home.database} is a ledger in MAC's format, so it was left untouched; bring it over with "
             f"`stretto ledger import {shlex.quote(str(db or home.database))}`, and then leave out --db."
         )
-    site, store = Site.around((project or Path.cwd()).expanduser().resolve()), Store(home)
+    site, store = LedgerLocation.around((project or Path.cwd()).expanduser().resolve()), Store(home)
     if project and not project.expanduser().exists():  # it has moved, and its ledger is still wanted
-        site = Site(project.expanduser().resolve())
+        site = LedgerLocation(project.expanduser().resolve())
     scope = scope_of(store, site, own_file=home.location != usual.location)
-    return Book(store, scope, site, partial(read_policy, home, site), _run_checks)
+    return LedgerStore(store, scope, site, partial(read_policy, home, site), _run_checks)
 
 
-def _run_checks(book: Book, task: Task, commands: Sequence[str], base: str, commit: str | None) -> Checked:
+def _run_checks(
+    ledger_store: LedgerStore, task: Task, commands: Sequence[str], base: str, commit: str | None
+) -> Checked:
     from stretto.app.jobs.ledger_runs import run_checks
 
-    return run_checks(book, task, commands, base, commit)
+    return run_checks(ledger_store, task, commands, base, commit)

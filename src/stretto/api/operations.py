@@ -10,7 +10,7 @@ from stretto.core.caller import Role
 from stretto.core.errors import NotFound
 from stretto.core.events import Json
 from stretto.core.validation import parse
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -60,7 +60,7 @@ class Operation(Generic[P, R]):
 
     def __init__(
         self,
-        function: Callable[Concatenate[Book, P], R],
+        function: Callable[Concatenate[LedgerStore, P], R],
         verb: str = "",
         route: str = "",
         tool: str = "",
@@ -94,7 +94,7 @@ class Operation(Generic[P, R]):
         def method(*args: P.args, **kwargs: P.kwargs) -> R:
             given = self.signature.bind(*args, **kwargs).arguments
             checked = {name: parse(self._types[name], value, name) for name, value in given.items()}
-            return self.function(ledger._book, **checked)  # type: ignore[call-arg]
+            return self.function(ledger._ledger_store, **checked)  # type: ignore[call-arg]
 
         method.__signature__ = self.signature  # type: ignore[attr-defined]
         vars(ledger)[self.name] = method
@@ -122,9 +122,9 @@ class Operation(Generic[P, R]):
     def config(self) -> Any:
         return {"extra": "ignore"}  # as MAC does
 
-    async def serve(self, book: Book, arguments: Json) -> object:
+    async def serve(self, ledger_store: LedgerStore, arguments: Json) -> object:
         """For a client, whose arguments have passed the model."""
-        result = await in_thread(partial(self.function, book, **arguments))
+        result = await in_thread(partial(self.function, ledger_store, **arguments))
         if result is None and self.absent:
             raise NotFound(self.absent)
         return result

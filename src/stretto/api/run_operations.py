@@ -15,16 +15,16 @@ from stretto.api.runs import Handle, RunState
 from stretto.app import notify
 from stretto.app.admin import doctor
 from stretto.app.assistant import memory_operations, outbox, voice_calls
-from stretto.app.planning.request import surroundings
+from stretto.app.planning.request import load_project
 from stretto.app.views import dashboard, reports, run_details
 from stretto.core.caller import Role
 from stretto.core.errors import Invalid, StrettoError
 from stretto.core.events import Event, Json
 from stretto.core.validation import Count, Id, Whole, bounded, brief
 from stretto.ledger import leases
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.ledger.submitting import require_runnable
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.store.store import Store
 
 RUN = "/runs/{run_id}"
@@ -52,10 +52,10 @@ class RunOperation(Operation[..., Any]):
     def config(self) -> Any:
         return {"extra": "forbid"}  # a mistyped budget must not pass for none
 
-    async def serve(self, book: Book, arguments: Json) -> object:
+    async def serve(self, ledger_store: LedgerStore, arguments: Json) -> object:
         if "\\u0000" in bounded(brief(arguments)).replace("\\\\", ""):
             raise Invalid("The input holds a null character; remove it.")
-        match await self.call(book, dict(arguments)):
+        match await self.call(ledger_store, dict(arguments)):
             case list(events):
                 return [event._asdict() for event in events]
             case str(text):
@@ -63,8 +63,8 @@ class RunOperation(Operation[..., Any]):
             case result:
                 return (result if isinstance(result, RunState) else await result.status()).data
 
-    async def call(self, book: Book, arguments: Json) -> Any:
-        handle = Handle(arguments.pop("run_id"), book.store.home)
+    async def call(self, ledger_store: LedgerStore, arguments: Json) -> Any:
+        handle = Handle(arguments.pop("run_id"), ledger_store.store.home)
         return handle if (result := await self.method(handle, **arguments)) is None else result
 
 
@@ -76,8 +76,8 @@ class Start(RunOperation):
         offered = [each for name, each in every.items() if name not in ("project", "pipeline")]
         return inspect.Signature(offered, return_annotation=Any)
 
-    async def call(self, book: Book, arguments: Json) -> Any:
-        require_runnable(book, arguments["checks"])
+    async def call(self, ledger_store: LedgerStore, arguments: Json) -> Any:
+        require_runnable(ledger_store, arguments["checks"])
         try:
             return await self.method(**arguments)
         except StrettoError as error:  # all of them are found before anything starts
@@ -88,7 +88,7 @@ class View(Operation[..., Any]):
     """A function of the store alone."""
 
     def __init__(self, function: Any, route: str, tool: str = "", role: Role = "admin") -> None:
-        on_book = wraps(function)(lambda book, **given: function(book.store, **given))
+        on_book = wraps(function)(lambda ledger_store, **given: function(ledger_store.store, **given))
         super().__init__(on_book, "", route, tool, role=role)
 
 
@@ -99,7 +99,7 @@ def list_runs(store: Store, limit: Count = 50, offset: Whole = 0) -> list[Json]:
 
 def agent_health(store: Store) -> list[Json]:
     """Show whether each agent is installed, logged in or resting after a failure."""
-    return [vars(item) for item in asyncio.run(doctor.examine_agents(surroundings(store.home), store))]
+    return [vars(item) for item in asyncio.run(doctor.examine_agents(load_project(store.home), store))]
 
 
 RUN_OPERATIONS: list[Operation[..., Any]] = [
@@ -151,22 +151,26 @@ for _of_ledger in ledger.OPERATIONS:
 OPERATIONS = [*ledger.OPERATIONS, *RUN_OPERATIONS, *ASSISTANT_OPERATIONS, View(changes, "GET /audit")]
 
 
-async def ledger_events(link: Link, book: Book, after: int, follow: bool) -> AsyncIterator[Event]:
+async def ledger_events(
+    async_store: AsyncStore, ledger_store: LedgerStore, after: int, follow: bool
+) -> AsyncIterator[Event]:
     while True:
-        for event in (batch := link.store.ledgers.events(book.scope, after, BATCH)):
+        for event in (batch := async_store.store.ledgers.events(ledger_store.scope, after, BATCH)):
             after = event.seq
             yield event
         if not (batch or follow):
             return
-        await (asyncio.sleep(0) if batch else link.until(partial(_has_more, link, book.scope, after)))
+        await (
+            asyncio.sleep(0) if batch else async_store.until(partial(_has_more, async_store, ledger_store.scope, after))
+        )
 
 
-async def keep_expiring(book: Book) -> None:
+async def keep_expiring(ledger_store: LedgerStore) -> None:
     """So that those who follow the journal hear of a lease's end when it comes."""
     while True:
         await asyncio.sleep(EXPIRY_SECONDS)
         with suppress(StrettoError):  # the next request meets the same fault, and reports it
-            await in_thread(partial(leases.expire, book))
+            await in_thread(partial(leases.expire, ledger_store))
 
 
 async def keep_reporting(store: Store) -> None:
@@ -181,5 +185,5 @@ async def keep_reporting(store: Store) -> None:
         await asyncio.sleep(2)
 
 
-def _has_more(link: Link, scope: str, after: int) -> bool:
-    return link.store.last_seq(scope) > after
+def _has_more(async_store: AsyncStore, scope: str, after: int) -> bool:
+    return async_store.store.last_seq(scope) > after

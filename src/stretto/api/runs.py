@@ -18,7 +18,7 @@ from stretto.core.limits import DollarLimit
 from stretto.core.outcomes import LIVE, Status
 from stretto.core.validation import Count, Whole
 from stretto.runtime import steering
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.view import describe
 from stretto.store.home import Home
 from stretto.store.store import Store
@@ -243,11 +243,11 @@ async def attach(id: str) -> Handle:
 
 
 @asynccontextmanager
-async def linked(home: Home) -> AsyncIterator[Link]:
+async def linked(home: Home) -> AsyncIterator[AsyncStore]:
     store = await asyncio.to_thread(Store, home)
     try:
-        async with Link.open(store) as link:
-            yield link
+        async with AsyncStore.open(store) as async_store:
+            yield async_store
     finally:
         store.database.close()
 

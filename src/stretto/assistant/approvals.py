@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
-from stretto.assistant.send_policy import Post, request_for
+from stretto.assistant.send_policy import SendPolicy, request_for
 from stretto.channels.channel import Inbound
 from stretto.core.errors import StrettoError
 from stretto.core.text import clip, listing, one_line
@@ -18,9 +18,9 @@ _FILLER = {"please", "thanks", "thank", "you", "yes", "ok", "it", "that", "this"
 
 
 class Approvals:
-    def __init__(self, post: Post, approve_run: Callable[[str], Awaitable[None]]) -> None:
-        self._post, self._approve_run = post, approve_run
-        self._tables, self._store, self._channels = post.tables, post.tables.store, post.channels
+    def __init__(self, send_policy: SendPolicy, approve_run: Callable[[str], Awaitable[None]]) -> None:
+        self._send_policy, self._approve_run = send_policy, approve_run
+        self._tables, self._store, self._channels = send_policy.tables, send_policy.tables.store, send_policy.channels
         self._noticed: dict[str, float] = {}  # when each thing that waits for the user was first seen
 
     async def obey(self, verb: str, name: str | None) -> str | None:
@@ -45,7 +45,9 @@ class Approvals:
     async def decide(self, verb: str, name: str) -> str:
         """`name` is a message's number or a run's id."""
         if name.isdecimal() and len(name) < 10:
-            await self._post.write(partial(self._post.approve if verb == "approve" else self._post.refuse, int(name)))
+            await self._send_policy.write(
+                partial(self._send_policy.approve if verb == "approve" else self._send_policy.refuse, int(name))
+            )
             return f"Message {name} is {'on its way' if verb == 'approve' else 'dropped'}."
         chat = self._store.latest("chat")
         id = self._store.get(own if chat and self._store.find(own := f"{chat.id}.{name}") else name).id
@@ -76,7 +78,7 @@ class Approvals:
         """Once it has waited so long that the user is evidently at no terminal."""
         if not self._owners():
             return
-        away, chat = self._post.away(), self._store.latest("chat")
+        away, chat = self._send_policy.away(), self._store.latest("chat")
         needs = {key: text for key, _, text in self._requests()}
         for question in self._store.inbox.open_questions():
             top = self._store.get(self._store.top(question.run_id))
@@ -88,11 +90,11 @@ class Approvals:
             due = at_once or time.monotonic() - self._noticed[key] >= self._channels.wait
             if (due or (away and "question" not in key)) and not self._tables.keyed(transcripts.NAME, key):
                 way = (away["sender"], away["channel"]) if away else ("me", self._channels.reach)
-                await self._post.write(partial(self._tell_once, key, text, *way))
+                await self._send_policy.write(partial(self._tell_once, key, text, *way))
 
     def _tell_once(self, key: str, text: str, to: str, channel: str | None) -> None:
         if not self._tables.keyed(transcripts.NAME, key):
-            self._post.queue(to, text, channel, key=key)
+            self._send_policy.queue(to, text, channel, key=key)
 
 
 def command_in(message: Inbound) -> tuple[str, str | None] | None:

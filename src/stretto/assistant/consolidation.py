@@ -16,12 +16,12 @@ from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, one_line
 from stretto.core.validation import parse
-from stretto.flows.agent_pool import Seats
+from stretto.flows.agent_pool import AgentPool
 from stretto.memory import managers, people, transcripts
 from stretto.memory.tables import Tables
 from stretto.models.messages import Message, Prompt
 from stretto.runtime.run import Attempt
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 READER = "consolidation"
 MAX_ENTRIES, MAX_TEXT = 500, 120_000  # in one pass
@@ -41,9 +41,9 @@ def is_due(tables: Tables, every: int) -> bool:
     return len(entries) == MAX_ENTRIES or sum(each["role"] in transcripts.SPOKEN for each in entries) >= every
 
 
-async def consolidate(seats: Seats, place: Place, tables: Tables) -> None:
+async def consolidate(pool: AgentPool, workdir: Workdir, tables: Tables) -> None:
     """It takes no steps, so that what it reads is not copied into a journal."""
-    run = seats.run
+    run = pool.run
     await run.unpaused()
     cursor = transcripts.cursor(tables, READER)
     if cursor != run.store.get(run.id).facts["from"] or not (entries := bounded(backlog(tables), MAX_TEXT)):
@@ -58,15 +58,15 @@ async def consolidate(seats: Seats, place: Place, tables: Tables) -> None:
         "messages": lines,
         "images": [row["id"] for row in images],
     }
-    shown, problems = tuple(image_file(tables, row, place.scratch) for row in images), list[str]()
+    shown, problems = tuple(image_file(tables, row, workdir.scratch) for row in images), list[str]()
 
     async def ask(caller: Caller) -> Outcome:
         return await caller.answer(Prompt("", [Message("user", caller.turn.prompt, shown)]), private=True)
 
     for last_try in (False, True):
-        prompt = seats.render("consolidate", **context, problems=problems)
-        if (outcome := await seats.take(place, Attempt([]), "worker", prompt, actor=ask)).failure:
-            raise seats.failed("worker", outcome)
+        prompt = pool.render("consolidate", **context, problems=problems)
+        if (outcome := await pool.run_turn(workdir, Attempt([]), "worker", prompt, actor=ask)).failure:
+            raise pool.failure_halt("worker", outcome)
         try:
             write = partial(_write, tables, _read(outcome.answer), cursor, entries, last_try)
             text = await run.commit(write)

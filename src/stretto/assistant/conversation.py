@@ -16,20 +16,20 @@ from stretto.agents.model_agent import Caller, endpoint_of
 from stretto.assistant import batches, calls, consolidation, snapshot
 from stretto.assistant.actions import SCOPE, Actions
 from stretto.assistant.delivery import Delivery
-from stretto.assistant.inbound import Exchange
+from stretto.assistant.inbound import ChannelListener
 from stretto.assistant.scheduler import Scheduler
-from stretto.assistant.send_policy import Post
+from stretto.assistant.send_policy import SendPolicy
 from stretto.assistant.tools import Move, Tools
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.text import clip
-from stretto.flows.agent_pool import Planner, Seats
+from stretto.flows.agent_pool import AgentPool, Planner
 from stretto.flows.modes import act
 from stretto.flows.spec import Spec
 from stretto.memory import transcripts
 from stretto.memory.vault import Vault
 from stretto.models.messages import Call, Message, Prompt
-from stretto.runtime.concurrency import alongside, first
+from stretto.runtime.concurrency import background_task, first
 from stretto.runtime.driver import Flow
 from stretto.runtime.run import Attempt, Run
 from stretto.runtime.steering import MAX_MESSAGE
@@ -37,7 +37,7 @@ from stretto.runtime.view import IDLE
 from stretto.store import inbox
 from stretto.store.redaction import Masker
 from stretto.store.store import RunRow
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 MAX_CALLS = 20  # in one turn
 MAX_UNATTENDED = 25  # turns in a row that may start or steer work with no word from the user
@@ -47,19 +47,19 @@ Review = Callable[[str], Awaitable[None]]  # of an action, for skills
 
 
 async def chat(
-    run: Run, spec: Spec, planner: Planner, scheduler: Scheduler, exchange: Exchange, review: Review
+    run: Run, spec: Spec, planner: Planner, scheduler: Scheduler, exchange: ChannelListener, review: Review
 ) -> None:
     async with (
-        Seats.open(run, spec, None, planner) as seats,
-        act.open_folder(seats, run.store.home.workspace) as place,
+        AgentPool.open(run, spec, None, planner) as pool,
+        act.open_folder(pool, run.store.home.workspace) as workdir,
     ):
-        conversation = _Conversation(seats, place, planner, scheduler, exchange.post, review)
+        conversation = _Conversation(pool, workdir, planner, scheduler, exchange.send_policy, review)
         at_rest = False
         try:
             async with (
-                alongside(scheduler.keep_going()),
-                alongside(exchange.keep_going()),
-                alongside(conversation.keep_watching()),
+                background_task(scheduler.keep_going()),
+                background_task(exchange.keep_going()),
+                background_task(conversation.keep_watching()),
             ):
                 await conversation.converse()
             at_rest = True
@@ -72,13 +72,19 @@ async def chat(
 
 class _Conversation:
     def __init__(
-        self, seats: Seats, place: Place, planner: Planner, scheduler: Scheduler, post: Post, review: Review
+        self,
+        pool: AgentPool,
+        workdir: Workdir,
+        planner: Planner,
+        scheduler: Scheduler,
+        send_policy: SendPolicy,
+        review: Review,
     ) -> None:
-        assert seats.spec.assisting
-        self._seats, self._place, self._run, self._settings = seats, place, seats.run, seats.spec.assisting
-        self._scheduler, self._review, self._tables = scheduler, review, act.tables_for(seats)
-        self._vault, self._post = Vault(self._tables), post
-        self._children = Children(self._run, SCOPE, self._flow_of, seats.spec.acting.max_depth + 1)
+        assert pool.spec.assisting
+        self._pool, self._workdir, self._run, self._settings = pool, workdir, pool.run, pool.spec.assisting
+        self._scheduler, self._review, self._tables = scheduler, review, act.tables_for(pool)
+        self._vault, self._send_policy = Vault(self._tables), send_policy
+        self._children = Children(self._run, SCOPE, self._flow_of, pool.spec.acting.max_depth + 1)
         self._actions = Actions(self._children, self._tables, planner)
         self._reviews: set[asyncio.Future[None]] = set()
         self._passed = transcripts.cursor(self._tables, batches.READER)  # no entry up to here calls for a turn
@@ -92,14 +98,14 @@ class _Conversation:
         run = self._run
         await run.unpaused()
         await self._children.recover()
-        async with alongside(self._warm_up()):
+        async with background_task(self._warm_up()):
             while True:
                 with run.clock.held():
-                    await run.link.until(lambda: self._wanted() or self._finished(), also_every=1.0)
+                    await run.async_store.until(lambda: self._wanted() or self._finished(), also_every=1.0)
                 if self._wanted():
                     await self._turn()
                 elif self._failure:
-                    raise self._seats.failed("worker", self._failure)
+                    raise self._pool.failure_halt("worker", self._failure)
                 else:
                     await self._scheduler.tick()
                     if not self._has_unended_action():  # such as a task that was due
@@ -113,7 +119,13 @@ class _Conversation:
 
     def settled(self) -> bool:
         """Whether nothing is under way, and nothing is left to answer."""
-        if self._turning or self._wanted() or self._reviews or self._to_consolidate() or Delivery(self._post).busy():
+        if (
+            self._turning
+            or self._wanted()
+            or self._reviews
+            or self._to_consolidate()
+            or Delivery(self._send_policy).busy()
+        ):
             return False
         return not (self._has_unended_action() or self._actions.unreported())
 
@@ -122,7 +134,7 @@ class _Conversation:
 
     async def _warm_up(self) -> None:
         """So that the first message does not wait for imports."""
-        await self._seats.commons.chats.to(endpoint_of(self._seats.spec.seats["worker"].agents[0]))
+        await self._pool.turn_state.chats.to(endpoint_of(self._pool.spec.seats["worker"].agents[0]))
         for manager in ("contacts", "knowledge"):
             await asyncio.to_thread(self._tables.search, manager, "warm", 1)
 
@@ -141,7 +153,7 @@ class _Conversation:
     # A turn
 
     async def _turn(self) -> None:
-        run, seats, taken = self._run, self._seats, list[tuple[Tools, Message]]()
+        run, pool, taken = self._run, self._pool, list[tuple[Tools, Message]]()
         self._turning, last = True, transcripts.latest(self._tables)
         run.emit("turning", facts={"waiting": None, "phase": "thinking"})
 
@@ -151,30 +163,30 @@ class _Conversation:
             batch = await asyncio.to_thread(batches.next_batch, self._tables, user_first)
             self._user_first = bool(batch.stranger)
             seen = await asyncio.to_thread(
-                snapshot.take, self._tables, batch, run.id, self._settings.user, self._place.scratch
+                snapshot.take, self._tables, batch, run.id, self._settings.user, self._workdir.scratch
             )
             may_act = self._may_act(seen)
-            tools, channels = Tools(self._actions, self._post, seen, may_act), self._post.channels.open
-            text = run.masker.text(seats.render("snapshot", **seen.variables, may_act=may_act))
+            tools, channels = Tools(self._actions, self._send_policy, seen, may_act), self._send_policy.channels.open
+            text = run.masker.text(pool.render("snapshot", **seen.variables, may_act=may_act))
             if self._settings.debug:
                 run.emit("debug", text=text)
-            system = seats.prompt("worker", "stranger" if batch.stranger else "assistant", channels=list(channels))
+            system = pool.prompt("worker", "stranger" if batch.stranger else "assistant", channels=list(channels))
             prompt = Prompt(system, [Message("user", text, seen.images)], tools.described())
             taken.append((tools, (await caller.ask(prompt, private=True)).message))
             return ""
 
         await run.unpaused()
-        thinking = seats.take(self._place, Attempt([]), "worker", "", actor=lambda each: each.outcome(think(each)))
+        thinking = pool.run_turn(self._workdir, Attempt([]), "worker", "", actor=lambda each: each.outcome(think(each)))
         outcome = await first(
-            thinking, run.link.until(lambda: transcripts.cursor(self._tables, transcripts.URGENT) > last)
+            thinking, run.async_store.until(lambda: transcripts.cursor(self._tables, transcripts.URGENT) > last)
         )
         if not outcome:
             self._user_first = True
             run.emit("note", text="The turn was cancelled for a message.")
         elif outcome.failure:  # the messages stay, for the turn that the next one brings
             self._failure, self._passed = outcome, last
-            text = f"{seats.failed('worker', outcome).message} Your messages are kept; send another to try again."
-            await run.commit(partial(self._post.alert, text))
+            text = f"{pool.failure_halt('worker', outcome).message} Your messages are kept; send another to try again."
+            await run.commit(partial(self._send_policy.alert, text))
         else:
             self._failure = None
             await self._carry_out(*taken[-1])
@@ -235,7 +247,7 @@ class _Conversation:
         if call and call.facts["own"] and last and last["channel"] == calls.CHANNEL:
             calls.guide(tables, "speak", clip(text, MAX_MESSAGE // 2), seen.last)
         else:
-            self._post.reply(text)
+            self._send_policy.reply(text)
         self._run.append("replied", None, {"message": transcripts.latest(tables)})
 
     # Between turns
@@ -266,7 +278,7 @@ class _Conversation:
                 run.emit("idle", facts={"waiting": IDLE, "settled": idle})
             with suppress(TimeoutError):
                 async with asyncio.timeout(1.0):
-                    await run.link.changed()
+                    await run.async_store.changed()
             await asyncio.sleep(WATCH_SECONDS)
 
     def _take_in(self, sent: inbox.Message) -> None:
@@ -297,12 +309,12 @@ class _Conversation:
 
     def _flow_of(self, child: RunRow) -> tuple[Flow, Masker]:
         async def consolidate(run: Run) -> None:
-            async with Seats.open(run, self._seats.spec, self._seats) as seats:
-                await consolidation.consolidate(seats, self._place.lent_to(seats.launcher), act.tables_for(seats))
+            async with AgentPool.open(run, self._pool.spec, self._pool) as pool:
+                await consolidation.consolidate(pool, self._workdir.lent_to(pool.launcher), act.tables_for(pool))
 
         if child.kind == "consolidate":
             return consolidate, self._run.masker
-        return act.flow_of(self._seats, self._place, "worker", True, child)
+        return act.flow_of(self._pool, self._workdir, "worker", True, child)
 
 
 def _refuse(error: StrettoError) -> str:

@@ -11,13 +11,13 @@ from functools import partial
 from typing import TypeVar
 
 from stretto.assistant.polling import keep_tending, unless_changed
-from stretto.assistant.send_policy import Post
+from stretto.assistant.send_policy import SendPolicy
 from stretto.channels.channel import Later, Outbound, Refused, Unknown
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.memory import documents, outbox
-from stretto.runtime.async_store import Link
-from stretto.runtime.concurrency import each, uninterrupted
+from stretto.runtime.async_store import AsyncStore
+from stretto.runtime.concurrency import gather_all, shielded
 from stretto.runtime.identity import living, me
 
 T = TypeVar("T")
@@ -27,19 +27,19 @@ WATCH_SECONDS = 0.5  # while a message is under way
 
 
 class Delivery:
-    def __init__(self, post: Post) -> None:
-        self._post, self._tables = post, post.tables
+    def __init__(self, send_policy: SendPolicy) -> None:
+        self._send_policy, self._tables = send_policy, send_policy.tables
 
     def busy(self) -> bool:
         """Whether any is being sent, or soon will be."""
         return any(row["progress"]["due"] < time.time() + 10 for row in self._heads())
 
-    async def keep_going(self, link: Link) -> None:
+    async def keep_going(self, async_store: AsyncStore) -> None:
         async def tick() -> float | None:
-            await each(map(self._attempt, heads := self._heads()))
+            await gather_all(map(self._attempt, heads := self._heads()))
             return WATCH_SECONDS if heads else None
 
-        await keep_tending(link, self._tables, outbox.NAME, tick, retry=WATCH_SECONDS)
+        await keep_tending(async_store, self._tables, outbox.NAME, tick, retry=WATCH_SECONDS)
 
     async def see_off(self, id: int, patience: float = 30) -> Json:
         """Send one now, after those ahead of it. Returns it as it then stands."""
@@ -47,7 +47,7 @@ class Delivery:
         while (row := self._tables.row(outbox.NAME, id)) and row["status"] in outbox.UNDER_WAY:
             if max(row["progress"]["due"], time.time()) > deadline:
                 break
-            await each(self._attempt(head) for head in self._heads() if head["recipient"] == row["recipient"])
+            await gather_all(self._attempt(head) for head in self._heads() if head["recipient"] == row["recipient"])
             if self._tables.row(outbox.NAME, id) == row:
                 await asyncio.sleep(0.1)
         return (
@@ -63,18 +63,18 @@ class Delivery:
         if row["status"] == "sending" and not living(self._tables.store, row["progress"]["by"]):
             await self._swap(row, partial(self._settle, row, Unknown("Stretto ended while it was sending it")))
         elif row["status"] == "queued" and row["progress"]["due"] <= time.time():
-            await uninterrupted(self._send(row))
+            await shielded(self._send(row))
 
     async def _send(self, queued: Json) -> None:
         if not (
             row := await self._swap(
-                queued, partial(self._post.mark, queued, "sending", None, by=me(self._tables.store))
+                queued, partial(self._send_policy.mark, queued, "sending", None, by=me(self._tables.store))
             )
         ):
             return
         failure, left = None, 0
         try:
-            if not (via := self._post.channels.open.get(row["channel"])):
+            if not (via := self._send_policy.channels.open.get(row["channel"])):
                 raise Refused(f"{row['channel']} is not configured")
             piece, *rest = via.pieces(self._outbound(row))[row["progress"]["pieces"] :]
             left = len(rest)
@@ -98,14 +98,16 @@ class Delivery:
     def _settle(self, row: Json, failure: StrettoError | None, left: int = 0) -> None:
         progress, why = row["progress"], self._tables.masker.text(str(failure))
         if not failure and left:
-            self._post.mark(row, "queued", None, pieces=progress["pieces"] + 1, tries=0)
+            self._send_policy.mark(row, "queued", None, pieces=progress["pieces"] + 1, tries=0)
         elif not failure:
             self._tables.erase(outbox.NAME, row["id"])
         elif isinstance(failure, Later) and progress["tries"] < len(BACK_OFF) and failure.seconds <= MAX_WAIT:
             due = time.time() + (failure.seconds if failure.seconds > 0 else BACK_OFF[progress["tries"]])
-            self._post.mark(row, "queued", why, tries=progress["tries"] + 1, due=due)
+            self._send_policy.mark(row, "queued", why, tries=progress["tries"] + 1, due=due)
         else:
-            self._post.put_to_user(self._post.mark(row, "unknown" if isinstance(failure, Unknown) else "failed", why))
+            self._send_policy.put_to_user(
+                self._send_policy.mark(row, "unknown" if isinstance(failure, Unknown) else "failed", why)
+            )
 
     async def _swap(self, row: Json, change: Callable[[], T]) -> T | None:
-        return await self._post.write(partial(unless_changed, self._tables, outbox.NAME, row, change))
+        return await self._send_policy.write(partial(unless_changed, self._tables, outbox.NAME, row, change))

@@ -10,15 +10,15 @@ from typing import Protocol
 from stretto.assistant import calls
 from stretto.assistant.approvals import Approvals, command_in
 from stretto.assistant.delivery import Delivery
-from stretto.assistant.send_policy import Post
+from stretto.assistant.send_policy import SendPolicy
 from stretto.channels.channel import Channel, Inbound, Later, Refused, Unknown
 from stretto.core.errors import StrettoError, explain
 from stretto.core.events import Json
 from stretto.core.text import as_data, clip, one_line, plain, sentence
 from stretto.memory import documents, people, transcripts
 from stretto.memory.vault import Vault
-from stretto.runtime.async_store import Link
-from stretto.runtime.concurrency import alongside, each, first
+from stretto.runtime.async_store import AsyncStore
+from stretto.runtime.concurrency import background_task, first, gather_all
 from stretto.runtime.steering import MAX_MESSAGE
 from stretto.workspace.locks import locked
 
@@ -35,22 +35,25 @@ class Operator(Protocol):
     async def answer(self, caller: str, owner: bool) -> str: ...
 
 
-class Exchange:
-    def __init__(self, link: Link, post: Post, operator: Operator) -> None:
-        self.post, self._link, self._operator = post, link, operator
-        self._tables, self._store, self._channels = post.tables, link.store, post.channels
-        self._vault = Vault(post.tables)
-        self.approvals = Approvals(post, operator.approve)
+class ChannelListener:
+    def __init__(self, async_store: AsyncStore, send_policy: SendPolicy, operator: Operator) -> None:
+        self.send_policy, self._async_store, self._operator = send_policy, async_store, operator
+        self._tables, self._store, self._channels = send_policy.tables, async_store.store, send_policy.channels
+        self._vault = Vault(send_policy.tables)
+        self.approvals = Approvals(send_policy, operator.approve)
 
     async def keep_going(self) -> None:
-        async with alongside(Delivery(self.post).keep_going(self._link)), alongside(self._keep_listening()):
+        async with (
+            background_task(Delivery(self.send_policy).keep_going(self._async_store)),
+            background_task(self._keep_listening()),
+        ):
             while True:
                 with suppress(StrettoError, OSError):  # such as a full disk, which every command reports
                     if calls.is_left_over(self._store):
-                        await self._link.write(partial(calls.wind_up, self._tables))
+                        await self._async_store.write(partial(calls.wind_up, self._tables))
                     await self.approvals.tell()
                 await asyncio.sleep(WATCH_SECONDS)
-                await first(self._link.polled(), asyncio.sleep(1))
+                await first(self._async_store.polled(), asyncio.sleep(1))
 
     async def _keep_listening(self) -> None:
         """One process at a time does, and another takes over when it ends."""
@@ -62,7 +65,7 @@ class Exchange:
 
                     serve = partial(Hooks(channels, self._channels.url, self).serve, self._channels.port)
                     listeners.append(self._persist("webhooks", serve))
-                await each(listeners)
+                await gather_all(listeners)
 
     async def _persist(self, name: str, listen: Callable[[], Awaitable[None]]) -> None:
         """A refused password is not tried again, which could lock the account."""
@@ -86,7 +89,7 @@ class Exchange:
             if message:
                 await self.take(via, message)
             if cursor != self._tables.state(state):  # should this be lost, the message's id is known
-                await self.post.write(partial(self._tables.set_state, state, cursor))
+                await self.send_policy.write(partial(self._tables.set_state, state, cursor))
 
     async def take(self, channel: Channel, message: Inbound) -> None:
         """Returns once it is stored."""
@@ -112,9 +115,9 @@ class Exchange:
                 tables, text, attached, sender, channel.name, message.id, own=own, thread=thread
             )
             if entry and reply:
-                self.post.reply(reply)
+                self.send_policy.reply(reply)
 
-        await self.post.write(keep)
+        await self.send_policy.write(keep)
 
     async def _keep_files(self, message: Inbound) -> tuple[list[Json], list[str]]:
         attached, remarks = [], [f"[Only the first {MAX_FILES} files were kept.]"] * (len(message.files) > MAX_FILES)
@@ -141,7 +144,7 @@ class Exchange:
 
     async def _alert(self, text: str, key: str = "") -> None:
         with suppress(StrettoError):
-            await self.post.write(partial(transcripts.log, self._tables, "alert", text, key))
+            await self.send_policy.write(partial(transcripts.log, self._tables, "alert", text, key))
 
 
 async def _patiently(fetch: Callable[[], Awaitable[bytes]]) -> bytes:

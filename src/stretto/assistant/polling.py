@@ -9,14 +9,14 @@ from typing import TypeVar
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.memory.tables import Tables
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.concurrency import first
 
 T = TypeVar("T")
 
 
 async def keep_tending(
-    link: Link, tables: Tables, table: str, tick: Callable[[], Awaitable[float | None]], retry: float
+    async_store: AsyncStore, tables: Tables, table: str, tick: Callable[[], Awaitable[float | None]], retry: float
 ) -> None:
     """Call `tick` when the table is written, and after the seconds that it returns, or `retry` if it fails."""
 
@@ -29,7 +29,9 @@ async def keep_tending(
             pause = await tick()
         except (StrettoError, OSError):  # such as a full disk, which every command reports
             pause = retry
-        await first(link.until(partial(written_since, writes)), asyncio.sleep(math.inf if pause is None else pause))
+        await first(
+            async_store.until(partial(written_since, writes)), asyncio.sleep(math.inf if pause is None else pause)
+        )
 
 
 def unless_changed(tables: Tables, table: str, row: Json, change: Callable[[], T]) -> T | None:

@@ -20,7 +20,7 @@ from stretto.memory import schedule, transcripts, trash
 from stretto.memory.schedule import LATE, advanced, seconds
 from stretto.memory.tables import Tables
 from stretto.records.library import Library
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.view import status_of
 from stretto.store.store import NewRun
 
@@ -36,17 +36,17 @@ class Starter(Protocol):
 
 
 class Scheduler:
-    def __init__(self, link: Link, tables: Tables, starter: Starter) -> None:
-        self._link, self._tables, self._store, self._starter = link, tables, link.store, starter
+    def __init__(self, async_store: AsyncStore, tables: Tables, starter: Starter) -> None:
+        self._async_store, self._tables, self._store, self._starter = async_store, tables, async_store.store, starter
 
     async def keep_going(self) -> None:
-        await keep_tending(self._link, self._tables, TABLE, self.tick, retry=5)
+        await keep_tending(self._async_store, self._tables, TABLE, self.tick, retry=5)
 
     async def tick(self) -> float:
         """Do what is due, and return how long nothing else will be."""
         if trash.has_expired(self._tables):
-            await self._link.write(self._store.transaction()(partial(trash.expire, self._tables)))
-            await asyncio.to_thread(self._store.shelves.scrub)
+            await self._async_store.write(self._store.transaction()(partial(trash.expire, self._tables)))
+            await asyncio.to_thread(self._store.record_index.scrub)
         pause: float = LOOK_SECONDS
         for task in schedule.open_tasks(self._tables):
             wait = seconds(task["due"]) - time.time() if task["due"] else 0
@@ -121,4 +121,4 @@ class Scheduler:
         transcripts.log(tables, "note" if quiet else "news", text, thread={"for_stranger": bool(task["sender"])})
 
     async def _swap(self, task: Json, change: Callable[[], None]) -> None:
-        await self._link.write(partial(unless_changed, self._tables, TABLE, task, change))
+        await self._async_store.write(partial(unless_changed, self._tables, TABLE, task, change))

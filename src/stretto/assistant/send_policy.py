@@ -15,7 +15,7 @@ from stretto.core.events import Json
 from stretto.core.text import clip, listing, one_line
 from stretto.memory import outbox, people, transcripts
 from stretto.memory.tables import Tables
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.concurrency import shielded
 from stretto.runtime.steering import message
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class Channels:
     url: str | None = None
 
 
-class Post:
+class SendPolicy:
     def __init__(self, tables: Tables, channels: Channels) -> None:
         self.tables, self.channels = tables, channels
 
@@ -191,7 +191,7 @@ class Post:
         return row
 
     async def write(self, change: Callable[[], T]) -> T:
-        return await uninterrupted(asyncio.to_thread(self.tables.store.transaction()(change)))
+        return await shielded(asyncio.to_thread(self.tables.store.transaction()(change)))
 
 
 def quoted(row: Json, limit: int = 3000) -> str:

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from stretto.actor.children import Planning
 from stretto.assistant import calls
 from stretto.assistant.actions import SCOPE, Actions, Verb
-from stretto.assistant.send_policy import Post
+from stretto.assistant.send_policy import SendPolicy
 from stretto.assistant.snapshot import Snapshot
 from stretto.core.errors import Forbidden, Invalid
 from stretto.core.events import Json
@@ -34,7 +34,7 @@ class Tools:
     """For one turn. Each does what may take time or be refused, and returns the move that makes it so."""
 
     actions: Actions
-    post: Post
+    send_policy: SendPolicy
     seen: Snapshot
     may_act: bool
     drafts: list[NewRun] = field(default_factory=list)
@@ -92,16 +92,18 @@ class Tools:
         """Write to a contact, an address or "me", the user, by default on the channel that they last wrote on. A mail
         without a `subject` answers their last, or the entry that it is `answering`. `files` and `images` are rows in
         memory."""
-        entry = self.post.tables.get(transcripts.NAME, answering) if answering else None
-        via, address = self.post.resolve(to, channel or (entry["channel"] if entry and entry["sender"] else None))
+        entry = self.send_policy.tables.get(transcripts.NAME, answering) if answering else None
+        via, address = self.send_policy.resolve(
+            to, channel or (entry["channel"] if entry and entry["sender"] else None)
+        )
         stranger = self.seen.batch.stranger
         answers = stranger and address in stranger.addresses
         if not (self.may_act or address in via.owner or (answers and not (files or images))):
             raise Forbidden("Until the user speaks, you can write only to them, or answer in words whoever just wrote.")
-        attached = documents.attached(self.post.tables, files, images)
+        attached = documents.attached(self.send_policy.tables, files, images)
 
         def move() -> str:
-            self.post.queue(address, text, via.name, subject, attached, answering=entry)
+            self.send_policy.queue(address, text, via.name, subject, attached, answering=entry)
             return ""
 
         return move
@@ -112,7 +114,7 @@ class Tools:
         someone else writes or calls, you know nothing but these. Give the whole statement."""
 
         def move() -> str:
-            tables = self.post.tables
+            tables = self.send_policy.tables
             mark = shareable.share(tables, text, person=person)
             undo = f"`stretto memory delete {shareable.NAME} {mark['id']}` takes that back."
             return f"{one_line(person, 60) or 'Anybody'} may now be told: {one_line(text, 300)} {undo}"
@@ -157,7 +159,12 @@ class Tools:
 
     def described(self) -> list[Json]:
         call = self._may_speak()
-        usable = {"send": bool(self.post.channels.open), "speak": call, "notify": call, "share": self.seen.from_user}
+        usable = {
+            "send": bool(self.send_policy.channels.open),
+            "speak": call,
+            "notify": call,
+            "share": self.seen.from_user,
+        }
         for name, each in offered_by([self]).items() if not _SCHEMAS else ():
             schema = TypeAdapter(cast(Any, each.method)).json_schema()
             _SCHEMAS[name] = {"name": name, "description": each.about, "parameters_json_schema": schema}
@@ -165,7 +172,7 @@ class Tools:
 
     def _may_speak(self) -> bool:
         """A stranger's turn speaks only on their own call, and a turn that news alone caused only on the user's."""
-        call = calls.live(self.post.tables.store)
+        call = calls.live(self.send_policy.tables.store)
         if not call:
             return False
         if stranger := self.seen.batch.stranger:
@@ -173,7 +180,7 @@ class Tools:
         return bool(call.facts["own"]) or self.seen.from_user
 
     def _guide(self, role: transcripts.Role, text: str) -> str:
-        if calls.live(self.post.tables.store) and not self._may_speak():
+        if calls.live(self.send_policy.tables.store) and not self._may_speak():
             raise Forbidden("Until the user speaks, this turn cannot be heard on that call.")
         calls.guide(self.actions.tables, role, text, self.seen.last)
         return ""

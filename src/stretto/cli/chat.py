@@ -22,7 +22,7 @@ from stretto.core.outcomes import LIVE
 from stretto.core.text import count, one_line, plain
 from stretto.memory import transcripts
 from stretto.memory.managers import open_tables
-from stretto.runtime.concurrency import alongside
+from stretto.runtime.concurrency import background_task
 from stretto.runtime.shortfall import heading
 from stretto.runtime.view import open_questions
 
@@ -42,7 +42,7 @@ Start a message with // to send one that begins with a slash."""
 class Talk:
     def __init__(self, job: Job, debug: bool, quiet: bool) -> None:
         """One that is `quiet` gathers the replies, and prints none."""
-        self._job, self._link, self._store = job, job.handle.link, job.handle.link.store
+        self._job, self._async_store, self._store = job, job.handle.async_store, job.handle.async_store.store
         self._debug, self._quiet, self._tables = debug, quiet, open_tables(self._store)
         self._name, self._user = self._store.get(job.handle.id).facts["names"]
         self._typed = sys.stdin.isatty() and sys.stdout.isatty()
@@ -62,9 +62,9 @@ class Talk:
             running = asyncio.ensure_future(self._job.finish())
             try:
                 async with (
-                    alongside(self._print_entries()),
-                    alongside(self._print_events()),
-                    alongside(self._type() if self._typed else self._pipe(lines, persist)) as reading,
+                    background_task(self._print_entries()),
+                    background_task(self._print_events()),
+                    background_task(self._type() if self._typed else self._pipe(lines, persist)) as reading,
                 ):
                     await asyncio.wait([running, reading], return_when=asyncio.FIRST_COMPLETED)
             finally:
@@ -88,13 +88,13 @@ class Talk:
         if self._attached:
             await self._send("")
         if self._job.lease and not persist:
-            await self._link.write(partial(store.inbox.post, id, "approval", "the end of the input"))
+            await self._async_store.write(partial(store.inbox.post, id, "approval", "the end of the input"))
         told: set[int] = set()
         while self._job.lease or persist or store.get(id).facts["settled"] < self._sent:
             for asked in (each for each in open_questions(store, id) if each.id not in told):
                 told.add(asked.id)
                 self._say(f'The input has ended, so answer from another terminal: stretto answer {asked.run_id} "..."')
-            await self._link.changed()
+            await self._async_store.changed()
 
     async def _type(self) -> None:
         from prompt_toolkit import PromptSession
@@ -147,7 +147,7 @@ class Talk:
                 case "/approve" | "/refuse":
                     if not rest.strip():
                         raise StrettoError(f"Name what you mean, as in {command.lower()} 7.")
-                    approvals = chat_runs.exchange_of(self._link).approvals
+                    approvals = chat_runs.exchange_of(self._async_store).approvals
                     self._say(plain(await approvals.decide(command[1:].lower(), rest.strip())))
                 case word if word.startswith("/") and word[1:].isalpha():
                     raise StrettoError(f"There is no command {command[:40]}; /help lists them.")
@@ -163,7 +163,7 @@ class Talk:
         if not (text.strip() and re.fullmatch(r"\S+@\S+" if channel == "email" else r"\+?[\d()./-]{5,}", sender)):
             example = "ann@example.org" if channel == "email" else "+4915112345678"
             raise StrettoError(f"Give the sender's address and the text, as in /{channel} {example} Are we still on?")
-        sent = await self._link.write(
+        sent = await self._async_store.write(
             partial(memory_operations.send, self._store, text, sender=sender, channel=channel)
         )
         if sent["message"]:
@@ -191,13 +191,13 @@ class Talk:
             self._sent = memory_operations.send(self._store, text, files, images)["message"]["id"]
             self._own.add(self._sent)
 
-        await self._link.write(self._store.transaction()(send))
+        await self._async_store.write(self._store.transaction()(send))
         self._attached = []
 
     async def _print_entries(self) -> None:
         while True:
             self._print_new()
-            await self._link.changed()
+            await self._async_store.changed()
 
     def _print_new(self) -> None:
         while entries := self._tables.page(transcripts.NAME, 100, after=self._shown):
@@ -245,7 +245,7 @@ class Talk:
 
 
 def left_behind(job: Job) -> str:
-    actions = in_flight(open_tables(job.handle.link.store), job.handle.id)
+    actions = in_flight(open_tables(job.handle.async_store.store), job.handle.id)
     if not (unfinished := [each for each in actions if each["status"] == "interrupted" or each["status"] in LIVE]):
         return ""
     if not job.lease:

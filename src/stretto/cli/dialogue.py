@@ -16,7 +16,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Event
 from stretto.core.text import one_line, plain
 from stretto.runtime import steering
-from stretto.runtime.concurrency import alongside, first
+from stretto.runtime.concurrency import background_task, first
 from stretto.runtime.handle import Handle
 from stretto.runtime.view import IDLE, open_questions
 
@@ -74,7 +74,7 @@ class Lines:
 @asynccontextmanager
 async def dialogue(handle: Handle, lines: Lines | None, as_json: bool) -> AsyncIterator[Callable[[Event], None]]:
     """Yields what shows an event. On a terminal, the model's words pass through one line as they arrive."""
-    persist, on_terminal = handle.link.store.get(handle.id).facts.get("persist"), sys.stderr.isatty()
+    persist, on_terminal = handle.async_store.store.get(handle.id).facts.get("persist"), sys.stderr.isatty()
     passing = False
 
     def write(text: str, stays: bool = True) -> None:
@@ -102,7 +102,7 @@ async def dialogue(handle: Handle, lines: Lines | None, as_json: bool) -> AsyncI
             write(line)
 
     try:
-        async with alongside(_converse(handle, lines, bool(persist), write)):
+        async with background_task(_converse(handle, lines, bool(persist), write)):
             yield show
     finally:
         write("")
@@ -110,20 +110,20 @@ async def dialogue(handle: Handle, lines: Lines | None, as_json: bool) -> AsyncI
 
 async def _converse(handle: Handle, lines: Lines | None, persist: bool, write: Callable[[str], None]) -> None:
     """What is typed is passed on at once. Piped lines wait for a question, or for the reply to the one before."""
-    link, store, id = handle.link, handle.link.store, handle.id
+    async_store, store, id = handle.async_store, handle.async_store.store, handle.id
 
     def idle() -> bool:
         queued = any(sent.state == "queued" for sent in store.inbox.of(id, "interjection"))
         return persist and not queued and store.get(id).facts.get("waiting") == IDLE
 
     while lines:
-        await link.until(lambda: (persist and lines.typed) or open_questions(store, id) or idle())
+        await async_store.until(lambda: (persist and lines.typed) or open_questions(store, id) or idle())
         line: str | bool | None = await (lines.next() if persist else first(lines.next(), _answered(handle)))
         if isinstance(line, bool):  # from another terminal
             continue
         if line is None:
             if persist and (lines.typed or lines.any):
-                await link.write(partial(store.inbox.post, id, "approval", "the end of the input"))
+                await async_store.write(partial(store.inbox.post, id, "approval", "the end of the input"))
             return
         try:
             await asyncio.to_thread(
@@ -134,5 +134,5 @@ async def _converse(handle: Handle, lines: Lines | None, persist: bool, write: C
 
 
 async def _answered(handle: Handle) -> bool:
-    await handle.link.until(lambda: not open_questions(handle.link.store, handle.id))
+    await handle.async_store.until(lambda: not open_questions(handle.async_store.store, handle.id))
     return True

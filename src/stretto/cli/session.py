@@ -21,8 +21,8 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import LIVE
 from stretto.core.text import duration, plain
-from stretto.runtime.async_store import Link
-from stretto.runtime.concurrency import alongside
+from stretto.runtime.async_store import AsyncStore
+from stretto.runtime.concurrency import background_task
 from stretto.runtime.scorecard import in_words, scorecard
 from stretto.store.home import Home
 from stretto.store.store import Store
@@ -32,7 +32,7 @@ Show = Callable[[Event], None]
 
 @dataclass
 class Session:
-    link: Link
+    async_store: AsyncStore
     as_json: bool
     driving: Job | None = None
     lines: Lines | None = None  # from which an actor is answered
@@ -57,14 +57,14 @@ class Session:
                     if event.kind != "ended":  # the result says it better
                         show(event)
 
-            async with alongside(follow()) as following:
+            async with background_task(follow()) as following:
                 result = await job.finish()
                 await asyncio.wait([following], timeout=1)  # unless another process has already resumed the run
-        if self.link.store.last_seq(run["id"]) > job.since and run["kind"] not in ANSWERS:
+        if self.async_store.store.last_seq(run["id"]) > job.since and run["kind"] not in ANSWERS:
             _progress("")
         return result
 
-    async def see_through(self, job: Job, detach: bool = False) -> int:
+    async def run_to_completion(self, job: Job, detach: bool = False) -> int:
         """Watch a job, land it if it was started so, and print the result. Or leave it to a process of its own."""
         if detach and await job.detach():
             run = job.handle.describe()
@@ -93,14 +93,14 @@ class Session:
     async def acknowledge(self, job: Job) -> int:
         """After a change to a run: drive it if it fell to this process, and else only show it."""
         if job.lease:
-            await self.see_through(job)
+            await self.run_to_completion(job)
         else:
             render.result(job.handle.describe(), self.as_json, render.summary)
         return 0
 
     async def _repair(self, job: Job) -> None:
         try:
-            if job.lease and (repair := await heal(self.link, job.handle.id)):
+            if job.lease and (repair := await heal(self.async_store, job.handle.id)):
                 _progress(render.summary(await self.watch(repair)) + "\n")
         except StrettoError as error:  # the fault that it was to repair is the one to report
             _progress(plain(f"No repair was made: {error}"))
@@ -109,7 +109,7 @@ class Session:
         """After the result is out. Nothing that goes wrong here changes it."""
         self.driving, taught = None, job.handle.id
         try:
-            if job.lease and (lesson := await review(self.link, taught)):
+            if job.lease and (lesson := await review(self.async_store, taught)):
                 _progress(click.style("Reviewing what is worth keeping; Ctrl-C skips that.", dim=True))
                 run = await self.watch(lesson)
                 _progress(plain(run["answer"] if run["status"] == "done" else f"Nothing was kept. {run['message']}"))
@@ -120,8 +120,10 @@ class Session:
 
     def conclude(self, run: Json) -> int:
         if not self.as_json and run["status"] not in LIVE and run["kind"] not in (*ANSWERS, "verify", "land"):
-            took_part = {(call.turn["key"], call.turn["role"]) for call in self.link.store.spend.beneath(run["id"])}
-            rows = [row for row in scorecard(self.link.store) if (row["key"], row["role"]) in took_part]
+            took_part = {
+                (call.turn["key"], call.turn["role"]) for call in self.async_store.store.spend.beneath(run["id"])
+            }
+            rows = [row for row in scorecard(self.async_store.store) if (row["key"], row["role"]) in took_part]
             run = run | {"record": [plain(f"{row['agent']}: {in_words(row)}") for row in rows]}
         if run["kind"] in ANSWERS and not self.as_json:
             if run["status"] != "done":
@@ -167,8 +169,8 @@ def session(work: Callable[[Session], Awaitable[int]], as_json: bool, home: Home
                 asyncio.get_running_loop().add_signal_handler(number, interrupt, number)
                 if store.home.url:  # the loop may itself be waiting for the database, and still hears of the signal
                     signal.signal(number, give_up)
-        async with Link.open(store) as link:
-            terminal = Session(link, as_json)
+        async with AsyncStore.open(store) as async_store:
+            terminal = Session(async_store, as_json)
             try:
                 return await work(terminal)
             except asyncio.CancelledError:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from stretto.app import notify
 from stretto.app.jobs import skill_review
-from stretto.app.placement.temporal import Fleet, Unreachable
-from stretto.app.planning.host import Host, situated
+from stretto.app.placement.temporal import TemporalClient, Unreachable
+from stretto.app.planning.host import Host, with_local_paths
 from stretto.app.planning.stored_spec import masker_for
 from stretto.core.errors import LeaseLost, StrettoError, explain
 from stretto.core.text import listing
@@ -20,7 +20,7 @@ from stretto.flows.known_secrets import known_secrets
 from stretto.flows.pipeline import perform, perform_part
 from stretto.flows.spec import Spec
 from stretto.runtime import driver
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.concurrency import first
 from stretto.runtime.run import Run, codec
 from stretto.runtime.steering import end_undriven
@@ -37,12 +37,12 @@ SPECS_KEPT = 32
 
 
 @dataclass
-class Site:
+class WorkerContext:
     """What all the runs on a worker share."""
 
     name: str
-    link: Link
-    fleet: Fleet
+    async_store: AsyncStore
+    temporal: TemporalClient
     host: Host
     checkouts: Sequence[Path]
     say: Callable[[str], None]
@@ -50,7 +50,7 @@ class Site:
 
     def spec(self, run_id: str) -> Spec:
         """A swarm's holds all its branches, so it is not read again for each."""
-        store = self.link.store
+        store = self.async_store.store
         top = store.get(store.top(run_id))
         if (key := (top.id, top.epoch)) not in self._specs:
             self._specs = dict([*self._specs.items()][-SPECS_KEPT:])
@@ -59,8 +59,14 @@ class Site:
 
 
 class Driving:
-    def __init__(self, site: Site, ticket: str, run_id: str) -> None:
-        self.site, self.link, self.store, self.ticket, self.id = site, site.link, site.link.store, ticket, run_id
+    def __init__(self, site: WorkerContext, ticket: str, run_id: str) -> None:
+        self.site, self.async_store, self.store, self.ticket, self.id = (
+            site,
+            site.async_store,
+            site.async_store.store,
+            ticket,
+            run_id,
+        )
         self._run: Run | None = None
         self._spec: Spec | None = None  # once it has a repository here
         self._told_to_leave = asyncio.Event()
@@ -75,7 +81,7 @@ class Driving:
 
     async def drive(self) -> None:
         """Returns at once if another worker has the run."""
-        if not (lease := await self.link.write(self.store.transaction()(self._claim))):
+        if not (lease := await self.async_store.write(self.store.transaction()(self._claim))):
             return
         self.site.say(f"{self.id}: taken")
         try:
@@ -84,7 +90,7 @@ class Driving:
             self.site.say(f"{self.id}: {explain(error)}")
         finally:
             with suppress(LeaseLost):  # unless the driver could not release it
-                await self.link.write(lambda: self.store.release(lease))
+                await self.async_store.write(lambda: self.store.release(lease))
         row = self.store.get(self.id)
         self.site.say(f"{self.id}: {'left to another worker' if placed(row) else row.status}")
         try:
@@ -123,7 +129,7 @@ class Driving:
 
         async def watch() -> None:
             while not lost():
-                await self.link.polled()
+                await self.async_store.polled()
 
         await first(watch(), self._told_to_leave.wait())
         if self._run:
@@ -142,7 +148,7 @@ class Driving:
             elif task := self.store.tasks.attempted_by(self.id):
                 await perform_part(run, Parent(top.id, top.goal, here), task)
 
-        await driver.drive(self.link, lease, masker_for(spec), flow)
+        await driver.drive(self.async_store, lease, masker_for(spec), flow)
 
     async def _situate(self, run: Run, spec: Spec) -> Spec:
         home, project = self.store.home, spec.project
@@ -155,7 +161,7 @@ class Driving:
         if spec.swarm:  # its results travel among each run's own files
             own = None if self.store.top(run.id) == run.id else str(home.files(run.id))
             spec = replace(spec, swarm=replace(spec.swarm, out=own))
-        spec = situated(spec, root)
+        spec = with_local_paths(spec, root)
         for secret in known_secrets(spec):  # only now is it known which checkout's files are copied
             run.masker.add(secret)
         run.journal("note", None, {"facts": {"sandbox": project.sandbox.describe()}})
@@ -172,7 +178,7 @@ class Driving:
         assert task and self._run and self._spec
         while placed(row := self.store.get(child_id)):
             try:
-                return await self.site.fleet.place(
+                return await self.site.temporal.place(
                     row.supervisor or "", False, worker_requirements.of_part(self._spec, task)
                 )
             except Unreachable as error:
@@ -200,7 +206,7 @@ class Driving:
             await asyncio.to_thread(shared.publish, self.id)
         if not (row.parent_id or placed(row)):
             self._call_courier()
-            if review := await skill_review.review(self.link, self.id, self._spec, self.site.host.config):
+            if review := await skill_review.review(self.async_store, self.id, self._spec, self.site.host.config):
                 await review.finish()
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from stretto.core.errors import StrettoError
 from stretto.core.text import last_line
 
-PATIENCE = 60.0
+START_TIMEOUT = 60.0
 
 
 class LocalTemporal:
@@ -30,7 +30,7 @@ class LocalTemporal:
             self._process = subprocess.Popen(
                 [self._program, *serve, *state], stdout=output, stderr=output, start_new_session=True
             )
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + START_TIMEOUT
         while f":{self._port}" not in log.read_text(errors="replace"):  # which it prints when it is ready
             if self._process.poll() is not None or time.monotonic() > deadline:
                 self.stop()

@@ -16,15 +16,15 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
-from stretto.app.placement.temporal import VERSION, Advert, Fleet, Order
+from stretto.app.placement.temporal import VERSION, Advert, Order, TemporalClient
 from stretto.app.planning.host import Host
 from stretto.app.planning.request import Request, read_request
-from stretto.cluster.driving import Driving, Site
+from stretto.cluster.driving import Driving, WorkerContext
 from stretto.cluster.workflow import DRIVE, SEARCH, Placement
 from stretto.core.errors import StrettoError
 from stretto.core.text import count, duration
-from stretto.runtime.async_store import Link
-from stretto.runtime.concurrency import alongside, first, uninterrupted
+from stretto.runtime.async_store import AsyncStore
+from stretto.runtime.concurrency import background_task, first, shielded
 from stretto.runtime.identity import me
 from stretto.store.shared import SharedFiles
 from stretto.store.store import Store
@@ -61,17 +61,17 @@ async def serve(store: Store, options: Options, say: Callable[[str], None]) -> N
         raise StrettoError("This machine has no agent to offer; `stretto doctor` says what is missing.")
     Sandbox(host.config.sandbox.mode).require(detached=False)
     SharedFiles.required(store.home).sign(name := options.name or socket.gethostname())
-    fleet = await Fleet.connect(store)
+    temporal = await TemporalClient.connect(store)
     advert = Advert(name, me(store), VERSION, store.database.id, options.capacity, sorted(host.agents))
-    for other in await fleet.workers():
+    for other in await temporal.workers():
         if other.store == advert.store and other.version != VERSION:
             say(f"The worker {other.name} is version {other.version} and this is {VERSION}, so they share no runs.")
-    async with Link.open(store) as link:
-        await _Worker(Site(name, link, fleet, host, checkouts, say), advert).run(options.drain)
+    async with AsyncStore.open(store) as async_store:
+        await _Worker(WorkerContext(name, async_store, temporal, host, checkouts, say), advert).run(options.drain)
 
 
 class _Worker:
-    def __init__(self, site: Site, advert: Advert) -> None:
+    def __init__(self, site: WorkerContext, advert: Advert) -> None:
         self.site, self.advert = site, advert
         self._driving: dict[str, tuple[Driving, bool]] = {}  # by run, with whether it leads
         self._draining = False
@@ -80,18 +80,20 @@ class _Worker:
         site, advert, signals = self.site, self.advert, asyncio.Queue[int]()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
-        common = self._poller(site.fleet.queue, workflows=[Placement], activities=[self.search], max_cached_workflows=0)
+        common = self._poller(
+            site.temporal.queue, workflows=[Placement], activities=[self.search], max_cached_workflows=0
+        )
         pools = [
             self._poller(
-                advert.queue(site.fleet.queue, leading), activities=[self.drive], max_concurrent_activities=most
+                advert.queue(site.temporal.queue, leading), activities=[self.drive], max_concurrent_activities=most
             )
             for leading, most in ((True, MAX_LEADING), (False, advert.capacity))
         ]
         async with common, pools[0], pools[1]:
-            while not any(each.process == advert.process for each in await site.fleet.adverts()):
+            while not any(each.process == advert.process for each in await site.temporal.adverts()):
                 await asyncio.sleep(0.05)
             site.say(
-                f"Worker {advert.name} has joined the queue {site.fleet.queue!r} at {site.fleet.address}, "
+                f"Worker {advert.name} has joined the queue {site.temporal.queue!r} at {site.temporal.address}, "
                 f"for {count(advert.capacity, 'run')} at once, with {', '.join(advert.agents)}."
             )
             await signals.get()
@@ -109,17 +111,17 @@ class _Worker:
     @activity.defn(name=DRIVE)
     async def drive(self, ticket: str) -> None:
         """The lease decides, not Temporal: a run goes on here even if Temporal gives this attempt up."""
-        if not (run_id := self.site.link.store.placements.run_of(ticket)):
+        if not (run_id := self.site.async_store.store.placements.run_of(ticket)):
             return
         driving = Driving(self.site, ticket, run_id)
         if run_id not in self._driving and not self._draining:
             self._driving[run_id] = (
                 driving,
-                activity.info().task_queue == self.advert.queue(self.site.fleet.queue, True),
+                activity.info().task_queue == self.advert.queue(self.site.temporal.queue, True),
             )
             try:
-                async with alongside(_beat()):
-                    await uninterrupted(driving.drive())
+                async with background_task(_beat()):
+                    await shielded(driving.drive())
             finally:
                 del self._driving[run_id]
         if driving.wanted:
@@ -127,7 +129,7 @@ class _Worker:
 
     @activity.defn(name=SEARCH)
     async def search(self, order: Order) -> list[str]:
-        if not (queues := await self.site.fleet.queues_for(order)):
+        if not (queues := await self.site.temporal.queues_for(order)):
             raise _not_yet("No other kind of worker has the agents.")
         return queues
 
@@ -138,7 +140,7 @@ class _Worker:
 
     def _poller(self, queue: str, **options: Any) -> Worker:
         return Worker(
-            self.site.fleet.client,
+            self.site.temporal.client,
             task_queue=queue,
             identity=self.advert.identity,
             build_id=VERSION,

@@ -13,17 +13,17 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.lines import LineBuffer
 from stretto.core.text import last_line
-from stretto.runtime.concurrency import first, uninterrupted
+from stretto.runtime.concurrency import first, shielded
 from stretto.workspace.processes.launcher import Process
 from stretto.workspace.sandbox.needs import Needs
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 LIMIT = 400.0  # seconds, beyond any of a helper's own
 
 
 class Helper:
-    def __init__(self, name: str, place: Place, needs: Needs) -> None:
-        self._name, self._place, self._needs = name, place, needs
+    def __init__(self, name: str, workdir: Workdir, needs: Needs) -> None:
+        self._name, self._workdir, self._needs = name, workdir, needs
         self._life: asyncio.Task[None] | None = None
         self._turn, self._asked = asyncio.Lock(), 0
 
@@ -33,7 +33,7 @@ class Helper:
                 self._started = asyncio.Future[Process]()
                 self._life = asyncio.ensure_future(self._live())
             try:
-                async with self._place.run.clock.timeout(LIMIT):
+                async with self._workdir.run.clock.timeout(LIMIT):
                     reply = await first(self._ask(verb, args), asyncio.shield(self._life))
             except TimeoutError:
                 await self.close()
@@ -48,7 +48,7 @@ class Helper:
     async def close(self) -> None:
         if self._life:
             self._life.cancel()
-            await uninterrupted(asyncio.wait([self._life]))
+            await shielded(asyncio.wait([self._life]))
 
     async def _ask(self, verb: str, args: tuple[object, ...]) -> Json:
         process = await asyncio.shield(self._started)
@@ -62,7 +62,7 @@ class Helper:
             raise
 
     async def _live(self) -> None:
-        place, lines, self._errors = self._place, LineBuffer(), b""
+        workdir, lines, self._errors = self._workdir, LineBuffer(), b""
 
         def on_output(chunk: bytes) -> None:
             for reply in map(json.loads, lines.feed(chunk)):
@@ -72,13 +72,13 @@ class Helper:
         def on_errors(chunk: bytes) -> None:
             self._errors = (self._errors + chunk)[-2000:]
 
-        (own := place.shared / f"{self._name}-{place.run.id}").mkdir(exist_ok=True)
+        (own := workdir.shared / f"{self._name}-{workdir.run.id}").mkdir(exist_ok=True)
         argv = [sys.executable, "-P", "-m", f"stretto.computer_use.{self._name}", str(own)]
         env = allowed_environment("PLAYWRIGHT_.*")
         # Playwright keeps its own browsers in the user's cache, which a sandboxed process has another of.
         cache = "Library/Caches" if sys.platform == "darwin" else os.environ.get("XDG_CACHE_HOME") or ".cache"
         browsers = env.setdefault("PLAYWRIGHT_BROWSERS_PATH", str(Path.home() / cache / "ms-playwright"))
         needs = replace(self._needs, programs=[Path(browsers).absolute()])
-        async with place.start(argv, env, needs, on_output, on_errors) as process:
+        async with workdir.start(argv, env, needs, on_output, on_errors) as process:
             self._started.set_result(process)
             await process.wait()

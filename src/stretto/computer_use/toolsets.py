@@ -11,14 +11,14 @@ from stretto.core.text import as_data
 from stretto.core.validation import Rule
 from stretto.workspace.policy import Policy, refuse_forbidden
 from stretto.workspace.sandbox.needs import Needs
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 Typed = Annotated[str, Rule(max_length=20_000)]
 
 
-class BrowserKit:
-    def __init__(self, place: Place, needs: Needs) -> None:
-        self._helper = Helper("browser", place, needs)
+class BrowserToolset:
+    def __init__(self, workdir: Workdir, needs: Needs) -> None:
+        self._helper = Helper("browser", workdir, needs)
 
     @primitive("browser.open", "gesture")
     async def open(self, url: str, seconds: Annotated[float, Rule(gt=0, le=300)] = 30) -> Json:
@@ -58,15 +58,15 @@ class BrowserKit:
         return await self._helper.call(verb, *args)
 
 
-class DesktopKit:
-    def __init__(self, place: Place, needs: Needs, policy: Policy | None) -> None:
-        self._helper, self._place, self._policy = Helper("desktop", place, needs), place, policy
+class DesktopToolset:
+    def __init__(self, workdir: Workdir, needs: Needs, policy: Policy | None) -> None:
+        self._helper, self._workdir, self._policy = Helper("desktop", workdir, needs), workdir, policy
 
     @primitive("desktop.launch", "gesture")
     async def launch(self, command: str) -> str:
         """Start a program on a virtual desktop of 1280 by 800, and wait for its window."""
         if self._policy:
-            refuse_forbidden(self._policy.rate_action("shell", command, self._place.cwd, self._place.root))
+            refuse_forbidden(self._policy.rate_action("shell", command, self._workdir.cwd, self._workdir.root))
         return str(await self._call("launch", command))
 
     @primitive("desktop.screenshot")

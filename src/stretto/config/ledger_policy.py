@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from stretto.core.errors import StrettoError
 from stretto.ledger.ledger_store import Policy
-from stretto.ledger.location import PROJECT_FILE, Site
+from stretto.ledger.location import PROJECT_FILE, LedgerLocation
 from stretto.store.home import Home
 
 
-def read_policy(home: Home, site: Site) -> Policy:
+def read_policy(home: Home, site: LedgerLocation) -> Policy:
     """From the main checkout, and not from a worktree that an agent has to itself. A variable lifts no requirement."""
     policy = Policy()
     if files := [path for path in (home.config, site.project / PROJECT_FILE) if path.exists()]:

@@ -15,7 +15,7 @@ from stretto.core.validation import parse
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 # An effect is journaled and not made twice. One that is `idempotent` is simply made again if a crash cut it short.
 # A `gesture`, such as a click, means something else once things have moved on, so only its own cell recalls it.
-Nature = Literal["read", "effect", "idempotent", "gesture"]
+ToolEffect = Literal["read", "effect", "idempotent", "gesture"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Upload:
 @dataclass(frozen=True)
 class Primitive:
     name: str
-    nature: Nature
+    nature: ToolEffect
     method: Callable[..., Awaitable[Any]]
     subject: str = ""  # for one of a family, what stands for {} in its docstring. A guide describes those, not a list
 
@@ -70,7 +70,7 @@ class Primitive:
         return bound
 
 
-def primitive(name: str, nature: Nature = "read") -> Callable[[F], F]:
+def primitive(name: str, nature: ToolEffect = "read") -> Callable[[F], F]:
     def mark(method: F) -> F:
         vars(method)["primitive"] = Primitive(name, nature, method)
         return method

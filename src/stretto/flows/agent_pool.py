@@ -10,24 +10,24 @@ from functools import partial
 from typing import Any, Protocol, Self, TypeVar
 
 from stretto.agents.agent import Agent, Outcome, Session
-from stretto.agents.fallback import Chain, failed
+from stretto.agents.fallback import FallbackTurn, failed
 from stretto.agents.model_agent import Caller
 from stretto.agents.questions import Questions
-from stretto.agents.turn import JUDGES, Commons, Turn
+from stretto.agents.turn import JUDGES, SharedTurnState, Turn
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.primitives import Primitive
 from stretto.flows.prompts import render
 from stretto.flows.spec import Spec, role_of
 from stretto.records.library import Library
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.concurrency import shielded
 from stretto.runtime.driver import Flow
 from stretto.runtime.past import PastTurn, digest
 from stretto.runtime.run import Attempt, Run, codec
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun
 from stretto.workspace.processes.launcher import Launcher
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 from stretto.workspace.worktrees.worktree import Worktree
 
 T = TypeVar("T")
@@ -45,16 +45,16 @@ class Planner(Protocol):
 
     async def plan(self, kind: str, goal: str, options: Json, id: str) -> NewRun: ...
 
-    def flow(self, run_id: str, above: "Seats") -> tuple[Flow, Masker]: ...
+    def flow(self, run_id: str, above: "AgentPool") -> tuple[Flow, Masker]: ...
 
     def primitives(self) -> list[Primitive]: ...
 
 
-class Seats:
+class AgentPool:
     def __init__(
-        self, launcher: Launcher, commons: Commons, spec: Spec, library: Library, planner: Planner | None
+        self, launcher: Launcher, turn_state: SharedTurnState, spec: Spec, library: Library, planner: Planner | None
     ) -> None:
-        self.run, self.launcher, self.commons, self.spec = launcher.run, launcher, commons, spec
+        self.run, self.launcher, self.turn_state, self.spec = launcher.run, launcher, turn_state, spec
         self.library, self.planner = library, planner
         self._sessions: dict[str, dict[str, Session | None]] = defaultdict(dict)
         self.seen: set[int] = set()  # the amendments that the one who does the work has had
@@ -62,25 +62,25 @@ class Seats:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, run: Run, spec: Spec, above: "Seats | None" = None, planner: Planner | None = None
+        cls, run: Run, spec: Spec, above: "AgentPool | None" = None, planner: Planner | None = None
     ) -> AsyncIterator[Self]:
         async with AsyncExitStack() as stack:
             launcher = await stack.enter_async_context(Launcher(run, above.launcher if above else None))
             if above:
-                commons = above.commons
+                turn_state = above.turn_state
             else:
-                commons = Commons(spec.daily, await stack.enter_async_context(Questions.open()), spec.caps)
-            await commons.questions.take_over(run)
+                turn_state = SharedTurnState(spec.daily, await stack.enter_async_context(Questions.open()), spec.caps)
+            await turn_state.questions.take_over(run)
             if above:
-                yield cls(launcher, commons, spec, above.library, above.planner)
+                yield cls(launcher, turn_state, spec, above.library, above.planner)
             else:
-                stack.push_async_callback(commons.chats.close)
+                stack.push_async_callback(turn_state.chats.close)
                 yield cls(
-                    launcher, commons, spec, Library(run.store, spec.acting.embeddings, spec.acting.dotenv), planner
+                    launcher, turn_state, spec, Library(run.store, spec.acting.embeddings, spec.acting.dotenv), planner
                 )
 
     @asynccontextmanager
-    async def view(self) -> AsyncIterator[Place]:
+    async def view(self) -> AsyncIterator[Workdir]:
         """A place to read in. In a repository, a throwaway copy of it, since a custom agent may write anyway."""
         spec = self.spec
         if spec.base:
@@ -90,15 +90,15 @@ class Seats:
                 worktree.cwd.mkdir(parents=True, exist_ok=True)
                 yield worktree
             finally:
-                await uninterrupted(worktree.remove())
+                await shielded(worktree.remove())
         else:
-            place = Place(self.launcher, spec.project, "view")
+            workdir = Workdir(self.launcher, spec.project, "view")
             try:
-                await place.prepare()
-                await place.hide_dotenv()
-                yield place
+                await workdir.prepare()
+                await workdir.hide_dotenv()
+                yield workdir
             finally:
-                shutil.rmtree(place.scratch.parent, ignore_errors=True)
+                shutil.rmtree(workdir.scratch.parent, ignore_errors=True)
 
     def prompt(self, key: str, template: str, **context: Any) -> str:
         seat = self.spec.seats[key]
@@ -109,7 +109,7 @@ class Seats:
         """A prompt that is no seat's own."""
         return render(template, {"goal": self.run.goal, "spec": self.spec, **context}, self.spec.templates, "", None)
 
-    async def turn(
+    async def durable_turn(
         self,
         name: str,
         key: str,
@@ -137,19 +137,19 @@ class Seats:
         if role not in JUDGES:  # what others made of its earlier work says nothing about this
             run.past.forget_turns(lambda turn: turn.role != role)
         if earlier:
-            return await run.keyed(earlier.step, returns, sit, *about)
+            return await run.step_with_key(earlier.step, returns, sit, *about)
         return await run.step(name, returns, sit, *about)
 
     def skip_to(self, seq: int) -> None:
         """Pass over the recorded turns before this event. Their sessions go on, and their amendments were had."""
         for turn in self.run.past.turns:
             if turn.outcome and turn.began.seq < seq:
-                self.note(turn.seat, outcome_of(turn))
+                self.record_outcome(turn.seat, outcome_of(turn))
         self.run.past.forget_before(seq)
 
-    async def take(
+    async def run_turn(
         self,
-        place: Place,
+        workdir: Workdir,
         attempt: Attempt,
         key: str,
         prompt: str,
@@ -166,21 +166,21 @@ class Seats:
             if any(hosted) and not (actor or spec.learning):
                 from stretto.flows.modes.act import conversation
 
-                actor = (await stack.enter_async_context(conversation(self, place, key, writes))).take
-            turn = Turn(place, role, prompt, writes, self.commons, spec.policy, actor, advice)
+                actor = (await stack.enter_async_context(conversation(self, workdir, key, writes))).take
+            turn = Turn(workdir, role, prompt, writes, self.turn_state, spec.policy, actor, advice)
             downgrade = spec.downgrade and any(seat.downgrade for seat in spec.seats.values())
-            chain = Chain(turn, seat, downgrade, partial(self._eligible, role), dict(self._sessions[key]))
+            chain = FallbackTurn(turn, seat, downgrade, partial(self._eligible, role), dict(self._sessions[key]))
             return await chain.take(attempt)
 
-    def note(self, key: str, outcome: Outcome) -> Outcome:
+    def record_outcome(self, key: str, outcome: Outcome) -> Outcome:
         self._sessions[key][outcome.agent] = outcome.session
         if role_of(key) not in JUDGES and outcome.failure in (None, "timeout"):
             self.seen.update(outcome.seen)
         return outcome
 
-    async def consult(
+    async def turn_step(
         self,
-        place: Place,
+        workdir: Workdir,
         key: str,
         template: str,
         doing: str = "",
@@ -194,28 +194,30 @@ class Seats:
         async def turn(attempt: Attempt) -> Outcome:
             if doing:
                 self.run.emit("phase", text=f"{self.name(key)} is {doing}", facts={"phase": doing})
-            outcome = await self.take(place, attempt, key, self.prompt(key, template, **context), writes)
+            outcome = await self.run_turn(workdir, attempt, key, self.prompt(key, template, **context), writes)
             if keep and not outcome.failure:
-                self.run.keep(keep, outcome.answer)
+                self.run.write_artifact(keep, outcome.answer)
             return outcome
 
-        return self.note(key, await self.turn(key, key, Outcome, turn, outcome_of, template))
+        return self.record_outcome(key, await self.durable_turn(key, key, Outcome, turn, outcome_of, template))
 
-    async def insist(
-        self, place: Place, key: str, template: str, doing: str = "", keep: str = "", **context: Any
+    async def turn_step_or_halt(
+        self, workdir: Workdir, key: str, template: str, doing: str = "", keep: str = "", **context: Any
     ) -> Outcome:
         """The same, but a failure halts the run, and resuming it tries again."""
-        while (outcome := await self.consult(place, key, template, doing, keep, **context)).failure:
-            self.run.halt(self.failed(key, outcome))
+        while (outcome := await self.turn_step(workdir, key, template, doing, keep, **context)).failure:
+            self.run.halt(self.failure_halt(key, outcome))
         return outcome
 
     def amended(self) -> bool:
         """Whether there is an amendment that the one who does the work has not had."""
-        return self.run.read("amended", any(sent.id not in self.seen for sent in self.run.amendments()))
+        return self.run.record_value("amended", any(sent.id not in self.seen for sent in self.run.amendments()))
 
     def note_delivered(self) -> None:
         """Count what the runs beneath this one have had."""
-        self.seen.update(self.run.read("delivered", [m.id for m in self.run.amendments() if m.state == "delivered"]))
+        self.seen.update(
+            self.run.record_value("delivered", [m.id for m in self.run.amendments() if m.state == "delivered"])
+        )
 
     def name(self, key: str) -> str:
         """Tells apart the seats of a role that one agent holds."""
@@ -226,7 +228,7 @@ class Seats:
     def agent(self, key: str, outcome: Outcome) -> Agent:
         return next(agent for agent in self.spec.seats[key].everyone if agent.name == outcome.agent)
 
-    def failed(self, key: str, outcome: Outcome) -> Halt:
+    def failure_halt(self, key: str, outcome: Outcome) -> Halt:
         return failed(self.run, self.spec.seats[key], role_of(key), outcome)
 
     async def _advice(self) -> str:

@@ -5,15 +5,15 @@ from typing import Self
 
 from stretto.core.events import Json
 from stretto.core.text import clip
-from stretto.flows.agent_pool import Seats
-from stretto.flows.loop.steps import Crew
+from stretto.flows.agent_pool import AgentPool
+from stretto.flows.loop.steps import LoopSteps
 from stretto.flows.loop.withholding import Withholding
 from stretto.flows.spec import Assignment, Spec, Stage
 from stretto.runtime.run import Attempt, Run
 from stretto.store.store import RunRow, Store
 from stretto.workspace.processes.launcher import Launcher
 from stretto.workspace.worktrees.branch_storage import branches_for
-from stretto.workspace.worktrees.work_worktree import BranchWorktree, branch_of
+from stretto.workspace.worktrees.work_worktree import WorkWorktree, branch_of
 
 MAX_HANDOFF = 4000
 
@@ -25,11 +25,11 @@ class Parent:
     id: str
     goal: str
     spec: Spec
-    seats: Seats | None = None  # if this process drives it
+    pool: AgentPool | None = None  # if this process drives it
 
     @classmethod
-    def of(cls, seats: Seats) -> Self:
-        return cls(seats.run.id, seats.run.goal, seats.spec, seats)
+    def of(cls, pool: AgentPool) -> Self:
+        return cls(pool.run.id, pool.run.goal, pool.spec, pool)
 
     @property
     def branch(self) -> str:
@@ -77,20 +77,20 @@ def handoffs(store: Store, run_id: str, names: tuple[str, ...]) -> dict[str, str
     }
 
 
-async def inherit_approvals(crew: Crew) -> None:
+async def inherit_approvals(steps: LoopSteps) -> None:
     """Changes to tests that a person approved in a child are not asked about again."""
-    done = attempts(crew.run.store, crew.run.id, "completed").values()
-    if crew.run.read("approved", any(each.facts.get("approved_tests") for each in done)):
-        commit = crew.run.past.fact("approved_tests") or crew.head.commit  # the branch may have gone on since
-        await crew.hold_to_tests_of(commit)
-        crew.run.say("approved", "", approved_tests=commit)
+    done = attempts(steps.run.store, steps.run.id, "completed").values()
+    if steps.run.record_value("approved", any(each.facts.get("approved_tests") for each in done)):
+        commit = steps.run.past.fact("approved_tests") or steps.head.commit  # the branch may have gone on since
+        await steps.hold_to_tests_of(commit)
+        steps.run.record_once("approved", "", approved_tests=commit)
 
 
 async def wind_up(spec: Spec, run: Run) -> None:
     """For a child that is stopped while nothing drives it: end what it left running, and save its edits."""
     facts = run.store.get(run.id).facts
     async with Launcher(run) as launcher:
-        if facts.get("branch") and (work := BranchWorktree(launcher, spec.project)).root.exists():
+        if facts.get("branch") and (work := WorkWorktree(launcher, spec.project)).root.exists():
             await work.attach(facts["commit"])
             previous = await work.repository.snapshot(facts["commit"])
             saved = await Withholding(work, spec).snapshot(previous, facts["base"], "Unfinished work")

@@ -10,7 +10,7 @@ from pathlib import Path
 from stretto.core.events import Json
 from stretto.core.text import count, listing
 from stretto.flows.spec import Spec
-from stretto.runtime.concurrency import alongside, uninterrupted
+from stretto.runtime.concurrency import background_task, shielded
 from stretto.runtime.run import Run
 from stretto.store.home import Home
 from stretto.workspace.open_folder import OpenFolder
@@ -45,13 +45,13 @@ def watch_of(spec: Spec, folder: Path | str) -> Watch:
 
 
 @asynccontextmanager
-async def undoable_folder(place: OpenFolder, spec: Spec) -> AsyncIterator[None]:
+async def undoable_folder(workdir: OpenFolder, spec: Spec) -> AsyncIterator[None]:
     """What cannot be saved is read-only for the folder's processes."""
     hidden = None
     if can_protect(spec):
-        hidden = [*map(str, place.dotenv.paths()), *(str(Path(path).resolve()) for path in spec.project.sandbox.hide)]
-    async with undoable(place.run, watch_of(spec, place.root), hidden) as read_only:
-        place.unsaved = Guarded(place.root, read_only)
+        hidden = [*map(str, workdir.dotenv.paths()), *(str(Path(path).resolve()) for path in spec.project.sandbox.hide)]
+    async with undoable(workdir.run, watch_of(spec, workdir.root), hidden) as read_only:
+        workdir.unsaved = Guarded(workdir.root, read_only)
         yield
 
 
@@ -69,14 +69,14 @@ async def undoable(run: Run, watch: Watch, hidden: Collection[str] | None = None
         await conclude(run)
         yield []
         return
-    snapshot, found = await uninterrupted(asyncio.to_thread(Snapshot.take, run.store.home, watch, run.id, hidden))
+    snapshot, found = await shielded(asyncio.to_thread(Snapshot.take, run.store.home, watch, run.id, hidden))
     if found.too_large:
         run.emit("note", text=f"Too large to save, so read-only in this run: {listing(found.too_large, 5)}.")
     try:
-        async with alongside(_pulse(snapshot)):
+        async with background_task(_pulse(snapshot)):
             yield found.read_only
     finally:
-        await uninterrupted(_finish(run, snapshot))
+        await shielded(_finish(run, snapshot))
 
 
 def changes_in(snapshots: Sequence[Snapshot], late_too: bool = True) -> dict[str, Change]:
@@ -142,7 +142,7 @@ async def _close(run: Run, watch: Watch, cut_short: bool) -> None:
     for snapshot in reversed(Snapshot.of_run(run.store, run.id)):
         if snapshot.index.watch.paths == watch.paths and not snapshot.index.closed:
             with suppress(OSError):
-                await uninterrupted(asyncio.to_thread(snapshot.close, cut_short))
+                await shielded(asyncio.to_thread(snapshot.close, cut_short))
 
 
 async def _put_back_dot_files(run: Run, snapshot: Snapshot, user: Path) -> None:

@@ -12,7 +12,7 @@ from stretto.flows.loop import evidence
 from stretto.flows.merging import Merge, merge_onto
 from stretto.flows.pull_request import open_pull_request
 from stretto.flows.spec import Recheck
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import Attempt, Run
 from stretto.workspace.fast_forward import HalfLanded, fast_forward
 from stretto.workspace.git.command import GitError
@@ -34,7 +34,7 @@ async def verify(run: Run, spec: Recheck) -> None:
                 raise Halt("setup_failed", str(error), f"See {error.result.log}, and verify again.") from error
 
         judgement = await run.step("check", Judgement, judge, spec.commit)
-        run.say("tests", "", suspects=[str(change) for change in judgement.suspects[: evidence.MAX_NAMES]])
+        run.record_once("tests", "", suspects=[str(change) for change in judgement.suspects[: evidence.MAX_NAMES]])
         _require_green(
             run,
             judgement,
@@ -61,7 +61,7 @@ async def land(run: Run, spec: Recheck) -> None:
                 return await landing.propose()
             if already or await landing.check_and_move(merge):
                 text = f"{spec.target} {'already has this work' if already else f'is now at {merge.commit[:7]}'}."
-                run.say("landed", text, landed=merge.commit, of_parent={"landed": merge.commit})
+                run.record_once("landed", text, landed=merge.commit, of_parent={"landed": merge.commit})
                 return None
         raise Halt("deferred", f"{spec.target} kept moving during the checks.", f"Try `stretto land {spec.run}` again.")
 
@@ -96,11 +96,11 @@ class _Landing:
     async def propose(self) -> None:
         """What is pushed is the commit that was verified, wherever its branch has gone since."""
         run, spec = self.run, self.spec
-        body, title = run.keep("pull-request.md", spec.pull_request or ""), run.store.get(spec.run).goal
+        body, title = run.write_artifact("pull-request.md", spec.pull_request or ""), run.store.get(spec.run).goal
         url = await open_pull_request(
             run, spec.project.repository, branch_of(spec.run), spec.commit, title, body, f"--base={spec.target}"
         )
-        run.say("landed", f"Opened {url}", pull_request=url, of_parent={"pull_request": url})
+        run.record_once("landed", f"Opened {url}", pull_request=url, of_parent={"pull_request": url})
 
     async def check(self, merge: Merge) -> None:
         async def check(_: Attempt) -> Judgement:
@@ -155,10 +155,12 @@ async def _gate(run: Run, spec: Recheck) -> AsyncIterator[Gate]:
         try:
             yield gate
         finally:
-            await uninterrupted(gate.worktree.remove())
+            await shielded(gate.worktree.remove())
 
 
 def _require_green(run: Run, judgement: Judgement, sentence: str, next_step: str) -> None:
-    run.say("checked" if judgement.passed else "red", evidence.verdict_line(judgement), **evidence.facts(judgement))
+    run.record_once(
+        "checked" if judgement.passed else "red", evidence.verdict_line(judgement), **evidence.facts(judgement)
+    )
     if not judgement.passed:
         raise Halt("checks_failed", f"{sentence}: {evidence.lines(judgement.failures)}", next_step)

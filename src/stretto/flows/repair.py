@@ -17,12 +17,12 @@ async def repair(run: Run, spec: Spec) -> None:
         await _record(run, spec, f"Not repaired ({halt.reason}): {halt.message}")
         raise
     record = await _record(run, spec, "Repaired: the checks passed, and every reviewer passed it.")
-    run.say("repaired", "", of_parent={"repair": run.id})
+    run.record_once("repaired", "", of_parent={"repair": run.id})
 
     if spec.pull_request:
         branch = branch_of(run.id)
         url = await open_pull_request(run, spec.project.repository, branch, f"refs/heads/{branch}", run.goal, record)
-        run.say("landed", f"Opened {url}", pull_request=url)
+        run.record_once("landed", f"Opened {url}", pull_request=url)
 
 
 async def _record(run: Run, spec: Spec, outcome: str) -> Path:
@@ -38,6 +38,6 @@ async def _record(run: Run, spec: Spec, outcome: str) -> Path:
         "## Reviews",
         "\n".join(f"- {vote['reviewer']}: {vote['verdict']}" for vote in row.facts.get("votes", ())) or "None.",
     ]
-    path = run.keep(f"fixes/{run.id}.md", "\n\n".join(lines), run.store.home.files(row.parent_id or run.id))
+    path = run.write_artifact(f"fixes/{run.id}.md", "\n\n".join(lines), run.store.home.files(row.parent_id or run.id))
     run.emit("report", facts={"report": str(path)})
     return path

@@ -12,9 +12,9 @@ from stretto.agents.fallback import Seat
 from stretto.checks.command import CheckPolicy
 from stretto.core.events import Json
 from stretto.core.limits import BilledCaps
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.ledger.ledger_store import Policy as LedgerPolicy
-from stretto.ledger.location import Site
+from stretto.ledger.location import LedgerLocation
 from stretto.memory.settings import Web
 from stretto.records.skill import Skill
 from stretto.store.store import Store
@@ -23,7 +23,7 @@ from stretto.workspace.project import Project
 from stretto.workspace.snapshots.snapshot import Watch
 
 PhaseName = Literal["planning", "discuss", "spec-check", "dev", "review"]
-Seating = dict[str, Seat]  # by role; further seats of a role have keys such as `reviewer.2`
+SeatsByRole = dict[str, Seat]  # by role; further seats of a role have keys such as `reviewer.2`
 
 
 def role_of(key: str) -> str:
@@ -37,7 +37,7 @@ class Stage:
     name: str
     task: str
     dependencies: tuple[str, ...] = ()
-    seats: Seating = field(default_factory=dict)  # in place of the run's seats of the same roles
+    seats: SeatsByRole = field(default_factory=dict)  # in place of the run's seats of the same roles
     timeout: float | None = None
     checks: tuple[str, ...] | None = None  # in place of the project's
     criteria: tuple[str, ...] = ()
@@ -80,7 +80,7 @@ class Moa:
 
 
 @dataclass(frozen=True)
-class Branch:
+class SwarmBranch:
     id: str
     prompt: str
     lanes: tuple[str, ...] = ()  # its own order of agents
@@ -98,7 +98,7 @@ class Swarm:
     """Each lane has a seat, `worker.<lane>`."""
 
     workers: tuple[str, ...]
-    branches: tuple[Branch, ...] = ()  # without any, the planner splits the goal
+    branches: tuple[SwarmBranch, ...] = ()  # without any, the planner splits the goal
     spread: bool = True  # whether the workers take turns, or the first is preferred
     verify: bool = True
     verifiers: tuple[str, ...] = ()
@@ -125,8 +125,8 @@ class PlanRef:
     capability: str | None = None  # of the tasks that the run takes
     wait: bool = True  # for the tasks that others have
 
-    def book(self, store: Store) -> Book:
-        return Book(store, self.scope, Site(Path(self.project)), lambda: self.policy)
+    def ledger_store(self, store: Store) -> LedgerStore:
+        return LedgerStore(store, self.scope, LedgerLocation(Path(self.project)), lambda: self.policy)
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ class Calling:
 @dataclass(frozen=True)
 class Spec:
     project: Project
-    seats: Seating
+    seats: SeatsByRole
     base: str | None = None  # None outside a repository
     checks: CheckPolicy = field(default_factory=CheckPolicy)
     criteria: tuple[str, ...] = ()
@@ -210,7 +210,7 @@ class Spec:
     def panel(self, role: str) -> list[str]:
         return [key for key in self.seats if role_of(key) == role]
 
-    def seating_of(self, stage: Stage) -> Seating:
+    def seating_of(self, stage: Stage) -> SeatsByRole:
         replaced = set(map(role_of, stage.seats))
         return {key: seat for key, seat in self.seats.items() if role_of(key) not in replaced} | stage.seats
 
@@ -224,7 +224,7 @@ class Spec:
     def map_agents(self, change: Callable[[Agent], Agent]) -> "Spec":
         """Not those of a chain's stages, which have configurations of their own."""
 
-        def reseat(seats: Seating) -> Seating:
+        def reseat(seats: SeatsByRole) -> SeatsByRole:
             return {key: seat.map(change) for key, seat in seats.items()}
 
         stages = tuple(replace(stage, seats=reseat(stage.seats)) for stage in self.stages)

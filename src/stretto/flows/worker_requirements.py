@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stretto.agents.agent import Agent
 from stretto.flows.modes.swarm_branch import branch_of_task, judges_of, task_of
-from stretto.flows.spec import Branch, Seating, Spec, role_of
+from stretto.flows.spec import SeatsByRole, Spec, SwarmBranch, role_of
 from stretto.store.tasks import Task
 
 Needs = tuple[tuple[str, ...], ...]
@@ -33,20 +33,20 @@ def of_all(spec: Spec) -> Iterator[Needs]:
     yield of_whole(spec)
     yield from (_of_stage(spec.seating_of(stage)) for stage in spec.stages)
     if swarm := spec.swarm:
-        branches = swarm.branches or [Branch("", "")] * len(swarm.workers)
+        branches = swarm.branches or [SwarmBranch("", "")] * len(swarm.workers)
         for number, branch in enumerate(branches):
             yield _of_branch(spec, branch_of_task(task_of(swarm, branch, number).data))
 
 
-def _of_stage(seats: Seating) -> Needs:
+def _of_stage(seats: SeatsByRole) -> Needs:
     return _of_seats({key: seat for key, seat in seats.items() if role_of(key) != "planner"})
 
 
-def _of_seats(seats: Seating) -> Needs:
+def _of_seats(seats: SeatsByRole) -> Needs:
     return tuple(sorted({(seat.agents[0].offered_as,) for seat in seats.values()}))
 
 
-def _of_branch(spec: Spec, branch: Branch) -> Needs:
+def _of_branch(spec: Spec, branch: SwarmBranch) -> Needs:
     assert spec.swarm
     author = spec.seats[f"worker.{branch.lanes[0]}"].agents[0]
     judges: list[Agent] = judges_of(spec, [author]) if spec.swarm.verify else []

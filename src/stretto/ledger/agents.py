@@ -8,7 +8,7 @@ from stretto.core.errors import NotFound
 from stretto.core.events import Json
 from stretto.core.validation import Count, Id, Percent, Seconds, Shape, Text, Whole
 from stretto.ledger.leases import writing
-from stretto.ledger.ledger_store import Book, paged
+from stretto.ledger.ledger_store import LedgerStore, paged
 from stretto.ledger.objects import AgentCard, fresh_id, stamp
 
 
@@ -23,31 +23,33 @@ class Score(Shape):
     last_error_code: str | None
 
 
-def register(book: Book, agent: AgentCard) -> AgentCard:
+def register(ledger_store: LedgerStore, agent: AgentCard) -> AgentCard:
     """Add an agent's card, or replace it."""
-    with writing(book, agent.agent_id):
-        book.announce("agent", "agent_registered", agent_id=agent.agent_id)
-        return book.put(agent.agent_id, agent)
+    with writing(ledger_store, agent.agent_id):
+        ledger_store.announce("agent", "agent_registered", agent_id=agent.agent_id)
+        return ledger_store.put(agent.agent_id, agent)
 
 
-def agent(book: Book, agent_id: Id) -> AgentCard:
+def agent(ledger_store: LedgerStore, agent_id: Id) -> AgentCard:
     """Show an agent's card."""
-    if card := book.get(AgentCard, agent_id):
+    if card := ledger_store.get(AgentCard, agent_id):
         return card
     raise NotFound(f"No agent {agent_id!r} is registered here; `stretto ledger register` adds one.")
 
 
-def heartbeat(book: Book, agent_id: Id, status: Text = "online", load: Percent | None = None) -> None:
+def heartbeat(ledger_store: LedgerStore, agent_id: Id, status: Text = "online", load: Percent | None = None) -> None:
     """Say that an agent is alive, which renews the leases on all of its tasks."""
-    with writing(book, agent_id):
-        if book.get(AgentCard, agent_id) or not book.store.records.get(book.scope, "heard", agent_id):
-            card = agent(book, agent_id)  # one that has claimed without a card needs none for this either
+    with writing(ledger_store, agent_id):
+        if ledger_store.get(AgentCard, agent_id) or not ledger_store.store.records.get(
+            ledger_store.scope, "heard", agent_id
+        ):
+            card = agent(ledger_store, agent_id)  # one that has claimed without a card needs none for this either
             card.status, card.last_heartbeat, card.load = status, time.time(), card.load if load is None else load
-            book.put(agent_id, card)
+            ledger_store.put(agent_id, card)
 
 
 def discover(
-    book: Book,
+    ledger_store: LedgerStore,
     capability: Text | None = None,
     status: Text = "online",
     max_load: Whole | None = None,
@@ -58,12 +60,12 @@ def discover(
     """List agents: by their success with a capability, and then by their load."""
     cards = [
         card
-        for card in sorted(book.all(AgentCard), key=lambda card: (card.load, card.agent_id))
+        for card in sorted(ledger_store.all(AgentCard), key=lambda card: (card.load, card.agent_id))
         if card.status == status and project_context in (None, card.project_context)
         if (max_load is None or card.load <= max_load) and (capability is None or card.can(capability))
     ]
     if capability is not None:
-        scores = {card.agent_id: score(book, card.agent_id, capability) for card in cards}
+        scores = {card.agent_id: score(ledger_store, card.agent_id, capability) for card in cards}
         cards.sort(key=lambda card: (-scores[card.agent_id].success_rate, -scores[card.agent_id].total))
     for card in cards:
         seen = capability is not None and scores[card.agent_id]
@@ -74,7 +76,7 @@ def discover(
 
 
 def observe(
-    book: Book,
+    ledger_store: LedgerStore,
     agent_id: Id,
     capability: Id,
     task_type: Text,
@@ -84,28 +86,30 @@ def observe(
 ) -> None:
     """Record how an agent did on a task, for its score."""
     outcome = {"agent_id": agent_id, "capability": capability, "task_type": task_type, "status": status}
-    with writing(book):
+    with writing(ledger_store):
         tally(
-            book, fresh_id(), outcome | {"duration_seconds": duration, "error_code": error_code, "created_at": stamp()}
+            ledger_store,
+            fresh_id(),
+            outcome | {"duration_seconds": duration, "error_code": error_code, "created_at": stamp()},
         )
 
 
-def tally(book: Book, id: str, outcome: Json) -> None:
+def tally(ledger_store: LedgerStore, id: str, outcome: Json) -> None:
     """A score is kept as running sums, so that a claim never reads the outcomes."""
-    records, key = book.store.records, json.dumps([outcome["agent_id"], outcome["capability"]])
-    records.put(book.scope, "outcome", id, outcome := book.storable(outcome), key)
-    sums = _sums(book, key)
+    records, key = ledger_store.store.records, json.dumps([outcome["agent_id"], outcome["capability"]])
+    records.put(ledger_store.scope, "outcome", id, outcome := ledger_store.storable(outcome), key)
+    sums = _sums(ledger_store, key)
     sums["total"] += 1
     sums["seconds"] += outcome["duration_seconds"]
     sums["error"] = outcome["error_code"] or sums["error"]
     for status in ("succeeded", "failed"):
         sums[status] += outcome["status"] == status
-    records.put(book.scope, "score", key, sums)
+    records.put(ledger_store.scope, "score", key, sums)
 
 
-def score(book: Book, agent_id: Id, capability: Text) -> Score:
+def score(ledger_store: LedgerStore, agent_id: Id, capability: Text) -> Score:
     """Show an agent's record with a capability."""
-    sums = _sums(book, json.dumps([agent_id, capability]))
+    sums = _sums(ledger_store, json.dumps([agent_id, capability]))
     return Score(
         agent_id=agent_id,
         capability=capability,
@@ -118,10 +122,10 @@ def score(book: Book, agent_id: Id, capability: Text) -> Score:
     )
 
 
-def capabilities(book: Book) -> dict[str, list[str]]:
+def capabilities(ledger_store: LedgerStore) -> dict[str, list[str]]:
     """Which agents have each capability."""
     holders: dict[str, list[str]] = {}
-    for card in sorted(book.all(AgentCard), key=lambda card: (card.load, card.agent_id)):
+    for card in sorted(ledger_store.all(AgentCard), key=lambda card: (card.load, card.agent_id)):
         for each in card.capabilities:
             holders.setdefault(each.name, []).append(card.agent_id)
     return holders
@@ -131,6 +135,6 @@ def share(part: float, whole: int) -> float:
     return round(part / whole, 4) if whole else 0.0
 
 
-def _sums(book: Book, key: str) -> Json:
+def _sums(ledger_store: LedgerStore, key: str) -> Json:
     nothing: Json = {"total": 0, "succeeded": 0, "failed": 0, "seconds": 0.0, "error": None}
-    return book.store.records.get(book.scope, "score", key) or nothing
+    return ledger_store.store.records.get(ledger_store.scope, "score", key) or nothing

@@ -3,7 +3,7 @@
 from stretto.core.validation import Count, Shape, Text
 from stretto.ledger import conflicts, leases, plans
 from stretto.ledger.leases import Lease
-from stretto.ledger.ledger_store import Book, Entry
+from stretto.ledger.ledger_store import Entry, LedgerStore
 from stretto.ledger.objects import Conflict, Plan
 from stretto.store.tasks import MET, Filter, Task
 
@@ -43,35 +43,43 @@ class Board(Shape):
     conflicts: list[Conflict]
 
 
-def board(book: Book, plan_id: Text | None = None, limit: Count = 15) -> Board:
+def board(ledger_store: LedgerStore, plan_id: Text | None = None, limit: Count = 15) -> Board:
     """Show the tasks by where they stand, with who holds each and what it waits for.
 
     Each column has its oldest tasks, or its latest if they have ended.
     """
-    leases.expire(book)
-    shown = [plans.bare(book, plan_id)] if plan_id else [each for each in book.all(Plan) if not each.closed_at]
+    leases.expire(ledger_store)
+    shown = (
+        [plans.bare(ledger_store, plan_id)]
+        if plan_id
+        else [each for each in ledger_store.all(Plan) if not each.closed_at]
+    )
     rows: dict[str, list[Task]] = {name: [] for name in COLUMNS.values()}
     totals = dict.fromkeys(rows, 0)
-    for row in book.store.tasks.where(book.scope, Filter(plan=plan_id)):
+    for row in ledger_store.store.tasks.where(ledger_store.scope, Filter(plan=plan_id)):
         name = COLUMNS["blocked" if row.status == "proposed" and row.blockers else row.status]
         totals[name] += 1
         rows[name].append(row)
         if len(rows[name]) > limit:
             del rows[name][0 if name in ENDED else -1]
     return Board(
-        project=str(book.site.project),
+        project=str(ledger_store.site.project),
         plans=shown,
         columns=[
-            Column(name=name, total=totals[name], cards=[_card(book, Entry.of(row)) for row in chosen])
+            Column(name=name, total=totals[name], cards=[_card(ledger_store, Entry.of(row)) for row in chosen])
             for name, chosen in rows.items()
         ],
-        conflicts=conflicts.conflicts(book, plan_id, resolved=False),
+        conflicts=conflicts.conflicts(ledger_store, plan_id, resolved=False),
     )
 
 
-def _card(book: Book, entry: Entry) -> Card:
-    task, claim = entry.task, book.claim_on(entry)
-    waits_for = [id for id in dict.fromkeys(task.depends_on) if book.store.tasks.status(book.scope, id) not in MET]
+def _card(ledger_store: LedgerStore, entry: Entry) -> Card:
+    task, claim = entry.task, ledger_store.claim_on(entry)
+    waits_for = [
+        id
+        for id in dict.fromkeys(task.depends_on)
+        if ledger_store.store.tasks.status(ledger_store.scope, id) not in MET
+    ]
     return Card(
         task_id=task.task_id,
         summary=task.summary,
@@ -84,5 +92,5 @@ def _card(book: Book, entry: Entry) -> Card:
         waits_for=waits_for,
         awaits_approval=task.status == "proposed" and entry.row.blockers > len(waits_for),
         checks=task.checks,
-        lease=leases.lease_on(book, entry),
+        lease=leases.lease_on(ledger_store, entry),
     )

@@ -7,7 +7,7 @@ from stretto.core.events import Json
 from stretto.core.validation import Count, Id, Shape, Text
 from stretto.ledger import conflicts, handoffs, leases, overlaps, quality
 from stretto.ledger.inspection import inspect, settle_doubts
-from stretto.ledger.ledger_store import Book, Entry
+from stretto.ledger.ledger_store import Entry, LedgerStore
 from stretto.ledger.objects import AgentCard, Conflict, Handoff, Task
 from stretto.ledger.transitions import require_status
 from stretto.store.ledgers import Claim
@@ -25,69 +25,79 @@ class Attempted(Shape):
     message: str = ""
 
 
-def complete(book: Book, task_id: Id, agent_id: Id, commit: Id | None = None, epoch: Count | None = None) -> Task:
+def complete(
+    ledger_store: LedgerStore, task_id: Id, agent_id: Id, commit: Id | None = None, epoch: Count | None = None
+) -> Task:
     """Complete a task that you hold, if the gate allows it.
 
     Its checks are run first: on the commit that is named, or else on the checkout as it stands.
     """
-    entry, claim = _held(book, task_id, agent_id, epoch, "completed")
-    if book.policy.require_review:
+    entry, claim = _held(ledger_store, task_id, agent_id, epoch, "completed")
+    if ledger_store.policy.require_review:
         raise GateRefused(
             "review_required", f"Task {task_id!r} needs a review by another agent; mark it ready for one."
         )
-    _require_evidence(book, entry)
-    return _hand_in(book, entry, claim, commit, "completed")
+    _require_evidence(ledger_store, entry)
+    return _hand_in(ledger_store, entry, claim, commit, "completed")
 
 
-def report_and_complete(book: Book, task_id: Id, agent_id: Id, result: Json, commit: Id | None = None) -> Attempted:
+def report_and_complete(
+    ledger_store: LedgerStore, task_id: Id, agent_id: Id, result: Json, commit: Id | None = None
+) -> Attempted:
     """Report a result, with `command`, `status` (passed or failed) and `evidence`, and complete the task if it may be.
 
     If the reply says running, its reason tells what is lacking. Stretto runs the task's own checks itself.
     """
-    with leases.writing(book, agent_id):
-        _held(book, task_id, agent_id, None, "completed")
-        quality.report(book, task_id, result)
+    with leases.writing(ledger_store, agent_id):
+        _held(ledger_store, task_id, agent_id, None, "completed")
+        quality.report(ledger_store, task_id, result)
     try:
         if quality.status_of(result) != "passed":
             raise GateRefused("result_failed", "The result is on record; mend the work, and report one that passed.")
-        complete(book, task_id, agent_id, commit)
+        complete(ledger_store, task_id, agent_id, commit)
     except GateRefused as refusal:
         return Attempted(status="running", task_id=task_id, reason=refusal.reason, message=str(refusal))
     return Attempted(status="completed", task_id=task_id)
 
 
 def mark_review_ready(
-    book: Book, task_id: Id, agent_id: Id, commit: Id | None = None, epoch: Count | None = None
+    ledger_store: LedgerStore, task_id: Id, agent_id: Id, commit: Id | None = None, epoch: Count | None = None
 ) -> Task:
     """Hand a task that you hold to a reviewer. Its checks are run first."""
-    return hand_to_reviewer(book, task_id, agent_id, commit, epoch)
+    return hand_to_reviewer(ledger_store, task_id, agent_id, commit, epoch)
 
 
 def hand_to_reviewer(
-    book: Book, task_id: str, agent_id: str, commit: str | None, epoch: int | None, *, hand_off: bool = False
+    ledger_store: LedgerStore,
+    task_id: str,
+    agent_id: str,
+    commit: str | None,
+    epoch: int | None,
+    *,
+    hand_off: bool = False,
 ) -> Task:
     """With `hand_off`, a task that has no handoff gets a bare one."""
-    entry, claim = _held(book, task_id, agent_id, epoch, "marked ready")
-    if not (book.policy.require_review or entry.notes.get("needs_review")):
+    entry, claim = _held(ledger_store, task_id, agent_id, epoch, "marked ready")
+    if not (ledger_store.policy.require_review or entry.notes.get("needs_review")):
         raise StateConflict(f"The policy asks for no review of task {task_id!r}; complete it instead.")
-    if book.policy.require_observed and not quality.checks_of(book, entry.task):
-        _require_evidence(book, entry)
-    return _hand_in(book, entry, claim, commit, "review_ready", hand_off)
+    if ledger_store.policy.require_observed and not quality.checks_of(ledger_store, entry.task):
+        _require_evidence(ledger_store, entry)
+    return _hand_in(ledger_store, entry, claim, commit, "review_ready", hand_off)
 
 
-def accept_review(book: Book, task_id: Id, reviewer_id: Id) -> Task:
+def accept_review(ledger_store: LedgerStore, task_id: Id, reviewer_id: Id) -> Task:
     """Accept another agent's work, which completes the task."""
-    with leases.writing(book, reviewer_id):
-        entry = _under_review(book, task_id, reviewer_id, "accepted")
+    with leases.writing(ledger_store, reviewer_id):
+        entry = _under_review(ledger_store, task_id, reviewer_id, "accepted")
         if reviewer_id.strip().casefold() in (each.strip().casefold() for each in entry.notes.get("holders", ())):
             raise StateConflict(f"{reviewer_id!r} has worked on task {task_id!r}; another agent has to accept it.")
-        return arrive(book, entry, "completed", reviewer_id, "accept_review")
+        return arrive(ledger_store, entry, "completed", reviewer_id, "accept_review")
 
 
-def reject_review(book: Book, task_id: Id, reviewer_id: Id, reason: Text = "") -> Task:
+def reject_review(ledger_store: LedgerStore, task_id: Id, reviewer_id: Id, reason: Text = "") -> Task:
     """Reject work that awaits review. The reason is filed as a blocking conflict."""
-    with leases.writing(book, reviewer_id):
-        entry = _under_review(book, task_id, reviewer_id, "rejected")
+    with leases.writing(ledger_store, reviewer_id):
+        entry = _under_review(ledger_store, task_id, reviewer_id, "rejected")
         conflict = Conflict(
             plan_id=entry.task.plan_id,
             task_id=task_id,
@@ -96,43 +106,45 @@ def reject_review(book: Book, task_id: Id, reviewer_id: Id, reason: Text = "") -
             description=reason or f"{reviewer_id} rejected task {task_id}, and gave no reason.",
             involved_agents=[reviewer_id],
         )
-        conflicts.record(book, conflict)
-        overlaps.forget(book, entry)
-        return book.move(entry, "rejected", "reject_review", reviewer_id, reason)
+        conflicts.record(ledger_store, conflict)
+        overlaps.forget(ledger_store, entry)
+        return ledger_store.move(entry, "rejected", "reject_review", reviewer_id, reason)
 
 
-def may_review(book: Book, reviewer_id: str) -> bool:
-    needed = book.policy.reviewer_capability
-    return not needed or bool((card := book.get(AgentCard, reviewer_id)) and card.can(needed))
+def may_review(ledger_store: LedgerStore, reviewer_id: str) -> bool:
+    needed = ledger_store.policy.reviewer_capability
+    return not needed or bool((card := ledger_store.get(AgentCard, reviewer_id)) and card.can(needed))
 
 
-def arrive(book: Book, entry: Entry, goal: Goal, agent_id: str, action: str = "", message: str = "") -> Task:
-    leases.release(book, entry, "done")
+def arrive(
+    ledger_store: LedgerStore, entry: Entry, goal: Goal, agent_id: str, action: str = "", message: str = ""
+) -> Task:
+    leases.release(ledger_store, entry, "done")
     if goal == "completed":
-        overlaps.forget(book, entry)
-        settle_doubts(book, entry)
-    return book.move(entry, goal, action or ACTIONS[goal], agent_id, message)
+        overlaps.forget(ledger_store, entry)
+        settle_doubts(ledger_store, entry)
+    return ledger_store.move(entry, goal, action or ACTIONS[goal], agent_id, message)
 
 
-def _held(book: Book, task_id: str, agent_id: str, epoch: int | None, verb: str) -> tuple[Entry, Claim]:
-    leases.expire(book)
-    claim = leases.require_holder(book, entry := book.entry(task_id), agent_id, epoch)
+def _held(ledger_store: LedgerStore, task_id: str, agent_id: str, epoch: int | None, verb: str) -> tuple[Entry, Claim]:
+    leases.expire(ledger_store)
+    claim = leases.require_holder(ledger_store, entry := ledger_store.entry(task_id), agent_id, epoch)
     require_status(entry, verb, "running")
     return entry, claim
 
 
-def _under_review(book: Book, task_id: str, reviewer_id: str, verb: str) -> Entry:
-    require_status(entry := book.entry(task_id), f"{verb} in review", "review_ready")
-    if not may_review(book, reviewer_id):
-        needed = book.policy.reviewer_capability
+def _under_review(ledger_store: LedgerStore, task_id: str, reviewer_id: str, verb: str) -> Entry:
+    require_status(entry := ledger_store.entry(task_id), f"{verb} in review", "review_ready")
+    if not may_review(ledger_store, reviewer_id):
+        needed = ledger_store.policy.reviewer_capability
         raise StateConflict(
             f"Reviews need the capability {needed!r}, which {reviewer_id!r} lacks; ask an agent with it."
         )
     return entry
 
 
-def _require_evidence(book: Book, entry: Entry) -> None:
-    if reason := quality.weigh(book, entry, quality.checks_of(book, entry.task)).reason:
+def _require_evidence(ledger_store: LedgerStore, entry: Entry) -> None:
+    if reason := quality.weigh(ledger_store, entry, quality.checks_of(ledger_store, entry.task)).reason:
         advice = "`quality-preview` shows what is lacking, and `quality` records it"
         if reason == "no_observed_evidence":
             advice = (
@@ -141,15 +153,17 @@ def _require_evidence(book: Book, entry: Entry) -> None:
         raise GateRefused(reason, f"The quality gate refuses task {entry.task.task_id!r} ({reason}); {advice}.")
 
 
-def _hand_in(book: Book, entry: Entry, claim: Claim, commit: str | None, goal: Goal, hand_off: bool = False) -> Task:
+def _hand_in(
+    ledger_store: LedgerStore, entry: Entry, claim: Claim, commit: str | None, goal: Goal, hand_off: bool = False
+) -> Task:
     """Git and the checks are slow, so they run outside the transaction, and the lease is looked at again after them."""
     task_id, agent_id = entry.task.task_id, claim.owner
-    inspection = inspect(book, entry, claim, commit)
-    with leases.writing(book, agent_id):
-        entry, _ = _held(book, task_id, agent_id, claim.epoch, "handed in")
+    inspection = inspect(ledger_store, entry, claim, commit)
+    with leases.writing(ledger_store, agent_id):
+        entry, _ = _held(ledger_store, task_id, agent_id, claim.epoch, "handed in")
         # What was seen stays on record, also when it is the reason for a refusal.
         if not (refusal := inspection.record(entry, to_review=goal == "review_ready")):
-            if hand_off and not handoffs.current(book, entry):
-                handoffs.save(book, entry, Handoff(task_id=task_id, agent_id=agent_id), inspection.seen)
-            return arrive(book, entry, goal, agent_id)
+            if hand_off and not handoffs.current(ledger_store, entry):
+                handoffs.save(ledger_store, entry, Handoff(task_id=task_id, agent_id=agent_id), inspection.seen)
+            return arrive(ledger_store, entry, goal, agent_id)
     raise refusal

@@ -5,32 +5,34 @@ from dataclasses import replace
 from stretto.core.errors import NotFound, StateConflict
 from stretto.core.validation import Count, Id, Text, Whole
 from stretto.ledger.leases import writing
-from stretto.ledger.ledger_store import Book, paged
+from stretto.ledger.ledger_store import LedgerStore, paged
 from stretto.ledger.objects import Conflict, stamp
 
 
-def record(book: Book, conflict: Conflict) -> Conflict:
+def record(ledger_store: LedgerStore, conflict: Conflict) -> Conflict:
     """Record a conflict."""
-    with writing(book):
-        if known := book.get(Conflict, conflict.conflict_id):
-            if (known.source, known.description) != (conflict.source, book.masker.text(conflict.description)):
+    with writing(ledger_store):
+        if known := ledger_store.get(Conflict, conflict.conflict_id):
+            if (known.source, known.description) != (conflict.source, ledger_store.masker.text(conflict.description)):
                 raise StateConflict(f"Conflict {known.conflict_id!r} already exists; choose another id.")
             return known
-        book.announce("conflict", "conflict_recorded", conflict_id=conflict.conflict_id)
-        return book.put(conflict.conflict_id, conflict, conflict.task_id or "")
+        ledger_store.announce("conflict", "conflict_recorded", conflict_id=conflict.conflict_id)
+        return ledger_store.put(conflict.conflict_id, conflict, conflict.task_id or "")
 
 
-def resolve(book: Book, conflict_id: Id, resolution: Text) -> Conflict:
+def resolve(ledger_store: LedgerStore, conflict_id: Id, resolution: Text) -> Conflict:
     """Say how a conflict was settled."""
-    with writing(book):
-        if not (conflict := book.get(Conflict, conflict_id)):
+    with writing(ledger_store):
+        if not (conflict := ledger_store.get(Conflict, conflict_id)):
             raise NotFound(f"There is no conflict {conflict_id!r} here; `stretto ledger conflicts` lists them.")
-        book.announce("conflict", "conflict_resolved", conflict_id=conflict_id)
-        return book.put(conflict_id, replace(conflict, resolved=True, resolution=resolution, resolved_at=stamp()))
+        ledger_store.announce("conflict", "conflict_resolved", conflict_id=conflict_id)
+        return ledger_store.put(
+            conflict_id, replace(conflict, resolved=True, resolution=resolution, resolved_at=stamp())
+        )
 
 
 def conflicts(
-    book: Book,
+    ledger_store: LedgerStore,
     plan_id: Text | None = None,
     resolved: bool | None = None,
     limit: Count | None = None,
@@ -38,6 +40,8 @@ def conflicts(
 ) -> list[Conflict]:
     """List conflicts, with the one that changed last at the end."""
     chosen = [
-        each for each in book.all(Conflict) if plan_id in (None, each.plan_id) and resolved in (None, each.resolved)
+        each
+        for each in ledger_store.all(Conflict)
+        if plan_id in (None, each.plan_id) and resolved in (None, each.resolved)
     ]
     return paged(sorted(chosen, key=lambda each: each.resolved_at or each.created_at), limit, offset)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stretto.core.errors import Invalid
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.ledger.location import PROJECT_FILE
 from stretto.runtime.concurrency import blocking
 from stretto.store.ledgers import Claim
@@ -28,21 +28,23 @@ class Diff(NamedTuple):
     had_policy: bool  # whether the agent changed a configuration that had a policy for the ledger
 
 
-def observe(book: Book, checkout: Path, claim: Claim, commit: str | None, upstream: Sequence[str] = ()) -> Diff | None:
+def observe(
+    ledger_store: LedgerStore, checkout: Path, claim: Claim, commit: str | None, upstream: Sequence[str] = ()
+) -> Diff | None:
     """None where the repository lacks the claim's base. `upstream` are the commits of the task's dependencies."""
-    return blocking(_Looking(book, Git(checkout), claim).diff(commit, upstream))
+    return blocking(_Looking(ledger_store, Git(checkout), claim).diff(commit, upstream))
 
 
-def own_files(book: Book, checkout: Path) -> list[str]:
+def own_files(ledger_store: LedgerStore, checkout: Path) -> list[str]:
     """The store's, if it lies in the checkout."""
-    database = book.store.home.database
+    database = ledger_store.store.home.database
     ends = ("", "-wal", "-shm") if database.is_relative_to(checkout) else ()
     return [f"{database.relative_to(checkout)}{end}" for end in ends]
 
 
 class _Looking:
-    def __init__(self, book: Book, git: Git, claim: Claim) -> None:
-        self.book, self.git, self.claim = book, git, claim
+    def __init__(self, ledger_store: LedgerStore, git: Git, claim: Claim) -> None:
+        self.ledger_store, self.git, self.claim = ledger_store, git, claim
         self.since: float = claim.facts["origin"]["at"] - CLOCK_LAG
 
     async def diff(self, named: str | None, upstream: Sequence[str]) -> Diff | None:
@@ -67,7 +69,7 @@ class _Looking:
             new = await git.paths(
                 "ls-files", "--others", "--exclude-standard", *(f"--exclude={each}" for each in LITTER)
             )
-            ours = own_files(self.book, git.folder)
+            ours = own_files(self.ledger_store, git.folder)
             files = [
                 path for path in dict.fromkeys(files + new) if path not in ours and self._recent(git.folder / path)
             ]
@@ -88,7 +90,7 @@ class _Looking:
 
     async def _taken_in(self, commit: str | None, upstream: Sequence[str]) -> list[str]:
         """The latest commits that the work shares with the main branch and with the task's dependencies."""
-        git, site = self.git, self.book.site
+        git, site = self.git, self.ledger_store.site
         own = None if commit else await git.maybe("symbolic-ref", "--quiet", "HEAD")
         names = [*MAIN_BRANCHES, *["main-worktree/HEAD"] * bool(commit or git.folder != site.project), *upstream]
         tips = (

@@ -8,7 +8,7 @@ from stretto.core.errors import Invalid, StateConflict
 from stretto.core.ids import slug
 from stretto.core.validation import Id, Shape, Text, parse
 from stretto.ledger import leases, plans, submitting
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.ledger.objects import Payload, Plan, Task, TaskContext
 
 MAX_TASKS = 100
@@ -23,14 +23,14 @@ class _Drafted(Shape):
     checks: list[Text] = field(default_factory=list)
 
 
-def tasks_in(book: Book, answer: str, plan_id: str, planner: str) -> list[Task]:
+def tasks_in(ledger_store: LedgerStore, answer: str, plan_id: str, planner: str) -> list[Task]:
     """Raises Invalid, with what to tell the planner."""
     drafted = parse(list[_Drafted], _array_in(answer), "tasks")
     ids = {each.id: f"{plan_id}.{slug(each.id)}" for each in drafted}
     if not 0 < len(drafted) <= MAX_TASKS or len(set(ids.values())) < len(drafted):
         raise Invalid(f"There must be 1 to {MAX_TASKS} tasks, each with an id of its own.")
     for each in drafted:
-        submitting.require_runnable(book, each.checks)
+        submitting.require_runnable(ledger_store, each.checks)
         if unknown := [id for id in each.depends_on if id not in ids]:
             raise Invalid(f"Task {each.id} depends on {unknown[0]}, which is none of the tasks.")
     try:
@@ -52,12 +52,12 @@ def tasks_in(book: Book, answer: str, plan_id: str, planner: str) -> list[Task]:
     ]
 
 
-def propose(book: Book, plan: Plan, tasks: list[Task]) -> None:
-    with leases.writing(book):
-        if not ((known := book.get(Plan, plan.plan_id)) and known.drafted_by == plan.drafted_by):
-            plans.add(book, plan)
+def propose(ledger_store: LedgerStore, plan: Plan, tasks: list[Task]) -> None:
+    with leases.writing(ledger_store):
+        if not ((known := ledger_store.get(Plan, plan.plan_id)) and known.drafted_by == plan.drafted_by):
+            plans.add(ledger_store, plan)
             for task in tasks:
-                submitting.add(book, task)
+                submitting.add(ledger_store, task)
 
 
 def _array_in(answer: str) -> object:

@@ -11,23 +11,23 @@ from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.validation import Shape, parse
 from stretto.ledger import agents, leases, quality, submitting
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.ledger.objects import AgentCard, Conflict, Handoff, Plan, Task
 from stretto.ledger.reports import AuditEntry
 from stretto.ledger.transfer import located
 from stretto.store import mac
 
 
-def import_mac(book: Book, file: Path) -> dict[str, int]:
+def import_mac(ledger_store: LedgerStore, file: Path) -> dict[str, int]:
     """Bring over a ledger of MAC's, whole. The file is only read, and what is here already stays as it is."""
-    with mac.opened(file) as source, leases.writing(book):
-        book.store.records.put(book.scope, "import", "mac", {"file": str(file)})
-        return _Import(book, source, file).run()
+    with mac.opened(file) as source, leases.writing(ledger_store):
+        ledger_store.store.records.put(ledger_store.scope, "import", "mac", {"file": str(file)})
+        return _Import(ledger_store, source, file).run()
 
 
 class _Import:
-    def __init__(self, book: Book, source: mac.MacFile, file: Path) -> None:
-        self.book, self.source, self.file = book, source, file
+    def __init__(self, ledger_store: LedgerStore, source: mac.MacFile, file: Path) -> None:
+        self.ledger_store, self.source, self.file = ledger_store, source, file
         self.counts = Counter(dict.fromkeys(mac.ORDER, 0))
         self.new: set[str] = set()
         self.holders: dict[str, str] = {}
@@ -45,7 +45,7 @@ class _Import:
                 with self._row(table, row):
                     self.counts[table] += getattr(self, f"_{table}")(row)
         with located(str(self.file)):
-            submitting.refuse_cycles(self.book, self.new)
+            submitting.refuse_cycles(self.ledger_store, self.new)
         names = ("agents", "plans", "tasks", "handoffs", "quality_results", "conflicts", "audit_entries", "outcomes")
         return dict(zip(names, self.counts.values(), strict=True))
 
@@ -60,7 +60,7 @@ class _Import:
                 raise Invalid(f"It is not as MAC 0.5.0 writes it ({error}); mend or remove the row.") from None
 
     def _record(self, id: str, record: Shape, subject: str = "") -> bool:
-        return not self.book.get(type(record), id) and bool(self.book.put(id, record, subject))
+        return not self.ledger_store.get(type(record), id) and bool(self.ledger_store.put(id, record, subject))
 
     def _agent_cards(self, row: Json) -> bool:
         return self._record(row["agent_id"], parse(AgentCard, row["payload"]))
@@ -73,7 +73,7 @@ class _Import:
         times = self.submitted.get(task.task_id, changed), changed
         holder = self.holders.get(task.task_id) or task.target_agent_id
         if new := submitting.add(
-            self.book, task, holder or ("unknown" * (task.status in ("accepted", "running"))), times
+            self.ledger_store, task, holder or ("unknown" * (task.status in ("accepted", "running"))), times
         )[1]:
             self.new.add(task.task_id)
         return new
@@ -83,7 +83,7 @@ class _Import:
 
     def _quality_results(self, row: Json) -> bool:
         if new := row["task_id"] in self.new:
-            quality.keep(self.book, row["task_id"], row["payload"], "self_reported")
+            quality.keep(self.ledger_store, row["task_id"], row["payload"], "self_reported")
         return new
 
     def _conflict_records(self, row: Json) -> bool:
@@ -92,14 +92,16 @@ class _Import:
     def _audit_entries(self, row: Json) -> bool:
         if new := row["task_id"] in self.new:
             entry = parse(AuditEntry, row["payload"])
-            data = self.book.storable(vars(entry))
-            self.book.store.ledgers.journal(self.book.scope, _seconds(row["created_at"]), "audit", entry.trace_id, data)
+            data = self.ledger_store.storable(vars(entry))
+            self.ledger_store.store.ledgers.journal(
+                self.ledger_store.scope, _seconds(row["created_at"]), "audit", entry.trace_id, data
+            )
         return new
 
     def _agent_outcomes(self, row: Json) -> bool:
         id = f"{row['created_at']} {row.pop('id')}"
-        if new := not self.book.store.records.get(self.book.scope, "outcome", id):
-            agents.tally(self.book, id, row)
+        if new := not self.ledger_store.store.records.get(self.ledger_store.scope, "outcome", id):
+            agents.tally(self.ledger_store, id, row)
         return new
 
 

@@ -14,7 +14,7 @@ from stretto.core.errors import StateConflict
 from stretto.core.outcomes import Status
 from stretto.core.validation import Id, Shape
 from stretto.ledger import overlaps
-from stretto.ledger.ledger_store import Book, Entry
+from stretto.ledger.ledger_store import Entry, LedgerStore
 from stretto.ledger.objects import Task, stamp
 from stretto.runtime.identity import living, me
 from stretto.runtime.view import placed
@@ -35,81 +35,87 @@ class Lease(Shape):
 
 
 @contextmanager
-def writing(book: Book, agent_id: str | None = None) -> Iterator[None]:
+def writing(ledger_store: LedgerStore, agent_id: str | None = None) -> Iterator[None]:
     """One operation's transaction. If it succeeds, it renews the agent's leases."""
     while True:
-        with book.store.transaction():
-            if expire(book):
+        with ledger_store.store.transaction():
+            if expire(ledger_store):
                 continue  # committed, whatever becomes of the operation
             yield
             if agent_id:  # one that has never claimed has no such record
-                book.store.records.update(book.scope, "heard", agent_id, {"at": book.now()})
+                ledger_store.store.records.update(ledger_store.scope, "heard", agent_id, {"at": ledger_store.now()})
             return
 
 
-def expire(book: Book) -> list[Task]:
+def expire(ledger_store: LedgerStore) -> list[Task]:
     """End the leases that are over."""
-    if not due(book):
+    if not due(ledger_store):
         return []
-    with book.store.transaction():
+    with ledger_store.store.transaction():
         ended = []
-        for claim in due(book):
-            if (until := _until(book, claim)) > book.now():
-                book.store.ledgers.update_claim(claim._replace(expires_at=until), book.now())
+        for claim in due(ledger_store):
+            if (until := _until(ledger_store, claim)) > ledger_store.now():
+                ledger_store.store.ledgers.update_claim(claim._replace(expires_at=until), ledger_store.now())
             else:
-                ended.append(lapse(book, book.entry(claim.facts["task"]), claim))
+                ended.append(lapse(ledger_store, ledger_store.entry(claim.facts["task"]), claim))
         return ended
 
 
-def lapse(book: Book, entry: Entry, claim: Claim) -> Task:
+def lapse(ledger_store: LedgerStore, entry: Entry, claim: Claim) -> Task:
     task = entry.task
     if ttl := claim.facts["ttl"]:
         code, message = "TTL_EXPIRED", f"Nothing was heard from {claim.owner} for {ttl} s."
     else:
         code, message = "AGENT_OFFLINE", f"The process that worked on it for {claim.owner} has ended."
-    release(book, entry, "interrupted")
+    release(ledger_store, entry, "interrupted")
     task.status, task.error_code = "failed", code
     with on_behalf_of(None):  # not of the client whose request happened to find it over
-        book.audit(task, "fail_task", SYSTEM, message, to_status="failed")
-    return book.save(entry, lapsed=task.retry_count < book.policy.max_retry_count)
+        ledger_store.audit(task, "fail_task", SYSTEM, message, to_status="failed")
+    return ledger_store.save(entry, lapsed=task.retry_count < ledger_store.policy.max_retry_count)
 
 
-def take(book: Book, entry: Entry, agent_id: str, work: str | None = None, **facts: object) -> None:
+def take(ledger_store: LedgerStore, entry: Entry, agent_id: str, work: str | None = None, **facts: object) -> None:
     """With `work`, the id of a run that this process drives, the lease lasts as long as the process does."""
-    now, task, last = book.now(), entry.task, book.claim_on(entry)
-    ttl, checkout = 0 if work else task.ttl_seconds, book.site.checkout and str(book.site.checkout)
+    now, task, last = ledger_store.now(), entry.task, ledger_store.claim_on(entry)
+    ttl, checkout = 0 if work else task.ttl_seconds, ledger_store.site.checkout and str(ledger_store.site.checkout)
     if last and last.owner == agent_id and last.facts["origin"]["base"]:
         origin = last.facts["origin"]  # or giving a task up and claiming it again would hide what was changed
     else:
-        origin = {"base": book.site.head(), "at": time.time(), "position": book.store.tasks.last_position(book.scope)}
+        origin = {
+            "base": ledger_store.site.head(),
+            "at": time.time(),
+            "position": ledger_store.store.tasks.last_position(ledger_store.scope),
+        }
     facts |= {
         "task": task.task_id,
         "ttl": ttl,
         "origin": origin,
-        "checkout": None if book.elsewhere or "stage" in facts else checkout,
+        "checkout": None if ledger_store.elsewhere or "stage" in facts else checkout,
     }
-    facts |= {"work": work, "process": me(book.store)} if work else {}
+    facts |= {"work": work, "process": me(ledger_store.store)} if work else {}
     epoch = entry.row.attempts + 1
-    claim = Claim(f"{book.scope}:{entry.row.position}.{epoch}", agent_id, epoch, "running", now, now, now + ttl, facts)
-    book.store.ledgers.open_claim(book.scope, claim)
-    book.store.records.put(book.scope, "heard", agent_id, {"at": now})
+    claim = Claim(
+        f"{ledger_store.scope}:{entry.row.position}.{epoch}", agent_id, epoch, "running", now, now, now + ttl, facts
+    )
+    ledger_store.store.ledgers.open_claim(ledger_store.scope, claim)
+    ledger_store.store.records.put(ledger_store.scope, "heard", agent_id, {"at": now})
     entry.row = entry.row._replace(run_id=claim.id, attempts=epoch)
     entry.notes["holders"] = list(dict.fromkeys([*entry.notes.get("holders", ()), agent_id]))
 
 
-def release(book: Book, entry: Entry, status: Status) -> None:
+def release(ledger_store: LedgerStore, entry: Entry, status: Status) -> None:
     """As `stopped`, it also stops the run that was doing the work."""
-    if (claim := book.claim_on(entry)) and claim.expires_at is not None:
-        book.store.ledgers.update_claim(claim._replace(status=status, expires_at=None), book.now())
+    if (claim := ledger_store.claim_on(entry)) and claim.expires_at is not None:
+        ledger_store.store.ledgers.update_claim(claim._replace(status=status, expires_at=None), ledger_store.now())
         if status == "stopped" and claim.facts.get("work"):
-            book.store.set_control(claim.facts["work"], "stop")
+            ledger_store.store.set_control(claim.facts["work"], "stop")
     if status != "done":  # else it is active for as long as it awaits review
-        overlaps.forget(book, entry)
+        overlaps.forget(ledger_store, entry)
 
 
-def require_holder(book: Book, entry: Entry, agent_id: str, epoch: int | None = None) -> Claim:
+def require_holder(ledger_store: LedgerStore, entry: Entry, agent_id: str, epoch: int | None = None) -> Claim:
     """The latest claim must be this agent's. It may have ended, but not by lapsing."""
-    claim, task = book.claim_on(entry), entry.task
+    claim, task = ledger_store.claim_on(entry), entry.task
     name = f"Task {task.task_id!r}"
     if not claim or task.status == "proposed":
         raise StateConflict(f"{name} is {task.status} and nobody holds it; claim or accept it first.")
@@ -123,63 +129,67 @@ def require_holder(book: Book, entry: Entry, agent_id: str, epoch: int | None = 
     return claim
 
 
-def refuse_former_holder(book: Book, entry: Entry, agent_id: str, epoch: int | None = None) -> None:
+def refuse_former_holder(ledger_store: LedgerStore, entry: Entry, agent_id: str, epoch: int | None = None) -> None:
     """For what anyone else may do, such as a coordinator."""
     held = entry.task.status in ("accepted", "running", "review_ready")
     former = agent_id in entry.notes.get("holders", ())
     if epoch is not None or (former and (held or entry.row.status == "lapsed")):
-        require_holder(book, entry, agent_id, epoch)
+        require_holder(ledger_store, entry, agent_id, epoch)
 
 
-def renew(book: Book, claim: Claim, **facts: object) -> None:
+def renew(ledger_store: LedgerStore, claim: Claim, **facts: object) -> None:
     """This lease alone."""
-    if (claim := book.store.ledgers.claim(claim.id)).expires_at is not None:
-        now = book.now()
+    if (claim := ledger_store.store.ledgers.claim(claim.id)).expires_at is not None:
+        now = ledger_store.now()
         renewed = claim._replace(expires_at=now + claim.facts["ttl"], facts=claim.facts | facts)
-        book.store.ledgers.update_claim(renewed, now)
+        ledger_store.store.ledgers.update_claim(renewed, now)
 
 
 @contextmanager
-def kept(book: Book, claim: Claim) -> Iterator[None]:
+def kept(ledger_store: LedgerStore, claim: Claim) -> Iterator[None]:
     """While this process runs checks for the holder, which may take longer than the lease."""
-    with writing(book):
-        renew(book, claim, process=me(book.store))
+    with writing(ledger_store):
+        renew(ledger_store, claim, process=me(ledger_store.store))
     try:
         yield
     finally:
-        with book.store.transaction():
-            renew(book, claim, process=claim.facts.get("process") if claim.facts.get("work") else None)
+        with ledger_store.store.transaction():
+            renew(ledger_store, claim, process=claim.facts.get("process") if claim.facts.get("work") else None)
 
 
-def lease(book: Book, task_id: Id) -> Lease | None:
+def lease(ledger_store: LedgerStore, task_id: Id) -> Lease | None:
     """Show who holds a task, at which epoch and until when."""
-    expire(book)
-    return lease_on(book, book.entry(task_id))
+    expire(ledger_store)
+    return lease_on(ledger_store, ledger_store.entry(task_id))
 
 
-def lease_on(book: Book, entry: Entry) -> Lease | None:
-    if not (claim := book.claim_on(entry)) or claim.expires_at is None:
+def lease_on(ledger_store: LedgerStore, entry: Entry) -> Lease | None:
+    if not (claim := ledger_store.claim_on(entry)) or claim.expires_at is None:
         return None
     return Lease(
         task_id=entry.task.task_id,
         agent_id=claim.owner,
         epoch=claim.epoch,
         claimed_at=stamp(claim.created_at),
-        expires_at=None if _kept(book, claim) else stamp(_until(book, claim)),
+        expires_at=None if _kept(ledger_store, claim) else stamp(_until(ledger_store, claim)),
         run=claim.facts.get("work"),
     )
 
 
-def due(book: Book) -> list[Claim]:
-    return [claim for claim in book.store.ledgers.due(book.scope, book.now()) if not _kept(book, claim)]
+def due(ledger_store: LedgerStore) -> list[Claim]:
+    return [
+        claim
+        for claim in ledger_store.store.ledgers.due(ledger_store.scope, ledger_store.now())
+        if not _kept(ledger_store, claim)
+    ]
 
 
-def _kept(book: Book, claim: Claim) -> bool:
+def _kept(ledger_store: LedgerStore, claim: Claim) -> bool:
     """Work on the cluster outlasts any one process."""
-    work = book.store.find(claim.facts["work"]) if claim.facts.get("work") else None
-    return living(book.store, claim.facts.get("process")) or bool(work and placed(work))
+    work = ledger_store.store.find(claim.facts["work"]) if claim.facts.get("work") else None
+    return living(ledger_store.store, claim.facts.get("process")) or bool(work and placed(work))
 
 
-def _until(book: Book, claim: Claim) -> float:
-    heard = book.store.records.get(book.scope, "heard", claim.owner) or {"at": 0}
+def _until(ledger_store: LedgerStore, claim: Claim) -> float:
+    heard = ledger_store.store.records.get(ledger_store.scope, "heard", claim.owner) or {"at": 0}
     return max(claim.expires_at or 0, float(heard["at"] + claim.facts["ttl"]))

@@ -11,7 +11,7 @@ from stretto.core.errors import NotFound
 from stretto.core.events import Json
 from stretto.core.text import one_line
 from stretto.core.validation import Shape, bounded, brief, revive
-from stretto.ledger.location import Site
+from stretto.ledger.location import LedgerLocation
 from stretto.ledger.objects import Status, Task, stamp
 from stretto.store import tasks
 from stretto.store.database import EVERY, Page
@@ -63,15 +63,15 @@ class Entry:
 
 
 @dataclass
-class Book:
+class LedgerStore:
     """The policy is read only when it is needed, since a claim needs none and a configuration is slow to load."""
 
     store: Store
     scope: str
-    site: Site
+    site: LedgerLocation
     read_policy: Callable[[], Policy]
     # Runs commands on a commit, or else on the checkout as it stands, held to the tests of a base.
-    run_checks: Callable[["Book", Task, Sequence[str], str, str | None], Checked] | None = None
+    run_checks: Callable[["LedgerStore", Task, Sequence[str], str, str | None], Checked] | None = None
     say: Callable[[str], object] = str  # progress, for a person who waits
     remote: bool = False  # it serves clients, which may supply no commands
     elsewhere: bool = False  # and they do not work in this checkout
@@ -162,7 +162,7 @@ class Book:
         return self.masker.text(value) if isinstance(value, str) else value
 
 
-def scope_of(store: Store, site: Site, own_file: bool) -> str:
+def scope_of(store: Store, site: LedgerLocation, own_file: bool) -> str:
     """A store has a ledger for each project, unless it was first used as one ledger's `own_file`.
 
     In a shared store a project is known by its origin, so that its clones have one ledger. One that was begun under

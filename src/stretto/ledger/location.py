@@ -9,14 +9,14 @@ from stretto.workspace.git.origins import Origin
 PROJECT_FILE = "stretto.yaml"
 
 
-class Site(NamedTuple):
+class LedgerLocation(NamedTuple):
     project: Path  # the same for every worktree of a repository
     checkout: Path | None = None
     git_dir: Path | None = None
     common_dir: Path | None = None
 
     @classmethod
-    def around(cls, folder: Path) -> "Site":
+    def around(cls, folder: Path) -> "LedgerLocation":
         above = [folder, *folder.parents]
         if not (checkout := next((each for each in above if _has_git(each)), None)):
             return cls(next((each for each in above if (each / PROJECT_FILE).exists()), folder))

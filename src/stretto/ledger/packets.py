@@ -9,49 +9,51 @@ from stretto.core.text import fence, one_line, plain
 from stretto.core.validation import MAX_BYTES, Id
 from stretto.ledger import leases, overlaps, quality
 from stretto.ledger.boundaries import PathLimits
-from stretto.ledger.ledger_store import Book, Entry
+from stretto.ledger.ledger_store import Entry, LedgerStore
 from stretto.ledger.objects import AgentCard, Conflict, Handoff
 
 
-def worker_packet(book: Book, task_id: Id, agent_id: Id | None = None) -> str:
+def worker_packet(ledger_store: LedgerStore, task_id: Id, agent_id: Id | None = None) -> str:
     """Brief the agent that does a task: goal, path limits, what its dependencies left, and how it is judged."""
-    leases.expire(book)
-    entry = book.entry(task_id)
-    bounded = agent_id and (book.get(AgentCard, agent_id) or PathLimits.of(book, agent_id).any)
-    return _render("worker", **_of_work(book, entry, agent_id), agent_id=agent_id if bounded else None)
+    leases.expire(ledger_store)
+    entry = ledger_store.entry(task_id)
+    bounded = agent_id and (ledger_store.get(AgentCard, agent_id) or PathLimits.of(ledger_store, agent_id).any)
+    return _render("worker", **_of_work(ledger_store, entry, agent_id), agent_id=agent_id if bounded else None)
 
 
-def review_packet(book: Book, task_id: Id) -> str:
+def review_packet(ledger_store: LedgerStore, task_id: Id) -> str:
     """Brief a reviewer: the task, its handoff, its evidence and its open conflicts."""
-    leases.expire(book)
-    task = (entry := book.entry(task_id)).task
-    of_plan = [each for each in book.all(Conflict) if not each.task_id and each.plan_id == task.plan_id]
-    conflicts = overlaps.conflicts_of(book, task_id) + (of_plan if task.plan_id else [])
+    leases.expire(ledger_store)
+    task = (entry := ledger_store.entry(task_id)).task
+    of_plan = [each for each in ledger_store.all(Conflict) if not each.task_id and each.plan_id == task.plan_id]
+    conflicts = overlaps.conflicts_of(ledger_store, task_id) + (of_plan if task.plan_id else [])
     return _render(
         "review",
         task=task,
         notes=entry.notes,
-        handoff=book.get(Handoff, task_id),
-        results=quality.results(book, task_id),
+        handoff=ledger_store.get(Handoff, task_id),
+        results=quality.results(ledger_store, task_id),
         conflicts=[each for each in conflicts if not each.resolved],
     )
 
 
-def goal_of(book: Book, entry: Entry, agent_id: str) -> str:
+def goal_of(ledger_store: LedgerStore, entry: Entry, agent_id: str) -> str:
     """For the verified loop, which has its own words for criteria, checks and handoffs."""
-    return _render("goal", **_of_work(book, entry, agent_id)).strip()
+    return _render("goal", **_of_work(ledger_store, entry, agent_id)).strip()
 
 
-def _of_work(book: Book, entry: Entry, agent_id: str | None) -> Json:
+def _of_work(ledger_store: LedgerStore, entry: Entry, agent_id: str | None) -> Json:
     task, noted = entry.task, entry.task.metadata.get("checkpoints")
     return {
         "task": task,
-        "lease": leases.lease_on(book, entry),
-        "limits": PathLimits.of(book, agent_id),
-        "checks": quality.checks_of(book, task),
+        "lease": leases.lease_on(ledger_store, entry),
+        "limits": PathLimits.of(ledger_store, agent_id),
+        "checks": quality.checks_of(ledger_store, task),
         "checkpoints": [each for each in noted if isinstance(each, dict)] if isinstance(noted, list) else [],
-        "rejections": [each for each in overlaps.conflicts_of(book, task.task_id) if each.source == "reject_review"],
-        "dependencies": [(id, book.find(id), book.get(Handoff, id)) for id in task.depends_on],
+        "rejections": [
+            each for each in overlaps.conflicts_of(ledger_store, task.task_id) if each.source == "reject_review"
+        ],
+        "dependencies": [(id, ledger_store.find(id), ledger_store.get(Handoff, id)) for id in task.depends_on],
     }
 
 

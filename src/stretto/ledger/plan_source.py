@@ -8,7 +8,7 @@ from stretto.core.ids import slug
 from stretto.core.text import clip, listing
 from stretto.ledger import agents, completion, handoffs, leases, overlaps, packets, quality, transitions
 from stretto.ledger.boundaries import Seen
-from stretto.ledger.ledger_store import Book, Entry
+from stretto.ledger.ledger_store import Entry, LedgerStore
 from stretto.ledger.objects import Handoff, Verification
 from stretto.runtime.task_steering import withdraw
 from stretto.store.database import Page
@@ -28,21 +28,24 @@ class Outlook(NamedTuple):
 class PlanSource:
     """Offers a board the plan's ready tasks. Each stage is one attempt, and holds the claim while it is driven."""
 
-    book: Book
+    ledger_store: LedgerStore
     run_id: str
     plan_id: str
     agent_id: str
     capability: str | None
 
     def next(self) -> NewTask | None:
-        book, ready = self.book, Filter((), True, self.capability, self.agent_id, plan=self.plan_id, urgent_first=True)
-        for entry in list(book.entries(ready, Page(1))):
+        ledger_store, ready = (
+            self.ledger_store,
+            Filter((), True, self.capability, self.agent_id, plan=self.plan_id, urgent_first=True),
+        )
+        for entry in list(ledger_store.entries(ready, Page(1))):
             task, name, number = entry.task, slug(entry.task.task_id), 1
-            while book.store.tasks.find(self.run_id, name):
+            while ledger_store.store.tasks.find(self.run_id, name):
                 name = f"{slug(task.task_id)}_{(number := number + 1)}"
-            dependencies = [each for each in map(book.find, task.depends_on) if each]
+            dependencies = [each for each in map(ledger_store.find, task.depends_on) if each]
             data = {
-                **{"goal": packets.goal_of(book, entry, self.agent_id), "facts": {"task": task.task_id}},
+                **{"goal": packets.goal_of(ledger_store, entry, self.agent_id), "facts": {"task": task.task_id}},
                 **{"task": task.task_id, "epoch": entry.row.attempts, "criteria": task.criteria},
                 **{"checks": task.checks, "files": task.files},
                 "handoffs": {each.task.task_id: self._account(each) for each in dependencies},
@@ -57,43 +60,43 @@ class PlanSource:
         return None
 
     def begin(self, task: Task, run_id: str) -> None:
-        with leases.writing(self.book):
-            entry = self.book.entry(task.data["task"])
+        with leases.writing(self.ledger_store):
+            entry = self.ledger_store.entry(task.data["task"])
             if entry.row.attempts == task.data["epoch"] and entry.row.status in ("proposed", "lapsed"):
                 self._retire_earlier(task)
-                transitions.assign(self.book, entry, self.agent_id, run_id, stage=self._key(task))
-                self.book.move(entry, "running", "start_task", self.agent_id)
+                transitions.assign(self.ledger_store, entry, self.agent_id, run_id, stage=self._key(task))
+                self.ledger_store.move(entry, "running", "start_task", self.agent_id)
             elif not self._hold(entry, task, run_id):
-                withdraw(self.book.store, task)
+                withdraw(self.ledger_store.store, task)
 
     def settle(self, task: Task, child: RunRow) -> None:
-        book, facts = self.book, child.facts
-        with leases.writing(book):
-            entry = book.entry(task.data["task"])
+        ledger_store, facts = self.ledger_store, child.facts
+        with leases.writing(ledger_store):
+            entry = ledger_store.entry(task.data["task"])
             if facts.get("merged"):
                 if self._hold(entry, task, child.id):
                     self._hand_in(entry, child)
-            elif (claim := book.claim_on(entry)) and claim.expires_at is not None and self._ours(entry, task):
+            elif (claim := ledger_store.claim_on(entry)) and claim.expires_at is not None and self._ours(entry, task):
                 if child.status in ("halted", "failed") or child.control == "stop":
                     message, code = f"{facts['message']} {facts.get('next_step') or ''}", facts["reason"].upper()
-                    quality.record_checks(book, entry.task, {"id": child.id, **facts})
-                    transitions.end_in_failure(book, entry, self.agent_id, code, message.strip())
+                    quality.record_checks(ledger_store, entry.task, {"id": child.id, **facts})
+                    transitions.end_in_failure(ledger_store, entry, self.agent_id, code, message.strip())
                     self._score(entry, child, code)
                 else:
-                    leases.lapse(book, entry, claim)
+                    leases.lapse(ledger_store, entry, claim)
 
     def outlook(self) -> Outlook:
         """For when the board has run dry."""
-        leases.expire(self.book)
+        leases.expire(self.ledger_store)
         if self.next():
             return Outlook("ready")
         unmet = {
             each.task.task_id: each
-            for each in self.book.entries(Filter(plan=self.plan_id))
+            for each in self.ledger_store.entries(Filter(plan=self.plan_id))
             if each.row.status not in MET
         }
         only = Filter(["proposed"], False, self.capability, self.agent_id, plan=self.plan_id)
-        ours = [each.task.task_id for each in self.book.entries(only)]
+        ours = [each.task.task_id for each in self.ledger_store.entries(only)]
         dead: dict[str, str] = {id: each.task.status for id, each in unmet.items() if each.row.status in DEAD}
         hopeless, awaited = self._upstream(ours, dead)
         if any(id not in hopeless for id in ours):
@@ -112,20 +115,20 @@ class PlanSource:
 
     def earlier(self) -> dict[str, tuple[str, list[str]]]:
         """The commit and the checks of each task that another run has done."""
-        done = self.book.entries(Filter(["completed", "review_ready"], plan=self.plan_id))
+        done = self.ledger_store.entries(Filter(["completed", "review_ready"], plan=self.plan_id))
         return {
             each.task.task_id: (each.notes["commit"], each.task.checks) for each in list(done) if self._staged(each)
         }
 
     def _staged(self, entry: Entry) -> bool:
-        return bool((claim := self.book.claim_on(entry)) and claim.facts.get("stage"))
+        return bool((claim := self.ledger_store.claim_on(entry)) and claim.facts.get("stage"))
 
     def _upstream(self, ours: list[str], dead: dict[str, str]) -> tuple[set[str], list[str]]:
         """What can never start, and the tasks of others that the rest wait for. Adds to `dead`."""
         waiters: dict[str, list[str]] = {id: [] for id in ours}
         pending, awaited, own = list(ours), [], set(ours)
         while pending:
-            entry = self.book.find(id := pending.pop())
+            entry = self.ledger_store.find(id := pending.pop())
             if not entry or entry.row.status in DEAD:
                 dead[id] = entry.task.status if entry else "never submitted"
             elif entry.row.status not in MET:
@@ -144,7 +147,7 @@ class PlanSource:
         return f"{self.run_id} {task.id}"
 
     def _ours(self, entry: Entry, task: Task) -> bool:
-        claim = self.book.claim_on(entry)
+        claim = self.ledger_store.claim_on(entry)
         return bool(claim and claim.facts.get("stage") == self._key(task) and claim.status != "stopped")
 
     def _hold(self, entry: Entry, task: Task, run_id: str) -> bool:
@@ -152,22 +155,22 @@ class PlanSource:
         if not self._ours(entry, task) or entry.task.status not in ("running", "failed"):
             return False
         if entry.task.status == "failed":
-            leases.take(self.book, entry, self.agent_id, run_id, stage=self._key(task))
-            overlaps.touch(self.book, entry, self.agent_id, entry.task.files)
+            leases.take(self.ledger_store, entry, self.agent_id, run_id, stage=self._key(task))
+            overlaps.touch(self.ledger_store, entry, self.agent_id, entry.task.files)
             entry.task.error_code = None
-            self.book.move(entry, "running", "resume_task", self.agent_id)
+            self.ledger_store.move(entry, "running", "resume_task", self.agent_id)
         return True
 
     def _retire_earlier(self, task: Task) -> None:
         """A stage that failed is no trouble once its task has been proposed again."""
-        for other in self.book.store.tasks.all(self.run_id) if task.data["epoch"] else ():
+        for other in self.ledger_store.store.tasks.all(self.run_id) if task.data["epoch"] else ():
             if other.data["task"] == task.data["task"] and other.status == "failed":
-                withdraw(self.book.store, other)
+                withdraw(self.ledger_store.store, other)
 
     def _hand_in(self, entry: Entry, child: RunRow) -> None:
-        book, task, facts = self.book, entry.task, child.facts
+        ledger_store, task, facts = self.ledger_store, entry.task, child.facts
         reviewer = facts.get("reviewed_by") or ""
-        quality.record_checks(book, task, {"id": child.id, **facts}, (*quality.OF_A_CHECK, "review_notes"))
+        quality.record_checks(ledger_store, task, {"id": child.id, **facts}, (*quality.OF_A_CHECK, "review_notes"))
         handoff = Handoff(
             task_id=task.task_id,
             agent_id=self.agent_id,
@@ -178,28 +181,30 @@ class PlanSource:
             boundary_review="pass",  # or it would not have been merged
             observed=["verification"],
         )
-        handoffs.save(book, entry, handoff, Seen(facts["changed"], commit=facts["merged"]))
+        handoffs.save(ledger_store, entry, handoff, Seen(facts["changed"], commit=facts["merged"]))
         self._score(entry, child, None)
         entry.notes["commit"] = facts["merged"]
-        unmet = quality.weigh(book, entry, facts["check_commands"] if facts.get("verified") else ()).reason
+        unmet = quality.weigh(ledger_store, entry, facts["check_commands"] if facts.get("verified") else ()).reason
         entry.notes["needs_review"] = unmet and f"It is merged, but the quality gate refuses it ({unmet})."
-        if not (unmet or book.policy.require_review):
-            completion.arrive(book, entry, "completed", self.agent_id)
+        if not (unmet or ledger_store.policy.require_review):
+            completion.arrive(ledger_store, entry, "completed", self.agent_id)
             return
-        completion.arrive(book, entry, "review_ready", self.agent_id)
-        own = book.store.get(self.run_id).facts.get("self_reviewed")
-        if reviewer and not (unmet or own) and completion.may_review(book, reviewer):
-            completion.arrive(book, entry, "completed", reviewer, "accept_review")
+        completion.arrive(ledger_store, entry, "review_ready", self.agent_id)
+        own = ledger_store.store.get(self.run_id).facts.get("self_reviewed")
+        if reviewer and not (unmet or own) and completion.may_review(ledger_store, reviewer):
+            completion.arrive(ledger_store, entry, "completed", reviewer, "accept_review")
 
     def _score(self, entry: Entry, child: RunRow, code: str | None) -> None:
         task = entry.task
         status: Literal["succeeded", "failed"] = "failed" if code else "succeeded"
-        agents.observe(self.book, self.agent_id, task.capability, task.parts[0].type, status, child.elapsed, code)
+        agents.observe(
+            self.ledger_store, self.agent_id, task.capability, task.parts[0].type, status, child.elapsed, code
+        )
 
     def _account(self, dependency: Entry) -> str:
         if dependency.task.status == "cancelled":
             return "It was cancelled, so its work is not here."
-        if not (handoff := self.book.get(Handoff, dependency.task.task_id)):
+        if not (handoff := self.ledger_store.get(Handoff, dependency.task.task_id)):
             return "It is done, and left no account."
         lists = {"Changed": handoff.changed_files, "Risks": handoff.risks}
         lines = [f"{name}: {listing(items, 40, '; ')}" for name, items in lists.items() if items]

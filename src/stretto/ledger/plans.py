@@ -8,7 +8,7 @@ from stretto.core.events import Json
 from stretto.core.outcomes import LIVE
 from stretto.core.validation import Count, Id, Text, Whole
 from stretto.ledger.leases import SYSTEM, writing
-from stretto.ledger.ledger_store import Book, paged
+from stretto.ledger.ledger_store import LedgerStore, paged
 from stretto.ledger.objects import Plan, PlanStatus, fresh_id, stamp
 from stretto.ledger.transitions import cancel
 from stretto.store.tasks import Filter
@@ -20,82 +20,90 @@ def approval_of(plan_id: str) -> str:
 
 
 def create(
-    book: Book, goal: Text, plan_id: Id | None = None, created_by: Text = "", metadata: Json | None = None
+    ledger_store: LedgerStore,
+    goal: Text,
+    plan_id: Id | None = None,
+    created_by: Text = "",
+    metadata: Json | None = None,
 ) -> Plan:
     """Create a plan, as a draft."""
     if not goal.strip():
         raise Invalid("The goal is empty; say what the plan is for.")
-    with writing(book):
-        return add(book, Plan(plan_id=plan_id or fresh_id(), goal=goal, created_by=created_by, metadata=metadata or {}))
+    with writing(ledger_store):
+        return add(
+            ledger_store, Plan(plan_id=plan_id or fresh_id(), goal=goal, created_by=created_by, metadata=metadata or {})
+        )
 
 
-def add(book: Book, plan: Plan) -> Plan:
-    require_new(book, plan.plan_id)
-    return save(book, plan, "plan_created")
+def add(ledger_store: LedgerStore, plan: Plan) -> Plan:
+    require_new(ledger_store, plan.plan_id)
+    return save(ledger_store, plan, "plan_created")
 
 
-def require_new(book: Book, plan_id: str) -> None:
-    if book.get(Plan, plan_id):
+def require_new(ledger_store: LedgerStore, plan_id: str) -> None:
+    if ledger_store.get(Plan, plan_id):
         raise StateConflict(f"Plan {plan_id!r} already exists; choose another id.")
 
 
-def bare(book: Book, plan_id: str) -> Plan:
+def bare(ledger_store: LedgerStore, plan_id: str) -> Plan:
     """Without the ids of its tasks, which may be many."""
-    if found := book.get(Plan, plan_id):
+    if found := ledger_store.get(Plan, plan_id):
         return found
     raise NotFound(f"There is no plan {plan_id[:200]!r} here; `stretto ledger plan create` makes one.")
 
 
-def plan(book: Book, plan_id: Id) -> Plan:
+def plan(ledger_store: LedgerStore, plan_id: Id) -> Plan:
     """Show a plan."""
-    return _with_tasks(book, bare(book, plan_id))
+    return _with_tasks(ledger_store, bare(ledger_store, plan_id))
 
 
-def plans(book: Book, status: PlanStatus | None = None, limit: Count | None = None, offset: Whole = 0) -> list[Plan]:
+def plans(
+    ledger_store: LedgerStore, status: PlanStatus | None = None, limit: Count | None = None, offset: Whole = 0
+) -> list[Plan]:
     """List the plans, oldest first."""
-    chosen = [each for each in book.all(Plan) if status in (None, each.status)]
-    return [_with_tasks(book, each) for each in paged(chosen, limit, offset)]
+    chosen = [each for each in ledger_store.all(Plan) if status in (None, each.status)]
+    return [_with_tasks(ledger_store, each) for each in paged(chosen, limit, offset)]
 
 
-def activate(book: Book, plan_id: Id) -> Plan:
+def activate(ledger_store: LedgerStore, plan_id: Id) -> Plan:
     """Make a draft active. This approves the tasks that a planner drafted."""
-    with writing(book):
-        if (found := bare(book, plan_id)).status != "draft":
+    with writing(ledger_store):
+        if (found := bare(ledger_store, plan_id)).status != "draft":
             raise StateConflict(f"Plan {plan_id!r} is {found.status}, and only a draft can be activated.")
-        book.store.tasks.unblock(book.scope, approval_of(plan_id))
-        return save(book, replace(found, status="active"), "plan_activated")
+        ledger_store.store.tasks.unblock(ledger_store.scope, approval_of(plan_id))
+        return save(ledger_store, replace(found, status="active"), "plan_activated")
 
 
-def close(book: Book, plan_id: Id, status: Literal["completed", "cancelled"] = "completed") -> Plan:
+def close(ledger_store: LedgerStore, plan_id: Id, status: Literal["completed", "cancelled"] = "completed") -> Plan:
     """Close a plan. Drafted tasks that were never approved are cancelled with it.
 
     Cancelling it also stops the run that works on it.
     """
-    with writing(book):
-        if (found := bare(book, plan_id)).status not in ("draft", "active"):
+    with writing(ledger_store):
+        if (found := bare(ledger_store, plan_id)).status not in ("draft", "active"):
             raise StateConflict(f"Plan {plan_id!r} is already {found.status}, so there is nothing to close.")
-        for entry in list(book.entries(Filter(["proposed"], plan=plan_id))) if found.awaits_approval else ():
-            cancel(book, entry.task.task_id, SYSTEM, "Its plan was closed before it was approved.")
-        if status == "cancelled" and (run := book.store.find(found.run or "")) and run.status in LIVE:
-            book.store.set_control(run.id, "stop")
-        return save(book, replace(found, status=status, closed_at=stamp()), "plan_closed")
+        for entry in list(ledger_store.entries(Filter(["proposed"], plan=plan_id))) if found.awaits_approval else ():
+            cancel(ledger_store, entry.task.task_id, SYSTEM, "Its plan was closed before it was approved.")
+        if status == "cancelled" and (run := ledger_store.store.find(found.run or "")) and run.status in LIVE:
+            ledger_store.store.set_control(run.id, "stop")
+        return save(ledger_store, replace(found, status=status, closed_at=stamp()), "plan_closed")
 
 
-def note_run(book: Book, plan_id: str, run_id: str) -> None:
+def note_run(ledger_store: LedgerStore, plan_id: str, run_id: str) -> None:
     """To work on a plan is to activate it."""
-    with writing(book):
-        found = bare(book, plan_id)
+    with writing(ledger_store):
+        found = bare(ledger_store, plan_id)
         save(
-            book,
+            ledger_store,
             replace(found, run=run_id, status="active" if found.status == "draft" else found.status),
             "plan_worked",
         )
 
 
-def save(book: Book, plan: Plan, action: str) -> Plan:
-    book.announce("plan", action, plan_id=plan.plan_id, status=plan.status)
-    return _with_tasks(book, book.put(plan.plan_id, replace(plan, task_ids=[])))
+def save(ledger_store: LedgerStore, plan: Plan, action: str) -> Plan:
+    ledger_store.announce("plan", action, plan_id=plan.plan_id, status=plan.status)
+    return _with_tasks(ledger_store, ledger_store.put(plan.plan_id, replace(plan, task_ids=[])))
 
 
-def _with_tasks(book: Book, plan: Plan) -> Plan:
-    return replace(plan, task_ids=book.store.tasks.ids_in_plan(book.scope, plan.plan_id))
+def _with_tasks(ledger_store: LedgerStore, plan: Plan) -> Plan:
+    return replace(plan, task_ids=ledger_store.store.tasks.ids_in_plan(ledger_store.scope, plan.plan_id))

@@ -8,7 +8,7 @@ from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.validation import Id, Shape, Text
 from stretto.ledger import leases
-from stretto.ledger.ledger_store import Book, Entry
+from stretto.ledger.ledger_store import Entry, LedgerStore
 from stretto.ledger.objects import Contract, Origin, Risk, Task, fresh_id, stamp
 
 ANY_TEST = "pytest related tests or smoke test"  # a description, so any check that Stretto runs will do for it
@@ -42,7 +42,7 @@ class Preview(Shape):
     checks: list[str] = field(default_factory=list)
 
 
-def contract(_: Book, risk: Risk | None = None, changed_file: list[Text] | None = None) -> Contract:
+def contract(_: LedgerStore, risk: Risk | None = None, changed_file: list[Text] | None = None) -> Contract:
     """Show the test contract for a level of risk, or for the risk that changed files imply."""
     if not (risk or changed_file):
         raise Invalid("Give a --risk, or a --changed-file to infer it from.")
@@ -55,18 +55,18 @@ def contract(_: Book, risk: Risk | None = None, changed_file: list[Text] | None 
     )
 
 
-def report(book: Book, task_id: Id, result: Json) -> None:
+def report(ledger_store: LedgerStore, task_id: Id, result: Json) -> None:
     """Record a result that an agent reports, with `command`, `status` (passed or failed) and `evidence`."""
     if not all(isinstance(result.get(key), str) for key in ("command", "status")):
         raise Invalid("A result needs a `command` and a `status` of passed or failed, both as text; add them.")
     if not isinstance(result.get("evidence", []), list):
         raise Invalid("A result's `evidence` should be a list of labels; correct it.")
-    agent_id = str(book.storable(result).get("agent_id") or result.get("actor") or "")
-    with leases.writing(book, agent_id):
-        leases.refuse_former_holder(book, entry := book.entry(task_id), agent_id)
-        if not agent_id and (claim := book.claim_on(entry)):
-            leases.renew(book, claim)
-        record(book, entry.task, result | {"status": status_of(result)}, "self_reported", agent_id or "quality")
+    agent_id = str(ledger_store.storable(result).get("agent_id") or result.get("actor") or "")
+    with leases.writing(ledger_store, agent_id):
+        leases.refuse_former_holder(ledger_store, entry := ledger_store.entry(task_id), agent_id)
+        if not agent_id and (claim := ledger_store.claim_on(entry)):
+            leases.renew(ledger_store, claim)
+        record(ledger_store, entry.task, result | {"status": status_of(result)}, "self_reported", agent_id or "quality")
 
 
 def status_of(result: Json) -> str:
@@ -74,17 +74,19 @@ def status_of(result: Json) -> str:
     return {"pass": "passed", "fail": "failed"}.get(word, word)
 
 
-def record(book: Book, task: Task, result: Json, origin: Origin, agent_id: str) -> None:
+def record(ledger_store: LedgerStore, task: Task, result: Json, origin: Origin, agent_id: str) -> None:
     stamped = {"created_at": stamp(), **result, "task_id": task.task_id, "retry_count": task.retry_count}
-    keep(book, task.task_id, stamped, origin)
-    book.audit(task, "submit_quality_result", agent_id)
+    keep(ledger_store, task.task_id, stamped, origin)
+    ledger_store.audit(task, "submit_quality_result", agent_id)
 
 
-def keep(book: Book, task_id: str, result: Json, origin: Origin) -> None:
-    book.store.records.put(book.scope, "quality", fresh_id(), book.storable(result | {"origin": origin}), task_id)
+def keep(ledger_store: LedgerStore, task_id: str, result: Json, origin: Origin) -> None:
+    ledger_store.store.records.put(
+        ledger_store.scope, "quality", fresh_id(), ledger_store.storable(result | {"origin": origin}), task_id
+    )
 
 
-def record_checks(book: Book, task: Task, run: Json, evidence: Sequence[str] = OF_A_CHECK) -> None:
+def record_checks(ledger_store: LedgerStore, task: Task, run: Json, evidence: Sequence[str] = OF_A_CHECK) -> None:
     """Those of a run, as its run object has them."""
     for check in run.get("checks", ()):
         result = {
@@ -94,7 +96,7 @@ def record_checks(book: Book, task: Task, run: Json, evidence: Sequence[str] = O
             **({} if check["hidden"] else {"summary": check["summary"], "log": check["log"]}),
             **{"with_base_tests": check["with_base_tests"], "commit": run["commit"], "run": run["id"]},
         }
-        record(book, task, result, "observed", "stretto")
+        record(ledger_store, task, result, "observed", "stretto")
 
 
 def _status(check: Json) -> str:
@@ -103,25 +105,25 @@ def _status(check: Json) -> str:
     return "skipped" if check.get("ran_nothing") else "passed"
 
 
-def results(book: Book, task_id: str) -> list[Json]:
-    return book.store.records.about(book.scope, "quality", task_id)
+def results(ledger_store: LedgerStore, task_id: str) -> list[Json]:
+    return ledger_store.store.records.about(ledger_store.scope, "quality", task_id)
 
 
-def checks_of(book: Book, task: Task) -> list[str]:
-    return task.checks or list(book.policy.checks if book.policy.require_observed else ())
+def checks_of(ledger_store: LedgerStore, task: Task) -> list[str]:
+    return task.checks or list(ledger_store.policy.checks if ledger_store.policy.require_observed else ())
 
 
-def preview(book: Book, task_id: Id) -> Preview:
+def preview(ledger_store: LedgerStore, task_id: Id) -> Preview:
     """Show whether the evidence so far would let a task complete."""
-    leases.expire(book)
-    entry = book.entry(task_id)
-    return weigh(book, entry, checks_of(book, entry.task))
+    leases.expire(ledger_store)
+    entry = ledger_store.entry(task_id)
+    return weigh(ledger_store, entry, checks_of(ledger_store, entry.task))
 
 
-def weigh(book: Book, entry: Entry, checks: Sequence[str]) -> Preview:
+def weigh(ledger_store: LedgerStore, entry: Entry, checks: Sequence[str]) -> Preview:
     """Only the results of the current attempt count."""
     task, terms = entry.task, entry.task.test_contract
-    current = [each for each in results(book, task.task_id) if each.get("retry_count", 0) == task.retry_count]
+    current = [each for each in results(ledger_store, task.task_id) if each.get("retry_count", 0) == task.retry_count]
     passed = [each for each in current if each.get("status") == "passed"]
     commands = _distinct(each.get("command") for each in passed)
     evidence = _distinct(label for each in passed for label in each.get("evidence") or ())
@@ -132,7 +134,7 @@ def weigh(book: Book, entry: Entry, checks: Sequence[str]) -> Preview:
     missing_evidence = [each for each in wanted if each not in evidence and each not in to_come]
     overridden = terms and terms.allow_manual_override and any(each.get("manual_override") is True for each in current)
     refusals = {
-        "no_observed_evidence": book.policy.require_observed and not checks,
+        "no_observed_evidence": ledger_store.policy.require_observed and not checks,
         "no_passed_results": terms and not (passed or checks),
         f"missing_command:{','.join(sorted(set(missing_commands)))}": missing_commands and not overridden,
         f"missing_evidence:{','.join(sorted(missing_evidence))}": missing_evidence and not overridden,

@@ -6,7 +6,7 @@ from stretto.core.events import Event, Json
 from stretto.core.validation import Count, Id, Shape, Text, Whole
 from stretto.ledger import leases, quality
 from stretto.ledger.agents import Score, score, share
-from stretto.ledger.ledger_store import Book, Entry, page_of, stored
+from stretto.ledger.ledger_store import Entry, LedgerStore, page_of, stored
 from stretto.ledger.objects import AgentCard, Conflict, Handoff, Status, Task, stamp
 from stretto.store.tasks import Filter, TaskStatus
 
@@ -81,14 +81,14 @@ class Metrics(Shape):
     samples: dict[str, int]
 
 
-def task(book: Book, task_id: Id) -> Task:
+def task(ledger_store: LedgerStore, task_id: Id) -> Task:
     """Show a task."""
-    leases.expire(book)
-    return book.entry(task_id).task
+    leases.expire(ledger_store)
+    return ledger_store.entry(task_id).task
 
 
 def tasks(
-    book: Book,
+    ledger_store: LedgerStore,
     status: Status | None = None,
     capability: Text | None = None,
     agent_id: Text | None = None,
@@ -98,14 +98,14 @@ def tasks(
     offset: Whole = 0,
 ) -> list[Task]:
     """List tasks, with the one that changed last at the end."""
-    leases.expire(book)
+    leases.expire(ledger_store)
     statuses: list[TaskStatus] = ["failed", "lapsed"] if status == "failed" else [stored(status)] if status else []
     only = Filter(statuses, False, capability, agent_id, project_context, plan_id)
-    return [entry.task for entry in book.entries(only, page_of(limit, offset))]
+    return [entry.task for entry in ledger_store.entries(only, page_of(limit, offset))]
 
 
 def ready_tasks(
-    book: Book,
+    ledger_store: LedgerStore,
     capability: Text | None = None,
     agent_id: Text | None = None,
     project_context: Text | None = None,
@@ -114,40 +114,45 @@ def ready_tasks(
     offset: Whole = 0,
 ) -> list[Task]:
     """List the tasks that can be claimed now, oldest first."""
-    leases.expire(book)
+    leases.expire(ledger_store)
     only = Filter((), True, capability, agent_id, project_context, plan_id)
-    return [entry.task for entry in book.entries(only, page_of(limit, offset))]
+    return [entry.task for entry in ledger_store.entries(only, page_of(limit, offset))]
 
 
-def audit(book: Book, trace_id: Id, limit: Count | None = None, offset: Whole = 0) -> list[AuditEntry]:
+def audit(ledger_store: LedgerStore, trace_id: Id, limit: Count | None = None, offset: Whole = 0) -> list[AuditEntry]:
     """Show the audit trail of a trace, oldest first."""
-    leases.expire(book)
-    return [_entry(event) for event in book.store.ledgers.trail(book.scope, trace_id, page_of(limit, offset))]
+    leases.expire(ledger_store)
+    return [
+        _entry(event)
+        for event in ledger_store.store.ledgers.trail(ledger_store.scope, trace_id, page_of(limit, offset))
+    ]
 
 
-def evidence(book: Book, task_id: Id) -> Evidence:
+def evidence(ledger_store: LedgerStore, task_id: Id) -> Evidence:
     """Show a task with its results, audit trail and handoff."""
-    leases.expire(book)
-    task = book.entry(task_id).task
+    leases.expire(ledger_store)
+    task = ledger_store.entry(task_id).task
     return Evidence(
         task_id=task_id,
         trace_id=task.trace_id,
         task=task,
-        quality_results=quality.results(book, task_id),
-        audit_trail=audit(book, task.trace_id),
+        quality_results=quality.results(ledger_store, task_id),
+        audit_trail=audit(ledger_store, task.trace_id),
         execution_agent_id=task.target_agent_id,
         required_capability=task.capability,
-        observed_capability_score=score(book, task.target_agent_id, task.capability) if task.target_agent_id else None,
-        handoff_result=book.get(Handoff, task_id),
+        observed_capability_score=score(ledger_store, task.target_agent_id, task.capability)
+        if task.target_agent_id
+        else None,
+        handoff_result=ledger_store.get(Handoff, task_id),
     )
 
 
-def readiness(book: Book, task_id: Id) -> Readiness:
+def readiness(ledger_store: LedgerStore, task_id: Id) -> Readiness:
     """Show what should be done with a task next, and what is in the way."""
-    leases.expire(book)
-    task = (entry := book.entry(task_id)).task
-    gate = quality.preview(book, task_id) if task.status == "running" else None
-    action, obstacle = _next(book, entry, gate)
+    leases.expire(ledger_store)
+    task = (entry := ledger_store.entry(task_id)).task
+    gate = quality.preview(ledger_store, task_id) if task.status == "running" else None
+    action, obstacle = _next(ledger_store, entry, gate)
     return Readiness(
         task_id=task_id,
         trace_id=task.trace_id,
@@ -160,30 +165,30 @@ def readiness(book: Book, task_id: Id) -> Readiness:
         missing_commands=gate.missing_commands if gate else [],
         missing_evidence=gate.missing_evidence if gate else [],
         quality_results_count=gate.quality_results_count if gate else 0,
-        audit_event_count=len(audit(book, task.trace_id)),
+        audit_event_count=len(audit(ledger_store, task.trace_id)),
     )
 
 
-def metrics(book: Book) -> Metrics:
+def metrics(ledger_store: LedgerStore) -> Metrics:
     """Show cycle time, the rates of handoffs, results, retries and conflicts, and the active agents."""
-    leases.expire(book)
+    leases.expire(ledger_store)
     tasks = retried = completed = 0
     seconds = 0.0
-    for row in book.store.tasks.where(book.scope, Filter()):
+    for row in ledger_store.store.tasks.where(ledger_store.scope, Filter()):
         tasks, retried = tasks + 1, retried + bool(row.data["task"].get("retry_count"))
         if row.status == "completed":
             completed, seconds = completed + 1, seconds + max(row.data["changed"] - row.data["submitted"], 0)
-    records = book.store.records
-    handoffs = [each.get("boundary_review") == "pass" for each in records.all(book.scope, Handoff.__name__)]
-    results = [each.get("status") == "passed" for each in records.all(book.scope, "quality")]
-    conflicts = sum(1 for _ in records.all(book.scope, Conflict.__name__))
+    records = ledger_store.store.records
+    handoffs = [each.get("boundary_review") == "pass" for each in records.all(ledger_store.scope, Handoff.__name__)]
+    results = [each.get("status") == "passed" for each in records.all(ledger_store.scope, "quality")]
+    conflicts = sum(1 for _ in records.all(ledger_store.scope, Conflict.__name__))
     return Metrics(
         task_cycle_time_seconds=share(seconds, completed),
         handoff_success_rate=share(sum(handoffs), len(handoffs)),
         quality_gate_pass_rate=share(sum(results), len(results)),
         retry_rate=share(retried, tasks),
         conflict_rate=share(conflicts, tasks),
-        active_agents=sum(card.status == "online" for card in book.all(AgentCard)),
+        active_agents=sum(card.status == "online" for card in ledger_store.all(AgentCard)),
         samples={
             **{"completed_tasks": completed, "handoffs": len(handoffs), "quality_results": len(results)},
             **{"task_transfers": tasks, "conflicts": conflicts},
@@ -191,15 +196,17 @@ def metrics(book: Book) -> Metrics:
     )
 
 
-def health(book: Book) -> Json:
+def health(ledger_store: LedgerStore) -> Json:
     """When a task last changed, how many are open, and how many agents are busy."""
-    leases.expire(book)
-    counts = book.store.tasks.counts(book.scope)
-    last = list(book.entries(Filter(after=max(book.store.tasks.last_position(book.scope) - 1, 0))))
+    leases.expire(ledger_store)
+    counts = ledger_store.store.tasks.counts(ledger_store.scope)
+    last = list(
+        ledger_store.entries(Filter(after=max(ledger_store.store.tasks.last_position(ledger_store.scope) - 1, 0)))
+    )
     return {
         "last_updated": stamp(last[0].notes["changed"]) if last else "",
         "open_tasks": sum(counts.get(status, 0) for status in ("proposed", "accepted", "running")),
-        "inflight_agents": sum(card.status == "online" and card.load > 0 for card in book.all(AgentCard)),
+        "inflight_agents": sum(card.status == "online" and card.load > 0 for card in ledger_store.all(AgentCard)),
     }
 
 
@@ -211,7 +218,7 @@ def _entry(event: Event) -> AuditEntry:
     return AuditEntry(**usual | event.data)
 
 
-def _next(book: Book, entry: Entry, gate: quality.Preview | None) -> tuple[str, str | None]:
+def _next(ledger_store: LedgerStore, entry: Entry, gate: quality.Preview | None) -> tuple[str, str | None]:
     task = entry.task
     if task.status == "proposed":
         return "accept_handoff" if task.target_agent_id else "claim_task", None
@@ -221,4 +228,4 @@ def _next(book: Book, entry: Entry, gate: quality.Preview | None) -> tuple[str, 
         return NEXT[task.status]
     if not gate.allowed:
         return "submit_quality_result", f"quality_gate_failed:{gate.reason}"
-    return "mark_review_ready" if book.policy.require_review else "complete_task", None
+    return "mark_review_ready" if ledger_store.policy.require_review else "complete_task", None

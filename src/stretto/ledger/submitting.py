@@ -7,7 +7,7 @@ from stretto.core.secret_shapes import holds_key
 from stretto.core.text import listing
 from stretto.core.validation import revive
 from stretto.ledger import leases, plans
-from stretto.ledger.ledger_store import Book, stored
+from stretto.ledger.ledger_store import LedgerStore, stored
 from stretto.ledger.objects import Task
 from stretto.store.tasks import NewTask
 
@@ -26,21 +26,23 @@ class Cycle(StateConflict):
         self.ids = ids
 
 
-def submit(book: Book, task: Task) -> Task:
+def submit(ledger_store: LedgerStore, task: Task) -> Task:
     """Add a task. The same one again changes nothing, and another under its id is refused."""
-    with leases.writing(book, task.source_agent_id):
-        task, new = add(book, task)
-        refuse_cycles(book, [task.task_id] if new and task.depends_on else [])
+    with leases.writing(ledger_store, task.source_agent_id):
+        task, new = add(ledger_store, task)
+        refuse_cycles(ledger_store, [task.task_id] if new and task.depends_on else [])
         return task
 
 
-def add(book: Book, task: Task, holder: str | None = None, times: Times | None = None) -> tuple[Task, bool]:
+def add(
+    ledger_store: LedgerStore, task: Task, holder: str | None = None, times: Times | None = None
+) -> tuple[Task, bool]:
     """The task as it stands, and whether it is new. One with `times` is imported, and brings its own audit trail."""
-    require_runnable(book, task.checks)
+    require_runnable(ledger_store, task.checks)
     needs = list(task.depends_on)
-    if task.plan_id and plans.bare(book, task.plan_id).awaits_approval:
+    if task.plan_id and plans.bare(ledger_store, task.plan_id).awaits_approval:
         needs.append(plans.approval_of(task.plan_id))
-    data, (submitted, changed) = book.storable(task), times or (book.now(),) * 2
+    data, (submitted, changed) = ledger_store.storable(task), times or (ledger_store.now(),) * 2
     row = NewTask(
         task.task_id,
         {"task": data, "submitted": submitted, "changed": changed},
@@ -52,43 +54,45 @@ def add(book: Book, task: Task, holder: str | None = None, times: Times | None =
         plan=task.plan_id or "",
         status=stored(task.status),
     )
-    if not book.store.tasks.add(book.scope, row):
-        return _same(book.entry(task.task_id).task, revive(Task, data)), False
+    if not ledger_store.store.tasks.add(ledger_store.scope, row):
+        return _same(ledger_store.entry(task.task_id).task, revive(Task, data)), False
     if not times:
-        book.audit(task, "submit_task", task.source_agent_id or "")
+        ledger_store.audit(task, "submit_task", task.source_agent_id or "")
     if task.status != "proposed" and (holder := holder or task.target_agent_id):
-        entry = book.entry(task.task_id)
-        leases.take(book, entry, holder)
+        entry = ledger_store.entry(task.task_id)
+        leases.take(ledger_store, entry, holder)
         if task.status not in ("accepted", "running"):
-            leases.release(book, entry, "done" if task.status == "review_ready" else "halted")
-        book.store.tasks.replace(entry.row.status, entry.row)
+            leases.release(ledger_store, entry, "done" if task.status == "review_ready" else "halted")
+        ledger_store.store.tasks.replace(entry.row.status, entry.row)
     elif task.status in ("accepted", "running"):
         raise Invalid(f"Task {task.task_id!r} is {task.status}, but nobody holds it; give it a target_agent_id.")
     return revive(Task, data), True
 
 
-def require_runnable(book: Book, commands: Sequence[str]) -> None:
+def require_runnable(ledger_store: LedgerStore, commands: Sequence[str]) -> None:
     for command in commands:
         if not command.strip() or "\0" in command:
             raise Invalid("A check is empty or holds a null character; give it a command or leave it out.")
         if holds_key(command):
-            raise Invalid(f"`{book.masker.text(command)}` holds a key, and checks are stored; pass it in a variable.")
-        if book.remote and not book.policy.allow_commands and command not in book.policy.checks:
+            raise Invalid(
+                f"`{ledger_store.masker.text(command)}` holds a key, and checks are stored; pass it in a variable."
+            )
+        if ledger_store.remote and not ledger_store.policy.allow_commands and command not in ledger_store.policy.checks:
             raise Forbidden(
                 "This server runs no commands that its clients supply; leave out `checks`, name only the project's "
                 "own, or set `server: {allow_commands: true}` in its configuration."
             )
 
 
-def refuse_cycles(book: Book, added: Iterable[str]) -> None:
+def refuse_cycles(ledger_store: LedgerStore, added: Iterable[str]) -> None:
     """A cycle lies both upstream and downstream of a new task, so the side that ends first is the one to search."""
-    tasks = book.store.tasks
+    tasks = ledger_store.store.tasks
 
     def dependencies(id: str) -> Collection[str]:
-        return row.data["task"].get("depends_on", ()) if (row := tasks.find(book.scope, id)) else ()
+        return row.data["task"].get("depends_on", ()) if (row := tasks.find(ledger_store.scope, id)) else ()
 
     def dependents(id: str) -> Collection[str]:
-        return tasks.dependents(book.scope, id)
+        return tasks.dependents(ledger_store.scope, id)
 
     starts = list(added)
     sides = [(dict[str, Collection[str]](), starts[:], step) for step in (dependents, dependencies)]

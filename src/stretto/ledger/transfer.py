@@ -12,7 +12,7 @@ from stretto.core.errors import Forbidden, Invalid, NotFound, StateConflict
 from stretto.core.events import Json
 from stretto.core.validation import MAX_BYTES, Id, Shape, Text, parse, shown
 from stretto.ledger import leases, plans, quality, submitting
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.ledger.objects import Handoff, Plan, Task
 from stretto.store.tasks import Filter
 
@@ -36,21 +36,21 @@ class Loaded(Shape):
     unchanged: int  # they were there already
 
 
-def export(book: Book, plan_id: Text | None = None) -> Iterator[str]:
+def export(ledger_store: LedgerStore, plan_id: Text | None = None) -> Iterator[str]:
     """Print every task as a line of JSON, with its plan, handoff and results. `submit --from` reads that back."""
-    leases.expire(book)
+    leases.expire(ledger_store)
     if plan_id is not None:
-        plans.bare(book, plan_id)
+        plans.bare(ledger_store, plan_id)
 
     def lines() -> Iterator[str]:
-        for entry in book.entries(Filter(plan=plan_id)):
-            task, claim = entry.task, book.claim_on(entry)
-            plan = book.get(Plan, task.plan_id or "")
+        for entry in ledger_store.entries(Filter(plan=plan_id)):
+            task, claim = entry.task, ledger_store.claim_on(entry)
+            plan = ledger_store.get(Plan, task.plan_id or "")
             history = History(
                 plan=plan and replace(plan, run=None),
                 holder=claim.owner if claim and task.status != "proposed" else None,
-                handoff=book.get(Handoff, task.task_id),
-                quality_results=quality.results(book, task.task_id),
+                handoff=ledger_store.get(Handoff, task.task_id),
+                quality_results=quality.results(ledger_store, task.task_id),
             )
             yield json.dumps(shown(task) | ({"history": history} if shown(history) else {}), default=shown)
 
@@ -70,20 +70,20 @@ def read_lines(file: BinaryIO, name: str) -> Iterator[tuple[int, object]]:
             yield number, value
 
 
-def load(book: Book, tasks: Iterable[tuple[int, object]], place: str) -> Loaded:
+def load(ledger_store: LedgerStore, tasks: Iterable[tuple[int, object]], place: str) -> Loaded:
     """`place` and a task's number say where a fault is."""
     loaded, dependent = Loaded(submitted=0, unchanged=0), {}
-    if book.store.home.url:  # whose lock nobody may hold while waiting for input
+    if ledger_store.store.home.url:  # whose lock nobody may hold while waiting for input
         tasks = list(tasks)
-    with leases.writing(book):
+    with leases.writing(ledger_store):
         for number, given in tasks:
             with located(f"{place} {number}"):
-                task, new = _load_one(book, given)
+                task, new = _load_one(ledger_store, given)
             loaded.submitted, loaded.unchanged = loaded.submitted + new, loaded.unchanged + (not new)
             if new and task.depends_on:
                 dependent[task.task_id] = number
         try:
-            submitting.refuse_cycles(book, dependent)
+            submitting.refuse_cycles(ledger_store, dependent)
         except submitting.Cycle as cycle:
             with located(f"{place} {max(dependent.get(id, 0) for id in cycle.ids)}"):
                 raise
@@ -107,20 +107,20 @@ def _decode(line: str) -> object:
         raise Invalid(str(error)) from None
 
 
-def _load_one(book: Book, given: object) -> tuple[Task, bool]:
+def _load_one(ledger_store: LedgerStore, given: object) -> tuple[Task, bool]:
     history, given = History(), _decode(given) if isinstance(given, str) else given
     if isinstance(given, list):
         raise Invalid(ARRAY)
     if isinstance(given, dict) and "history" in given:
         history = parse(History, (given := dict(given)).pop("history"), "history")
     task = parse(Task, given)
-    if history.plan and not book.get(Plan, history.plan.plan_id):
-        plans.add(book, history.plan)
-    task, new = submitting.add(book, task, history.holder)
+    if history.plan and not ledger_store.get(Plan, history.plan.plan_id):
+        plans.add(ledger_store, history.plan)
+    task, new = submitting.add(ledger_store, task, history.holder)
     if new and history.handoff:  # this store saw none of it
-        book.put(task.task_id, replace(history.handoff, task_id=task.task_id, observed=[]))
+        ledger_store.put(task.task_id, replace(history.handoff, task_id=task.task_id, observed=[]))
     for result in history.quality_results if new else ():
-        quality.keep(book, task.task_id, result, "self_reported")
+        quality.keep(ledger_store, task.task_id, result, "self_reported")
     return task, new
 
 

@@ -14,7 +14,7 @@ from stretto.api.operations import Operation, in_thread
 from stretto.core.errors import Forbidden, GateRefused, Invalid, NotFound, StrettoError, explain
 from stretto.core.validation import parse, shown
 from stretto.ledger import agents, reports
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 
 CODES = {
     NotFound: "not_found",
@@ -32,7 +32,7 @@ INSTRUCTIONS = (
 )
 
 
-async def serve(book: Book, prefix: str) -> None:
+async def serve(ledger_store: LedgerStore, prefix: str) -> None:
     """`prefix` goes before the names of the tools that MAC has too."""
     tools: dict[str, tuple[Operation[..., Any], Any]] = {}
     for each in (each for each in run_operations.OPERATIONS if each.tool):
@@ -57,7 +57,7 @@ async def serve(book: Book, prefix: str) -> None:
             if call.name not in tools:
                 raise NotFound(f"There is no tool {call.name[:100]!r}; list the tools.")
             operation, model = tools[call.name]
-            result = await operation.serve(book, dict(parse(model, call.arguments or {})))
+            result = await operation.serve(ledger_store, dict(parse(model, call.arguments or {})))
         except Exception as error:
             code = next(code for kind, code in CODES.items() if isinstance(error, kind))
             return types.CallToolResult(content=[types.TextContent(text=f"{code}: {explain(error)}")], is_error=True)
@@ -79,7 +79,7 @@ async def serve(book: Book, prefix: str) -> None:
     async def read_resource(_: object, wanted: types.ReadResourceRequestParams) -> types.ReadResourceResult:
         if wanted.uri not in RESOURCES:
             raise MCPError(types.INVALID_PARAMS, f"not_found: the resources are {' and '.join(RESOURCES)}.")
-        text = json.dumps(await in_thread(partial(RESOURCES[wanted.uri], book)))
+        text = json.dumps(await in_thread(partial(RESOURCES[wanted.uri], ledger_store)))
         return types.ReadResourceResult(
             contents=[types.TextResourceContents(uri=wanted.uri, text=text, mime_type="application/json")]
         )

@@ -25,7 +25,7 @@ Delegate = Callable[[Manager, bool, str, Json | None], Awaitable[Json]]  # start
 
 
 @dataclass(frozen=True)
-class Reach:
+class ToolContext:
     """What the kits work with."""
 
     tables: Tables
@@ -46,8 +46,8 @@ class Reach:
 
 
 @dataclass(frozen=True)
-class General:
-    reach: Reach
+class CrudTools:
+    reach: ToolContext
     manager: Manager
 
     @primitive("search")

@@ -12,7 +12,7 @@ from stretto.core.primitives import Upload, primitive
 from stretto.core.text import as_data, clip, one_line
 from stretto.core.validation import Rule
 from stretto.memory import documents, people, schedule, trash
-from stretto.memory.crud_tools import Reach
+from stretto.memory.crud_tools import ToolContext
 from stretto.memory.schema import Limit, Schema
 from stretto.memory.tables import Tables
 from stretto.store.filtering import quoted
@@ -22,8 +22,8 @@ MAX_SOURCES = 200
 
 
 @dataclass(frozen=True)
-class Particular:
-    reach: Reach
+class MemoryTools:
+    reach: ToolContext
     _seen: dict[str, None] = field(default_factory=dict)
 
     @primitive("contacts.find")

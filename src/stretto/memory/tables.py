@@ -125,7 +125,7 @@ class Tables:
     def history(self, table: str, id: int) -> list[Json]:
         """Every version, oldest first."""
         row, key = self.get(table, id), Key(SCOPE, self.schema(table).name, str(id))
-        return [*(each.data for each in self.store.shelves.versions(key) if each.data), row]
+        return [*(each.data for each in self.store.record_index.versions(key) if each.data), row]
 
     def where(self, table: str, condition: str, most: int) -> list[Json]:
         schema = self.schema(table)
@@ -192,14 +192,14 @@ class Tables:
         for schema in self.schemas():
             for row in [row for row in self.rows(schema.name) if spelt in json.dumps(row)]:
                 self.touch(schema.name, row := self.masker.value(row))
-                self.store.shelves.erase_versions(Key(SCOPE, schema.name, str(row["id"])))
+                self.store.record_index.erase_versions(Key(SCOPE, schema.name, str(row["id"])))
                 self._index(schema, row)
 
     def erase(self, name: str, id: int) -> None:
         """With its versions, its text and its vectors."""
         self._records.remove(SCOPE, name, str(id))
-        self.store.shelves.erase_versions(Key(SCOPE, name, str(id)))
-        self.store.shelves.index(f"{SCOPE}.{self.schema(name).manager}", f"{name}/{id}", None)
+        self.store.record_index.erase_versions(Key(SCOPE, name, str(id)))
+        self.store.record_index.index(f"{SCOPE}.{self.schema(name).manager}", f"{name}/{id}", None)
         self._count(name)
 
     def put_back(self, name: str, row: Json, earlier: Sequence[Json], key: str = "") -> None:
@@ -208,7 +208,7 @@ class Tables:
         row = dict.fromkeys(schema.columns) | self.masker.value(row)
         self._records.add_numbered(SCOPE, name, row["id"], row, key)
         for version in self.masker.value(list(earlier)):
-            self.store.shelves.add_version(Key(SCOPE, name, str(row["id"])), version, version["origin"], "", None)
+            self.store.record_index.add_version(Key(SCOPE, name, str(row["id"])), version, version["origin"], "", None)
         self._index(schema, row)
         self._count(name, added=max(row["id"] - self.state(name)["last"], 0))
 
@@ -233,7 +233,7 @@ class Tables:
         return added
 
     def _supersede(self, schema: Schema, old: Json, values: Json, sources: Sequence[int]) -> Json:
-        self.store.shelves.add_version(Key(SCOPE, schema.name, str(old["id"])), old, old["origin"], "", None)
+        self.store.record_index.add_version(Key(SCOPE, schema.name, str(old["id"])), old, old["origin"], "", None)
         meta = {"version": old["version"] + 1, "origin": self.origin, "sources": list(sources)}
         self.touch(schema.name, row := {"id": old["id"], **values, **meta, "updated": round(time.time(), 3)})
         self._index(schema, row)
@@ -243,7 +243,7 @@ class Tables:
         if schema.searched != ():
             text = schema.text_of(row)[:20_000]
             entry = (schema.name, "", text) if text else None
-            self.store.shelves.index(f"{SCOPE}.{schema.manager}", f"{schema.name}/{row['id']}", entry)
+            self.store.record_index.index(f"{SCOPE}.{schema.manager}", f"{schema.name}/{row['id']}", entry)
 
     def _count(self, name: str, added: int = 0) -> None:
         state = self.state(name)

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 from stretto.core.events import Json
 from stretto.core.primitives import Primitive, offered_by
-from stretto.memory.crud_tools import General, Reach
-from stretto.memory.manager_tools import Particular
+from stretto.memory.crud_tools import CrudTools, ToolContext
+from stretto.memory.manager_tools import MemoryTools
 from stretto.memory.managers import MANAGERS
 from stretto.memory.schema import META
 
 
-def primitives(reach: Reach | None, writable: Sequence[str] = tuple(MANAGERS)) -> list[Primitive]:
+def primitives(reach: ToolContext | None, writable: Sequence[str] = tuple(MANAGERS)) -> list[Primitive]:
     """Only the `writable` managers offer what writes. Without a `reach`, they are for describing."""
-    found = list(offered_by([Particular(reach) if reach else Particular]).values())
+    found = list(offered_by([MemoryTools(reach) if reach else MemoryTools]).values())
     for manager in MANAGERS.values():
         english = ("ask", *["update"] * manager.updates) if not reach or reach.delegate else ()
-        general = offered_by([General(reach, manager) if reach else General])
+        general = offered_by([CrudTools(reach, manager) if reach else CrudTools])
         found += [replace(general[verb], name=f"{manager.name}.{verb}") for verb in (*manager.verbs, *english)]
     return [
         replace(each, subject=f"{manager} ({MANAGERS[manager].about})")
@@ -41,7 +41,7 @@ def without_ways_out(offered: Sequence[Primitive]) -> list[Primitive]:
 
 def guide(offered: Sequence[Primitive]) -> Json:
     """For the template that describes them."""
-    general = offered_by([General])
+    general = offered_by([CrudTools])
     return {
         "meta": META,
         "general": [replace(each, name=f"NAME.{verb}", subject="its tables") for verb, each in general.items()],

@@ -55,7 +55,7 @@ class Vault:
                 row = tables.add("secrets", {"name": name, "description": description}, key=name)
             self._records.put_blob(f"secrets/{row['id']}", salt + nonce + sealed)
             tables.mask_again(value)
-        tables.store.shelves.scrub()
+        tables.store.record_index.scrub()
         return row
 
     def reveal(self, names: Iterable[str]) -> dict[str, str]:

@@ -61,19 +61,19 @@ class Library:
         return map(_entry, self.store.records.all(SCOPE, KIND))
 
     def has(self, *kinds: str) -> bool:
-        return any(self.store.shelves.has_label(SCOPE, kind) for kind in kinds)
+        return any(self.store.record_index.has_label(SCOPE, kind) for kind in kinds)
 
     def rows(self, condition: str | None = None, most: int = 2**31 - 1) -> list[Json]:
         """Each skill in brief; with a `condition` in SQL, those that meet it."""
-        uses = self.store.shelves.uses(SCOPE, KIND)
+        uses = self.store.record_index.uses(SCOPE, KIND)
         rows = [_row(entry, uses) for entry in self.all()]
         return rows[:most] if condition is None else filtering.where("skills", COLUMNS, rows, condition, most)
 
     def row(self, entry: Entry) -> Json:
-        return _row(entry, self.store.shelves.uses(SCOPE, KIND, entry.skill.id))
+        return _row(entry, self.store.record_index.uses(SCOPE, KIND, entry.skill.id))
 
     def history(self, name: str) -> list[Json]:
-        uses = self.store.shelves.uses(SCOPE, KIND, id := id_of(name))
+        uses = self.store.record_index.uses(SCOPE, KIND, id := id_of(name))
         return [
             {"version": each.number, "at": each.at, "origin": each.origin, "note": each.note}
             | dict(zip(("successes", "failures"), uses.get((id, each.number), (0, 0)), strict=True))
@@ -137,7 +137,7 @@ class Library:
 
     def count_use(self, id: str, version: int, run_id: str, step: str, tally: tuple[int, int] | None = None) -> None:
         if version:
-            self.store.shelves.add_use(Key(SCOPE, KIND, id), version, run_id, step, tally)
+            self.store.record_index.add_use(Key(SCOPE, KIND, id), version, run_id, step, tally)
 
     def count_advice(self, given: Iterable[Entry], run_id: str) -> None:
         """Guidance that went into a run's prompt fares as that run does."""
@@ -146,13 +146,13 @@ class Library:
                 self.count_use(entry.skill.id, entry.version, run_id, "")
 
     def _versions(self, id: str) -> list[Version]:
-        return self.store.shelves.versions(Key(SCOPE, KIND, id))
+        return self.store.record_index.versions(Key(SCOPE, KIND, id))
 
     def _write(self, id: str, data: Json | None, origin: str | None, note: str, restores: int | None = None) -> int:
-        number = self.store.shelves.add_version(Key(SCOPE, KIND, id), data, origin, note, restores)
+        number = self.store.record_index.add_version(Key(SCOPE, KIND, id), data, origin, note, restores)
         if data is None:
             self.store.records.remove(SCOPE, KIND, id)
-            self.store.shelves.index(SCOPE, id, None)
+            self.store.record_index.index(SCOPE, id, None)
             return number
         origin = self._versions(id)[restores - 1].origin if restores else origin
         self.store.records.put(SCOPE, KIND, id, current := data | {"version": restores or number, "origin": origin})
@@ -161,7 +161,9 @@ class Library:
 
     def _index(self, id: str, skill: Skill, label: str) -> None:
         title = f"{skill.name.replace('_', ' ').replace('-', ' ').replace('.', ' ')}: {skill.description}"
-        self.store.shelves.index(SCOPE, id, (label, title, skill.body[:20_000] if skill.kind == "guidance" else ""))
+        self.store.record_index.index(
+            SCOPE, id, (label, title, skill.body[:20_000] if skill.kind == "guidance" else "")
+        )
 
 
 def _holding(version: Version) -> int:

@@ -76,7 +76,7 @@ class Index:
         worded = self.by_words(words, labels, most + CANDIDATES)
         for weight, ranking in ((1, similar), (KEYWORD_WEIGHT, worded)):
             scores.update({serial: weight / (RANK_OFFSET + rank) for rank, serial in enumerate(ranking)})
-        texts = self._store.shelves.texts(list(scores))  # less those that were removed since they were loaded
+        texts = self._store.record_index.texts(list(scores))  # less those that were removed since they were loaded
         best = [texts[serial] for serial, _ in scores.most_common() if serial in texts][:most]
         hits = [
             Hit(each.id, each.label, cosine >= SIMILAR or _shares(each, words), cosine >= AKIN or each.serial in worded)
@@ -86,7 +86,7 @@ class Index:
         return Found(hits, caveat)
 
     def by_words(self, words: Sequence[str], labels: Sequence[str], most: int) -> list[int]:
-        return self._store.shelves.matching(self._scope, labels, words, most) if words else []
+        return self._store.record_index.matching(self._scope, labels, words, most) if words else []
 
     def by_meaning(self, query: str, labels: Sequence[str], most: int) -> dict[int, float]:
         """Serials and their cosines, best first."""
@@ -105,18 +105,18 @@ class Index:
     def catch_up(self, most: float) -> bool:
         """Embed the texts that have no vector yet. False if more than `most` had none."""
         store, name = self._store, self.embedder.name
-        while texts := store.shelves.unembedded(self._scope, name, BATCH):
+        while texts := store.record_index.unembedded(self._scope, name, BATCH):
             if (most := most - len(texts)) < 0:
                 return False
             vectors = self.embedder([f"{text.title}\n{text.body[:1000]}" for text in texts])
             with store.transaction(sync=False):
                 for text, vector in zip(texts, vectors, strict=True):
-                    store.shelves.add_vector(name, text.serial, vector.tobytes())
+                    store.record_index.add_vector(name, text.serial, vector.tobytes())
         return True
 
     def _load(self) -> None:
         after = int(self._serials[-1]) if len(self._serials) else 0
-        if rows := list(self._store.shelves.vectors(self._scope, self.embedder.name, after)):
+        if rows := list(self._store.record_index.vectors(self._scope, self.embedder.name, after)):
             serials, labels, blobs = zip(*rows, strict=True)
             vectors = np.frombuffer(b"".join(blobs), np.float32).reshape(len(rows), -1)
             self._serials, self._labels = np.append(self._serials, serials), np.append(self._labels, labels)

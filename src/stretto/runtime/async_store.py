@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from typing import Self, TypeVar
 
-from stretto.runtime.concurrency import alongside, uninterrupted
-from stretto.store.database import Locked, persistently
+from stretto.runtime.concurrency import background_task, shielded
+from stretto.store.database import Locked, retry_on_disconnect
 from stretto.store.store import Store
 
 T = TypeVar("T")
 
 
-class Link:
+class AsyncStore:
     """Whatever waits, for the lock or the disk, does so on a thread. The rest stays on the event loop."""
 
     def __init__(self, store: Store, writer: ThreadPoolExecutor) -> None:
@@ -38,7 +38,7 @@ class Link:
         with ThreadPoolExecutor(1, "store") as writer, ThreadPoolExecutor(1, "poll") as poller:
             link = cls(store, writer)
             try:
-                async with alongside(polling()):
+                async with background_task(polling()):
                     yield link
             finally:
                 closed.set()
@@ -53,7 +53,7 @@ class Link:
             if quick and self._queued == 1:
                 with suppress(Locked), self.store.database.without_waiting():
                     return change()
-            return await uninterrupted(asyncio.get_running_loop().run_in_executor(self._writer, persistently, change))
+            return await shielded(asyncio.get_running_loop().run_in_executor(self._writer, retry_on_disconnect, change))
         finally:
             self._queued -= 1
             self._wake()

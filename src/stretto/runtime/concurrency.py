@@ -12,7 +12,7 @@ U = TypeVar("U")
 
 
 @asynccontextmanager
-async def alongside(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]]:
+async def background_task(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]]:
     """Run `work` for as long as the block runs. The first error of either ends both, and is raised as itself."""
     try:
         async with asyncio.TaskGroup() as group:
@@ -27,7 +27,7 @@ async def alongside(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[
 
 
 async def both(one: Coroutine[Any, Any, T], other: Coroutine[Any, Any, U]) -> tuple[T, U]:
-    async with alongside(other) as task:
+    async with background_task(other) as task:
         return await one, await task
 
 
@@ -38,11 +38,11 @@ async def first(one: Awaitable[T], other: Awaitable[U]) -> T | U:
         await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
     finally:
         if late := [future for future in futures if future.cancel()]:
-            await uninterrupted(asyncio.wait(late))
+            await shielded(asyncio.wait(late))
     return next(future for future in futures if not future.cancelled()).result()  # type: ignore[no-any-return]
 
 
-async def each(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+async def gather_all(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     """Run them at once. One's error is raised only when all have ended, so that it costs no other its work."""
     if len(works := list(works)) == 1:
         return [await works[0]]
@@ -80,7 +80,7 @@ async def abandonable(work: Callable[[], T]) -> T:
     return await asyncio.wrap_future(outcome)
 
 
-async def uninterrupted(work: Awaitable[T]) -> T:
+async def shielded(work: Awaitable[T]) -> T:
     """Let `work` finish even if the caller is cancelled meanwhile, and honour the cancellation afterwards."""
     future = asyncio.ensure_future(work)
     cancelled = None

@@ -13,8 +13,8 @@ from stretto.core.errors import DiskFull, StrettoError, explain
 from stretto.core.events import Json
 from stretto.core.outcomes import Control, Halt, Status
 from stretto.core.text import duration
-from stretto.runtime.async_store import Link
-from stretto.runtime.concurrency import alongside
+from stretto.runtime.async_store import AsyncStore
+from stretto.runtime.concurrency import background_task
 from stretto.runtime.file_sync import sharing
 from stretto.runtime.identity import living, me
 from stretto.runtime.run import Run
@@ -57,13 +57,13 @@ def create(store: Store, run: NewRun) -> Lease | None:
         return begin(store, run.id) if store.create(run) else None
 
 
-async def drive(link: Link, lease: Lease, masker: Masker, flow: Flow, above: Run | None = None) -> None:
+async def drive(async_store: AsyncStore, lease: Lease, masker: Masker, flow: Flow, above: Run | None = None) -> None:
     """Run the flow to an ending. Cancellation and Stretto's own errors are recorded, and then raised."""
-    run = Run(link, lease, masker, above)
+    run = Run(async_store, lease, masker, above)
     try:
         with above.clock.following(run.clock) if above else nullcontext():
             async with sharing(run):
-                await run.take_up()
+                await run.load_past()
                 await _within_limits(run, flow)
     except Halt as halt:
         facts = {"reason": halt.reason, "message": halt.message, "next_step": halt.next_step}
@@ -81,7 +81,7 @@ async def drive(link: Link, lease: Lease, masker: Masker, flow: Flow, above: Run
         next_step = f"`stretto resume {run.id}` goes on from the last finished step."
         if not isinstance(error, StrettoError | OSError):
             with suppress(OSError):
-                run.top.keep(CRASH_FILE, traceback.format_exc())
+                run.top.write_artifact(CRASH_FILE, traceback.format_exc())
         with suppress(StrettoError):  # the store may be what failed; the run then shows as interrupted
             await _end(run, "failed", {"reason": "error", "message": explain(error), "next_step": next_step})
         raise
@@ -104,11 +104,11 @@ async def _obey(run: Run) -> None:
     await run.replayed.wait()
     while (state := control()) != "stop":
         if state is None:
-            await run.link.polled()
+            await run.async_store.polled()
             continue
         with run.clock.held(paused=True):
             await become("paused")
-            await run.link.until(lambda: control() != "pause")
+            await run.async_store.until(lambda: control() != "pause")
             if control() is None:
                 await become("running")
     raise _Stopped
@@ -119,8 +119,8 @@ async def _within_limits(run: Run, flow: Flow) -> None:
     try:
         async with (
             run.clock.timeout(limit - run.clock.elapsed) as clock,
-            alongside(_obey(run)),
-            alongside(run.keep_committing()),
+            background_task(_obey(run)),
+            background_task(run.keep_committing()),
         ):
             await flow(run)
     except TimeoutError:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from stretto.core.errors import StrettoError
-from stretto.runtime.concurrency import alongside, uninterrupted
+from stretto.runtime.concurrency import background_task, shielded
 from stretto.runtime.run import Run
 from stretto.store.shared import SharedFiles
 
@@ -23,7 +23,7 @@ async def sharing(run: Run) -> AsyncIterator[None]:
     async def copy(direction: Callable[[str], None]) -> None:
         try:
             if run.store.get(run.id).epoch == run.lease.epoch:  # else the names belong to its new holder
-                await uninterrupted(asyncio.to_thread(direction, run.id))
+                await shielded(asyncio.to_thread(direction, run.id))
         except StrettoError as error:
             if str(error) not in said:
                 said.add(str(error))
@@ -37,7 +37,7 @@ async def sharing(run: Run) -> AsyncIterator[None]:
     if run.lease.epoch > 1:
         await copy(shared.fetch)
     try:
-        async with alongside(keep_publishing()):
+        async with background_task(keep_publishing()):
             yield
     finally:
         await copy(shared.publish)

@@ -7,7 +7,7 @@ from functools import partial
 
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import LIVE
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.view import describe, status_of
 
 LIVENESS_SECONDS = 0.25  # a driver that is killed writes nothing, so only looking shows that it is gone
@@ -16,15 +16,15 @@ BATCH_SECONDS = 0.02  # a follower in the driver's own process must not compete 
 
 @dataclass(frozen=True)
 class Handle:
-    link: Link
+    async_store: AsyncStore
     id: str
 
     def describe(self) -> Json:
-        return describe(self.link.store, self.id)
+        return describe(self.async_store.store, self.id)
 
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
         """The journal from a cursor on, for as long as a process drives the run."""
-        store, look = self.link.store, True
+        store, look = self.async_store.store, True
         while True:
             ended = look and status_of(store, store.get(self.id)) not in LIVE
             look = False
@@ -35,10 +35,10 @@ class Handle:
                 return
             try:
                 async with asyncio.timeout(0 if look else LIVENESS_SECONDS):
-                    await self.link.until(partial(self._has_more, after))
+                    await self.async_store.until(partial(self._has_more, after))
                 await asyncio.sleep(BATCH_SECONDS)
             except TimeoutError:
                 look = True
 
     def _has_more(self, after: int) -> bool:
-        return self.link.store.last_seq(self.id) > after
+        return self.async_store.store.last_seq(self.id) > after

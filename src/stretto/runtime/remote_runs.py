@@ -4,7 +4,7 @@ import os
 from contextlib import nullcontext
 
 from stretto.core.outcomes import LIVE
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.clock import Clock
 from stretto.runtime.handle import LIVENESS_SECONDS
 from stretto.runtime.run import Run
@@ -24,9 +24,9 @@ def offer(store: Store, run_id: str) -> None:
         store.placements.offer(run_id, new_ticket())
 
 
-async def recall(link: Link, *run_ids: str) -> None:
+async def recall(async_store: AsyncStore, *run_ids: str) -> None:
     """Returns once the workers have ended the agents of these runs and saved their work. They stay resumable."""
-    store = link.store
+    store = async_store.store
 
     @store.transaction()
     def withdraw() -> None:
@@ -41,11 +41,11 @@ async def recall(link: Link, *run_ids: str) -> None:
             elif not placed(row):
                 end_undriven(store, row, "interrupted", "Interrupted.", {})
 
-    await link.write(withdraw)
+    await async_store.write(withdraw)
     for id in run_ids:
         while busy := [row.id for row in store.unended_beneath(id) if driven(store, row)]:
-            await link.until(lambda busy=busy: not driven(store, store.get(busy[0])), LIVENESS_SECONDS)  # type: ignore[misc]
-    await link.write(end_the_waiting)
+            await async_store.until(lambda busy=busy: not driven(store, store.get(busy[0])), LIVENESS_SECONDS)  # type: ignore[misc]
+    await async_store.write(end_the_waiting)
 
 
 def stop_if_undriven(store: Store, run_id: str) -> None:
@@ -77,7 +77,7 @@ async def follow(run: Run, child_id: str, relayed: dict[str, int]) -> None:
             if status not in LIVE or reopened:
                 return
             if stopping and status == "queued":
-                await run.link.write(lambda: stop_if_undriven(store, child_id))
+                await run.async_store.write(lambda: stop_if_undriven(store, child_id))
                 continue
             with nullcontext() if status == "running" else clock.held():
-                await run.link.until(lambda seen=seen: state() != seen, 4 * LIVENESS_SECONDS)  # type: ignore[misc]
+                await run.async_store.until(lambda seen=seen: state() != seen, 4 * LIVENESS_SECONDS)  # type: ignore[misc]

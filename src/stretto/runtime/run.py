@@ -26,7 +26,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
 from stretto.core.limits import Limits
 from stretto.core.outcomes import Halt
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.clock import Clock
 from stretto.runtime.past import APPROVALS, Past, PastTurn, Shown, digest
 from stretto.runtime.program import PROGRAM
@@ -56,12 +56,12 @@ class Attempt:
 
 
 class Run:
-    def __init__(self, link: Link, lease: Lease, masker: Masker, above: "Run | None" = None) -> None:
+    def __init__(self, async_store: AsyncStore, lease: Lease, masker: Masker, above: "Run | None" = None) -> None:
         """`above` is the run that drives this one."""
-        row = link.store.get(lease.run_id)
+        row = async_store.store.get(lease.run_id)
         self.above = above
         self.top: Run = above.top if above else self
-        self.link, self.store, self.lease, self.masker = link, link.store, lease, masker
+        self.async_store, self.store, self.lease, self.masker = async_store, async_store.store, lease, masker
         self.id, self.goal, self.limits = row.id, row.goal, Limits(**row.limits)
         self.clock = Clock(row.elapsed)
         self.replayed = asyncio.Event()  # set when the flow has caught up with the journal
@@ -89,7 +89,7 @@ class Run:
             elif event.step:
                 self.unfinished.setdefault(event.step, []).append(event)
 
-    async def take_up(self) -> None:
+    async def load_past(self) -> None:
         """Before the flow starts: make a past of whatever other versions have journaled."""
         events = self._events
         self._events = []
@@ -130,14 +130,16 @@ class Run:
 
     async def step(self, name: str, returns: type[T], action: Callable[[Attempt], Awaitable[T]], *args: object) -> T:
         """Journal the intent, act, and journal the outcome. `args` say what the step is about."""
-        return await self.keyed(self._next(name), returns, action, *args)
+        return await self.step_with_key(self._next(name), returns, action, *args)
 
     async def once(self, name: str, returns: type[T], action: Callable[[Attempt], Awaitable[T]]) -> T:
         """A step that an upgrade must not repeat. Its name and its result are a stored format."""
         self._lasting[name] += 1
-        return await self.keyed(f"{name}#{self._lasting[name]}", returns, action)
+        return await self.step_with_key(f"{name}#{self._lasting[name]}", returns, action)
 
-    async def keyed(self, key: str, returns: type[T], action: Callable[[Attempt], Awaitable[T]], *args: object) -> T:
+    async def step_with_key(
+        self, key: str, returns: type[T], action: Callable[[Attempt], Awaitable[T]], *args: object
+    ) -> T:
         """A step that is known by a key of the caller's, in any order and in any version."""
         about = digest(args)
         if finished := self._finished.get(key):
@@ -165,7 +167,7 @@ class Run:
     def result_of(self, key: str) -> Any:
         return self._finished[key]["result"]
 
-    def read(self, name: str, value: T) -> T:
+    def record_value(self, name: str, value: T) -> T:
         """A JSON value that can vary, such as a limit, as it was the first time that the flow came here."""
         key = self._next(name)
         if key in self._finished:
@@ -178,7 +180,7 @@ class Run:
         if not self.past:
             return None
         turn = self.past.next_turn(seat, about)
-        step = self.read(f"recall.{seat}", turn.step if turn else None)
+        step = self.record_value(f"recall.{seat}", turn.step if turn else None)
         return self.past.use_turn(step) if step else None
 
     async def receive(self, kind: Kind) -> list[str]:
@@ -230,7 +232,7 @@ class Run:
 
         try:
             with self.clock.held():
-                await self.link.until(reply)
+                await self.async_store.until(reply)
         finally:
             if not reply():  # whoever asked has gone
                 await self.commit(lambda: inbox.withdraw(asked))
@@ -240,9 +242,9 @@ class Run:
     async def unpaused(self) -> None:
         """Every step passes here, and so does every start of a process."""
         self.replayed.set()
-        await self.link.until(lambda: self.store.control(self.id) is None)
+        await self.async_store.until(lambda: self.store.control(self.id) is None)
 
-    def say(self, kind: str, text: str, **facts: object) -> None:
+    def record_once(self, kind: str, text: str, **facts: object) -> None:
         """Between steps: journal a line for a person and update the run object, once however often replayed."""
         key = self._next(f"say.{kind}")
         if key in self._finished:
@@ -279,7 +281,7 @@ class Run:
         self._logs += 1
         return Log(self._log_folder / f"{self._logs:04}-{name}", self.masker, lazy)
 
-    def keep(self, name: str, text: str, folder: Path | None = None) -> Path:
+    def write_artifact(self, name: str, text: str, folder: Path | None = None) -> Path:
         """Within a step: write a file for a person to open, by default among the run's files."""
         path = (folder or self.store.home.files(self.id)) / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -319,7 +321,7 @@ class Run:
             return result
 
         try:
-            return await self.link.write(write, quick=not sync)
+            return await self.async_store.write(write, quick=not sync)
         finally:
             if self.above:  # the runs beneath one top run share its next synced commit
                 self.top._has_pending.set()

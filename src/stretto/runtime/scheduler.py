@@ -16,7 +16,7 @@ from stretto.core.errors import LeaseLost
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing, one_line, sentence
 from stretto.runtime import driver, remote_runs
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import Attempt, Run
 from stretto.runtime.task_steering import withdraw
 from stretto.store.store import Lease, NewRun, RunRow
@@ -26,7 +26,7 @@ ENDED = ("done", "halted", "stopped", "failed")
 
 
 @dataclass(frozen=True)
-class Trouble:
+class TaskFailure:
     """Why not every task was completed."""
 
     reason: str
@@ -39,7 +39,7 @@ class Trouble:
         return Halt(self.reason, self.message, self.next_step, approval=self.approval)
 
 
-class Source(Protocol):
+class TaskSource(Protocol):
     """Work that others may take too, so that a board takes each piece only when it has room for it."""
 
     def next(self) -> NewTask | None:
@@ -53,7 +53,7 @@ class Source(Protocol):
 
 
 @dataclass
-class Board:
+class TaskScheduler:
     """A task's data gives its child's `goal`, and may give its `kind`, `facts` and `limits`, and `may_fail`."""
 
     run: Run
@@ -63,7 +63,7 @@ class Board:
     widths: Mapping[str, int] = field(default_factory=dict)  # for the tasks that are meant for one agent
     keep_going: bool = True  # whether new tasks start after one has failed
     first_wins: bool = False
-    source: Source | None = None
+    source: TaskSource | None = None
     together: bool = False  # whether the children stay with this run, even on a cluster
 
     def __post_init__(self) -> None:
@@ -73,14 +73,14 @@ class Board:
         self._relayed: dict[str, int] = {}
         self._closed = False
 
-    async def work(self, new: Sequence[NewTask] = ()) -> Trouble | None:
+    async def work(self, new: Sequence[NewTask] = ()) -> TaskFailure | None:
         """A step: add the tasks that are not there yet, and go on until no more can be done."""
 
-        async def drain(_: Attempt) -> Trouble | None:
+        async def drain(_: Attempt) -> TaskFailure | None:
             await self._drain(new)
             return self._trouble()
 
-        trouble: Trouble | None = await self.run.step("tasks", Trouble | None, drain)  # type: ignore[arg-type]
+        trouble: TaskFailure | None = await self.run.step("tasks", TaskFailure | None, drain)  # type: ignore[arg-type]
         if self.run.past:
             self._forget_what_is_outdated()
         return trouble
@@ -103,7 +103,7 @@ class Board:
             while self._held:
                 for id in [id for id in self._held if id not in driving.values()]:
                     driving[asyncio.create_task(self._drive(id, *self._held[id]))] = id
-                poll = asyncio.create_task(run.link.polled())
+                poll = asyncio.create_task(run.async_store.polled())
                 try:
                     await asyncio.wait([*driving, poll], return_when=asyncio.FIRST_COMPLETED)
                 finally:
@@ -116,14 +116,14 @@ class Board:
         finally:
             for child in driving:
                 child.cancel()
-            await uninterrupted(asyncio.gather(*driving, return_exceptions=True))
+            await shielded(asyncio.gather(*driving, return_exceptions=True))
             if self._held and not (self._place and run.leaving):  # else they go on, for its next driver to follow
-                await uninterrupted(self._give_up())
+                await shielded(self._give_up())
 
     async def _give_up(self) -> None:
         if self._place:
             await self.run.flush()  # a driver that has lost its lease recalls nothing
-            await remote_runs.recall(self.run.link, *self._held)
+            await remote_runs.recall(self.run.async_store, *self._held)
         await self._commit(self._let_go)
 
     async def _commit(self, change: Callable[[], None], sync: bool = True) -> None:
@@ -142,7 +142,7 @@ class Board:
             await self._place(id)
             return await remote_runs.follow(self.run, id, self._relayed)
         try:
-            await driver.drive(self.run.link, lease, self.run.masker, partial(self.flow, task), self.run)
+            await driver.drive(self.run.async_store, lease, self.run.masker, partial(self.flow, task), self.run)
         except Exception:
             if self._store.get(lease.run_id).status != "failed":  # else it is on record, and costs no other task
                 raise
@@ -244,7 +244,7 @@ class Board:
                 self.source.settle(task, self._store.get(id))
         self._held.clear()
 
-    def _trouble(self) -> Trouble | None:
+    def _trouble(self) -> TaskFailure | None:
         tasks = self._tasks.all(self.run.id)
         failed = [(task.id, self._store.get(task.run_id or "")) for task in tasks if task.status == "failed"]
         waiting = [task.id for task in tasks if task.status == "proposed"]
@@ -255,4 +255,6 @@ class Board:
         message = f"{self.noun.capitalize()} {name} {child.status}: {sentence(one_line(child.facts['message'], 1000))}"
         message += f" So did {listing(others)}." if others else ""
         message += f" Not started: {listing(waiting)}." if waiting else ""
-        return Trouble(child.facts["reason"], message, child.facts["next_step"], child.facts.get("awaiting_approval"))
+        return TaskFailure(
+            child.facts["reason"], message, child.facts["next_step"], child.facts.get("awaiting_approval")
+        )

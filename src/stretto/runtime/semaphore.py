@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from stretto.core.errors import LeaseLost
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import Run
 from stretto.runtime.view import driven
 
@@ -33,8 +33,8 @@ async def slot(run: Run, name: str, most: int, *, paused_too: bool = True) -> As
     try:
         with run.clock.held():
             while not await run.commit(take, sync=False):
-                await run.link.until(free, LOOK_SECONDS)
+                await run.async_store.until(free, LOOK_SECONDS)
         yield
     finally:
         with suppress(LeaseLost):
-            await uninterrupted(run.commit(partial(store.records.remove, scope, KIND, id), sync=False))
+            await shielded(run.commit(partial(store.records.remove, scope, KIND, id), sync=False))

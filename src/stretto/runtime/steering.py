@@ -14,7 +14,7 @@ from stretto.store.redaction import Masker, users_secrets
 from stretto.store.store import Entry, RunRow, Store
 
 MAX_MESSAGE = 100_000
-PATIENCE = 60.0  # for a driver to act on a pause or a stop
+STEERING_TIMEOUT = 60.0  # for a driver to act on a pause or a stop
 STOPPED: Json = {"reason": "stopped", "message": "A person stopped this run."}
 
 
@@ -118,6 +118,6 @@ def unfinished(store: Store, run_id: str, consequence: str) -> RunRow:
 def _await_each(store: Store, run_id: str, settled: Callable[[RunRow], bool]) -> None:
     began = time.monotonic()
     while any(not settled(run) and driven(store, run) for run in store.unended_beneath(run_id)):
-        if (waited := time.monotonic() - began) > PATIENCE:
+        if (waited := time.monotonic() - began) > STEERING_TIMEOUT:
             raise StrettoError(f"Run {run_id} has the request, but its process has not yet acted on it; see its log.")
         time.sleep(0.002 if waited < 0.1 else 0.02)

@@ -91,7 +91,7 @@ def describe(store: Store, run_id: str) -> Json:
     }
 
 
-def story(store: Store, run_id: str, stamped: bool = False) -> str:
+def transcript_text(store: Store, run_id: str, stamped: bool = False) -> str:
     """The journal as a model reads it: its lines, in full where they have a `detail`, and its answers."""
     return "\n".join(
         f"{time.strftime('%H:%M:%S ', time.localtime(event.at)) * stamped}{text}"

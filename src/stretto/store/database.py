@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from stretto.core.errors import StrettoError
-from stretto.store.fulltext import Words
+from stretto.store.fulltext import FullTextIndex
 from stretto.store.migrations import MIGRATIONS
 
 T = TypeVar("T")
@@ -39,7 +39,7 @@ class Disconnected(StrettoError):
 class Database(ABC):
     """Any thread may use it. A transaction belongs to the thread that began it."""
 
-    words: Words
+    words: FullTextIndex
 
     # The SQL that differs
     greatest: str  # the function that gives the larger of two values
@@ -130,7 +130,7 @@ def writes(sql: str) -> bool:
     return bool(re.search(r"\b(INSERT|UPDATE|DELETE|CREATE|ALTER|DROP|PRAGMA)\b|setval\(", sql))
 
 
-def persistently(change: Callable[[], T]) -> T:
+def retry_on_disconnect(change: Callable[[], T]) -> T:
     """Run `change` again from its start whenever it is `Disconnected`."""
     for _ in range(MAX_ATTEMPTS - 1):
         with suppress(Disconnected):

@@ -14,7 +14,7 @@ _OTHER = "record_words"
 INDEXES = (*_OWN.values(), _OTHER)
 
 
-class Words(ABC):
+class FullTextIndex(ABC):
     def __init__(self, query: Callable[..., list[Any]]) -> None:
         self._query = query
 
@@ -29,7 +29,7 @@ class Words(ABC):
         """The serials of the texts with any of the words, best first. A word in a title counts three times."""
 
 
-class Fts5(Words):
+class Fts5(FullTextIndex):
     def add(self, scope: str, serial: int, title: str, body: str) -> None:
         sql = f"INSERT INTO {_index(scope)} (rowid, title, body) VALUES (?, ?, ?)"
         self._query(sql, serial, _spaced(title), _spaced(body))
@@ -49,7 +49,7 @@ class Fts5(Words):
         return [serial for (serial,) in rows]
 
 
-class TextSearch(Words):
+class TextSearch(FullTextIndex):
     def add(self, scope: str, serial: int, title: str, body: str) -> None:
         vector = "setweight(to_tsvector('stems', ?), 'A') || to_tsvector('stems', ?)"
         sql = f"INSERT INTO {_index(scope)} VALUES (?, {vector})"

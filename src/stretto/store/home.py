@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from stretto.core.errors import DiskFull, ReadOnly
 
 if TYPE_CHECKING:
-    from stretto.store.postgres_url import Address
+    from stretto.store.postgres_url import PostgresUrl
 
 MANIFEST = "manifest.json"  # among a halted run's files
 MIN_FREE_BYTES = 16 * 2**20
@@ -104,10 +104,10 @@ def _names_a_server(store: str) -> bool:
     return bool(store and re.search(forms, store, re.IGNORECASE))
 
 
-def _address(url: str) -> "Address":
-    from stretto.store.postgres_url import Address
+def _address(url: str) -> "PostgresUrl":
+    from stretto.store.postgres_url import PostgresUrl
 
-    return Address.of(url)
+    return PostgresUrl.of(url)
 
 
 def require_space(folder: Path) -> None:

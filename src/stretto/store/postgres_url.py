@@ -16,7 +16,7 @@ _URL = re.compile(
 )
 
 
-class Address(NamedTuple):
+class PostgresUrl(NamedTuple):
     url: str
     shown: str
     passwords: tuple[str, ...]  # as they were typed, and as they are meant
@@ -25,7 +25,7 @@ class Address(NamedTuple):
         return self.shown
 
     @classmethod
-    def of(cls, text: str, source: str = "STRETTO_STORE") -> "Address":
+    def of(cls, text: str, source: str = "STRETTO_STORE") -> "PostgresUrl":
         if not (match := _URL.fullmatch(text := text.strip())):
             if re.match("(?i)postgres(ql)?://", text):
                 raise Invalid(

@@ -34,7 +34,7 @@ class Text(NamedTuple):
     body: str
 
 
-class Shelves:
+class RecordIndex:
     """Writes are for within a transaction."""
 
     def __init__(self, database: Database) -> None:

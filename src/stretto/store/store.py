@@ -22,8 +22,8 @@ from stretto.store.tree import ATTACHED, LINE
 
 if TYPE_CHECKING:
     from stretto.store.ledgers import Ledgers
-    from stretto.store.record_index import Shelves
-    from stretto.store.usage_totals import Tallies
+    from stretto.store.record_index import RecordIndex
+    from stretto.store.usage_totals import UsageTotals
     from stretto.store.views import Views
 
 
@@ -99,10 +99,10 @@ class Store:
     # The parts that the light commands have no use for, and so do not load
 
     @cached_property
-    def tallies(self) -> "Tallies":
-        from stretto.store.usage_totals import Tallies
+    def usage_totals(self) -> "UsageTotals":
+        from stretto.store.usage_totals import UsageTotals
 
-        return Tallies(self.database)
+        return UsageTotals(self.database)
 
     @cached_property
     def ledgers(self) -> "Ledgers":
@@ -117,10 +117,10 @@ class Store:
         return Views(self.database)
 
     @cached_property
-    def shelves(self) -> "Shelves":
-        from stretto.store.record_index import Shelves
+    def record_index(self) -> "RecordIndex":
+        from stretto.store.record_index import RecordIndex
 
-        return Shelves(self.database)
+        return RecordIndex(self.database)
 
     # Runs
 
@@ -275,9 +275,9 @@ class Store:
                 row = lease.run_id, seq, at, kind, step, json.dumps(data)
                 self._query("INSERT INTO events (run_id, seq, at, kind, step, data) VALUES (?, ?, ?, ?, ?, ?)", *row)
                 if kind == "turn":
-                    self.tallies.begin(lease.run_id, at, data)
+                    self.usage_totals.begin(lease.run_id, at, data)
                 elif kind == "usage":
-                    self.tallies.settle(lease.run_id, at, data)
+                    self.usage_totals.settle(lease.run_id, at, data)
 
     def events(self, run_id: str, *, after: int = 0, kind: str | None = None, most: int = EVERY.limit) -> list[Event]:
         rows = self._query(

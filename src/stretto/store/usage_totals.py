@@ -36,7 +36,7 @@ class OpenCall(NamedTuple):
     owner: str | None  # of the lease that it was made under, if that is still held
 
 
-class Tallies:
+class UsageTotals:
     def __init__(self, database: Database) -> None:
         self._query, self._greatest = database.query, database.greatest
 

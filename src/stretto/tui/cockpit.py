@@ -18,8 +18,8 @@ from stretto.app.views import dashboard
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.text import dollars, duration, one_line
-from stretto.ledger.ledger_store import Book
-from stretto.runtime.async_store import Link
+from stretto.ledger.ledger_store import LedgerStore
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.scorecard import in_words, scorecard
 
 REFRESH_SECONDS = 0.25
@@ -84,9 +84,9 @@ class Cockpit(App[None]):
         Binding("q", "quit", "quit"),
     ]
 
-    def __init__(self, book: Book, read_only: bool = False) -> None:
+    def __init__(self, ledger_store: LedgerStore, read_only: bool = False) -> None:
         super().__init__()
-        self.book, self.store, self.read_only = book, book.store, read_only
+        self.ledger_store, self.store, self.read_only = ledger_store, ledger_store.store, read_only
         self.runs: dict[str, Json] = {}
         self.table: DataTable[Text] = DataTable(cursor_type="row")
         self.events = RichLog(max_lines=1000, min_width=10)
@@ -154,8 +154,8 @@ class Cockpit(App[None]):
 
     @work
     async def _follow(self) -> None:
-        async with Link.open(self.store) as link:
-            async for _, event in dashboard.firehose(link, max(self.store.views.cursor() - 300, 0)):
+        async with AsyncStore.open(self.store) as async_store:
+            async for _, event in dashboard.firehose(async_store, max(self.store.views.cursor() - 300, 0)):
                 self._news, self._ended = True, self._ended or event["kind"] == "ended"
                 if event["text"] and not event["copy"]:
                     at = time.strftime("%H:%M:%S", time.localtime(event["at"]))
@@ -187,7 +187,7 @@ class Cockpit(App[None]):
             )
             self.table.scroll_y = top
             self.on_data_table_row_highlighted()
-        tasks, needs = self.store.tasks.counts(self.book.scope), len(overview["needs"])
+        tasks, needs = self.store.tasks.counts(self.ledger_store.scope), len(overview["needs"])
         open_tasks = sum(
             tasks.get(status, 0) for status in ("proposed", "accepted", "running", "review_ready", "lapsed")
         )

@@ -13,13 +13,13 @@ from loguru import logger
 from stretto.agents.model_agent import endpoint_of
 from stretto.app.planning.stored_spec import masker_for, stored_spec
 from stretto.core.errors import StrettoError
-from stretto.flows.agent_pool import Seats
+from stretto.flows.agent_pool import AgentPool
 from stretto.flows.modes import act
 from stretto.flows.spec import Spec
 from stretto.memory import transcripts
 from stretto.memory.vault import Vault
 from stretto.runtime import driver
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.concurrency import abandonable, first
 from stretto.runtime.run import Run
 from stretto.store.home import Home
@@ -28,20 +28,20 @@ from stretto.store.store import Store
 
 async def hold(spec: Spec, listener: socket.socket, secret: str, run: Run) -> None:
     from stretto.voice import services, transports
-    from stretto.voice.audio_pipeline import Line
-    from stretto.voice.voice_agent import Brain
+    from stretto.voice.audio_pipeline import AudioPipeline
+    from stretto.voice.voice_agent import VoiceAgent
 
     assert spec.calling and spec.assisting
     await run.unpaused()
-    async with Seats.open(run, spec) as seats, act.open_folder(seats) as place:
-        tables = act.tables_for(seats)
+    async with AgentPool.open(run, spec) as pool, act.open_folder(pool) as workdir:
+        tables = act.tables_for(pool)
         await asyncio.to_thread(Vault(tables).conceal)
-        await seats.commons.chats.to(endpoint_of(spec.seats["worker"].agents[0]))
-        line = await abandonable(lambda: Line(services.hearing(spec), services.speech(spec)))
+        await pool.turn_state.chats.to(endpoint_of(spec.seats["worker"].agents[0]))
+        line = await abandonable(lambda: AudioPipeline(services.hearing(spec), services.speech(spec)))
         gc.freeze()  # or a collection would stall the audio
         async with transports.connected(spec.calling, spec.assisting.name, listener, secret) as way, line.open(*way):
             await run.commit(partial(transcripts.log, tables, "note", f"{run.goal} has begun."))
-            brain = Brain(seats, place, tables, line)
+            brain = VoiceAgent(pool, workdir, tables, line)
             try:
                 await first(brain.hear_out(), brain.converse())
             finally:
@@ -49,10 +49,10 @@ async def hold(spec: Spec, listener: socket.socket, secret: str, run: Run) -> No
 
 
 async def main(run_id: str, listener: socket.socket, secret: str) -> None:
-    async with Link.open(store := Store(Home.from_environment())) as link:
+    async with AsyncStore.open(store := Store(Home.from_environment())) as async_store:
         spec = stored_spec(store, run_id)
-        if lease := await link.write(partial(driver.begin, store, run_id)):
-            await driver.drive(link, lease, masker_for(spec), partial(hold, spec, listener, secret))
+        if lease := await async_store.write(partial(driver.begin, store, run_id)):
+            await driver.drive(async_store, lease, masker_for(spec), partial(hold, spec, listener, secret))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from pipecat.workers.runner import WorkerRunner
 
 from stretto.core.errors import StrettoError
 from stretto.core.text import one_line
-from stretto.runtime.concurrency import first, uninterrupted
+from stretto.runtime.concurrency import first, shielded
 
 RATE_IN, RATE_OUT = 16_000, 24_000
 ONSET = 0.1  # seconds of speech that silence the assistant
@@ -55,7 +55,7 @@ class _Tap(FrameProcessor):
             await self.push_frame(frame, direction)
 
 
-class Line:
+class AudioPipeline:
     """Making one blocks."""
 
     def __init__(self, hearing: FrameProcessor, speech: FrameProcessor) -> None:
@@ -98,7 +98,7 @@ class Line:
             yield
         finally:
             await runner.cancel()
-            await uninterrupted(asyncio.wait([running], timeout=5))
+            await shielded(asyncio.wait([running], timeout=5))
 
     async def ended(self) -> None:
         await self.over.wait()

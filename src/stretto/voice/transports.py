@@ -20,7 +20,7 @@ from stretto.app.assistant.voice_calls import LIVEKIT
 from stretto.channels.hooks import serving
 from stretto.core.errors import StrettoError
 from stretto.flows.spec import Calling
-from stretto.runtime.concurrency import alongside
+from stretto.runtime.concurrency import background_task
 from stretto.voice.audio_pipeline import RATE_IN
 
 RING_SECONDS = 30
@@ -59,7 +59,7 @@ async def connected(call: Calling, name: str, listener: socket.socket, secret: s
             caller.set_result(WebSocket(scope, receive, send))
             await over.wait()
 
-    async with alongside(serving(app, listener)):
+    async with background_task(serving(app, listener)):
         try:
             async with asyncio.timeout(RING_SECONDS):
                 await (websocket := await caller).accept()

@@ -15,15 +15,15 @@ from stretto.assistant.actions import in_flight
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.text import clip
-from stretto.flows.agent_pool import Seats
+from stretto.flows.agent_pool import AgentPool
 from stretto.memory import documents, transcripts
 from stretto.memory.tables import Tables
 from stretto.models.messages import Message, Prompt
-from stretto.runtime.concurrency import alongside, first
+from stretto.runtime.concurrency import background_task, first
 from stretto.runtime.run import Attempt
 from stretto.runtime.view import IDLE
-from stretto.voice.audio_pipeline import Line, Utterance
-from stretto.workspace.workdir import Place
+from stretto.voice.audio_pipeline import AudioPipeline, Utterance
+from stretto.workspace.workdir import Workdir
 
 WINDOW, RECAP = 50, 12  # items
 QUIET_SECONDS = 5.0  # before filler is considered
@@ -36,11 +36,11 @@ DEAF = "Sorry, I could not hear that. Please say it again."
 HOARSE = "Sorry, I cannot answer at once. I have passed that on."
 
 
-class Brain:
-    def __init__(self, seats: Seats, place: Place, tables: Tables, line: Line) -> None:
-        assert seats.spec.calling
-        self._seats, self._place, self._tables, self._line = seats, place, tables, line
-        self._run, self._call = seats.run, seats.spec.calling
+class VoiceAgent:
+    def __init__(self, pool: AgentPool, workdir: Workdir, tables: Tables, line: AudioPipeline) -> None:
+        assert pool.spec.calling
+        self._pool, self._workdir, self._tables, self._line = pool, workdir, tables, line
+        self._run, self._call = pool.run, pool.spec.calling
         self._window, self._queue = deque[Message](maxlen=WINDOW), deque[Json]()  # and the speech that is waiting
         self._read = transcripts.latest(tables)
         self._heard = self._talked = 0  # the entries of the other side's last turn, and of the last exchange
@@ -56,9 +56,9 @@ class Brain:
 
     async def converse(self) -> None:
         async with (
-            alongside(self._keep_hearing()),
-            alongside(self._keep_following()),
-            alongside(self._keep_reporting()),
+            background_task(self._keep_hearing()),
+            background_task(self._keep_following()),
+            background_task(self._keep_reporting()),
         ):
             while True:
                 self._stirred.clear()
@@ -134,7 +134,7 @@ class Brain:
     async def _keep_following(self) -> None:
         while True:
             self._follow()
-            await self._run.link.polled()
+            await self._run.async_store.polled()
             if not self._line.turns.qsize() and (not self._owed or self._line.taken.is_set()):
                 self._system = await asyncio.to_thread(self._describe)
 
@@ -160,7 +160,7 @@ class Brain:
     def _describe(self) -> str:
         chat = self._run.store.latest("chat")
         actions = in_flight(self._tables, chat.id) if chat and self._call.own else []
-        return self._run.masker.text(self._seats.prompt("worker", "voice", actions=actions[-12:]))
+        return self._run.masker.text(self._pool.prompt("worker", "voice", actions=actions[-12:]))
 
     def _remember(self, role: str, text: str) -> None:
         text = clip(self._run.masker.text(text), 2000)
@@ -204,7 +204,7 @@ class Brain:
             await (asyncio.Event().wait() if line.audible else line.hush())
 
         urgent, line.audible = asyncio.Event(), False
-        async with alongside(generate()), alongside(pre_empt()) as pre_empting:
+        async with background_task(generate()), background_task(pre_empt()) as pre_empting:
             whole = await first(self._say(spoken()), news())
             if urgent.is_set():
                 await pre_empting  # a short reply can end before the turn is stored
@@ -215,7 +215,7 @@ class Brain:
         """Unless a check finds it said or outdated. Words that only a noise has cut off are said again."""
         text, heard, line = entry["text"], self._ended, self._line
         if self._talked > entry["thread"]["seen"]:
-            verdict = await first(self._ask(self._seats.render("outdated", text=text)), asyncio.sleep(CHECK_SECONDS))
+            verdict = await first(self._ask(self._pool.render("outdated", text=text)), asyncio.sleep(CHECK_SECONDS))
             if line.taken.is_set() or heard != self._ended:
                 return
             if verdict and verdict.strip(" *`\n").upper().startswith("DROP"):
@@ -240,7 +240,7 @@ class Brain:
         """It is never queued."""
         self._filled = True
         self._stirred.clear()
-        asked = self._ask(self._seats.render("filler"))
+        asked = self._ask(self._pool.render("filler"))
         text = await first(asked, first(self._line.taken.wait(), self._stirred.wait()))
         if isinstance(text, str) and not text.lstrip().startswith(SILENT) and self._unanswered():
             await self._record(text, await self._say(_once(text.lstrip(f"{URGENT} "))), counts=False)
@@ -273,7 +273,7 @@ class Brain:
         async def actor(caller: Caller) -> Outcome:
             return await caller.answer(Prompt(self._system, messages), True, on_text)
 
-        outcome = await self._seats.take(self._place, Attempt([]), "worker", "", actor=actor)
+        outcome = await self._pool.run_turn(self._workdir, Attempt([]), "worker", "", actor=actor)
         if outcome.failure:
             alert = f"The voice's model failed: {outcome.detail}. Check `voice.model`."
             await self._run.commit(partial(transcripts.log, self._tables, "alert", alert, f"{self._run.id} model"))

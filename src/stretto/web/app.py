@@ -20,8 +20,8 @@ from stretto.app.views import dashboard
 from stretto.core import validation
 from stretto.core.errors import DiskFull, Forbidden, Invalid, NotFound, StrettoError, explain
 from stretto.core.events import Event
-from stretto.ledger.ledger_store import Book
-from stretto.runtime.async_store import Link
+from stretto.ledger.ledger_store import LedgerStore
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.handle import Handle
 from stretto.store.database import Locked
 from stretto.web.pages import NO_SNIFFING, add_pages
@@ -32,7 +32,7 @@ Cursor = Annotated[int, Query(ge=0, le=2**62, description="The id of the last ev
 LastEvent = Annotated[int | None, Header(ge=0, le=2**62, description="In place of `after`, on reconnecting.")]
 
 
-def create_app(link: Link, book: Book) -> FastAPI:
+def create_app(async_store: AsyncStore, ledger_store: LedgerStore) -> FastAPI:
     app = FastAPI(
         title="Stretto",
         version=version("stretto"),
@@ -41,16 +41,16 @@ def create_app(link: Link, book: Book) -> FastAPI:
         redirect_slashes=False,
         dependencies=[Depends(permit)],
     )
-    app.state.store = link.store
-    add_pages(app, book)
+    app.state.store = async_store.store
+    add_pages(app, ledger_store)
 
     @app.get("/stream", response_class=EventSourceResponse, **needs("read"))
     async def firehose(
         request: Request, after: Cursor | None = None, last_event_id: LastEvent = None
     ) -> AsyncIterator[ServerSentEvent]:
         """Stream the events of every run and ledger in brief, from a cursor on or else from now."""
-        sees = lru_cache(1000)(partial(access.sees, link.store, request.scope["token"]))
-        async for cursor, event in dashboard.firehose(link, after if last_event_id is None else last_event_id):
+        sees = lru_cache(1000)(partial(access.sees, async_store.store, request.scope["token"]))
+        async for cursor, event in dashboard.firehose(async_store, after if last_event_id is None else last_event_id):
             if sees(event["run"]):
                 yield ServerSentEvent(raw_data=json.dumps(event), id=str(cursor))
 
@@ -60,12 +60,12 @@ def create_app(link: Link, book: Book) -> FastAPI:
     ) -> AsyncIterator[ServerSentEvent]:
         """Stream the ledger's journal from a cursor on."""
         async for event in run_operations.ledger_events(
-            link, book, after if last_event_id is None else last_event_id, follow
+            async_store, ledger_store, after if last_event_id is None else last_event_id, follow
         ):
             yield _sent(event)
 
     async def known_run(run_id: Annotated[validation.Id, Path()]) -> Handle:
-        return Handle(link, link.store.get(run_id).id)
+        return Handle(async_store, async_store.store.get(run_id).id)
 
     @app.get("/runs/{run_id}/events", response_class=EventSourceResponse, **needs("read"))
     async def run_events(
@@ -77,13 +77,13 @@ def create_app(link: Link, book: Book) -> FastAPI:
 
     for operation in run_operations.OPERATIONS:
         if operation.route:
-            _add_route(app, book, operation)
+            _add_route(app, ledger_store, operation)
     for kind in (StrettoError, RequestValidationError, HTTPException, OSError, Exception):
         app.add_exception_handler(kind, _explained)
     return app
 
 
-def _add_route(app: FastAPI, book: Book, operation: Operation[..., Any]) -> None:
+def _add_route(app: FastAPI, ledger_store: LedgerStore, operation: Operation[..., Any]) -> None:
     """Parameters come from the path, and then from the query of a GET or the body of a POST."""
     method, path = operation.route.split()
     in_path, declared = re.findall(r"{(\w+)}", path), operation.signature.parameters
@@ -103,7 +103,7 @@ def _add_route(app: FastAPI, book: Book, operation: Operation[..., Any]) -> None
     async def endpoint(http: Request, **arguments: Any) -> Response:
         if gathered:
             arguments |= dict(arguments.pop("body") or model())
-        result = await access.serve(book, http.scope["token"], operation, arguments)
+        result = await access.serve(ledger_store, http.scope["token"], operation, arguments)
         if isinstance(result, str):
             return Response(result, media_type="text/markdown", headers=NO_SNIFFING)
         return Response(status_code=204) if result is None else _json(result, operation.status)

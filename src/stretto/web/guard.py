@@ -18,7 +18,7 @@ from stretto.core.caller import on_behalf_of
 from stretto.core.errors import StrettoError
 from stretto.core.secret_shapes import TOKEN_PREFIX
 from stretto.core.validation import MAX_BYTES
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.concurrency import first
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -56,8 +56,8 @@ class Guard:
     It leaves the client's `Token` in the scope. What that may do is for the routes to say.
     """
 
-    def __init__(self, app: ASGIApp, link: Link, own: str, port: int, public: str | None = None) -> None:
-        self.app, self.link, self.own, self.public = app, link, own, public
+    def __init__(self, app: ASGIApp, async_store: AsyncStore, own: str, port: int, public: str | None = None) -> None:
+        self.app, self.async_store, self.own, self.public = app, async_store, own, public
         # A cookie is sent to every port. Servers behind one proxy share theirs.
         self.cookie = f"__Host-stretto-{urlsplit(public).port or 443}" if public else f"stretto-{port}"
 
@@ -99,9 +99,9 @@ class Guard:
                 await send(message)
 
         async def revoked() -> bool:
-            await self.link.polled()
+            await self.async_store.polled()
             while self._holder(secret):
-                await self.link.polled()
+                await self.async_store.polled()
             return True
 
         if await first(self.app(scope, receive, sending), revoked()) and not begun:
@@ -142,7 +142,7 @@ class Guard:
     def _holder(self, secret: str) -> Token | None:
         if hmac.compare_digest(secret.encode(errors="replace"), self.own.encode()):
             return OWNER
-        return tokens.find(self.link.store, secret)
+        return tokens.find(self.async_store.store, secret)
 
 
 def _most(request: Request) -> int:

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from stretto.app.views.dashboard import GROUPS
 from stretto.core.outcomes import Status
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.runtime.scorecard import scorecard
 from stretto.runtime.view import status_of
 from stretto.store.usage_totals import EVERYTHING
@@ -21,23 +21,23 @@ STATUSES = get_args(Status)
 _OF_AGENTS = ("runs", "verified_done", "usd_per_verified_done", "p95_seconds", "false_done_rate")
 
 
-def exposition(book: Book) -> bytes:
-    (registry := CollectorRegistry(auto_describe=False)).register(_Figures(book))
+def exposition(ledger_store: LedgerStore) -> bytes:
+    (registry := CollectorRegistry(auto_describe=False)).register(_Figures(ledger_store))
     return generate_latest(registry)
 
 
 @dataclass(eq=False)
 class _Figures(Collector):
-    book: Book
+    ledger_store: LedgerStore
 
     def collect(self) -> Iterator[Metric]:
-        store = self.book.store
+        store = self.ledger_store.store
         counts = Counter({status: n for status, n in store.views.counts().items() if status not in GROUPS["active"]})
         counts.update(status_of(store, row) for row in store.roots(statuses=GROUPS["active"]))
         yield _gauge("stretto_runs", "Top runs.", ["status"], {(status,): counts[status] for status in STATUSES})
 
         tasks: Counter[tuple[str, ...]] = Counter()
-        for status, number in store.tasks.counts(self.book.scope).items():
+        for status, number in store.tasks.counts(self.ledger_store.scope).items():
             tasks[{"waived": "cancelled", "lapsed": "failed"}.get(status, status),] += number
         yield _gauge("stretto_tasks", "Tasks in this project's ledger.", ["status"], tasks)
 
@@ -46,7 +46,7 @@ class _Figures(Collector):
                 CounterMetricFamily(f"stretto_agent_{name}", "Of settled calls.", labels=["agent"]),
                 Counter[str](),
             )
-            for tally in store.tallies.settled(EVERYTHING, unit, 0):
+            for tally in store.usage_totals.settled(EVERYTHING, unit, 0):
                 totals[tally.agent] += tally.total  # type: ignore[assignment]
             for agent, total in totals.items():
                 family.add_metric([agent], total)

@@ -12,7 +12,7 @@ from stretto.api.operations import in_thread
 from stretto.app.views import dashboard, reports
 from stretto.core import validation
 from stretto.core.errors import NotFound
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.web.metrics import exposition
 from stretto.web.roles import OPEN, needs
 
@@ -26,7 +26,7 @@ PAGE = NO_SNIFFING | {
 }
 
 
-def add_pages(app: FastAPI, book: Book) -> None:
+def add_pages(app: FastAPI, ledger_store: LedgerStore) -> None:
     @app.get("/", response_model=dict[str, str], **OPEN)
     def health(request: Request) -> Response:
         """Say that the server is up. This alone needs no token. A browser that has one gets the dashboard."""
@@ -53,15 +53,17 @@ def add_pages(app: FastAPI, book: Book) -> None:
     @app.get("/metrics/prometheus", response_class=PlainTextResponse, **needs("read"))
     async def prometheus() -> Response:
         """Give the figures of runs, tasks and agents in Prometheus' text format."""
-        return Response(await in_thread(partial(exposition, book)), media_type="text/plain; version=0.0.4")
+        return Response(await in_thread(partial(exposition, ledger_store)), media_type="text/plain; version=0.0.4")
 
     @app.get("/runs/{run_id}/figures/{name}", include_in_schema=False, **needs("read"))
     def figure(run_id: Annotated[validation.Id, Path()], name: str) -> Response:
-        if name not in dashboard.figures(book.store, run_id):
+        if name not in dashboard.figures(ledger_store.store, run_id):
             raise NotFound("The run has no such figure.")
-        return FileResponse(book.store.home.files(run_id) / name, headers=NO_SNIFFING)
+        return FileResponse(ledger_store.store.home.files(run_id) / name, headers=NO_SNIFFING)
 
     @app.get("/runs/{run_id}/receipt", response_class=HTMLResponse, **needs("read"))
     async def receipt(run_id: Annotated[validation.Id, Path()]) -> Response:
         """Give a run's receipt as a self-contained page."""
-        return HTMLResponse(await in_thread(lambda: reports.render(reports.receipt(book.store, run_id), "html")))
+        return HTMLResponse(
+            await in_thread(lambda: reports.render(reports.receipt(ledger_store.store, run_id), "html"))
+        )

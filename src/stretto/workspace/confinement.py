@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from stretto import toolchains
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.concurrency import shielded
 from stretto.toolchains.box import link_within
 from stretto.workspace import untrusted
 from stretto.workspace.processes.launcher import Launcher
@@ -91,7 +91,7 @@ class Confinement:
         try:
             yield folder
         finally:
-            await uninterrupted(asyncio.to_thread(untrusted.remove_folder, folder))
+            await shielded(asyncio.to_thread(untrusted.remove_folder, folder))
 
     def _furnish(
         self, box: toolchains.Box, env: Mapping[str, str], needs: Needs, around: Surroundings

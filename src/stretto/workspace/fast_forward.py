@@ -12,7 +12,7 @@ from pathlib import Path
 
 from stretto.core.errors import DiskFull, StrettoError, explain
 from stretto.core.text import listing
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.concurrency import shielded
 from stretto.store.home import Home
 from stretto.workspace.git.command import Git, GitError
 from stretto.workspace.git.repository import Blob, Repository
@@ -30,7 +30,7 @@ class HalfLanded(StrettoError):
 
 async def fast_forward(home: Home, run_id: str, checkout: Path, tip: str, commit: str) -> None:
     """Any error but `HalfLanded` leaves the checkout as it was."""
-    await uninterrupted(_FastForward(home, run_id, Repository(checkout.resolve()), tip, commit).move())
+    await shielded(_FastForward(home, run_id, Repository(checkout.resolve()), tip, commit).move())
 
 
 class _FastForward:

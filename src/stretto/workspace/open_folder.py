@@ -8,12 +8,12 @@ from stretto.workspace.processes.launcher import Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.sandbox import Mounts
 from stretto.workspace.snapshots.guarded import Guarded
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 MAX_UNTRACKED = 1000  # each costs a rule; a checkout with more stays hidden as a whole
 
 
-class OpenFolder(Place):
+class OpenFolder(Workdir):
     """A plain folder that an agent is meant to edit. `unseen` is hidden from it, but for what is `needed` there."""
 
     def __init__(self, launcher: Launcher, project: Project, name: str, folder: Path | None = None) -> None:

@@ -21,7 +21,7 @@ from stretto.workspace.secrets.dotenv_files import find_dotenv
 from stretto.workspace.snapshots.guarded import Guarded
 
 
-class Place:
+class Workdir:
     """A plain folder. `scratch` holds Stretto's own files about it."""
 
     def __init__(self, launcher: Launcher, project: Project, name: str) -> None:
@@ -35,9 +35,9 @@ class Place:
 
     def lent_to(self, launcher: Launcher) -> Self:
         """The same place, for a run beneath the one that made it."""
-        place = copy.copy(self)
-        place.launcher, place.run = launcher, launcher.run
-        return place
+        workdir = copy.copy(self)
+        workdir.launcher, workdir.run = launcher, launcher.run
+        return workdir
 
     @asynccontextmanager
     async def start(
@@ -107,5 +107,5 @@ class Place:
             with socket.socket() as probe:
                 probe.bind(("127.0.0.1", 0))
                 self.port = probe.getsockname()[1]
-            if await self.run.link.write(lambda: self.run.store.reserve_port(self.run.lease, self.port)):
+            if await self.run.async_store.write(lambda: self.run.store.reserve_port(self.run.lease, self.port)):
                 return

@@ -28,7 +28,7 @@ MAX_NAMES = 100
 OWN_FILES = str(Path(__file__).parent)
 
 
-class Worker:
+class Kernel:
     def __init__(self) -> None:
         self._orders: queue.SimpleQueue[Json] = queue.SimpleQueue()
         self._gate, self._figures, self._loop = Gate(), Figures(), asyncio.new_event_loop()
@@ -162,7 +162,7 @@ def _explain(error: BaseException) -> str:
 
 
 if __name__ == "__main__":
-    worker = Worker()
+    worker = Kernel()
     sys.path.insert(0, "")
     sys.argv = [""]
     warnings.filterwarnings("ignore", "FigureCanvasAgg is non-interactive")

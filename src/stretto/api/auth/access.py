@@ -11,7 +11,7 @@ from stretto.api.operations import Operation, in_thread
 from stretto.core.caller import Role
 from stretto.core.errors import Forbidden
 from stretto.core.events import Json
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.store.store import Store
 
 ASSISTANTS = ("chat", "voice")  # the kinds of its top runs, besides those of its schedule
@@ -40,26 +40,28 @@ def sees(store: Store, token: Token, run_id: str) -> bool:
     return not (row and (row.kind in ASSISTANTS or "scheduled" in row.facts))
 
 
-async def serve(book: Book, token: Token, operation: Operation[..., Any], arguments: Json) -> object:
+async def serve(ledger_store: LedgerStore, token: Token, operation: Operation[..., Any], arguments: Json) -> object:
     """For a client whose role allows the operation."""
     if operation.route.startswith("GET"):
-        return _sifted(partial(sees, book.store, token), operation, await operation.serve(book, arguments))
+        return _sifted(
+            partial(sees, ledger_store.store, token), operation, await operation.serve(ledger_store, arguments)
+        )
     if operation in run_operations.RUN_OPERATIONS and arguments.get("id"):  # which would resume a run that has it
-        require_run(book.store, token, arguments["id"])
+        require_run(ledger_store.store, token, arguments["id"])
     acting = as_agent(token, operation, arguments) if token.agent else operation
     if operation in ledger.OPERATIONS and operation.name != "observe":  # journaled there, or only a heartbeat
-        return await acting.serve(book, arguments)
+        return await acting.serve(ledger_store, arguments)
 
     # The intent is written first, so that no change is made unrecorded.
     about = {"run": arguments.get("run_id"), "subject": arguments.get("agent_id")}
-    id = await in_thread(partial(audit.record, book.store, operation.name, "begun", **about))
+    id = await in_thread(partial(audit.record, ledger_store.store, operation.name, "begun", **about))
     try:
-        result = await acting.serve(book, arguments)
+        result = await acting.serve(ledger_store, arguments)
     except Exception:
-        await in_thread(partial(audit.settle, book.store, id, "failed"))
+        await in_thread(partial(audit.settle, ledger_store.store, id, "failed"))
         raise
     made = {MADE[operation.name]: result["id"]} if operation.name in MADE else {}  # type: ignore[index]
-    await in_thread(partial(audit.settle, book.store, id, "done", **made))
+    await in_thread(partial(audit.settle, ledger_store.store, id, "done", **made))
     return result
 
 

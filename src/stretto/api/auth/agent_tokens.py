@@ -11,7 +11,7 @@ from stretto.core.errors import Forbidden
 from stretto.core.events import Json
 from stretto.core.text import one_line
 from stretto.ledger import leases
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 
 # The operations that are open to it, and each place in their arguments that says who acts. No other is open.
 ACTORS: dict[str, tuple[str, ...]] = {
@@ -49,16 +49,16 @@ def as_agent(token: Token, operation: Operation[..., Any], arguments: Json) -> O
     return operation
 
 
-def _on_its_own(token: Token, function: Callable[..., Any], book: Book, /, **arguments: Any) -> Any:
+def _on_its_own(token: Token, function: Callable[..., Any], ledger_store: LedgerStore, /, **arguments: Any) -> Any:
     """In one transaction, so that nobody claims the task in between."""
-    with leases.writing(book):
-        task = (entry := book.entry(arguments["task_id"])).task
-        claim = None if task.status == "proposed" else book.claim_on(entry)
+    with leases.writing(ledger_store):
+        task = (entry := ledger_store.entry(arguments["task_id"])).task
+        claim = None if task.status == "proposed" else ledger_store.claim_on(entry)
         theirs = [claim.owner] if claim else [task.source_agent_id, task.target_agent_id]
         if token.agent not in theirs:
             whose = f"belongs to {claim.owner!r}" if claim else "is neither from it nor meant for it"
             raise _refusal(token, f"and task {task.task_id!r} {whose}; keep to the tasks that it has claimed")
-        return function(book, **arguments)
+        return function(ledger_store, **arguments)
 
 
 def _refusal(token: Token, cause: str) -> Forbidden:

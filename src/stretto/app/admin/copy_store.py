@@ -7,14 +7,14 @@ from stretto.core.events import Json
 from stretto.core.text import listing
 from stretto.runtime.identity import living
 from stretto.store.home import Home
-from stretto.store.postgres_url import Address
+from stretto.store.postgres_url import PostgresUrl
 from stretto.store.sqlite import Sqlite
 from stretto.store.store import Store
 
 
 def copy_store(home: Home, url: str) -> Json:
     """The source stays as it is, and takes no writes meanwhile."""
-    target = Address.of(url, "The target")
+    target = PostgresUrl.of(url, "The target")
     if home.url:
         raise StrettoError(f"STRETTO_STORE names {home.shown}; unset it, or set it to the SQLite file to copy.")
     if not home.exists():

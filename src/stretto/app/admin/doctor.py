@@ -22,7 +22,7 @@ from stretto.config.schema import AUTO
 from stretto.core.errors import StrettoError, explain
 from stretto.core.text import last_line, one_line
 from stretto.models.providers import default_model
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.store.home import Home
 from stretto.store.store import Store
 from stretto.workspace.sandbox import settings as sandbox
@@ -59,8 +59,10 @@ async def examine(pipeline: Path | None, live: bool) -> list[Item]:
     agents, more = await asyncio.gather(examine_agents(context, store), asyncio.to_thread(_plugin))
     items += [*more, await asyncio.to_thread(_embeddings, context), *_channels(store)]
     if live and store:
-        async with Link.open(store) as link:
-            agents = [await _try(link, context, item) if item.state in ("ok", "warning") else item for item in agents]
+        async with AsyncStore.open(store) as async_store:
+            agents = [
+                await _try(async_store, context, item) if item.state in ("ok", "warning") else item for item in agents
+            ]
     if all(item.state == "absent" for item in agents):
         agents.append(
             Item(
@@ -194,18 +196,18 @@ def _agent(context: Context, store: Store | None, name: str) -> Item:
     return Item(name, "ok", detail)
 
 
-async def _try(link: Link, context: Context, item: Item) -> Item:
+async def _try(async_store: AsyncStore, context: Context, item: Item) -> Item:
     """One real call of this agent alone, whatever is remembered of it."""
 
     async def plan(context: Context) -> PlannedRun:
         made = await plan_call(context, item.name)
         seat = made.spec.seats["worker"]
-        await link.write(partial(link.store.spend.set_health, seat.agents[0].key, None))
+        await async_store.write(partial(async_store.store.spend.set_health, seat.agents[0].key, None))
         return replace(
             made, spec=replace(made.spec, seats={"worker": replace(seat, agents=seat.agents[:1], patience=0)})
         )
 
-    run = await (await lifecycle.start(link, replace(context, notes=[]), ("call",), plan)).finish()
+    run = await (await lifecycle.start(async_store, replace(context, notes=[]), ("call",), plan)).finish()
     if run["status"] != "done":
         return Item(item.name, "problem", run["message"], run["next_step"].rpartition(", then `")[0] + ".")
     return Item(item.name, "ok", f"{item.detail.partition('; resting')[0]}; answered in {run['elapsed']:.1f} s")

@@ -7,10 +7,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
-from stretto.app.planning.request import surroundings
+from stretto.app.planning.request import load_project
 from stretto.core.outcomes import LIVE
 from stretto.core.text import duration, listing
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.driver import claim
 from stretto.runtime.view import status_of
 from stretto.store.store import RunRow, Store
@@ -33,11 +33,11 @@ class Item:
     why: str
 
 
-async def collect(link: Link, older_than: float | None = None, *, dry_run: bool = False) -> list[Item]:
+async def collect(async_store: AsyncStore, older_than: float | None = None, *, dry_run: bool = False) -> list[Item]:
     """`older_than` is the age, in seconds since a run ended, past which its logs go."""
-    store = link.store
+    store = async_store.store
     if older_than is None:
-        older_than = surroundings(store.home).config.agent_log_retention_hours * 3600
+        older_than = load_project(store.home).config.agent_log_retention_hours * 3600
     if not dry_run:
         await asyncio.to_thread(prune_snapshots, store, spare_copies_too=True)
     sweeps = []
@@ -46,7 +46,7 @@ async def collect(link: Link, older_than: float | None = None, *, dry_run: bool 
         run = pending.pop()
         pending += store.children(run.id)
         if status_of(store, run) not in LIVE:
-            sweeps.append(_Sweep(link, run, dry_run))
+            sweeps.append(_Sweep(async_store, run, dry_run))
     # Logs go first. On a full disk that makes room for the rest, which has to write to the store and to git.
     logs = [item for sweep in sweeps for item in await sweep.logs(older_than)]
     unused = await _unused_caches(store, dry_run)
@@ -63,9 +63,9 @@ async def _unused_caches(store: Store, dry_run: bool) -> list[Item]:
 
 
 class _Sweep:
-    def __init__(self, link: Link, run: RunRow, dry_run: bool) -> None:
-        self.link, self.run, self.dry_run = link, run, dry_run
-        self.store: Store = link.store
+    def __init__(self, async_store: AsyncStore, run: RunRow, dry_run: bool) -> None:
+        self.async_store, self.run, self.dry_run = async_store, run, dry_run
+        self.store: Store = async_store.store
         self.ended = run.status in ("done", "halted", "stopped")
         self.has_work = bool(run.facts.get("branch"))
 
@@ -84,7 +84,7 @@ class _Sweep:
     async def _worktrees(self) -> list[Item]:
         folders = sorted(self.store.home.worktrees(self.run.id).glob("*"))
         # The lease keeps a resume from starting in a worktree that is being removed.
-        if not folders or not (lease := await self.link.write(partial(claim, self.store, self.run.id))):
+        if not folders or not (lease := await self.async_store.write(partial(claim, self.store, self.run.id))):
             return []
         items = []
         try:
@@ -95,7 +95,7 @@ class _Sweep:
                     await remove_worktree(self.repository, scratch)
                 items.append(Item(self.run.id, "worktree", str(root), not kept, kept or "it can be made again"))
         finally:
-            await self.link.write(partial(self.store.release, lease))
+            await self.async_store.write(partial(self.store.release, lease))
         return items
 
     async def _reason_to_keep(self, scratch: Path) -> str:

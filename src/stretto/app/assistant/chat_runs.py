@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from stretto.app.assistant import voice_calls
-from stretto.app.assistant.child_runs import Nesting, git_root
+from stretto.app.assistant.child_runs import ChildRunPlanner, git_root
 from stretto.app.assistant.outbox import post_of
 from stretto.app.jobs import lifecycle, skill_review
 from stretto.app.jobs.actor_runs import ActRequest, plan_act, plan_function, spec_for
@@ -17,7 +17,7 @@ from stretto.app.planning.request import Context, Request, read_request
 from stretto.app.planning.stored_spec import context_of
 from stretto.assistant import batches
 from stretto.assistant.conversation import chat
-from stretto.assistant.inbound import Exchange
+from stretto.assistant.inbound import ChannelListener
 from stretto.assistant.scheduler import Scheduler
 from stretto.core.errors import StrettoError, explain
 from stretto.core.events import Json
@@ -25,8 +25,8 @@ from stretto.core.outcomes import LIVE
 from stretto.flows.spec import Assisting, Calling, Spec
 from stretto.memory import transcripts
 from stretto.memory.managers import open_tables
-from stretto.runtime.async_store import Link
-from stretto.runtime.concurrency import alongside
+from stretto.runtime.async_store import AsyncStore
+from stretto.runtime.concurrency import background_task
 from stretto.runtime.run import Run
 from stretto.runtime.view import status_of
 from stretto.store.redaction import Masker
@@ -40,11 +40,11 @@ FOR_EVER = 100 * 365 * 86400.0
 class Starter:
     """A scheduled task's run has the configuration and the model of whichever process starts it."""
 
-    link: Link
+    async_store: AsyncStore
     spec: Spec | None = None  # a conversation's
 
     async def plan(self, task: Json, id: str, context: str) -> NewRun:
-        home, goal = self.link.store.home, f"{task['goal'] or task['request'] or ''}\n\n{context}".strip()
+        home, goal = self.async_store.store.home, f"{task['goal'] or task['request'] or ''}\n\n{context}".strip()
         request = Request(goal or "-", id=id, literal_goal=True, detach=True)
         if task["goal"]:
             request = replace(request, project=Path(task["project"]), checks=tuple(task["checks"]), mode="code-dev")
@@ -61,45 +61,49 @@ class Starter:
         return (await plan_act(own, ActRequest(model))).run
 
     async def launch(self, run_id: str) -> None:
-        await (await lifecycle.resume(self.link, run_id, Request(detach=True))).detach()
+        await (await lifecycle.resume(self.async_store, run_id, Request(detach=True))).detach()
 
 
 @dataclass(frozen=True)
 class Operator:
-    link: Link
+    async_store: AsyncStore
 
     async def approve(self, run_id: str) -> None:
-        await (await lifecycle.resume(self.link, run_id, Request(detach=True), approve=True)).detach()
+        await (await lifecycle.resume(self.async_store, run_id, Request(detach=True), approve=True)).detach()
 
     async def answer(self, caller: str, owner: bool) -> str:
         return str(
-            (await asyncio.to_thread(voice_calls.start, self.link.store, Calling("twilio", caller, owner)))["url"]
+            (await asyncio.to_thread(voice_calls.start, self.async_store.store, Calling("twilio", caller, owner)))[
+                "url"
+            ]
         )
 
 
-def exchange_of(link: Link, masker: Masker | None = None) -> Exchange:
-    return Exchange(link, post_of(open_tables(link.store, masker)), Operator(link))
+def exchange_of(async_store: AsyncStore, masker: Masker | None = None) -> ChannelListener:
+    return ChannelListener(async_store, post_of(open_tables(async_store.store, masker)), Operator(async_store))
 
 
 async def flow(run: Run, spec: Spec) -> None:
     async def review(action: str) -> None:
         with suppress(StrettoError):
-            if job := await skill_review.review(run.link, action):
+            if job := await skill_review.review(run.async_store, action):
                 await job.finish()
 
-    scheduler = Scheduler(run.link, open_tables(run.store, run.masker), Starter(run.link, spec))
-    await chat(run, spec, Nesting(run.store, run.id, spec), scheduler, exchange_of(run.link, run.masker), review)
+    scheduler = Scheduler(run.async_store, open_tables(run.store, run.masker), Starter(run.async_store, spec))
+    await chat(
+        run, spec, ChildRunPlanner(run.store, run.id, spec), scheduler, exchange_of(run.async_store, run.masker), review
+    )
 
 
-async def open_chat(link: Link, request: Request, asked: ActRequest, debug: bool = False) -> lifecycle.Job:
+async def open_chat(async_store: AsyncStore, request: Request, asked: ActRequest, debug: bool = False) -> lifecycle.Job:
     """The conversation that is going on, if one is; else the last, if that left work; else a new one."""
-    store = link.store
+    store = async_store.store
     context = read_request(store.home, replace(request, goal=GOAL, wall_clock=FOR_EVER))
     last, _ = store.latest("chat"), post_of(open_tables(store))  # a fault in the channels shows now
     if last and status_of(store, last) in LIVE:
         if request.id not in (None, last.id):
             raise StrettoError(f"The conversation {last.id} is going on; leave out --id to join it, or stop it.")
-        return lifecycle.follow(link, last.id)
+        return lifecycle.follow(async_store, last.id)
     row = store.find(request.id) if request.id else last if last and last.status not in ("done", "stopped") else None
     if row and row.kind != "chat":
         raise StrettoError(f"The id {row.id} belongs to a run that is no conversation; choose another --id.")
@@ -112,16 +116,16 @@ async def open_chat(link: Link, request: Request, asked: ActRequest, debug: bool
         def first() -> bool:
             return store.latest("chat") == last and store.create(plan.run)
 
-        if not await link.write(first):  # another process was quicker
-            return await open_chat(link, request, asked, debug)
+        if not await async_store.write(first):  # another process was quicker
+            return await open_chat(async_store, request, asked, debug)
 
     def reopen() -> None:
         store.respecify(plan.run.id, plan.run.spec, plan.run.facts)
         store.set_control(plan.run.id, None)
         store.inbox.refuse(plan.run.id, "approval")
 
-    taken = await lifecycle.take_up(link, store.get(plan.run.id), context.request, reopen, plan.spec)
-    return taken or lifecycle.follow(link, plan.run.id)
+    taken = await lifecycle.claim_for_resume(async_store, store.get(plan.run.id), context.request, reopen, plan.spec)
+    return taken or lifecycle.follow(async_store, plan.run.id)
 
 
 async def _plan(context: Context, id: str, asked: ActRequest, debug: bool) -> PlannedRun:
@@ -144,20 +148,20 @@ async def _plan(context: Context, id: str, asked: ActRequest, debug: bool) -> Pl
     return freeze(context, id, "chat", replace(spec, assisting=assisting), facts)
 
 
-async def keep_alerting(link: Link, show: Callable[[str], object]) -> None:
-    tables = open_tables(link.store)
+async def keep_alerting(async_store: AsyncStore, show: Callable[[str], object]) -> None:
+    tables = open_tables(async_store.store)
     after = transcripts.latest(tables)
     while True:
         for entry in tables.page(transcripts.NAME, 1000, after):
             after = entry["id"]
             if entry["role"] == "alert":
                 show(entry["text"].partition("\n")[0])
-        await link.polled()
+        await async_store.polled()
 
 
-async def keep_assisting(link: Link, exchange: Exchange) -> None:
+async def keep_assisting(async_store: AsyncStore, exchange: ChannelListener) -> None:
     """For a server: run the schedule and the channels, and hold the conversation if a message finds nobody doing so."""
-    tables, tried, reachable = open_tables(store := link.store), 0, bool(exchange.post.channels.open)
+    tables, tried, reachable = open_tables(store := async_store.store), 0, bool(exchange.send_policy.channels.open)
 
     def wanted() -> bool:
         after = max(tried, transcripts.cursor(tables, batches.READER))
@@ -165,18 +169,21 @@ async def keep_assisting(link: Link, exchange: Exchange) -> None:
         spoken = any(reachable or each["role"] != "news" for each in waking)
         return spoken and not ((last := store.latest("chat")) and status_of(store, last) in LIVE)
 
-    async with alongside(Scheduler(link, tables, Starter(link)).keep_going()), alongside(exchange.keep_going()):
+    async with (
+        background_task(Scheduler(async_store, tables, Starter(async_store)).keep_going()),
+        background_task(exchange.keep_going()),
+    ):
         if not reachable:  # a server that starts spends nothing on old messages, unless someone awaits a reply
             tried = transcripts.latest(tables)
         while True:
-            await link.until(wanted, also_every=5.0)
+            await async_store.until(wanted, also_every=5.0)
             tried = transcripts.latest(tables)
             try:
-                run = await (await open_chat(link, Request(), ActRequest())).finish()
+                run = await (await open_chat(async_store, Request(), ActRequest())).finish()
                 problem = run["status"] == "halted" and f"{run['message']} {run['next_step']}"
             except Exception as error:
                 problem = explain(error)
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError
             if problem:
-                await link.write(partial(exchange.post.alert, problem))
+                await async_store.write(partial(exchange.send_policy.alert, problem))

@@ -13,24 +13,24 @@ from typing import Any
 from stretto.agents.runtimes import secrets_of
 from stretto.api.ledger import Ledger, open_book
 from stretto.api.operations import Operation
-from stretto.app.assistant.outbox import MessageKit
+from stretto.app.assistant.outbox import MessageToolset
 from stretto.app.jobs import ledger_runs
 from stretto.app.planning.agent_selection import CLIS
 from stretto.app.planning.plan import plan_run
-from stretto.app.planning.request import Context, Request, read_request, surroundings
+from stretto.app.planning.request import Context, Request, load_project, read_request
 from stretto.app.planning.stored_spec import context_of, stored_spec
 from stretto.app.planning.swarm import SwarmRequest, plan_swarm
 from stretto.core import validation
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import valid_id
-from stretto.core.primitives import Nature, Primitive, offered_by
-from stretto.flows.agent_pool import Seats
+from stretto.core.primitives import Primitive, ToolEffect, offered_by
+from stretto.flows.agent_pool import AgentPool
 from stretto.flows.known_secrets import known_secrets
 from stretto.flows.pipeline import perform
 from stretto.flows.spec import Spec
 from stretto.ledger import plans
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.memory.manager_tools import project_named
 from stretto.runtime.concurrency import blocking
 from stretto.runtime.driver import Flow
@@ -39,7 +39,7 @@ from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
 from stretto.workspace.git.repository import Repository
 
-LEDGER: dict[str, Nature] = {
+LEDGER: dict[str, ToolEffect] = {
     **dict.fromkeys(("board", "task", "plans"), "read"),
     **dict.fromkeys(("create_plan", "submit", "cancel", "retry"), "effect"),
 }
@@ -49,7 +49,7 @@ TASK_SHAPE = (
 
 
 @dataclass(frozen=True)
-class Nesting:
+class ChildRunPlanner:
     store: Store
     top: str
     spec: Spec
@@ -74,17 +74,20 @@ class Nesting:
         request = replace(request, mode="code-dev", checks=options.get("checks", ()), until=options.get("until", ()))
         if kind == "loop":
             return (await plan_run(replace(context, request=replace(request, include_changes=True)))).run
-        with closing((book := self._book(context.folder)).store.database):
-            if (last := self.store.find(plans.bare(book, goal).run or "")) and last.status not in ("done", "stopped"):
+        with closing((ledger_store := self._ledger_store(context.folder)).store.database):
+            if (last := self.store.find(plans.bare(ledger_store, goal).run or "")) and last.status not in (
+                "done",
+                "stopped",
+            ):
                 raise StrettoError(
                     f"The plan's run {last.id} is unfinished; `stretto resume {last.id}` goes on with it."
                 )
-            context, make = ledger_runs.prepared(book, goal, replace(context, request=request), None)
+            context, make = ledger_runs.prepared(ledger_store, goal, replace(context, request=request), None)
             new = (await make(context)).run
-            await asyncio.to_thread(plans.note_run, book, goal, id)
+            await asyncio.to_thread(plans.note_run, ledger_store, goal, id)
         return new
 
-    def flow(self, run_id: str, above: Seats) -> tuple[Flow, Masker]:
+    def flow(self, run_id: str, above: AgentPool) -> tuple[Flow, Masker]:
         spec, masker = stored_spec(self.store, run_id), above.run.masker
         for secret in (*secrets_of(spec.agents()), *known_secrets(spec)):
             masker.add(secret)
@@ -92,17 +95,17 @@ class Nesting:
 
     def primitives(self) -> list[Primitive]:
         """Sending, and some of the ledger's operations as a remote client has them."""
-        sending = offered_by([MessageKit(self.store, self.top)]).values()
+        sending = offered_by([MessageToolset(self.store, self.top)]).values()
         return [*sending, *(self._offered(name, nature) for name, nature in LEDGER.items())]
 
-    def _offered(self, name: str, nature: Nature) -> Primitive:
+    def _offered(self, name: str, nature: ToolEffect) -> Primitive:
         operation: Operation[..., Any] = vars(Ledger)[name]
 
         def perform(project: str | None, arguments: Json) -> Any:
             spec = self.spec
             folder = project_named(spec.assisting.projects, project) if spec.assisting else spec.project.repository
-            with closing((book := self._book(Path(folder))).store.database):
-                return json.loads(json.dumps(operation.function(book, **arguments), default=validation.shown))
+            with closing((ledger_store := self._ledger_store(Path(folder))).store.database):
+                return json.loads(json.dumps(operation.function(ledger_store, **arguments), default=validation.shown))
 
         async def call(*args: object, project: str | None = None, **kwargs: object) -> Any:
             return await asyncio.to_thread(perform, project, operation.signature.bind(*args, **kwargs).arguments)
@@ -112,10 +115,10 @@ class Nesting:
         call.__doc__ = (operation.__doc__ or "").partition("\n")[0] + TASK_SHAPE * (name == "submit")
         return Primitive(f"ledger.{name}", nature, call)
 
-    def _book(self, folder: Path) -> Book:
-        book = open_book(project=folder)
-        book.remote = True
-        return book
+    def _ledger_store(self, folder: Path) -> LedgerStore:
+        ledger_store = open_book(project=folder)
+        ledger_store.remote = True
+        return ledger_store
 
     async def _context(self, request: Request, project: str | None, needs_project: bool) -> Context:
         """The assistant's projects are out of its actors' reach. An actor's own folder is not."""
@@ -130,7 +133,7 @@ class Nesting:
 
 def project_around(home: Home, folder: Path | None) -> str:
     """The project that a person means, which has to be in a repository."""
-    found = surroundings(home, folder).folder
+    found = load_project(home, folder).folder
     blocking(Repository.containing(found))
     return str(found)
 

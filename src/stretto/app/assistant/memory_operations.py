@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from stretto.app.planning.request import surroundings
+from stretto.app.planning.request import load_project
 from stretto.app.planning.spec_builder import acting_of
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
@@ -91,7 +91,7 @@ def share(store: Store, text: Text = "", table: Text = "", id: Count | None = No
 def delete(store: Store, table: Id, ids: list[Count]) -> Json:
     """Delete rows for good, with their versions. `scrubbed` is false if the store's log could not be cut."""
     managers.delete(open_tables(store), table, ids)
-    return {"deleted": len(set(ids)), "scrubbed": store.shelves.scrub()}
+    return {"deleted": len(set(ids)), "scrubbed": store.record_index.scrub()}
 
 
 def drop(store: Store, table: str) -> Json:
@@ -104,7 +104,7 @@ def drop(store: Store, table: str) -> Json:
     documents.require_own(memory, name)
     number = memory.count(name)
     memory.drop(name)
-    return {"deleted": number, "scrubbed": store.shelves.scrub()}
+    return {"deleted": number, "scrubbed": store.record_index.scrub()}
 
 
 def list_trash(store: Store) -> list[Json]:
@@ -126,7 +126,7 @@ def empty_trash(store: Store) -> Json:
     """Delete for good what actors have deleted."""
     with store.transaction():
         number = trash.empty(open_tables(store))
-    return {"deleted": number, "scrubbed": store.shelves.scrub()}
+    return {"deleted": number, "scrubbed": store.record_index.scrub()}
 
 
 def export(store: Store, table: Id | None = None) -> Json:
@@ -189,7 +189,7 @@ def conversation(store: Store, limit: Limit = 100) -> Json:
     """Show the latest messages, and the actions in flight."""
     from stretto.assistant.actions import in_flight
 
-    memory, last, config = open_tables(store), store.latest("chat"), surroundings(store.home).config.assistant
+    memory, last, config = open_tables(store), store.latest("chat"), load_project(store.home).config.assistant
     run = last and describe(store, last.id)
     return {
         "names": last.facts["names"] if last and run and run["status"] in LIVE else [config.name, config.user],
@@ -240,5 +240,5 @@ def concealing(store: Store) -> Tables:
 
 
 def _searchable(store: Store) -> Tables:
-    acting = acting_of(surroundings(store.home))
+    acting = acting_of(load_project(store.home))
     return open_tables(store, embeddings=acting.embeddings, dotenv=acting.dotenv)

@@ -6,7 +6,7 @@ from importlib import import_module
 from stretto.agents.agent import expand
 from stretto.app.assistant.memory_operations import concealing
 from stretto.assistant.delivery import Delivery
-from stretto.assistant.send_policy import Channels, Post
+from stretto.assistant.send_policy import Channels, SendPolicy
 from stretto.channels.channel import Channel
 from stretto.config import loading as configuration
 from stretto.core.errors import Invalid, require_extra
@@ -24,7 +24,7 @@ KINDS = {"telegram": "Telegram", "sms": "Sms", "email": "Mail", "webhook": "Webh
 SECRETS = ("password", "token", "secret")
 
 
-def post_of(tables: Tables) -> Post:
+def post_of(tables: Tables) -> SendPolicy:
     """From the user's own file alone, since whoever can configure a channel can command the assistant."""
     home = tables.store.home
     whole = configuration.load([home.config] if home.config.exists() else [])[0]
@@ -51,11 +51,11 @@ def post_of(tables: Tables) -> Post:
     if config.reach and not (config.reach in opened and opened[config.reach].owner):
         raise Invalid(f"`channels.reach` names {config.reach}, which has no `owner`; give it one.")
     allow = list(map(people.plain_address, config.allow))
-    return Post(tables, Channels(opened, allow, config.reach, config.wait, config.port, config.url))
+    return SendPolicy(tables, Channels(opened, allow, config.reach, config.wait, config.port, config.url))
 
 
 @dataclass(frozen=True)
-class MessageKit:
+class MessageToolset:
     store: Store
     top: str  # the run that all the work is beneath
 
@@ -92,5 +92,5 @@ def approve_message(store: Store, id: Count) -> Json:
 def refuse_message(store: Store, id: Count) -> Json:
     """Drop such a message."""
     with store.transaction():
-        Post(open_tables(store), Channels()).refuse(id)
+        SendPolicy(open_tables(store), Channels()).refuse(id)
     return {"id": id, "status": "dropped", "why": None}

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from stretto.app.jobs import lifecycle, skill_review
 from stretto.app.jobs.actor_runs import here, plan_function
-from stretto.app.planning.request import Request, surroundings
+from stretto.app.planning.request import Request, load_project
 from stretto.app.planning.spec_builder import acting_of
 from stretto.core.errors import Invalid, StrettoError
 from stretto.core.events import Json
@@ -21,14 +21,14 @@ from stretto.flows.modes.act import everything_built_in
 from stretto.records import skill_files
 from stretto.records.library import Library
 from stretto.records.skill import Skill, id_of
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.store.store import Store
 
 MAX_IMPORT = 20_000
 
 
 def library(store: Store) -> Library:
-    acting = acting_of(surroundings(store.home))
+    acting = acting_of(load_project(store.home))
     shelf = Library(store, acting.embeddings, acting.dotenv)
     shelf.offer(everything_built_in())
     return shelf
@@ -125,21 +125,23 @@ def edited(before: Skill, folder: Path) -> Skill:
     return replace(after, description="").checked() if derived else after
 
 
-async def store(link: Link, skills: Sequence[Skill], note: str, was: str = "") -> lifecycle.Job:
+async def store(async_store: AsyncStore, skills: Sequence[Skill], note: str, was: str = "") -> lifecycle.Job:
     """`was` is the name that the one skill had before."""
-    if was and skills[0].id != id_of(was) and library(link.store).find(skills[0].name):
+    if was and skills[0].id != id_of(was) and library(async_store.store).find(skills[0].name):
         raise Invalid(f"The name {skills[0].name} is another skill's.")
     goal = f"Store {skills[0].name if len(skills) == 1 else count(len(skills), 'skill')}"
-    return await skill_review.store_skills(link, here(link, Request(goal)), skills, note, was)
+    return await skill_review.store_skills(async_store, here(async_store, Request(goal)), skills, note, was)
 
 
-async def run(link: Link, name: str, words: Sequence[str], request: Request, timeout: float | None) -> lifecycle.Job:
+async def run(
+    async_store: AsyncStore, name: str, words: Sequence[str], request: Request, timeout: float | None
+) -> lifecycle.Job:
     """Call a stored function in the current folder, with no model."""
-    if (skill := library(link.store).get(name).skill).kind != "function":
+    if (skill := library(async_store.store).get(name).skill).kind != "function":
         raise Invalid(f"{skill.name} is {skill.kind}, not a function; `stretto skills show {skill.name}` shows it.")
     call = f"{skill.name}({_arguments(skill, words)})"
     return await lifecycle.start(
-        link, here(link, replace(request, goal=call)), ("function",), partial(plan_function, timeout)
+        async_store, here(async_store, replace(request, goal=call)), ("function",), partial(plan_function, timeout)
     )
 
 

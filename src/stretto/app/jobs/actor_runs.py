@@ -16,7 +16,7 @@ from stretto.app.planning.stored_spec import masker_for
 from stretto.core.errors import Invalid, StrettoError
 from stretto.flows.spec import Spec
 from stretto.models.messages import MAX_IMAGE_BYTES, image_type
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.workspace.project import Project
 
 MAX_IMAGES = 20
@@ -32,13 +32,13 @@ class ActRequest:
     images: tuple[Path, ...] = ()
 
 
-async def act(link: Link, request: Request, asked: ActRequest) -> lifecycle.Job:
-    return await lifecycle.start(link, here(link, request), ("act",), partial(plan_act, asked=asked))
+async def act(async_store: AsyncStore, request: Request, asked: ActRequest) -> lifecycle.Job:
+    return await lifecycle.start(async_store, here(async_store, request), ("act",), partial(plan_act, asked=asked))
 
 
-def here(link: Link, request: Request) -> Context:
+def here(async_store: AsyncStore, request: Request) -> Context:
     """The configuration is the project's, but the work is in the current folder."""
-    context = read_request(link.store.home, request)
+    context = read_request(async_store.store.home, request)
     folder = request.project.expanduser().resolve() if request.project else Path.cwd()
     if not folder.is_dir():
         raise StrettoError(f"The folder {folder} does not exist; check its path.")

@@ -8,7 +8,7 @@ from stretto.agents.fallback import Seat
 from stretto.app.jobs import lifecycle
 from stretto.app.placement.fetch import repository_of
 from stretto.app.planning.agent_selection import find_agent, judges_itself, references, seat_for, seating
-from stretto.app.planning.host import Host, situated
+from stretto.app.planning.host import Host, with_local_paths
 from stretto.app.planning.plan import PlannedRun, free_id, freeze, work_facts
 from stretto.app.planning.request import LIMITS, Context, Request, read_request
 from stretto.app.planning.stored_spec import context_of, stored_spec
@@ -18,15 +18,15 @@ from stretto.core.events import Json
 from stretto.core.ids import valid_id
 from stretto.core.text import count
 from stretto.flows.spec import Spec, role_of
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.steering import message
 from stretto.store.store import RunRow, Store
 from stretto.workspace.git.repository import Repository
 
 
-async def ask(link: Link, run_id: str, question: str, agent: str | None = None) -> lifecycle.Job:
+async def ask(async_store: AsyncStore, run_id: str, question: str, agent: str | None = None) -> lifecycle.Job:
     """A read-only agent answers from the journal, in a session and a copy of the work of its own."""
-    store = link.store
+    store = async_store.store
     row, question = store.get(run_id), message(question, "question")
     if row.kind in ("verify", "command", "function", "learn") and not row.parent_id:
         raise StrettoError(f"Run {run_id} only runs commands, so it has no agent to ask; see `stretto log {run_id}`.")
@@ -35,7 +35,9 @@ async def ask(link: Link, run_id: str, question: str, agent: str | None = None) 
     if source.cluster:  # it is answered here
         context = read_request(store.home, Request(question, literal_goal=True))
         root = (await repository_of(store, run_id)).root if source.base else Path.cwd()
-        source = replace(situated(Host(context.config).equip(source), root), config=tuple(map(str, context.files)))
+        source = replace(
+            with_local_paths(Host(context.config).equip(source), root), config=tuple(map(str, context.files))
+        )
     anyone = {each.name: each for each in (*source.agents("reviewer"), *source.agents()) if not each.away}
     if not (anyone or agent):
         raise StrettoError(f"This machine has none of the agents of run {run_id}; name one to ask with --agent.")
@@ -44,12 +46,14 @@ async def ask(link: Link, run_id: str, question: str, agent: str | None = None) 
     spec = Spec(source.project, seats, row.facts.get("commit") or source.base, config=source.config, subject=run_id)
     spec = replace(spec, acting=replace(source.acting, store=False, images=()))
     plan = freeze(context, f"{run_id}.ask-{os.urandom(3).hex()}", "ask", spec, {})
-    return await lifecycle.create_or_follow(link, plan.beside(run_id), plan.spec)
+    return await lifecycle.create_or_follow(async_store, plan.beside(run_id), plan.spec)
 
 
-async def fork(link: Link, run_id: str, round: int | None, instruction: str | None, request: Request) -> lifecycle.Job:
+async def fork(
+    async_store: AsyncStore, run_id: str, round: int | None, instruction: str | None, request: Request
+) -> lifecycle.Job:
     """The same goal, base and checks, so the tests that count are still those from before any of the work."""
-    store = link.store
+    store = async_store.store
     row = store.get(run_id)
     if row.kind != "loop":
         raise StrettoError(f"Run {run_id} is of the kind {row.kind}, and only a single loop has rounds to fork from.")
@@ -61,7 +65,10 @@ async def fork(link: Link, run_id: str, round: int | None, instruction: str | No
     amendments = [sent.text for sent in store.inbox.of(run_id, "interjection") if sent.state != "refused"]
     amendments += [] if instruction is None else [message(instruction, "instruction")]
     if source.cluster:
-        source, request = situated(source, (await repository_of(store, run_id)).root), replace(request, cluster=True)
+        source, request = (
+            with_local_paths(source, (await repository_of(store, run_id)).root),
+            replace(request, cluster=True),
+        )
     if request.id is not None:
         valid_id(request.id)
     context = context_of(source, request, row.goal, store.home)
@@ -93,7 +100,7 @@ async def fork(link: Link, run_id: str, round: int | None, instruction: str | No
         return PlannedRun(frozen.run, frozen.spec, tuple(amendments))
 
     limits: Json = {name: row.limits.get(name) for name in LIMITS} | request.limits
-    return await lifecycle.start(link, replace(context, request=replace(request, **limits)), ("loop",), plan)
+    return await lifecycle.start(async_store, replace(context, request=replace(request, **limits)), ("loop",), plan)
 
 
 def _round_commits(store: Store, row: RunRow) -> dict[int, str]:

@@ -27,8 +27,8 @@ from stretto.flows.recheck import verify as verify_flow
 from stretto.flows.repair import repair
 from stretto.flows.spec import Recheck, Spec
 from stretto.runtime import driver, remote_runs, steering, task_steering
-from stretto.runtime.async_store import Link
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.async_store import AsyncStore
+from stretto.runtime.concurrency import shielded
 from stretto.runtime.handle import Handle
 from stretto.runtime.run import Run, codec
 from stretto.runtime.view import driven, placed, status_of
@@ -55,23 +55,23 @@ class Job:
     spec: Spec | Recheck | None = None
 
     async def finish(self) -> Json:
-        link, spec = self.handle.link, self.spec
+        async_store, spec = self.handle.async_store, self.spec
         if self.lease and isinstance(spec, Spec) and spec.cluster:
             await self._see_to_cluster()
         elif self.lease and spec:
-            flow = FLOWS.get(kind := link.store.get(self.handle.id).kind, perform)
+            flow = FLOWS.get(kind := async_store.store.get(self.handle.id).kind, perform)
             if kind in ("act", "function") and isinstance(spec, Spec):
-                from stretto.app.assistant.child_runs import Nesting
+                from stretto.app.assistant.child_runs import ChildRunPlanner
 
-                flow = partial(perform, planner=Nesting(link.store, self.handle.id, spec))
+                flow = partial(perform, planner=ChildRunPlanner(async_store.store, self.handle.id, spec))
             elif kind == "chat":
                 from stretto.app.assistant.chat_runs import flow
             masker = masker_for(spec if isinstance(spec, Spec) else Spec(spec.project, {}))
             await self._engage_courier()
             try:
-                await driver.drive(link, self.lease, masker, lambda run: flow(run, spec))
+                await driver.drive(async_store, self.lease, masker, lambda run: flow(run, spec))
             finally:
-                manifest.record(link.store, self.handle.id)
+                manifest.record(async_store.store, self.handle.id)
         else:
             async for _ in self.handle.events(self.since):
                 pass
@@ -79,28 +79,28 @@ class Job:
 
     async def _see_to_cluster(self) -> None:
         """Cancelling it calls the run back, as it would end one that is driven here."""
-        link, run_id = self.handle.link, self.handle.id
+        async_store, run_id = self.handle.async_store, self.handle.id
         try:
             await self.detach()
             async for _ in self.handle.events(self.since):
                 pass
         except asyncio.CancelledError as cancelled:
             if WALK_AWAY not in cancelled.args:
-                await uninterrupted(remote_runs.recall(link, run_id))
+                await shielded(remote_runs.recall(async_store, run_id))
             raise
-        await fetch.collect(link.store, run_id)
+        await fetch.collect(async_store.store, run_id)
 
     async def _engage_courier(self) -> None:
         """A landing is reported as the run that it lands is."""
-        link, row = self.handle.link, self.handle.link.store.get(self.handle.id)
-        asked = link.store.spec(row.parent_id) if row.kind == "land" and row.parent_id else vars(self.spec)
+        async_store, row = self.handle.async_store, self.handle.async_store.store.get(self.handle.id)
+        asked = async_store.store.spec(row.parent_id) if row.kind == "land" and row.parent_id else vars(self.spec)
         if asked.get("reported"):
-            await link.write(
-                link.store.transaction()(
-                    partial(notify.engage, link.store, row.id, self.since, asked["config"], asked["reported"])
+            await async_store.write(
+                async_store.store.transaction()(
+                    partial(notify.engage, async_store.store, row.id, self.since, asked["config"], asked["reported"])
                 )
             )
-            notify.dispatch(link.store, row.id)
+            notify.dispatch(async_store.store, row.id)
 
     async def detach(self) -> bool:
         """Leave the run to a supervisor, or to the cluster. False if it has ended."""
@@ -108,26 +108,31 @@ class Job:
             from stretto.app.placement import submit
 
             await self._engage_courier()
-            await submit.send(self.handle.link, lease, self.spec)
+            await submit.send(self.handle.async_store, lease, self.spec)
         elif lease:
-            await self.handle.link.write(partial(supervisor.hand_over, self.handle.link.store, lease))
+            await self.handle.async_store.write(partial(supervisor.hand_over, self.handle.async_store.store, lease))
         return bool(lease) or self.handle.describe()["status"] in LIVE
 
 
-async def run(link: Link, request: Request) -> Job:
-    return await start(link, read_request(link.store.home, request), ("loop", "pipeline"), plan_run)
+async def run(async_store: AsyncStore, request: Request) -> Job:
+    return await start(async_store, read_request(async_store.store.home, request), ("loop", "pipeline"), plan_run)
 
 
-def follow(link: Link, run_id: str) -> Job:
-    link.store.get(run_id)
-    return Job(Handle(link, run_id), link.store.last_seq(run_id))
+def follow(async_store: AsyncStore, run_id: str) -> Job:
+    async_store.store.get(run_id)
+    return Job(Handle(async_store, run_id), async_store.store.last_seq(run_id))
 
 
 async def resume(
-    link: Link, run_id: str, request: Request | None = None, *, approve: bool = False, supervised: bool = False
+    async_store: AsyncStore,
+    run_id: str,
+    request: Request | None = None,
+    *,
+    approve: bool = False,
+    supervised: bool = False,
 ) -> Job:
     """`request` gives raised limits. `supervised` is for the driver that a run's supervisor has started."""
-    store, request = link.store, request or Request()
+    store, request = async_store.store, request or Request()
     row = store.get(run_id)
     status = status_of(store, row)
     if approve:
@@ -140,7 +145,7 @@ async def resume(
             from stretto.app.placement import submit
 
             await submit.remind(store, run_id, stored_spec(store, run_id))
-        return follow(link, run_id)
+        return follow(async_store, run_id)
 
     def reopen() -> None:
         if store.get(row.id).epoch != row.epoch:
@@ -153,15 +158,15 @@ async def resume(
             task_steering.reopen_beneath(store, row.id, request.limits)
 
     if store.top(row.id) != row.id:
-        return await change(link, run_id, reopen, Request(detach=request.detach))
-    if not (job := await take_up(link, row, request, reopen)) and approve:
+        return await change(async_store, run_id, reopen, Request(detach=request.detach))
+    if not (job := await claim_for_resume(async_store, row, request, reopen)) and approve:
         raise StrettoError(f"Another process resumed run {run_id} first; see `stretto status {run_id}`.")
-    return job or follow(link, run_id)
+    return job or follow(async_store, run_id)
 
 
-async def change(link: Link, run_id: str, alter: Callable[[], None], request: Request) -> Job:
+async def change(async_store: AsyncStore, run_id: str, alter: Callable[[], None], request: Request) -> Job:
     """Alter the tasks beneath a top run, and take that run up if no process is driving it."""
-    store = link.store
+    store = async_store.store
 
     @store.transaction()
     def alter_if_driven() -> bool:
@@ -170,24 +175,24 @@ async def change(link: Link, run_id: str, alter: Callable[[], None], request: Re
         return live
 
     while True:
-        following = follow(link, run_id)
-        if await link.write(alter_if_driven):
+        following = follow(async_store, run_id)
+        if await async_store.write(alter_if_driven):
             return following
         top = steering.unfinished(store, store.top(run_id), "cannot be changed")
-        if job := await take_up(link, top, request, alter):
+        if job := await claim_for_resume(async_store, top, request, alter):
             return job
 
 
-async def take_up(
-    link: Link, row: RunRow, request: Request, also: Callable[[], None], given: Spec | None = None
+async def claim_for_resume(
+    async_store: AsyncStore, row: RunRow, request: Request, also: Callable[[], None], given: Spec | None = None
 ) -> Job | None:
     """None if another process came first."""
-    store = link.store
+    store = async_store.store
     if row.kind == "voice" and row.control != "stop":
         raise StrettoError(f"The call {row.id} is over; start another.")
     if row.control != "stop":
         store.home.require_space()
-    spec = given or await _spec_to_resume(link, row)
+    spec = given or await _spec_to_resume(async_store, row)
     if not row.facts.get("cluster"):
         spec.project.sandbox.require(request.detach)
     since = store.last_seq(row.id)
@@ -201,12 +206,12 @@ async def take_up(
             store.set_limits(lease, raised(row.limits, request.limits))
         return lease
 
-    return (lease := await link.write(begin)) and Job(Handle(link, row.id), since, lease, spec)
+    return (lease := await async_store.write(begin)) and Job(Handle(async_store, row.id), since, lease, spec)
 
 
-async def stop(link: Link, run_id: str) -> Json:
+async def stop(async_store: AsyncStore, run_id: str) -> Json:
     """A run that no process drives is taken up just long enough to end what it left and save its edits."""
-    store = link.store
+    store = async_store.store
     await asyncio.to_thread(steering.request_stop, store, run_id)
     attached, away = store.top(run_id) != run_id, store.get(store.top(run_id)).facts.get("cluster")
 
@@ -223,19 +228,24 @@ async def stop(link: Link, run_id: str) -> Json:
 
     unended = store.unended_beneath(run_id, "interrupted") + (store.unended_beneath(run_id, "queued") if away else [])
     for id in dict.fromkeys([*(run.id for run in reversed(unended)), run_id]):
-        if lease := await link.write(partial(begin, id)):
+        if lease := await async_store.write(partial(begin, id)):
             spec = codec(Spec).validate_python(store.spec(id))
             with suppress(StrettoError):  # a run must stop even if its configuration can no longer be read
                 spec = stored_spec(store, id)
-            await driver.drive(link, lease, Masker([*users_secrets(), *known_secrets(spec)]), partial(wind_up, spec))
-    return await (follow(link, run_id) if attached or away else await resume(link, run_id)).finish()
+            await driver.drive(
+                async_store, lease, Masker([*users_secrets(), *known_secrets(spec)]), partial(wind_up, spec)
+            )
+    return await (follow(async_store, run_id) if attached or away else await resume(async_store, run_id)).finish()
 
 
 async def start(
-    link: Link, context: Context, kinds: tuple[str, ...], make_plan: Callable[[Context], Awaitable[PlannedRun]]
+    async_store: AsyncStore,
+    context: Context,
+    kinds: tuple[str, ...],
+    make_plan: Callable[[Context], Awaitable[PlannedRun]],
 ) -> Job:
     """An id that is in use never starts a second run."""
-    store, run_id = link.store, context.request.id
+    store, run_id = async_store.store, context.request.id
     if not (run_id and store.find(run_id)):
         store.home.require_space()
         try:
@@ -250,12 +260,12 @@ async def start(
                 from stretto.app.placement import submit
 
                 await submit.upload(plan)
-            if job := await create(link, plan.run, plan.spec, plan.amendments):
+            if job := await create(async_store, plan.run, plan.spec, plan.amendments):
                 return job
             run_id = plan.run.id
     row = store.get(run_id)
     if row.kind not in kinds or (
-        row.goal != context.goal and row.goal != masker_for(stored_spec(link.store, row.id)).text(context.goal)
+        row.goal != context.goal and row.goal != masker_for(stored_spec(async_store.store, row.id)).text(context.goal)
     ):
         raise StrettoError(f"The id {run_id} belongs to a run with a different goal; choose another --id.")
     for name, given in (("check_commands", context.request.checks), ("criteria", context.request.until)):
@@ -266,9 +276,9 @@ async def start(
     if not context.folder.is_relative_to(row.facts.get("repository", "/")):
         raise StrettoError(f"The id {run_id} belongs to a run in {row.facts['repository']}; choose another --id.")
     return (
-        follow(link, run_id)
+        follow(async_store, run_id)
         if row.status == "halted"
-        else await resume(link, run_id, Request(detach=context.request.detach))
+        else await resume(async_store, run_id, Request(detach=context.request.detach))
     )
 
 
@@ -280,36 +290,38 @@ async def planned(context: Context, make_plan: Callable[[Context], Awaitable[Pla
     return await submit.plan(context, make_plan)
 
 
-async def create(link: Link, new: NewRun, spec: Spec | Recheck, amendments: Sequence[str] = ()) -> Job | None:
+async def create(
+    async_store: AsyncStore, new: NewRun, spec: Spec | Recheck, amendments: Sequence[str] = ()
+) -> Job | None:
     """None if the id is taken."""
 
-    @link.store.transaction()
+    @async_store.store.transaction()
     def write() -> Lease | None:
-        if lease := driver.create(link.store, new):
+        if lease := driver.create(async_store.store, new):
             for text in amendments:
-                link.store.inbox.post(new.id, "interjection", text)
+                async_store.store.inbox.post(new.id, "interjection", text)
         return lease
 
-    return (lease := await link.write(write)) and Job(Handle(link, new.id), 0, lease, spec)
+    return (lease := await async_store.write(write)) and Job(Handle(async_store, new.id), 0, lease, spec)
 
 
-async def create_or_follow(link: Link, new: NewRun, spec: Spec | Recheck) -> Job:
-    return await create(link, new, spec) or follow(link, new.id)
+async def create_or_follow(async_store: AsyncStore, new: NewRun, spec: Spec | Recheck) -> Job:
+    return await create(async_store, new, spec) or follow(async_store, new.id)
 
 
-async def _spec_to_resume(link: Link, row: RunRow) -> Spec | Recheck:
+async def _spec_to_resume(async_store: AsyncStore, row: RunRow) -> Spec | Recheck:
     if row.kind in ("verify", "land"):
-        return codec(Recheck).validate_python(link.store.spec(row.id))  # type: ignore[no-any-return]
-    spec = stored_spec(link.store, row.id)
+        return codec(Recheck).validate_python(async_store.store.spec(row.id))  # type: ignore[no-any-return]
+    spec = stored_spec(async_store.store, row.id)
     masker_for(spec)  # fails now, if a variable that an agent needs is no longer set
     if spec.cluster:
         from stretto.app.placement import submit
 
-        await fetch.require_pushed(link.store, row.id)
-        await submit.require_workers(link.store, spec)
+        await fetch.require_pushed(async_store.store, row.id)
+        await submit.require_workers(async_store.store, spec)
     elif row.facts.get("branch"):
         repository = await Repository.containing(Path(spec.project.repository))
-        await require_free(repository, row.facts["branch"], link.store.home.worktrees(row.id))
+        await require_free(repository, row.facts["branch"], async_store.store.home.worktrees(row.id))
     return spec
 
 

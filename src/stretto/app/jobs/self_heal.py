@@ -15,8 +15,8 @@ from stretto.checks.command import CheckPolicy
 from stretto.config.schema import Config
 from stretto.core.errors import StrettoError
 from stretto.core.text import clip
-from stretto.flows.spec import Seating, Spec
-from stretto.runtime.async_store import Link
+from stretto.flows.spec import SeatsByRole, Spec
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.driver import CRASH_FILE
 from stretto.store.store import RunRow
 from stretto.workspace.git.repository import Repository
@@ -25,9 +25,9 @@ from stretto.workspace.project import Project
 OWN_CHECK = "make test"
 
 
-async def heal(link: Link, run_id: str) -> lifecycle.Job | None:
+async def heal(async_store: AsyncStore, run_id: str) -> lifecycle.Job | None:
     """None if no repair is due. A run gets one at most, and a repair gets none."""
-    store, row = link.store, link.store.get(run_id)
+    store, row = async_store.store, async_store.store.get(run_id)
     crash = store.home.files(run_id) / CRASH_FILE
     own = row.facts.get("reason") == "error" and crash.exists()
     if (
@@ -61,7 +61,7 @@ async def heal(link: Link, run_id: str) -> lifecycle.Job | None:
     )
     context = context_of(spec, request, goal, store.home, config)
     plan = freeze(context, new_id, "repair", spec, work_facts(new_id, spec, head, target))
-    return await lifecycle.create(link, plan.beside(run_id), plan.spec)
+    return await lifecycle.create(async_store, plan.beside(run_id), plan.spec)
 
 
 def _own_source() -> Path:
@@ -80,7 +80,7 @@ def _of_set_up(row: RunRow, source: Spec) -> tuple[Spec, str]:
     return spec, f"Repair the project's set-up\n\n{row.facts['message']}"
 
 
-def _crew(source: Spec, config: Config) -> Seating:
+def _crew(source: Spec, config: Config) -> SeatsByRole:
     def agents(role: str) -> list[Agent]:
         return source.agents(role) or [find_agent(config, name) for name in config.holders(role)]
 

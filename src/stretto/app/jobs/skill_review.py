@@ -19,7 +19,7 @@ from stretto.core.text import one_line
 from stretto.flows.spec import Learning, Spec
 from stretto.memory.schedule import started_by_stranger
 from stretto.records.skill import Skill
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.run import codec
 from stretto.runtime.view import describe
 from stretto.store.store import Store
@@ -30,13 +30,13 @@ _LESSON = re.compile(r"(?im)^[\s*_#-]*lesson[*_]*:[*_ ]*(\S.*)")
 
 
 async def review(
-    link: Link, run_id: str, source: Spec | None = None, config: Config | None = None
+    async_store: AsyncStore, run_id: str, source: Spec | None = None, config: Config | None = None
 ) -> lifecycle.Job | None:
     """None unless the run went well and has something to show. It has what is left of that run's budget.
 
     A run on the cluster is reviewed by its worker, which gives its own spec and configuration.
     """
-    store, row = link.store, link.store.get(run_id)
+    store, row = async_store.store, async_store.store.get(run_id)
     acted = row.kind == "act"
     well = row.facts.get("last_cell_ok") if acted else row.kind in ("loop", "pipeline") and row.facts.get("verified")
     nested = (row.parent_id and store.get(row.parent_id).kind != "chat") or (row.facts.get("cluster") and not source)
@@ -66,10 +66,12 @@ async def review(
     learning = Learning("learned", skills, run_id, tuple(lessons)[:MAX_LESSONS], functions=acted)
     spec = Spec(source.project, {"worker": replace(seat, patience=0)}, config=source.config, mode="learn")
     plan = freeze(context, new_id, "learn", replace(spec, acting=source.acting, learning=learning), {})
-    return await lifecycle.create(link, plan.beside(run_id), plan.spec)
+    return await lifecycle.create(async_store, plan.beside(run_id), plan.spec)
 
 
-async def store_skills(link: Link, context: Context, skills: Sequence[Skill], note: str, was: str) -> lifecycle.Job:
+async def store_skills(
+    async_store: AsyncStore, context: Context, skills: Sequence[Skill], note: str, was: str
+) -> lifecycle.Job:
     """A person's own. All are stored or, if an example fails, none."""
     spec = replace(setting(context, Project(str(context.folder)), None), mode="learn", criteria=())
     masker = masker_for(spec)
@@ -79,7 +81,7 @@ async def store_skills(link: Link, context: Context, skills: Sequence[Skill], no
     plan = freeze(
         context, id_for(context), "learn", replace(spec, learning=replace(learning, replaces=(was,) * bool(was))), {}
     )
-    return await lifecycle.create_or_follow(link, plan.run, plan.spec)
+    return await lifecycle.create_or_follow(async_store, plan.run, plan.spec)
 
 
 def _events_of_done(store: Store, run_id: str) -> Iterator[Event]:

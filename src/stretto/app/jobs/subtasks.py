@@ -10,17 +10,17 @@ from stretto.config.text_files import read_argument
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.flows.modes.swarm_branch import task_of
-from stretto.flows.spec import Branch, Spec
+from stretto.flows.spec import Spec, SwarmBranch
 from stretto.runtime import task_steering
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.run import codec
 from stretto.store.redaction import Masker, users_secrets
 
 
 async def add(
-    link: Link, run_id: str, prompt: str, name: str | None, agent: str | None, write: Path | None
+    async_store: AsyncStore, run_id: str, prompt: str, name: str | None, agent: str | None, write: Path | None
 ) -> lifecycle.Job:
-    store = link.store
+    store = async_store.store
     if store.get(run_id).kind != "swarm":
         raise StrettoError(f"Run {run_id} is no swarm, so it takes no branches; `stretto interject` adds to its goal.")
     spec: Spec = codec(Spec).validate_python(store.spec(run_id))
@@ -39,22 +39,26 @@ async def add(
         number = len(ids := [task.id for task in store.tasks.all(run_id)])
         id = f"added-{number + 1}" if name is None else branch_name(name)
         require_own_results([*ids, id])
-        branch = Branch(id, text, (agent,) if agent else (), bool(agent), folder)
+        branch = SwarmBranch(id, text, (agent,) if agent else (), bool(agent), folder)
         task_steering.add(store, run_id, task_of(spec.swarm, branch, number))
 
-    return await lifecycle.change(link, run_id, alter, Request())
+    return await lifecycle.change(async_store, run_id, alter, Request())
 
 
-async def retry(link: Link, run_id: str, name: str) -> lifecycle.Job:
-    return await lifecycle.change(link, run_id, partial(task_steering.retry, link.store, run_id, name), Request())
+async def retry(async_store: AsyncStore, run_id: str, name: str) -> lifecycle.Job:
+    return await lifecycle.change(
+        async_store, run_id, partial(task_steering.retry, async_store.store, run_id, name), Request()
+    )
 
 
-async def cancel(link: Link, run_id: str, name: str) -> Json:
+async def cancel(async_store: AsyncStore, run_id: str, name: str) -> Json:
     """Returns once its processes have ended."""
-    task = await link.write(link.store.transaction()(partial(task_steering.cancel, link.store, run_id, name)))
-    if task.run_id and task.status == "running" and link.store.get(task.run_id).status != "done":
+    task = await async_store.write(
+        async_store.store.transaction()(partial(task_steering.cancel, async_store.store, run_id, name))
+    )
+    if task.run_id and task.status == "running" and async_store.store.get(task.run_id).status != "done":
         try:
-            await lifecycle.stop(link, task.run_id)
+            await lifecycle.stop(async_store, task.run_id)
         except StrettoError:  # it was just finishing, and its result is set aside
-            await lifecycle.follow(link, task.run_id).finish()
-    return lifecycle.follow(link, run_id).handle.describe()
+            await lifecycle.follow(async_store, task.run_id).finish()
+    return lifecycle.follow(async_store, run_id).handle.describe()

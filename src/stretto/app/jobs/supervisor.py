@@ -47,19 +47,19 @@ def drive(run_id: str) -> None:
     import asyncio
 
     from stretto.app.jobs import lifecycle, self_heal, skill_review, verify_and_land
-    from stretto.runtime.async_store import Link
+    from stretto.runtime.async_store import AsyncStore
 
     async def main() -> None:
-        async with Link.open(Store(Home.from_environment())) as link:
-            job = await lifecycle.resume(link, run_id, supervised=True)
+        async with AsyncStore.open(Store(Home.from_environment())) as async_store:
+            job = await lifecycle.resume(async_store, run_id, supervised=True)
             if not job.lease:
                 return
             try:
                 await job.finish()
             finally:
-                if sequel := await verify_and_land.landing_after(job) or await self_heal.heal(link, run_id):
+                if sequel := await verify_and_land.landing_after(job) or await self_heal.heal(async_store, run_id):
                     await sequel.finish()
-            if review := await skill_review.review(link, run_id):
+            if review := await skill_review.review(async_store, run_id):
                 await review.finish()
 
     asyncio.run(main())

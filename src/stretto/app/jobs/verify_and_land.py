@@ -6,13 +6,13 @@ from pathlib import Path
 
 from stretto.app.jobs.lifecycle import Job, create_or_follow, resume
 from stretto.app.placement import fetch
-from stretto.app.planning.host import situated
+from stretto.app.planning.host import with_local_paths
 from stretto.app.planning.stored_spec import with_allowances
 from stretto.app.views.run_details import require_work
 from stretto.core.errors import StrettoError
 from stretto.core.outcomes import LIVE
 from stretto.flows.spec import Recheck, Spec
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.run import codec
 from stretto.runtime.view import status_of
 from stretto.store.store import NewRun, RunRow
@@ -27,30 +27,30 @@ async def landing_after(job: Job) -> Job | None:
     if not (due and job.spec):
         return None
     if run["verified"]:
-        return await land(job.handle.link, run["id"])
-    row, recheck = await _recheck_of(job.handle.link, run["id"])
+        return await land(job.handle.async_store, run["id"])
+    row, recheck = await _recheck_of(job.handle.async_store, run["id"])
     goal = f"Land {row.id} on {recheck.target}"
-    return await _start_child(job.handle.link, row, "land", goal, replace(recheck, held_back=True))
+    return await _start_child(job.handle.async_store, row, "land", goal, replace(recheck, held_back=True))
 
 
-async def verify(link: Link, run_id: str) -> Job:
-    row, recheck = await _recheck_of(link, run_id)
+async def verify(async_store: AsyncStore, run_id: str) -> Job:
+    row, recheck = await _recheck_of(async_store, run_id)
     if not recheck.checks.all:
         raise StrettoError(f"Run {run_id} had no checks, so there is nothing to verify; give the next run a --check.")
-    return await _start_child(link, row, "verify", f"Verify {run_id}", recheck)
+    return await _start_child(async_store, row, "verify", f"Verify {run_id}", recheck)
 
 
-async def land(link: Link, run_id: str, into: str | None = None, pull_request: bool = False) -> Job:
-    require_work(link.store.get(run_id))
-    row, recheck = await _recheck_of(link, run_id, into)
+async def land(async_store: AsyncStore, run_id: str, into: str | None = None, pull_request: bool = False) -> Job:
+    require_work(async_store.store.get(run_id))
+    row, recheck = await _recheck_of(async_store, run_id, into)
     if row.status != "done":
-        status = status_of(link.store, row)
+        status = status_of(async_store.store, row)
         raise StrettoError(f"Run {run_id} is {status}, and only done work lands; see `stretto status {run_id}`.")
-    if not into and link.store.top(run_id) != run_id and "started_by" not in row.facts:
+    if not into and async_store.store.top(run_id) != run_id and "started_by" not in row.facts:
         raise StrettoError(f"Run {run_id} is part of {row.parent_id}; land that, or land this part alone with --into.")
     if not recheck.target:
         raise StrettoError(f"Run {run_id} started from a detached HEAD; name the branch to land on with --into.")
-    if not pull_request and Path(recheck.project.repository).is_relative_to(link.store.home.root / CLONES):
+    if not pull_request and Path(recheck.project.repository).is_relative_to(async_store.store.home.root / CLONES):
         raise StrettoError(f"Run {run_id} is of {recheck.project.remote}; land it from within a clone of that.")
     git, target = Repository(Path(recheck.project.repository)).git, recheck.target
     if target == row.facts["branch"] or not await git.resolve(f"refs/heads/{target}"):
@@ -61,40 +61,40 @@ async def land(link: Link, run_id: str, into: str | None = None, pull_request: b
             f"back; start a new run, or insist with --into {target}."
         )
     if not pull_request:
-        return await _start_child(link, row, "land", f"Land {run_id} on {recheck.target}", recheck)
+        return await _start_child(async_store, row, "land", f"Land {run_id} on {recheck.target}", recheck)
     if not shutil.which("gh"):
         raise StrettoError("A pull request is opened with GitHub's `gh`, which is not on PATH; install it and log in.")
     if not await git.maybe("remote", "get-url", "origin"):
         raise StrettoError(f"{git.folder} has no remote named origin to push to; add one.")
     from stretto.app.views import reports
 
-    recheck = replace(recheck, pull_request=reports.render(reports.receipt(link.store, run_id), "md"))
-    return await _start_child(link, row, "land", f"Open a pull request for {run_id} against {target}", recheck)
+    recheck = replace(recheck, pull_request=reports.render(reports.receipt(async_store.store, run_id), "md"))
+    return await _start_child(async_store, row, "land", f"Open a pull request for {run_id} against {target}", recheck)
 
 
-async def _start_child(link: Link, parent: RunRow, kind: str, goal: str, recheck: Recheck) -> Job:
+async def _start_child(async_store: AsyncStore, parent: RunRow, kind: str, goal: str, recheck: Recheck) -> Job:
     """Takes up the same job if it was left unfinished. Being asked for by a person, it is detached."""
-    store, spec = link.store, codec(Recheck).dump_python(recheck, mode="json")
+    store, spec = async_store.store, codec(Recheck).dump_python(recheck, mode="json")
     store.home.require_space()
     earlier = [child for child in store.children(parent.id) if child.kind == kind]
     if earlier and earlier[-1].status in (*LIVE, "interrupted"):
         unfinished = codec(Recheck).validate_python(store.spec(earlier[-1].id))  # as an earlier version stored it, too
         if codec(Recheck).dump_python(unfinished, mode="json") == spec:
-            return await resume(link, earlier[-1].id)
+            return await resume(async_store, earlier[-1].id)
     facts = {"repository": recheck.project.repository, "commit": recheck.commit, "target": recheck.target}
     new = NewRun(f"{parent.id}.{kind}-{len(earlier) + 1}", kind, goal, spec, parent.limits, facts, parent.id, True)
-    return await create_or_follow(link, new, recheck)
+    return await create_or_follow(async_store, new, recheck)
 
 
-async def _recheck_of(link: Link, run_id: str, into: str | None = None) -> tuple[RunRow, Recheck]:
-    row = link.store.get(run_id)
+async def _recheck_of(async_store: AsyncStore, run_id: str, into: str | None = None) -> tuple[RunRow, Recheck]:
+    row = async_store.store.get(run_id)
     if row.kind == "verify" and not row.parent_id:  # of a ledger's task
-        return row, codec(Recheck).validate_python(link.store.spec(run_id))
+        return row, codec(Recheck).validate_python(async_store.store.spec(run_id))
     require_work(row)
-    spec = with_allowances(codec(Spec).validate_python(link.store.spec(run_id)))
+    spec = with_allowances(codec(Spec).validate_python(async_store.store.spec(run_id)))
     facts = row.facts
     if spec.cluster:
-        spec = situated(spec, (await fetch.repository_of(link.store, run_id)).root)
+        spec = with_local_paths(spec, (await fetch.repository_of(async_store.store, run_id)).root)
     spec.project.sandbox.require(detached=False)
     repository = await Repository.containing(Path(spec.project.repository))
     if not await repository.git.resolve(facts["commit"]):

@@ -25,12 +25,12 @@ from stretto.store.store import RunRow, Store
 
 LOOK_SECONDS = 0.2
 MAX_BACK_OFF = 30.0
-PATIENCE = 300.0  # with a service that is down, once the run has ended. `serve`, or a resume, tries again later
+DELIVERY_TIMEOUT = 300.0  # with a service that is down, once the run has ended. `serve`, or a resume, tries again later
 KEEP = 24 * 3600.0  # and after this long, the news is dropped
 
 
 @dataclass
-class Courier:
+class Dispatcher:
     store: Store
     run_id: str
     config: Config
@@ -45,7 +45,7 @@ class Courier:
             if (delivered := deliver(mark)) and not live:
                 return True
             since = time.monotonic() if live else since
-            if time.monotonic() - since > PATIENCE:
+            if time.monotonic() - since > DELIVERY_TIMEOUT:
                 break
             time.sleep(wait := LOOK_SECONDS if delivered else min(2 * wait, MAX_BACK_OFF))
         return False
@@ -99,7 +99,7 @@ class Courier:
 class Bookmark:
     """How far one service has been told."""
 
-    courier: Courier = field(repr=False)
+    courier: Dispatcher = field(repr=False)
     name: str
     seq: int
     driven: bool = False  # as far as the journal says
@@ -144,7 +144,7 @@ def _deliver_all(store: Store, run_id: str, state: Json) -> bool:
         config = load(list(map(Path, state["config"])))[0]
     except StrettoError:  # a file is gone, or half edited
         config = Config.model_validate(state["fallback"])
-    courier = Courier(store, run_id, config, state)
+    courier = Dispatcher(store, run_id, config, state)
     jobs: dict[str, Callable[[Bookmark], bool]] = {"traces": courier.trace} if config.traces else {}
     for url, service in messages.services(config.notify).items():
         jobs[hashlib.sha256(url.encode()).hexdigest()[:16]] = partial(courier.notify, url, service)

@@ -17,8 +17,8 @@ from stretto.flows import worker_requirements
 from stretto.flows.modes.swarm import clear_results
 from stretto.flows.spec import Spec
 from stretto.runtime import remote_runs
-from stretto.runtime.async_store import Link
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.async_store import AsyncStore
+from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import codec
 from stretto.store.shared import SharedFiles
 from stretto.store.store import Lease, Store
@@ -27,7 +27,7 @@ from stretto.workspace.git.remotes import REMOTE, url_of
 from stretto.workspace.worktrees.work_worktree import branch_of
 
 require_extra("cluster", "A cluster", "temporalio")
-from stretto.app.placement.temporal import Fleet  # noqa: E402
+from stretto.app.placement.temporal import TemporalClient  # noqa: E402
 
 NO_WRITING = "Workers share no disk with you, so a branch cannot write to a folder; use `stretto run` for changes."
 
@@ -40,13 +40,16 @@ async def plan(context: Context, make_plan: Callable[[Context], Awaitable[Planne
         raise StrettoError("On the remote, a dot in an id marks a part of a run; choose an --id without one.")
     shared = SharedFiles.required(context.home)
     with closing((store := Store(context.home)).database):
-        return await _plan(await Fleet.connect(store), shared, context, make_plan)
+        return await _plan(await TemporalClient.connect(store), shared, context, make_plan)
 
 
 async def _plan(
-    fleet: Fleet, shared: SharedFiles, context: Context, make_plan: Callable[[Context], Awaitable[PlannedRun]]
+    temporal: TemporalClient,
+    shared: SharedFiles,
+    context: Context,
+    make_plan: Callable[[Context], Awaitable[PlannedRun]],
 ) -> PlannedRun:
-    config, workers = context.config, await fleet.usable()
+    config, workers = context.config, await temporal.usable()
     shared.require_signed(workers[0].name)
     config._offered = tuple(dict.fromkeys(agent for worker in workers for agent in worker.agents))
     for name in config._offered:
@@ -58,9 +61,11 @@ async def _plan(
         raise StrettoError(NO_WRITING)
     if not (remote := await url_of(root) if spec.base else None) and spec.base:
         raise StrettoError(f"Code reaches workers by git, and {root} has no remote named {REMOTE}; add one.")
-    await fleet.require(list(dict.fromkeys(worker_requirements.of_all(spec))))
-    spec = spec.map_all(lambda each: replace(each, cluster=fleet.queue, project=replace(each.project, remote=remote)))
-    facts: Json = made.run.facts | {"cluster": fleet.queue, "remote": remote}
+    await temporal.require(list(dict.fromkeys(worker_requirements.of_all(spec))))
+    spec = spec.map_all(
+        lambda each: replace(each, cluster=temporal.queue, project=replace(each.project, remote=remote))
+    )
+    facts: Json = made.run.facts | {"cluster": temporal.queue, "remote": remote}
     facts["notes"] += ["This is no repository, so the workers see none of its files."] * (not spec.base)
     stored = codec(Spec).dump_python(without_secrets(spec))
     return replace(made, run=made.run._replace(spec=stored, facts=facts), spec=spec)
@@ -86,12 +91,12 @@ async def upload(made: PlannedRun) -> None:
 
 
 async def require_workers(store: Store, spec: Spec) -> None:
-    await (await Fleet.connect(store, spec.cluster)).require([worker_requirements.of_whole(spec)])
+    await (await TemporalClient.connect(store, spec.cluster)).require([worker_requirements.of_whole(spec)])
 
 
-async def send(link: Link, lease: Lease, spec: Spec) -> None:
+async def send(async_store: AsyncStore, lease: Lease, spec: Spec) -> None:
     """The spec is stored again, for the budgets that its files now give."""
-    store, stored = link.store, codec(Spec).dump_python(without_secrets(spec))
+    store, stored = async_store.store, codec(Spec).dump_python(without_secrets(spec))
 
     @store.transaction()
     def leave() -> None:
@@ -99,16 +104,16 @@ async def send(link: Link, lease: Lease, spec: Spec) -> None:
         store.hand_over(lease, remote_runs.new_ticket())
 
     try:
-        await link.write(leave)
+        await async_store.write(leave)
         await remind(store, lease.run_id, spec)
     except BaseException:
-        await uninterrupted(remote_runs.recall(link, lease.run_id))
+        await shielded(remote_runs.recall(async_store, lease.run_id))
         raise
 
 
 async def remind(store: Store, run_id: str, spec: Spec) -> None:
     """Have Temporal place a run that has a ticket, unless it is doing so."""
-    fleet = await Fleet.connect(store, spec.cluster)
-    await fleet.place(
+    temporal = await TemporalClient.connect(store, spec.cluster)
+    await temporal.place(
         store.get(run_id).supervisor or "", worker_requirements.leads(spec), worker_requirements.of_whole(spec)
     )

@@ -35,7 +35,7 @@ from stretto.store.store import Store
 VERSION = version("stretto")
 WORKFLOW = "stretto.place"
 ADDRESS = "localhost:7233"
-PATIENCE = timedelta(seconds=10)
+RPC_TIMEOUT = timedelta(seconds=10)
 POLL_SECONDS = 75  # a poll lasts a minute, and Temporal lists its poller for five
 MAX_IDENTITY = 1000  # Temporal's default limit
 
@@ -80,7 +80,7 @@ class Order:
     queues: Sequence[str] = ()  # that it is to be, or has been, offered on
 
 
-class Fleet:
+class TemporalClient:
     def __init__(self, client: Client, store: Store, queue: str) -> None:
         self.client, self.store, self.queue = client, store, queue
         self.address = client.service_client.config.target_host
@@ -95,7 +95,7 @@ class Fleet:
         try:
             config = ClientConfig.load_client_connect_config()
             address = config["target_host"] = config.get("target_host") or ADDRESS
-            client = await asyncio.wait_for(Client.connect(**config), PATIENCE.seconds)
+            client = await asyncio.wait_for(Client.connect(**config), RPC_TIMEOUT.seconds)
         except (RuntimeError, ValueError, OSError) as error:
             raise _unreachable(address, error) from None
         return cls(client, store, queue or os.environ.get("STRETTO_QUEUE") or "stretto")
@@ -109,7 +109,7 @@ class Fleet:
                 task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
             )
             try:
-                reply = await self.client.workflow_service.describe_task_queue(request, retry=True, timeout=PATIENCE)
+                reply = await self.client.workflow_service.describe_task_queue(request, retry=True, timeout=RPC_TIMEOUT)
             except RPCError as error:
                 raise _unreachable(self.address, error) from None
             found = []
@@ -170,7 +170,7 @@ class Fleet:
                 task_queue=self.queue,
                 task_timeout=timedelta(seconds=4),  # in case a frozen worker is handed it
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-                rpc_timeout=PATIENCE,
+                rpc_timeout=RPC_TIMEOUT,
             )
         except RPCError as error:
             raise _unreachable(self.address, error) from None

@@ -18,7 +18,7 @@ from stretto.config.schema import AUTO, ROLES, AgentConfig, Config
 from stretto.config.text_files import read_text
 from stretto.core.errors import StrettoError
 from stretto.core.text import did_you_mean, nearest
-from stretto.flows.spec import Seating
+from stretto.flows.spec import SeatsByRole
 from stretto.models.providers import EFFORTS, PROVIDERS, Options, default_model
 
 if TYPE_CHECKING:
@@ -159,7 +159,7 @@ def installed(config: Config) -> list[str]:
     return found
 
 
-def seating(role: str, seats: Sequence[Seat]) -> Seating:
+def seating(role: str, seats: Sequence[Seat]) -> SeatsByRole:
     return {f"{role}{f'.{number}' * (number > 1)}": seat for number, seat in enumerate(seats, 1)}
 
 
@@ -217,7 +217,7 @@ def _program(agent: str, wanted: str) -> str:
     return str(Path(found).absolute())
 
 
-def cast(context: Context, roles: Sequence[str]) -> dict[str, list[Seat]]:
+def select_agents(context: Context, roles: Sequence[str]) -> dict[str, list[Seat]]:
     """The seats of each role: those that flags name, else those configured, else what this machine has."""
     config, seats = context.config, dict[str, list[Seat]]()
     for role in roles:

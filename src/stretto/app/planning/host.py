@@ -85,5 +85,5 @@ def _known(text: str) -> bool:
     return MASK.decode() not in text and all(name in os.environ for name in re.findall(r"\$\{(\w+)\}", text))
 
 
-def situated(spec: Spec, root: Path) -> Spec:
+def with_local_paths(spec: Spec, root: Path) -> Spec:
     return spec.map_all(lambda each: replace(each, project=replace(each.project, repository=str(root))))

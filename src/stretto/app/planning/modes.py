@@ -6,13 +6,13 @@ from itertools import cycle, islice
 from stretto.agents.fallback import Seat
 from stretto.app.planning import stages
 from stretto.app.planning.agent_selection import (
-    cast,
     find_agent,
     installed,
     judges_itself,
     references,
     seat_for,
     seating,
+    select_agents,
 )
 from stretto.app.planning.request import Context
 from stretto.config.flow_schema import MAX_SEATS, MODES
@@ -70,7 +70,9 @@ def _with_mode(context: Context, spec: Spec, mode: str) -> Spec:
     spec = replace(spec, phases=phases_of(context, mode))
     plans, develops = "planning" in spec.phases, bool({"discuss", "dev"} & set(spec.phases))
     own_planner = plans and bool(_names(context, "planner"))
-    seats = cast(context, ["planner"] * own_planner + ["developer"] * (develops or plans > own_planner) + ["reviewer"])
+    seats = select_agents(
+        context, ["planner"] * own_planner + ["developer"] * (develops or plans > own_planner) + ["reviewer"]
+    )
     developers = seats.pop("developer", [])
     if plans and not own_planner:
         seats["planner"] = [seat_for(context, "planner", *developers[0].agents)]
@@ -143,7 +145,7 @@ def _debate(context: Context, spec: Spec) -> Spec:
     config = context.config
     roles = [role for role in ("planner", "developer") if _names(context, role)]
     judged = bool(_names(context, "reviewer")) or sum(len(_names(context, role)) for role in roles) < 2
-    seats = cast(context, [*(roles or ["developer"]), *["reviewer"] * judged])
+    seats = select_agents(context, [*(roles or ["developer"]), *["reviewer"] * judged])
     critics = _panel(context, seats.pop("reviewer", []))
     debaters = [seat for each in seats.values() for seat in each]
     first = find_agent(config, named[0]) if (named := config.holders("synthesizer")) else debaters[0].agents[0]

@@ -122,7 +122,7 @@ def read_request(home: Home, request: Request) -> Context:
     return Context(request, config, files, folder, _read_goal(request, config, folder), notes, changes, home)
 
 
-def surroundings(home: Home, project: Path | None = None) -> Context:
+def load_project(home: Home, project: Path | None = None) -> Context:
     """The project and its configuration, for an operation that starts no run and so reads no goal."""
     return read_request(home, Request("none", project=project))
 

@@ -22,7 +22,7 @@ from stretto.core.limits import amount_of
 from stretto.core.text import did_you_mean, listing, nearest
 from stretto.flows.in_place import require_undoable
 from stretto.flows.modes.swarm_branch import result_files
-from stretto.flows.spec import Branch, Seating, Swarm
+from stretto.flows.spec import SeatsByRole, Swarm, SwarmBranch
 from stretto.store.home import Home
 from stretto.store.store import Store
 
@@ -102,7 +102,9 @@ async def plan_batches(
         raise StrettoError("--batch divides the list that --files gives; add that.")
     size = batch or len(names) or 1
     batches = [names[start : start + size] for start in range(0, len(names) or 1, size)]
-    branches = (Branch(f"call-{n}", context.goal, write=folder, files=tuple(each)) for n, each in enumerate(batches, 1))
+    branches = (
+        SwarmBranch(f"call-{n}", context.goal, write=folder, files=tuple(each)) for n, each in enumerate(batches, 1)
+    )
     swarm = Swarm(_names(workers), tuple(branches), spread=False, verify=False, retries=context.config.swarm.retries)
     return await _freeze(context, "call", swarm, _lanes(context, workers), None)
 
@@ -150,7 +152,7 @@ def require_same_specs(store: Store, context: Context, asked: SwarmRequest) -> N
         )
 
 
-async def _freeze(context: Context, kind: str, swarm: Swarm, seats: Seating, fanout: int | None) -> PlannedRun:
+async def _freeze(context: Context, kind: str, swarm: Swarm, seats: SeatsByRole, fanout: int | None) -> PlannedRun:
     if len(swarm.branches) > MAX_BRANCHES:
         raise StrettoError(
             f"That makes {len(swarm.branches):,} branches, and a swarm takes {MAX_BRANCHES:,}; split it."
@@ -173,7 +175,7 @@ def _names(agents: Sequence[Agent]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(agent.name for agent in agents))
 
 
-def _lanes(context: Context, agents: Sequence[Agent]) -> Seating:
+def _lanes(context: Context, agents: Sequence[Agent]) -> SeatsByRole:
     return {f"worker.{agent.name}": seat_for(context, "worker", agent) for agent in agents}
 
 
@@ -225,7 +227,7 @@ def _out_folder(folder: Path | None) -> str | None:
     return str(folder) if folder else None
 
 
-def _read_specs(context: Context, folder: Path) -> list[Branch]:
+def _read_specs(context: Context, folder: Path) -> list[SwarmBranch]:
     if not folder.is_dir():
         raise StrettoError(f"--specs names {folder}, which is no folder; check its path.")
     files = {(path.stem, path.suffix.lower()): path for path in folder.iterdir() if not path.name.startswith(".")}
@@ -242,7 +244,7 @@ def _read_specs(context: Context, folder: Path) -> list[Branch]:
     return [_branch(context, id, {suffix: files.get((id, suffix)) for suffix in (".prompt", *SIDECARS)}) for id in ids]
 
 
-def _branch(context: Context, id: str, files: dict[str, Path | None]) -> Branch:
+def _branch(context: Context, id: str, files: dict[str, Path | None]) -> SwarmBranch:
     texts = {suffix: read_text(path, "The spec") for suffix, path in files.items() if path}
     lanes = tokens(" ".join(lines_of(texts.get(".lane") or texts.get(".chain", ""))))
     if ".lane" in texts and len(lanes) != 1:
@@ -256,7 +258,7 @@ def _branch(context: Context, id: str, files: dict[str, Path | None]) -> Branch:
     if ".write" in texts:
         write = writable(context.folder / Path(texts[".write"]).expanduser(), str(files[".write"]))
     deliverables = _deliverables(path) if (path := files[".files"]) else []
-    return Branch(branch_name(id), texts[".prompt"], tuple(lanes), ".lane" in texts, write, tuple(deliverables))
+    return SwarmBranch(branch_name(id), texts[".prompt"], tuple(lanes), ".lane" in texts, write, tuple(deliverables))
 
 
 def _deliverables(path: Path) -> list[str]:

@@ -12,7 +12,7 @@ from stretto.core.outcomes import UNKNOWN_USAGE, total_usage
 from stretto.core.text import one_line
 from stretto.core.validation import Count, Id, Text, Whole
 from stretto.runtime import view
-from stretto.runtime.async_store import Link
+from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.identity import living
 from stretto.runtime.shortfall import shortfall_of
 from stretto.store.database import EVERY, Page
@@ -99,15 +99,15 @@ def is_copy(event: Event) -> bool:
     return relayed and str(event.data.get("text")).startswith("[")
 
 
-async def firehose(link: Link, after: int | None) -> AsyncIterator[tuple[int, Json]]:
+async def firehose(async_store: AsyncStore, after: int | None) -> AsyncIterator[tuple[int, Json]]:
     """The events of every run and ledger, with their cursors. It reads only as fast as it is read."""
-    views = link.store.views
+    views = async_store.store.views
     cursor = views.cursor() if after is None else after
     while True:
         for cursor, run_id, event in (batch := views.arrivals(cursor, BATCH)):  # noqa: B020
             if event.kind not in BOOKKEEPING and (event.kind != "version" or "text" in event.data):
                 yield cursor, brief(run_id, event)
-        await (asyncio.sleep(0) if batch else link.until(lambda: views.cursor() > cursor))  # noqa: B023
+        await (asyncio.sleep(0) if batch else async_store.until(lambda: views.cursor() > cursor))  # noqa: B023
 
 
 def rounds(store: Store, run_id: Id) -> list[Json]:
@@ -181,5 +181,5 @@ def _start_of(store: Store, row: RunRow) -> str | None:
 
 
 def _spent(store: Store, scope: str, since: float) -> Json:
-    sums = store.tallies.settled(scope, "usd", since)
+    sums = store.usage_totals.settled(scope, "usd", since)
     return {"known_cost_usd": sum(each.total for each in sums), "unpriced_calls": sum(each.unknown for each in sums)}

@@ -68,7 +68,9 @@ def act(goal: str | None, as_json: bool, **fields: Any) -> int:
         else:
             terminal.lines = Lines.open(stdin_used=goal in (None, "-"))
             request = Request("-" if goal is None else goal, **fields)
-        return await terminal.see_through(await actor_runs.act(terminal.link, request, asked), request.detach)
+        return await terminal.run_to_completion(
+            await actor_runs.act(terminal.async_store, request, asked), request.detach
+        )
 
     return session(work, as_json)
 
@@ -131,7 +133,9 @@ def run(name: str, words: tuple[str, ...], cell_timeout: float | None, id: str |
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        return await terminal.see_through(await skills.run(terminal.link, name, words, Request(id=id), cell_timeout))
+        return await terminal.run_to_completion(
+            await skills.run(terminal.async_store, name, words, Request(id=id), cell_timeout)
+        )
 
     return session(work, as_json)
 
@@ -225,7 +229,7 @@ def _store(given: "list[Skill]", note: str, as_json: bool, was: str = "") -> int
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        return min(await terminal.see_through(await skills.store(terminal.link, given, note, was)), 1)
+        return min(await terminal.run_to_completion(await skills.store(terminal.async_store, given, note, was)), 1)
 
     return session(work, as_json)
 

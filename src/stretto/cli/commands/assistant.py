@@ -43,7 +43,7 @@ def chat(
 
     async def work(terminal: Session) -> int:
         request, asked = Request(**fields), ActRequest(model, cell_timeout=cell_timeout)
-        job = await chat_runs.open_chat(terminal.link, request, asked, debug)
+        job = await chat_runs.open_chat(terminal.async_store, request, asked, debug)
         if request.detach:
             await job.detach()
             text = f"It stays in the background. `stretto chat` joins it, and `stretto stop {job.handle.id}` ends it."

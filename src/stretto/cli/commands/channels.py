@@ -70,19 +70,19 @@ def meet(room: str, as_json: bool) -> int:
     from stretto.assistant import calls
     from stretto.cli.session import Session, session
     from stretto.flows.spec import Calling
-    from stretto.runtime.concurrency import alongside, uninterrupted
+    from stretto.runtime.concurrency import background_task, shielded
 
     async def work(terminal: Session) -> int:
-        link, exchange = terminal.link, chat_runs.exchange_of(terminal.link)
-        id = (await asyncio.to_thread(voice_calls.start, link.store, Calling("livekit", room, own=False)))["id"]
+        async_store, exchange = terminal.async_store, chat_runs.exchange_of(terminal.async_store)
+        id = (await asyncio.to_thread(voice_calls.start, async_store.store, Calling("livekit", room, own=False)))["id"]
         click.echo(plain(f"Joining {room} as run {id}. `stretto chat` shows what is said."), err=True)
         try:
-            async with alongside(chat_runs.keep_assisting(link, exchange)):
-                await (job := lifecycle.follow(link, id)).finish()
+            async with background_task(chat_runs.keep_assisting(async_store, exchange)):
+                await (job := lifecycle.follow(async_store, id)).finish()
         except asyncio.CancelledError:
-            await uninterrupted(lifecycle.stop(link, id))
+            await shielded(lifecycle.stop(async_store, id))
             raise
-        await link.write(lambda: calls.wind_up(exchange.post.tables))
+        await async_store.write(lambda: calls.wind_up(exchange.send_policy.tables))
         render.result(
             run := job.handle.describe(), as_json, lambda run: plain(run["message"] or "The meeting is over.")
         )

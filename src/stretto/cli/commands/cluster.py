@@ -57,7 +57,7 @@ def worker(agents: tuple[str, ...], drain: float | None, **fields: Any) -> None:
 def workers(as_json: bool) -> None:
     """List the cluster's workers, their agents and their runs."""
     require_extra("cluster", "A cluster", "temporalio")
-    from stretto.app.placement.temporal import VERSION, Fleet
+    from stretto.app.placement.temporal import VERSION, TemporalClient
 
     store = run_details.open_store()
 
@@ -66,7 +66,7 @@ def workers(as_json: bool) -> None:
         return [
             {name: getattr(each, name) for name in ("name", "version", "capacity", "agents")}
             | {"same_store": each.store == store.database.id, "runs": held.get(each.process, [])}
-            for each in await (await Fleet.connect(store)).workers()
+            for each in await (await TemporalClient.connect(store)).workers()
         ]
 
     def line(each: Json) -> str:

@@ -44,7 +44,7 @@ def log(run_id: str, follow: bool, as_json: bool) -> int:
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        async for event in lifecycle.follow(terminal.link, run_id).handle.events():
+        async for event in lifecycle.follow(terminal.async_store, run_id).handle.events():
             show(event)
         return 0
 
@@ -60,7 +60,7 @@ def wait(run_id: str, as_json: bool) -> int:
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        return terminal.conclude(await terminal.watch(lifecycle.follow(terminal.link, run_id)))
+        return terminal.conclude(await terminal.watch(lifecycle.follow(terminal.async_store, run_id)))
 
     return session(work, as_json)
 

@@ -38,7 +38,9 @@ def resume(run_id: str, as_json: bool, **fields: Any) -> int:
         steering.lift_pause(store, run_id)
 
     async def work(terminal: Session) -> int:
-        return await terminal.see_through(await lifecycle.resume(terminal.link, run_id, request), request.detach)
+        return await terminal.run_to_completion(
+            await lifecycle.resume(terminal.async_store, run_id, request), request.detach
+        )
 
     return session(work, as_json)
 
@@ -57,7 +59,7 @@ def approve(run_id: str, as_json: bool) -> int:
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        await terminal.see_through(await lifecycle.resume(terminal.link, run_id, approve=True))
+        await terminal.run_to_completion(await lifecycle.resume(terminal.async_store, run_id, approve=True))
         return 0
 
     return session(work, as_json)
@@ -73,7 +75,7 @@ def verify(run_id: str, as_json: bool) -> int:
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        return terminal.conclude(await terminal.watch(await verify_and_land.verify(terminal.link, run_id)))
+        return terminal.conclude(await terminal.watch(await verify_and_land.verify(terminal.async_store, run_id)))
 
     return session(work, as_json)
 
@@ -92,7 +94,9 @@ def land(run_id: str, into: str | None, pr: bool, as_json: bool) -> int:
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        return terminal.conclude(await terminal.watch(await verify_and_land.land(terminal.link, run_id, into, pr)))
+        return terminal.conclude(
+            await terminal.watch(await verify_and_land.land(terminal.async_store, run_id, into, pr))
+        )
 
     return session(work, as_json)
 
@@ -113,7 +117,7 @@ def gc(older_than: float | None, dry_run: bool, as_json: bool) -> int:
     from stretto.store.home import Home
 
     async def work(terminal: Session) -> int:
-        items = await collect(terminal.link, older_than, dry_run=dry_run)
+        items = await collect(terminal.async_store, older_than, dry_run=dry_run)
         groups = {
             name: [asdict(item) for item in items if item.removed == gone]
             for name, gone in (("removed", True), ("kept", False))

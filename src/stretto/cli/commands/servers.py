@@ -13,7 +13,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.text import plain
 
 if TYPE_CHECKING:
-    from stretto.ledger.ledger_store import Book
+    from stretto.ledger.ledger_store import LedgerStore
 
 
 @click.command()
@@ -32,16 +32,16 @@ def serve(port: int, public_url: str | None, db: Path | None, project: Path | No
     from stretto.web import guard, server
 
     public = None if public_url is None else guard.origin_of(public_url)
-    book = _open(db, project)
-    book.elsewhere = True
-    token, given = guard.token_for(book.store.home.root), os.environ.get("STRETTO_TOKEN", "").strip()
+    ledger_store = _open(db, project)
+    ledger_store.elsewhere = True
+    token, given = guard.token_for(ledger_store.store.home.root), os.environ.get("STRETTO_TOKEN", "").strip()
 
     def announce(port: int) -> None:
         local = f"http://127.0.0.1:{port}"
         url = public or local
         lines = [
-            f"Serving {book.site.project} at {local}" + f", behind {public}" * bool(public),
-            f"  token    {'from STRETTO_TOKEN' if given else f'in {book.store.home.root / guard.TOKEN_FILE}'}",
+            f"Serving {ledger_store.site.project} at {local}" + f", behind {public}" * bool(public),
+            f"  token    {'from STRETTO_TOKEN' if given else f'in {ledger_store.store.home.root / guard.TOKEN_FILE}'}",
             f"  routes   {url}/openapi.json",
             f"  open     {url}/?token={quote(token, safe='')}",
         ]
@@ -50,7 +50,7 @@ def serve(port: int, public_url: str | None, db: Path | None, project: Path | No
     def alert(text: str) -> None:
         click.echo(plain(f"! {text}"), err=True)
 
-    asyncio.run(server.serve(book, port, token, public, announce, alert))
+    asyncio.run(server.serve(ledger_store, port, token, public, announce, alert))
 
 
 @click.command()
@@ -72,15 +72,15 @@ def mcp(tool_prefix: str, db: Path | None, project: Path | None) -> None:
     asyncio.run(server.serve(_open(db, project), tool_prefix))
 
 
-def _open(db: Path | None, project: Path | None) -> "Book":
+def _open(db: Path | None, project: Path | None) -> "LedgerStore":
     """The runs that clients start are this project's, and in the same store."""
     from stretto.api.ledger import open_book
 
-    book = open_book(db, project)
-    book.remote, _ = True, book.policy  # a fault in the configuration shows now
-    os.environ["STRETTO_STORE"] = book.store.home.location
+    ledger_store = open_book(db, project)
+    ledger_store.remote, _ = True, ledger_store.policy  # a fault in the configuration shows now
+    os.environ["STRETTO_STORE"] = ledger_store.store.home.location
     os.chdir(project.expanduser() if project else ".")
-    return book
+    return ledger_store
 
 
 webui = click.Command("webui", callback=serve.callback, params=serve.params, help=serve.help, hidden=True)

@@ -53,7 +53,7 @@ def run(dry_run: bool, as_json: bool, **fields: Any) -> int:
     request = Request(**fields)
 
     async def work(terminal: Session) -> int:
-        return await terminal.see_through(await lifecycle.run(terminal.link, request), request.detach)
+        return await terminal.run_to_completion(await lifecycle.run(terminal.async_store, request), request.detach)
 
     return session(work, as_json)
 
@@ -94,9 +94,9 @@ def call(
         make_plan = partial(swarm.plan_batches, agents=(agent, *chain), write=write, files=files, batch=batch)
 
     async def work(terminal: Session) -> int:
-        context = read_request(terminal.link.store.home, Request(**fields))
+        context = read_request(terminal.async_store.store.home, Request(**fields))
         return terminal.conclude(
-            await terminal.watch(await lifecycle.start(terminal.link, context, ("call",), make_plan))
+            await terminal.watch(await lifecycle.start(terminal.async_store, context, ("call",), make_plan))
         )
 
     return session(work, as_json)
@@ -124,9 +124,9 @@ def demo(keep: bool, as_json: bool) -> int:
             "the developer first deletes a failing test, then fixes the bug, then meets a finding.\n",
             err=True,
         )
-        result = await terminal.watch(await lifecycle.run(terminal.link, await demo.prepare(folder)))
+        result = await terminal.watch(await lifecycle.run(terminal.async_store, await demo.prepare(folder)))
         if not as_json:
-            render.patch(run_details.diff(terminal.link.store, result["id"]))
+            render.patch(run_details.diff(terminal.async_store.store, result["id"]))
             click.echo()
         if keep:
             hint = f"Look around with STRETTO_HOME={folder / 'home'} stretto log demo"
@@ -164,8 +164,8 @@ def fork(run_id: str, round_: int | None, instruction: str | None, as_json: bool
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        job = await fork_and_ask.fork(terminal.link, run_id, round_, instruction, Request(**fields))
-        return await terminal.see_through(job, fields["detach"])
+        job = await fork_and_ask.fork(terminal.async_store, run_id, round_, instruction, Request(**fields))
+        return await terminal.run_to_completion(job, fields["detach"])
 
     return session(work, as_json)
 

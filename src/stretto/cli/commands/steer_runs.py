@@ -46,7 +46,7 @@ def stop(run_id: str, as_json: bool) -> int:
     from stretto.store.home import Home
 
     async def work(terminal: Session) -> int:
-        render.result(await lifecycle.stop(terminal.link, run_id), as_json, render.summary)
+        render.result(await lifecycle.stop(terminal.async_store, run_id), as_json, render.summary)
         return 0
 
     Home.from_environment().spend_reserve()  # even opening the store takes room
@@ -76,7 +76,7 @@ def ask(run_id: str, question: str, agent: str | None, as_json: bool) -> int:
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        return await terminal.see_through(await fork_and_ask.ask(terminal.link, run_id, question, agent))
+        return await terminal.run_to_completion(await fork_and_ask.ask(terminal.async_store, run_id, question, agent))
 
     return session(work, as_json)
 

@@ -52,14 +52,14 @@ def swarm(question: str | None, dry_run: bool, as_json: bool, **fields: Any) -> 
     request = Request(implied if question is None else question, **fields)
 
     async def work(terminal: Session) -> int:
-        context = read_request(terminal.link.store.home, request)
+        context = read_request(terminal.async_store.store.home, request)
         if dry_run:
             plan = await lifecycle.planned(context, partial(plan_swarm, asked=asked))
             render.result(plan.describe(), as_json, render.opening)
             return 0
-        require_same_specs(terminal.link.store, context, asked)
-        job = await lifecycle.start(terminal.link, context, ("swarm",), partial(plan_swarm, asked=asked))
-        return await terminal.see_through(job, request.detach)
+        require_same_specs(terminal.async_store.store, context, asked)
+        job = await lifecycle.start(terminal.async_store, context, ("swarm",), partial(plan_swarm, asked=asked))
+        return await terminal.run_to_completion(job, request.detach)
 
     return session(work, as_json)
 
@@ -86,7 +86,7 @@ def add(run_id: str, prompt: str, name: str | None, agent: str | None, write: Pa
 
     async def work(terminal: Session) -> int:
         text = read_argument(prompt, "The prompt")
-        return await terminal.acknowledge(await subtasks.add(terminal.link, run_id, text, name, agent, write))
+        return await terminal.acknowledge(await subtasks.add(terminal.async_store, run_id, text, name, agent, write))
 
     return session(work, as_json)
 
@@ -101,7 +101,7 @@ def cancel(run_id: str, name: str, as_json: bool) -> int:
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        render.result(await subtasks.cancel(terminal.link, run_id, name), as_json, render.summary)
+        render.result(await subtasks.cancel(terminal.async_store, run_id, name), as_json, render.summary)
         return 0
 
     return session(work, as_json)
@@ -117,7 +117,7 @@ def retry(run_id: str, name: str, as_json: bool) -> int:
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        return await terminal.acknowledge(await subtasks.retry(terminal.link, run_id, name))
+        return await terminal.acknowledge(await subtasks.retry(terminal.async_store, run_id, name))
 
     return session(work, as_json)
 

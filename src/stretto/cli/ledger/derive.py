@@ -17,7 +17,7 @@ from stretto.cli import options
 from stretto.core.errors import NotFound
 from stretto.core.text import plain
 from stretto.core.validation import ID_ADVICE, Id, shown
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.store.mac import is_macs
 
 # MAC prints null for an unknown task here, and scripts test for that.
@@ -40,16 +40,16 @@ def command(name: str, function: Callable[..., Any], meanings: Mapping[str, str]
     @options.ledger
     @click.option("--json", "as_json", is_flag=True, hidden="as_json" not in parameters, help="Print it as JSON.")
     def callback(db: Path | None, project: Path | None, **given: Any) -> int:
-        book, as_json = open_book(db, project), given["as_json"]
-        book.say = partial(click.echo, err=True)
+        ledger_store, as_json = open_book(db, project), given["as_json"]
+        ledger_store.say = partial(click.echo, err=True)
         if name != "import" and not db:
-            _point_to_import(book)
+            _point_to_import(ledger_store)
         given = {
             key: list(value) if isinstance(value, tuple) else value for key, value in given.items() if key in parameters
         }
         arguments = [given.pop(key) for key, each in parameters.items() if each.kind == each.POSITIONAL_ONLY]
         try:
-            result = function(book, *arguments, **given)
+            result = function(ledger_store, *arguments, **given)
         except NotFound:
             click.echo("null\n" * (name in NULL_FOR_UNKNOWN), nl=False)
             raise
@@ -125,7 +125,7 @@ class _Bounded(click.ParamType):  # type: ignore[type-arg]
 ID = _type(Id)
 
 
-def _point_to_import(book: Book) -> None:
+def _point_to_import(ledger_store: LedgerStore) -> None:
     """`mac-agent` used mac.db unasked, so a script that now sees an empty ledger is told why."""
-    if is_macs(Path("mac.db")) and not book.store.records.get(book.scope, "import", "mac"):
+    if is_macs(Path("mac.db")) and not ledger_store.store.records.get(ledger_store.scope, "import", "mac"):
         click.echo("Note: mac.db is not used; `stretto ledger import mac.db` brings its tasks over.", err=True)

@@ -44,13 +44,15 @@ def work(
     from stretto.app.planning.request import Request
     from stretto.cli.session import Session, session
 
-    book, request = open_book(db, fields["project"]), Request(**fields)
+    ledger_store, request = open_book(db, fields["project"]), Request(**fields)
 
     async def begin(terminal: Session) -> int:
-        job = await ledger_runs.work(terminal.link, book, plan_id, request, agent_id, capability, not no_wait)
-        return await terminal.see_through(job, request.detach)
+        job = await ledger_runs.work(
+            terminal.async_store, ledger_store, plan_id, request, agent_id, capability, not no_wait
+        )
+        return await terminal.run_to_completion(job, request.detach)
 
-    return session(begin, as_json, book.store.home)
+    return session(begin, as_json, ledger_store.store.home)
 
 
 @click.command("create")
@@ -81,9 +83,9 @@ def create_plan(
     """Create a plan, as a draft."""
     if bool(goal) == bool(from_goal):
         raise Invalid("Give the plan one goal, with --goal or --from-goal.")
-    book = open_book(db, fields["project"])
+    ledger_store = open_book(db, fields["project"])
     if from_goal is None:
-        print_json(plans.create(book, goal or "", plan_id, created_by))
+        print_json(plans.create(ledger_store, goal or "", plan_id, created_by))
         return 0
     from stretto.app.jobs import ledger_runs
     from stretto.app.planning.request import Request
@@ -91,15 +93,15 @@ def create_plan(
 
     async def begin(terminal: Session) -> int:
         request = Request(goal or from_goal, literal_goal=bool(goal), **fields)
-        job, id = await ledger_runs.draft(terminal.link, book, request, plan_id, created_by)
+        job, id = await ledger_runs.draft(terminal.async_store, ledger_store, request, plan_id, created_by)
         if (run := await terminal.watch(job))["status"] != "done":
             click.echo(render.summary(run), err=True)
             return render.exit_code(run)
-        print_json(plans.plan(book, id))
-        click.echo(view.draft(board.board(book, id, 1000)), err=True)
+        print_json(plans.plan(ledger_store, id))
+        click.echo(view.draft(board.board(ledger_store, id, 1000)), err=True)
         return 0
 
-    return session(begin, as_json, book.store.home)
+    return session(begin, as_json, ledger_store.store.home)
 
 
 class _Remainder(click.Command):
@@ -136,5 +138,5 @@ def run_once(
     """
     from stretto.app.jobs import ledger_runs
 
-    book = open_book(db, project)
-    print_json(ledger_runs.run_once(book, agent_id, name, capability, command, project_context, timeout or 60))
+    ledger_store = open_book(db, project)
+    print_json(ledger_runs.run_once(ledger_store, agent_id, name, capability, command, project_context, timeout or 60))

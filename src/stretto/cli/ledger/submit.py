@@ -9,7 +9,7 @@ import click
 from stretto.core.errors import Invalid
 from stretto.core.validation import Count, Id, Percent, Rule, Text
 from stretto.ledger import quality, submitting, transfer
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.ledger.objects import Payload, Risk, Task, TaskContext
 
 MEANINGS = {
@@ -29,7 +29,7 @@ MEANINGS = {
 
 
 def submit(
-    book: Book,
+    ledger_store: LedgerStore,
     task_id: Id | None = None,
     source_agent_id: Id | None = None,
     type: Id | None = None,
@@ -58,11 +58,11 @@ def submit(
         )
         if other := next((name for name in given if name not in own), None):
             raise Invalid(f"--from takes every field from the file; leave out --{other.replace('_', '-')}.")
-        return _load(book, from_)
+        return _load(ledger_store, from_)
     if not (task_id and source_agent_id and type and summary is not None):
         needed = {"task-id": task_id, "source-agent-id": source_agent_id, "type": type, "summary": summary}
         raise click.UsageError(f"Missing option '--{next(flag for flag, value in needed.items() if value is None)}'.")
-    if joined := next((id for id in depends_on or () if "," in id and not book.find(id)), None):
+    if joined := next((id for id in depends_on or () if "," in id and not ledger_store.find(id)), None):
         raise Invalid(f"There is no task {joined!r}; to name several, repeat --depends-on.")
     payload = Payload(
         type=type,
@@ -80,7 +80,7 @@ def submit(
         target_agent_id=target_agent_id,
         payload=payload,
         context=TaskContext(summary=summary, artifact_refs=context_ref or []),
-        test_contract=quality.contract(book, risk) if risk else None,
+        test_contract=quality.contract(ledger_store, risk) if risk else None,
         priority=priority,
         plan_id=plan_id,
         depends_on=depends_on or [],
@@ -88,10 +88,10 @@ def submit(
         project_context=project_context,
         checks=check or [],
     )
-    return submitting.submit(book, task)
+    return submitting.submit(ledger_store, task)
 
 
-def _load(book: Book, path: Path) -> transfer.Loaded:
+def _load(ledger_store: LedgerStore, path: Path) -> transfer.Loaded:
     """From a copy, so that a slow pipe never holds the store's lock."""
     import shutil
     import tempfile
@@ -103,4 +103,4 @@ def _load(book: Book, path: Path) -> transfer.Loaded:
         shutil.copyfileobj(file, copy)
         copy.seek(0)
         name = "Standard input" if str(path) == "-" else str(path)
-        return transfer.load(book, transfer.read_lines(copy, name), f"{name}, line")
+        return transfer.load(ledger_store, transfer.read_lines(copy, name), f"{name}, line")

@@ -31,7 +31,7 @@ from stretto.ledger import (
     transitions,
 )
 from stretto.ledger import board as boards
-from stretto.ledger.ledger_store import Book
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.ledger.objects import (
     AgentCapability,
     AgentCard,
@@ -74,7 +74,7 @@ def verb(name: str, /, **meanings: str) -> Callable[[Callable[..., Any]], None]:
     name="Its name, for people.",
 )
 def _register(
-    book: Book,
+    ledger_store: LedgerStore,
     agent_id: Id,
     name: Text,
     capability: list[Id],
@@ -93,19 +93,19 @@ def _register(
         allowed_paths=allowed_path or [],
         forbidden_paths=forbidden_path or [],
     )
-    return {"agent_id": agents.register(book, card).agent_id, "status": "registered"}
+    return {"agent_id": agents.register(ledger_store, card).agent_id, "status": "registered"}
 
 
 @verb("heartbeat", status="What `discover` finds it by.")
-def _heartbeat(book: Book, agent_id: Id, status: Text = "online", load: Percent | None = None) -> Json:
+def _heartbeat(ledger_store: LedgerStore, agent_id: Id, status: Text = "online", load: Percent | None = None) -> Json:
     """Say that an agent is alive, which renews its leases."""
-    agents.heartbeat(book, agent_id, status, load)
+    agents.heartbeat(ledger_store, agent_id, status, load)
     return {"agent_id": agent_id, "status": status}
 
 
 @verb("next")
 def _next(
-    book: Book,
+    ledger_store: LedgerStore,
     agent_id: Id,
     capability: Text,
     project_context: Text | None = None,
@@ -113,20 +113,20 @@ def _next(
     as_json: bool = False,
 ) -> Json | str | Silent:
     """Claim a task, start it and print its worker packet. Exits 1 if none is ready."""
-    _ = book.policy  # which the packet needs, so that a fault in it costs no claim
-    if not (task := transitions.claim_and_start(book, agent_id, capability, project_context, best_effort)):
+    _ = ledger_store.policy  # which the packet needs, so that a fault in it costs no claim
+    if not (task := transitions.claim_and_start(ledger_store, agent_id, capability, project_context, best_effort)):
         click.echo("No task is ready for this agent and capability.", err=True)
         return Silent(1)
     header, packet = (
         {"task_id": task.task_id, "status": task.status},
-        packets.worker_packet(book, task.task_id, agent_id),
+        packets.worker_packet(ledger_store, task.task_id, agent_id),
     )
     return header | {"packet": packet} if as_json else f"---MAC-TASK: {json.dumps(header)}---\n{packet}"
 
 
 @verb("checkpoint", summary="What is done, and what is left.", artifact_ref="A path or a link to the work so far.")
 def _checkpoint(
-    book: Book,
+    ledger_store: LedgerStore,
     task_id: Id,
     agent_id: Id,
     summary: Text,
@@ -134,7 +134,9 @@ def _checkpoint(
     epoch: Count | None = None,
 ) -> Task:
     """Note how far a task has come, for whoever takes it up next."""
-    return handoffs.checkpoint(book, task_id, agent_id, {"summary": summary, "artifact_refs": artifact_ref}, epoch)
+    return handoffs.checkpoint(
+        ledger_store, task_id, agent_id, {"summary": summary, "artifact_refs": artifact_ref}, epoch
+    )
 
 
 @verb(
@@ -144,7 +146,7 @@ def _checkpoint(
     evidence="A label, such as test_output.",
 )
 def _quality(
-    book: Book,
+    ledger_store: LedgerStore,
     task_id: Id,
     command: Text,
     status: Literal["passed", "failed"],
@@ -153,7 +155,7 @@ def _quality(
 ) -> Json:
     """Record a result that an agent reports."""
     who = {"agent_id": agent_id} if agent_id else {}
-    quality.report(book, task_id, {"command": command, "status": status, "evidence": evidence, **who})
+    quality.report(ledger_store, task_id, {"command": command, "status": status, "evidence": evidence, **who})
     return {"task_id": task_id, "status": "recorded"}
 
 
@@ -165,7 +167,7 @@ def _quality(
     summary="What was done.",
 )
 def _handoff(
-    book: Book,
+    ledger_store: LedgerStore,
     task_id: Id,
     agent_id: Id | None = None,
     plan_id: Id | None = None,
@@ -181,24 +183,24 @@ def _handoff(
     if not agent_id:
         if verification or changed_file or doc or risk or summary or commit:
             raise Invalid("A handoff is saved by the task's holder; give its --agent-id.")
-        return handoffs.handoff(book, task_id)
+        return handoffs.handoff(ledger_store, task_id)
     handoff = Handoff(
         task_id=task_id,
         plan_id=plan_id,
         agent_id=agent_id,
         verification=list(map(_verification, verification or ())),
-        changed_files=[_from_root(book, path) for path in changed_file or ()],
+        changed_files=[_from_root(ledger_store, path) for path in changed_file or ()],
         docs_touched=doc or [],
         risks=risk or [],
         summary=summary,
         commit=commit,
     )
-    return handoffs.hand_off(book, handoff, epoch)
+    return handoffs.hand_off(ledger_store, handoff, epoch)
 
 
-def _from_root(book: Book, path: str) -> str:
+def _from_root(ledger_store: LedgerStore, path: str) -> str:
     """A path may also be typed from the folder that the agent is in."""
-    root, here = book.site.checkout, Path.cwd() / path
+    root, here = ledger_store.site.checkout, Path.cwd() / path
     return os.path.relpath(here, root) if root and os.path.lexists(here) and not os.path.lexists(root / path) else path
 
 
@@ -217,7 +219,7 @@ def _verification(text: str) -> Verification:
     plan_id="Accepted; the task's own plan is used.",
 )
 def _review(
-    book: Book,
+    ledger_store: LedgerStore,
     action: Literal["mark-ready", "accept", "reject"],
     task_id: Id,
     agent_id: Id | None = None,
@@ -231,10 +233,10 @@ def _review(
     if not (who := agent_id if action == "mark-ready" else reviewer_id or agent_id):
         raise Invalid(f"Say who does this, with --{'agent' if action == 'mark-ready' else 'reviewer'}-id.")
     if action == "accept":
-        return completion.accept_review(book, task_id, who)
+        return completion.accept_review(ledger_store, task_id, who)
     if action == "reject":
-        return completion.reject_review(book, task_id, who, reason)
-    return completion.hand_to_reviewer(book, task_id, who, commit, epoch, hand_off=True)
+        return completion.reject_review(ledger_store, task_id, who, reason)
+    return completion.hand_to_reviewer(ledger_store, task_id, who, commit, epoch, hand_off=True)
 
 
 @verb(
@@ -246,7 +248,7 @@ def _review(
     file="A file that is involved.",
 )
 def _conflict(
-    book: Book,
+    ledger_store: LedgerStore,
     source: Text,
     description: Text,
     severity: Severity = "non_blocking",
@@ -267,12 +269,12 @@ def _conflict(
         involved_agents=agent or [],
         involved_files=file or [],
     )
-    return conflicts.record(book, conflict)
+    return conflicts.record(ledger_store, conflict)
 
 
 @verb("observe", status="How the task ended.", duration="In seconds.")
 def _observe(
-    book: Book,
+    ledger_store: LedgerStore,
     agent_id: Id,
     capability: Id,
     task_type: Text,
@@ -281,46 +283,48 @@ def _observe(
     error_code: Text | None = None,
 ) -> Json:
     """Record how an agent did on a task, for its score."""
-    agents.observe(book, agent_id, capability, task_type, status, duration, error_code)
+    agents.observe(ledger_store, agent_id, capability, task_type, status, duration, error_code)
     return {"agent_id": agent_id, "capability": capability, "status": "recorded"}
 
 
 @verb("expire-stale")
-def _expire(book: Book, as_json: bool = False) -> list[Task] | str:
+def _expire(ledger_store: LedgerStore, as_json: bool = False) -> list[Task] | str:
     """Fail the tasks that have awaited review past their TTL. Leases end by themselves."""
-    expired = transitions.expire_stale(book)
+    expired = transitions.expire_stale(ledger_store)
     lines = [f"Expired: {task.task_id} ({task.error_code})\n" for task in expired]
     return expired if as_json else "".join(lines) or "No stale tasks found.\n"
 
 
 @verb("metrics")
-def _metrics(book: Book, as_json: bool = False) -> reports.Metrics | str:
+def _metrics(ledger_store: LedgerStore, as_json: bool = False) -> reports.Metrics | str:
     """Show cycle time, the rates of handoffs, results, retries and conflicts, and the active agents."""
     from stretto.cli.ledger import view
 
-    metrics = reports.metrics(book)
+    metrics = reports.metrics(ledger_store)
     return metrics if as_json else view.metrics(metrics)
 
 
 @verb("board", limit="Tasks to show in each column.")
-def _board(book: Book, plan_id: Id | None = None, limit: Count = 15, as_json: bool = False) -> boards.Board | Silent:
+def _board(
+    ledger_store: LedgerStore, plan_id: Id | None = None, limit: Count = 15, as_json: bool = False
+) -> boards.Board | Silent:
     """Show the tasks by where they stand, with who holds each and what it waits for."""
     from stretto.cli.ledger import view
 
-    board = boards.board(book, plan_id, limit)
+    board = boards.board(ledger_store, plan_id, limit)
     if not as_json:
         click.echo(view.board(board))
     return board if as_json else Silent()
 
 
 @verb("export")
-def _export(book: Book, plan_id: Id | None = None) -> Silent:
+def _export(ledger_store: LedgerStore, plan_id: Id | None = None) -> Silent:
     """Print every task as a line of JSON, which `submit --from` reads back."""
-    sys.stdout.writelines(f"{line}\n" for line in transfer.export(book, plan_id))
+    sys.stdout.writelines(f"{line}\n" for line in transfer.export(ledger_store, plan_id))
     return Silent()
 
 
 @verb("import")
-def _import(book: Book, file: Path, /) -> dict[str, int]:
+def _import(ledger_store: LedgerStore, file: Path, /) -> dict[str, int]:
     """Bring over a ledger of MAC's, whole. FILE is only read."""
-    return importing.import_mac(book, file.expanduser())
+    return importing.import_mac(ledger_store, file.expanduser())

@@ -13,7 +13,7 @@ from rich.text import Text
 from stretto.cli.output import render, sections
 from stretto.core.events import Event
 from stretto.core.text import one_line
-from stretto.runtime.concurrency import alongside
+from stretto.runtime.concurrency import background_task
 from stretto.runtime.handle import Handle
 
 REFRESH_SECONDS = 0.125
@@ -74,5 +74,5 @@ async def live_view(handle: Handle) -> AsyncIterator[Callable[[Event], None]]:
     with Live(
         view, console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
     ) as live:
-        async with alongside(refresh()):
+        async with background_task(refresh()):
             yield show

@@ -11,10 +11,10 @@ from stretto.flows.loop import recorded_state
 from stretto.flows.loop.loop import Loop
 from stretto.flows.loop.phases import FOLDER, PLANNING, Phase
 from stretto.flows.loop.recorded_state import LoopState
-from stretto.flows.loop.steps import Crew
-from stretto.runtime.concurrency import each
+from stretto.flows.loop.steps import LoopSteps
+from stretto.runtime.concurrency import gather_all
 from stretto.runtime.run import Attempt
-from stretto.workspace.git.repository import Blob, Snapshot
+from stretto.workspace.git.repository import Blob, Revision
 
 MAX_DOCUMENTS = 100
 
@@ -25,71 +25,75 @@ class _DocumentLoop(Loop):
     async def restore(self, state: LoopState) -> None:
         """An answer that did not become the document was the account of an agent who writes its own."""
         await super().restore(state)
-        repository = self.crew.repository
+        repository = self.steps.repository
         for earlier in state.rounds:
-            commit = self.crew.commit_before(earlier.produced)
-            document = await repository.read(await repository.file(commit, self.crew.path(self.phase.document)))
+            commit = self.steps.commit_before(earlier.produced)
+            document = await repository.read(await repository.file(commit, self.steps.path(self.phase.document)))
             self.in_files |= not document.decode(errors="replace").rstrip().endswith(earlier.account.rstrip())
         if not self.in_files:
             self.accounts.clear()
 
-    async def record(self, answer: str, before: Snapshot) -> bool:
+    async def record(self, answer: str, before: Revision) -> bool:
         """Only documents are kept. An answer stands in for them, beneath any plan that was there before."""
-        crew, path = self.crew, self.crew.path(self.phase.document)
+        steps, path = self.steps, self.steps.path(self.phase.document)
 
         async def survey(_: Attempt) -> tuple[dict[str, Blob | None], str]:
-            changes = await crew.repository.changes(before.commit, crew.head.commit)
-            blob = await crew.repository.file(self.start.commit, path) if self.phase.writes else None
-            earlier = (await crew.repository.read(blob)).decode(errors="replace")
+            changes = await steps.repository.changes(before.commit, steps.head.commit)
+            blob = await steps.repository.file(self.start.commit, path) if self.phase.writes else None
+            earlier = (await steps.repository.read(blob)).decode(errors="replace")
             return {change.path: change.before for change in changes}, earlier
 
         changed, earlier = await self.run.step(
-            "documents", tuple[dict[str, Blob | None], str], survey, crew.head.commit
+            "documents", tuple[dict[str, Blob | None], str], survey, steps.head.commit
         )
-        own = {name for name in changed if name.startswith(f"{crew.path(FOLDER)}/")}
+        own = {name for name in changed if name.startswith(f"{steps.path(FOLDER)}/")}
         if strays := {
             name: blob for name, blob in changed.items() if name not in own and not name.lower().endswith(".md")
         }:
-            await crew.put(strays, f"Undo what is no part of the {self.phase.subject}")
-            self.run.say("note", f"Undone, as no part of the {self.phase.subject}: {listing(list(strays))}.")
+            await steps.put(strays, f"Undo what is no part of the {self.phase.subject}")
+            self.run.record_once("note", f"Undone, as no part of the {self.phase.subject}: {listing(list(strays))}.")
         self.in_files |= bool(own)
         if self.in_files or not answer:
             return False
         heading = f"{earlier.rstrip()}\n\n## From the planner\n\n" * bool(earlier.strip())
-        await crew.put({path: f"{heading}{answer}\n"}, f"Record the {self.phase.subject}")
+        await steps.put({path: f"{heading}{answer}\n"}, f"Record the {self.phase.subject}")
         return True
 
     async def check(self) -> Judgement:
         """The project's checks have nothing to say about a document."""
-        commit = self.crew.head.commit
+        commit = self.steps.head.commit
         if self.phase is not PLANNING or "spec-check" not in self.spec.phases:
             return Judgement(commit, [])
-        found, problems = await _inspect(self.crew)
+        found, problems = await _inspect(self.steps)
         summary = listing(problems, 3, "; ") or count(len(found), "scenario")
-        self.run.say("red" if problems else "checked", f"The spec gate {'failed' if problems else 'passed'}: {summary}")
+        self.run.record_once(
+            "red" if problems else "checked", f"The spec gate {'failed' if problems else 'passed'}: {summary}"
+        )
         result = CheckResult("the spec gate", False, not problems, summary, len(problems), "\n".join(problems), "")
         return Judgement(commit, [result])
 
 
-async def write(crew: Crew, phase: Phase, last: bool) -> None:
+async def write(steps: LoopSteps, phase: Phase, last: bool) -> None:
     """Further planners each give a draft, at once, and the first makes one plan of them."""
-    run, seats, loop = crew.run, crew.seats, _DocumentLoop(crew, phase, last=last)
+    run, pool, loop = steps.run, steps.pool, _DocumentLoop(steps, phase, last=last)
     if ended := recorded_state.ending(run.past, phase):
-        seats.skip_to(ended.seq)
+        pool.skip_to(ended.seq)
         return
-    if others := seats.spec.panel(phase.role)[1:] if phase is PLANNING else []:
-        async with seats.view() as place:
-            drafts = await each(seats.consult(place, key, "draft", "drafting", f"prd/draft-{key}.md") for key in others)
+    if others := pool.spec.panel(phase.role)[1:] if phase is PLANNING else []:
+        async with pool.view() as workdir:
+            drafts = await gather_all(
+                pool.turn_step(workdir, key, "draft", "drafting", f"prd/draft-{key}.md") for key in others
+            )
         for key, draft in zip(others, drafts, strict=True):
             if draft.failure:
-                run.say("note", f"{seats.failed(key, draft).message} The plan is made without its draft.")
+                run.record_once("note", f"{pool.failure_halt(key, draft).message} The plan is made without its draft.")
             else:
-                loop.context["drafts"][seats.name(key)] = draft.answer
+                loop.context["drafts"][pool.name(key)] = draft.answer
 
     async def publish(_: Attempt) -> None:
-        changes = await crew.repository.changes(loop.start.commit, crew.head.commit)
+        changes = await steps.repository.changes(loop.start.commit, steps.head.commit)
         kept = [
-            run.keep(change.path, (await crew.repository.read(change.after)).decode(errors="replace"))
+            run.write_artifact(change.path, (await steps.repository.read(change.after)).decode(errors="replace"))
             for change in changes[:MAX_DOCUMENTS]
             if change.after and change.path.lower().endswith((".md", ".txt", ".feature"))
         ]
@@ -100,25 +104,25 @@ async def write(crew: Crew, phase: Phase, last: bool) -> None:
     await run.step("publish", type(None), publish)
 
 
-async def spec_gate(crew: Crew) -> None:
+async def spec_gate(steps: LoopSteps) -> None:
     """Each scenario becomes a criterion for the work."""
-    if known := crew.run.past.of("scenarios"):
-        _hold_to(crew, known[-1].data["facts"]["scenarios"])
+    if known := steps.run.past.of("scenarios"):
+        _hold_to(steps, known[-1].data["facts"]["scenarios"])
         return
-    while (gate := await _inspect(crew))[1]:
-        next_step = f"Mend them on {crew.work.branch}, then `stretto resume {crew.run.id}`."
-        crew.run.halt(Halt("spec_gate", f"The specification falls short: {listing(gate[1], 8, '; ')}.", next_step))
-        await crew.commit(0)
-    _hold_to(crew, gate[0])
-    crew.run.say("scenarios", f"The work is held to {count(len(gate[0]), 'scenario')}.", scenarios=gate[0])
+    while (gate := await _inspect(steps))[1]:
+        next_step = f"Mend them on {steps.work.branch}, then `stretto resume {steps.run.id}`."
+        steps.run.halt(Halt("spec_gate", f"The specification falls short: {listing(gate[1], 8, '; ')}.", next_step))
+        await steps.commit(0)
+    _hold_to(steps, gate[0])
+    steps.run.record_once("scenarios", f"The work is held to {count(len(gate[0]), 'scenario')}.", scenarios=gate[0])
 
 
-def _hold_to(crew: Crew, scenarios: list[str]) -> None:
-    crew.seats.spec = replace(crew.seats.spec, criteria=(*crew.seats.spec.criteria, *scenarios))
+def _hold_to(steps: LoopSteps, scenarios: list[str]) -> None:
+    steps.pool.spec = replace(steps.pool.spec, criteria=(*steps.pool.spec.criteria, *scenarios))
 
 
-async def _inspect(crew: Crew) -> tuple[list[str], list[str]]:
-    commit, folder = crew.head.commit, crew.work.project.folder
-    return await crew.run.step(
-        "spec", tuple[list[str], list[str]], lambda _: scenarios.inspect(crew.repository, commit, folder), commit
+async def _inspect(steps: LoopSteps) -> tuple[list[str], list[str]]:
+    commit, folder = steps.head.commit, steps.work.project.folder
+    return await steps.run.step(
+        "spec", tuple[list[str], list[str]], lambda _: scenarios.inspect(steps.repository, commit, folder), commit
     )

@@ -11,13 +11,13 @@ from stretto.flows.spec import Greenfield
 from stretto.workspace.open_folder import OpenFolder
 from stretto.workspace.policy import matches
 from stretto.workspace.worktrees.ignored import LITTER
-from stretto.workspace.worktrees.work_worktree import BranchWorktree
+from stretto.workspace.worktrees.work_worktree import WorkWorktree
 
 NOTE = "GREENFIELD.md"
 
 
-class Field(OpenFolder):
-    def __init__(self, work: BranchWorktree, spec: Greenfield, agents: list[Agent]) -> None:
+class GreenfieldDir(OpenFolder):
+    def __init__(self, work: WorkWorktree, spec: Greenfield, agents: list[Agent]) -> None:
         super().__init__(work.launcher, work.project, "greenfield")
         self._work, self._spec = work, spec
         self._listed = [f"/{name}" for name in spec.files]
@@ -27,7 +27,7 @@ class Field(OpenFolder):
         self.unseen = [checkout]
         self.needed = [path for path in map(Path, programs) if path.is_relative_to(checkout)]
 
-    async def sow(self, base: str, head: str) -> None:
+    async def populate(self, base: str, head: str) -> None:
         """With the skeleton and what this run has written. A listed file that is as the run found it stays away."""
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.root.mkdir(parents=True)
@@ -41,7 +41,7 @@ class Field(OpenFolder):
         await self.prepare()
         self._sown.write_text("\0".join(sown), "utf-8")
 
-    def harvest(self) -> None:
+    def collect(self) -> None:
         """Bring the listed files to the worktree, and drop everything else."""
         if not (self._sown.exists() and self._work.cwd.exists()):
             return

@@ -11,10 +11,10 @@ from stretto.flows.loop import recorded_state as recorded
 from stretto.flows.loop.phases import DEV, Phase
 from stretto.flows.loop.policy import Oversight
 from stretto.flows.loop.recorded_state import CHANGED_TESTS, LOST_TESTS, OPEN_FINDINGS, LoopState
-from stretto.flows.loop.review import Panel, Review
-from stretto.flows.loop.steps import Crew
+from stretto.flows.loop.review import Review, ReviewPanel
+from stretto.flows.loop.steps import LoopSteps
 from stretto.flows.loop.stop_rules import Round, signature, stall
-from stretto.workspace.git.repository import Snapshot
+from stretto.workspace.git.repository import Revision
 from stretto.workspace.policy import Risk
 
 
@@ -40,14 +40,14 @@ def _history_line(number: int, account: str, round: Round, accepted: bool) -> st
 class Loop:
     """`last` is whether the run ends with it."""
 
-    def __init__(self, crew: Crew, phase: Phase = DEV, *, last: bool = True) -> None:
-        self.run, self.crew, self.seats, self.phase, self.last = crew.run, crew, crew.seats, phase, last
-        self.spec, results = crew.seats.spec, crew.baseline.results
+    def __init__(self, steps: LoopSteps, phase: Phase = DEV, *, last: bool = True) -> None:
+        self.run, self.steps, self.pool, self.phase, self.last = steps.run, steps, steps.pool, phase, last
+        self.spec, results = steps.pool.spec, steps.baseline.results
         self.passed_before = phase is DEV and bool(results) and all(result.passed for result in results)
-        self.start = crew.base if self.spec.start else crew.head
-        self.panel = Panel(self.seats, self.spec.panel("reviewer"), self.spec.unanimous)
+        self.start = steps.base if self.spec.start else steps.head
+        self.panel = ReviewPanel(self.pool, self.spec.panel("reviewer"), self.spec.unanimous)
         self.findings = self.panel.findings
-        self.oversight = Oversight(crew)
+        self.oversight = Oversight(steps)
         self.round = self.extra_rounds = 0
         self.rounds: list[Round] = []
         self.history: list[str] = []
@@ -82,8 +82,8 @@ class Loop:
 
     async def take_over(self, start: str) -> None:
         """Finish work that child runs did and had reviewed. It goes to a developer only if the whole falls short."""
-        self.start = await self.run.step("start", Snapshot, lambda _: self.crew.repository.snapshot(start), start)
-        self.seats.note_delivered()
+        self.start = await self.run.step("start", Revision, lambda _: self.steps.repository.snapshot(start), start)
+        self.pool.note_delivered()
         if not await self.go_on():
             await self.judge(changed=True, reviewed_before=not self.spec.criteria)
             await self.settle()
@@ -94,19 +94,19 @@ class Loop:
 
         The work is checked again, by today's rules. Its turns and reviews come from the record.
         """
-        crew = self.crew
+        steps = self.steps
         if not (state := recorded.loop_state(self.run.past, self.phase)):
             return False
         await self.restore(state)
-        before = await crew.repository.snapshot(crew.commit_before(state.since))
+        before = await steps.repository.snapshot(steps.commit_before(state.since))
         if state.produced:
             if state.held:
-                await crew.commit(self.round)
+                await steps.commit(self.round)
             taken_over = state.round == 0
-            as_gathered = taken_over and crew.head == before and not self.spec.criteria
-            await self.judge(taken_over or crew.head.tree != before.tree, reviewed_before=as_gathered)
+            as_gathered = taken_over and steps.head == before and not self.spec.criteria
+            await self.judge(taken_over or steps.head.tree != before.tree, reviewed_before=as_gathered)
         else:
-            crew.head = before
+            steps.head = before
             if self.rounds:
                 self.judgement = await self.check()  # for the prompt
             self.oversight.go_on_with_turn()
@@ -118,27 +118,27 @@ class Loop:
 
     async def restore(self, state: LoopState) -> None:
         """Become the loop that the record describes, as it was before its latest round was judged."""
-        crew = self.crew
-        self.seats.skip_to(state.since.seq + 1 if state.produced else state.since.seq)
+        steps = self.steps
+        self.pool.skip_to(state.since.seq + 1 if state.produced else state.since.seq)
         self.round = state.round
         self.timed_out = state.timed_out
         self.findings.all = state.findings
         if not self.spec.start and (began := recorded.beginning(self.run.past, self.phase)):
-            self.start = await crew.repository.snapshot(crew.commit_before(began))
+            self.start = await steps.repository.snapshot(steps.commit_before(began))
         tree = self.start.tree
         for earlier in state.rounds:
             if earlier.account:
                 self.accounts.append((earlier.number, earlier.account))
             if earlier.number < state.round:
                 before = tree
-                tree = (await crew.repository.snapshot(crew.commit_before(earlier.produced))).tree
+                tree = (await steps.repository.snapshot(steps.commit_before(earlier.produced))).tree
                 self.rounds.append(Round(tree, tree != before, None, earlier.findings, earlier.weakened))
                 self.history.append(_history_line(earlier.number, earlier.account, self.rounds[-1], False))
         if approved := state.approved_tests:
             self.approved += approved.paths
-            if crew.baseline.commit != approved.commit:
-                await crew.hold_to_tests_of(approved.commit)
-            self.run.say("approved", "A person approved the changed tests.", approved_tests=approved.commit)
+            if steps.baseline.commit != approved.commit:
+                await steps.hold_to_tests_of(approved.commit)
+            self.run.record_once("approved", "A person approved the changed tests.", approved_tests=approved.commit)
 
     def _findings_were_approved(self, state: LoopState) -> bool:
         """That holds for the commit and the findings which the person saw, whether or not today's rules halt there."""
@@ -147,20 +147,20 @@ class Loop:
         return self.judgement.passed and any(
             halt.approved
             and halt.approval == OPEN_FINDINGS
-            and halt.shown.commit == self.crew.head.commit
+            and halt.shown.commit == self.steps.head.commit
             and still_open <= halt.shown.findings
             for halt in state.halts
         )
 
     async def closed(self) -> bool:
-        return await self.run.close_inbox(self.seats.seen) if self.last else not self.seats.amended()
+        return await self.run.close_inbox(self.pool.seen) if self.last else not self.pool.amended()
 
     async def settle(self) -> None:
         """Until the loop may end, or go on to another round."""
         while True:
-            if self.accepted and self.followed_up != self.crew.head.commit:
+            if self.accepted and self.followed_up != self.steps.head.commit:
                 self.accepted = await self.follow_up()
-                self.followed_up = self.crew.head.commit * self.accepted
+                self.followed_up = self.steps.head.commit * self.accepted
             if not (halt := self.obstacle()):
                 return
             await self.hold(halt)
@@ -175,65 +175,65 @@ class Loop:
 
     async def produce(self) -> bool:
         """One finished turn, committed. Returns whether the files changed."""
-        crew, phase, tree, interrupted = self.crew, self.phase, self.crew.head.tree, False
+        steps, phase, tree, interrupted = self.steps, self.phase, self.steps.head.tree, False
         refused: list[Risk] = []
         secrets: secret_guard.SecretNotice | None = None
-        at_base = [result for result in crew.baseline.results if not result.passed and phase is DEV]
+        at_base = [result for result in steps.baseline.results if not result.passed and phase is DEV]
         while True:
             await self.oversight.before_turn()
-            outcome = await crew.produce(
+            outcome = await steps.produce(
                 phase,
                 self.round,
                 history=self.history,
                 judgement=self.judgement,
                 failures=self.judgement.failures if self.judgement else at_base,
-                idle=[result for result in crew.baseline.results if result.ran_nothing and phase is DEV],
+                idle=[result for result in steps.baseline.results if result.ran_nothing and phase is DEV],
                 findings=self.findings.open,
-                reference=crew.baseline.commit,
-                empty=self.round > 1 and crew.head.tree == self.start.tree,
+                reference=steps.baseline.commit,
+                empty=self.round > 1 and steps.head.tree == self.start.tree,
                 timed_out=self.timed_out,
                 interrupted=interrupted,
                 refused=refused,
                 secrets=secrets,
                 **self.context,
             )
-            before = crew.head
-            await crew.commit(self.round, outcome.answer)
+            before = steps.head
+            await steps.commit(self.round, outcome.answer)
             refused = await self.oversight.after_turn(phase.role, outcome, self.start.commit)
             recorded = await self.record("" if outcome.failure or refused else outcome.answer, before)
             self.timed_out = outcome.failure == "timeout"
             if interrupted := bool(outcome.failure and not self.timed_out):
-                self.run.halt(self.seats.failed(phase.role, outcome))
+                self.run.halt(self.pool.failure_halt(phase.role, outcome))
                 continue
-            secrets = await secret_guard.after_turn(crew, secrets, outcome.answer)
+            secrets = await secret_guard.after_turn(steps, secrets, outcome.answer)
             # Work towards a goal that has changed is not worth judging.
-            if not (refused or secrets or self.seats.amended()):
+            if not (refused or secrets or self.pool.amended()):
                 break
         if outcome.answer and not recorded:
             self.accounts.append((self.round, outcome.answer))
-        changed = crew.head.tree != tree
-        text = f"Committed {crew.head.commit[:7]}" if changed else "Nothing changed"
+        changed = steps.head.tree != tree
+        text = f"Committed {steps.head.commit[:7]}" if changed else "Nothing changed"
         text += f"; the turn was ended because {outcome.detail}" if self.timed_out else ""
         text += f'. It says: "{one_line(outcome.answer, 160)}"' if outcome.answer else ""
         claimed = phase is DEV and not self.timed_out  # the agent gave its work as finished
-        self.run.say("developed", text, answer=outcome.answer or None, rounds=self.round, claimed=claimed)
+        self.run.record_once("developed", text, answer=outcome.answer or None, rounds=self.round, claimed=claimed)
         return changed
 
-    async def record(self, answer: str, before: Snapshot) -> bool:
+    async def record(self, answer: str, before: Revision) -> bool:
         """After each turn. True if the answer is itself the work, and is now on the branch."""
         return False
 
     async def check(self) -> Judgement:
-        judgement = await self.crew.check()
+        judgement = await self.steps.check()
         tests_changed = [asdict(change) for change in judgement.changes[: evidence.MAX_NAMES]]
         facts = evidence.facts(judgement) | {"tests_changed": tests_changed}
-        self.run.say("checked" if judgement.passed else "red", evidence.verdict_line(judgement), **facts)
+        self.run.record_once("checked" if judgement.passed else "red", evidence.verdict_line(judgement), **facts)
         return judgement
 
     async def judge(self, changed: bool, reviewed_before: bool = False) -> None:
         """Check the commit and, if it is green and holds any work, have it reviewed."""
-        await secret_guard.settle(self.crew)
-        known, head = self.judgement, self.crew.head
+        await secret_guard.settle(self.steps)
+        known, head = self.judgement, self.steps.head
         if self.phase is DEV:
             await self.oversight.note_strays(self.start.commit)
         if not (known and known.passed and known.commit == head.commit):
@@ -245,16 +245,18 @@ class Loop:
         self.rounds.append(Round(head.tree, changed, signature(known.failures), findings, known.weakened))
         self.history.append(_history_line(self.round, self.account, self.rounds[-1], self.accepted))
         if self.phase is DEV:
-            verdicts = {self.seats.name(key): review.verdict for key, review in self.panel.reviews.items()}
+            verdicts = {self.pool.name(key): review.verdict for key, review in self.panel.reviews.items()}
             criteria = evidence.traced(known, self.spec.criteria, verdicts, self.accepted)
             strayed = self.oversight.strayed
-            self.run.say("drift", "", drift={"scope": self.spec.scope, "outside_scope": strayed, "criteria": criteria})
+            self.run.record_once(
+                "drift", "", drift={"scope": self.spec.scope, "outside_scope": strayed, "criteria": criteria}
+            )
 
     async def review(self, whole: bool = False) -> bool:
         """`whole` is a review of the project as it now stands, and not of the change alone."""
 
         async def ask(key: str, again: bool) -> Review:
-            return await self.crew.review(
+            return await self.steps.review(
                 key,
                 f"{'final' if whole else self.phase.reviews}-{self.round}",
                 phase=self.phase,
@@ -276,16 +278,19 @@ class Loop:
         run = self.run.id
         if self.accepted:
             gated = self.last and self.spec.human_gate and not self.signed_off
-            return human_gate(run) if gated and not self.seats.amended() else None
+            return human_gate(run) if gated and not self.pool.amended() else None
         limits = self.run.limits
-        cap = self.run.read("cap", limits.phase_rounds.get(self.phase.name, limits.max_iterations)) + self.extra_rounds
+        cap = (
+            self.run.record_value("cap", limits.phase_rounds.get(self.phase.name, limits.max_iterations))
+            + self.extra_rounds
+        )
         more = f"`stretto resume {run}{f' --max-iterations {self.round + 3}' if self.round >= cap else ''}`"
         warned = len(self.rounds) > 1 and self.rounds[-2].weakened
         if self.judgement.weakened and (self.round >= cap or (warned and self.waived != self.round)):
             return self.tests_changed(self.judgement, warned, more)
         waived = self.waived == self.round or self.judgement.weakened
         stalled = None if waived else stall(self.rounds, self.start.tree, self.spec.plateau)
-        if stalled and self.seats.amended():
+        if stalled and self.pool.amended():
             stalled = None
         if not stalled and self.round < cap:
             return None
@@ -323,22 +328,26 @@ class Loop:
         self.accepted = True
         self.signed_off = True
         self.findings.close(self.round, "person", self.findings.open)
-        self.run.say("approved", f"A person approved {what}.", findings=self.findings.facts(), approved=self.last)
+        self.run.record_once(
+            "approved", f"A person approved {what}.", findings=self.findings.facts(), approved=self.last
+        )
 
     async def hold(self, halt: Halt) -> None:
         """Halt until a person comes back, and take in what they approved or changed on the branch."""
         self.run.halt(halt)
-        approved, seen = bool(await self.run.receive("approval")), self.crew.head.commit
-        await self.crew.commit(self.round)
-        if self.crew.head.commit != seen:
-            self.run.say("note", f"The branch has moved to {self.crew.head.commit[:7]}, which is judged afresh.")
+        approved, seen = bool(await self.run.receive("approval")), self.steps.head.commit
+        await self.steps.commit(self.round)
+        if self.steps.head.commit != seen:
+            self.run.record_once(
+                "note", f"The branch has moved to {self.steps.head.commit[:7]}, which is judged afresh."
+            )
         assert self.judgement
         if approved and not self.judgement.passed:
             self.approved += [change.path for change in self.judgement.changes]
-            await self.crew.hold_to_tests_of(seen)
+            await self.steps.hold_to_tests_of(seen)
             self.judgement = None
-            self.run.say("approved", "A person approved the changed tests.", approved_tests=seen)
-        elif self.crew.head.commit == seen:
+            self.run.record_once("approved", "A person approved the changed tests.", approved_tests=seen)
+        elif self.steps.head.commit == seen:
             self.waived = self.round
             if approved:
                 self.sign_off(halt.approval)

@@ -9,9 +9,9 @@ from stretto.agents.agent import Agent, Outcome
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
 from stretto.flows import in_place
-from stretto.flows.agent_pool import Seats
+from stretto.flows.agent_pool import AgentPool
 from stretto.flows.loop.evidence import MAX_NAMES
-from stretto.flows.loop.steps import Crew
+from stretto.flows.loop.steps import LoopSteps
 from stretto.runtime.run import Attempt
 from stretto.workspace.git.repository import Blob
 from stretto.workspace.policy import ASK, AUDIT, HALT, Operation, Policy, Risk, forbidden, matches
@@ -30,9 +30,9 @@ def rate(policy: Policy | None, agents: list[Agent], operation: Operation, path:
 class Permits:
     """Acts on risks: halts for the highest, asks once about each kind of the next, and records the rest."""
 
-    def __init__(self, seats: Seats) -> None:
-        self._run = seats.run
-        self._given = {halt.approval for halt in seats.run.past.halts if halt.approved}
+    def __init__(self, pool: AgentPool) -> None:
+        self._run = pool.run
+        self._given = {halt.approval for halt in pool.run.past.halts if halt.approved}
         self._record: dict[Risk, None] = {}
 
     async def refused(self, risks: list[Risk], then: str, snapshot: str | None) -> list[Risk]:
@@ -42,7 +42,7 @@ class Permits:
             self._record |= dict.fromkeys(new)
             audited = [str(risk) for risk in new if risk.level == AUDIT]
             text = f"Audited {count(len(audited), 'change')}: {listing(audited, 4)}" if audited else ""
-            run.say("audit", text, audit=[asdict(risk) for risk in self._record][-MAX_NAMES:])
+            run.record_once("audit", text, audit=[asdict(risk) for risk in self._record][-MAX_NAMES:])
         if snapshot and any(risk.outside and risk.level != AUDIT for risk in risks):
             resume += f", and `stretto restore {snapshot}` puts back the files outside the project"
         if refused := forbidden(risks):
@@ -67,8 +67,8 @@ class _Audit:
 
 
 class Oversight:
-    def __init__(self, crew: Crew) -> None:
-        self._crew, self._run, self._permits = crew, crew.run, Permits(crew.seats)
+    def __init__(self, steps: LoopSteps) -> None:
+        self._steps, self._run, self._permits = steps, steps.run, Permits(steps.pool)
         self._snapshot: str | None = None
         self._keeps_snapshot = False
         self.strayed: list[str] = []  # files changed outside the stated scope
@@ -77,23 +77,23 @@ class Oversight:
         """The next turn is one that an earlier version began, so it is held to the snapshot from before it."""
         run = self._run
         own = [each.name for each in Snapshot.all(run.store.home) if each.index.run == run.id and each.index.closed]
-        self._snapshot = run.read("recorded snapshot", own[-1] if own else None)
+        self._snapshot = run.record_value("recorded snapshot", own[-1] if own else None)
         self._keeps_snapshot = bool(self._snapshot)
 
     async def before_turn(self) -> None:
         if self._keeps_snapshot:
             self._keeps_snapshot = False
-        elif self._crew.seats.spec.watch.paths:
+        elif self._steps.pool.spec.watch.paths:
             self._snapshot = await self._run.step("snapshot.0", str, self._take_snapshot)
 
     async def _take_snapshot(self, _: Attempt) -> str:
-        run, watch = self._run, self._crew.seats.spec.watch
+        run, watch = self._run, self._steps.pool.spec.watch
         snapshot, _survey = await asyncio.to_thread(Snapshot.take, run.store.home, watch, run.id)
         return snapshot.name
 
     async def _changed_outside(self) -> dict[str, Change]:
         """Since the turn began. If the run was interrupted meanwhile, that takes in its later snapshots."""
-        watch = self._crew.seats.spec.watch
+        watch = self._steps.pool.spec.watch
         everything = Snapshot.of_run(self._run.store, self._run.top.id)
         from_turn = dropwhile(lambda each: each.name != self._snapshot, everything)
         snapshots = [each for each in from_turn if each.index.watch.paths == watch.paths]
@@ -103,25 +103,25 @@ class Oversight:
         return in_place.work_in(changes, watch.paths)
 
     async def note_strays(self, start: str) -> None:
-        crew, scope = self._crew, self._crew.seats.spec.scope
+        steps, scope = self._steps, self._steps.pool.spec.scope
 
         async def strays(_: Attempt) -> list[str]:
-            paths = (self._relative(change.path) for change in await crew.repository.changes(start, crew.head.commit))
+            paths = (self._relative(change.path) for change in await steps.repository.changes(start, steps.head.commit))
             return [path for path in paths if not matches(path, scope)][:MAX_NAMES]
 
         if scope:
-            self.strayed = await self._run.step("strays", list[str], strays, crew.head.commit)
+            self.strayed = await self._run.step("strays", list[str], strays, steps.head.commit)
 
     async def after_turn(self, key: str, outcome: Outcome, start: str) -> list[Risk]:
         """Judge the real diff since `start`. Returns what was refused, and has been undone if it could be."""
-        crew, spec = self._crew, self._crew.seats.spec
-        agents = [spec.seats[key].agents[0], crew.seats.agent(key, outcome)]
+        steps, spec = self._steps, self._steps.pool.spec
+        agents = [spec.seats[key].agents[0], steps.pool.agent(key, outcome)]
         if not (spec.policy or self._snapshot or any(a.allowed_paths + a.forbidden_paths for a in agents)):
             return []
 
         async def audit(_: Attempt) -> _Audit:
             found = _Audit(list(outcome.risks), {})
-            for change in await crew.repository.changes(start, crew.head.commit):
+            for change in await steps.repository.changes(start, steps.head.commit):
                 operation: Operation = "create" if not change.before else "modify" if change.after else "delete"
                 path = self._relative(change.path)
                 if (risk := rate(spec.policy, agents, operation, path)).level:
@@ -134,16 +134,16 @@ class Oversight:
                 found.risks.extend(risk for risk in rated if risk.level)
             return found
 
-        found = await self._run.step("audit", _Audit, audit, crew.head.commit)
+        found = await self._run.step("audit", _Audit, audit, steps.head.commit)
         refused = await self._permits.refused(found.risks, "undoes it in the work and goes on", self._snapshot)
         if undo := {
-            crew.path(risk.subject): found.originals[risk.subject]
+            steps.path(risk.subject): found.originals[risk.subject]
             for risk in refused
             if risk.subject in found.originals
         }:
-            await crew.commit(0)  # whatever a person did on the branch meanwhile
-            await crew.put(undo, "Undo what the policy refuses")
+            await steps.commit(0)  # whatever a person did on the branch meanwhile
+            await steps.put(undo, "Undo what the policy refuses")
         return refused
 
     def _relative(self, path: str) -> str:
-        return posixpath.relpath(f"/{path}", f"/{self._crew.work.project.folder}")
+        return posixpath.relpath(f"/{path}", f"/{self._steps.work.project.folder}")

@@ -10,13 +10,13 @@ from stretto.checks.findings import Finding, Findings
 from stretto.checks.verdict import OF_WORK, Verdict, Word, read_verdict
 from stretto.core.outcomes import Halt
 from stretto.core.text import clip, one_line
-from stretto.flows.agent_pool import Seats, outcome_of
+from stretto.flows.agent_pool import AgentPool, outcome_of
 from stretto.flows.spec import role_of
-from stretto.runtime.concurrency import each
+from stretto.runtime.concurrency import gather_all
 from stretto.runtime.past import PastTurn
 from stretto.runtime.run import codec
 from stretto.workspace import untrusted
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 MAX_ACCOUNT = 20_000  # of an answer, in the journal
 
@@ -47,48 +47,48 @@ async def opinion(ask: Ask, key: str) -> Review:
     return await ask(key, True) if unclear else review
 
 
-def no_verdict(seats: Seats, key: str, outcome: Outcome) -> Halt:
+def no_verdict(pool: AgentPool, key: str, outcome: Outcome) -> Halt:
     if outcome.failure not in (None, "timeout", "empty"):
-        return seats.failed(key, outcome)
+        return pool.failure_halt(key, outcome)
     why = outcome.detail or f'it said "{one_line(outcome.answer)}"'
-    message = f"The {role_of(key)}, {seats.agent(key, outcome)}, was asked twice and gave no clear verdict ({why})."
-    return Halt("no_verdict", message, f"`stretto resume {seats.run.id}` asks it again.")
+    message = f"The {role_of(key)}, {pool.agent(key, outcome)}, was asked twice and gave no clear verdict ({why})."
+    return Halt("no_verdict", message, f"`stretto resume {pool.run.id}` asks it again.")
 
 
-class Panel:
+class ReviewPanel:
     """A pass takes more than half of all the seats, or every one. So a judge who could not judge never helps it."""
 
-    def __init__(self, seats: Seats, keys: list[str], unanimous: bool) -> None:
-        self.seats, self.keys = seats, keys
+    def __init__(self, pool: AgentPool, keys: list[str], unanimous: bool) -> None:
+        self.pool, self.keys = pool, keys
         self.needed = len(keys) if unanimous else len(keys) // 2 + 1
         self.findings = Findings()
         self.reviews: dict[str, Review] = {}  # the latest, by seat
 
     def findings_of(self, key: str) -> list[Finding]:
-        name = self.seats.name(key)
+        name = self.pool.name(key)
         return [finding for finding in self.findings.all if name in finding.by]
 
     async def judge(self, round: int, ask: Ask) -> bool:
-        seats, silent = self.seats, self.keys
+        pool, silent = self.pool, self.keys
         while True:
-            self.reviews |= zip(silent, await each(opinion(ask, key) for key in silent), strict=True)
+            self.reviews |= zip(silent, await gather_all(opinion(ask, key) for key in silent), strict=True)
             words = [review.verdict.word for review in self.reviews.values()]
             silent = [key for key in self.keys if not self.reviews[key].verdict.word]
             stopped = [key for key in silent if self.reviews[key].outcome.failure == "risk"]
             if not stopped and ((passed := words.count("pass") >= self.needed) or "findings" in words):
                 break
             key = (stopped or silent)[0]
-            seats.run.halt(no_verdict(seats, key, self.reviews[key].outcome))
+            pool.run.halt(no_verdict(pool, key, self.reviews[key].outcome))
         for key, review in self.reviews.items():
             if review.verdict.word:
-                self.findings.record(round, review.verdict.findings, seats.name(key))
+                self.findings.record(round, review.verdict.findings, pool.name(key))
         self._announce(passed)
         return passed
 
     def _announce(self, passed: bool) -> None:
-        seats, alone = self.seats, len(self.keys) == 1
+        pool, alone = self.pool, len(self.keys) == 1
         votes = [
-            {"reviewer": str(seats.agent(key, review.outcome)), "verdict": review.verdict.word}
+            {"reviewer": str(pool.agent(key, review.outcome)), "verdict": review.verdict.word}
             for key, review in self.reviews.items()
         ]
         agreeing = [str(vote["reviewer"]) for vote in votes if vote["verdict"] == ("pass" if passed else "findings")]
@@ -101,7 +101,7 @@ class Panel:
         for finding in self.findings.open:
             text += f"\n{finding.id}: {one_line(finding.text)}{'' if alone else f' [{_names(finding)}]'}"
         facts = {"findings": self.findings.facts(), "reviewed_by": ", ".join(dict.fromkeys(agreeing)), "votes": votes}
-        seats.run.say("passed" if passed else "findings", text, **facts)
+        pool.run.record_once("passed" if passed else "findings", text, **facts)
 
 
 def _names(finding: Finding) -> str:
@@ -109,30 +109,30 @@ def _names(finding: Finding) -> str:
 
 
 @contextmanager
-def review_files(place: Place) -> Iterator[list[str]]:
+def review_files(workdir: Workdir) -> Iterator[list[str]]:
     """A reviewer may write its verdict in `reviews/`. The list gets the text of each file written in the block."""
-    folder = place.cwd / "reviews"
+    folder = workdir.cwd / "reviews"
     texts: list[str] = []
-    leads_elsewhere = folder.resolve() != place.root.resolve() / folder.relative_to(place.root)
+    leads_elsewhere = folder.resolve() != workdir.root.resolve() / folder.relative_to(workdir.root)
     if leads_elsewhere or (folder.exists() and not folder.is_dir()):
         yield texts
         return
 
     def stamps() -> dict[Path, int]:
-        files = [folder / name for name in untrusted.files_in(place.cwd, "reviews") if name.endswith(".md")]
+        files = [folder / name for name in untrusted.files_in(workdir.cwd, "reviews") if name.endswith(".md")]
         return {path: path.stat().st_mtime_ns for path in files}
 
     folder.mkdir(parents=True, exist_ok=True)
-    before, place.open_to_all = stamps(), [folder]
+    before, workdir.open_to_all = stamps(), [folder]
     try:
         yield texts
         for path, stamp in sorted(stamps().items()):
             if before.get(path) != stamp:
                 with path.open(encoding="utf-8-sig", errors="replace") as file:
-                    texts.append(place.run.masker.text(file.read(MAX_ANSWER)))
+                    texts.append(workdir.run.masker.text(file.read(MAX_ANSWER)))
                 if path not in before:
                     path.unlink()
     finally:
-        place.open_to_all = []
+        workdir.open_to_all = []
         with suppress(OSError):
             folder.rmdir()

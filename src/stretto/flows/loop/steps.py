@@ -12,34 +12,34 @@ from stretto.core.errors import LeaseLost
 from stretto.core.events import Event
 from stretto.core.outcomes import Halt
 from stretto.core.text import clip, listing, one_line, plain
-from stretto.flows.agent_pool import Seats, outcome_of
+from stretto.flows.agent_pool import AgentPool, outcome_of
 from stretto.flows.loop import recorded_state
-from stretto.flows.loop.greenfield import Field
+from stretto.flows.loop.greenfield import GreenfieldDir
 from stretto.flows.loop.phases import FOLDER, Phase
 from stretto.flows.loop.review import MAX_ACCOUNT, Review, review_files
 from stretto.flows.loop.withholding import Withholding
-from stretto.runtime.concurrency import both, uninterrupted
+from stretto.runtime.concurrency import both, shielded
 from stretto.runtime.run import Attempt
-from stretto.workspace.git.repository import Blob, Snapshot
-from stretto.workspace.worktrees.work_worktree import BranchWorktree
+from stretto.workspace.git.repository import Blob, Revision
+from stretto.workspace.worktrees.work_worktree import WorkWorktree
 from stretto.workspace.worktrees.worktree import SetupFailed, Worktree
 
 MAX_DIFF = 120_000
 
 
-class Crew:
-    def __init__(self, seats: Seats) -> None:
-        spec, launcher = seats.spec, seats.launcher
+class LoopSteps:
+    def __init__(self, pool: AgentPool) -> None:
+        spec, launcher = pool.spec, pool.launcher
         assert spec.base
-        self.run, self.seats = seats.run, seats
-        self.work = BranchWorktree(launcher, spec.project)
+        self.run, self.pool = pool.run, pool
+        self.work = WorkWorktree(launcher, spec.project)
         self.withholding = Withholding(self.work, spec)
         self.gate = Gate(launcher, spec.project, spec.checks)
         self.repository, self.branches = self.work.repository, self.work.branches
-        self.field = spec.greenfield and Field(self.work, spec.greenfield, spec.agents("developer"))
-        self.base = Snapshot(spec.base, "")  # what the work is a change to
+        self.field = spec.greenfield and GreenfieldDir(self.work, spec.greenfield, spec.agents("developer"))
+        self.base = Revision(spec.base, "")  # what the work is a change to
         self.first_commit = spec.start or spec.base
-        self.head = Snapshot(self.run.past.fact("commit") or self.first_commit, "")
+        self.head = Revision(self.run.past.fact("commit") or self.first_commit, "")
         self.baseline = Baseline(spec.base, [], [])
         panel = spec.panel("reviewer")
         bare = replace(spec.project, commands=())
@@ -51,17 +51,17 @@ class Crew:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, seats: Seats) -> AsyncIterator[Self]:
-        crew = cls(seats)
+    async def open(cls, pool: AgentPool) -> AsyncIterator[Self]:
+        steps = cls(pool)
         try:
-            await crew._set_up()
-            yield crew
+            await steps._set_up()
+            yield steps
         except LeaseLost:
             raise  # the worktree has a new owner
         except BaseException:
-            await uninterrupted(crew._close(done=False))
+            await shielded(steps._close(done=False))
             raise
-        await uninterrupted(crew._close(done=True))
+        await shielded(steps._close(done=True))
 
     def path(self, name: str) -> str:
         """A path in the project's folder, from the repository's root."""
@@ -76,12 +76,12 @@ class Crew:
         self.baseline = await self.run.step("baseline", Baseline, lambda _: self.gate.baseline(commit), commit)
 
     async def produce(self, phase: Phase, round: int, **context: Any) -> Outcome:
-        seats, key = self.seats, phase.role
+        pool, key = self.pool, phase.role
 
         async def turn(attempt: Attempt) -> Outcome:
             title = f"{phase.subject.capitalize()} round" if phase.document else "Round"
             facts = {"phase": phase.doing, "rounds": round}
-            self.run.emit("phase", text=f"{title} {round}: {seats.name(key)} {phase.verb}", facts=facts)
+            self.run.emit("phase", text=f"{title} {round}: {pool.name(key)} {phase.verb}", facts=facts)
             await self.work.attach(self.head.commit)
             if attempt.earlier and phase.writes:
                 await self._snapshot(f"Unfinished work from round {round}")
@@ -92,49 +92,49 @@ class Crew:
             except SetupFailed as error:  # the work broke it, so it is for the developer to mend
                 self.run.emit("note", text=str(error))
             if field := self.field if not phase.document else None:
-                await field.sow(self.base.commit, (await self.work.git("rev-parse", "HEAD")))
+                await field.populate(self.base.commit, (await self.work.git("rev-parse", "HEAD")))
             context["interrupted"] |= bool(attempt.count("turn"))
             ignored = await self.work.ignored()
-            self.work.lend()
-            prompt = seats.prompt(key, phase.template, round=round, phase=phase, ignored=ignored, **context)
-            outcome = await seats.take(field or self.work, attempt, key, prompt, phase.writes)
+            self.work.mark_dirty()
+            prompt = pool.prompt(key, phase.template, round=round, phase=phase, ignored=ignored, **context)
+            outcome = await pool.run_turn(field or self.work, attempt, key, prompt, phase.writes)
             if not phase.writes:
                 await self._restore(self.head.commit)
             elif phase.document:  # many projects ignore the folder
                 await self.work.attach(self.head.commit)
                 await self.work.include(self.path(FOLDER))
-            if phase.writes and self.branches.travels:  # or a finished turn's edits could die with the host
+            if phase.writes and self.branches.is_remote:  # or a finished turn's edits could die with the host
                 await self._snapshot(self._message(round, outcome.answer))
             return outcome if phase.document else replace(outcome, answer=clip(outcome.answer, MAX_ACCOUNT))
 
         self._unsaved = True  # until a commit step has finished, in this process or an earlier one
-        return seats.note(key, await seats.turn(phase.template, key, Outcome, turn, outcome_of, round))
+        return pool.record_outcome(key, await pool.durable_turn(phase.template, key, Outcome, turn, outcome_of, round))
 
     async def commit(self, round: int, account: str = "") -> None:
         """Put the worktree on the branch."""
 
-        async def snapshot(_: Attempt) -> Snapshot:
+        async def snapshot(_: Attempt) -> Revision:
             return (await both(self._snapshot(self._message(round, account)), self.gate.worktree.tidy()))[0]
 
         self._unsaved = True
-        self.head = await self.run.step("commit", Snapshot, snapshot, round)
+        self.head = await self.run.step("commit", Revision, snapshot, round)
         self._unsaved = False
 
     async def screen_recorded_work(self) -> None:
         """Commits that another version of Stretto made are held to today's rules on secrets."""
 
-        async def screen(_: Attempt) -> Snapshot:
+        async def screen(_: Attempt) -> Revision:
             base = self.base.commit
             return await self._moved(await self.withholding.screen(base, self.head, base, self._message(0, "")))
 
         if not self._screened:
-            self.head = await self.run.step("screen", Snapshot, screen, self.head.commit)
+            self.head = await self.run.step("screen", Revision, screen, self.head.commit)
             self._screened = True
 
     async def put(self, files: Mapping[str, Blob | str | None], message: str) -> None:
         """Commit these files, by their paths from the repository's root. None removes one."""
 
-        async def amend(_: Attempt) -> Snapshot:
+        async def amend(_: Attempt) -> Revision:
             blobs = {
                 path: await self.repository.write(content.encode()) if isinstance(content, str) else content
                 for path, content in files.items()
@@ -142,18 +142,18 @@ class Crew:
             head = await self.work.advance(await self.repository.amend(self.head.commit, blobs, message))
             return await self._moved(await self.withholding.screen(self.head.commit, head, self.base.commit, message))
 
-        self.head = await self.run.step("put", Snapshot, amend, sorted(files))
+        self.head = await self.run.step("put", Revision, amend, sorted(files))
 
-    async def take_up(self, commit: str) -> None:
+    async def adopt_commit(self, commit: str) -> None:
         """Move the branch to the work of a child run."""
 
-        async def advance(_: Attempt) -> Snapshot:
+        async def advance(_: Attempt) -> Revision:
             await self.branches.has(commit)
             if self.run.past and await self.repository.git.contains(self.head.commit, commit):
                 return self.head  # an earlier version took it up, and the branch has gone on from there
             return await self._moved(await self.work.advance(commit))
 
-        self.head = await self.run.step("take up", Snapshot, advance, commit)
+        self.head = await self.run.step("take up", Revision, advance, commit)
 
     async def check(self) -> Judgement:
         commit = self.head.commit
@@ -166,29 +166,29 @@ class Crew:
 
     async def review(self, key: str, file: str, **context: Any) -> Review:
         """Reviewers who sit at once have a worktree each."""
-        seats, commit, desk, suffix = self.seats, self.head.commit, self._desks.get(key), key.removeprefix("reviewer")
+        pool, commit, desk, suffix = self.pool, self.head.commit, self._desks.get(key), key.removeprefix("reviewer")
 
         async def turn(attempt: Attempt) -> Review:
-            self.run.emit("phase", text=f"{seats.name(key)} reviews", facts={"phase": "reviewing"})
+            self.run.emit("phase", text=f"{pool.name(key)} reviews", facts={"phase": "reviewing"})
             await (desk.show(commit) if desk else self._restore(commit))
             diff, stat = await self.diff(commit)
             changes = context["judgement"].changes
             if context["approved"]:  # the judgement then has only the changes made since
                 changes = (await self.gate.guard.inspect(self.base.commit, commit)).changes
             ignored = await self.work.ignored()
-            prompt = seats.prompt(key, "review", diff=diff, stat=stat, changes=changes, ignored=ignored, **context)
-            self.work.lend()
+            prompt = pool.prompt(key, "review", diff=diff, stat=stat, changes=changes, ignored=ignored, **context)
+            self.work.mark_dirty()
             with review_files(desk or self.work) as written:
-                outcome = await seats.take(desk or self.work, attempt, key, prompt)
+                outcome = await pool.run_turn(desk or self.work, attempt, key, prompt)
             if not desk:
                 await self._restore(commit)
             if text := "\n\n".join([*written, outcome.answer]).strip():
-                self.run.keep(f"reviews/{file}{suffix.replace('.', '-')}.md", text)
+                self.run.write_artifact(f"reviews/{file}{suffix.replace('.', '-')}.md", text)
             review = Review.of(outcome, *written)
             return replace(review, outcome=replace(review.outcome, answer=clip(text, MAX_ACCOUNT)))
 
-        review = await seats.turn(f"review{suffix}", key, Review, turn, Review.recalled, commit)
-        seats.note(key, review.outcome)
+        review = await pool.durable_turn(f"review{suffix}", key, Review, turn, Review.recalled, commit)
+        pool.record_outcome(key, review.outcome)
         return review
 
     async def diff(self, commit: str) -> tuple[str, str]:
@@ -211,7 +211,7 @@ class Crew:
             again = f"then `stretto resume {self.run.id}`"
             try:
                 baseline = await self.gate.baseline(base)
-                for result in () if self.seats.spec.repair else baseline.results:
+                for result in () if self.pool.spec.repair else baseline.results:
                     if cause := result.cannot_start:
                         advice = f"Install what it needs and {again}, or start a new run with `bootstrap.commands` set."
                         raise Halt("setup_failed", f"The check `{result.command}` cannot start: {cause}.", advice)
@@ -221,10 +221,10 @@ class Crew:
                 raise Halt("setup_failed", str(error), f"See {error.result.log}, fix the cause, {again}.") from error
             return baseline
 
-        if self.branches.travels:  # which shuts out an earlier host, and brings what the journal names
+        if self.branches.is_remote:  # which shuts out an earlier host, and brings what the journal names
             await self.work.attach(start)
         trees = await self.run.step("worktree", list[str], prepare, base, start)
-        self.base, self.head = Snapshot(base, trees[0]), Snapshot(start, trees[1])
+        self.base, self.head = Revision(base, trees[0]), Revision(start, trees[1])
         self.baseline = await self.run.step("baseline", Baseline, measure, base)
 
     async def _close(self, done: bool) -> None:
@@ -247,10 +247,10 @@ class Crew:
         message += f"{plain(clip(account, 2000)).strip()}\n\n".lstrip()
         return f"{message}Stretto-Run: {self.run.id}\nRound: {round}\n"
 
-    async def _snapshot(self, message: str) -> Snapshot:
+    async def _snapshot(self, message: str) -> Revision:
         if self.field:
             await self.work.attach(self.head.commit)
-            self.field.harvest()
+            self.field.collect()
         head = await self.withholding.snapshot(self.head, self.base.commit, message)
         self._name_ignored(await self.work.ignored())
         return await self._moved(head)
@@ -267,7 +267,7 @@ class Crew:
             self.run.emit("ignored", facts={"ignored_files": files})
         self._named = paths
 
-    async def _moved(self, head: Snapshot) -> Snapshot:
+    async def _moved(self, head: Revision) -> Revision:
         await self.branches.publish(self.work.branch, head.commit)
         if head.commit != self.head.commit:
             self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})

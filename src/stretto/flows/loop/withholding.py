@@ -19,10 +19,10 @@ from stretto.flows.spec import Spec
 from stretto.runtime.run import codec
 from stretto.runtime.view import tree
 from stretto.workspace.git.command import Git
-from stretto.workspace.git.repository import Blob, Snapshot
+from stretto.workspace.git.repository import Blob, Revision
 from stretto.workspace.secrets.committed import CommittedSecrets, Leak
 from stretto.workspace.secrets.search import SecretSearch
-from stretto.workspace.worktrees.work_worktree import BranchWorktree
+from stretto.workspace.worktrees.work_worktree import WorkWorktree
 
 MAX_SIGHTINGS = 100
 UNGUESSABLE = 32  # characters
@@ -54,7 +54,7 @@ class Withheld:
 class Withholding:
     """Each method works within a step. All that it knows is in the run's facts, so any process can go on from it."""
 
-    def __init__(self, work: BranchWorktree, spec: Spec) -> None:
+    def __init__(self, work: WorkWorktree, spec: Spec) -> None:
         self._work = work
         self._spec = spec
         self._run = work.run
@@ -64,11 +64,11 @@ class Withholding:
     def _secrets(self) -> CommittedSecrets:
         return CommittedSecrets(self._repository, SecretSearch(known_secrets(self._spec)))
 
-    async def snapshot(self, previous: Snapshot, base: str, message: str) -> Snapshot:
+    async def snapshot(self, previous: Revision, base: str, message: str) -> Revision:
         """Commit the worktree to the branch, less the secrets that neither `previous` nor `base` holds."""
         return await self.screen(previous.commit, await self._work.snapshot(previous, message), base, message)
 
-    async def screen(self, old: str, head: Snapshot, base: str, message: str) -> Snapshot:
+    async def screen(self, old: str, head: Revision, base: str, message: str) -> Revision:
         """The branch stays at `head`, unless the commits since `old` add a secret. Then one takes their place."""
         if head.commit == old:
             return head

@@ -15,26 +15,26 @@ from stretto.actor.built_in import built_in
 from stretto.actor.cells import Cells
 from stretto.actor.children import Children
 from stretto.actor.conversation import Brief, Conversation
-from stretto.actor.handles import ChildKit
+from stretto.actor.handles import ChildToolset
 from stretto.actor.interpreter import Confinement
 from stretto.actor.messages import Messages
-from stretto.actor.network_toolset import NetworkKit
-from stretto.actor.toolsets import LibraryKit, PackageKit, ProposalKit, UserKit
+from stretto.actor.network_toolset import NetworkToolset
+from stretto.actor.toolsets import LibraryToolset, PackageToolset, ProposalToolset, UserToolset
 from stretto.actor.transcript import Transcript
 from stretto.actor.typed import check_schema, read_typed
 from stretto.agents.agent import Outcome
-from stretto.computer_use.toolsets import BrowserKit, DesktopKit
+from stretto.computer_use.toolsets import BrowserToolset, DesktopToolset
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.primitives import Primitive, offered_by, primitive
 from stretto.core.text import one_line
 from stretto.flows import in_place
-from stretto.flows.agent_pool import Planner, Seats, outcome_of
+from stretto.flows.agent_pool import AgentPool, Planner, outcome_of
 from stretto.flows.modes.call import call
 from stretto.flows.spec import Spec, role_of
 from stretto.memory import toolsets as memory_kits
-from stretto.memory.crud_tools import Delegate, Reach
+from stretto.memory.crud_tools import Delegate, ToolContext
 from stretto.memory.managers import MANAGERS, Manager, open_tables
 from stretto.memory.schedule import started_by_stranger
 from stretto.memory.tables import Tables
@@ -49,11 +49,11 @@ from stretto.runtime.view import IDLE
 from stretto.store.redaction import Masker
 from stretto.store.store import RunRow
 from stretto.workspace.open_folder import OpenFolder
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 
 @dataclass(frozen=True)
-class RunKit:
+class RunToolset:
     children: Children
     planner: Planner
 
@@ -89,107 +89,121 @@ class RunKit:
 
 
 def everything_built_in() -> list[Skill]:
-    kits = UserKit, PackageKit, LibraryKit, ProposalKit, Transcript, ChildKit, RunKit, *memory_kits.primitives(None)
-    return built_in(offered_by([*kits, NetworkKit, BrowserKit, DesktopKit]).values())
+    kits = (
+        UserToolset,
+        PackageToolset,
+        LibraryToolset,
+        ProposalToolset,
+        Transcript,
+        ChildToolset,
+        RunToolset,
+        *memory_kits.primitives(None),
+    )
+    return built_in(offered_by([*kits, NetworkToolset, BrowserToolset, DesktopToolset]).values())
 
 
-async def act(seats: Seats) -> None:
+async def act(pool: AgentPool) -> None:
     """In the folder that it was started in."""
-    if problem := await asyncio.to_thread(Vault(tables_for(seats)).conceal):
-        seats.run.emit("note", text=problem)
-    async with open_folder(seats, Path(seats.spec.project.repository)) as place, _guarded(place, seats.spec):
-        await (_call_function(seats, place) if seats.spec.function else _converse(seats, place, "worker", True))
+    if problem := await asyncio.to_thread(Vault(tables_for(pool)).conceal):
+        pool.run.emit("note", text=problem)
+    async with open_folder(pool, Path(pool.spec.project.repository)) as workdir, _guarded(workdir, pool.spec):
+        await (_call_function(pool, workdir) if pool.spec.function else _converse(pool, workdir, "worker", True))
 
 
 @asynccontextmanager
-async def _guarded(place: OpenFolder, spec: Spec, writes: bool = True) -> AsyncIterator[None]:
+async def _guarded(workdir: OpenFolder, spec: Spec, writes: bool = True) -> AsyncIterator[None]:
     """Within the block no `.env` file can be read, and what is changed can be restored."""
-    await place.hide_dotenv(map(Path, spec.assisting.projects.values() if spec.assisting else ()))
-    async with in_place.undoable_folder(place, spec) if writes else nullcontext():
+    await workdir.hide_dotenv(map(Path, spec.assisting.projects.values() if spec.assisting else ()))
+    async with in_place.undoable_folder(workdir, spec) if writes else nullcontext():
         yield
 
 
 @asynccontextmanager
-async def open_folder(seats: Seats, folder: Path | None = None) -> AsyncIterator[OpenFolder]:
+async def open_folder(pool: AgentPool, folder: Path | None = None) -> AsyncIterator[OpenFolder]:
     """Without a `folder`, an empty one."""
-    place = OpenFolder(seats.launcher, seats.spec.project, "act", folder)
+    workdir = OpenFolder(pool.launcher, pool.spec.project, "act", folder)
     try:
-        await place.prepare()
-        place.root.mkdir(exist_ok=True)
-        yield place
+        await workdir.prepare()
+        workdir.root.mkdir(exist_ok=True)
+        yield workdir
     finally:
-        shutil.rmtree(place.scratch.parent, ignore_errors=True)
+        shutil.rmtree(workdir.scratch.parent, ignore_errors=True)
 
 
-def conversation(seats: Seats, place: Place, key: str, writes: bool, whole: bool = False) -> Conversation:
+def conversation(pool: AgentPool, workdir: Workdir, key: str, writes: bool, whole: bool = False) -> Conversation:
     """Unless it is the run's `whole` work, call this within the step that it belongs to."""
-    run, spec = seats.run, seats.spec
+    run, spec = pool.run, pool.spec
     scope, how = "act" if whole else run.current_step or "", _confinement(spec, role_of(key), writes)
     brief = Brief(
-        place, scope, how, spec.acting, seats.render, partial(flow_of, seats, place, key, writes), whole, spec.policy
+        workdir, scope, how, spec.acting, pool.render, partial(flow_of, pool, workdir, key, writes), whole, spec.policy
     )
     if spec.mode != "act":  # a seat in a pipeline has neither memory nor runs of its own
         return Conversation(brief)
-    tables, focus = tables_for(seats), run.store.get(run.id).facts.get("focus")
+    tables, focus = tables_for(pool), run.store.get(run.id).facts.get("focus")
     writable = () if not writes else tuple(MANAGERS) if focus in (None, "data") else (focus,)
     # It has the user's memory and may obey a stranger's text, so nothing may leave it without the user's word.
     contained = started_by_stranger(run.store, run.id)
 
-    def memory(reach: Reach | None) -> list[Primitive]:
+    def memory(reach: ToolContext | None) -> list[Primitive]:
         offered = memory_kits.primitives(reach, writable)
         return memory_kits.without_ways_out(offered) if contained else offered
 
     def kits(children: Children) -> list[object]:
-        own: list[object] = [*memory(_reach(seats, tables, partial(_delegate, children)))]
-        if seats.planner and writes and not focus:
-            browser, desktop = _hands(spec, place, how)
-            own += [RunKit(children, seats.planner), *seats.planner.primitives(), desktop]
+        own: list[object] = [*memory(_reach(pool, tables, partial(_delegate, children)))]
+        if pool.planner and writes and not focus:
+            browser, desktop = _hands(spec, workdir, how)
+            own += [RunToolset(children, pool.planner), *pool.planner.primitives(), desktop]
             if not contained:
-                own += [browser, *[ProposalKit(run)] * spec.acting.store]
+                own += [browser, *[ProposalToolset(run)] * spec.acting.store]
         return own
 
-    guide = seats.render("memory", **memory_kits.guide(memory(None)), focus=focus, contained=contained)
+    guide = pool.render("memory", **memory_kits.guide(memory(None)), focus=focus, contained=contained)
     return Conversation(replace(brief, kits=kits, guide=guide, reveal=Vault(tables).reveal))
 
 
-def flow_of(seats: Seats, place: Place, key: str, writes: bool, child: RunRow) -> tuple[Flow, Masker]:
+def flow_of(pool: AgentPool, workdir: Workdir, key: str, writes: bool, child: RunRow) -> tuple[Flow, Masker]:
     if child.kind in ("act", "ask"):
         writes = writes and not child.facts.get("reads_only")
-        return partial(_child, seats, place, key, writes, child.facts.get("subject")), seats.run.masker
-    assert seats.planner
-    return seats.planner.flow(child.id, seats)
+        return partial(_child, pool, workdir, key, writes, child.facts.get("subject")), pool.run.masker
+    assert pool.planner
+    return pool.planner.flow(child.id, pool)
 
 
-def tables_for(seats: Seats) -> Tables:
-    run, acting = seats.run, seats.spec.acting
+def tables_for(pool: AgentPool) -> Tables:
+    run, acting = pool.run, pool.spec.acting
     return open_tables(run.store, run.masker, run.id, acting.embeddings, acting.dotenv)
 
 
-def cells_alone(seats: Seats, place: Place, scope: str, library: Library) -> Cells:
+def cells_alone(pool: AgentPool, workdir: Workdir, scope: str, library: Library) -> Cells:
     """For code that no model is behind."""
-    run, spec, tables = seats.run, seats.spec, tables_for(seats)
-    kits = UserKit(run), PackageKit(place), LibraryKit(library), *memory_kits.primitives(_reach(seats, tables, None))
+    run, spec, tables = pool.run, pool.spec, tables_for(pool)
+    kits = (
+        UserToolset(run),
+        PackageToolset(workdir),
+        LibraryToolset(library),
+        *memory_kits.primitives(_reach(pool, tables, None)),
+    )
     how, messages = _confinement(spec, "worker", True), Messages(run, "worker", steered=False)
     reveal = Vault(tables).reveal
     every = [
         *kits,
-        NetworkKit(place),
-        *_hands(spec, place, how),
-        *(seats.planner.primitives() if seats.planner else ()),
+        NetworkToolset(workdir),
+        *_hands(spec, workdir, how),
+        *(pool.planner.primitives() if pool.planner else ()),
     ]
-    return Cells(place, scope, how, spec.acting.cell_timeout, library, every, messages, spec.policy, reveal)
+    return Cells(workdir, scope, how, spec.acting.cell_timeout, library, every, messages, spec.policy, reveal)
 
 
-def _hands(spec: Spec, place: Place, how: Confinement) -> tuple[BrowserKit, DesktopKit]:
+def _hands(spec: Spec, workdir: Workdir, how: Confinement) -> tuple[BrowserToolset, DesktopToolset]:
     needs = replace(how.needs(), users_home=False)
     browsing = replace(needs, public=True, private_hosts=spec.web.allow)
-    return BrowserKit(place, browsing), DesktopKit(place, needs, spec.policy)
+    return BrowserToolset(workdir, browsing), DesktopToolset(workdir, needs, spec.policy)
 
 
-def _reach(seats: Seats, tables: Tables, delegate: Delegate | None) -> Reach:
-    spec = seats.spec
-    return Reach(
-        tables, seats.run, delegate, spec.web, spec.acting.dotenv, spec.assisting.projects if spec.assisting else {}
+def _reach(pool: AgentPool, tables: Tables, delegate: Delegate | None) -> ToolContext:
+    spec = pool.spec
+    return ToolContext(
+        tables, pool.run, delegate, spec.web, spec.acting.dotenv, spec.assisting.projects if spec.assisting else {}
     )
 
 
@@ -209,39 +223,39 @@ def _confinement(spec: Spec, role: str, writes: bool) -> Confinement:
     )
 
 
-async def _child(above: Seats, place: Place, key: str, writes: bool, subject: str | None, run: Run) -> None:
+async def _child(above: AgentPool, workdir: Workdir, key: str, writes: bool, subject: str | None, run: Run) -> None:
     spec = replace(above.spec, acting=replace(above.spec.acting, persist=False))
     if subject:
         base = run.store.get(subject).facts.get("commit")
         project = codec(Spec).validate_python(run.store.spec(subject)).project if base else spec.project
         asked = Spec(project, {"worker": spec.seats[key]}, base, acting=spec.acting, subject=subject)
-        async with Seats.open(run, asked, above) as seats:
-            await call(seats)
+        async with AgentPool.open(run, asked, above) as pool:
+            await call(pool)
     else:
-        async with Seats.open(run, spec, above) as seats, AsyncExitStack() as stack:
-            place = place.lent_to(seats.launcher)
-            if isinstance(place, OpenFolder) and in_place.is_action(run):
+        async with AgentPool.open(run, spec, above) as pool, AsyncExitStack() as stack:
+            workdir = workdir.lent_to(pool.launcher)
+            if isinstance(workdir, OpenFolder) and in_place.is_action(run):
                 if writes:
                     await stack.enter_async_context(in_place.undoable(run, spec.watch))
-                await stack.enter_async_context(_guarded(place, spec, writes))
-            await _converse(seats, place, key, writes)
+                await stack.enter_async_context(_guarded(workdir, spec, writes))
+            await _converse(pool, workdir, key, writes)
 
 
-async def _converse(seats: Seats, place: Place, key: str, writes: bool) -> None:
-    run, persist = seats.run, seats.spec.acting.persist
-    prompt, seen = seats.prompt(key, "call"), set[int]()
-    async with conversation(seats, place, key, writes, whole=True) as talk:
+async def _converse(pool: AgentPool, workdir: Workdir, key: str, writes: bool) -> None:
+    run, persist = pool.run, pool.spec.acting.persist
+    prompt, seen = pool.prompt(key, "call"), set[int]()
+    async with conversation(pool, workdir, key, writes, whole=True) as talk:
 
         async def turn(attempt: Attempt) -> Outcome:
             run.emit("phase", facts={"phase": "working"})
-            return await seats.take(place, attempt, key, prompt, writes, talk.take)
+            return await pool.run_turn(workdir, attempt, key, prompt, writes, talk.take)
 
         while True:
-            if (outcome := await seats.turn("turn", key, Outcome, turn, outcome_of)).failure:
-                run.halt(seats.failed(key, outcome))
+            if (outcome := await pool.durable_turn("turn", key, Outcome, turn, outcome_of)).failure:
+                run.halt(pool.failure_halt(key, outcome))
                 continue
             seen.update(outcome.seen)
-            run.say("answer", "", answer=outcome.answer, **_typed(outcome.answer, talk.returns))
+            run.record_once("answer", "", answer=outcome.answer, **_typed(outcome.answer, talk.returns))
             if persist and await run.step("wait", bool, partial(_more_comes, run, seen)):
                 continue
             if await run.close_inbox(seen):
@@ -263,23 +277,23 @@ async def _more_comes(run: Run, seen: set[int], _: Attempt) -> bool:
 
     run.emit("idle", facts={"waiting": IDLE})
     with run.clock.held():
-        await run.link.until(lambda: more() or run.store.inbox.of(run.id, "approval"))
+        await run.async_store.until(lambda: more() or run.store.inbox.of(run.id, "approval"))
     run.emit("idle", facts={"waiting": None})
     return more()
 
 
-async def _call_function(seats: Seats, place: Place) -> None:
-    run, acting, asked = seats.run, seats.spec.acting, seats.spec.function
+async def _call_function(pool: AgentPool, workdir: Workdir) -> None:
+    run, acting, asked = pool.run, pool.spec.acting, pool.spec.function
     assert asked
-    cells = cells_alone(seats, place, "function", Library(run.store, acting.embeddings, acting.dotenv))
+    cells = cells_alone(pool, workdir, "function", Library(run.store, acting.embeddings, acting.dotenv))
     try:
         number = 1
         while not (ran := await cells.run(number, asked, as_json=True)).ok:
-            next_step = f"See {run.keep('failure.txt', ran.text)}; `stretto resume {run.id}` calls it again."
+            next_step = f"See {run.write_artifact('failure.txt', ran.text)}; `stretto resume {run.id}` calls it again."
             run.halt(Halt("agent_failed", f"The function failed: {one_line(ran.headline)}", next_step))
             number += 1
     finally:
         await cells.close()
     result = json.loads(ran.value or "null")
     answer = result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
-    run.say("output", ran.text, answer=answer, result=result)
+    run.record_once("output", ran.text, answer=answer, result=result)

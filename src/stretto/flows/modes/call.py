@@ -7,37 +7,40 @@ from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import duration
 from stretto.flows import in_place
-from stretto.flows.agent_pool import Seats
+from stretto.flows.agent_pool import AgentPool
 from stretto.runtime.run import Attempt
-from stretto.runtime.view import describe, story
+from stretto.runtime.view import describe, transcript_text
 from stretto.workspace.processes.launcher import CannotStart
 
 
-async def call(seats: Seats) -> None:
+async def call(pool: AgentPool) -> None:
     """Also answers a question about another run, which the agent learns of from that run's journal."""
-    run, subject = seats.run, seats.spec.subject
-    async with seats.view() as place:
+    run, subject = pool.run, pool.spec.subject
+    async with pool.view() as workdir:
         while True:
             if subject:
-                about: Json = {"run": describe(run.store, subject), "journal": story(run.store, subject, stamped=True)}
-                outcome = await seats.insist(place, "worker", "ask", **about)
+                about: Json = {
+                    "run": describe(run.store, subject),
+                    "journal": transcript_text(run.store, subject, stamped=True),
+                }
+                outcome = await pool.turn_step_or_halt(workdir, "worker", "ask", **about)
             else:
-                outcome = await seats.insist(place, "worker", "call")
-            if await run.close_inbox(seats.seen):
+                outcome = await pool.turn_step_or_halt(workdir, "worker", "call")
+            if await run.close_inbox(pool.seen):
                 break
-    run.say("answer", "", answer=outcome.answer)
+    run.record_once("answer", "", answer=outcome.answer)
 
 
-async def command(seats: Seats) -> None:
+async def command(pool: AgentPool) -> None:
     """The user's own, in their folder and environment. It may not be safe to repeat, so it never is."""
-    run, spec = seats.run, seats.spec
+    run, spec = pool.run, pool.spec
 
     async def execute(attempt: Attempt) -> Json:
         if attempt.count("process"):
             return {"error": "COMMAND_FAILED", "output": "", "message": "The command was interrupted."}
         env = os.environ | {"STRETTO_RUN": run.id, "STRETTO_TASK": run.store.get(run.id).facts["task"]}
         try:
-            done = await seats.launcher.shell(spec.command, Path(spec.project.repository), env, run.log("command.log"))
+            done = await pool.launcher.shell(spec.command, Path(spec.project.repository), env, run.log("command.log"))
         except CannotStart as error:
             return {"error": "HANDLER_ERROR", "output": str(error), "message": f"{error}."}
         if done.code is None:
@@ -48,6 +51,6 @@ async def command(seats: Seats) -> None:
 
     async with in_place.undoable(run, in_place.watch_of(spec, spec.project.repository)):
         result = await run.once("command", Json, execute)
-    run.say("answer", "", answer=result["output"], error_code=result["error"])
+    run.record_once("answer", "", answer=result["output"], error_code=result["error"])
     if result["error"]:
         raise Halt("agent_failed", result["message"], "`stretto ledger retry` proposes its task again.")

@@ -7,28 +7,28 @@ from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing
 from stretto.flows import children
-from stretto.flows.agent_pool import Seats
+from stretto.flows.agent_pool import AgentPool
 from stretto.flows.loop import evidence, secret_guard
 from stretto.flows.loop.loop import human_gate
-from stretto.flows.loop.steps import Crew
+from stretto.flows.loop.steps import LoopSteps
 from stretto.flows.spec import Assignment, ChainStage, Spec
 from stretto.runtime.run import Attempt, Run
-from stretto.runtime.scheduler import Board
+from stretto.runtime.scheduler import TaskScheduler
 from stretto.store.tasks import NewTask, Task
 from stretto.workspace.git.repository import Blob
 
-Perform = Callable[[Run, Spec, Seats], Awaitable[None]]
+Perform = Callable[[Run, Spec, AgentPool], Awaitable[None]]
 
 
-async def run_chain(crew: Crew, perform: Perform) -> None:
-    run, delivered = crew.run, dict[str, str]()
+async def run_chain(steps: LoopSteps, perform: Perform) -> None:
+    run, delivered = steps.run, dict[str, str]()
     objection, lost = None, list[str]()
-    passed = _passed_before(crew)
-    for stage in crew.seats.spec.chain:
+    passed = _passed_before(steps)
+    for stage in steps.pool.spec.chain:
         if stage.name in passed:
             ended = _ending(run, stage)
         else:
-            ended = await _work(crew, stage, partial(_stage, crew.seats, stage, dict(delivered), perform))
+            ended = await _work(steps, stage, partial(_stage, steps.pool, stage, dict(delivered), perform))
         if ended["done"]:
             facts: Json = {name: ended[name] for name in ("answer", "rounds") if name in ended}
             if "verdict" in ended or _develops(stage):  # it has had the last word on the work
@@ -38,18 +38,18 @@ async def run_chain(crew: Crew, perform: Perform) -> None:
                     "reviewed_by": ended.get("reviewed_by") if accepted else None,
                     "findings": ended.get("findings", []),
                 }
-            run.say("stage", "", **facts)
+            run.record_once("stage", "", **facts)
             delivered[stage.name] = f"\n\nIt left {listing(list(stage.outputs.values()), 50)}." * bool(stage.outputs)
         elif _develops(stage):
             lost.append(stage.name)
-    await children.inherit_approvals(crew)
-    await finish(crew, objection, lost)
+    await children.inherit_approvals(steps)
+    await finish(steps, objection, lost)
 
 
-def _passed_before(crew: Crew) -> set[str]:
+def _passed_before(steps: LoopSteps) -> set[str]:
     """The stages that an earlier version saw to their end, and whose work it put on the branch."""
-    past = crew.run.past
-    names = [stage.name for stage in crew.seats.spec.chain]
+    past = steps.run.past
+    names = [stage.name for stage in steps.pool.spec.chain]
     begun = [event for event in past.entering(*names) if "result" in event.data]  # said between steps
     if not begun:
         return set()
@@ -63,25 +63,25 @@ def _ending(run: Run, stage: ChainStage) -> Json:
     """Empty while the stage has not ended."""
     child = children.attempts(run.store, run.id, "completed", "waived").get(stage.name)
     ended: Json = {"id": child.id, "done": child.status == "done", **child.facts} if child else {}
-    return run.read("ended", ended)
+    return run.record_value("ended", ended)
 
 
-async def _work(crew: Crew, stage: ChainStage, flow: Callable[[Task, Run], Awaitable[None]]) -> Json:
+async def _work(steps: LoopSteps, stage: ChainStage, flow: Callable[[Task, Run], Awaitable[None]]) -> Json:
     """See a stage to its end, and put its work and its outputs on the branch."""
-    run = crew.run
-    board = Board(run, "stage", flow, together=True)
+    run = steps.run
+    scheduler = TaskScheduler(run, "stage", flow, together=True)
     data = {"goal": run.goal, "may_fail": stage.may_fail, "limits": stage.limits, "facts": {"mode": stage.spec.mode}}
-    run.say("phase", f"Stage {stage.name}", phase=stage.name)
+    run.record_once("phase", f"Stage {stage.name}", phase=stage.name)
     while True:
-        trouble = await board.work([NewTask(stage.name, data)])
+        trouble = await scheduler.work([NewTask(stage.name, data)])
         if ended := _ending(run, stage):
             break
         next_step = f"`stretto branch retry {run.id} {stage.name}` starts it afresh."
         run.halt(trouble.halt if trouble else Halt("no_change", f"Stage {stage.name} was stopped.", next_step))
     if ended["done"]:
         if ended.get("branch"):
-            await crew.take_up(ended["commit"])
-        await _deliver(crew, stage, ended["id"])
+            await steps.adopt_commit(ended["commit"])
+        await _deliver(steps, stage, ended["id"])
     return ended
 
 
@@ -90,38 +90,38 @@ def _develops(stage: ChainStage) -> bool:
 
 
 async def _stage(
-    above: Seats, stage: ChainStage, delivered: dict[str, str], perform: Perform, _: Task, run: Run
+    above: AgentPool, stage: ChainStage, delivered: dict[str, str], perform: Perform, _: Task, run: Run
 ) -> None:
     said = children.handoffs(run.store, above.run.id, tuple(delivered))
     assignment = Assignment(None, {name: text + delivered[name] for name, text in said.items()})
     await perform(run, await children.begin(run, children.Parent.of(above), stage.spec, assignment), above)
 
 
-async def _deliver(crew: Crew, stage: ChainStage, child: str) -> None:
+async def _deliver(steps: LoopSteps, stage: ChainStage, child: str) -> None:
     """An output is among the stage's own files, such as its reports, or else on the branch."""
-    run = crew.run
+    run = steps.run
 
     async def find(_: Attempt) -> dict[str, Blob | None]:
         found: dict[str, Blob | None] = {}
         for source in stage.outputs:
             if (kept := run.store.home.files(child) / source).is_file():
-                found[source] = await crew.repository.write(kept.read_bytes())
+                found[source] = await steps.repository.write(kept.read_bytes())
             else:
-                found[source] = await crew.repository.file(crew.head.commit, crew.path(source))
-        if crew.branches.travels:
-            await crew.branches.keep(await crew.repository.amend(crew.head.commit, found, "Outputs"))
+                found[source] = await steps.repository.file(steps.head.commit, steps.path(source))
+        if steps.branches.is_remote:
+            await steps.branches.keep(await steps.repository.amend(steps.head.commit, found, "Outputs"))
         return found
 
     while stage.outputs:
-        found = await run.step("outputs", dict[str, Blob | None], find, crew.head.commit)
+        found = await run.step("outputs", dict[str, Blob | None], find, steps.head.commit)
         missing = listing([source for source, blob in found.items() if not blob])
         if not missing or stage.may_fail:
-            files = {crew.path(stage.outputs[source]): blob for source, blob in found.items() if blob}
-            await crew.put(files, f"Pass on the outputs of stage {stage.name}")
+            files = {steps.path(stage.outputs[source]): blob for source, blob in found.items() if blob}
+            await steps.put(files, f"Pass on the outputs of stage {stage.name}")
             return
-        next_step = f"Commit it to {crew.work.branch}, then `stretto resume {run.id}`."
+        next_step = f"Commit it to {steps.work.branch}, then `stretto resume {run.id}`."
         run.halt(Halt("missing_output", f"Stage {stage.name} did not produce {missing}.", next_step))
-        await crew.commit(0)
+        await steps.commit(0)
 
 
 def _objection(stage: ChainStage, ended: Json, run_id: str) -> Halt | None:
@@ -133,29 +133,31 @@ def _objection(stage: ChainStage, ended: Json, run_id: str) -> Halt | None:
     return Halt("approval_pending", message, next_step, approval="the open findings")
 
 
-async def finish(crew: Crew, objection: Halt | None = None, lost: Sequence[str] = ()) -> None:
+async def finish(steps: LoopSteps, objection: Halt | None = None, lost: Sequence[str] = ()) -> None:
     """The whole is held to the tests from before the first stage. `lost` are the stages whose work was left out."""
-    run, approved = crew.run, ""
+    run, approved = steps.run, ""
     while True:
-        await secret_guard.settle(crew)
-        judgement = await crew.check()
-        run.say("checked" if judgement.passed else "red", evidence.verdict_line(judgement), **evidence.facts(judgement))
-        mend = f"Mend it on {crew.work.branch}, then `stretto resume {run.id}`."
-        if lost and crew.head.tree == crew.base.tree:
+        await secret_guard.settle(steps)
+        judgement = await steps.check()
+        run.record_once(
+            "checked" if judgement.passed else "red", evidence.verdict_line(judgement), **evidence.facts(judgement)
+        )
+        mend = f"Mend it on {steps.work.branch}, then `stretto resume {run.id}`."
+        if lost and steps.head.tree == steps.base.tree:
             run.halt(Halt("no_change", f"The branch holds no work, because {listing(lost)} failed.", mend))
         elif not judgement.passed:
             run.halt(Halt("checks_failed", evidence.verdict_line(judgement), mend))
-        elif (objection or crew.seats.spec.human_gate) and approved != crew.head.commit:
+        elif (objection or steps.pool.spec.human_gate) and approved != steps.head.commit:
             run.halt(objection or human_gate(run.id))
-            approved = crew.head.commit * bool(await run.receive("approval"))
+            approved = steps.head.commit * bool(await run.receive("approval"))
         else:
             if approved:
-                run.say("approved", "A person approved the work.", approved=True)
+                run.record_once("approved", "A person approved the work.", approved=True)
             return
-        await crew.commit(0)
-        if crew.head.commit != judgement.commit:
-            run.say(
+        await steps.commit(0)
+        if steps.head.commit != judgement.commit:
+            run.record_once(
                 "note",
-                f"The branch has moved to {crew.head.commit[:7]}, which no agent has reviewed.",
+                f"The branch has moved to {steps.head.commit[:7]}, which no agent has reviewed.",
                 reviewed_by=None,
             )

@@ -12,9 +12,9 @@ from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
 from stretto.flows import children
-from stretto.flows.agent_pool import Seats
+from stretto.flows.agent_pool import AgentPool
 from stretto.flows.children import Parent
-from stretto.flows.loop.steps import Crew
+from stretto.flows.loop.steps import LoopSteps
 from stretto.flows.merging import merge_onto
 from stretto.flows.modes.chain import finish
 from stretto.flows.modes.stages import StageLoop, checks_at, gather
@@ -25,47 +25,51 @@ from stretto.ledger.objects import Plan
 from stretto.ledger.plan_source import Outlook, PlanSource
 from stretto.runtime.concurrency import first
 from stretto.runtime.run import Attempt, Run
-from stretto.runtime.scheduler import Board
+from stretto.runtime.scheduler import TaskScheduler
 from stretto.store.tasks import Task
 from stretto.workspace.git.command import Git, GitError
-from stretto.workspace.worktrees.branch_storage import Branches, branches_for
+from stretto.workspace.worktrees.branch_storage import BranchStorage, branches_for
 from stretto.workspace.worktrees.worktree import Worktree
 
 LOOK_SECONDS = 1.0  # a lease ends without a write
 
 
-async def draft_plan(seats: Seats) -> None:
-    run, ref, problem, tries = seats.run, seats.spec.plan, None, 0
+async def draft_plan(pool: AgentPool) -> None:
+    run, ref, problem, tries = pool.run, pool.spec.plan, None, 0
     assert ref
-    book = ref.book(run.store)
-    async with seats.view() as place:
+    ledger_store = ref.ledger_store(run.store)
+    async with pool.view() as workdir:
         while True:
             context = {"most": drafts.MAX_TASKS, "problem": problem}
-            outcome = await seats.insist(place, "planner", "tasks", "planning", "plan.md", **context)
+            outcome = await pool.turn_step_or_halt(workdir, "planner", "tasks", "planning", "plan.md", **context)
             try:
-                tasks, problem = drafts.tasks_in(book, outcome.answer, ref.plan_id, outcome.agent), None
+                tasks, problem = drafts.tasks_in(ledger_store, outcome.answer, ref.plan_id, outcome.agent), None
             except Invalid as error:
                 problem, tries = str(error), tries + 1
                 if tries % 2 == 0:
                     again = f"`stretto resume {run.id}` asks again."
                     run.halt(Halt("agent_failed", f"The planner's draft cannot be used. {problem}", again))
-            if not problem and await run.close_inbox(seats.seen):
+            if not problem and await run.close_inbox(pool.seen):
                 break
     plan = Plan(plan_id=ref.plan_id, goal=run.goal, created_by=ref.agent_id or outcome.agent, drafted_by=run.id)
-    await run.once("draft", type(None), lambda _: run.commit(partial(drafts.propose, book, plan, tasks)))
-    run.say("drafted", f"Drafted {count(len(tasks), 'task')}", answer=outcome.answer)
+    await run.once("draft", type(None), lambda _: run.commit(partial(drafts.propose, ledger_store, plan, tasks)))
+    run.record_once("drafted", f"Drafted {count(len(tasks), 'task')}", answer=outcome.answer)
 
 
-async def work_plan(crew: Crew) -> None:
-    run, spec, parent = crew.run, crew.seats.spec, Parent.of(crew.seats)
+async def work_plan(steps: LoopSteps) -> None:
+    run, spec, parent = steps.run, steps.pool.spec, Parent.of(steps.pool)
     assert spec.plan
     source = _source(parent, run)
-    earlier = await _carry_over(crew, source)
-    await crew.work.release()  # the stages move its branch
-    board = Board(run, "stage", partial(run_task, parent), spec.width, keep_going=spec.keep_going, source=source)
-    run.say("phase", f"Working on plan {source.plan_id}, up to {spec.width} tasks at once", phase="running tasks")
+    earlier = await _carry_over(steps, source)
+    await steps.work.release()  # the stages move its branch
+    scheduler = TaskScheduler(
+        run, "stage", partial(run_task, parent), spec.width, keep_going=spec.keep_going, source=source
+    )
+    run.record_once(
+        "phase", f"Working on plan {source.plan_id}, up to {spec.width} tasks at once", phase="running tasks"
+    )
     while True:
-        if trouble := await board.work():
+        if trouble := await scheduler.work():
             run.halt(trouble.halt)
             continue
         state, message = await run.step("outlook", Outlook, partial(_outlook, run, source, spec.plan.wait))
@@ -75,52 +79,52 @@ async def work_plan(crew: Crew) -> None:
             until = "reviewed" if state == "review" else "done, retried or cancelled"
             see = f"`stretto ledger board --plan-id {source.plan_id}` shows them"
             run.halt(Halt("blocked", message, f"{see}; once they are {until}, `stretto resume {run.id}`."))
-    run.say("note", message, left_to_others=message or None)
-    if (merged := await gather(crew)) or crew.head.commit != crew.base.commit:
-        await _hold_to_all(crew, earlier, inherited=any(facts.get("inherited") for facts in merged.values()))
-        await finish(crew)
+    run.record_once("note", message, left_to_others=message or None)
+    if (merged := await gather(steps)) or steps.head.commit != steps.base.commit:
+        await _hold_to_all(steps, earlier, inherited=any(facts.get("inherited") for facts in merged.values()))
+        await finish(steps)
 
 
 def _source(parent: Parent, run: Run) -> PlanSource:
     ref = parent.spec.plan
     assert ref
-    return PlanSource(ref.book(run.store), parent.id, ref.plan_id, ref.agent_id, ref.capability)
+    return PlanSource(ref.ledger_store(run.store), parent.id, ref.plan_id, ref.agent_id, ref.capability)
 
 
-async def _carry_over(crew: Crew, source: PlanSource) -> list[str]:
+async def _carry_over(steps: LoopSteps, source: PlanSource) -> list[str]:
     """Start from what earlier runs did of the plan and has not landed. Returns the checks of all that they did."""
-    run, earlier = crew.run, crew.run.read("earlier", source.earlier())
+    run, earlier = steps.run, steps.run.record_value("earlier", source.earlier())
 
     async def merge(_: Attempt) -> str:
-        tip = await crew.branches.tip(crew.work.branch)
+        tip = await steps.branches.tip(steps.work.branch)
         commits = {name: commit for name, (commit, _) in earlier.items()}
-        return await _merge_all(crew.gate.worktree, crew.branches, tip, commits)
+        return await _merge_all(steps.gate.worktree, steps.branches, tip, commits)
 
     if earlier:
-        await crew.take_up(await run.step("carry over", str, merge))
+        await steps.adopt_commit(await run.step("carry over", str, merge))
     return [command for _, checks in earlier.values() for command in checks]
 
 
 async def _outlook(run: Run, source: PlanSource, wait: bool, _: Attempt) -> Outlook:
     said = None
     with run.clock.held():
-        while (outlook := await run.link.write(source.outlook)).state == "waiting" and wait:
+        while (outlook := await run.async_store.write(source.outlook)).state == "waiting" and wait:
             if said != (said := outlook.message):
                 run.emit("waiting", text=said, facts={"waiting": said})
-            await first(run.link.polled(), asyncio.sleep(LOOK_SECONDS))
+            await first(run.async_store.polled(), asyncio.sleep(LOOK_SECONDS))
     run.emit("waiting", facts={"waiting": None})
     return outlook
 
 
-async def _hold_to_all(crew: Crew, earlier: list[str], inherited: bool) -> None:
+async def _hold_to_all(steps: LoopSteps, earlier: list[str], inherited: bool) -> None:
     """The whole has to pass every task's checks, now and when it lands. Others' commits may have changed tests."""
-    crew.gate.require(
-        await crew.run.step("checks", list[str], lambda _: checks_at(crew, crew.run.id, crew.head.commit))
+    steps.gate.require(
+        await steps.run.step("checks", list[str], lambda _: checks_at(steps, steps.run.id, steps.head.commit))
     )
-    crew.gate.require(earlier)
-    crew.run.say("checks", "", check_commands=crew.gate.policy.commands)
-    await crew.hold_to_tests_of(crew.head.commit if inherited or earlier else crew.base.commit)
-    await children.inherit_approvals(crew)
+    steps.gate.require(earlier)
+    steps.run.record_once("checks", "", check_commands=steps.gate.policy.commands)
+    await steps.hold_to_tests_of(steps.head.commit if inherited or earlier else steps.base.commit)
+    await children.inherit_approvals(steps)
 
 
 async def run_task(parent: Parent, task: Task, run: Run) -> None:
@@ -130,16 +134,16 @@ async def run_task(parent: Parent, task: Task, run: Run) -> None:
     )
     assignment = Assignment(parent.goal, data["handoffs"])
     spec = await children.begin(run, parent, children.spec_of(stage, parent.spec), assignment)
-    async with Seats.open(run, spec, parent.seats) as seats:
+    async with AgentPool.open(run, spec, parent.pool) as pool:
         if not run.past.entering("setting up"):  # else the recorded base has all that it inherits
-            seats.spec = replace(spec, base=await run.step("inherit", str, partial(_inherit, seats, data)))
-        async with Crew.open(seats) as crew:
-            await _TaskLoop(crew, parent, task.id).run_rounds()
+            pool.spec = replace(spec, base=await run.step("inherit", str, partial(_inherit, pool, data)))
+        async with LoopSteps.open(pool) as steps:
+            await _TaskLoop(steps, parent, task.id).run_rounds()
 
 
-async def _inherit(seats: Seats, data: Json, _: Attempt) -> str:
+async def _inherit(pool: AgentPool, data: Json, _: Attempt) -> str:
     """Start from the work of the dependencies too, where it was done outside this run."""
-    run, commits = seats.run, dict(data["commits"])
+    run, commits = pool.run, dict(data["commits"])
     for name, left in data["uncommitted"].items():
         with suppress(OSError, GitError):  # its checkout may be gone
             git = Git(Path(left["checkout"]))
@@ -150,15 +154,15 @@ async def _inherit(seats: Seats, data: Json, _: Attempt) -> str:
                     "blocked", message, f"Commit that in {git.folder}, then `stretto resume {run.store.top(run.id)}`."
                 )
             commits[name] = await git("rev-parse", "HEAD")
-    project = seats.spec.project
-    worktree, branches = Worktree(seats.launcher, project, "check"), branches_for(run, project)
-    base = await _merge_all(worktree, branches, seats.spec.base or "", commits)
-    if base != seats.spec.base:
+    project = pool.spec.project
+    worktree, branches = Worktree(pool.launcher, project, "check"), branches_for(run, project)
+    base = await _merge_all(worktree, branches, pool.spec.base or "", commits)
+    if base != pool.spec.base:
         run.emit("start", facts={"base": base, "commit": base, "inherited": True})
     return base
 
 
-async def _merge_all(worktree: Worktree, branches: Branches, base: str, commits: Mapping[str, str]) -> str:
+async def _merge_all(worktree: Worktree, branches: BranchStorage, base: str, commits: Mapping[str, str]) -> str:
     run, git = worktree.run, worktree.repository.git
     for name, commit in commits.items():
         if not await branches.has(commit):
@@ -175,9 +179,9 @@ async def _merge_all(worktree: Worktree, branches: Branches, base: str, commits:
 
 
 class _TaskLoop(StageLoop):
-    def __init__(self, crew: Crew, parent: Parent, name: str) -> None:
-        super().__init__(crew, parent, name)
-        self.source, self.strayed = _source(parent, crew.run), ""
+    def __init__(self, steps: LoopSteps, parent: Parent, name: str) -> None:
+        super().__init__(steps, parent, name)
+        self.source, self.strayed = _source(parent, steps.run), ""
 
     def obstacle(self) -> Halt | None:
         halt = super().obstacle()
@@ -185,17 +189,17 @@ class _TaskLoop(StageLoop):
 
     async def follow_up(self) -> bool:
         """Nothing is merged that goes outside the ledger's path limits."""
-        run, crew = self.run, self.crew
+        run, steps = self.run, self.steps
 
         async def audit(_: Attempt) -> list[str]:
-            changed = [each.path for each in await crew.repository.changes(crew.base.commit, crew.head.commit)]
+            changed = [each.path for each in await steps.repository.changes(steps.base.commit, steps.head.commit)]
             run.emit("audit", facts={"changed": changed})
-            return PathLimits.of(self.source.book, self.source.agent_id).violations(changed)
+            return PathLimits.of(self.source.ledger_store, self.source.agent_id).violations(changed)
 
-        violations = await run.step("paths", list[str], audit, crew.head.commit)
+        violations = await run.step("paths", list[str], audit, steps.head.commit)
         self.strayed = f"The work goes outside its path limits ({listing(violations)})." * bool(violations)
         if not violations:
             return await super().follow_up()
-        run.say("red", self.strayed)
+        run.record_once("red", self.strayed)
         self.history.append(f"{self.strayed} Undo those changes.")
         return False

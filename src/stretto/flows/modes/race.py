@@ -9,14 +9,14 @@ from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing
 from stretto.flows import children
-from stretto.flows.agent_pool import Seats
+from stretto.flows.agent_pool import AgentPool
 from stretto.flows.children import Parent
 from stretto.flows.loop.loop import Loop
 from stretto.flows.loop.recorded_state import RACING
 from stretto.flows.loop.review import no_verdict
-from stretto.flows.loop.steps import MAX_DIFF, Crew
+from stretto.flows.loop.steps import MAX_DIFF, LoopSteps
 from stretto.runtime.run import Run
-from stretto.runtime.scheduler import Board
+from stretto.runtime.scheduler import TaskScheduler
 from stretto.runtime.task_steering import withdraw
 from stretto.store.tasks import NewTask, Task
 
@@ -24,17 +24,17 @@ INHERITED = ("answer", "rounds", "reviewed_by", "findings", "votes", "audit")
 _WINNER = re.compile(r"(?im)^ {0,3}(?:#{1,6} +)?[*_]{0,3}winner[*_]{0,3}:[*_`\"' ]*([\w.-]*\w)")
 
 
-async def race(crew: Crew) -> None:
-    run, spec = crew.run, crew.seats.spec
+async def race(steps: LoopSteps) -> None:
+    run, spec = steps.run, steps.pool.spec
     names = [stage.name for stage in spec.stages]
-    board = Board(
-        run, "runner", partial(run_runner, Parent.of(crew.seats)), len(names), first_wins=spec.race == "first"
+    scheduler = TaskScheduler(
+        run, "runner", partial(run_runner, Parent.of(steps.pool)), len(names), first_wins=spec.race == "first"
     )
-    run.say("phase", f"Racing {listing(names)}", phase=RACING)
+    run.record_once("phase", f"Racing {listing(names)}", phase=RACING)
     while True:
-        trouble = await board.work([NewTask(name, {"goal": run.goal}) for name in names])
+        trouble = await scheduler.work([NewTask(name, {"goal": run.goal}) for name in names])
         finished = {name: child.facts for name, child in children.attempts(run.store, run.id, "completed").items()}
-        if finished := run.read("finished", finished):
+        if finished := run.record_value("finished", finished):
             break
         next_step = f"`stretto branch retry {run.id} RUNNER` starts one afresh."
         run.halt(trouble.halt if trouble else Halt("no_change", "Every runner was stopped.", next_step))
@@ -46,33 +46,33 @@ async def race(crew: Crew) -> None:
                 withdraw(run.store, task)
 
     await run.step("retire", type(None), lambda _: run.commit(retire))
-    winner = await _pick(crew, finished) if len(finished) > 1 else next(iter(finished))
-    await crew.take_up(finished[winner]["commit"])
+    winner = await _pick(steps, finished) if len(finished) > 1 else next(iter(finished))
+    await steps.adopt_commit(finished[winner]["commit"])
     facts = {name: finished[winner][name] for name in INHERITED if name in finished[winner]}
-    run.say("passed", f"{winner} wins.", winner=winner, **facts)
+    run.record_once("passed", f"{winner} wins.", winner=winner, **facts)
 
 
 async def run_runner(parent: Parent, task: Task, run: Run) -> None:
     whole = parent.spec
     stage = next(stage for stage in whole.stages if stage.name == task.id)
     spec = await children.begin(run, parent, children.spec_of(stage, whole), whole.assignment)
-    async with Seats.open(run, spec, parent.seats) as seats, Crew.open(seats) as crew:
-        await Loop(crew).run_rounds()
+    async with AgentPool.open(run, spec, parent.pool) as pool, LoopSteps.open(pool) as steps:
+        await Loop(steps).run_rounds()
 
 
-async def _pick(crew: Crew, finished: dict[str, Json]) -> str:
-    seats, limit = crew.seats, MAX_DIFF // len(finished)
+async def _pick(steps: LoopSteps, finished: dict[str, Json]) -> str:
+    pool, limit = steps.pool, MAX_DIFF // len(finished)
     for facts in finished.values():
-        await crew.branches.has(facts["commit"])
+        await steps.branches.has(facts["commit"])
     diffs = {
-        name: (await crew.repository.bounded_diff(facts["base"], facts["commit"], limit))[0]
+        name: (await steps.repository.bounded_diff(facts["base"], facts["commit"], limit))[0]
         for name, facts in finished.items()
     }
-    async with seats.view() as place:
+    async with pool.view() as workdir:
         while True:
             for again in (False, True):
-                outcome: Outcome = await seats.consult(
-                    place, "reviewer", "pick", "choosing", "reviews/race.md", diffs=diffs, again=again
+                outcome: Outcome = await pool.turn_step(
+                    workdir, "reviewer", "pick", "choosing", "reviews/race.md", diffs=diffs, again=again
                 )
                 named = {name.lower() for name in _WINNER.findall(outcome.answer)}
                 if not outcome.failure and (chosen := [name for name in finished if {name.lower()} == named]):
@@ -81,4 +81,4 @@ async def _pick(crew: Crew, finished: dict[str, Json]) -> str:
                 outcome = replace(
                     outcome, detail=f"it named {listing(sorted(named))}, not one of {listing(list(finished))}"
                 )
-            crew.run.halt(no_verdict(seats, "reviewer", outcome))
+            steps.run.halt(no_verdict(pool, "reviewer", outcome))

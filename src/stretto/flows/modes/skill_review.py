@@ -11,14 +11,14 @@ from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import clip, count, listing, one_line
-from stretto.flows.agent_pool import Seats
+from stretto.flows.agent_pool import AgentPool
 from stretto.flows.modes.act import cells_alone, open_folder
 from stretto.flows.spec import Learning
 from stretto.records.library import LEARNED, Library
 from stretto.records.skill import Skill, id_of
 from stretto.runtime.run import Attempt
-from stretto.runtime.view import story
-from stretto.workspace.workdir import Place
+from stretto.runtime.view import transcript_text
+from stretto.workspace.workdir import Workdir
 
 ROUNDS = 2
 MAX_KEPT = 10  # by one review
@@ -48,14 +48,14 @@ class Proposal:
     replaces: tuple[str, ...] = ()
 
 
-async def learn(seats: Seats) -> None:
-    assert seats.spec.learning
-    await _Review(seats, seats.spec.learning).conduct()
+async def learn(pool: AgentPool) -> None:
+    assert pool.spec.learning
+    await _Review(pool, pool.spec.learning).conduct()
 
 
 class _Review:
-    def __init__(self, seats: Seats, learning: Learning) -> None:
-        self.seats, self.run, self.learning, acting = seats, seats.run, learning, seats.spec.acting
+    def __init__(self, pool: AgentPool, learning: Learning) -> None:
+        self.pool, self.run, self.learning, acting = pool, pool.run, learning, pool.spec.acting
         self.library = Library(self.run.store, acting.embeddings, acting.dotenv)
         self.changes: list[str] = []
         self.trials = 0
@@ -68,14 +68,14 @@ class _Review:
             raise Halt("refuted", message, "Mend the function or its example, and try again.")
         await self._store(passed, [])
         if learning.subject:
-            async with open_folder(self.seats) as place:
-                await self._consult(place, learning.subject)
-        while not await run.close_inbox(set(run.read("messages", [sent.id for sent in run.amendments()]))):
+            async with open_folder(self.pool) as workdir:
+                await self._consult(workdir, learning.subject)
+        while not await run.close_inbox(set(run.record_value("messages", [sent.id for sent in run.amendments()]))):
             pass
         nothing = "Nothing was worth keeping." if learning.subject else "Nothing has changed."
-        run.say("answer", "", answer="\n".join(self.changes) or nothing)
+        run.record_once("answer", "", answer="\n".join(self.changes) or nothing)
 
-    async def _consult(self, place: Place, subject: str) -> None:
+    async def _consult(self, workdir: Workdir, subject: str) -> None:
         run, library, store = self.run, self.library, self.run.store
         request, kinds = store.get(subject).goal, LEARNED if self.learning.functions else ("guidance",)
 
@@ -84,23 +84,23 @@ class _Review:
             return [entry.skill.id for entry in found]
 
         related = await run.once("related", list[str], search)
-        context: Json = {"request": request, "story": story(store, subject), "lessons": self.learning.lessons}
+        context: Json = {"request": request, "story": transcript_text(store, subject), "lessons": self.learning.lessons}
         context |= {"functions": self.learning.functions, "related": list(filter(None, map(library.find, related)))}
         problems, last = list[str](), ""
         for _ in range(ROUNDS):
             more = {"stored": self.changes, "problems": problems, "last": last}
-            last = (await self.seats.insist(place, "worker", "learn", "", "", **context, **more)).answer
+            last = (await self.pool.turn_step_or_halt(workdir, "worker", "learn", "", "", **context, **more)).answer
             proposals, removals, problems = _read(last, kinds)
             for name in {name for each in proposals for name in each.replaces} | set(removals):
                 if id_of(name) not in related:  # it has not seen that one
-                    run.say("note", f"{one_line(name, 70)} is left as it is.")
+                    run.record_once("note", f"{one_line(name, 70)} is left as it is.")
             proposals = [
                 replace(each, replaces=(*(n for n in each.replaces if id_of(n) in related),)) for each in proposals
             ]
             passed, failed = await self._tried(proposals)
             await self._store(passed, [name for name in removals if id_of(name) in related])
             for problem in problems:
-                run.say("red", f"Not stored: {one_line(problem, 300)}")
+                run.record_once("red", f"Not stored: {one_line(problem, 300)}")
             if not (problems := problems + failed):
                 return
 
@@ -111,8 +111,8 @@ class _Review:
         for proposal in proposals:
             if (skill := proposal.skill).kind == "function":
                 self.trials += 1
-                async with open_folder(self.seats) as place:
-                    cells = cells_alone(self.seats, place, f"example {self.trials}", self.library)
+                async with open_folder(self.pool) as workdir:
+                    cells = cells_alone(self.pool, workdir, f"example {self.trials}", self.library)
                     cells.calls.candidates = candidates
                     try:
                         ran = await cells.run(1, f"{skill.name} = functions.{skill.name}\n{skill.example}")
@@ -120,7 +120,9 @@ class _Review:
                         await cells.close()
                 if not (ran.ok and skill.name in ran.used):
                     why = "never got a result from it." if ran.ok else "failed:"
-                    self.run.say("red", f"The example of {skill.name} {why} {ran.headline * (not ran.ok)}".strip())
+                    self.run.record_once(
+                        "red", f"The example of {skill.name} {why} {ran.headline * (not ran.ok)}".strip()
+                    )
                     detail = clip(ran.text, 3000) if self.learning.subject else ran.headline
                     problems.append(f"The example of {skill.name} {why} {detail * (not ran.ok)}".strip())
                     continue

@@ -7,27 +7,27 @@ from stretto.core.events import Event, Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
 from stretto.flows import children
-from stretto.flows.agent_pool import Seats
+from stretto.flows.agent_pool import AgentPool
 from stretto.flows.children import Parent
 from stretto.flows.loop import evidence
 from stretto.flows.loop.loop import Loop
 from stretto.flows.loop.recorded_state import RUNNING_STAGES, LoopState
-from stretto.flows.loop.steps import Crew
+from stretto.flows.loop.steps import LoopSteps
 from stretto.flows.merging import Merge, mark_the_rest, merge, merge_onto, no_markers
 from stretto.flows.spec import Assignment
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import Attempt, Run
-from stretto.runtime.scheduler import Board
+from stretto.runtime.scheduler import TaskScheduler
 from stretto.runtime.semaphore import slot
 from stretto.store.tasks import NewTask, Task
-from stretto.workspace.git.repository import Snapshot
+from stretto.workspace.git.repository import Revision
 from stretto.workspace.worktrees.work_worktree import require_free
 
 _GOES_BACK = " It goes back to the developer."
 
 
-async def run_stages(crew: Crew) -> None:
-    run, spec = crew.run, crew.seats.spec
+async def run_stages(steps: LoopSteps) -> None:
+    run, spec = steps.run, steps.pool.spec
     tasks = [
         NewTask(
             stage.name,
@@ -40,44 +40,46 @@ async def run_stages(crew: Crew) -> None:
         )
         for stage in spec.stages
     ]
-    await crew.work.release()  # the stages move its branch
-    board = Board(run, "stage", partial(run_stage, Parent.of(crew.seats)), spec.width, keep_going=spec.keep_going)
-    run.say("phase", f"Starting {count(len(tasks), 'stage')}, up to {spec.width} at once", phase=RUNNING_STAGES)
+    await steps.work.release()  # the stages move its branch
+    scheduler = TaskScheduler(
+        run, "stage", partial(run_stage, Parent.of(steps.pool)), spec.width, keep_going=spec.keep_going
+    )
+    run.record_once("phase", f"Starting {count(len(tasks), 'stage')}, up to {spec.width} at once", phase=RUNNING_STAGES)
     while True:
-        if trouble := await board.work(tasks):
+        if trouble := await scheduler.work(tasks):
             run.halt(trouble.halt)
             continue
         left = [task.id for task in run.store.tasks.all(run.id) if task.status in ("cancelled", "proposed")]
-        if not (left := run.read("left out", left)):
+        if not (left := run.record_value("left out", left)):
             break
-        message = f"A person stopped some of the work, so {crew.work.branch} lacks {listing(left)}."
+        message = f"A person stopped some of the work, so {steps.work.branch} lacks {listing(left)}."
         next_step = f"`stretto branch retry {run.id} STAGE` starts one again; `stretto approve {run.id}` goes on."
         run.halt(Halt("approval_pending", message, next_step, approval="leaving stages out"))
         if await run.receive("approval"):
             break
-    if not await gather(crew):
+    if not await gather(steps):
         next_step = f"`stretto resume {run.id}` gives the whole goal to the developer."
         run.halt(Halt("no_change", "No stage was merged.", next_step))
 
 
-async def gather(crew: Crew) -> dict[str, Json]:
+async def gather(steps: LoopSteps) -> dict[str, Json]:
     """Take up the branch as the stages left it. Returns the facts of those that were merged."""
-    run = crew.run
-    await crew.commit(0)
+    run = steps.run
+    await steps.commit(0)
     done = children.attempts(run.store, run.id, "completed")
-    merged = run.read("merged", {name: each.facts for name, each in done.items()})
+    merged = run.record_value("merged", {name: each.facts for name, each in done.items()})
     account = "\n\n".join(f"{name}: {facts.get('answer') or 'done'}" for name, facts in merged.items())
     reviewers = ", ".join(dict.fromkeys(filter(None, (facts.get("reviewed_by") for facts in merged.values()))))
-    run.say("merged", f"Merged {count(len(merged), 'stage')}", answer=account, reviewed_by=reviewers)
+    run.record_once("merged", f"Merged {count(len(merged), 'stage')}", answer=account, reviewed_by=reviewers)
     return merged
 
 
-async def checks_at(crew: Crew, run_id: str, tip: str) -> list[str]:
+async def checks_at(steps: LoopSteps, run_id: str, tip: str) -> list[str]:
     """Those of every stage of the run that `tip` holds."""
     commands = list[str]()
-    for child in children.attempts(crew.run.store, run_id, "running", "completed").values():
+    for child in children.attempts(steps.run.store, run_id, "running", "completed").values():
         commit = child.facts.get("commit")
-        if commit != child.facts.get("base") and await crew.repository.git.contains(tip, str(commit)):
+        if commit != child.facts.get("base") and await steps.repository.git.contains(tip, str(commit)):
             commands += child.facts["check_commands"]
     return list(dict.fromkeys(commands))
 
@@ -86,21 +88,21 @@ async def run_stage(parent: Parent, task: Task, run: Run) -> None:
     stage = next(stage for stage in parent.spec.stages if stage.name == task.id)
     assignment = Assignment(parent.goal, children.handoffs(run.store, parent.id, stage.dependencies))
     spec = await children.begin(run, parent, children.spec_of(stage, parent.spec), assignment)
-    async with Seats.open(run, spec, parent.seats) as seats, Crew.open(seats) as crew:
-        await StageLoop(crew, parent, stage.name).run_rounds()
+    async with AgentPool.open(run, spec, parent.pool) as pool, LoopSteps.open(pool) as steps:
+        await StageLoop(steps, parent, stage.name).run_rounds()
 
 
 class StageLoop(Loop):
     """One stage merges at a time, to spare checks. The branch stays green because it moves by compare-and-swap."""
 
-    def __init__(self, crew: Crew, parent: Parent, name: str) -> None:
-        super().__init__(crew)
+    def __init__(self, steps: LoopSteps, parent: Parent, name: str) -> None:
+        super().__init__(steps)
         self.parent, self.name = parent, name
 
     async def restore(self, state: LoopState) -> None:
         """Take in each merge of the other stages that the branch holds, and the checks that came with it."""
         await super().restore(state)
-        crew = self.crew
+        steps = self.steps
         setbacks = [event for event in self.run.past.of("red") if "base" in event.data["facts"]]
         latest = None
         for event in setbacks:
@@ -109,36 +111,36 @@ class StageLoop(Loop):
         if latest:
             approved = state.approved_tests
             approved_since = approved and approved.event.seq > latest.seq
-            await crew.hold_to_tests_of(crew.baseline.commit if approved_since else crew.base.commit)
+            await steps.hold_to_tests_of(steps.baseline.commit if approved_since else steps.base.commit)
             self.context["setback"] = latest.data["text"].removesuffix(_GOES_BACK)
             if latest.seq > state.since.seq:
                 self.waived = self.round
                 self.rounds.clear()
 
     async def _restore_setback(self, event: Event) -> bool:
-        crew = self.crew
+        steps = self.steps
         tip = event.data["facts"]["base"]
 
         async def collide(_: Attempt) -> list[str]:
-            commands = await checks_at(crew, self.parent.id, tip)
-            made = await merge_onto(crew.gate.worktree, tip, crew.commit_before(event), "Find the conflicts")
+            commands = await checks_at(steps, self.parent.id, tip)
+            made = await merge_onto(steps.gate.worktree, tip, steps.commit_before(event), "Find the conflicts")
             return [*commands, no_markers(made.conflicts)] if made.conflicts else commands
 
-        if not await crew.repository.git.contains(crew.head.commit, tip):
+        if not await steps.repository.git.contains(steps.head.commit, tip):
             return False
-        crew.gate.require(await self.run.step("setback", list[str], collide, tip))
-        self.extra_rounds += tip != crew.base.commit
-        crew.base = await crew.repository.snapshot(tip)
-        self.start = crew.base
+        steps.gate.require(await self.run.step("setback", list[str], collide, tip))
+        self.extra_rounds += tip != steps.base.commit
+        steps.base = await steps.repository.snapshot(tip)
+        self.start = steps.base
         return True
 
     async def follow_up(self) -> bool:
         """Merge the work, or else bring what it collides with into its own branch for another round."""
-        run, crew = self.run, self.crew
+        run, steps = self.run, self.steps
         while True:
             async with slot(run, f"merge {self.parent.id}", 1, paused_too=False):
-                made, commands = await run.step("merge", tuple[Merge, list[str]], self._merge, crew.head.commit)
-                crew.gate.require(commands)
+                made, commands = await run.step("merge", tuple[Merge, list[str]], self._merge, steps.head.commit)
+                steps.gate.require(commands)
                 judgement = await run.step("recheck", Judgement, partial(self._recheck, made), made.commit)
                 if made.conflicts or not judgement.passed:
                     break
@@ -156,52 +158,52 @@ class StageLoop(Loop):
 
     async def _merge(self, _: Attempt) -> tuple[Merge, list[str]]:
         self.run.emit("phase", facts={"phase": "merging"})
-        tip = await self.crew.branches.tip(self.parent.branch)
-        made = await merge_onto(self.crew.gate.worktree, tip, self.crew.head.commit, f"Merge stage {self.name}")
-        await self.crew.branches.keep(made.commit or tip)
-        return made, await checks_at(self.crew, self.parent.id, tip)
+        tip = await self.steps.branches.tip(self.parent.branch)
+        made = await merge_onto(self.steps.gate.worktree, tip, self.steps.head.commit, f"Merge stage {self.name}")
+        await self.steps.branches.keep(made.commit or tip)
+        return made, await checks_at(self.steps, self.parent.id, tip)
 
     async def _recheck(self, made: Merge, _: Attempt) -> Judgement:
         assert self.judgement
-        gate = self.crew.gate
-        same = made.tip == self.crew.base.commit and len(self.judgement.results) == len(gate.policy.all)
+        gate = self.steps.gate
+        same = made.tip == self.steps.base.commit and len(self.judgement.results) == len(gate.policy.all)
         return Judgement(made.commit, [] if made.conflicts or same else await gate.check(made.commit))
 
     async def _move(self, made: Merge, _: Attempt) -> bool:
         """False if the branch is no longer where the merge found it."""
-        run, crew, parent = self.run, self.crew, self.parent
+        run, steps, parent = self.run, self.steps, self.parent
 
         async def move() -> bool:
-            if tip := await crew.branches.move(parent.branch, made.tip, made.commit):
+            if tip := await steps.branches.move(parent.branch, made.tip, made.commit):
                 above = {"commit": tip, "verified": False}
                 run.emit("landed", text=f"Merged as {made.commit[:7]}", facts={"merged": made.commit}, above=above)
             return bool(tip)
 
-        await require_free(crew.repository, parent.branch, run.store.home.worktrees(parent.id))
+        await require_free(steps.repository, parent.branch, run.store.home.worktrees(parent.id))
         await self.run.unpaused()
-        return await uninterrupted(move())
+        return await shielded(move())
 
     async def _catch_up(self, made: Merge, judgement: Judgement) -> None:
-        run, crew = self.run, self.crew
+        run, steps = self.run, self.steps
 
-        async def bring_in(_: Attempt) -> Snapshot:
-            await crew.work.advance(crew.head.commit)
-            await crew.work.submodules.disarm()
-            if conflicts := await merge(crew.work.git, made.tip, "Merge the other stages"):
-                await mark_the_rest(crew.work.git, conflicts, crew.head.commit, made.tip)
-            await crew.work.snapshot(crew.head, "Merge the other stages, with conflicts")
-            return await crew.repository.snapshot(made.tip)
+        async def bring_in(_: Attempt) -> Revision:
+            await steps.work.advance(steps.head.commit)
+            await steps.work.submodules.disarm()
+            if conflicts := await merge(steps.work.git, made.tip, "Merge the other stages"):
+                await mark_the_rest(steps.work.git, conflicts, steps.head.commit, made.tip)
+            await steps.work.snapshot(steps.head, "Merge the other stages, with conflicts")
+            return await steps.repository.snapshot(made.tip)
 
         if made.conflicts:
             setback = f"It conflicts with the stages that were merged before it, in {listing(made.conflicts)}."
-            crew.gate.require([no_markers(made.conflicts)])
+            steps.gate.require([no_markers(made.conflicts)])
         else:
             setback = f"With the stages that were merged before it, it fails: {evidence.lines(judgement.failures)}."
-        run.say("red", setback + _GOES_BACK, base=made.tip)
-        self.extra_rounds += made.tip != crew.base.commit
-        crew.base = self.start = await run.step("catch up", Snapshot, bring_in, made.tip)
-        await crew.commit(self.round)
-        await crew.hold_to_tests_of(made.tip)
+        run.record_once("red", setback + _GOES_BACK, base=made.tip)
+        self.extra_rounds += made.tip != steps.base.commit
+        steps.base = self.start = await run.step("catch up", Revision, bring_in, made.tip)
+        await steps.commit(self.round)
+        await steps.hold_to_tests_of(made.tip)
         self.context["setback"], self.judgement = setback, Judgement("", judgement.results)
         self.waived, self.signed_off = self.round, False
         self.rounds[:-1] = []

@@ -11,74 +11,80 @@ from stretto.agents.agent import MAX_ANSWER
 from stretto.checks.verdict import list_items
 from stretto.core.events import Json
 from stretto.core.text import clip, count, one_line
-from stretto.flows.agent_pool import Seats
+from stretto.flows.agent_pool import AgentPool
 from stretto.flows.children import Parent
 from stretto.flows.modes.swarm_branch import answer_branch, result_files, task_of
-from stretto.flows.spec import Branch
+from stretto.flows.spec import SwarmBranch
 from stretto.runtime.run import Attempt
-from stretto.runtime.scheduler import Board
+from stretto.runtime.scheduler import TaskScheduler
 from stretto.runtime.shortfall import shortfall_of_swarm
 from stretto.runtime.view import branches_of
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 MAX_SPLIT = 50
 
 
-async def swarm(seats: Seats) -> None:
-    run, spec = seats.run, seats.spec
+async def swarm(pool: AgentPool) -> None:
+    run, spec = pool.run, pool.spec
     assert spec.swarm
     lanes = (spec.seats[key].agents[0] for key in spec.panel("worker"))
     widths = {agent.lane: agent.max_parallel for agent in lanes if agent.max_parallel}
-    async with seats.view() as place:
-        branches = spec.swarm.branches or await _split(seats, place)
+    async with pool.view() as workdir:
+        branches = spec.swarm.branches or await _split(pool, workdir)
         tasks = [task_of(spec.swarm, branch, number) for number, branch in enumerate(branches)]
         if spec.swarm.out:
             clear = partial(asyncio.to_thread, clear_results, Path(spec.swarm.out), branches)
             await run.once("clear", type(None), lambda _: clear())
-        board = Board(run, "branch", partial(answer_branch, Parent.of(seats), place, {}), spec.width, widths)
+        scheduler = TaskScheduler(
+            run, "branch", partial(answer_branch, Parent.of(pool), workdir, {}), spec.width, widths
+        )
         text = f"Fanning out {count(len(tasks), 'branch')}, up to {spec.width} at once"
-        run.say("phase", text * (len(tasks) > 1), phase="fanning out")
+        run.record_once("phase", text * (len(tasks) > 1), phase="fanning out")
         while True:
-            trouble = await board.work(tasks)
-            seats.note_delivered()
-            await _conclude(seats, place, troubled=bool(trouble), broke=bool(trouble and trouble.reason == "budget"))
+            trouble = await scheduler.work(tasks)
+            pool.note_delivered()
+            await _conclude(pool, workdir, troubled=bool(trouble), broke=bool(trouble and trouble.reason == "budget"))
             if trouble:
                 run.halt(trouble.halt)
-            elif await run.close_inbox(seats.seen, tasks_too=True):
+            elif await run.close_inbox(pool.seen, tasks_too=True):
                 return
 
 
-def clear_results(out: Path, branches: Sequence[Branch]) -> None:
+def clear_results(out: Path, branches: Sequence[SwarmBranch]) -> None:
     """An earlier run's results would pass for this one's."""
     for name in ("synthesis.md", *(name for branch in branches for name in result_files(branch.id))):
         (out / name).unlink(missing_ok=True)
 
 
-async def _split(seats: Seats, place: Place) -> list[Branch]:
-    answer = (await seats.insist(place, "planner", "split", "planning", "plan.md", most=MAX_SPLIT)).answer
+async def _split(pool: AgentPool, workdir: Workdir) -> list[SwarmBranch]:
+    answer = (await pool.turn_step_or_halt(workdir, "planner", "split", "planning", "plan.md", most=MAX_SPLIT)).answer
     questions = list_items(answer)
     with suppress(ValueError, RecursionError):
         listed = json.loads(answer[answer.index("[") : answer.rindex("]") + 1])
         questions = questions or [each for each in listed if isinstance(each, str) and each.strip()]
     if not (questions := list(dict.fromkeys(questions))) or len(questions) > MAX_SPLIT:
-        seats.run.say("note", f"The planner gave {count(len(questions), 'part')}, so the question is asked whole.")
-        questions = [seats.run.goal]
-    return [Branch(f"q{number}", question) for number, question in enumerate(questions, 1)]
+        pool.run.record_once(
+            "note", f"The planner gave {count(len(questions), 'part')}, so the question is asked whole."
+        )
+        questions = [pool.run.goal]
+    return [SwarmBranch(f"q{number}", question) for number, question in enumerate(questions, 1)]
 
 
-async def _conclude(seats: Seats, place: Place, troubled: bool, broke: bool) -> None:
+async def _conclude(pool: AgentPool, workdir: Workdir, troubled: bool, broke: bool) -> None:
     """Stretto itself adds the verdicts and what the result lacks, so that no synthesis can leave them out."""
-    run, spec = seats.run, seats.spec
+    run, spec = pool.run, pool.spec
     assert spec.swarm
     out = Path(spec.swarm.out) if spec.swarm.out else None
     branches = [each for each in branches_of(run.store, run.id) if each["status"] != "cancelled"]
     synthesis = ""
-    if run.read("synthesis", "synthesizer" in spec.seats and not broke and any(each["answer"] for each in branches)):
-        ask = seats.consult if troubled else seats.insist
-        outcome = await ask(place, "synthesizer", "conclude", "synthesizing", branches=branches)
+    if run.record_value(
+        "synthesis", "synthesizer" in spec.seats and not broke and any(each["answer"] for each in branches)
+    ):
+        ask = pool.turn_step if troubled else pool.turn_step_or_halt
+        outcome = await ask(workdir, "synthesizer", "conclude", "synthesizing", branches=branches)
         synthesis = "" if outcome.failure else outcome.answer
     else:
-        seats.seen.update(run.read("amendments", [sent.id for sent in run.amendments()]))
+        pool.seen.update(run.record_value("amendments", [sent.id for sent in run.amendments()]))
 
     async def keep(_: Attempt) -> None:
         if synthesis:
@@ -90,7 +96,7 @@ async def _conclude(seats: Seats, place: Place, troubled: bool, broke: bool) -> 
         shortfall = shortfall_of_swarm(run.store, run.id)
         if shortfall.label and run.store.get(run.id).kind == "swarm":  # a `call` is not meant to be verified
             text = f"**{shortfall.label.capitalize()}.** {shortfall.text}\n\n{text}"
-        report = run.keep("synthesis.md" if synthesis else "answers.md", text, out if synthesis else None)
+        report = run.write_artifact("synthesis.md" if synthesis else "answers.md", text, out if synthesis else None)
         run.emit("report", facts={"answer": clip(text, MAX_ANSWER), "report": str(report)})
 
     await run.step("report", type(None), keep)

@@ -12,31 +12,31 @@ from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing, one_line
 from stretto.flows import in_place
-from stretto.flows.agent_pool import Seats
+from stretto.flows.agent_pool import AgentPool
 from stretto.flows.children import Parent
 from stretto.flows.loop.evidence import MAX_NAMES
 from stretto.flows.loop.policy import Permits, rate
 from stretto.flows.loop.review import Review, no_verdict, opinion
 from stretto.flows.loop.steps import MAX_DIFF
-from stretto.flows.spec import Branch, Spec, Swarm
+from stretto.flows.spec import Spec, Swarm, SwarmBranch
 from stretto.runtime.run import Attempt, Run, codec
 from stretto.store.tasks import NewTask, Task
 from stretto.workspace.open_folder import OpenFolder
 from stretto.workspace.policy import Risk
 from stretto.workspace.snapshots.file_states import Change
 from stretto.workspace.snapshots.snapshot import Snapshot
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 
 
-def task_of(swarm: Swarm, branch: Branch, number: int) -> NewTask:
+def task_of(swarm: Swarm, branch: SwarmBranch, number: int) -> NewTask:
     first = number % len(swarm.workers) if swarm.spread else 0
     lanes = branch.lanes or swarm.workers[first:] + swarm.workers[:first]
     rest = asdict(replace(branch, prompt="", lanes=lanes))
     return NewTask(branch.id, {"goal": branch.prompt, "branch": rest}, (), lanes[0].partition(":")[0])
 
 
-def branch_of_task(data: Json) -> Branch:
-    return codec(Branch).validate_python(data["branch"])  # type: ignore[no-any-return]
+def branch_of_task(data: Json) -> SwarmBranch:
+    return codec(SwarmBranch).validate_python(data["branch"])  # type: ignore[no-any-return]
 
 
 def judges_of(spec: Spec, authors: list[Agent]) -> list[Agent]:
@@ -63,42 +63,44 @@ def _within(path: Path, places: frozenset[Path]) -> bool:
     return not places.isdisjoint([path, *path.parents])
 
 
-def _collide(one: Branch, other: Branch) -> bool:
+def _collide(one: SwarmBranch, other: SwarmBranch) -> bool:
     """Whether a change could be either's."""
     listed = one.files and other.files
     ours, theirs = (each.deliverables if listed else frozenset([Path(each.write or "")]) for each in (one, other))
     return any(_within(path, theirs) for path in ours) or any(_within(path, ours) for path in theirs)
 
 
-async def answer_branch(parent: Parent, view: Place | None, writing: dict[str, Branch], task: Task, run: Run) -> None:
+async def answer_branch(
+    parent: Parent, view: Workdir | None, writing: dict[str, SwarmBranch], task: Task, run: Run
+) -> None:
     """`view` is the parent's, if that is on this host. `writing` has the branches that are at work in a folder."""
     branch = branch_of_task(task.data)
-    async with Seats.open(run, parent.spec, parent.seats) as seats:
+    async with AgentPool.open(run, parent.spec, parent.pool) as pool:
         if not branch.write:
-            async with nullcontext(view.lent_to(seats.launcher)) if view else seats.view() as place:
-                await _Branch(parent, seats, place, branch).answer()
+            async with nullcontext(view.lent_to(pool.launcher)) if view else pool.view() as workdir:
+                await _Branch(parent, pool, workdir, branch).answer()
             return
-        folder = OpenFolder(seats.launcher, seats.spec.project, "write", Path(branch.write))
+        folder = OpenFolder(pool.launcher, pool.spec.project, "write", Path(branch.write))
         await run.unpaused()
         with run.clock.held():
-            await run.link.until(lambda: not any(_collide(branch, other) for other in writing.values()))
+            await run.async_store.until(lambda: not any(_collide(branch, other) for other in writing.values()))
         writing[run.id] = branch
         try:
             await folder.prepare()
             await folder.hide_dotenv()
             await folder.show_tracked_files()
             async with in_place.undoable_folder(folder, parent.spec):
-                await _Branch(parent, seats, folder, branch).answer()
+                await _Branch(parent, pool, folder, branch).answer()
         finally:
             del writing[run.id]
             shutil.rmtree(folder.scratch.parent, ignore_errors=True)
 
 
 class _Branch:
-    def __init__(self, parent: Parent, seats: Seats, place: Place, branch: Branch) -> None:
+    def __init__(self, parent: Parent, pool: AgentPool, workdir: Workdir, branch: SwarmBranch) -> None:
         assert parent.spec.swarm
-        self.run, self.parent, self.seats, self.place, self.branch = seats.run, parent, seats, place, branch
-        self.swarm, self.permits = parent.spec.swarm, Permits(seats)
+        self.run, self.parent, self.pool, self.workdir, self.branch = pool.run, parent, pool, workdir, branch
+        self.swarm, self.permits = parent.spec.swarm, Permits(pool)
         self.out = Path(self.swarm.out or self.run.store.home.files(parent.id))
         self.authors: list[Agent] = []
         seat = parent.spec.seats[f"worker.{branch.lanes[0]}"]
@@ -106,25 +108,27 @@ class _Branch:
             seat = replace(seat, agents=seat.agents[:1], downgrade=None, patience=self.swarm.pin_wait)
         else:
             seat = replace(seat, agents=_agents(parent.spec, branch.lanes))
-        seats.spec = replace(parent.spec, seats={"worker": seat})
+        pool.spec = replace(parent.spec, seats={"worker": seat})
 
     async def answer(self) -> None:
-        run, seats, branch = self.run, self.seats, self.branch
+        run, pool, branch = self.run, self.pool, self.branch
         whole = "" if self.swarm.branches or self.parent.goal == run.goal else self.parent.goal
         objection, earlier, tries = "", "", 0
         while True:
             context: Json = {"branch": branch, "whole": whole, "objection": objection, "earlier": earlier}
-            outcome = await seats.insist(self.place, "worker", "answer", writes=bool(branch.write), **context)
+            outcome = await pool.turn_step_or_halt(
+                self.workdir, "worker", "answer", writes=bool(branch.write), **context
+            )
             earlier, tries = outcome.answer, tries + 1
-            self.authors = [*self.authors * bool(branch.write), seats.agent("worker", outcome)]
+            self.authors = [*self.authors * bool(branch.write), pool.agent("worker", outcome)]
             self._keep(result_files(branch.id)[0], outcome.answer)
             text = "" if self.swarm.verify else f"Answered by {self.authors[-1]}"
-            run.say("answered", text, agent=outcome.agent, answer=outcome.answer, verdict=None, objection=None)
+            run.record_once("answered", text, agent=outcome.agent, answer=outcome.answer, verdict=None, objection=None)
             if objection := await self._shortfall(outcome):
                 reason = "no_change"
             elif self.swarm.verify and (objection := await self._verify(outcome)):
                 reason = "refuted"
-            elif await run.close_inbox(seats.seen):
+            elif await run.close_inbox(pool.seen):
                 return
             if objection and tries > self.swarm.retries:
                 message = f"{'Refuted' if reason == 'refuted' else 'Not done'} after {count(tries, 'attempt')}: "
@@ -137,7 +141,7 @@ class _Branch:
 
         Nothing counts that changed while it was halted, or after its process had died.
         """
-        found = in_place.work_in(in_place.changes_in(snapshots, late_too=False), [str(self.place.root)])
+        found = in_place.work_in(in_place.changes_in(snapshots, late_too=False), [str(self.workdir.root)])
         own = self.branch.deliverables
         theirs = self.swarm.deliverables if own else own
         return {
@@ -146,7 +150,7 @@ class _Branch:
 
     def _snapshots(self) -> list[Snapshot]:
         """Of its folder, one for each time that it was driven."""
-        paths = (str(self.place.root),)
+        paths = (str(self.workdir.root),)
         return [each for each in Snapshot.of_run(self.run.store, self.run.id) if each.index.watch.paths == paths]
 
     def _diff(self, snapshots: list[Snapshot]) -> str:
@@ -160,18 +164,18 @@ class _Branch:
 
     async def _shortfall(self, outcome: Outcome) -> str:
         """A branch that is to write has to have changed its folder, and each of its deliverables."""
-        run, folder, files = self.run, self.place.root, self.branch.files
+        run, folder, files = self.run, self.workdir.root, self.branch.files
         if not self.branch.write:
             return ""
 
         async def audit(_: Attempt) -> tuple[list[str], list[Risk]]:
             found = await asyncio.to_thread(self._changes, self._snapshots())
             changes = {str(Path(path).relative_to(folder)): change.operation for path, change in found.items()}
-            rated = (rate(self.seats.spec.policy, self.authors, what, path) for path, what in changes.items())
+            rated = (rate(self.pool.spec.policy, self.authors, what, path) for path, what in changes.items())
             return list(changes), [*outcome.risks, *(risk for risk in rated if risk.level)]
 
         changed, risks = await run.once("audit", tuple[list[str], list[Risk]], audit)
-        run.say("changed", "", changed=changed[:MAX_NAMES], snapshot=self._snapshots()[0].name)
+        run.record_once("changed", "", changed=changed[:MAX_NAMES], snapshot=self._snapshots()[0].name)
         then = f"has the agent undo it, and `stretto restore {run.id}` puts the folder back"
         if refused := await self.permits.refused(risks, then, None):
             return f"Undo these changes, which are not allowed: {listing(list(map(str, refused)), 50)}."
@@ -181,13 +185,13 @@ class _Branch:
 
     async def _verify(self, answer: Outcome) -> str:
         """The objection, if the answer is refuted."""
-        run, seats, author = self.run, self.seats, self.authors[-1]
+        run, pool, author = self.run, self.pool, self.authors[-1]
         if not (judges := judges_of(self.parent.spec, self.authors)):
             next_step = f"`stretto branch cancel {self.parent.id} {self.branch.id}` sets it aside."
             raise Halt("no_verdict", "Every agent had a hand in it, so none can verify it.", next_step)
-        seat = self.parent.spec.seats.get(f"worker.{judges[0].name}") or seats.spec.seats["worker"]
+        seat = self.parent.spec.seats.get(f"worker.{judges[0].name}") or pool.spec.seats["worker"]
         seat = replace(seat, agents=tuple(judges), downgrade=None, task="")
-        seats.spec = replace(seats.spec, seats=seats.spec.seats | {"verifier": seat})
+        pool.spec = replace(pool.spec, seats=pool.spec.seats | {"verifier": seat})
 
         async def diff(_: Attempt) -> str:
             return run.masker.text(await asyncio.to_thread(self._diff, self._snapshots()))
@@ -195,19 +199,19 @@ class _Branch:
         context = {"answer": answer.answer, "diff": await run.step("diff", str, diff) if self.branch.write else ""}
 
         async def ask(key: str, again: bool) -> Review:
-            outcome = await seats.consult(self.place, key, "verify", writes=False, again=again, **context)
+            outcome = await pool.turn_step(self.workdir, key, "verify", writes=False, again=again, **context)
             self._keep(result_files(self.branch.id)[1], outcome.answer)
             return Review.of(outcome, words=OF_ANSWER)
 
         while not (review := await opinion(ask, "verifier")).verdict.word:
-            run.halt(no_verdict(seats, "verifier", review.outcome))
+            run.halt(no_verdict(pool, "verifier", review.outcome))
         word, reason = review.verdict.word, " ".join(review.verdict.findings)
         objection = "" if word == "confirmed" else reason or "The verifier gave no reason."
-        text = f"{author} answered; {seats.agent('verifier', review.outcome)}: {word}. {one_line(objection)}".strip()
+        text = f"{author} answered; {pool.agent('verifier', review.outcome)}: {word}. {one_line(objection)}".strip()
         kind = {"confirmed": "passed", "refuted": "findings"}.get(word, "note")
-        run.say(kind, text, verifier=review.outcome.agent, verdict=word, objection=objection or None)
+        run.record_once(kind, text, verifier=review.outcome.agent, verdict=word, objection=objection or None)
         return objection if word == "refuted" else ""
 
     def _keep(self, name: str, text: str) -> None:
         """No step: a replay writes the same files again."""
-        self.run.keep(name, text, self.out)
+        self.run.write_artifact(name, text, self.out)

@@ -19,14 +19,14 @@ from typing import Any
 import psycopg
 
 from stretto.core.errors import StrettoError
-from stretto.store.database import LATEST, POLL_SECONDS, Database, Locked, persistently, writes
+from stretto.store.database import LATEST, POLL_SECONDS, Database, Locked, retry_on_disconnect, writes
 from stretto.store.fulltext import INDEXES, TextSearch
 from stretto.store.postgres import copying, schema
-from stretto.store.postgres.heartbeat import Presence
+from stretto.store.postgres.heartbeat import Heartbeat
 from stretto.store.postgres.pool import RETRY_SECONDS, Answer, Pool, Session
 from stretto.store.postgres.schema import CLAIMS_LOCK, CLOCK, OVERLAPS_LOCK
 from stretto.store.postgres.transaction import Transaction
-from stretto.store.postgres_url import Address
+from stretto.store.postgres_url import PostgresUrl
 from stretto.store.sqlite import Sqlite
 
 BATCH = 1000  # rows of a stream
@@ -44,12 +44,12 @@ class _Thread(threading.local):
 class Postgres(Database):
     greatest, unindexed = "greatest", ""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: PostgresUrl) -> None:
         self.address, self.words = address, TextSearch(self.query)
         self._pool, self._thread = Pool(address), _Thread()
         self._writes = count(1)
         self._turn = threading.Lock()  # so that the writers of one process wait on one connection
-        self._presence, self._told = Presence(self._pool), -inf
+        self._presence, self._told = Heartbeat(self._pool), -inf
         try:
             self._id = self._pool.use(lambda session: schema.prepare(session, address))
         except StrettoError:
@@ -194,7 +194,7 @@ class Postgres(Database):
             return transaction.execute(statement, parameters, writing)
         if not writing:
             return self._pool.use(lambda session: session.execute(statement, parameters))
-        return persistently(self.transaction()(lambda: self._execute(sql, parameters)))
+        return retry_on_disconnect(self.transaction()(lambda: self._execute(sql, parameters)))
 
     def _held(self, statement: str, parameters: tuple[object, ...]) -> Iterator[Any]:
         """The server keeps the rows, so no transaction stays open while a slow reader takes them."""

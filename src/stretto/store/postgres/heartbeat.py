@@ -15,7 +15,7 @@ _STARTED = "date_part('epoch', pg_postmaster_start_time())"
 _SILENCE = f"SELECT {CLOCK} - greatest(seen, {_STARTED}) FROM sessions WHERE id = $1"
 
 
-class Presence:
+class Heartbeat:
     """It stays outside transactions and takes no lock, so that another's long write lets nobody lapse."""
 
     def __init__(self, pool: Pool) -> None:

@@ -21,12 +21,12 @@ from psycopg.types.numeric import Int8BinaryDumper
 from stretto.core.errors import DiskFull, Invalid, StrettoError
 from stretto.core.text import duration, one_line
 from stretto.store.database import Disconnected, Locked
-from stretto.store.postgres_url import FORM, Address, tls_defaults
+from stretto.store.postgres_url import FORM, PostgresUrl, tls_defaults
 
 T = TypeVar("T")
 Answer = tuple[list[Any], int]  # rows, and how many were changed
 LEASE = 8.0  # seconds for which a silent process keeps its runs, or the write lock
-PATIENCE = 600.0  # seconds to wait for a server that has gone away, or for a long write to end
+RECONNECT_TIMEOUT = 600.0  # seconds to wait for a server that has gone away, or for a long write to end
 RETRY_SECONDS = 0.2
 MAX_IDLE = 8
 _DEFAULTS = {  # a URL may say otherwise
@@ -93,7 +93,7 @@ class Session:
 
 
 class Pool:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: PostgresUrl) -> None:
         self.address = address
         self.back_at = float("-inf")  # when the server was last reached after being away, by the monotonic clock
         self._idle: list[Session] = []
@@ -139,7 +139,7 @@ class Pool:
 
     def hold(self, work: Callable[[Session], T], patient: bool = True) -> tuple[Session, T]:
         """Do what is safe to repeat, on one session after another until one lasts. The caller gives that back."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + RECONNECT_TIMEOUT
         while True:
             session = None
             try:
@@ -195,13 +195,16 @@ class Pool:
     def _await_server(self, error: psycopg.Error, patient: bool) -> None:
         since = self._away_since = self._away_since or time.monotonic()
         refused = re.search("authentication failed|does not exist", str(error))  # which no wait will mend
-        if refused or not (patient and self._patient) or time.monotonic() - since > PATIENCE:
+        if refused or not (patient and self._patient) or time.monotonic() - since > RECONNECT_TIMEOUT:
             raise self._unreachable(error) from None
         with self._lock:
             warned, self._warned = self._warned, True
         if not warned:
             with suppress(OSError):
-                print(f"The store {self.address} is away; waiting up to {duration(PATIENCE)} for it.", file=sys.stderr)
+                print(
+                    f"The store {self.address} is away; waiting up to {duration(RECONNECT_TIMEOUT)} for it.",
+                    file=sys.stderr,
+                )
         try:
             time.sleep(RETRY_SECONDS)
         except KeyboardInterrupt:

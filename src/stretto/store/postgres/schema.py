@@ -7,7 +7,7 @@ from stretto.core.errors import StrettoError
 from stretto.store.database import ARRIVAL, require_known
 from stretto.store.migrations import MIGRATIONS
 from stretto.store.postgres.pool import Session
-from stretto.store.postgres_url import Address
+from stretto.store.postgres_url import PostgresUrl
 
 # Advisory locks. Claims share the first two; other writers take the first, and readers of cursors the second.
 WRITE_LOCK, CLAIMS_LOCK, OVERLAPS_LOCK = (int.from_bytes(b"Stretto") * 256 + number for number in range(3))
@@ -47,7 +47,7 @@ _SPELLINGS = {
 }
 
 
-def prepare(session: Session, address: Address) -> str:
+def prepare(session: Session, address: PostgresUrl) -> str:
     """Bring the schema up to date, and return the store's id."""
     info = session.connection.info
     if info.server_version < MIN_SERVER * 10_000:
@@ -76,7 +76,7 @@ def survey(session: Session) -> None:
         session.script(f"ANALYZE (SKIP_LOCKED) {', '.join(name for (name,) in grown)}")
 
 
-def _version(session: Session, address: Address) -> int | None:
+def _version(session: Session, address: PostgresUrl) -> int | None:
     """None where there are no tables yet."""
     tables = session.script("SELECT tablename FROM pg_tables WHERE schemaname = 'stretto'")
     if not tables:

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from stretto.core.errors import DiskFull, StrettoError
 from stretto.core.text import one_line
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.concurrency import shielded
 from stretto.workspace.locks import inherited
 from stretto.workspace.untrusted import break_pipes
 
@@ -148,7 +148,7 @@ class Git:
 
         threads = _remote_threads if self.remote else _threads
         running = asyncio.get_running_loop().run_in_executor(threads, run)
-        done = await uninterrupted(self._watch(running) if self.git_dir else running)
+        done = await shielded(self._watch(running) if self.git_dir else running)
         if done.returncode:
             output = (done.stderr or done.stdout).decode(errors="replace")
             if os.strerror(errno.ENOSPC) in output or "Out of diskspace" in output:

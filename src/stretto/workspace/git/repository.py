@@ -29,7 +29,7 @@ class Change(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class Revision:
     commit: str
     tree: str
 
@@ -65,8 +65,8 @@ class Repository:
         commit, name = (await self.git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")).split("\n")
         return commit, name.removeprefix("refs/heads/") if name != "HEAD" else None
 
-    async def snapshot(self, commit: str) -> Snapshot:
-        return Snapshot(commit, await self.git("rev-parse", f"{commit}^{{tree}}"))
+    async def snapshot(self, commit: str) -> Revision:
+        return Revision(commit, await self.git("rev-parse", f"{commit}^{{tree}}"))
 
     async def uncommitted(self) -> list[str]:
         return [entry[3:] for entry in await self.git.paths("status", "--porcelain", "--no-renames", "-unormal")]

@@ -17,7 +17,7 @@ import psutil
 
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
-from stretto.runtime.concurrency import alongside, uninterrupted
+from stretto.runtime.concurrency import background_task, shielded
 from stretto.runtime.identity import alive, identify
 from stretto.runtime.run import Run
 from stretto.store.logs import Log
@@ -42,7 +42,7 @@ class Finished:
     log: str
 
 
-class _Keeper:
+class _Subreaper:
     def __init__(self) -> None:
         self._socket, theirs = socket.socketpair()
         self._socket.setblocking(False)
@@ -96,9 +96,9 @@ class Launcher:
         self.run = run
         self.refusals: Refusals = Refusals(run, above.refusals if above else None)
         self._top: Launcher = above._top if above else self
-        self._idle: list[_Keeper] = self._top._idle if above else []
-        self._keepers: list[_Keeper] = []
-        self._busy: set[_Keeper] = set()
+        self._idle: list[_Subreaper] = self._top._idle if above else []
+        self._keepers: list[_Subreaper] = []
+        self._busy: set[_Subreaper] = set()
         self._starting = asyncio.Lock()  # so that no process starts behind the back of a pause
         self._frozen: set[psutil.Process] = set()
 
@@ -119,7 +119,7 @@ class Launcher:
 
     async def __aexit__(self, *exception: object) -> None:
         if self._keepers:
-            await uninterrupted(asyncio.gather(*(asyncio.to_thread(held.close) for held in self._keepers)))
+            await shielded(asyncio.gather(*(asyncio.to_thread(held.close) for held in self._keepers)))
 
     def allowed_hosts(self) -> list[str]:
         """Those that a person has allowed for this run or one above it, when its code asked."""
@@ -149,7 +149,7 @@ class Launcher:
             if "process" not in started:
                 raise CannotStart(f"{argv[0]} could not be started ({started.get('error', 'its keeper died')})")
 
-            reusable: list[_Keeper] = []
+            reusable: list[_Subreaper] = []
 
             async def supervise() -> int:
                 outcome = await held.reply()
@@ -168,7 +168,7 @@ class Launcher:
             finally:
                 if not process.exit.done():
                     held.end()
-                await uninterrupted(process.exit)
+                await shielded(process.exit)
                 self._busy.discard(held)
                 self._idle += reusable
 
@@ -186,7 +186,7 @@ class Launcher:
                 code = await process.wait()
         return Finished(code, log.excerpt(EXCERPT_BYTES), str(log.path))
 
-    async def _start(self, held: _Keeper, command: Json, pipes: "_Pipes") -> Json:
+    async def _start(self, held: _Subreaper, command: Json, pipes: "_Pipes") -> Json:
         while True:
             async with self._starting:
                 if self.run.store.control(self.run.id) is None:
@@ -200,8 +200,8 @@ class Launcher:
             elif busy := [held.pid for held in self._busy]:
                 self._frozen = await asyncio.to_thread(process_tree.freeze_descendants, busy)
 
-    def _new_keeper(self) -> _Keeper:
-        self._keepers.append(_Keeper())
+    def _new_keeper(self) -> _Subreaper:
+        self._keepers.append(_Subreaper())
         self.run.emit("keeper", process=self._keepers[-1].identity)
         return self._keepers[-1]
 
@@ -248,7 +248,7 @@ async def pump(pipe: int, sink: Sink) -> AsyncIterator[asyncio.Task[None]]:
             sink(chunk)
 
     try:
-        async with alongside(copy()) as task:
+        async with background_task(copy()) as task:
             yield task
     finally:
         transport.close()

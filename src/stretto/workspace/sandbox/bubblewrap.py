@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from stretto.core.text import last_line
-from stretto.runtime.concurrency import alongside
+from stretto.runtime.concurrency import background_task
 from stretto.workspace.sandbox.backend import Backend, Launch, Policy, control_socket, inside_command
 from stretto.workspace.sandbox.loopback import Bridge
 from stretto.workspace.sandbox.paths import is_within
@@ -55,7 +55,7 @@ async def enforce(policy: Policy) -> AsyncIterator[Launch]:
             control = stack.enter_context(control_socket(policy.control))
             listeners = Listeners()
             stack.push_async_callback(listeners.close)
-            await stack.enter_async_context(alongside(Bridge(policy, listeners).keep(control)))
+            await stack.enter_async_context(background_task(Bridge(policy, listeners).keep(control)))
             command += ["--unshare-net", "--", *inside_command(policy.control, loopback=True)]
         else:
             command.append("--")

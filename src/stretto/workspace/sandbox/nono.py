@@ -15,7 +15,7 @@ from pathlib import Path
 
 from stretto.core.events import Json
 from stretto.core.text import last_line
-from stretto.runtime.concurrency import alongside
+from stretto.runtime.concurrency import background_task
 from stretto.workspace.sandbox import seccomp
 from stretto.workspace.sandbox.backend import Backend, Launch, Policy, control_socket, inside_command
 from stretto.workspace.sandbox.network import LOCAL
@@ -62,7 +62,7 @@ async def enforce(policy: Policy) -> AsyncIterator[Launch]:
             grants, exceptions = await asyncio.to_thread(landlock_grants, policy.paths, os.path.realpath(policy.cwd))
             supervisor = Supervisor(policy, exceptions)
             control = stack.enter_context(control_socket(policy.control))
-            await stack.enter_async_context(alongside(supervisor.keep(control)))
+            await stack.enter_async_context(background_task(supervisor.keep(control)))
             plan = {"nono": _plan([*grants, ("/proc", False)]), "seccomp": seccomp.plan(supervisor.calls())}
         else:
             grants = [(path, access == "write") for path, access in policy.paths.changes() if access != "hide"]

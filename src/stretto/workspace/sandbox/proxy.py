@@ -11,7 +11,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 import h11
 
-from stretto.runtime.concurrency import alongside
+from stretto.runtime.concurrency import background_task
 from stretto.workspace.sandbox.network import HOST, LOCAL, PROXY_ADDRESS, Network, canonical, matches
 from stretto.workspace.sandbox.relay import CHUNK, Stream, carry, join
 
@@ -96,7 +96,7 @@ class Proxy:
         try:
             if url.scheme == "https" and target != request.target:  # as some libraries ask, in place of a tunnel
                 await server.writer.start_tls(ssl.create_default_context(), server_hostname=host)
-            async with alongside(send()):
+            async with background_task(send()):
                 await carry(server, client)
         finally:
             server.writer.close()

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from stretto.runtime.concurrency import uninterrupted
+from stretto.runtime.concurrency import shielded
 
 CHUNK = 256 * 1024
 BACKLOG = 512
@@ -47,7 +47,7 @@ class Listeners:
         for server in self._servers:
             server.close()
         if unfinished := [task for task in self._tasks if task.cancel()]:
-            await uninterrupted(asyncio.wait(unfinished))
+            await shielded(asyncio.wait(unfinished))
 
 
 async def join(one: Stream, other: Stream) -> None:

@@ -32,16 +32,16 @@ def run_of(branch: str) -> str:
     return branch.removeprefix("stretto/")
 
 
-def branches_for(run: Run, project: Project) -> "Branches":
-    return (RemoteBranches if project.remote else Branches)(run, Repository(Path(project.repository)))
+def branches_for(run: Run, project: Project) -> "BranchStorage":
+    return (RemoteBranchStorage if project.remote else BranchStorage)(run, Repository(Path(project.repository)))
 
 
-class Branches:
-    travels = False
+class BranchStorage:
+    is_remote = False
 
     def __init__(self, run: Run, repository: Repository) -> None:
         self.run, self.repository = run, repository
-        self.git = Git(repository.root, remote=self.travels)
+        self.git = Git(repository.root, remote=self.is_remote)
         self._common: Path | None = None
 
     async def tip(self, branch: str) -> str:
@@ -84,8 +84,8 @@ class Branches:
         """The journal is about to name this commit, which may be on no branch."""
 
 
-class RemoteBranches(Branches):
-    travels = True
+class RemoteBranchStorage(BranchStorage):
+    is_remote = True
 
     def __init__(self, run: Run, repository: Repository) -> None:
         super().__init__(run, repository)

@@ -6,7 +6,7 @@ from pathlib import Path
 from stretto.core.errors import StrettoError
 from stretto.workspace.git import files as git_files
 from stretto.workspace.git.checkout import Entry
-from stretto.workspace.git.repository import Repository, Snapshot
+from stretto.workspace.git.repository import Repository, Revision
 from stretto.workspace.processes.launcher import Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.worktrees.branch_storage import branches_for, recorded_ref
@@ -28,7 +28,7 @@ def branch_of(run_id: str) -> str:
     return f"stretto/{run_id}"
 
 
-class BranchWorktree(Worktree):
+class WorkWorktree(Worktree):
     keeps_edits = True
 
     def __init__(self, launcher: Launcher, project: Project) -> None:
@@ -67,7 +67,7 @@ class BranchWorktree(Worktree):
         self._clean_at = None
         self._attached = True
 
-    def lend(self) -> None:
+    def mark_dirty(self) -> None:
         """An agent is about to work here."""
         self._clean_at = None
 
@@ -76,7 +76,7 @@ class BranchWorktree(Worktree):
         files = await self.git.paths("ls-files", "--others", "--", literal(folder))
         await self.checkout.update_index("--add", "--replace", paths=[path for path in files if path[-1] != "/"])
 
-    async def snapshot(self, previous: Snapshot, message: str) -> Snapshot:
+    async def snapshot(self, previous: Revision, message: str) -> Revision:
         """Commit whatever the worktree holds to the branch, on top of the agent's own commits if it made any."""
         await self.attach(previous.commit)
         found = await self.checkout.head()
@@ -97,7 +97,7 @@ class BranchWorktree(Worktree):
             head = await self.repository.snapshot(parents[0])
         if tree != head.tree or len(parents) > 1:
             flags = [part for parent in parents for part in ("-p", parent)]
-            head = Snapshot(await self.git("commit-tree", tree, *flags, input=f"{message.strip()}\n"), tree)
+            head = Revision(await self.git("commit-tree", tree, *flags, input=f"{message.strip()}\n"), tree)
         if found.ref == self._ref and found.commit not in (base, ""):
             await self._set_aside(found.commit)  # a person rewrote the branch
         await self._record(head.commit)
@@ -128,7 +128,7 @@ class BranchWorktree(Worktree):
         self._clean_at = commit
         return aside
 
-    async def advance(self, commit: str) -> Snapshot:
+    async def advance(self, commit: str) -> Revision:
         """Move the branch, which holds no edits, to a commit that was made elsewhere."""
         await self.attach(commit)
         await self.checkout.force("-B", self.branch, commit)

@@ -28,7 +28,7 @@ from stretto.workspace.processes.launcher import Finished, Launcher, Sink
 from stretto.workspace.project import Project
 from stretto.workspace.sandbox import Mounts, programs
 from stretto.workspace.sandbox.needs import Needs
-from stretto.workspace.workdir import Place
+from stretto.workspace.workdir import Workdir
 from stretto.workspace.worktrees.copied_files import CopiedFiles
 from stretto.workspace.worktrees.finder import Finder
 from stretto.workspace.worktrees.ignored import LITTER
@@ -45,7 +45,7 @@ class SetupFailed(StrettoError):
         super().__init__(f"The set-up command `{command}` {how}{': ' if cause else ''}{cause}.")
 
 
-class Worktree(Place):
+class Worktree(Workdir):
     """Its trusted git folder is that of a linked worktree of the user's repository. `Checkout` has the rules."""
 
     keeps_edits = False  # whether its files may be someone's work
