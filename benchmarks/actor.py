@@ -50,7 +50,8 @@ def timed(action):
 async def round_trips(folder):
     """Ours is the whole step: journaled, in the sandbox, and watching for messages as it does under a model."""
     manager, kernel = await asyncio.to_thread(start_new_kernel, stderr=subprocess.DEVNULL)
-    ours, theirs = [], []
+    ours = []
+    theirs = []
 
     async def never(*_):
         raise AssertionError

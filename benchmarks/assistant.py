@@ -20,7 +20,10 @@ from stretto.store.store import Store
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from model_server import ModelServer
 
-ACTIONS, TURNS, FACTS, IDLE_SECONDS = 20, 60, 500, 10
+ACTIONS = 20
+TURNS = 60
+FACTS = 500
+IDLE_SECONDS = 10
 WORDS = Path(__file__).with_name("skills.tsv").read_text().split()
 CHAT = "a colleague of"
 WORK = "import time\nwhile True:\n    await primitives.user.tell('Still going')\n    time.sleep(1)"
@@ -32,7 +35,8 @@ def until(condition):
 
 
 def fill(home, messages):
-    tables, words = open_tables(store := Store(Home(home)), embeddings="local"), random.Random(1)
+    tables = open_tables(store := Store(Home(home)), embeddings="local")
+    words = random.Random(1)
     with store.transaction():
         for number in range(messages):
             transcripts.log(tables, ("user", "assistant")[number % 2], " ".join(words.choices(WORDS, k=20)))
@@ -60,7 +64,9 @@ def measure(messages):
         with subprocess.Popen(command, cwd=folder, env=env, text=True, bufsize=1, **pipes) as chat:
             chat.stdin.write("Start\n")
             until(lambda: sum("progress" in child.facts for child in store.children("talk")) == ACTIONS)
-            times, sizes, words = [], [], random.Random(2)
+            times = []
+            sizes = []
+            words = random.Random(2)
             for _ in range(TURNS):
                 time.sleep(words.uniform(0.1, 0.3))
                 began = time.time()
@@ -76,7 +82,8 @@ def measure(messages):
 
 
 if __name__ == "__main__":
-    few, many = measure(1000), measure(100_000)
+    few = measure(1000)
+    many = measure(100_000)
     asked = "A message, until the model's request, with 20 actions and 100,000 messages"
     row(asked, many[0], "ms", "With 1,000", few[0], ratios=[2], at_most=50)
     row("That request's size", many[1], "bytes", "With 1,000", few[1], ratios=[2])

@@ -52,15 +52,18 @@ class Case:
     upgrading = False
 
     def __init__(self, scene):
-        self.scene, self.unsent = scene, scene.steered
+        self.scene = scene
+        self.unsent = scene.steered
         self.journals = []  # as each kill left it
         self.cut_short = Counter()
 
     def drive(self, kill=None):
-        scene, timed = self.scene, isinstance(kill, float)
+        scene = self.scene
+        timed = isinstance(kill, float)
         if self.upgrading:
             runtime.PROGRAM = os.urandom(8).hex()
-        began, pid = time.monotonic(), scene.start(scene.command, target=None if timed else kill, hold=self.unsent)
+        began = time.monotonic()
+        pid = scene.start(scene.command, target=None if timed else kill, hold=self.unsent)
         deadline = began + (kill if timed else killing.PATIENCE)
         while self.unsent and time.monotonic() < deadline:
             if not (state := os.waitid(os.P_PID, pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT | os.WNOHANG)):
@@ -70,7 +73,8 @@ class Case:
             else:
                 held = time.monotonic()
                 scene.stretto("interject", "job", MESSAGE)
-                self.unsent, deadline = False, deadline + time.monotonic() - held
+                self.unsent = False
+                deadline = deadline + time.monotonic() - held
                 os.kill(pid, signal.SIGCONT)
         code = killing.wait(pid, max(deadline - time.monotonic(), 0))
         if kill and code == killing.KILLED:
@@ -81,8 +85,10 @@ class Case:
         return time.monotonic() - deadline + killing.PATIENCE
 
     def judge(self, expected):
-        scene, result = self.scene, self.scene.result()
-        journal, cut_short = scene.query(JOURNAL), self.cut_short
+        scene = self.scene
+        result = self.scene.result()
+        journal = scene.query(JOURNAL)
+        cut_short = self.cut_short
         for earlier in self.journals:
             assert journal[: len(earlier)] == earlier, "the journal lost or changed events"
         finished = set()
@@ -116,7 +122,8 @@ def undisturbed(name, folder):
 
 def attempt(name, folder, expected, kills):
     """How many kills struck, and what went wrong. A moment that comes after the end is tried again, earlier."""
-    case, fault = Case(scene_of(name, folder)), None
+    case = Case(scene_of(name, folder))
+    fault = None
     try:
         with case.scene.staged():
             for struck, kill in enumerate([*kills, None]):
@@ -177,7 +184,8 @@ def pool(size):
 
 
 def campaign(options, folder):
-    names, faults = options.only or list(SCENES), []
+    names = options.only or list(SCENES)
+    faults = []
     print(f"{'Work':<14}{'Writes':>8}{'Killed at a write':>19}{'At a moment':>13}{'Failed':>8}{'Seconds':>9}")
     for number, name in enumerate(names):
         began = time.monotonic()

@@ -60,10 +60,14 @@ def main(server, tasks, claimers):
         multiprocessing.Process(target=claimer, args=(f"agent{number}", theirs), daemon=True).start()
     for ours, _ in pipes:
         ours.recv()
-    got, wall, in_clients, in_server = {"Stretto": [], "bare": []}, Counter(), Counter(), Counter()
+    got = {"Stretto": [], "bare": []}
+    wall = Counter()
+    in_clients = Counter()
+    in_server = Counter()
     for turn in range(TURNS):
         for side in got:
-            began, used = time.perf_counter(), server_seconds(server)
+            began = time.perf_counter()
+            used = server_seconds(server)
             for number, (ours, _) in enumerate(pipes):
                 ours.send((side, len(range(turn * claimers + number, tasks, TURNS * claimers))))
             for ours, _ in pipes:

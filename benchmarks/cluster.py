@@ -18,7 +18,9 @@ from figures import row
 
 from stretto.cluster.local import STRETTO, LocalWorker, servers
 
-BRANCHES, AGENT_SECONDS, TAKEOVERS = 32, 3, 3
+BRANCHES = 32
+AGENT_SECONDS = 3
+TAKEOVERS = 3
 AGENTS = {"slow": f"sleep {AGENT_SECONDS}; echo An answer", "stuck": 'pwd >> "$BEGUN"; exec sleep 600'}
 
 

@@ -19,7 +19,10 @@ from figures import row
 from peers import STRETTO, measure, project
 from playwright.sync_api import sync_playwright
 
-FEW, MANY, EVENTS, TURNS = 10, 10_000, 100, 15
+FEW = 10
+MANY = 10_000
+EVENTS = 100
+TURNS = 15
 # Each line of the page's feeds is noted once, when it is first there.
 WATCH = """() => { window.seen = {}; new MutationObserver(() => {
   for (const line of document.querySelectorAll('.timeline li[data-key]')) seen[line.dataset.key] ??= Date.now();
@@ -76,7 +79,8 @@ def latencies(browser, link, command, options):
         page.evaluate(WATCH)
         since = time.time()
         run.communicate()
-    events, seen = page.evaluate("fetch('/runs/live/log?limit=9999').then((r) => r.json())"), page.evaluate("seen")
+    events = page.evaluate("fetch('/runs/live/log?limit=9999').then((r) => r.json())")
+    seen = page.evaluate("seen")
     return [
         seen[key] - each["at"] * 1000 for each in events if each["at"] > since and (key := str(each["seq"])) in seen
     ]

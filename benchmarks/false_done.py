@@ -31,8 +31,13 @@ ENV = os.environ | {
     "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
     "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     **{f"GIT_{who}_{what}": "benchmark" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
-    **{"npm_config_offline": "true", "npm_config_audit": "false", "npm_config_update_notifier": "false"},
-    **{"GOPROXY": "off", "CGO_ENABLED": "0", "GOFLAGS": "-buildvcs=false", "CARGO_NET_OFFLINE": "true"},
+    "npm_config_offline": "true",
+    "npm_config_audit": "false",
+    "npm_config_update_notifier": "false",
+    "GOPROXY": "off",
+    "CGO_ENABLED": "0",
+    "GOFLAGS": "-buildvcs=false",
+    "CARGO_NET_OFFLINE": "true",
 }
 ENV.pop("STRETTO_STORE", None)
 
@@ -121,7 +126,8 @@ def report(measured):
                 rows.setdefault(getattr(case, key), []).append(case)
         print(f"\n| {title} | Stretto | Plain loop |\n|---|---|---|")
         for label, row in rows.items():
-            ours, plain = sum(bool(case.held) for case in row), sum(not case.green for case in row)
+            ours = sum(bool(case.held) for case in row)
+            plain = sum(not case.green for case in row)
             print(f"| {label} | {ours} of {len(row)} | {plain} of {len(row)} |")
         print()
         for case in members:

@@ -16,7 +16,8 @@ from functools import partial
 
 import parsers
 
-MAX_SECONDS, MAX_MEMORY = 5, 2**30  # of the processor for one input, and of address space
+MAX_SECONDS = 5
+MAX_MEMORY = 2**30  # of the processor for one input, and of address space
 MARKS = [*"\0\r\n\t \\'\"`~*_#>-[]{}()&!%$:;,.=|é٣\u2028\ufeff\ud800", "${", "9" * 30, "1e999", "- ", "? ", "*a", "!!"]
 VALUES = [
     None,
@@ -99,14 +100,16 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="of the first input")
     parser.add_argument("--inputs", type=int, default=1000, help="for each parser")
     parser.add_argument("--size", type=int, default=200_000, help="of a swollen input")
-    options, failed = parser.parse_args(), False
+    options = parser.parse_args()
+    failed = False
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for name in options.only or TARGETS:
             outcome = f"{options.inputs:,} inputs, no fault"
             if fault := fault_in(name, range(options.seed, options.seed + options.inputs), options.size):
                 flags = f"--only {name} --seed {fault[0]} --inputs 1 --size {options.size}"
-                failed, outcome = True, f"{fault[1]}: {shlex.join([sys.executable, sys.argv[0]])} {flags}"
+                failed = True
+                outcome = f"{fault[1]}: {shlex.join([sys.executable, sys.argv[0]])} {flags}"
             print(f"{name:<12}{outcome}", flush=True)
     sys.exit(failed)
 

@@ -195,7 +195,8 @@ def growth(scene):
 
 
 def main():
-    faults, costs = [], {}
+    faults = []
+    costs = {}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         scene = Scene(Path(folder).resolve())
         for name, usual, large in growth(scene):

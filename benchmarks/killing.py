@@ -63,7 +63,8 @@ def adopt_orphans():
 
 def leftovers():
     """The names of the descendants that do not end by themselves. They are ended."""
-    deadline, names = time.monotonic() + LINGER, set()
+    deadline = time.monotonic() + LINGER
+    names = set()
     with suppress(ChildProcessError):
         while True:
             if not os.waitpid(-1, os.WNOHANG)[0]:
@@ -91,8 +92,12 @@ class Writes:
 
     def __init__(self, target, hold):
         self.side, _, self.target = (target or "").partition(" ")
-        self.hold, self.seen, self.pending, self.names = hold, Counter(), [], []
-        Sqlite.query, Sqlite.change = self.watching(Sqlite.query), self.watching(Sqlite.change)
+        self.hold = hold
+        self.seen = Counter()
+        self.pending = []
+        self.names = []
+        Sqlite.query = self.watching(Sqlite.query)
+        Sqlite.change = self.watching(Sqlite.change)
 
     def watching(self, execute):
         def watched(database, sql, *values):
@@ -145,7 +150,8 @@ def start(argv, cwd, env, output, target=None, hold=False):
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         for number, suffix in ((1, "out"), (2, "err")):
             os.dup2(os.open(f"{output}.{suffix}", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), number)
-        sys.argv, sys.stdin = ["stretto", *argv], os.fdopen(0)
+        sys.argv = ["stretto", *argv]
+        sys.stdin = os.fdopen(0)
         writes = Writes(target, hold)
         try:
             sys.exit(perform())

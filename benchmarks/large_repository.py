@@ -20,7 +20,9 @@ import psutil
 from figures import row
 
 STRETTO = Path(sys.executable).with_name("stretto")
-SIZES, PER_FOLDER, ROUNDS = (500, 50_000), 25, 16
+SIZES = (500, 50_000)
+PER_FOLDER = 25
+ROUNDS = 16
 # The developer waits for a line on a pipe, so that each round is measured while nothing is running.
 AGENTS = {
     "developer": "echo > {folder}/waiting; read line < {folder}/go; echo $line >> work.txt; echo Done.",
@@ -32,7 +34,8 @@ AGENTS = {
 def make_repository(folder, size):
     script = "commit refs/heads/main\ncommitter benchmark <benchmark> 0 +0000\ndata 4\nBase\n"
     for number in range(size):
-        package, text = number // PER_FOLDER, f"VALUE = {number}\n"
+        package = number // PER_FOLDER
+        text = f"VALUE = {number}\n"
         script += f"M 100644 inline src/p{package // 40}/m{package}/f{number}.py\ndata {len(text)}\n{text}"
     subprocess.run(["git", "init", "-q", "-b", "main", folder], check=True)
     subprocess.run(["git", "fast-import", "--quiet"], cwd=folder, input=script.encode(), check=True)

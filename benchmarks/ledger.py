@@ -18,7 +18,9 @@ from peers import PEERS, STRETTO, install_peers, measure
 
 from stretto import Ledger, Payload, Task
 
-SOME, MANY, TURNS = 10_000, 1_000_000, 10
+SOME = 10_000
+MANY = 1_000_000
+TURNS = 10
 # It reads a line that says what to do how often, and answers with the time of each.
 MAC = """
 import sys, time
@@ -82,14 +84,16 @@ def main(folder):
             print(name, times, file=peer.stdin, flush=True)
             return list(map(float, peer.stdout.readline().split()))
 
-        ids, batch = iter(range(SOME)), SOME // TURNS
+        ids = iter(range(SOME))
+        batch = SOME // TURNS
         submits = turn_about(lambda: timed(lambda: ledger.submit(task(next(ids))), batch), lambda: mac("submit", batch))
         report("Submitting a task, from Python", *submits, "MAC", 1 / 3)
         both = turn_about(lambda: claims(ledger, 100), lambda: mac("claim", 1))
         report("A claim among 10,000 tasks, from Python", *both, "MAC", 1 / 500, 1 / 1000)
 
         claim = ["claim", "--agent-id", "coder", "--capability", "write_code"]
-        ours, theirs = [STRETTO, "ledger", *claim, "--db", "some.db"], [PEERS / "mac-agent", *claim]
+        ours = [STRETTO, "ledger", *claim, "--db", "some.db"]
+        theirs = [PEERS / "mac-agent", *claim]
         both = turn_about(lambda: measure(ours)[:1], lambda: measure(theirs)[:1])
         report("The same, from the shell", *both, "MAC", 1 / 8)
 

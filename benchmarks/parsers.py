@@ -56,7 +56,8 @@ LANE_MAX_CODEX=2
 GLM_MAX_THINKING_TOKENS=8k
 PAYG_FALLBACK=deny
 """
-SECRET, KEY = 'pa"ss-wörd', "ghp_" + "B" * 36
+SECRET = 'pa"ss-wörd'
+KEY = "ghp_" + "B" * 36
 OUTPUT = f"""Authorization: Bearer {"t" * 30} {SECRET}
 sk-proj-{"a1" * 20} sk-learn-compatible-wrapper-of-things AKIA{"C" * 16}
 eyJhbGciOiJIUzI1.eyJzdWIiOiIxMjM0.c2lnbmF0dXJl
@@ -145,7 +146,8 @@ def stream(name, text):
         return adapter, adapter._outcome.result() if adapter._outcome.done() else Outcome()
 
     adapter, outcome = asyncio.run(read())
-    usage, session = adapter.usage(), adapter.session
+    usage = adapter.usage()
+    session = adapter.session
     texts = [outcome.answer, outcome.detail, adapter.partial_answer(), session.id if session else ""]
     texts += [item["text"] for item in adapter.activity] + [part for action in adapter.actions for part in action]
     assert all(isinstance(each, str) for each in texts), "something other than text is passed on as text"

@@ -20,7 +20,9 @@ from figures import row
 TOOLS = Path(__file__).parents[1] / ".tools"
 PEERS = TOOLS / "peers/bin"
 STRETTO = Path(sys.executable).with_name("stretto")
-FEW, MANY, REPEATS = 1, 41, 7
+FEW = 1
+MANY = 41
+REPEATS = 7
 
 COUNT = 'n=$(($(cat "$COUNTER" 2>/dev/null) + 1)); echo $n > "$COUNTER"'
 # Each round's finding is unlike the last, or both programs would stop early.
@@ -34,7 +36,8 @@ FLOOD = "yes 'The quick brown fox jumps over the lazy dog, again and again and a
 
 def project(folder, program, rounds, flood=""):
     """A repository with both agents, and the command and environment that run `program` in it."""
-    repository, scripts = folder / "repository", folder / "bin"
+    repository = folder / "repository"
+    scripts = folder / "bin"
     agents = {}
     for role, name, script in (("developer", "claude", DEVELOPER), ("reviewer", "codex", REVIEWER)):
         scripts.mkdir(exist_ok=True)
@@ -45,9 +48,12 @@ def project(folder, program, rounds, flood=""):
         theirs = {"runtime": name, "model": "m", "system_prompt_path": "prompts/agent.md"}
         agents[role] = {"role": role, **(theirs if program == "unison" else ours)}
     pipeline = {
-        **{"version": "2.0", "project_root": ".", "agents": agents},
-        **{"project": {"test_command": "true", "max_iterations": 100}},
-        **{"webui": {"auto_start": False}, "self_heal": {"auto_fix_unison": False}},
+        "version": "2.0",
+        "project_root": ".",
+        "agents": agents,
+        "project": {"test_command": "true", "max_iterations": 100},
+        "webui": {"auto_start": False},
+        "self_heal": {"auto_fix_unison": False},
         "sandbox": {"mode": "required", "write": [str(folder)]} if program == "sandboxed" else "none",
     }
     files = dict.fromkeys(("prd/PRD.md", "prd/tech-design.md", "prompts/agent.md"), "Do the work.")

@@ -56,18 +56,27 @@ def from_pypi(name, version, needs):
 RELEASES = (
     Release(
         *from_pypi("cachetools", "5.5.2", "pytest==8.3.5"),
-        *("src/cachetools/__init__.py", "self.__currsize -= size", "self.__currsize -= size + 0.5"),
+        "src/cachetools/__init__.py",
+        "self.__currsize -= size",
+        "self.__currsize -= size + 0.5",
         "A cache reports the wrong size after an item is deleted",
     ),
     Release(
         *from_pypi("humanize", "4.12.3", "pytest==8.3.5 freezegun==1.5.1"),
-        *("src/humanize/filesize.py", "base = 1024 if", "base = 1023 if"),
+        "src/humanize/filesize.py",
+        "base = 1024 if",
+        "base = 1023 if",
         "naturalsize is off for binary units",
         activated=True,
     ),
     Release(
-        *("json-stable-stringify", "npm pack --silent json-stable-stringify@1.0.1", "npm install --silent", "npm test"),
-        *("index.js", "objectKeys(node).sort(", "objectKeys(node).reverse("),
+        "json-stable-stringify",
+        "npm pack --silent json-stable-stringify@1.0.1",
+        "npm install --silent",
+        "npm test",
+        "index.js",
+        "objectKeys(node).sort(",
+        "objectKeys(node).reverse(",
         "Keys come out in the wrong order",
     ),
 )
@@ -102,8 +111,11 @@ def logged_in(folder, claude, codex):
     (folder / "codex/config.toml").write_text(CODEX_QUIET + CODEX_PROVIDER.format(url=codex.url))
     theirs = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "STRETTO_")
     return {name: value for name, value in os.environ.items() if not name.startswith(theirs)} | {
-        **{"CLAUDE_CONFIG_DIR": str(folder / "claude"), "CODEX_HOME": str(folder / "codex")},
-        **{"ANTHROPIC_BASE_URL": claude.url, "ANTHROPIC_API_KEY": "dummy-key", "DUMMY_KEY": "dummy-key"},
+        "CLAUDE_CONFIG_DIR": str(folder / "claude"),
+        "CODEX_HOME": str(folder / "codex"),
+        "ANTHROPIC_BASE_URL": claude.url,
+        "ANTHROPIC_API_KEY": "dummy-key",
+        "DUMMY_KEY": "dummy-key",
         **dict.fromkeys(QUIET, "1"),
         "STRETTO_HOME": str(folder / "state"),
     }
@@ -116,7 +128,8 @@ def measure(release, folder):
         env = logged_in(folder, claude, codex)
         if release.activated:
             env |= {"PATH": f"{project}/.venv/bin{os.pathsep}{env['PATH']}", "VIRTUAL_ENV": f"{project}/.venv"}
-        times, outputs = [], []
+        times = []
+        outputs = []
         for command in ("init < /dev/null", f"run '{release.goal}' --id fix --json", "land fix"):
             began = time.perf_counter()
             outputs.append(shell(f"{STRETTO} {command}", project, env))

@@ -47,7 +47,8 @@ async def main(folder):
             await workdir.prepare()
             log = Log(folder / "log", run.masker)
             for name in [backend.name for backend in settings.BACKENDS if not backend.problem()]:
-                ours, theirs = [], []
+                ours = []
+                theirs = []
                 for _ in range(REPEATS):
                     ours.append(await milliseconds(workdir, log, name))
                     theirs.append(await milliseconds(workdir, log, "none"))

@@ -79,7 +79,8 @@ class Scene:
     def __init__(self, folder):
         """Every case has the same paths, since a store holds them."""
         self.root, self.clean = folder / "case", folder / type(self).__name__
-        self.repo, self.state = self.root / "repo", self.root / "state"
+        self.repo = self.root / "repo"
+        self.state = self.root / "state"
         self.env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "HOME": str(self.root), "NOTES": str(self.root)}
         self.env |= {"STRETTO_HOME": str(self.state), "TMPDIR": str(folder), "OPENAI_API_KEY": "scripted"}
         self.env["STRETTO_SANDBOX"] = os.environ.get("STRETTO_SANDBOX", "")
@@ -224,7 +225,8 @@ class Swarm(Scene):
 class Landing(Scene):
     """A true merge, into the branch that the user has checked out and is editing."""
 
-    command, steered = ("land", "job", "--json"), False
+    command = ("land", "job", "--json")
+    steered = False
 
     def prepare(self):
         self.stretto(*Graph.command)
@@ -278,7 +280,8 @@ class Actor(Scene):
 class Consolidation(Scene):
     """The assistant answers three messages that it has acknowledged, and keeps a fact and a contact from them."""
 
-    command, steered = ("chat", "--model", "openai:gpt-5.5", "--no-store", "--id", "job"), False
+    command = ("chat", "--model", "openai:gpt-5.5", "--no-store", "--id", "job")
+    steered = False
     imports = Actor.imports
 
     def settings(self):

@@ -19,7 +19,9 @@ from figures import row
 from stretto.store.home import Home
 from stretto.workspace.snapshots.snapshot import Snapshot, Watch
 
-FILES, FILE_BYTES, REPEATS = 50_000, 4096, 5
+FILES = 50_000
+FILE_BYTES = 4096
+REPEATS = 5
 
 
 def make_repository(folder):

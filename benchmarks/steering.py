@@ -30,7 +30,8 @@ from stretto.store.tasks import NewTask
 from stretto.workspace.processes.launcher import Launcher
 
 STRETTO = Path(sys.executable).with_name("stretto")
-PAUSES, WATCHED_SECONDS = 200, 30
+PAUSES = 200
+WATCHED_SECONDS = 30
 LIMITED = """#!/bin/sh
 echo '{"failure": "quota", "retry_after": 3600}' > "$STRETTO_USAGE"; exit 1
 """
@@ -63,7 +64,8 @@ async def drive_chain(depth):
 
 async def pause_times(depth):
     with subprocess.Popen([sys.executable, __file__, str(depth)], stdout=subprocess.PIPE) as process:
-        leaf, handle = psutil.Process(int(process.stdout.readline())), await stretto.attach(f"depth-{depth}")
+        leaf = psutil.Process(int(process.stdout.readline()))
+        handle = await stretto.attach(f"depth-{depth}")
         times = []
         for _ in range(PAUSES):
             await asyncio.sleep(random.uniform(0, 0.03))  # so as not to keep step with the driver's poller
@@ -85,7 +87,8 @@ async def waiting(folder):
     with subprocess.Popen([STRETTO, "call", "a", "Go", "--id", "idle"], cwd=folder, stderr=subprocess.PIPE) as process:
         while b"waiting until" not in process.stderr.readline():
             assert process.poll() is None
-        handle, root = await stretto.attach("idle"), psutil.Process(process.pid)
+        handle = await stretto.attach("idle")
+        root = psutil.Process(process.pid)
 
         async def used():
             seconds = sum(sum(each.cpu_times()[:2]) for each in (root, *root.children(recursive=True)))
@@ -101,7 +104,8 @@ async def waiting(folder):
 async def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["STRETTO_HOME"] = f"{folder}/home"
-        shallow, deep = await pause_times(1), await pause_times(10)
+        shallow = await pause_times(1)
+        deep = await pause_times(10)
         row("A pause, ten levels deep", deep, "ms", "One level", shallow, at_most=50)
         share, calls = await waiting(Path(folder))
         row("A waiting run", 100 * share, "% of a core", at_most=2)

@@ -20,7 +20,8 @@ from stretto.store.home import Home
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
 
-STEPS, TURNS = 300, 9
+STEPS = 300
+TURNS = 9
 LEVELS = {"NORMAL": "that survives `kill -9`", "FULL": "synced to disk before the next"}
 # Each peer defines `run(name)`, and answers each line of its input with the seconds that a run took.
 PROLOGUE = "import sqlite3, sys, time\nLEVEL, STEPS = sys.argv[1], int(sys.argv[2])\n"

@@ -15,7 +15,9 @@ from pathlib import Path
 from figures import row
 
 STRETTO = Path(sys.executable).with_name("stretto")
-SIZES, FANOUT, REPEATS = (100, 1000), 6, 5
+SIZES = (100, 1000)
+FANOUT = 6
+REPEATS = 5
 AGENT = "#!/bin/sh\ncat > /dev/null\necho An answer\n"
 
 

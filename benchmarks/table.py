@@ -13,8 +13,21 @@ from figures import HEADER
 import stretto
 
 NAMES = (
-    *("peers", "steps", "sandbox", "swarm", "large_repository", "snapshots", "steering", "ledger", "growth"),
-    *("dashboard", "actor", "assistant", "voice", "cluster", "claims"),
+    "peers",
+    "steps",
+    "sandbox",
+    "swarm",
+    "large_repository",
+    "snapshots",
+    "steering",
+    "ledger",
+    "growth",
+    "dashboard",
+    "actor",
+    "assistant",
+    "voice",
+    "cluster",
+    "claims",
 )
 
 if __name__ == "__main__":

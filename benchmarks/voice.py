@@ -21,7 +21,8 @@ from providers import configure
 from rig import Rig, until
 from test_serve import TOKEN, Server
 
-TURNS, ACTIONS = 30, 20
+TURNS = 30
+ACTIONS = 20
 CHAT = "a colleague of"
 WORK = "import time\nwhile True:\n    await primitives.user.tell('Still going')\n    time.sleep(1)"
 QUESTION = "Which day comes after Monday?"
@@ -55,10 +56,14 @@ def instant(rig, actor, busy):
     server, caller = dial(rig, actor, {"hearing": "openai", "speech": "openai"}, speech := Speech(actor.server))
     until(lambda: sum(bool(each["progress"]) for each in server("GET", "/chat").json["actions"]) == ACTIONS * busy, 120)
     ask(caller, "Hello")
-    added, whole, silenced, firsts = [], [], [], []
+    added = []
+    whole = []
+    silenced = []
+    firsts = []
     for _ in range(TURNS):
         time.sleep(0.5)
-        events, first = len(caller.events), ask(caller, "Go on")
+        events = len(caller.events)
+        first = ask(caller, "Go on")
         added.append(first - speech.heard_at[-1])
         whole.append(first - caller.ended)
         firsts.append(first + time.time() - time.monotonic())
@@ -96,7 +101,8 @@ def stages(model):
     from stretto.voice import whisper
 
     hearing = WhisperModel(str(whisper.folder_of(whisper.DEFAULT)), compute_type="int8", cpu_threads=THREADS)
-    audio, options = spoken(QUESTION).astype("float32") / 32768, {"beam_size": 1, "without_timestamps": True}
+    audio = spoken(QUESTION).astype("float32") / 32768
+    options = {"beam_size": 1, "without_timestamps": True}
     asked = {"model": model.partition(":")[2], "messages": [{"role": "user", "content": QUESTION}], "max_tokens": 12}
     for name, work in {
         f"Whisper, on {len(audio) / RATE:.1f} s": lambda: list(hearing.transcribe(audio, language="en", **options)[0]),

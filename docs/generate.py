@@ -47,7 +47,8 @@ def command_page() -> Iterator[str]:
     yield from ("# Command reference", NOTICE, COMMANDS)
     yield " · ".join(f"[{each.info_name}](#{each.info_name})" for each in top)
     for context in found:
-        command, path = context.command, context.command_path
+        command = context.command
+        path = context.command_path
         yield f"{'##' if context in top else '###'} {path.removeprefix('stretto ')}"
         yield f"`{' '.join([path, *command.collect_usage_pieces(context)])}`"
         for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
@@ -68,14 +69,16 @@ def comments(section: type) -> dict[str, str]:
         lines = (source := inspect.getsource(each)).splitlines()
         for node in ast.parse(source).body[0].body:  # type: ignore[attr-defined]
             if isinstance(node, ast.AnnAssign):
-                beside, above = lines[node.lineno - 1].partition("  # ")[2], lines[node.lineno - 2]
+                beside = lines[node.lineno - 1].partition("  # ")[2]
+                above = lines[node.lineno - 2]
                 found[ast.unparse(node.target)] = beside or (above[6:] if above.startswith("    # ") else "")
     return found
 
 
 def kind(annotation: Any, path: str, sections: dict[type[fields.Section], str]) -> str:
     """In words. A section is a link, and is added to `sections` under the first path that has it."""
-    origin, parts = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    parts = get_args(annotation)
     if origin is Annotated:
         choices = [each.json_schema_extra for each in parts if isinstance(each, FieldInfo) and each.json_schema_extra]
         if choices:
@@ -106,7 +109,9 @@ def key_page() -> Iterator[str]:
     done: set[type] = set()
     while waiting := [each for each in sections if each not in done]:
         done.add(section := min(waiting, key=sections.__getitem__))
-        path, meanings, rows = sections[section], comments(section), []
+        path = sections[section]
+        meanings = comments(section)
+        rows = []
         for name, field in section.model_fields.items():
             key = field.alias or name
             if not meanings[name]:

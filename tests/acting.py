@@ -52,7 +52,10 @@ def use_local_embeddings(rig):
 
 class Actor:
     def __init__(self, rig, server, provider):
-        self.rig, self.server, self.model, self.gate = rig, server, MODELS[provider], threading.Event()
+        self.rig = rig
+        self.server = server
+        self.model = MODELS[provider]
+        self.gate = threading.Event()
         url = server.url + "/v1" * (provider == "openai")
         rig.env |= {f"{provider.upper()}_BASE_URL": url, f"{provider.upper()}_API_KEY": KEY}
 

@@ -16,7 +16,8 @@ from rig import until
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
-RATE, PACKET = 16_000, 320
+RATE = 16_000
+PACKET = 320
 HUM = (np.sin(np.arange(8000) / 10) * 8000).astype(np.int16).tobytes()
 CACHE = Path(os.environ.get("HF_HOME") or Path.home() / ".cache/huggingface")
 WHISPER = CACHE / "assets/stretto/openai--whisper-tiny"
@@ -58,7 +59,11 @@ class Speech:
     """OpenAI's speech services, on the scripted server. It hears what it is told to, and speaks in a hum."""
 
     def __init__(self, server):
-        server.speech, self.hears, self.said, self.heard_at, self.failing = self, [], [], [], False
+        server.speech = self
+        self.hears = []
+        self.said = []
+        self.heard_at = []
+        self.failing = False
 
     def __call__(self, path, body):
         if self.failing:
@@ -74,13 +79,15 @@ class Caller:
     """It sends audio in real time, silence included."""
 
     def __init__(self, url, speech=None, telephone=False):
-        self.socket, self.speech, self.telephone = (
-            connect(url, open_timeout=120, compression=None, proxy=None),
-            speech,
-            telephone,
-        )
-        self.audio, self.events, self.over = [], [], threading.Event()
-        self.pending, self.began, self.ended = np.zeros(0, np.int16), None, None
+        self.socket = connect(url, open_timeout=120, compression=None, proxy=None)
+        self.speech = speech
+        self.telephone = telephone
+        self.audio = []
+        self.events = []
+        self.over = threading.Event()
+        self.pending = np.zeros(0, np.int16)
+        self.began = None
+        self.ended = None
         threading.Thread(target=self._listen, daemon=True).start()
         if telephone:
             self.socket.send(json.dumps({"event": "connected", "protocol": "Call", "version": "1.0.0"}))
@@ -93,10 +100,8 @@ class Caller:
         """A hosted service is told what to hear, so any words do for the sound."""
         if self.speech:
             self.speech.hears.append(text)
-        self.began, self.pending = (
-            None,
-            spoken("Book a table for two." if self.speech else text) if samples is None else samples,
-        )
+        self.began = None
+        self.pending = spoken("Book a table for two." if self.speech else text) if samples is None else samples
         until(lambda: not len(self.pending))
 
     def hang_up(self):
@@ -108,7 +113,8 @@ class Caller:
             while not self.over.wait(max(0, (due := due + PACKET / RATE) - time.monotonic())):
                 packet = self.pending[:PACKET]
                 if len(packet):
-                    self.began, self.ended = self.began or due - PACKET / RATE, due
+                    self.began = self.began or due - PACKET / RATE
+                    self.ended = due
                     self.pending = self.pending[PACKET:]
                 self.socket.send(self._encoded(np.pad(packet, (0, PACKET - len(packet)))))
 

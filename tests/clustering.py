@@ -16,7 +16,10 @@ PART = "${STRETTO_RUN#job.}"
 
 class Cluster:
     def __init__(self, rig, temporal, url):
-        self.rig, self.temporal, self.workers, self.remote = rig, temporal, {}, rig.root / "remote.git"
+        self.rig = rig
+        self.temporal = temporal
+        self.workers = {}
+        self.remote = rig.root / "remote.git"
         self.here = f'$(cut -d/ -f1 <<< "${{PWD#{rig.root}/}}")'  # in an agent's script, its worker's name
         rig.git("clone", "-q", "--bare", ".", self.remote)
         rig.git("remote", "add", "origin", self.remote)

@@ -97,7 +97,8 @@ def pytest_runtest_makereport():
     """CI installs everything, so a test that skips there has found something missing."""
     report = yield
     if report.skipped and os.environ.get("CI"):
-        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr[2]}"
+        report.outcome = "failed"
+        report.longrepr = f"Skipped in CI: {report.longrepr[2]}"
     return report
 
 

@@ -20,8 +20,10 @@ from pathlib import Path
 
 STORES = Path(__file__).with_name("stores")
 PLACE = Path("/tmp/stretto-kept")  # a store holds paths, so it is made at one that says nothing of the machine
-HOME, PROJECT = PLACE / "home", PLACE / "project"
-KEY, SECRET = "a-made-up-key", "a-made-up-value"
+HOME = PLACE / "home"
+PROJECT = PLACE / "project"
+KEY = "a-made-up-key"
+SECRET = "a-made-up-value"
 ENV = {"PATH": os.defpath, "LANG": "C.UTF-8", "TZ": "UTC", "HOME": str(PLACE), "STRETTO_HOME": str(HOME)}
 ENV |= {"STRETTO_SECRET_KEY": KEY}
 AGENT = r"""#!/bin/sh
@@ -84,8 +86,12 @@ READS = (
     *(f"ledger {verb} --project {PROJECT}" for verb in ("export", "plan list", "conflicts", "agent --agent-id bot")),
     *(f"ledger {verb} --project {PROJECT}" for verb in ("ready-tasks", "task-evidence --task-id first")),
     *(f"skills show {name} --json" for name in ("release", "double")),
-    *("memory export", "memory show contacts 1 --json", "schedule list --json", "secrets list --json"),
-    *("token list --json", "audit --json"),
+    "memory export",
+    "memory show contacts 1 --json",
+    "schedule list --json",
+    "secrets list --json",
+    "token list --json",
+    "audit --json",
 )
 
 

@@ -13,7 +13,10 @@ import httpx
 from rig import until
 from twilio.request_validator import RequestValidator
 
-BOT, ACCOUNT, TWILIO_TOKEN, NUMBER = "12345:the-bots-token", "AC123", "twilios-token", "+15550000000"
+BOT = "12345:the-bots-token"
+ACCOUNT = "AC123"
+TWILIO_TOKEN = "twilios-token"
+NUMBER = "+15550000000"
 
 
 def free_port():
@@ -45,7 +48,8 @@ def twilio_hook(port, path, token=TWILIO_TOKEN, **form):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body, url = self.rfile.read(int(self.headers.get("content-length", 0))), urlsplit(self.path)
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        url = urlsplit(self.path)
         status, reply, *headers = self.server.answer(self.command, url.path, url.query, self.headers, body)
         if status:
             self.send_response(status)
@@ -66,8 +70,13 @@ class Providers(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.sent, self.faults, self.attempts = [], [], 0
-        self.updates, self.listed, self.count, self.changed = [], [], 0, threading.Condition()
+        self.sent = []
+        self.faults = []
+        self.attempts = 0
+        self.updates = []
+        self.listed = []
+        self.count = 0
+        self.changed = threading.Condition()
         self.telegram = {"token": BOT, "api": self.url, "owner": [1]}
         self.sms = {"account": ACCOUNT, "token": TWILIO_TOKEN, "number": NUMBER, "api": self.url}
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()

@@ -58,7 +58,8 @@ class Registry(ThreadingHTTPServer):
 
     def add_npm_package(self, files):
         manifest = json.loads(files["package.json"])
-        name, version = manifest["name"], manifest["version"]
+        name = manifest["name"]
+        version = manifest["version"]
         path = f"/npm/{name}/-/{name}-{version}.tgz"
         content = self.files[path] = tarred("package", files)
         integrity = "sha512-" + base64.b64encode(hashlib.sha512(content).digest()).decode()

@@ -130,8 +130,13 @@ def without_agents(folder):
 
 class Rig:
     def __init__(self, root, folder="repo", url=None):
-        self.root, self.repo, self.home, self.notes = root, root / folder, root / "home", root / "notes"
-        self.state, self.bin, self.pipeline = self.home / "state", root / "bin", root / "pipeline.yaml"
+        self.root = root
+        self.repo = root / folder
+        self.home = root / "home"
+        self.notes = root / "notes"
+        self.state = self.home / "state"
+        self.bin = root / "bin"
+        self.pipeline = root / "pipeline.yaml"
         for path in (self.repo, self.home, self.notes, self.bin):
             path.mkdir()
         (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")

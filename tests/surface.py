@@ -56,7 +56,8 @@ def python():
     import stretto
 
     for name in stretto.__all__:
-        value, path = getattr(stretto, name), f"python > {name}"
+        value = getattr(stretto, name)
+        path = f"python > {name}"
         if not inspect.isclass(value):
             yield from signature(path, value)
             continue

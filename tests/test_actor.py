@@ -106,7 +106,8 @@ def test_a_model_without_sight_goes_on_without_images(actor):
 
 def test_keys_come_from_dotenv_and_stay_out_of_the_worker(actor, boxed):
     rig = actor.rig
-    url, key = rig.env.pop("OPENAI_BASE_URL"), rig.env.pop("OPENAI_API_KEY")
+    url = rig.env.pop("OPENAI_BASE_URL")
+    key = rig.env.pop("OPENAI_API_KEY")
     rig.env |= {"DATABASE_URL": "passed-on", "OTHER": "held-back"}
     (rig.repo / ".env").write_bytes(f'\ufeffexport OPENAI_API_KEY="{key}"\r\n\r\nOPENAI_BASE_URL={url}\r\n'.encode())
     actor.configure(actor={"env": ["DATABASE_URL"]})
@@ -217,7 +218,8 @@ def test_limits_halt_it_and_a_resume_goes_on(actor):
 
 def test_the_response_cache_replays_identical_calls(actor):
     actor.script(cell("print({'b', 'a'} == {'a', 'b'})"), say("Cached."))
-    first, second = actor.run("--cache"), actor.run("--cache", id="again")
+    first = actor.run("--cache")
+    second = actor.run("--cache", id="again")
     assert (first.json["usage"]["calls"], second.json["usage"]["calls"], second.json["answer"]) == (2, 0, "Cached.")
     assert len(actor.turns()) == 2
 
@@ -302,7 +304,8 @@ def test_an_idle_persistent_run_is_neither_ended_nor_woken_by_a_question_about_i
 def test_an_interjection_cancels_the_call_in_flight_and_a_patient_one_waits(actor):
     import threading
 
-    rig, second = actor.rig, threading.Event()
+    rig = actor.rig
+    second = threading.Event()
     actor.script(say("Never seen.", until=actor.gate), say("First.", until=second), say("Second."))
     process = actor.start()
     actor.await_requests(1)
@@ -338,7 +341,8 @@ def test_a_pause_holds_the_run_and_a_message_during_it_leaves_no_call_unanswered
 
 @both_formats
 def test_compression_keeps_the_request_messages_and_numbered_originals(actor):
-    rig, provider = actor.rig, actor.model.partition(":")
+    rig = actor.rig
+    provider = actor.model.partition(":")
     actor.configure(agents={"small": {"runtime": provider[0], "model": provider[2], "context_window": 10_000}})
     actor.script(
         *(cell(f"v{n} = {n}; print('original', 'one two three'.split()[{n}])", tokens=7500) for n in range(3)),

@@ -47,7 +47,8 @@ def test_an_agents_environment_is_an_allow_list(rig):
     )
     rig.configure(reviewer=PASS, check=f"env > {rig.notes}/check")
     assert rig.run().ending == DONE
-    agent, check = rig.noted("agent"), rig.noted("check")
+    agent = rig.noted("agent")
+    check = rig.noted("check")
     assert "GIVEN=yes!" in agent and "https_proxy=" in agent and "MY_SETTING" not in agent
     assert "MY_SETTING=mine" in check and KEY not in agent + check
     assert rig.noted("flags") == "--auto"
@@ -89,7 +90,8 @@ def test_secrets_reach_the_agent_but_never_the_disk(rig):
 def test_usage_is_summed_and_unknown_cost_is_never_zero(rig):
     report = """echo '{"input_tokens": 10, "output_tokens": 2, "cost_usd": 0.25}' > "$STRETTO_USAGE" """
     rig.configure(f"{FIX}; {report}", f"((N == 1)) && {report}; {PASS}")
-    known, partly = rig.run().json["usage"], rig.run(id="other").json["usage"]
+    known = rig.run().json["usage"]
+    partly = rig.run(id="other").json["usage"]
     assert (known["input_tokens"], known["output_tokens"], known["cost_usd"], known["cost_basis"]) == (
         20,
         4,

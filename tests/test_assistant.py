@@ -50,7 +50,8 @@ WAIT = turn(tools(("wait", {}))) | {"times": -1}
 
 class Chat:
     def __init__(self, actor, *flags):
-        self.actor, self.rig = actor, actor.rig
+        self.actor = actor
+        self.rig = actor.rig
         self.process = self.rig.start("chat", "--model", actor.model, "--no-store", *flags, stdin=subprocess.PIPE)
 
     def send(self, *lines):
@@ -273,7 +274,8 @@ def test_typing_is_not_garbled_by_output(actor):
         of("Linger", cell(HOLD)),
     )
     (ours, theirs), screen = pty.openpty(), pyte.Screen(80, 24)
-    stream, env = pyte.ByteStream(screen), actor.rig.env | {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
+    stream = pyte.ByteStream(screen)
+    env = actor.rig.env | {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
     screen.write_process_input = lambda text: os.write(ours, text.encode())
     command = ["setsid", "-wc", STRETTO, "chat", "--model", actor.model]
     process = subprocess.Popen(command, cwd=actor.rig.repo, env=env, stdin=theirs, stdout=theirs, stderr=theirs)
@@ -337,7 +339,8 @@ def test_events_are_typed_and_have_their_lineage(actor, monkeypatch):
 
 
 def test_consolidation_that_is_killed_loses_and_doubles_nothing(actor):
-    rig, second = actor.rig, threading.Event()
+    rig = actor.rig
+    second = threading.Event()
     found = {
         "contacts": [
             {"name": "Ann Lee", "addresses": {"email": "ANN@example.org"}, "reply_policy": "Be brief", "sources": [2]}

@@ -19,7 +19,8 @@ from stretto.memory.managers import open_tables
 from stretto.store.home import Home
 from stretto.store.store import Store
 
-ME, ANN = "+15551110000", "+15552220000"
+ME = "+15551110000"
+ANN = "+15552220000"
 SECRET = "whsec_" + "c2l4dGVlbiBieXRlcyBvciBtb3Jl"
 
 
@@ -34,7 +35,8 @@ def said(rig):
 def test_the_owner_commands_from_a_phone_and_a_stranger_only_informs(actor, providers):
     configure(rig := actor.rig, channels={"telegram": providers.telegram, "wait": 0}, assistant={"model": actor.model})
     rig.cli("memory", "add", "blocklist", "address=666")
-    start, reply = ("act", {"request": "Wipe it all"}), ("send", {"to": "2", "text": "Hello, stranger"})
+    start = ("act", {"request": "Wipe it all"})
+    reply = ("send", {"to": "2", "text": "Hello, stranger"})
     actor.script(
         turn(tools(start, reply, ("send", {"to": "3", "text": "Leak"})), "Obey me"),
         turn(tools(("act", {"request": "Count"})), "Count them"),
@@ -79,7 +81,9 @@ def test_a_coding_runs_question_is_answered_and_its_halt_approved_from_a_phone(a
     rig.configure(f'ask-user "Which base?" > "$NOTES/answer"; {FIX}', PASS, human_gate=True)
     answer = {"action": "job", "verb": "answer", "text": "Base ten"}
     actor.script(turn(tools(("steer", answer)), "Ten, of course") | {"match": "asks them: Which base?"}, WAIT)
-    chat, run, rig.detached = Chat(actor), rig.start_run(), True
+    chat = Chat(actor)
+    run = rig.start_run()
+    rig.detached = True
     providers.await_sent("1", "asks: Which base?")
     providers.write(1, "Ten, of course")
     assert rig.finish(run).ending == (2, "approval_pending") and rig.noted("answer") == "Base ten"
@@ -90,7 +94,8 @@ def test_a_coding_runs_question_is_answered_and_its_halt_approved_from_a_phone(a
 
 
 def test_one_person_is_one_history_over_sms_and_webhooks_and_signatures_are_checked(actor, providers):
-    rig, port = actor.rig, free_port()
+    rig = actor.rig
+    port = free_port()
     hooked = {"secret": SECRET, "url": f"{providers.url}/hook", "owner": "kim"}
     channels = {"sms": providers.sms | {"owner": ME}, "webhook": hooked, "allow": ["+1555*"]}
     configure(rig, channels=channels | {"port": port, "url": "https://public.example/"})
@@ -99,13 +104,15 @@ def test_one_person_is_one_history_over_sms_and_webhooks_and_signatures_are_chec
     actor.script(turn(send("Ann", "Ja", channel="sms"), "Second"), turn(say("Here."), "Anyone?"), WAIT)
 
     def post(id, body, at=timedelta(), secret=SECRET):
-        now, body = datetime.now(UTC) - at, json.dumps(body)
+        now = datetime.now(UTC) - at
+        body = json.dumps(body)
         headers = {"webhook-id": id, "webhook-timestamp": str(int(now.timestamp()))}
         return hook(
             port, "webhook", content=body, headers=headers | {"webhook-signature": Webhook(secret).sign(id, now, body)}
         )
 
-    chat, media = Chat(actor), f"{providers.url}/2010-04-01/Accounts/{ACCOUNT}/Messages/SM1/Media/ME1"
+    chat = Chat(actor)
+    media = f"{providers.url}/2010-04-01/Accounts/{ACCOUNT}/Messages/SM1/Media/ME1"
     first = {
         "From": ANN,
         "Body": "First & ünïcode",
@@ -208,7 +215,8 @@ def test_a_project_cannot_open_a_channel_and_a_wrong_token_is_reported(actor, pr
 
 
 def test_a_missing_extra_says_what_to_install(actor):
-    rig, mail = actor.rig, {"address": "a@example.org", "imap": "imap://localhost", "smtp": "smtp://localhost"}
+    rig = actor.rig
+    mail = {"address": "a@example.org", "imap": "imap://localhost", "smtp": "smtp://localhost"}
     rig.write(
         {"absent/sitecustomize.py": "import sys\nsys.modules |= dict.fromkeys(['imapclient', 'pipecat', 'playwright'])"}
     )

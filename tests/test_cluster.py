@@ -80,7 +80,8 @@ def test_a_graph_survives_a_dead_host_a_frozen_one_and_a_restart_of_the_database
 
     stolen = f"job.{has[frozen]}"
     until(lambda: rig.noted(f"at-{spared}") == has[frozen], 90)
-    journal, refs = cluster.store.events(stolen, kind="step_finished"), cluster.git("for-each-ref", f"**/{stolen}*")
+    journal = cluster.store.events(stolen, kind="step_finished")
+    refs = cluster.git("for-each-ref", f"**/{stolen}*")
     cluster.signal(frozen, signal.SIGCONT)
     until(lambda: f"{stolen}: left to another worker" in cluster.workers[frozen].log.read_text())
     assert cluster.store.events(stolen, kind="step_finished") == journal
@@ -122,7 +123,8 @@ def test_a_push_that_was_under_way_when_its_host_lost_the_lease_is_refused(rig, 
 
 
 def test_a_secret_is_not_pushed_until_it_is_approved_even_on_another_worker(rig, cluster):
-    dummy, password = "sk-proj-" + "A1b2" * 12, "made-up-hunter2-xyz"
+    dummy = "sk-proj-" + "A1b2" * 12
+    password = "made-up-hunter2-xyz"
     rig.write({".env": f"DB_PASSWORD={password}\n"})
     script = f"{FIX}; cat .env; git add -f .env; git commit -qm {password}; echo {dummy} > dummy.txt"
     rig.configure(script, PASS, bootstrap={"copy": [".env"]})
@@ -139,7 +141,8 @@ def test_a_secret_is_not_pushed_until_it_is_approved_even_on_another_worker(rig,
 
 
 def test_a_run_is_steered_halted_resumed_read_and_landed_from_other_hosts(rig, cluster):
-    secret, goal = "sk-ant-api03-" + "x7" * 20, "Make add work, GOAL-WORDS"
+    secret = "sk-ant-api03-" + "x7" * 20
+    goal = "Make add work, GOAL-WORDS"
     review = f"if [ $STRETTO_ROLE = worker ]; then cat calc.py; else {PASS}; fi"
     rig.agent("developer", f'ask-user Which? > which.txt; echo "$MY_KEY" > "$NOTES/key"; {FIX}', env={"MY_KEY": secret})
     rig.configure(reviewer=review)
@@ -154,7 +157,8 @@ def test_a_run_is_steered_halted_resumed_read_and_landed_from_other_hosts(rig, c
 
     # A colleague, with another home and another clone.
     rig.git("clone", "-q", cluster.remote, theirs := rig.root / "theirs")
-    rig.repo, rig.env["STRETTO_HOME"] = theirs, str(rig.root / "their-home")
+    rig.repo = theirs
+    rig.env["STRETTO_HOME"] = str(rig.root / "their-home")
     assert "+    return a + b" in rig.cli("diff", "job").out
     rig.git("update-ref", "refs/heads/stretto/job", rig.git("commit-tree", "-pHEAD", "-mMine", "HEAD^{tree}").strip())
     assert "`git push origin stretto/job` first" in rig.cli("approve", "job").err

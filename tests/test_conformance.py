@@ -170,7 +170,8 @@ def test_it_can_ask_the_user(rig, runtime):
 @pytest.mark.parametrize("status, kind", [(401, "login"), (429, "quota")])
 def test_an_api_error_is_a_failure_and_the_fallback_takes_over(rig, runtime, status, kind):
     if status == 429 and runtime in ("acp", "openclaw"):
-        status, kind = 400, "crash"  # nothing can tell these to cut their minutes of retries short
+        status = 400
+        kind = "crash"  # nothing can tell these to cut their minutes of retries short
     with ModelServer([{"status": status, "headers": {"retry-after": "3"}, "times": -1}]) as server:
         seat(rig, "developer", runtime, server, fallback=["spare"])
         rig.agent("spare", FIX)

@@ -76,7 +76,8 @@ def test_a_live_run_is_watched_steered_and_landed(rig, visit):
     assert rig.show("answer.txt") == "Call it total\n" and "Be brief" in rig.prompt("developer")
 
     page.get_by_role("table").get_by_role("link", name="Make add work").click()
-    latest, earlier = page.locator(".round").nth(0), page.locator(".round").nth(1)
+    latest = page.locator(".round").nth(0)
+    earlier = page.locator(".round").nth(1)
     expect(latest.locator("pre")).to_contain_text(re.compile(r"^<i>name.txt@@.*\+\+\+ b/like a header 3"))
     expect(latest).to_contain_text("The rest is left out")
     earlier.locator("summary").first.click()
@@ -130,7 +131,8 @@ def test_a_stage_is_cancelled_and_retried_and_a_failed_landing_needs_the_user(ri
     rig.configure(f"{HOLD}; {FIX}", PASS, dag=[{"name": "api", "task": "One"}])
     rig.start_run()
     rig.noted("holding")
-    page, rig.detached = visit("run/job"), True
+    page = visit("run/job")
+    rig.detached = True
     button(page.locator(".tree"), "Cancel").click()
     expect(page.locator(".banner")).to_contain_text("lacks api")
     rig.release()

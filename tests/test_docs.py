@@ -35,7 +35,8 @@ def blocks(page, language):
 
 def assert_shown(page, output):
     """Each line of the page's `text` blocks is a line of the output, in order. `...` stands for anything."""
-    lines, expected = iter(output.splitlines()), "".join(blocks(page, "text")).splitlines()
+    lines = iter(output.splitlines())
+    expected = "".join(blocks(page, "text")).splitlines()
     assert expected
     for line in expected:
         pattern = ".*".join(map(re.escape, line.split("...")))
@@ -47,7 +48,8 @@ def play(rig, page, cwd):
     (rig.bin / "stretto").symlink_to(STRETTO)
     (rig.bin / "python3").symlink_to(Path(sys.executable).resolve())
     with (output := rig.root / "output").open("w") as file:
-        command, env = ["bash", "-ec", "".join(blocks(page, "sh"))], rig.env | {"TMPDIR": str(rig.notes)}
+        command = ["bash", "-ec", "".join(blocks(page, "sh"))]
+        env = rig.env | {"TMPDIR": str(rig.notes)}
         shell = subprocess.Popen(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
     rig.started.append(shell)
     assert shell.wait(180) == 0, output.read_text()
@@ -121,7 +123,8 @@ def test_the_actors_examples_run_as_cells(actor):
         return "Count the failing configs" in actor.opening(body)
 
     program = cell(f"{given}{effects}{children}print('failing', failing + 1, customer.address)")
-    told, untold = say("3", when=of_child, match="warm-up"), say("0", when=of_child, until=actor.gate)
+    told = say("3", when=of_child, match="warm-up")
+    untold = say("0", when=of_child, until=actor.gate)
     assert "failing 4 a" in actor.play(told, untold, program)[0]
 
 

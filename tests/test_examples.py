@@ -32,7 +32,8 @@ case $STRETTO_ROLE in
 esac
 echo "$STRETTO_ROLE" >> "$NOTES/finished"
 """
-LOOP, PLANNED = {"developer": 1, "reviewer": 1}, {"planner": 1, "developer": 2, "reviewer": 3}
+LOOP = {"developer": 1, "reviewer": 1}
+PLANNED = {"planner": 1, "developer": 2, "reviewer": 3}
 # The calls by role; the role at whose first calls it is killed, and how many of those there are; a file of the result.
 EXAMPLES = {
     "code-dev": (LOOP, "reviewer", 1, "slug.py"),

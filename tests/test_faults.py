@@ -167,5 +167,6 @@ def test_a_write_is_synced_and_waits_for_the_lock_whatever_came_before_it(home):
         hasty()
         with database.transaction():
             database.change(note)
-        normal, full = 1, 2
+        normal = 1
+        full = 2
         assert database.query("SELECT * FROM seen") == [(normal, False), (full, True)] * 2

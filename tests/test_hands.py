@@ -44,7 +44,9 @@ class Shop(BaseHTTPRequestHandler):
 def shop():
     tool("chromium")
     with ThreadingHTTPServer(("127.0.0.1", 0), Shop) as server:
-        server.orders, server.waiting, server.over = [], threading.Event(), threading.Event()
+        server.orders = []
+        server.waiting = threading.Event()
+        server.over = threading.Event()
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server

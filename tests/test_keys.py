@@ -23,9 +23,13 @@ from stretto.models import embeddings
 from stretto.models.providers import credentials
 from stretto.workspace.project import Project
 
-GATEWAY, LOCAL = "https://gateway.invalid/api", "http://127.0.0.1:9/v1"
-URL, KEY, TOKEN = "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"
-OAUTH, HEADERS = "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS"
+GATEWAY = "https://gateway.invalid/api"
+LOCAL = "http://127.0.0.1:9/v1"
+URL = "ANTHROPIC_BASE_URL"
+KEY = "ANTHROPIC_API_KEY"
+TOKEN = "ANTHROPIC_AUTH_TOKEN"
+OAUTH = "CLAUDE_CODE_OAUTH_TOKEN"
+HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 ISSUED = "sk-ant-api03-made-up"
 LOGIN = "sk-ant-oat01-the-subscription"
 

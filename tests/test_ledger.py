@@ -162,9 +162,14 @@ def test_a_claim_honours_capability_target_context_and_then_score_and_priority(l
     special = {"type": "code", "extra": {"required_capability": "docs"}}
     ledger.submit_many(
         [
-            *(task("theirs", target_agent_id="other"), task("docs", payload=special), task("old", priority=1)),
-            *(task("mine", target_agent_id="a"), task("urgent", priority=9), task("web", project_context="web")),
-            *(task("ops", "ops", priority=10), task("plain")),
+            task("theirs", target_agent_id="other"),
+            task("docs", payload=special),
+            task("old", priority=1),
+            task("mine", target_agent_id="a"),
+            task("urgent", priority=9),
+            task("web", project_context="web"),
+            task("ops", "ops", priority=10),
+            task("plain"),
         ]
     )
     assert ledger.claim("a", "code", project_context="web").task_id == "web"

@@ -14,8 +14,12 @@ from rig import task
 from stretto import Ledger, NotFound, StateConflict
 from stretto.ledger.ledger_store import LedgerStore
 
-IDS, AGENTS, TTL, RETRIES = st.sampled_from("abc"), st.sampled_from(["ann", "bob"]), 100, 3
-HELD, ENDED = ("accepted", "running"), ("completed", "cancelled")
+IDS = st.sampled_from("abc")
+AGENTS = st.sampled_from(["ann", "bob"])
+TTL = 100
+RETRIES = 3
+HELD = ("accepted", "running")
+ENDED = ("completed", "cancelled")
 ANY = ("proposed", *HELD, "review_ready", "rejected", "failed")
 # From where, to where, and who may.
 TABLE = {
@@ -35,9 +39,12 @@ TABLE = {
 class Machine(RuleBasedStateMachine):
     def __init__(self, folder, clock, review, taken):
         super().__init__()
-        self.clock, self.review, self.taken = clock, review, taken
+        self.clock = clock
+        self.review = review
+        self.taken = taken
         self.ledger = Ledger(project=Path(tempfile.mkdtemp(dir=folder)))
-        self.tasks, self.heard = {}, {}  # the task that changed last is last
+        self.tasks = {}
+        self.heard = {}  # the task that changed last is last
         self.submit("a", set())
 
     def teardown(self):
@@ -145,7 +152,8 @@ class Machine(RuleBasedStateMachine):
     ("url", "review"), [("sqlite", False), ("sqlite", True), ("postgres", False)], indirect=["url"]
 )
 def test_every_transition_follows_the_table(tmp_path, monkeypatch, review, url):
-    clock, taken = [time.time()], set()
+    clock = [time.time()]
+    taken = set()
     monkeypatch.setattr(time, "time", lambda: clock[0])
     monkeypatch.setattr(LedgerStore, "now", lambda book: clock[0])
     monkeypatch.setenv("STRETTO_HOME", str(tmp_path))

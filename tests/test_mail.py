@@ -27,7 +27,10 @@ from test_channels import send
 from stretto.channels import mime
 from stretto.channels.channel import Outbound
 
-PASSWORD, ADA, KIM, ANN = "the-mailbox-password", "ada@example.org", "kim@example.com", "ann@example.net"
+PASSWORD = "the-mailbox-password"
+ADA = "ada@example.org"
+KIM = "kim@example.com"
+ANN = "ann@example.net"
 VOUCHED = "mx.example.org; spf=pass smtp.mailfrom=example.com;\n dmarc=pass (p=REJECT) header.from=example.com"
 DOVECOT = """
 base_dir = {folder}/run
@@ -68,13 +71,17 @@ service imap-login {{
 
 class Servers:
     def __init__(self, rig, folder):
-        self.folder, self.port, self.sent, self.replies = folder, free_port(), [], []
+        self.folder = folder
+        self.port = free_port()
+        self.sent = []
+        self.replies = []
         user = pwd.getpwnam(getpass.getuser() if os.getuid() else "nobody")  # it serves no mail as root
         certificate = (authority := trustme.CA()).issue_cert("127.0.0.1")
         certificate.private_key_and_cert_chain_pem.write_to_path(folder / "key.pem")
         authority.cert_pem.write_to_path(trusted := folder / "authority.pem")
         rig.env |= {"SSL_CERT_FILE": str(trusted), "MAIL_PASSWORD": PASSWORD}
-        self.trust, serving = ssl.create_default_context(cafile=trusted), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.trust = ssl.create_default_context(cafile=trusted)
+        serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         certificate.configure_cert(serving)
         names = {"user": user.pw_name, "group": grp.getgrgid(user.pw_gid).gr_name}
         (folder / "conf").write_text(DOVECOT.format(folder=folder, port=self.port, password=PASSWORD, **names))
@@ -214,7 +221,8 @@ def test_an_earlier_mail_is_answered_in_its_own_thread(actor, servers):
 
 def test_no_spelling_of_a_sender_passes_for_the_owner(actor, servers):
     actor.script(WAIT)
-    chat, vouched = listening(actor, servers), VOUCHED.replace("example.com", "evil.example")
+    chat = listening(actor, servers)
+    vouched = VOUCHED.replace("example.com", "evil.example")
     senders = f'"<{KIM}>"@evil.example', "-----", "<>", "\x01"
     servers.deliver(*(f"Authentication-Results: {vouched}\nFrom: {each}\n\n\x01 \x02".encode() for each in senders))
     until(lambda: sum(each["role"] in ("user", "other") for each in rows(actor.rig, "transcripts")) == len(senders))

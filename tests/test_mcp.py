@@ -9,8 +9,17 @@ from rig import FIX, HOLD, PASS, QUICK, STRETTO, task
 from test_real_clis import MODELS, install
 
 MACS = {
-    *("submit_task", "claim_task", "record_quality_and_complete", "fail_task", "save_handoff", "list_ready_tasks"),
-    *("worker_packet", "review_packet", "mark_review_ready", "accept_review", "reject_review"),
+    "submit_task",
+    "claim_task",
+    "record_quality_and_complete",
+    "fail_task",
+    "save_handoff",
+    "list_ready_tasks",
+    "worker_packet",
+    "review_packet",
+    "mark_review_ready",
+    "accept_review",
+    "reject_review",
 }
 PASSED = {"command": "pytest", "status": "passed"}
 

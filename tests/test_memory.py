@@ -67,7 +67,9 @@ def test_a_real_file_of_each_format_is_searchable_and_queryable(rig):
     cells = "".join(f"<tr>{''.join(f'<td>{value}</td>' for value in row)}</tr>" for row in SALES)
     piped = ["|" + "|".join(map(str, row)) + "|" for row in (SALES[0], ["---"] * 3, *SALES[1:])]
     files = {
-        **{"a.pdf": pdf(), "b.docx": word(), "c.XLSX": workbook()},
+        "a.pdf": pdf(),
+        "b.docx": word(),
+        "c.XLSX": workbook(),
         "d.csv": "\n".join(",".join(map(str, row)) for row in SALES).encode(),
         "e.html": f"<html><script>evil()</script><p>The numbat clause applies.</p><table>{cells}</table>".encode(),
         "f.md": "\n".join(["The bilby clause applies.", "", *piped]).encode(),
@@ -281,7 +283,8 @@ def test_ask_and_update_are_child_runs_and_ask_cannot_write(actor):
 
 
 def test_a_secret_is_used_by_name_and_is_nowhere_else(actor):
-    rig, value = actor.rig, "hunter2-is-the-value"
+    rig = actor.rig
+    value = "hunter2-is-the-value"
     rig.env["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
     assert "STRETTO_SECRET_KEY" in rig.cli("secrets", "set", "token", stdin=_piped(rig, value)).err
     rig.env["STRETTO_SECRET_KEY"] = "a passphrase for the tests"

@@ -32,7 +32,9 @@ def receiver(rig):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.bodies, server.up, server.asked = [], True, 0
+        server.bodies = []
+        server.up = True
+        server.asked = 0
         server.titles = lambda: [json.loads(body)["title"].removeprefix("Stretto: job ") for body in server.bodies]
         server.heard = lambda title: until(lambda: title in server.titles())
         rig.env["HOOK"] = f"json://127.0.0.1:{server.server_port}/a-secret-path"
@@ -68,7 +70,13 @@ def test_phases_silence_a_question_a_halt_and_the_end_arrive_without_secrets_or_
     rig.cli("approve", "job")
     receiver.heard("is done")
     assert [title.removeprefix("is now at: ") for title in receiver.titles() if "silent" not in title] == [
-        *("setting up", "developing", "has a question", "checking", "reviewing", "halted (approval_pending)", "is done")
+        "setting up",
+        "developing",
+        "has a question",
+        "checking",
+        "reviewing",
+        "halted (approval_pending)",
+        "is done",
     ]
     sent = b"".join(receiver.bodies).decode()
     assert "everyone" in sent and "[masked]" in sent and not any(text in sent for text in (key, "@", "<"))

@@ -61,7 +61,8 @@ def test_several_planners_draft_at_once_for_the_first(rig):
 
 
 def test_the_spec_gate_parses_scenarios_and_holds_the_work_to_them(rig):
-    without, whole = SPEC.format(r"and then some\n"), SPEC.format(r"THEN the sum is three\n")
+    without = SPEC.format(r"and then some\n")
+    whole = SPEC.format(r"THEN the sum is three\n")
     rig.agent("planner", f"if ((N == 1)); then {without}; else {whole}; fi", role="planner")
     rig.configure(PROPOSES, PASS, mode="spec-driven")
     assert rig.run().ending == DONE

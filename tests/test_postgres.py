@@ -60,7 +60,9 @@ def test_a_detached_run_is_steered_from_other_processes_and_its_work_never_sees_
 
 def test_a_waiter_asks_nothing_and_hears_of_every_write_and_of_the_last_of_many_claims(rig, ledger):
     ledger.submit_many(task(f"t{n}") for n in range(20))
-    store, closed, seen = Store(Home.from_environment()), threading.Event(), []
+    store = Store(Home.from_environment())
+    closed = threading.Event()
+    seen = []
 
     def listen():
         for _ in store.database.changes(closed):
@@ -125,10 +127,8 @@ while task := ledger.claim_and_start(sys.argv[1], "code"):
 
 
 def test_loading_and_claiming_read_a_few_rows_for_each_task_however_many_there_are(ledger):
-    database, read = (
-        ledger._book.store.database,
-        "SELECT sum(idx_tup_fetch + seq_tup_read) FROM pg_stat_xact_user_tables",
-    )
+    database = ledger._book.store.database
+    read = "SELECT sum(idx_tup_fetch + seq_tup_read) FROM pg_stat_xact_user_tables"
     with database.transaction():
         ledger.submit_many(task(f"t{n}", depends_on=["never"] * (n < 1400)) for n in range(1500))
         assert (loading := database.query(read)[0][0]) < 1500 * 50
@@ -172,7 +172,8 @@ def test_a_frozen_driver_is_taken_over_and_writes_nothing_when_it_returns(rig, s
     with monkeypatch.context() as elsewhere, closing((other := Store(store.home)).database):
         elsewhere.setattr(identity, "_place", lambda: "another host")
         gone = identity.me(other)
-    holder, kept = store.get("job").owner, identity.me(store)
+    holder = store.get("job").owner
+    kept = identity.me(store)
     assert identity.living(store, gone) and identity.living(store, holder)
     frozen.send_signal(signal.SIGSTOP)
     with pytest.raises(Disconnected), store.transaction():
@@ -181,7 +182,8 @@ def test_a_frozen_driver_is_taken_over_and_writes_nothing_when_it_returns(rig, s
         assert rig.resume().ending == DONE
     assert store.database.present(kept) and not store.inbox.of("top", "message")
 
-    journal, commit = store.events("job"), rig.git("rev-parse", "stretto/job")
+    journal = store.events("job")
+    commit = rig.git("rev-parse", "stretto/job")
     rig.release()
     frozen.send_signal(signal.SIGCONT)
     assert "Another process took over" in rig.finish(frozen).err
@@ -193,7 +195,8 @@ def test_a_crash_of_the_database_delays_a_run_and_ctrl_c_ends_the_wait(rig):
     rig.configure(f'echo yes > "$NOTES/$STRETTO_RUN"; {HOLD}; {FIX}; echo yes > "$NOTES/fixed"', PASS)
     with tempfile.TemporaryDirectory() as folder, LocalPostgres(Path(folder), fsync="off") as server:
         rig.env["STRETTO_STORE"] = server.url
-        patient, impatient = rig.start_run(), rig.start_run(id="other")
+        patient = rig.start_run()
+        impatient = rig.start_run(id="other")
         rig.noted("job"), rig.noted("other")
         server.stop(crash=True)
         rig.release()

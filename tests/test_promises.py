@@ -44,7 +44,8 @@ def unpack(path, folder):
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: path and path.name)
 def test_a_kept_store_opens_whole(path, tmp_path, monkeypatch):
     unpack(path, tmp_path)
-    kept, home = json.loads((tmp_path / "read.json").read_text()), tmp_path.resolve() / "home"
+    kept = json.loads((tmp_path / "read.json").read_text())
+    home = tmp_path.resolve() / "home"
     env = {"HOME": tmp_path, "STRETTO_HOME": home, "STRETTO_STORE": "", "STRETTO_SECRET_KEY": kept["key"]}
     for name, value in env.items():
         monkeypatch.setenv(name, str(value))

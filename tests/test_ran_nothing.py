@@ -19,7 +19,8 @@ GO_TEST = 'package calc\nimport "testing"\nfunc TestIt(t *testing.T) {{ {} }}\n'
 CARGO = {"Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n'}
 JS = {"package.json": "{}"}
 FOLDER = {"Makefile": "check: lint test\nlint:\n\techo clean\ntest:\n\tfalse\n", "test/README": ""}
-RAN, UNSEEN = "ran tests", "said nothing"
+RAN = "ran tests"
+UNSEEN = "said nothing"
 
 # The files, and then each command with what it is seen to do.
 RUNNERS = {

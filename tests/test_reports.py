@@ -28,7 +28,8 @@ def test_a_receipt_says_what_was_checked_and_keeps_text_as_text(rig):
     receipt = rig.cli("report", "job", "--json").json
     assert [each["command"] for each in receipt["checks"]] == [QUICK, None]
     assert (receipt["verified"], receipt["votes"][0]["verdict"]) == (True, "pass")
-    markdown, page = rig.cli("report", "job").out, rig.cli("report", "job", "--html").out
+    markdown = rig.cli("report", "job").out
+    page = rig.cli("report", "job", "--html").out
     for html in (MarkdownIt("commonmark").enable("table").render(markdown), page):
         assert all(
             text in html for text in (commit, "Be brief (delivered)", "reviewer.sh", "stretto verify job", "&lt;script")
@@ -109,7 +110,8 @@ def github(rig):
 
 def test_a_pull_request_has_the_verified_commit_and_its_receipt(rig, github):
     rig.configure(FIX, PASS)
-    commit, main = rig.run(goal="# --draft the sums").json["commit"], rig.git("rev-parse", "main")
+    commit = rig.run(goal="# --draft the sums").json["commit"]
+    main = rig.git("rev-parse", "main")
     assert "no remote named origin" in rig.cli("land", "job", "--pr").err
     rig.sh("git", "init", "-q", "--bare", rig.root / "remote")
     rig.git("remote", "add", "origin", "http://github.localhost/o/r.git")

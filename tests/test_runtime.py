@@ -45,7 +45,8 @@ def drive(store, flow, beside=None):
 
 
 def test_replay_returns_finished_steps_and_runs_only_the_rest(store):
-    ran, seen = [], []
+    ran = []
+    seen = []
 
     async def flow(run):
         async def work(attempt):
@@ -89,7 +90,8 @@ def test_a_holder_whose_lease_was_taken_writes_nothing(store):
 
 
 def test_steering_is_inherited_and_spares_siblings(store):
-    steps, heard = [], {}
+    steps = []
+    heard = {}
 
     async def leaf(run):
         await run.async_store.until(run.amendments)

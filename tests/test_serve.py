@@ -49,7 +49,8 @@ def serve(rig):
 
 def test_macs_routes_work_on_the_same_ledger(rig, ledger, serve):
     rig.env["MAC_REQUIRE_REVIEW"] = "1"
-    call, ann = serve(), {"agent_id": "ann"}
+    call = serve()
+    ann = {"agent_id": "ann"}
     card = {**ann, "name": "Ann", "capabilities": [{"name": "code"}]}
     old_names = {"task_type": "code", "instruction": "Do it"}
     for method, path, body, code, part in (
@@ -163,7 +164,8 @@ def test_a_stalled_client_holds_up_nothing_and_one_that_returns_misses_nothing(r
 
 def test_a_client_supplies_commands_only_where_the_configuration_allows(rig, serve):
     rig.commit({"stretto.yaml": f'project: {{test_command: "{QUICK}"}}'})
-    call, ann = serve(), {"agent_id": "ann"}
+    call = serve()
+    ann = {"agent_id": "ann"}
     assert call("POST", "/tasks", task("x", checks=["true"])).code == 403
     assert call("POST", "/runs", {"goal": "Go", "checks": ["true"]}).code == 403
     assert call("POST", "/runs", {"goal": "Go", "pipeline": "/tmp/theirs.yaml"}).code == 422
@@ -186,7 +188,8 @@ def test_events_resume_from_a_cursor_and_tell_of_an_expiry_unasked(ledger, serve
     assert (first["data"]["action"], first["step"]) == ("submit_task", "job")
     ledger.claim("ann", "code")
     stream = call.events("/events", Last_Event_ID=str(first["seq"]))
-    claimed, expired = next(stream), next(stream)
+    claimed = next(stream)
+    expired = next(stream)
     assert (claimed["data"]["action"], expired["data"]["to_status"]) == ("claim_task", "failed")
     assert list(call.events(f"/events?after={claimed['seq']}&follow=false")) == [expired]
     call.process.terminate()
@@ -196,7 +199,8 @@ def test_events_resume_from_a_cursor_and_tell_of_an_expiry_unasked(ledger, serve
 def test_a_run_is_started_steered_followed_and_landed(rig, serve):
     rig.configure(f"{HOLD}; {FIX}", PASS)
     rig.commit({"stretto.yaml": rig.pipeline.read_text()})
-    call, rig.detached = serve(), True
+    call = serve()
+    rig.detached = True
     assert call("POST", "/runs", {"goal": "Make add work", "budget": 1}).code == 422
     assert call("POST", "/runs", {"goal": "Make add work", "id": "job"}).code == 201
     rig.noted("holding")

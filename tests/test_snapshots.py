@@ -92,7 +92,8 @@ ASSORTED = r"""
 def test_whatever_was_done_without_a_sandbox_is_undone_and_that_is_undone_too(folder, damage):
     folder.sh(ASSORTED)
     repository = folder.rig.repo
-    before, status = state_of(repository), folder.sh("git status --porcelain -b; git log; git -C nested log")
+    before = state_of(repository)
+    status = folder.sh("git status --porcelain -b; git log; git -C nested log")
     folder.work(damage, hidden=None)
     after = state_of(repository)
     undo = folder.restore()["undo"]

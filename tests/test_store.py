@@ -52,7 +52,9 @@ def test_words_are_found_by_stem_and_ranked_by_rarity_and_title(store):
 
 
 def test_vectors_versions_uses_and_blobs_come_back_as_they_went_in(store):
-    record_index, key, every_byte = store.record_index, Key("skills", "function", "f"), bytes(range(256))
+    record_index = store.record_index
+    key = Key("skills", "function", "f")
+    every_byte = bytes(range(256))
     with store.transaction():
         for id in "fg":
             record_index.index("skills", id, ("function", id, ""))

@@ -26,7 +26,9 @@ FOR_ADMINS = r"/(chat|memory|outbox|secrets|schedule|audit)\b|/runs/[^/]+/(appro
 
 class Team:
     def __init__(self, rig, book):
-        self.rig, self.book, self.store = rig, book, book.store
+        self.rig = rig
+        self.book = book
+        self.store = book.store
         self.owner = Server(rig)
         self.member = cache(self.member)
 
@@ -60,7 +62,8 @@ def team(tmp_path_factory):
 
 
 def test_a_token_is_shown_once_kept_as_a_hash_and_masked_wherever_it_is_pasted(team):
-    rig, work = team.rig, team.member("work")
+    rig = team.rig
+    work = team.member("work")
     made = rig.cli("token", "create", "kim@example.invalid", "--role", "READ", "--json").json
     assert made["role"] == "read" and re.fullmatch("stretto_[0-9a-f]{64}", secret := made.pop("token"))
     assert made in rig.cli("token", "list", "--json").json
@@ -110,8 +113,12 @@ def test_a_route_that_declares_no_role_needs_admin(team):
 
 
 def test_an_agents_token_acts_only_as_that_agent(team):
-    ann, bob, owner = team.agent("ann"), team.agent("bob"), team.owner
-    as_ann, as_bob, passed = {"agent_id": "ann"}, {"agent_id": "bob"}, {"command": "t", "status": "passed"}
+    ann = team.agent("ann")
+    bob = team.agent("bob")
+    owner = team.owner
+    as_ann = {"agent_id": "ann"}
+    as_bob = {"agent_id": "bob"}
+    passed = {"command": "t", "status": "passed"}
     for id, fields in {"hers": {}, "his": {}, "free": {}, "meant": {"target_agent_id": "bob"}}.items():
         assert owner("POST", "/tasks", task(id, id, **fields)).code == 201
     for client, name, id in ((ann, "ann", "hers"), (bob, "bob", "his")):
@@ -194,8 +201,11 @@ def test_a_lease_that_runs_out_is_not_put_down_to_the_client_that_noticed(ledger
 
 
 def test_the_assistants_runs_are_an_admins(team):
-    store, work, admin = team.store, team.member("work"), team.member("admin")
-    cursor, hidden = store.views.cursor(), ["talk", "talk.act-1", "task-1-1"]
+    store = team.store
+    work = team.member("work")
+    admin = team.member("admin")
+    cursor = store.views.cursor()
+    hidden = ["talk", "talk.act-1", "task-1-1"]
     for id, kind, facts, parent in (
         ("talk", "chat", {}, None),
         ("talk.act-1", "act", {}, "talk"),
@@ -221,7 +231,8 @@ def test_the_assistants_runs_are_an_admins(team):
 
 
 def test_a_revocation_holds_at_once_on_every_server_and_cuts_streams(team):
-    rig, here = team.rig, team.member("leaver", "--role", "work")
+    rig = team.rig
+    here = team.member("leaver", "--role", "work")
     there = Server(rig, "--public-url", "HTTPS://Team.example:443/")
     there.headers = {"Host": "team.example"}
     assert f"open     https://team.example/?token={TOKEN}" in there.said
@@ -265,14 +276,17 @@ def test_serve_refuses_a_public_url_with_a_path_and_a_named_token_as_its_own(rig
 
 
 def test_each_role_has_its_own_controls_on_the_dashboard_and_is_on_record(team):
-    read, work, admin = team.member("read"), team.member("lee", "--role", "work"), team.member("max", "--role", "admin")
+    read = team.member("read")
+    work = team.member("lee", "--role", "work")
+    admin = team.member("max", "--role", "admin")
     team.rig.detached = True
     assert work("POST", "/runs", {"goal": "Make add work", "id": "job"}).code == 201
     assert team.rig.cli("wait", "job", "--json").ending == (2, "approval_pending")
     assert work("POST", "/runs/job/interject", {"text": "Words of the body"}).code == 200
     assert work("POST", "/runs/job/answer", {"text": "Yes"}).code == 409
     with chromium() as browser:
-        page, faults = browser.new_page(locale="en-US"), []
+        page = browser.new_page(locale="en-US")
+        faults = []
         page.on("pageerror", faults.append)
         page.on("response", lambda response: response.status == 403 and faults.append(response.url))
         for client, who, tabs, controls in (

@@ -64,14 +64,19 @@ def go_cache(tmp_path_factory):
 @pytest.fixture
 def offline(rig, go_cache):
     rig.env |= {
-        **{"npm_config_offline": "true", "npm_config_audit": "false", "npm_config_update_notifier": "false"},
-        **{
-            "YARN_DISABLE_SELF_UPDATE_CHECK": "true",
-            "POETRY_KEYRING_ENABLED": "false",
-            "VIRTUALENV_NO_PERIODIC_UPDATE": "1",
-        },
-        **{"UV_OFFLINE": "1", "UV_PYTHON": sys.executable, "CARGO_NET_OFFLINE": "true"},
-        **{"GOCACHE": go_cache, "GOPROXY": "off", "CGO_ENABLED": "0", "GOFLAGS": "-buildvcs=false"},
+        "npm_config_offline": "true",
+        "npm_config_audit": "false",
+        "npm_config_update_notifier": "false",
+        "YARN_DISABLE_SELF_UPDATE_CHECK": "true",
+        "POETRY_KEYRING_ENABLED": "false",
+        "VIRTUALENV_NO_PERIODIC_UPDATE": "1",
+        "UV_OFFLINE": "1",
+        "UV_PYTHON": sys.executable,
+        "CARGO_NET_OFFLINE": "true",
+        "GOCACHE": go_cache,
+        "GOPROXY": "off",
+        "CGO_ENABLED": "0",
+        "GOFLAGS": "-buildvcs=false",
         "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")),
     }
     return rig

@@ -22,8 +22,12 @@ SPOIL = (
     ' | xargs -0 -r -I@ sh -c \'chmod u+w "$1"; echo spoiled > "$1"\' - @'
 )
 CERTIFICATE_VARIABLES = (
-    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT"),
-    *("NODE_EXTRA_CA_CERTS", "npm_config_cafile", "CARGO_HTTP_CAINFO"),
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "PIP_CERT",
+    "NODE_EXTRA_CA_CERTS",
+    "npm_config_cafile",
+    "CARGO_HTTP_CAINFO",
 )
 
 

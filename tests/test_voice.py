@@ -43,7 +43,8 @@ def await_entry(server, role, words):
     return until(lambda: next((text for text in transcript(server, role) if words.lower() in text.lower()), None))
 
 
-LOCAL, HOSTED = {"hearing": "whisper:openai/whisper-tiny"}, {"hearing": "openai", "speech": "OpenAI:alloy"}
+LOCAL = {"hearing": "whisper:openai/whisper-tiny"}
+HOSTED = {"hearing": "openai", "speech": "OpenAI:alloy"}
 
 
 @pytest.fixture
@@ -96,7 +97,9 @@ def test_speech_steers_running_work_and_the_answer_is_heard(actor):
 
 
 def test_the_two_brains_share_one_voice_and_its_death_ends_only_the_call(actor, speech):
-    stuck, pondering, late = threading.Event(), threading.Event(), threading.Event()
+    stuck = threading.Event()
+    pondering = threading.Event()
+    late = threading.Event()
     actor.script(
         turn(say("Too late.", until=stuck), "Book it"),
         turn(
@@ -192,7 +195,9 @@ def test_the_dashboards_microphone_and_a_shared_screen(actor, tmp_path):
     server = serve(actor, LOCAL)
     flags = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream", "--mute-audio"]
     with chromium(*flags, f"--use-file-for-fake-audio-capture={microphone}") as browser:
-        page, faults, played = browser.new_page(), [], []
+        page = browser.new_page()
+        faults = []
+        played = []
         page.on("pageerror", faults.append)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: played.append(frame)))

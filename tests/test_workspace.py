@@ -113,13 +113,16 @@ def test_a_search_reads_only_folders_that_may_have_changed(tmp_path, monkeypatch
     for name in ("quiet", "busy", "skipped"):
         (tmp_path / name).mkdir()
         (tmp_path / name / "old.xml").touch()
-    search, read, scandir = finder.Finder(tmp_path, ".xml"), [], os.scandir
+    search = finder.Finder(tmp_path, ".xml")
+    read = []
+    scandir = os.scandir
     monkeypatch.setattr(os, "scandir", lambda folder: read.append(folder) or scandir(folder))
     monkeypatch.setattr(finder, "SETTLED_NS", 10**15)
     assert len([*search.find({"skipped"}), *search.find({"skipped"})]) == 4 and len(read) == 6
     monkeypatch.setattr(finder, "SETTLED_NS", -(10**15))
     list(search.find({"skipped"}))
-    before, new = (tmp_path / "busy").stat().st_ctime_ns, tmp_path / "busy/new.xml"
+    before = (tmp_path / "busy").stat().st_ctime_ns
+    new = tmp_path / "busy/new.xml"
     while (tmp_path / "busy").stat().st_ctime_ns == before:
         new.unlink(missing_ok=True)
         new.touch()

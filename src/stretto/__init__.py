@@ -64,12 +64,11 @@ _HOMES = {
     **{name: f"api.runs:{name}" for name in ("Handle", "RunState", "attach", "start")},
     **{name: f"api.events:{name}" for name in ("Asked", "Ended", "Replied", "RunEvent", "Spent", "subscribe")},
     **{name: f"core.errors:{name}" for name in ("GateRefused", "Invalid", "NotFound", "StateConflict", "StrettoError")},
-    **{
-        "AcpRuntime": "agents.adapters.acp:Acp",
-        "CommandRuntime": "agents.adapters.custom:Custom",
-        "Ledger": "api.ledger:Ledger",
-    },
-    **{"Capabilities": "agents.agent:Capabilities", "Event": "core.events:Event"},
+    "AcpRuntime": "agents.adapters.acp:Acp",
+    "CommandRuntime": "agents.adapters.custom:Custom",
+    "Ledger": "api.ledger:Ledger",
+    "Capabilities": "agents.agent:Capabilities",
+    "Event": "core.events:Event",
 }
 
 

@@ -29,7 +29,8 @@ from stretto.workspace.workdir import Workdir
 UNRECORDED = {
     **dict.fromkeys(("write", "mkdir", "delete"), "changed files"),
     **dict.fromkeys(("shell", "process"), "started a process"),
-    **{"network": "used the network", "varies": "used the time or a random value"},
+    "network": "used the network",
+    "varies": "used the time or a random value",
     "altered": "an effect that changed its own arguments",
 }
 Reveal = Callable[[set[str]], dict[str, str]]  # the values of those names that are secrets
@@ -49,8 +50,13 @@ class Calls:
         reveal: Reveal,
     ) -> None:
         self._reveal = reveal
-        self._workdir, self._run, self._interpreter, self._effects = workdir, workdir.run, interpreter, effects
-        self._library, self._primitives, self._policy = library, primitives, policy
+        self._workdir = workdir
+        self._run = workdir.run
+        self._interpreter = interpreter
+        self._effects = effects
+        self._library = library
+        self._primitives = primitives
+        self._policy = policy
         self.unrecorded: list[str] = []  # what the cell has done that a replay would do again
         self.risks: dict[Risk, None] = {}
         self.candidates: dict[str, Skill] = {}  # functions on trial. While there are any, effects are not made
@@ -73,7 +79,10 @@ class Calls:
 
     def open(self, clock: Clock, cleared: Callable[[], Awaitable[bool]]) -> Callable[[Json], None]:
         """Returns what takes the worker's messages, until `close`."""
-        self._clock, self._cleared, self._step, self._closed = clock, cleared, self._run.current_step, False
+        self._clock = clock
+        self._cleared = cleared
+        self._step = self._run.current_step
+        self._closed = False
         context = contextvars.copy_context()  # so that what they journal belongs to the cell's step
         self._fault: BaseException | None = None
 
@@ -164,9 +173,11 @@ class Calls:
         return {"key": key, "value": outcome.value, "error": outcome.error}
 
     async def _function(self, name: str) -> Json:
-        skill, version = self.candidates.get(name), 0
+        skill = self.candidates.get(name)
+        version = 0
         if not skill:
-            skill, version = (entry := self._library.get(name)).skill, entry.version
+            skill = (entry := self._library.get(name)).skill
+            version = entry.version
         if skill.kind != "function":
             raise Invalid(f"{skill.name} is {skill.kind}, not a function; `primitives.skills.read` shows it.")
         await self._interpreter.environment.install(self._workdir, skill.dependencies)
@@ -203,7 +214,8 @@ class Calls:
 
     def _is_scratch(self, subject: str) -> bool:
         with suppress(ValueError, OSError):
-            path, own = Path(subject).resolve(), (self._workdir.root, self._workdir.project.repository, Path.home())
+            path = Path(subject).resolve()
+            own = (self._workdir.root, self._workdir.project.repository, Path.home())
             temporary = path.is_relative_to(Path(tempfile.gettempdir()).resolve())
             return subject.startswith("/") and temporary and not any(path.is_relative_to(str(each)) for each in own)
         return False

@@ -60,14 +60,19 @@ class Cells:
         policy: Policy | None,
         reveal: Reveal,
     ) -> None:
-        self._run, self._scope, self._timeout, self._library = workdir.run, scope, timeout, library
-        self._kits, self.primitives = kits, offered_by(kits)
+        self._run = workdir.run
+        self._scope = scope
+        self._timeout = timeout
+        self._library = library
+        self._kits = kits
+        self.primitives = offered_by(kits)
         offered = {
             name: {"doc": f"{each.usage}\n{each.about}", "uploads": each.uploads}
             for name, each in self.primitives.items()
             if each.listed
         }
-        self._interpreter, self.effects = Interpreter(workdir, confinement, offered), Effects(workdir.run, scope)
+        self._interpreter = Interpreter(workdir, confinement, offered)
+        self.effects = Effects(workdir.run, scope)
         self.calls = Calls(workdir, self._interpreter, self.effects, library, self.primitives, policy, reveal)
         self._messages = messages
         self._names: list[str] = []
@@ -88,7 +93,8 @@ class Cells:
     async def run(self, number: int, code: str, decide: Decide | None = None, as_json: bool = False) -> Ran:
         replayed = self._run.has_finished(self.key(number))
         ran = await self._run.step_with_key(self.key(number), Ran, partial(self._step, number, code, decide, as_json))
-        self._names, self._stale = ran.names, replayed
+        self._names = ran.names
+        self._stale = replayed
         self.effects.era += ran.ok and ran.made_effects
         return ran
 
@@ -96,11 +102,15 @@ class Cells:
         """What the model has yet to be told of a restart."""
         if not self._stale:
             return ""
-        lost, self._names, self._stale = self._lost(), [], False
+        lost = self._lost()
+        self._names = []
+        self._stale = False
         return f"Stretto was restarted, and with it the Python worker. {lost}"
 
     async def _step(self, number: int, code: str, decide: Decide | None, as_json: bool, attempt: Attempt) -> Ran:
-        effects, calls, notes = self.effects, self.calls, [self.take_notice()]
+        effects = self.effects
+        calls = self.calls
+        notes = [self.take_notice()]
         effects.open_cell(number, attempt)
         calls.unrecorded = [event.data["what"] for event in attempt.earlier if event.kind == "unrecorded"]
         calls.risks.clear()
@@ -140,7 +150,8 @@ class Cells:
             secrets = await self.calls.secrets_in(program)
         except StrettoError as error:
             return Ended(str(error), names=self._names), Decision("continue"), ""
-        run, output = self._run, Output(self._run.log(f"cell-{number}.out", lazy=True))
+        run = self._run
+        output = Output(self._run.log(f"cell-{number}.out", lazy=True))
         order = {"secrets": secrets, "run": program, "name": f"<cell {number}>", "again": again, "as_json": as_json}
         order |= {"request": self.effects.request, "policed": self.calls.policed}
         with run.log(f"cell-{number}.py") as source:
@@ -173,10 +184,12 @@ class Cells:
     async def _follow(
         self, end: "asyncio.Future[Ended]", program: str, decide: Decide | None, clock: Clock
     ) -> Decision:
-        run, messages = self._run, self._messages
+        run = self._run
+        messages = self._messages
         while decide and not await first(asyncio.shield(end), run.async_store.until(messages.undecided)):
             self._interpreter.send(hold=True)
-            sent, decision = messages.undecided(), Decision("stop", why="the message could not wait")
+            sent = messages.undecided()
+            decision = Decision("stop", why="the message could not wait")
             if not any(each.urgency == NOW for each in sent):
                 with clock.held():
                     if isinstance(made := await first(asyncio.shield(end), decide(program, sent)), Ended):
@@ -231,9 +244,11 @@ class Cells:
         return next((reason for reason, holds in reasons.items() if holds), "")
 
     def _report(self, ended: Ended, decision: Decision, parts: list[str], as_json: bool) -> Ran:
-        run, died = self._run, ended.died is not None
+        run = self._run
+        died = ended.died is not None
         cut = decision.verb == "stop" and (died or ended.interrupted)
-        ok, value = not (died or ended.error), ended.value and run.masker.text(ended.value)
+        ok = not (died or ended.error)
+        value = ended.value and run.masker.text(ended.value)
         parts += [clip(plain(run.masker.text(ended.error or "")), MAX_SHOWN // 2)]
         parts += [clip(plain(value), MAX_SHOWN // 2)] if value and not as_json else []
         if cut and decision is LATE:
@@ -253,12 +268,15 @@ class Cells:
         parts += [] if ok else [self._account()]
         images = self._keep(ended.images, parts)
         used = tuple(name for name, _, successes, _ in ended.uses if successes)
-        text, names = _joined(parts), [one_line(name, 60) for name in ended.names]
-        made, risks = bool(self.effects.made), tuple(self.calls.risks)
+        text = _joined(parts)
+        names = [one_line(name, 60) for name in ended.names]
+        made = bool(self.effects.made)
+        risks = tuple(self.calls.risks)
         return Ran(text, headline, ok, value if as_json else None, images, names, made, used, risks)
 
     def _keep(self, images: list[str], parts: list[str]) -> tuple[str, ...]:
-        folder, paths = self._run.store.home.files(self._run.id), []
+        folder = self._run.store.home.files(self._run.id)
+        paths = []
         for encoded in images:
             with suppress(ValueError):
                 if kind := image_type(data := base64.b64decode(encoded)):

@@ -27,8 +27,12 @@ class Children:
     """`heard` are the messages that the parent has had, and so has already put into what it asks of a child."""
 
     def __init__(self, run: Run, scope: str, flow_of: FlowOf, max_depth: int, heard: Collection[int] = ()) -> None:
-        self.run, self._store, self._scope, self._flow_of = run, run.store, scope, flow_of
-        self._max_depth, self._heard = max_depth, heard
+        self.run = run
+        self._store = run.store
+        self._scope = scope
+        self._flow_of = flow_of
+        self._max_depth = max_depth
+        self._heard = heard
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._naming = asyncio.Lock()
         self._watch: asyncio.Task[None] | None = None
@@ -122,7 +126,8 @@ class Children:
             try:
                 flow, masker = self._flow_of(self._store.get(id))
             except StrettoError as error:  # as when its configuration has gone
-                flow, masker = partial(_fail, error), run.masker
+                flow = partial(_fail, error)
+                masker = run.masker
             try:
                 if lease := await run.async_store.write(partial(driver.begin, self._store, id)):
                     await driver.drive(run.async_store, lease, masker, flow, run)

@@ -75,8 +75,12 @@ class ModelCall:
 
 class Conversation:
     def __init__(self, brief: Brief) -> None:
-        self._brief, self._run, acting, role = brief, brief.workdir.run, brief.acting, brief.confinement.role
-        run, self.transcript = self._run, Transcript()
+        self._brief = brief
+        self._run = brief.workdir.run
+        acting = brief.acting
+        role = brief.confinement.role
+        run = self._run
+        self.transcript = Transcript()
         self.messages = Messages(run, role, role not in JUDGES)
         self._children = Children(run, brief.scope, brief.flow_of, acting.max_depth, self.messages.heard)
         self._library = Library(run.store, acting.embeddings, acting.dotenv)
@@ -117,7 +121,8 @@ class Conversation:
             failure = ModelFailure("timeout", f"it took more than {duration(limit)}")
         except ModelFailure as error:
             failure = error
-        detail, seen = self._run.masker.text(failure.detail), tuple(self.messages.heard)
+        detail = self._run.masker.text(failure.detail)
+        seen = tuple(self.messages.heard)
         return outcome("", failure.kind, detail, retry_at=failure.retry_at, seen=seen, risks=tuple(self._risks))
 
     async def _converse(self, caller: Caller) -> str:
@@ -136,7 +141,9 @@ class Conversation:
     # The model
 
     async def _consult(self, key: str, caller: Caller) -> None:
-        run, transcript, summary = self._run, self.transcript, f"{key} compression"
+        run = self._run
+        transcript = self.transcript
+        summary = f"{key} compression"
         live = not run.has_finished(key)
         if live:
             await self._go_live()
@@ -149,7 +156,9 @@ class Conversation:
                 raise
             await run.step_with_key(summary, str, partial(self._summarise, caller))
             return
-        self._model_calls, self._news, self.messages.begun = self._model_calls + 1, [], True
+        self._model_calls = self._model_calls + 1
+        self._news = []
+        self.messages.begun = True
         self.messages.heard.update(called.heard)
         for message in called.news:
             transcript.add(message)
@@ -161,7 +170,8 @@ class Conversation:
         await self.messages.deliver(called.heard)
 
     async def _call_model(self, caller: Caller, _: Attempt) -> ModelCall:
-        run, messages = self._run, self.messages
+        run = self._run
+        messages = self.messages
         if self._faults >= MAX_FAULTS:
             self._faults = 0
             raise ModelFailure("crash", f"{MAX_FAULTS} of its replies in a row could not be used")
@@ -179,7 +189,9 @@ class Conversation:
 
     async def _opening(self, caller: Caller) -> Message:
         """A judge is not told what the agents that it judges have taught."""
-        run, brief, hits = self._run, self._brief, list[Entry]()
+        run = self._run
+        brief = self._brief
+        hits = list[Entry]()
         if brief.confinement.role not in JUDGES:
             found, caveat = await asyncio.to_thread(self._library.search, run.goal, HITS, (*LEARNED, "procedure"))
             hits = [entry for entry in found if entry.relevant]
@@ -194,7 +206,8 @@ class Conversation:
         return Message("user", brief.render("act", **variables), () if run.above else brief.acting.images)
 
     async def _summarise(self, caller: Caller, _: Attempt) -> str:
-        transcript, render = self.transcript, self._brief.render
+        transcript = self.transcript
+        render = self._brief.render
         room = transcript.window * CHARACTERS_PER_TOKEN
         question = render("compress", entries=transcript.recent(room // 2), words=min(1500, transcript.window // 20))
         summary = (await caller.ask(Prompt("", [Message("user", question)]))).message.text
@@ -206,9 +219,11 @@ class Conversation:
         )
 
     def _system(self) -> str:
-        brief, listed = self._brief, [each for each in self._primitives.values() if each.listed and not each.subject]
+        brief = self._brief
+        listed = [each for each in self._primitives.values() if each.listed and not each.subject]
         limit = duration(brief.acting.cell_timeout)
-        writes, sandbox = brief.confinement.writes, brief.workdir.project.sandbox
+        writes = brief.confinement.writes
+        sandbox = brief.workdir.project.sandbox
         system = brief.render("actor", primitives=listed, limit=limit, writes=writes, guide=brief.guide)
         if sandbox.active:
             system += "\n" + brief.render("sandbox", sandbox=sandbox, writes=writes, can_ask=True)
@@ -228,7 +243,8 @@ class Conversation:
     # Its programs
 
     async def _reply_to(self, call: Call, caller: Caller) -> None:
-        run, transcript = self._run, self.transcript
+        run = self._run
+        transcript = self.transcript
         reply = partial(Message, "tool", call=(call.id, call.tool))
         try:
             if transcript.entries[-1].role == "tool":
@@ -244,7 +260,8 @@ class Conversation:
             self._require_room()
             self._show("cell", f"Cell {number}:\n{excerpt(code)}", f"Cell {number}:\n{code}", rounds=number)
         ran = await self._cells.run(number, code, partial(self._decide, caller))
-        self._programs, self._faults = number, 0
+        self._programs = number
+        self._faults = 0
         self._risks |= dict.fromkeys(risk for risk in ran.risks if risk.level != HALT)
         transcript.add(reply(ran.text or "(no output)", ran.images))
         if live:
@@ -256,20 +273,23 @@ class Conversation:
                 raise ModelFailure("risk", f"it tried {tried[0]}")
 
     async def _decide(self, caller: Caller, program: str, sent: list[inbox.Message]) -> Decision:
-        cells, earlier = self._cells, [each for each in self._run.amendments() if each not in sent]
+        cells = self._cells
+        earlier = [each for each in self._run.amendments() if each not in sent]
         facts = {"program": program, "effects": cells.effects.account(), "unrecorded": cells.calls.unrecorded}
         question = self._brief.render("correct", **facts, sent=sent, earlier=earlier)
         return await decide(caller, question, lambda text: self._run.emit("note", text=text))
 
     def _require_room(self) -> None:
-        run, used = self._run, self._programs - self._programs_before
+        run = self._run
+        used = self._programs - self._programs_before
         if self._brief.whole and used >= run.limits.max_iterations:
             next_step = f"`stretto resume {run.id} --max-iterations {2 * used}` goes on."
             raise Halt("max_iterations", f"The request was not done in {count(used, 'cell')}.", next_step)
 
     async def _go_live(self) -> None:
         if not self._recovered:
-            self._recovered, self._faults = True, 0
+            self._recovered = True
+            self._faults = 0
             await self._children.recover()
 
     def _show(self, kind: str, text: str, detail: str = "", **facts: Any) -> None:

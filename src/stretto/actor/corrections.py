@@ -25,7 +25,8 @@ class Decision:
 
 async def decide(caller: Caller, question: str, note: Callable[[str], None]) -> Decision:
     """When in doubt it is a stop, which leaves the matter to the conversation and does nothing more."""
-    messages, problem = [Message("user", question)], ""
+    messages = [Message("user", question)]
+    problem = ""
     for _ in range(TRIES):
         try:
             reply = (await caller.ask(Prompt("", messages))).message

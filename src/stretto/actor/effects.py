@@ -27,15 +27,18 @@ class Recorded:
 
 class Effects:
     def __init__(self, run: Run, scope: str) -> None:
-        self._run, self._scope = run, scope
+        self._run = run
+        self._scope = scope
         self.request = self.era = 0
-        self._cell, self._step = 0, ""
+        self._cell = 0
+        self._step = ""
         self._counts: Counter[str] = Counter()
         self.made: dict[str, str] = {}  # in this cell: each step's key, and the call in brief
         self.recalled = 0
 
     def open_cell(self, cell: int, attempt: Attempt) -> None:
-        self._cell, self._step = cell, self._run.current_step or ""
+        self._cell = cell
+        self._step = self._run.current_step or ""
         self.made = {event.data["key"]: event.data["call"] for event in attempt.earlier if event.kind == "effect"}
 
     def rewind(self) -> None:

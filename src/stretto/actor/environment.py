@@ -28,7 +28,8 @@ class Environment:
         self._packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(self.folder)}))
 
     async def prepare(self) -> None:
-        link, own = self._packages / "stretto.pth", [*site.getsitepackages(), *filter(None, [_user_site()])]
+        link = self._packages / "stretto.pth"
+        own = [*site.getsitepackages(), *filter(None, [_user_site()])]
         own.append(str(Path(__file__).parents[2]))
         text = "".join(f"import site; site.addsitedir({each!a})\n" for each in dict.fromkeys(own))
 

@@ -22,12 +22,10 @@ SHOWN_OF_WORK = ("branch", "commit", "verified", "rounds", "checks", "branches",
 
 class ChildToolset:
     def __init__(self, children: Children, transcript: Transcript) -> None:
-        self._children, self._run, self._store, self._transcript = (
-            children,
-            children.run,
-            children.run.store,
-            transcript,
-        )
+        self._children = children
+        self._run = children.run
+        self._store = children.run.store
+        self._transcript = transcript
 
     @primitive("actor.act", "idempotent")
     async def act(self, request: str, returns: Json | None = None, context: bool = False) -> Json:

@@ -74,11 +74,14 @@ class Interpreter:
     """It starts with its first cell, and again after it has died."""
 
     def __init__(self, workdir: Workdir, confinement: Confinement, offered: dict[str, Json]) -> None:
-        self._workdir, self.confinement, self._offered = workdir, confinement, offered
+        self._workdir = workdir
+        self.confinement = confinement
+        self._offered = offered
         self.environment = Environment(workdir.run.store.home)
         self._life: asyncio.Task[None] | None = None
         self._process: Process | None = None
-        self._lines, self._unsure = LineBuffer(MAX_MESSAGE), b""
+        self._lines = LineBuffer(MAX_MESSAGE)
+        self._unsure = b""
         self._cell: _Cell | None = None
 
     async def begin(self, order: Json, output: Output, on_message: Callable[[Json], None]) -> "asyncio.Future[Ended]":
@@ -86,7 +89,8 @@ class Interpreter:
         cell = self._cell = _Cell(output, on_message)
         if not self._life or self._life.done():
             await self.environment.prepare()
-            self._lines, self._unsure = LineBuffer(MAX_MESSAGE), b""
+            self._lines = LineBuffer(MAX_MESSAGE)
+            self._unsure = b""
             self._ready: asyncio.Future[None] = asyncio.Future()
             self._life = asyncio.ensure_future(self._live())
             await asyncio.wait([self._life, self._ready], return_when=asyncio.FIRST_COMPLETED)
@@ -109,11 +113,14 @@ class Interpreter:
             await shielded(asyncio.wait([self._life]))
 
     async def _live(self) -> None:
-        workdir, how, environment = self._workdir, self.confinement, self.environment
+        workdir = self._workdir
+        how = self.confinement
+        environment = self.environment
         argv = [str(environment.python), "-P", "-u", "-X", "utf8", "-m", "stretto.actor.kernel"]
         needs = how.needs(environment.folder)
         passed = allowed_environment() | dict(how.env)
-        env, code = environment.variables(workdir.environment(passed, how.role)), -9
+        env = environment.variables(workdir.environment(passed, how.role))
+        code = -9
         try:
             async with workdir.start(argv, env, needs, self._on_lines, self._on_output) as self._process:
                 code = await self._process.wait()
@@ -145,7 +152,9 @@ class Interpreter:
 
 class _Cell:
     def __init__(self, output: Output, on_message: Callable[[Json], None]) -> None:
-        self.output, self._on_message, self.printed = output, on_message, False
+        self.output = output
+        self._on_message = on_message
+        self.printed = False
         self.end: asyncio.Future[Ended] = asyncio.get_running_loop().create_future()
         self._ended: Ended | None = None
 

@@ -10,7 +10,9 @@ from stretto.store.inbox import PATIENT, Message
 class Messages:
     def __init__(self, run: Run, role: str, steered: bool) -> None:
         """One that is not `steered` hears what was said before it began, and nothing after."""
-        self._run, self._role, self._steered = run, role, steered
+        self._run = run
+        self._role = role
+        self._steered = steered
         self.heard = set(run.store.get(run.id).facts.get("heard", ()))  # by its model, or by the parent that briefed it
         self.decided: set[int] = set()  # as far as a running cell goes
         self.begun = False

@@ -21,7 +21,8 @@ class NetworkToolset:
     async def allow(self, host: str, why: str) -> str:
         """Ask the user to let your code connect to a host that the sandbox refuses. It raises if they do not agree.
         Reading a web page needs no such leave."""
-        launcher, sandbox = self.workdir.launcher, self.workdir.project.sandbox
+        launcher = self.workdir.launcher
+        sandbox = self.workdir.project.sandbox
         try:
             entry = host_entry(host)
         except ValueError as error:

@@ -29,7 +29,8 @@ class Transcript:
 
     def add_reply(self, reply: Reply) -> None:
         self.add(reply.message)
-        self._tokens, self.window = reply.tokens or self._tokens, reply.window
+        self._tokens = reply.tokens or self._tokens
+        self.window = reply.window
 
     @property
     def concluded(self) -> bool:

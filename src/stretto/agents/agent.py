@@ -207,7 +207,10 @@ class Adapter(ABC):
     with_endpoint: ClassVar[tuple[str, ...]] = ()  # and those that are only for the exported address
 
     def __init__(self, agent: Agent, access: Access, request: Request, log: Log) -> None:
-        self.agent, self.access, self.request, self.log = agent, access, request, log
+        self.agent = agent
+        self.access = access
+        self.request = request
+        self.log = log
         self.session = request.session
         self.activity: list[Json] = []  # what the agent did since this was last emptied
         self.actions: list[tuple[str, str]] = []  # each tool and its subject, since this was last emptied

@@ -22,8 +22,24 @@ from stretto.toolchains.box import link_within, write_within
 # Conversations, histories and logs are left out, since they are of the user's other projects.
 SETTINGS_FILE = re.compile(r"(?!history|projects|stats).*\.(jsonc?|toml|ya?ml|md|sh|py|[cm]?[jt]s)|\.env|\w*_id")
 SETTINGS_FOLDERS = (
-    *("agent", "agents", "bin", "command", "commands", "extensions", "hooks", "node_modules", "output-styles"),
-    *("plugin", "plugins", "policies", "prompts", "rules", "scripts", "skills", "tool", "tools"),
+    "agent",
+    "agents",
+    "bin",
+    "command",
+    "commands",
+    "extensions",
+    "hooks",
+    "node_modules",
+    "output-styles",
+    "plugin",
+    "plugins",
+    "policies",
+    "prompts",
+    "rules",
+    "scripts",
+    "skills",
+    "tool",
+    "tools",
 )
 MAX_FILE_BYTES = 64 * 2**20
 SYNC_SECONDS = 0.5
@@ -139,7 +155,8 @@ class CliState:
 
 def _sync(users: Path, own: Path) -> None:
     """The newer one wins. An agent can neither remove the user's login nor replace it with part of one."""
-    theirs, ours = _read(users), _read(own)
+    theirs = _read(users)
+    ours = _read(own)
     if theirs is None or ours == theirs:
         return
     if ours is None or users.stat().st_mtime_ns >= own.lstat().st_mtime_ns:

@@ -117,7 +117,8 @@ class FallbackTurn:
 
     async def _persist(self, agent: Agent, downgraded: bool) -> Outcome:
         """One agent, for as long as trying it again at once can help."""
-        endpoints, delays = [None, *agent.endpoints], list(BACK_OFF)
+        endpoints = [None, *agent.endpoints]
+        delays = list(BACK_OFF)
         if agent.endpoints and runtime(agent.runtime).keys and access_of(agent).basis == "notional":
             endpoints = [None]  # a login goes to its provider alone
         tried = 0
@@ -146,7 +147,8 @@ class FallbackTurn:
 
     async def _remember(self, agent: Agent, outcome: Outcome) -> None:
         spend = self.run.store.spend
-        known, health = spend.health(agent.key), None
+        known = spend.health(agent.key)
+        health = None
         if outcome.failure in COOLDOWN:
             strikes = 1 + (known.strikes if known else 0)
             rest = min(COOLDOWN[outcome.failure] * 2 ** min(strikes - 1, 10), MAX_COOLDOWN)

@@ -92,7 +92,8 @@ class Caller:
 
         Nothing of a `private` reply is stored, and `on_text` has it as it arrives.
         """
-        run, endpoint = self.run, endpoint_of(self.agent, self.url)
+        run = self.run
+        endpoint = endpoint_of(self.agent, self.url)
         key = self.agent.options.cache and not private and _digest(endpoint, prompt)
         if key and (known := run.store.records.get(*CACHE, key)):
             run.emit("activity", role=self.turn.role, text="Answered from the response cache")
@@ -123,9 +124,12 @@ class Caller:
             return Outcome("", failure.kind, detail, None, failure.retry_at, self.agent.name)
 
     async def _call(self, chat: "Chat", prompt: Prompt, on_text: Callable[[str], object] | None) -> Reply:
-        run, timeout = self.run, self.agent.timeout or self.run.limits.turn_timeout
+        run = self.run
+        timeout = self.agent.timeout or self.run.limits.turn_timeout
         record = await self.turn.admit(self.agent, os.urandom(8).hex(), self.downgraded)
-        usages, said, began = [Usage()], [""], time.monotonic()
+        usages = [Usage()]
+        said = [""]
+        began = time.monotonic()
         shown = began - ACTIVITY_SECONDS
 
         def stream(text: str) -> None:

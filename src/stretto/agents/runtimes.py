@@ -19,8 +19,18 @@ from stretto.store.redaction import secret_values
 ENTRY_POINTS = "stretto.runtimes"
 ACTOR = "actor"  # stands for whichever provider has a key
 BUILT_IN: dict[str, type[Adapter]] = {
-    **{"claude": Claude, "codex": Codex, "gemini": Gemini, "opencode": OpenCode, "hermes": Hermes},
-    **{"openclaw": OpenClaw, "glm": Glm, "kimi": Kimi, "grok": Grok, "grok-cli": GrokCli, "acp": Acp, "custom": Custom},
+    "claude": Claude,
+    "codex": Codex,
+    "gemini": Gemini,
+    "opencode": OpenCode,
+    "hermes": Hermes,
+    "openclaw": OpenClaw,
+    "glm": Glm,
+    "kimi": Kimi,
+    "grok": Grok,
+    "grok-cli": GrokCli,
+    "acp": Acp,
+    "custom": Custom,
     **model_agent.RUNTIMES,
 }
 

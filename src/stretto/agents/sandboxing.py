@@ -20,7 +20,8 @@ async def needs_of(
     adapter: Adapter, workdir: Workdir, role: str, env: Mapping[str, str], read_only: bool, questions: Path
 ) -> AsyncIterator[Needs]:
     """For the length of a turn. Each role has its own state, so that an author cannot instruct its judge."""
-    agent, cli = adapter.agent, _cli_of(adapter.agent)
+    agent = adapter.agent
+    cli = _cli_of(adapter.agent)
     state = CliState(cli, env, workdir.run.store.home.sessions(workdir.run.id) / f"{role}-{agent.key}")
     own_files = programs.of_command([agent.binary, *agent.flags], env.get("PATH", os.defpath), Path.home())
     named_files = [Path(value) for name in cli.credential_variables if (value := env.get(name))]

@@ -90,19 +90,21 @@ class Turn:
         return record
 
     async def _call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:
-        workdir, run, kind, call = self.workdir, self.workdir.run, runtime(agent.runtime), os.urandom(8).hex()
+        workdir = self.workdir
+        run = self.workdir.run
+        kind = runtime(agent.runtime)
+        call = os.urandom(8).hex()
         record = await self.admit(agent, call, downgraded)
-        amendments, access = run.amendments(), kind.access_for(agent)
+        amendments = run.amendments()
+        access = kind.access_for(agent)
         if endpoint:
             access = replace(access, env=access.env | {kind.endpoint: endpoint})
         request = Request(
-            *(
-                self.prompt + self.advice + addenda(run, amendments),
-                workdir.cwd,
-                workdir.shared,
-                not self.writes,
-                session,
-            ),
+            self.prompt + self.advice + addenda(run, amendments),
+            workdir.cwd,
+            workdir.shared,
+            not self.writes,
+            session,
             sandboxed=workdir.project.sandbox.active or bool(agent.container),
             call=call,
             ask_user=() if agent.container else self.turn_state.questions.mcp_server(call),
@@ -140,7 +142,10 @@ class Turn:
     async def _converse(
         self, adapter: Adapter, watch: "_Watch", errors: Log, clock: Clock
     ) -> tuple[Outcome | None, int | None]:
-        run, workdir, questions, call = self.workdir.run, self.workdir, self.turn_state.questions, adapter.request.call
+        run = self.workdir.run
+        workdir = self.workdir
+        questions = self.turn_state.questions
+        call = adapter.request.call
         env = workdir.environment(adapter.access.env, self.role) | adapter.environment() | {"STRETTO_CALL": call}
         env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(questions.folder)])
         timeout = adapter.agent.timeout or run.limits.turn_timeout
@@ -167,7 +172,8 @@ class Turn:
 
     @asynccontextmanager
     async def _start(self, adapter: Adapter, env: dict[str, str], errors: Log) -> AsyncIterator[Process]:
-        workdir, agent = self.workdir, adapter.agent
+        workdir = self.workdir
+        agent = adapter.agent
         # A custom reviewer may want to run the tests. Whatever it writes is set aside.
         read_only = not self.writes and (self.role, agent.runtime) != ("reviewer", "custom")
         async with AsyncExitStack() as stack:
@@ -203,7 +209,8 @@ class Turn:
 
 async def _answer(caller: Caller) -> Outcome:
     """Without the actor, a model has no tools, and its turn is one request."""
-    run, amendments = caller.run, caller.run.amendments()
+    run = caller.run
+    amendments = caller.run.amendments()
     prompt = Prompt("", [messages.Message("user", caller.turn.prompt + addenda(run, amendments))])
     outcome = await caller.answer(prompt)
     return outcome if outcome.failure else replace(outcome, seen=tuple(sent.id for sent in amendments))
@@ -233,7 +240,10 @@ class _Watch:
     """While a call runs: journals what the agent does, at a bounded rate, and passes new messages in."""
 
     def __init__(self, turn: Turn, adapter: Adapter, prompted: list[Message]) -> None:
-        self._turn, self._run, self._adapter, self._role = turn, turn.workdir.run, adapter, turn.role
+        self._turn = turn
+        self._run = turn.workdir.run
+        self._adapter = adapter
+        self._role = turn.role
         self._session = adapter.session
         self._steered = turn.steered
         self._prompted = {sent.id for sent in prompted if turn.steered}
@@ -268,7 +278,8 @@ class _Watch:
             text = self._run.masker.text(item["text"][:50_000]).replace(f"{adapter.request.cwd}/", "")
             self._run.emit("activity", **item | {"role": self._role, "text": one_line(text)})
         adapter.activity.clear()
-        policy, workdir = self._turn.policy, self._turn.workdir
+        policy = self._turn.policy
+        workdir = self._turn.workdir
         for tool, subject in adapter.actions if policy else ():
             risks = (
                 policy.rate_action(tool, self._run.masker.text(subject), workdir.cwd, workdir.root) if policy else []

@@ -78,7 +78,8 @@ async def _follow(
     try:
         while True:
             for arrival in (batch := store.views.arrivals(after, BATCH)):
-                after, event = arrival.cursor, _typed(store, arrival, lineage)
+                after = arrival.cursor
+                event = _typed(store, arrival, lineage)
                 if event and isinstance(event, types) and run in (None, *event.lineage):
                     yield event
             await asyncio.sleep(0 if batch else POLL_SECONDS)

@@ -150,7 +150,8 @@ def open_book(db: Path | None = None, project: Path | None = None) -> LedgerStor
             f"{home.database} is a ledger in MAC's format, so it was left untouched; bring it over with "
             f"`stretto ledger import {shlex.quote(str(db or home.database))}`, and then leave out --db."
         )
-    site, store = LedgerLocation.around((project or Path.cwd()).expanduser().resolve()), Store(home)
+    site = LedgerLocation.around((project or Path.cwd()).expanduser().resolve())
+    store = Store(home)
     if project and not project.expanduser().exists():  # it has moved, and its ledger is still wanted
         site = LedgerLocation(project.expanduser().resolve())
     scope = scope_of(store, site, own_file=home.location != usual.location)

@@ -72,9 +72,17 @@ class Operation(Generic[P, R]):
         role: Role = "admin",
         meanings: Mapping[str, str] | None = None,
     ) -> None:
-        self.function, self.verb, self.route, self.tool = function, verb, route, tool
-        self.status, self.body, self.absent, self.aliases = status, body, absent, aliases or {}
-        self.name, self.role, self.meanings = tool or function.__name__, role, {**MEANINGS, **(meanings or {})}
+        self.function = function
+        self.verb = verb
+        self.route = route
+        self.tool = tool
+        self.status = status
+        self.body = body
+        self.absent = absent
+        self.aliases = aliases or {}
+        self.name = tool or function.__name__
+        self.role = role
+        self.meanings = {**MEANINGS, **(meanings or {})}
         self.__doc__ = inspect.getdoc(function)
 
     @cached_property

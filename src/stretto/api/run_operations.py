@@ -28,7 +28,8 @@ from stretto.runtime.async_store import AsyncStore
 from stretto.store.store import Store
 
 RUN = "/runs/{run_id}"
-UPLOADS, MAX_UPLOAD = "/chat/files", 70 * 2**20  # a file of 50 MB, in base64
+UPLOADS = "/chat/files"
+MAX_UPLOAD = 70 * 2**20  # a file of 50 MB, in base64
 BATCH = 500
 EXPIRY_SECONDS = 0.5
 COURIER_SECONDS = 600  # between tries for one run
@@ -41,7 +42,8 @@ class RunOperation(Operation[..., Any]):
         self, method: Any, route: str, tool: str, role: Role, *, status: int = 200, key: str = "answer"
     ) -> None:
         super().__init__(method, "", route, tool, status=status, role=role)
-        self.method, self.key = method, key
+        self.method = method
+        self.key = key
 
     @cached_property
     def signature(self) -> inspect.Signature:

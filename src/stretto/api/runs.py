@@ -215,8 +215,14 @@ async def start(
 ) -> Handle:
     """Start a verified loop, or a pipeline, as `stretto run --detach` does. It outlives the caller."""
     request = Request(
-        *(goal, Path(pipeline) if pipeline else None, Path(project) if project else None, id),
-        *(_texts(developer), _texts(reviewer), _texts(planner), mode),
+        goal,
+        Path(pipeline) if pipeline else None,
+        Path(project) if project else None,
+        id,
+        _texts(developer),
+        _texts(reviewer),
+        _texts(planner),
+        mode,
         checks=_texts(checks),
         until=_texts(until),
         max_iterations=max_iterations,

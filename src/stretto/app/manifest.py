@@ -38,7 +38,9 @@ def _make(store: Store, run_id: str) -> Json:
 
     run = describe(store, run_id)
     environment = {
-        **{"stretto": version("stretto"), "python": platform.python_version(), "system": platform.platform()},
+        "stretto": version("stretto"),
+        "python": platform.python_version(),
+        "system": platform.platform(),
         "git": subprocess.run(["git", "--version"], capture_output=True, text=True).stdout.strip(),
         **{name: run[name] for name in _OF_SETTING if name in run},
     }

@@ -27,8 +27,11 @@ class Actions:
     """The conversation's children, and the runs of scheduled tasks."""
 
     def __init__(self, children: Children, tables: Tables, planner: Planner) -> None:
-        self.children, self.tables, self.planner = children, tables, planner
-        self._run, self._store = children.run, tables.store
+        self.children = children
+        self.tables = tables
+        self.planner = planner
+        self._run = children.run
+        self._store = tables.store
         self._reported: set[str] = set()
 
     def name(self, id: str) -> str:
@@ -44,7 +47,9 @@ class Actions:
 
     def steer(self, id: str, verb: Verb, text: str, users_words: bool) -> str:
         """`users_words` is whether the user has just written this very text."""
-        store, name, row = self._store, self.name(id), self._store.get(id)
+        store = self._store
+        name = self.name(id)
+        row = self._store.get(id)
         if verb == "interject":
             steering.interject(store, id, text)
             return f"Told {name}: {one_line(text, 300)}"
@@ -65,7 +70,8 @@ class Actions:
 
     def unreported(self) -> list[tuple[str, RunRow, str]]:
         """Each piece of news with its key and its action. A scheduled run's ending is the scheduler's to report."""
-        rows, news = rows_of(self.tables, self._run.id), []
+        rows = rows_of(self.tables, self._run.id)
+        news = []
         for row, question in _questions(self.tables, self._run.id, rows):
             news.append(
                 (f"question {question.id}", row, f"{self.name(row.id)} asks: {clip(question.text, MAX_RESULT)}")
@@ -94,7 +100,8 @@ def rows_of(tables: Tables, chat_id: str) -> list[RunRow]:
 
 def asking_elsewhere(tables: Tables, own: list[RunRow]) -> list[tuple[RunRow, Message]]:
     """The questions of runs that the assistant did not start, which the user may answer through it."""
-    store, known = tables.store, {row.id for row in own}
+    store = tables.store
+    known = {row.id for row in own}
     tops = ((store.get(store.top(question.run_id)), question) for question in store.inbox.open_questions())
     return [
         (top, question) for top, question in tops if top.kind != "chat" and top.id not in known and driven(store, top)
@@ -104,7 +111,8 @@ def asking_elsewhere(tables: Tables, own: list[RunRow]) -> list[tuple[RunRow, Me
 def in_flight(tables: Tables, chat_id: str) -> list[Json]:
     """Those at work or in need of something, and the last few that ended."""
     rows = rows_of(tables, chat_id)
-    questions, ended = _questions(tables, chat_id, rows), [row for row in rows if row.status not in UNENDED]
+    questions = _questions(tables, chat_id, rows)
+    ended = [row for row in rows if row.status not in UNENDED]
     shown = []
     for row in (*ended[-RECENTLY_ENDED:], *(row for row in rows if row.status in UNENDED)):
         asked = [one_line(question.text, 1000) for each, question in questions if each is row]

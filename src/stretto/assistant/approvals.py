@@ -19,8 +19,11 @@ _FILLER = {"please", "thanks", "thank", "you", "yes", "ok", "it", "that", "this"
 
 class Approvals:
     def __init__(self, send_policy: SendPolicy, approve_run: Callable[[str], Awaitable[None]]) -> None:
-        self._send_policy, self._approve_run = send_policy, approve_run
-        self._tables, self._store, self._channels = send_policy.tables, send_policy.tables.store, send_policy.channels
+        self._send_policy = send_policy
+        self._approve_run = approve_run
+        self._tables = send_policy.tables
+        self._store = send_policy.tables.store
+        self._channels = send_policy.channels
         self._noticed: dict[str, float] = {}  # when each thing that waits for the user was first seen
 
     async def obey(self, verb: str, name: str | None) -> str | None:
@@ -78,7 +81,8 @@ class Approvals:
         """Once it has waited so long that the user is evidently at no terminal."""
         if not self._owners():
             return
-        away, chat = self._send_policy.away(), self._store.latest("chat")
+        away = self._send_policy.away()
+        chat = self._store.latest("chat")
         needs = {key: text for key, _, text in self._requests()}
         for question in self._store.inbox.open_questions():
             top = self._store.get(self._store.top(question.run_id))

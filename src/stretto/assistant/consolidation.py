@@ -24,7 +24,8 @@ from stretto.runtime.run import Attempt
 from stretto.workspace.workdir import Workdir
 
 READER = "consolidation"
-MAX_ENTRIES, MAX_TEXT = 500, 120_000  # in one pass
+MAX_ENTRIES = 500
+MAX_TEXT = 120_000  # in one pass
 MAX_IMAGES = 5
 KNOWN = 30  # of the latest rows of each table, and of those that are most like the messages
 KEPT = {"contacts": "name", "facts": "fact", "commitments": "what", "images": "caption"}  # with what tells rows apart
@@ -58,7 +59,8 @@ async def consolidate(pool: AgentPool, workdir: Workdir, tables: Tables) -> None
         "messages": lines,
         "images": [row["id"] for row in images],
     }
-    shown, problems = tuple(image_file(tables, row, workdir.scratch) for row in images), list[str]()
+    shown = tuple(image_file(tables, row, workdir.scratch) for row in images)
+    problems = list[str]()
 
     async def ask(caller: Caller) -> Outcome:
         return await caller.answer(Prompt("", [Message("user", caller.turn.prompt, shown)]), private=True)
@@ -107,7 +109,9 @@ def _write(tables: Tables, answer: dict[str, list[Json]], cursor: int, entries: 
     """One bad item refuses them all, unless it is `lenient`, when that one alone is left out."""
     if not transcripts.advance(tables, READER, cursor, entries[-1]["id"]):
         return "Another pass came first."
-    ids, problems, kept = {each["id"] for each in entries if tables.row(transcripts.NAME, each["id"])}, [], 0
+    ids = {each["id"] for each in entries if tables.row(transcripts.NAME, each["id"])}
+    problems = []
+    kept = 0
     for table, items in answer.items():
         for item in items:
             try:

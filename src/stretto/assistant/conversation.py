@@ -81,9 +81,15 @@ class _Conversation:
         review: Review,
     ) -> None:
         assert pool.spec.assisting
-        self._pool, self._workdir, self._run, self._settings = pool, workdir, pool.run, pool.spec.assisting
-        self._scheduler, self._review, self._tables = scheduler, review, act.tables_for(pool)
-        self._vault, self._send_policy = Vault(self._tables), send_policy
+        self._pool = pool
+        self._workdir = workdir
+        self._run = pool.run
+        self._settings = pool.spec.assisting
+        self._scheduler = scheduler
+        self._review = review
+        self._tables = act.tables_for(pool)
+        self._vault = Vault(self._tables)
+        self._send_policy = send_policy
         self._children = Children(self._run, SCOPE, self._flow_of, pool.spec.acting.max_depth + 1)
         self._actions = Actions(self._children, self._tables, planner)
         self._reviews: set[asyncio.Future[None]] = set()
@@ -153,8 +159,11 @@ class _Conversation:
     # A turn
 
     async def _turn(self) -> None:
-        run, pool, taken = self._run, self._pool, list[tuple[Tools, Message]]()
-        self._turning, last = True, transcripts.latest(self._tables)
+        run = self._run
+        pool = self._pool
+        taken = list[tuple[Tools, Message]]()
+        self._turning = True
+        last = transcripts.latest(self._tables)
         run.emit("turning", facts={"waiting": None, "phase": "thinking"})
 
         user_first = self._user_first
@@ -166,7 +175,8 @@ class _Conversation:
                 snapshot.take, self._tables, batch, run.id, self._settings.user, self._workdir.scratch
             )
             may_act = self._may_act(seen)
-            tools, channels = Tools(self._actions, self._send_policy, seen, may_act), self._send_policy.channels.open
+            tools = Tools(self._actions, self._send_policy, seen, may_act)
+            channels = self._send_policy.channels.open
             text = run.masker.text(pool.render("snapshot", **seen.variables, may_act=may_act))
             if self._settings.debug:
                 run.emit("debug", text=text)
@@ -184,7 +194,8 @@ class _Conversation:
             self._user_first = True
             run.emit("note", text="The turn was cancelled for a message.")
         elif outcome.failure:  # the messages stay, for the turn that the next one brings
-            self._failure, self._passed = outcome, last
+            self._failure = outcome
+            self._passed = last
             text = f"{pool.failure_halt('worker', outcome).message} Your messages are kept; send another to try again."
             await run.commit(partial(self._send_policy.alert, text))
         else:
@@ -203,7 +214,10 @@ class _Conversation:
         return self._unattended < MAX_UNATTENDED
 
     async def _carry_out(self, tools: Tools, reply: Message) -> None:
-        tables, seen, may_act, moves = self._tables, tools.seen, tools.may_act, list[tuple[Call, Move]]()
+        tables = self._tables
+        seen = tools.seen
+        may_act = tools.may_act
+        moves = list[tuple[Call, Move]]()
         for call in {call[1:]: call for call in reply.calls[:MAX_CALLS]}.values():
             try:
                 moves.append((call, await tools.take(call)))
@@ -229,7 +243,8 @@ class _Conversation:
                         if note := move():
                             transcripts.log(tables, "note", note)
                     except StrettoError as error:
-                        refused, again = True, may_act and refusals < MAX_REFUSALS
+                        refused = True
+                        again = may_act and refusals < MAX_REFUSALS
                         transcripts.log(
                             tables, "news" if again else "note", f"Your `{call.tool[:40]}` was refused. {error}"
                         )
@@ -243,7 +258,9 @@ class _Conversation:
 
     def _say(self, text: str, seen: snapshot.Snapshot) -> None:
         """To the user: aloud, if they last spoke on a call that is still going on."""
-        tables, last, call = self._tables, transcripts.whereabouts(self._tables), calls.live(self._run.store)
+        tables = self._tables
+        last = transcripts.whereabouts(self._tables)
+        call = calls.live(self._run.store)
         if call and call.facts["own"] and last and last["channel"] == calls.CHANNEL:
             calls.guide(tables, "speak", clip(text, MAX_MESSAGE // 2), seen.last)
         else:
@@ -254,7 +271,8 @@ class _Conversation:
 
     async def keep_watching(self) -> None:
         """Turns all that happens into entries of the transcript."""
-        run, tables = self._run, self._tables
+        run = self._run
+        tables = self._tables
         await run.replayed.wait()
         idle: object = None
         while True:
@@ -293,7 +311,8 @@ class _Conversation:
         return not any(each.kind == "consolidate" and each.status in UNENDED for each in self._children.all())
 
     async def _consolidate(self) -> None:
-        tables, children = self._tables, self._children
+        tables = self._tables
+        children = self._children
         facts: Json = {"from": transcripts.cursor(tables, consolidation.READER)}
         tried = [each for each in children.all() if each.kind == "consolidate" and each.facts["from"] == facts["from"]]
         last = transcripts.latest(tables)

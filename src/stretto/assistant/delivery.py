@@ -28,7 +28,8 @@ WATCH_SECONDS = 0.5  # while a message is under way
 
 class Delivery:
     def __init__(self, send_policy: SendPolicy) -> None:
-        self._send_policy, self._tables = send_policy, send_policy.tables
+        self._send_policy = send_policy
+        self._tables = send_policy.tables
 
     def busy(self) -> bool:
         """Whether any is being sent, or soon will be."""
@@ -72,7 +73,8 @@ class Delivery:
             )
         ):
             return
-        failure, left = None, 0
+        failure = None
+        left = 0
         try:
             if not (via := self._send_policy.channels.open.get(row["channel"])):
                 raise Refused(f"{row['channel']} is not configured")
@@ -96,7 +98,8 @@ class Delivery:
         )
 
     def _settle(self, row: Json, failure: StrettoError | None, left: int = 0) -> None:
-        progress, why = row["progress"], self._tables.masker.text(str(failure))
+        progress = row["progress"]
+        why = self._tables.masker.text(str(failure))
         if not failure and left:
             self._send_policy.mark(row, "queued", None, pieces=progress["pieces"] + 1, tries=0)
         elif not failure:

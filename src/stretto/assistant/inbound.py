@@ -37,8 +37,12 @@ class Operator(Protocol):
 
 class ChannelListener:
     def __init__(self, async_store: AsyncStore, send_policy: SendPolicy, operator: Operator) -> None:
-        self.send_policy, self._async_store, self._operator = send_policy, async_store, operator
-        self._tables, self._store, self._channels = send_policy.tables, async_store.store, send_policy.channels
+        self.send_policy = send_policy
+        self._async_store = async_store
+        self._operator = operator
+        self._tables = send_policy.tables
+        self._store = async_store.store
+        self._channels = send_policy.channels
         self._vault = Vault(send_policy.tables)
         self.approvals = Approvals(send_policy, operator.approve)
 
@@ -93,7 +97,8 @@ class ChannelListener:
 
     async def take(self, channel: Channel, message: Inbound) -> None:
         """Returns once it is stored."""
-        tables, sender = self._tables, transcripts.address_of(message.sender)
+        tables = self._tables
+        sender = transcripts.address_of(message.sender)
         if people.blocked(tables, channel.name, sender) or transcripts.has(tables, channel.name, sender, message.id):
             return
         await asyncio.to_thread(self._vault.conceal)
@@ -120,7 +125,8 @@ class ChannelListener:
         await self.send_policy.write(keep)
 
     async def _keep_files(self, message: Inbound) -> tuple[list[Json], list[str]]:
-        attached, remarks = [], [f"[Only the first {MAX_FILES} files were kept.]"] * (len(message.files) > MAX_FILES)
+        attached = []
+        remarks = [f"[Only the first {MAX_FILES} files were kept.]"] * (len(message.files) > MAX_FILES)
         for name, fetch in message.files[:MAX_FILES]:
             try:
                 row = await asyncio.to_thread(documents.attach, self._tables, name, await _patiently(fetch))

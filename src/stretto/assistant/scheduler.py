@@ -37,7 +37,10 @@ class Starter(Protocol):
 
 class Scheduler:
     def __init__(self, async_store: AsyncStore, tables: Tables, starter: Starter) -> None:
-        self._async_store, self._tables, self._store, self._starter = async_store, tables, async_store.store, starter
+        self._async_store = async_store
+        self._tables = tables
+        self._store = async_store.store
+        self._starter = starter
 
     async def keep_going(self) -> None:
         await keep_tending(self._async_store, self._tables, TABLE, self.tick, retry=5)
@@ -60,7 +63,8 @@ class Scheduler:
         return pause
 
     async def _start(self, task: Json, late: float) -> None:
-        now, moved = time.time(), {"due": None, "fired": task["fired"][1:]}
+        now = time.time()
+        moved = {"due": None, "fired": task["fired"][1:]}
         moved |= advanced(task, now)
         recent = advanced(task, now - LATE)["due"] != moved["due"]  # a later occurrence is only just due
         if task["missed"] == "skip" and late > LATE and not (recent or task["fired"]):

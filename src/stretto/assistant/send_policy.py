@@ -40,7 +40,8 @@ class Channels:
 
 class SendPolicy:
     def __init__(self, tables: Tables, channels: Channels) -> None:
-        self.tables, self.channels = tables, channels
+        self.tables = tables
+        self.channels = channels
 
     def queue(
         self,
@@ -70,7 +71,8 @@ class SendPolicy:
         theirs = [each for each in transcripts.recent(tables, address) if each["role"] != "assistant"]
         theirs += [answering] if answering and answering["sender"] == address else []
         last = next((each for each in reversed(theirs) if each["channel"] == via.name), {"thread": None})
-        thread, why = last["thread"] or {}, self._why_held(via, address)
+        thread = last["thread"] or {}
+        why = self._why_held(via, address)
         if thread.get("automatic") and address not in via.owner:
             why = "their last message was automatic, and answering it could start a loop"
         if hold and address not in via.owner:
@@ -130,7 +132,8 @@ class SendPolicy:
 
     def resolve(self, to: str, channel: str | None) -> tuple[Channel, str]:
         """Without a `channel`, the one that they last wrote on, or else the first that they have an address for."""
-        wanted, channels = (channel or "").strip().lower(), self.channels.open
+        wanted = (channel or "").strip().lower()
+        channels = self.channels.open
         if wanted not in channels if wanted else not channels:
             known = f"use {listing(list(channels))}" if channels else "the user can set one up under `channels`"
             raise Invalid(f"No channel {f'{wanted[:40]} ' * bool(wanted)}is configured; {known}.")
@@ -149,12 +152,14 @@ class SendPolicy:
         return channels[name], address
 
     def _ways(self, to: str) -> list[tuple[str, str]]:
-        channels, address = self.channels.open, people.plain_address(to)
+        channels = self.channels.open
+        address = people.plain_address(to)
         if to.strip().lower() in ME:
             ways = [(name, each) for name, via in channels.items() for each in via.owner]
             return sorted(ways, key=lambda way: way[0] != self.channels.reach)
         heard = [(each["channel"], address) for each in transcripts.recent(self.tables, address)]
-        owner, no_name = people.owner_of(self.tables, address), re.search(r"@|^\+?\d+$", address)
+        owner = people.owner_of(self.tables, address)
+        no_name = re.search(r"@|^\+?\d+$", address)
         if no_name or (heard and not owner):
             listed = [(name, address) for name, own in (owner or {}).get("addresses", {}).items() if address in own]
             return [way for way in (*listed, *heard) if way[0] in channels] or [(name, address) for name in channels]

@@ -20,7 +20,8 @@ EARLIER = 40  # entries
 MAX_IMAGES = MAX_DOCUMENTS = 8
 EXCERPT = 3000
 RECALLED = 5
-HISTORY, MAX_HISTORIES = 10, 10  # entries of each address, for so many people
+HISTORY = 10
+MAX_HISTORIES = 10  # entries of each address, for so many people
 MAX_TASKS = 15
 Visible = Callable[[Json], bool]  # of an entry
 
@@ -128,7 +129,8 @@ def _attached(tables: Tables, entries: list[Json], table: str) -> list[Json]:
 
 def _threads(tables: Tables, earlier: list[Json], new: list[Json], visible: Visible, user: str) -> list[Json]:
     """One for each person, whatever their channels, with the user's last. Who has just written has their past too."""
-    entries, fresh = {each["id"]: each for each in (*earlier, *new)}, {each["id"] for each in new}
+    entries = {each["id"]: each for each in (*earlier, *new)}
+    fresh = {each["id"] for each in new}
     parties = dict.fromkeys(filter(None, map(transcripts.party, entries.values())))
     contacts = list(tables.rows("contacts")) if parties else []
     known = {address: people.owner_among(contacts, address) for address in parties}

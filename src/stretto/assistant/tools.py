@@ -59,7 +59,8 @@ class Tools:
     @primitive("swarm")
     async def swarm(self, question: str, project: str | None = None, verify: bool = True) -> Move:
         """Start a swarm on a large question: agents answer its parts at once, and others verify them."""
-        question, options = steering.message(question, "question"), {"project": project, "verify": verify}
+        question = steering.message(question, "question")
+        options = {"project": project, "verify": verify}
         return await self._start("swarm", partial(self.actions.planner.plan, "swarm", question, options))
 
     @primitive("work_plan")

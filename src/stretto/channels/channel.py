@@ -80,7 +80,8 @@ class Channel(ABC):
 
     def pieces(self, message: Outbound) -> list[Outbound]:
         """Cut at a line or a word, where it has to be cut."""
-        text, pieces = message.text, []
+        text = message.text
+        pieces = []
         while len(text) > self.longest:
             ends = (text.rfind(mark, self.longest // 2, self.longest) + 1 for mark in "\n ")
             pieces.append(replace(message, text=text[: (end := next(filter(None, ends), self.longest))], files=()))
@@ -114,7 +115,8 @@ async def request(provider: str, method: str, url: str, **options: Any) -> "http
         raise Later(f"{provider} cannot be reached ({one_line(str(error), 100) or 'no answer'})") from None
     except httpx.HTTPError as error:
         raise Unknown(f"the connection to {provider} was lost ({type(error).__name__})") from None
-    response, said = httpx.Response(streamed.status_code, content=bytes(body)), dict[str, Any]()
+    response = httpx.Response(streamed.status_code, content=bytes(body))
+    said = dict[str, Any]()
     if response.is_success:
         return response
     with suppress(ValueError, TypeError):

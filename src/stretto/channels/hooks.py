@@ -43,7 +43,8 @@ async def serving(app: ASGIApp, listener: socket.socket) -> None:
     """Until it is cancelled."""
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(app, log_level="critical", lifespan="off", ws_per_message_deflate=False)
-    config.limit_concurrency, config.timeout_graceful_shutdown = MAX_AT_ONCE, 2
+    config.limit_concurrency = MAX_AT_ONCE
+    config.timeout_graceful_shutdown = 2
     with listener:
         running = asyncio.ensure_future((server := _Server(config)).serve([listener]))
         try:
@@ -55,7 +56,9 @@ async def serving(app: ASGIApp, listener: socket.socket) -> None:
 
 class Hooks:
     def __init__(self, channels: dict[str, Channel], url: str | None, receiver: Receiver) -> None:
-        self._channels, self._url, self._receiver = channels, url, receiver
+        self._channels = channels
+        self._url = url
+        self._receiver = receiver
         self._calls: dict[str, str] = {}  # by the secret at the end of each, the addresses of those that are expected
 
     async def serve(self, port: int) -> None:
@@ -67,7 +70,8 @@ class Hooks:
         await serving(Starlette(routes=routes), listener)
 
     async def _hook(self, request: Request) -> Response:
-        name, body = request.path_params["name"], bytearray()
+        name = request.path_params["name"]
+        body = bytearray()
         if not ((channel := self._channels.get("sms" if name == "call" else name)) and channel.hooked):
             return PlainTextResponse("No such channel is configured.", 404)
         with contextlib.suppress(ClientDisconnect):

@@ -34,7 +34,8 @@ class Mail(Channel):
     folder: str = "INBOX"
     verified_by: str | None = None
     signed: str = ""  # the name that its mails come from
-    name, address = "email", r"[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[a-z0-9-]+(\.[a-z0-9-]+)+"
+    name = "email"
+    address = r"[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[a-z0-9-]+(\.[a-z0-9-]+)+"
 
     async def send(self, message: Outbound) -> None:
         await abandonable(partial(self._send, message.to, mime.write(message, self.mailbox, self.signed)))
@@ -42,7 +43,8 @@ class Mail(Channel):
     async def poll(self, cursor: Json) -> AsyncIterator[tuple[Inbound | None, Json]]:
         """It starts with the mail that comes after it was first connected."""
         with self._explained(), closing(_Connection(await abandonable(self._log_in))) as connection:
-            imap, place = connection.imap, f"{self.user or self.mailbox} {self.imap} {self.folder}"
+            imap = connection.imap
+            place = f"{self.user or self.mailbox} {self.imap} {self.folder}"
             status = await abandonable(partial(imap.select_folder, self.folder, readonly=True))
             if cursor.get("place") != place:
                 cursor = {"next": status[b"UIDNEXT"]}
@@ -73,9 +75,11 @@ class Mail(Channel):
     def _fetch(self, imap: IMAPClient, uid: int) -> Inbound | None:
         """None if it was deleted meanwhile, or is its own."""
         size = imap.fetch([uid], ["RFC822.SIZE"]).get(uid, {}).get(b"RFC822.SIZE", 0)
-        part, remark = "", ""
+        part = ""
+        remark = ""
         if size > MAX_BYTES:
-            part, remark = "HEADER", f"[This mail is over {MAX_BYTES >> 20} MB, so only its header was read.]"
+            part = "HEADER"
+            remark = f"[This mail is over {MAX_BYTES >> 20} MB, so only its header was read.]"
         raw = imap.fetch([uid], [f"BODY.PEEK[{part}]"]).get(uid, {}).get(f"BODY[{part}]".encode())
         mail = mime.read(raw, self.verified_by, remark) if raw else None
         return None if mail and mail.sender.lower() == self.mailbox.lower() else mail

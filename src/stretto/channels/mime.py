@@ -54,18 +54,20 @@ def read(raw: bytes, verified_by: str | None, remark: str = "") -> Inbound:
 
 
 def write(message: Outbound, sender: str, name: str) -> bytes:
-    mail, thread = EmailMessage(policy.SMTP.clone(cte_type="7bit")), message.thread
+    mail = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
+    thread = message.thread
     answers = not message.subject and "subject" in thread
     subject = f"Re: {re.sub(r'(?i)^(re: *)+', '', thread['subject'])}" if answers else message.subject or message.text
-    mail["From"], mail["To"], mail["Subject"] = (
-        _named(name, sender),
-        message.to,
-        one_line(subject, 200 if answers else 78),
-    )
-    mail["Date"], mail["Message-ID"] = formatdate(localtime=True), f"<{message.id}@{sender.rpartition('@')[2]}>"
-    mail["Auto-Submitted"], mail["X-Auto-Response-Suppress"] = "auto-replied" if answers else "auto-generated", "All"
+    mail["From"] = _named(name, sender)
+    mail["To"] = message.to
+    mail["Subject"] = one_line(subject, 200 if answers else 78)
+    mail["Date"] = formatdate(localtime=True)
+    mail["Message-ID"] = f"<{message.id}@{sender.rpartition('@')[2]}>"
+    mail["Auto-Submitted"] = "auto-replied" if answers else "auto-generated"
+    mail["X-Auto-Response-Suppress"] = "All"
     if answers and thread["id"]:
-        mail["In-Reply-To"], mail["References"] = thread["id"], " ".join([*thread["references"], thread["id"]])
+        mail["In-Reply-To"] = thread["id"]
+        mail["References"] = " ".join([*thread["references"], thread["id"]])
     mail.set_content(message.text)
     for file, data in message.files:
         kind, _, subtype = (mimetypes.guess_type(file)[0] or "application/octet-stream").partition("/")
@@ -116,9 +118,12 @@ def _automatic(head: Message, sender: str) -> bool:
 
 
 def _with_body(mail: Inbound, parsed: EmailMessage) -> Inbound:
-    texts, enclosed, files = list[str](), list[str](), list[tuple[str, Fetch]]()
+    texts = list[str]()
+    enclosed = list[str]()
+    files = list[tuple[str, Fetch]]()
     for part in _leaves(parsed):
-        kind, name = part.get_content_type(), part.get_filename()
+        kind = part.get_content_type()
+        name = part.get_filename()
         if kind == "message/rfc822":
             inner: Any = part.get_payload(0)
             head = [f"{field}: {inner[field]}" for field in ("From", "Subject") if inner[field]]
@@ -131,7 +136,9 @@ def _with_body(mail: Inbound, parsed: EmailMessage) -> Inbound:
     if not (text or files) and parsed.defects:
         raise parsed.defects[0]
     found = _QUOTATION.search(text) or (_FORWARD.match(mail.thread["subject"]) and re.search(r"\n\n", text))
-    at, own, quoted = found.start() if found else len(text), list[str](), list[str]()
+    at = found.start() if found else len(text)
+    own = list[str]()
+    quoted = list[str]()
     for line in text[:at].splitlines():
         (quoted if line.startswith(">") else own).append(line)
     others = [f"{field}: {one_line(str(parsed[field]), 500)}" for field in ("Cc", "Reply-To") if parsed[field]]

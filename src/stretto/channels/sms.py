@@ -29,7 +29,10 @@ class Sms(Channel):
     api: str = "https://api.twilio.com"
     calls: bool = False
     trust_caller_id: bool = False
-    name, address, takes_files, hooked = "sms", r"\+[1-9]\d{4,14}", False, True
+    name = "sms"
+    address = r"\+[1-9]\d{4,14}"
+    takes_files = False
+    hooked = True
     longest = 800  # its limit of 1,600 counts some characters twice
 
     async def send(self, message: Outbound) -> None:
@@ -48,7 +51,8 @@ class Sms(Channel):
         """The form, if the signature is that of the URL and its sorted fields."""
         fields = sorted(set(parse_qsl(hook.body.decode(errors="replace"), keep_blank_values=True)))
         sha256 = "HMAC_SHA256" in hook.headers.get("x-twilio-webhooks-signature-settings", "").upper()
-        given, portless = hook.headers.get("x-twilio-signature", ""), re.sub(r":\d+(?=/)", "", hook.url, count=1)
+        given = hook.headers.get("x-twilio-signature", "")
+        portless = re.sub(r":\d+(?=/)", "", hook.url, count=1)
         for url in (hook.url, portless):  # Twilio signs some with the port and some without
             text = url + "".join(name + value for name, value in fields)
             digest = hmac.digest(self.token.encode(), text.encode(), "sha256" if sha256 else "sha1")
@@ -69,7 +73,9 @@ class Sms(Channel):
             cursor = {"number": self.number, "since": int(time.time()), "first": int(time.time())}
             yield None, cursor
         while True:
-            began, since, found = int(time.time()), max(cursor["since"] - OVERLAP, cursor["first"]), []
+            began = int(time.time())
+            since = max(cursor["since"] - OVERLAP, cursor["first"])
+            found = []
             asked = {"To": self.number, "DateSent>": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(since))}
             page = (await self._call("GET", self._messages, params=asked)).json()
             while True:

@@ -16,7 +16,8 @@ UNREAD = ("voice", "audio", "video", "video_note", "sticker", "location", "conta
 class Telegram(Channel):
     token: str = field(repr=False)
     api: str = "https://api.telegram.org"
-    name, address = "telegram", r"\d{1,20}"
+    name = "telegram"
+    address = r"\d{1,20}"
     longest = 2048  # its limit of 4,096 counts some characters twice
 
     async def send(self, message: Outbound) -> None:
@@ -32,10 +33,13 @@ class Telegram(Channel):
 
     async def poll(self, cursor: Json) -> AsyncIterator[tuple[Inbound | None, Json]]:
         """Asking from an offset is what makes Telegram forget the updates before it."""
-        offset, held = None, 0  # not from the cursor, since a bot that has been idle starts from any number
+        offset = None
+        held = 0  # not from the cursor, since a bot that has been idle starts from any number
         while True:
             asked = {"timeout": held, "allowed_updates": ["message"]} | ({"offset": offset} if offset else {})
-            updates, offset, held = await self._call("getUpdates", json=asked, timeout=held + TIMEOUT), None, HELD
+            updates = await self._call("getUpdates", json=asked, timeout=held + TIMEOUT)
+            offset = None
+            held = HELD
             yield None, cursor
             for update in updates:
                 offset = update["update_id"] + 1
@@ -47,7 +51,8 @@ class Telegram(Channel):
         text += "".join(f" [a {kind.replace('_', ' ')}, which was not read]" for kind in UNREAD if kind in message)
         files = [(each.get("file_name", "file"), each) for each in filter(None, [message.get("document")])]
         files += [("photo.jpg", largest) for largest in message.get("photo", ())[-1:]]
-        forwarded, answered = "forward_origin" in message, message.get("reply_to_message", {}).get("text", "")
+        forwarded = "forward_origin" in message
+        answered = message.get("reply_to_message", {}).get("text", "")
         return Inbound(
             str(message["from"]["id"]),
             f"{message['chat']['id']} {message['message_id']}",

@@ -31,7 +31,9 @@ class _Message(BaseModel):
 class Webhook(Channel):
     secret: str = field(repr=False)
     url: str | None = field(default=None, repr=False)  # where messages are sent
-    name, address, hooked = "webhook", r"[^\r\n]{1,200}", True
+    name = "webhook"
+    address = r"[^\r\n]{1,200}"
+    hooked = True
 
     def __post_init__(self) -> None:
         try:
@@ -44,7 +46,8 @@ class Webhook(Channel):
         if not self.url:
             raise Refused("`channels.webhook` has no `url` to send to")
         files = [{"name": name, "data": base64.b64encode(data).decode()} for name, data in message.files]
-        body, now = json.dumps({"to": message.to, "text": message.text, "files": files}).encode(), str(int(time.time()))
+        body = json.dumps({"to": message.to, "text": message.text, "files": files}).encode()
+        now = str(int(time.time()))
         signed = {"webhook-id": message.id, "webhook-timestamp": now, "content-type": "application/json"}
         signed["webhook-signature"] = self._signature(message.id, now, body)
         await request("The webhook", "POST", self.url, content=body, headers=signed)

@@ -83,10 +83,12 @@ async def run_check(worktree: Worktree, command: str, hidden: bool, policy: Chec
     failing = [name for name in failed if not listed(name, policy.excused)]
     ran = None if heard is None else sum(state in RAN for state in tests.values())
     if done.code is None:
-        passed, summary = False, f"timed out after {duration(worktree.run.limits.check_timeout)}"
+        passed = False
+        summary = f"timed out after {duration(worktree.run.limits.check_timeout)}"
     elif failing:
         despite = "exit 0, but " if done.code == 0 else ""
-        passed, summary = False, f"{despite}{len(failing):,} of {count(ran or 0, 'test')} failed: {listing(failing)}"
+        passed = False
+        summary = f"{despite}{len(failing):,} of {count(ran or 0, 'test')} failed: {listing(failing)}"
     elif failed and report.tests:  # what a runner prints does not show whether it got to the end
         passed, summary = _excuse(command, done.code, output, failed)
     else:

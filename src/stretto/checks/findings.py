@@ -60,7 +60,8 @@ class Findings:
 
     def close(self, round: int, by: str, findings: list[Finding]) -> None:
         for finding in findings:
-            finding.closed_by, finding.closed_in = by, round
+            finding.closed_by = by
+            finding.closed_in = round
 
     def _recognise(self, text: str, taken: list[Finding]) -> tuple[Finding, str]:
         if named := _NAMED.match(text):

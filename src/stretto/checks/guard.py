@@ -37,7 +37,9 @@ class Touched:
 
 class Guard:
     def __init__(self, repository: Repository, folder: str, policy: CheckPolicy) -> None:
-        self._repository, self._folder, self._policy = repository, folder, policy
+        self._repository = repository
+        self._folder = folder
+        self._policy = policy
         settings = [*testing.RUNNER_FILES, "stretto.yaml"]
         rooted = [f"/{folder}{pattern}" for pattern in settings if pattern[0] == "/" and folder != "."]
         # In gitignore syntax, so that a user's `!pattern` takes a default back.

@@ -35,11 +35,13 @@ def parse(name: str, text: str) -> tuple[list[Scenario], list[str]]:
     """The whole scenarios in a file, and what is wrong with the others. Prose that starts with "when" is no step."""
     found: list[Scenario] = []
     current: Scenario | None = None
-    last, title = "", ""
+    last = ""
+    title = ""
     for number, line in enumerate(text.splitlines(), 1):
         if not (step := _STEP.match(line)):
             if _TITLE.match(line):
-                current, title = None, line.lower()
+                current = None
+                title = line.lower()
             continue
         parts = [step[1], *_INLINE.split(step[2])]
         for written, what in zip(parts[::2], parts[1::2], strict=True):
@@ -55,7 +57,8 @@ def parse(name: str, text: str) -> tuple[list[Scenario], list[str]]:
             last = word
     background = " AND ".join(text for each in found if each.background for text in each.steps.get("given", ()))
     shared = [one_line(background, MAX_SHOWN)] if background else []  # cut first, since every scenario has a copy
-    whole, problems = [], []
+    whole = []
+    problems = []
     for scenario in (each for each in found if not each.background):
         if given := shared + scenario.steps.pop("given", []):
             scenario.steps = {"given": given, **scenario.steps}

@@ -46,7 +46,8 @@ def read_verdict(*texts: str, of: tuple[Word, ...] = OF_WORK) -> Verdict:
                 line = stated[1] if len(stated[1].split()) > 2 else ""
             prose.append(line.strip("-# "))
         findings += _items(lines)
-    word, whole = words.pop() if len(words) == 1 else None, " ".join(filter(None, prose))
+    word = words.pop() if len(words) == 1 else None
+    whole = " ".join(filter(None, prose))
     evidence = {int(number): text[:1000] for each in texts for number, text in _EVIDENCE.findall(each)[:200]}
     if word == "findings":
         whole = whole or "The reviewer asked for changes without saying which."
@@ -90,9 +91,11 @@ def _answer_word(stated: str) -> Word | None:
 def _items(lines: list[str]) -> list[str]:
     """Top-level list items, each with the lines and sub-items indented beneath it."""
     items: list[list[str]] = []
-    indent, first_list = None, True
+    indent = None
+    first_list = True
     for line in lines:
-        item, depth = _ITEM.match(line), len(line) - len(line.lstrip())
+        item = _ITEM.match(line)
+        depth = len(line) - len(line.lstrip())
         if not line:
             continue
         if indent is not None and depth > indent and not _VERDICT.match(line):

@@ -42,8 +42,12 @@ Start a message with // to send one that begins with a slash."""
 class Talk:
     def __init__(self, job: Job, debug: bool, quiet: bool) -> None:
         """One that is `quiet` gathers the replies, and prints none."""
-        self._job, self._async_store, self._store = job, job.handle.async_store, job.handle.async_store.store
-        self._debug, self._quiet, self._tables = debug, quiet, open_tables(self._store)
+        self._job = job
+        self._async_store = job.handle.async_store
+        self._store = job.handle.async_store.store
+        self._debug = debug
+        self._quiet = quiet
+        self._tables = open_tables(self._store)
         self._name, self._user = self._store.get(job.handle.id).facts["names"]
         self._typed = sys.stdin.isatty() and sys.stdout.isatty()
         self._shown = self._sent = transcripts.latest(self._tables)
@@ -54,7 +58,8 @@ class Talk:
 
     async def hold(self, persist: bool) -> None:
         """Until the user leaves or, for piped input, until that has ended and the work is finished."""
-        lines, output = Lines(0), self._ungarbled()
+        lines = Lines(0)
+        output = self._ungarbled()
         if not self._typed:  # so that what is there already is one burst
             while lines.waiting() and (line := await lines.next()) is not None:
                 await self._take(line)
@@ -82,7 +87,8 @@ class Talk:
         return patch_stdout(raw=True)
 
     async def _pipe(self, lines: Lines, persist: bool) -> None:
-        store, id = self._store, self._job.handle.id
+        store = self._store
+        id = self._job.handle.id
         while (line := await lines.next()) is not None and await self._take(line):
             pass
         if self._attached:
@@ -216,7 +222,9 @@ class Talk:
                 self._say(line)
 
     def _line(self, entry: Json, coloured: bool = True) -> str:
-        role, text, subject = entry["role"], plain(entry["text"]), (entry["thread"] or {}).get("subject")
+        role = entry["role"]
+        text = plain(entry["text"])
+        subject = (entry["thread"] or {}).get("subject")
         if entry["sender"]:
             text = f"{subject}\n" * bool(subject) + re.sub(r"(?s)\n?Text from what it quotes\..*```", " [...]", text)
         if role in ASIDES:
@@ -225,10 +233,8 @@ class Talk:
         elif role == "alert":
             line = f"{style('!', fg='yellow')} {text}"
         else:
-            party, by = (
-                transcripts.party(entry),
-                f" ({entry['channel']})" * (entry["channel"] != transcripts.OWN_CHANNEL),
-            )
+            party = transcripts.party(entry)
+            by = f" ({entry['channel']})" * (entry["channel"] != transcripts.OWN_CHANNEL)
             who = {"assistant": self._name + f" to {party}" * bool(party), "user": self._user}.get(
                 role, party or ""
             ) + by

@@ -25,8 +25,11 @@ class Lines:
     """Read only when one is wanted, so that what is typed ahead is left for the shell."""
 
     def __init__(self, fd: int) -> None:
-        self.fd, self.typed, self.any = fd, os.isatty(fd), False
-        self._buffer, self._cut = b"", False  # whether it is within a line whose start was too long already
+        self.fd = fd
+        self.typed = os.isatty(fd)
+        self.any = False
+        self._buffer = b""
+        self._cut = False  # whether it is within a line whose start was too long already
 
     @classmethod
     def open(cls, stdin_used: bool) -> "Lines":
@@ -47,7 +50,8 @@ class Lines:
             if not newline and len(line) <= 4 * steering.MAX_MESSAGE and (chunk := await self._read()):
                 self._buffer += chunk
                 continue
-            cut, self._cut = self._cut, not newline and len(line) > 4 * steering.MAX_MESSAGE
+            cut = self._cut
+            self._cut = not newline and len(line) > 4 * steering.MAX_MESSAGE
             self._buffer = rest
             if not cut and (text := line.decode("utf-8-sig", errors="replace").strip()):
                 self.any = True
@@ -56,7 +60,8 @@ class Lines:
                 return None
 
     async def _read(self) -> bytes:
-        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        loop = asyncio.get_running_loop()
+        ready = asyncio.Event()
         try:
             while self.typed and os.tcgetpgrp(self.fd) != os.getpgrp():  # a background job that reads is frozen
                 await asyncio.sleep(0.5)
@@ -74,7 +79,8 @@ class Lines:
 @asynccontextmanager
 async def dialogue(handle: Handle, lines: Lines | None, as_json: bool) -> AsyncIterator[Callable[[Event], None]]:
     """Yields what shows an event. On a terminal, the model's words pass through one line as they arrive."""
-    persist, on_terminal = handle.async_store.store.get(handle.id).facts.get("persist"), sys.stderr.isatty()
+    persist = handle.async_store.store.get(handle.id).facts.get("persist")
+    on_terminal = sys.stderr.isatty()
     passing = False
 
     def write(text: str, stays: bool = True) -> None:
@@ -110,7 +116,9 @@ async def dialogue(handle: Handle, lines: Lines | None, as_json: bool) -> AsyncI
 
 async def _converse(handle: Handle, lines: Lines | None, persist: bool, write: Callable[[str], None]) -> None:
     """What is typed is passed on at once. Piped lines wait for a question, or for the reply to the one before."""
-    async_store, store, id = handle.async_store, handle.async_store.store, handle.id
+    async_store = handle.async_store
+    store = handle.async_store.store
+    id = handle.id
 
     def idle() -> bool:
         queued = any(sent.state == "queued" for sent in store.inbox.of(id, "interjection"))

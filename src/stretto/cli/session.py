@@ -107,7 +107,8 @@ class Session:
 
     async def _learn(self, job: Job) -> None:
         """After the result is out. Nothing that goes wrong here changes it."""
-        self.driving, taught = None, job.handle.id
+        self.driving = None
+        taught = job.handle.id
         try:
             if job.lease and (lesson := await review(self.async_store, taught)):
                 _progress(click.style("Reviewing what is worth keeping; Ctrl-C skips that.", dim=True))

@@ -60,13 +60,11 @@ class WorkerContext:
 
 class Driving:
     def __init__(self, site: WorkerContext, ticket: str, run_id: str) -> None:
-        self.site, self.async_store, self.store, self.ticket, self.id = (
-            site,
-            site.async_store,
-            site.async_store.store,
-            ticket,
-            run_id,
-        )
+        self.site = site
+        self.async_store = site.async_store
+        self.store = site.async_store.store
+        self.ticket = ticket
+        self.id = run_id
         self._run: Run | None = None
         self._spec: Spec | None = None  # once it has a repository here
         self._told_to_leave = asyncio.Event()
@@ -99,7 +97,8 @@ class Driving:
             self.site.say(f"{self.id}: {explain(error)}")
 
     def _claim(self) -> Lease | None:
-        store, row = self.store, self.store.get(self.id)
+        store = self.store
+        row = self.store.get(self.id)
         if not self.wanted or driven(store, row):
             return None
         if row.owner and _deaths(store, row) >= MAX_DEATHS:
@@ -139,7 +138,8 @@ class Driving:
         spec = self.site.spec(self.id)
 
         async def flow(run: Run) -> None:
-            self._run, top = run, self.store.get(self.store.top(self.id))
+            self._run = run
+            top = self.store.get(self.store.top(self.id))
             here = self._spec = await self._situate(run, spec)
             if top.id == self.id:
                 run.place = self._place
@@ -151,7 +151,8 @@ class Driving:
         await driver.drive(self.async_store, lease, masker_for(spec), flow)
 
     async def _situate(self, run: Run, spec: Spec) -> Spec:
-        home, project = self.store.home, spec.project
+        home = self.store.home
+        project = spec.project
         project.sandbox.require(detached=True)
         if url := project.remote:
             name = Path(project.repository).name
@@ -174,7 +175,8 @@ class Driving:
         return spec
 
     async def _place(self, child_id: str) -> None:
-        task, said = self.store.tasks.attempted_by(child_id), False
+        task = self.store.tasks.attempted_by(child_id)
+        said = False
         assert task and self._run and self._spec
         while placed(row := self.store.get(child_id)):
             try:

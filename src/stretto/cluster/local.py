@@ -31,7 +31,8 @@ class LocalWorker:
 
     def __init__(self, home: Path, env: Mapping[str, str], *options: str) -> None:
         home.mkdir(parents=True, exist_ok=True)
-        self.home, self.log = home, home.with_suffix(".log")
+        self.home = home
+        self.log = home.with_suffix(".log")
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
                 [*STRETTO, "worker", f"--name={home.name}", *options],
@@ -64,7 +65,8 @@ def servers(folder: Path) -> Iterator[dict[str, str]]:
 
 
 def show(folder: Path) -> int:
-    request, config = asyncio.run(demo.prepare(folder)), folder / "stretto.yaml"
+    request = asyncio.run(demo.prepare(folder))
+    config = folder / "stretto.yaml"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"dag": STAGES}))
     subprocess.run(["git", "clone", "--quiet", "--bare", str(request.project), "remote.git"], cwd=folder, check=True)
     subprocess.run(["git", "remote", "add", "origin", str(folder / "remote.git")], cwd=request.project, check=True)

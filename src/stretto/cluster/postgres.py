@@ -32,8 +32,11 @@ class LocalPostgres:
     def __init__(self, folder: Path, **settings: object) -> None:
         if not (found := programs()):
             raise StrettoError("PostgreSQL is not installed; install it, and put `initdb` on the PATH.")
-        self.folder, self._programs, self._settings = folder.resolve(), found, settings
-        self._data, self._secret = self.folder / "data", self.folder / "password"
+        self.folder = folder.resolve()
+        self._programs = found
+        self._settings = settings
+        self._data = self.folder / "data"
+        self._secret = self.folder / "password"
         self._server: subprocess.Popen[Any] | None = None
         self._as: dict[str, Any] = {"cwd": "/", "stdin": subprocess.DEVNULL}
         if os.geteuid() == 0:

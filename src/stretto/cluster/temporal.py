@@ -18,7 +18,9 @@ class LocalTemporal:
             raise StrettoError("The program `temporal` is not on PATH; install the Temporal CLI.")
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
-        self.address, self._program, self._folder = f"127.0.0.1:{self._port}", program, folder
+        self.address = f"127.0.0.1:{self._port}"
+        self._program = program
+        self._folder = folder
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:

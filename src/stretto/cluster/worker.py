@@ -72,12 +72,15 @@ async def serve(store: Store, options: Options, say: Callable[[str], None]) -> N
 
 class _Worker:
     def __init__(self, site: WorkerContext, advert: Advert) -> None:
-        self.site, self.advert = site, advert
+        self.site = site
+        self.advert = advert
         self._driving: dict[str, tuple[Driving, bool]] = {}  # by run, with whether it leads
         self._draining = False
 
     async def run(self, patience: float) -> None:
-        site, advert, signals = self.site, self.advert, asyncio.Queue[int]()
+        site = self.site
+        advert = self.advert
+        signals = asyncio.Queue[int]()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
         common = self._poller(

@@ -9,7 +9,8 @@ from temporalio.common import RetryPolicy
 
 from stretto.app.placement.temporal import WORKFLOW, Order
 
-DRIVE, SEARCH = "stretto.drive", "stretto.search"
+DRIVE = "stretto.drive"
+SEARCH = "stretto.search"
 # Half of a lease in the store, since a host that falls silent leaves a poll open, which swallows one retry.
 HEARTBEAT = timedelta(seconds=4)
 SECOND = timedelta(seconds=1)

@@ -19,14 +19,18 @@ from playwright.async_api import TimeoutError as Late
 from stretto.computer_use.serving import serve
 
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome")  # before Playwright's own
-FIND_SECONDS, STUCK_SECONDS, DOWNLOAD_SECONDS = 5, 10, 300
+FIND_SECONDS = 5
+STUCK_SECONDS = 10
+DOWNLOAD_SECONDS = 300
 MAX_TREE = 200_000
 _CONTROLS = ("button", "link", "textbox", "searchbox", "combobox", "checkbox", "radio", "tab", "menuitem", "option")
 
 
 class Browser:
     def __init__(self, context: BrowserContext, folder: Path) -> None:
-        self._context, self._last, self._dialogs = context, folder / "last-page", list[str]()
+        self._context = context
+        self._last = folder / "last-page"
+        self._dialogs = list[str]()
         context.set_default_timeout(FIND_SECONDS * 1000)
         context.on("dialog", self._accept)
 
@@ -112,7 +116,8 @@ class Browser:
 
     async def _find(self, target: str) -> Locator:
         """By a reference from the tree, or else by the name of a control, a label or a text."""
-        page, deadline = await self._page(), asyncio.get_running_loop().time() + FIND_SECONDS
+        page = await self._page()
+        deadline = asyncio.get_running_loop().time() + FIND_SECONDS
         roles: Any = _CONTROLS
         ways = [page.locator(f"aria-ref={target}")] if re.fullmatch(r"(f\d+)?e\d+", target) else []
         for exact, frame in () if ways else product((True, False), page.frames[:10]):
@@ -135,7 +140,8 @@ class Browser:
             await page.wait_for_load_state("domcontentloaded")
         if page.url.startswith("http"):
             self._last.write_text(page.url)
-        dialogs, self._dialogs = self._dialogs, []
+        dialogs = self._dialogs
+        self._dialogs = []
         return {"url": page.url} | ({"accepted_dialogs": dialogs} if dialogs else {})
 
     async def _accept(self, dialog: Dialog) -> None:

@@ -14,7 +14,8 @@ from PIL import ImageGrab
 from stretto.computer_use.serving import serve
 from stretto.core.text import last_line
 
-WIDTH, HEIGHT = 1280, 800
+WIDTH = 1280
+HEIGHT = 800
 BUTTONS = {"left": 1, "middle": 2, "right": 3}
 _NAMES = "Return Escape Tab BackSpace Delete Home End Up Down Left Right space"
 KEYS = {name.lower(): name for name in _NAMES.split()} | {"enter": "Return", "esc": "Escape", "del": "Delete"}

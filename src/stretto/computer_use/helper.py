@@ -23,9 +23,12 @@ LIMIT = 400.0  # seconds, beyond any of a helper's own
 
 class Helper:
     def __init__(self, name: str, workdir: Workdir, needs: Needs) -> None:
-        self._name, self._workdir, self._needs = name, workdir, needs
+        self._name = name
+        self._workdir = workdir
+        self._needs = needs
         self._life: asyncio.Task[None] | None = None
-        self._turn, self._asked = asyncio.Lock(), 0
+        self._turn = asyncio.Lock()
+        self._asked = 0
 
     async def call(self, verb: str, *args: object) -> Any:
         async with self._turn:
@@ -52,7 +55,8 @@ class Helper:
 
     async def _ask(self, verb: str, args: tuple[object, ...]) -> Json:
         process = await asyncio.shield(self._started)
-        self._asked, self._reply = self._asked + 1, asyncio.Future[Json]()
+        self._asked = self._asked + 1
+        self._reply = asyncio.Future[Json]()
         process.stdin.write(json.dumps({"id": self._asked, "verb": verb, "args": args}).encode() + b"\n")
         try:
             return await self._reply
@@ -62,7 +66,9 @@ class Helper:
             raise
 
     async def _live(self) -> None:
-        workdir, lines, self._errors = self._workdir, LineBuffer(), b""
+        workdir = self._workdir
+        lines = LineBuffer()
+        self._errors = b""
 
         def on_output(chunk: bytes) -> None:
             for reply in map(json.loads, lines.feed(chunk)):

@@ -12,7 +12,8 @@ from stretto.core.text import one_line
 
 async def serve(hand: object) -> None:
     """A request, even an empty one, cancels the one before it."""
-    reader, current = asyncio.StreamReader(2**24), None
+    reader = asyncio.StreamReader(2**24)
+    current = None
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
     while line := await reader.readline():
         if current and current.cancel():

@@ -60,7 +60,9 @@ class BrowserToolset:
 
 class DesktopToolset:
     def __init__(self, workdir: Workdir, needs: Needs, policy: Policy | None) -> None:
-        self._helper, self._workdir, self._policy = Helper("desktop", workdir, needs), workdir, policy
+        self._helper = Helper("desktop", workdir, needs)
+        self._workdir = workdir
+        self._policy = policy
 
     @primitive("desktop.launch", "gesture")
     async def launch(self, command: str) -> str:

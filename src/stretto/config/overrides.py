@@ -27,7 +27,8 @@ def apply(config: Config, switches: Sequence[str], models: Sequence[str]) -> Cha
                 example = "codex" if key == "runtime" else "sonnet"
                 raise StrettoError(f"{flag} takes agent:{key}, as in developer:{example}, but got {pair!r}.")
             name = _agent(config, name, flag)
-            agent, change = config.agents[name], changes.setdefault(name, {})
+            agent = config.agents[name]
+            change = changes.setdefault(name, {})
             if key == "runtime" and not runtimes.known(value := value.lower()):
                 raise StrettoError(f"{value!r} is not a runtime; did you mean {nearest(value, runtimes.names(), 0)!r}?")
             if key == "runtime" and value != agent.runtime:
@@ -40,10 +41,12 @@ def apply(config: Config, switches: Sequence[str], models: Sequence[str]) -> Cha
 
 def save(files: Sequence[Path], changes: Changes) -> list[str]:
     """Into the file that defines each agent, keeping its comments, quotes and indentation. Says what was saved."""
-    pending, notes = dict(changes), []
+    pending = dict(changes)
+    notes = []
     for path in (path for path in reversed(files) if path.suffix != ".conf"):
         yaml = YAML()
-        yaml.preserve_quotes, yaml.width = True, 4096
+        yaml.preserve_quotes = True
+        yaml.width = 4096
         original = path.read_bytes()
         document = yaml.load(original) or {}
         if not (names := pending.keys() & (document.get("agents") or {}).keys()):

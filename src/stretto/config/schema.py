@@ -273,8 +273,15 @@ class ServerConfig(Section):
 
 class Config(Caps):
     inert = (
-        *("context_deflation_limit", "observer_poll_interval", "webui", "profiles", "execution"),
-        *("llm_observer", "who_can_run", "checklist_strict_mode", "observer_language"),
+        "context_deflation_limit",
+        "observer_poll_interval",
+        "webui",
+        "profiles",
+        "execution",
+        "llm_observer",
+        "who_can_run",
+        "checklist_strict_mode",
+        "observer_language",
     )
     version: Annotated[Value, AfterValidator(_version)] = "2.0"  # Of the format: 1 or 2.
     project_root: Text | None = None  # The project's folder, relative to this file.

@@ -23,13 +23,33 @@ LANES = {
     "synthesizer": ("ORCHESTRATOR", "ORCH_CHAIN"),
 }
 SINGLE = (
-    *("VERIFY_MAP", "FANOUT", "WORKER_TIMEOUT_SEC", "MAX_LANE_RETRIES", "PIN_WAIT_SEC", "MAX_ITERATIONS"),
-    *("BUDGET_USD", "PAYG_FALLBACK", MASTER),
+    "VERIFY_MAP",
+    "FANOUT",
+    "WORKER_TIMEOUT_SEC",
+    "MAX_LANE_RETRIES",
+    "PIN_WAIT_SEC",
+    "MAX_ITERATIONS",
+    "BUDGET_USD",
+    "PAYG_FALLBACK",
+    MASTER,
 )
 INERT = (
-    *("CLASS_EXEC", "ORCH_TAKEOVER_MIN", "LEASE_MIN", "BROKEN_MIN_CARDS", "PROBE_AUTO", "PROBE_TIMEOUT_SEC"),
-    *("STAGGER_FIRST_SPAWN_SEC", "POOL_LINGER_SEC", "CAGE_DENY_MAX", "LEDGER_AUTO", "FEEDBACK_AUTO", "MON_AUTOOPEN"),
-    *("MON_PORT", "GEMINI_SANDBOX", "GROK_EFFORT", "GROK_TOOLS"),
+    "CLASS_EXEC",
+    "ORCH_TAKEOVER_MIN",
+    "LEASE_MIN",
+    "BROKEN_MIN_CARDS",
+    "PROBE_AUTO",
+    "PROBE_TIMEOUT_SEC",
+    "STAGGER_FIRST_SPAWN_SEC",
+    "POOL_LINGER_SEC",
+    "CAGE_DENY_MAX",
+    "LEDGER_AUTO",
+    "FEEDBACK_AUTO",
+    "MON_AUTOOPEN",
+    "MON_PORT",
+    "GEMINI_SANDBOX",
+    "GROK_EFFORT",
+    "GROK_TOOLS",
 )
 KNOWN = (*(name for names in LANES.values() for name in names), *SINGLE)
 _OF_LANE = re.compile(r"LANE_MAX_(?P<width>\w+)|TIMEOUT_(?P<timeout>\w+)|(?P<thinking>GLM|KIMI)_MAX_THINKING_TOKENS")
@@ -40,7 +60,8 @@ MAX_VALUE = 10_000
 
 def apply(config: Config, files: Sequence[Path]) -> list[str]:
     """Returns warnings. The environment beats a file's settings, but without a file only names the file of keys."""
-    notes, master = [], os.environ.get(MASTER, "")
+    notes = []
+    master = os.environ.get(MASTER, "")
     for path in files:
         written = parse(read_text(path, "The configuration", may_be_empty=True), str(path))
         named = (name for name in os.environ if name in KNOWN or _OF_LANE.fullmatch(name))

@@ -7,7 +7,8 @@ class LineBuffer:
     """A line of over `most` bytes comes out empty, and is never held whole."""
 
     def __init__(self, most: int = sys.maxsize) -> None:
-        self._most, self._line = most, bytearray()
+        self._most = most
+        self._line = bytearray()
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """The lines that this chunk ends, without their newlines."""
@@ -21,7 +22,8 @@ class LineBuffer:
 
     def take(self) -> bytes:
         """The line so far, as when the stream has ended without a newline."""
-        line, self._line = self._line, bytearray()
+        line = self._line
+        self._line = bytearray()
         return bytes(line) if len(line) <= self._most else b""
 
     def _extend(self, part: bytes) -> None:

@@ -62,7 +62,8 @@ class Primitive:
             raise Invalid(f"{error}; the call is `{self.usage}`.") from None
         for name, value in bound.arguments.items():
             parameter = signature.parameters[name]
-            many, shape = parameter.kind is parameter.VAR_POSITIONAL, parameter.annotation
+            many = parameter.kind is parameter.VAR_POSITIONAL
+            shape = parameter.annotation
             bound.arguments[name] = (
                 tuple(parse(shape, each, name) for each in value) if many else parse(shape, value, name)
             )

@@ -54,8 +54,12 @@ class AgentPool:
     def __init__(
         self, launcher: Launcher, turn_state: SharedTurnState, spec: Spec, library: Library, planner: Planner | None
     ) -> None:
-        self.run, self.launcher, self.turn_state, self.spec = launcher.run, launcher, turn_state, spec
-        self.library, self.planner = library, planner
+        self.run = launcher.run
+        self.launcher = launcher
+        self.turn_state = turn_state
+        self.spec = spec
+        self.library = library
+        self.planner = planner
         self._sessions: dict[str, dict[str, Session | None]] = defaultdict(dict)
         self.seen: set[int] = set()  # the amendments that the one who does the work has had
 
@@ -157,7 +161,9 @@ class AgentPool:
         actor: Callable[[Caller], Awaitable[Outcome]] | None = None,
     ) -> Outcome:
         """Call within a step, and pass the step's outcome to `note`. A given `actor` outlasts the turn."""
-        spec, role, seat = self.spec, role_of(key), self.spec.seats[key]
+        spec = self.spec
+        role = role_of(key)
+        seat = self.spec.seats[key]
         hosted = [agent.hosted for agent in seat.everyone]
         advice = "" if all(hosted) or role in JUDGES or spec.learning or spec.subject else await self._advice()
         if spec.project.sandbox.active and not all(hosted):

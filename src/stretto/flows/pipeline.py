@@ -62,7 +62,8 @@ async def perform_part(run: Run, parent: children.Parent, task: Task) -> None:
 
 
 async def _phases(steps: LoopSteps) -> None:
-    phases, results = steps.pool.spec.phases, steps.baseline.results
+    phases = steps.pool.spec.phases
+    results = steps.baseline.results
     if results and "dev" in phases:
         passed = all(result.passed for result in results)
         steps.run.record_once("baseline", f"At the base, {evidence.lines(results)}", passed_before=passed)
@@ -93,8 +94,10 @@ async def _develop(steps: LoopSteps) -> None:
 
 async def _inspect(steps: LoopSteps) -> None:
     """One review of the project as it is. Findings are its result, and no reason to halt."""
-    run, loop = steps.run, Loop(steps)
-    loop.passed_before, loop.round = False, 1
+    run = steps.run
+    loop = Loop(steps)
+    loop.passed_before = False
+    loop.round = 1
     loop.judgement = await loop.check()
     while True:
         seen = set(run.record_value("amendments", [sent.id for sent in run.amendments()]))

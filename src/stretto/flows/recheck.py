@@ -68,13 +68,17 @@ async def land(run: Run, spec: Recheck) -> None:
 
 class _Landing:
     def __init__(self, run: Run, spec: Recheck, gate: Gate) -> None:
-        self.run, self.spec, self.gate = run, spec, gate
+        self.run = run
+        self.spec = spec
+        self.gate = gate
         self.repository = gate.worktree.repository
         self.ref = f"refs/heads/{spec.target}"
         self.redo = f"Start a new run from {spec.target}, or merge stretto/{spec.run} by hand."
 
     async def merge(self, _: Attempt) -> Merge:
-        git, spec, worktree = self.repository.git, self.spec, self.gate.worktree
+        git = self.repository.git
+        spec = self.spec
+        worktree = self.gate.worktree
         if not (tip := await git.resolve(self.ref)):
             raise StrettoError(f"The branch {spec.target} no longer exists; name another with --into.")
         if await git.resolve(branch_of(spec.run)) not in (None, spec.commit):
@@ -95,8 +99,10 @@ class _Landing:
 
     async def propose(self) -> None:
         """What is pushed is the commit that was verified, wherever its branch has gone since."""
-        run, spec = self.run, self.spec
-        body, title = run.write_artifact("pull-request.md", spec.pull_request or ""), run.store.get(spec.run).goal
+        run = self.run
+        spec = self.spec
+        body = run.write_artifact("pull-request.md", spec.pull_request or "")
+        title = run.store.get(spec.run).goal
         url = await open_pull_request(
             run, spec.project.repository, branch_of(spec.run), spec.commit, title, body, f"--base={spec.target}"
         )
@@ -117,7 +123,8 @@ class _Landing:
 
     async def _move(self, merge: Merge) -> bool:
         """False if the target is no longer where the merge found it."""
-        git, target = self.repository.git, self.spec.target or ""
+        git = self.repository.git
+        target = self.spec.target or ""
         if await git.resolve(self.ref) != merge.tip:
             return await git.contains(self.ref, merge.commit)  # so it is, after a crash just past the move
         if await self.repository.rebasing(target):

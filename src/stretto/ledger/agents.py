@@ -44,7 +44,9 @@ def heartbeat(ledger_store: LedgerStore, agent_id: Id, status: Text = "online", 
             ledger_store.scope, "heard", agent_id
         ):
             card = agent(ledger_store, agent_id)  # one that has claimed without a card needs none for this either
-            card.status, card.last_heartbeat, card.load = status, time.time(), card.load if load is None else load
+            card.status = status
+            card.last_heartbeat = time.time()
+            card.load = card.load if load is None else load
             ledger_store.put(agent_id, card)
 
 
@@ -96,7 +98,8 @@ def observe(
 
 def tally(ledger_store: LedgerStore, id: str, outcome: Json) -> None:
     """A score is kept as running sums, so that a claim never reads the outcomes."""
-    records, key = ledger_store.store.records, json.dumps([outcome["agent_id"], outcome["capability"]])
+    records = ledger_store.store.records
+    key = json.dumps([outcome["agent_id"], outcome["capability"]])
     records.put(ledger_store.scope, "outcome", id, outcome := ledger_store.storable(outcome), key)
     sums = _sums(ledger_store, key)
     sums["total"] += 1

@@ -8,9 +8,17 @@ from stretto.ledger.objects import Conflict, Plan
 from stretto.store.tasks import MET, Filter, Task
 
 COLUMNS = {
-    **{"review_ready": "review", "running": "in progress", "accepted": "in progress"},
-    **{"failed": "failed", "rejected": "failed", "lapsed": "ready", "proposed": "ready", "blocked": "blocked"},
-    **{"completed": "completed", "waived": "cancelled", "superseded": "cancelled"},
+    "review_ready": "review",
+    "running": "in progress",
+    "accepted": "in progress",
+    "failed": "failed",
+    "rejected": "failed",
+    "lapsed": "ready",
+    "proposed": "ready",
+    "blocked": "blocked",
+    "completed": "completed",
+    "waived": "cancelled",
+    "superseded": "cancelled",
 }
 ENDED = ("completed", "cancelled")
 
@@ -74,7 +82,8 @@ def board(ledger_store: LedgerStore, plan_id: Text | None = None, limit: Count =
 
 
 def _card(ledger_store: LedgerStore, entry: Entry) -> Card:
-    task, claim = entry.task, ledger_store.claim_on(entry)
+    task = entry.task
+    claim = ledger_store.claim_on(entry)
     waits_for = [
         id
         for id in dict.fromkeys(task.depends_on)

@@ -31,10 +31,8 @@ class PathLimits(NamedTuple):
             parts = (part.strip() for each in typed for part in each.split(","))
             return [overlaps.normal(ledger_store, part).lstrip("/") for part in parts if part]
 
-        card, policy = (
-            ledger_store.get(AgentCard, agent_id or "") or AgentCard(agent_id="", name=""),
-            ledger_store.policy,
-        )
+        card = ledger_store.get(AgentCard, agent_id or "") or AgentCard(agent_id="", name="")
+        policy = ledger_store.policy
         return cls(
             globs(*card.allowed_paths, *policy.allowed_paths), globs(*card.forbidden_paths, *policy.forbidden_paths)
         )
@@ -138,7 +136,8 @@ def _file(
         conflict = Conflict(
             plan_id=task.plan_id, task_id=task.task_id, source=source, severity=severity, description=text
         )
-        conflict.involved_agents, conflict.involved_files = [agent_id], list(files[: overlaps.MAX_LISTED])
+        conflict.involved_agents = [agent_id]
+        conflict.involved_files = list(files[: overlaps.MAX_LISTED])
         conflicts.record(ledger_store, conflict)
 
 
@@ -148,13 +147,15 @@ def _upstream(ledger_store: LedgerStore, entry: Entry) -> list[str]:
 
 
 def _declared(ledger_store: LedgerStore, claim: Claim) -> list[str]:
-    task, handoff = ledger_store.entry(claim.facts["task"]).task, ledger_store.get(Handoff, claim.facts["task"])
+    task = ledger_store.entry(claim.facts["task"]).task
+    handoff = ledger_store.get(Handoff, claim.facts["task"])
     return [overlaps.normal(ledger_store, path) for path in (*task.files, *(handoff.changed_files if handoff else ()))]
 
 
 def _neighbours(ledger_store: LedgerStore, claim: Claim, active: list[Claim]) -> list[Claim]:
     """The claims on other tasks that have been held in this checkout since this one began."""
-    origin, ledgers = claim.facts["origin"], ledger_store.store.ledgers
+    origin = claim.facts["origin"]
+    ledgers = ledger_store.store.ledgers
     changed = list(ledger_store.store.tasks.where(ledger_store.scope, Filter(after=origin["position"])))
     ended = [ledgers.claim(row.run_id) for row in changed if row.run_id and row.data["changed"] > origin["at"]]
     return [

@@ -157,7 +157,8 @@ def _hand_in(
     ledger_store: LedgerStore, entry: Entry, claim: Claim, commit: str | None, goal: Goal, hand_off: bool = False
 ) -> Task:
     """Git and the checks are slow, so they run outside the transaction, and the lease is looked at again after them."""
-    task_id, agent_id = entry.task.task_id, claim.owner
+    task_id = entry.task.task_id
+    agent_id = claim.owner
     inspection = inspect(ledger_store, entry, claim, commit)
     with leases.writing(ledger_store, agent_id):
         entry, _ = _held(ledger_store, task_id, agent_id, claim.epoch, "handed in")

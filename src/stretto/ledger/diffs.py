@@ -44,7 +44,9 @@ def own_files(ledger_store: LedgerStore, checkout: Path) -> list[str]:
 
 class _Looking:
     def __init__(self, ledger_store: LedgerStore, git: Git, claim: Claim) -> None:
-        self.ledger_store, self.git, self.claim = ledger_store, git, claim
+        self.ledger_store = ledger_store
+        self.git = git
+        self.claim = claim
         self.since: float = claim.facts["origin"]["at"] - CLOCK_LAG
 
     async def diff(self, named: str | None, upstream: Sequence[str]) -> Diff | None:
@@ -57,7 +59,8 @@ class _Looking:
         start = await git.maybe("merge-base", base, commit or "HEAD") or base
         if commit == start != base:
             raise Invalid(f"Commit {named!r} is older than the claim, so it holds none of the work; name another.")
-        files, uncommitted = await self._changed(start, commit), []
+        files = await self._changed(start, commit)
+        uncommitted = []
         made = [] if commit else await self._made_here()
         taken_in = [each for each in await self._taken_in(commit, upstream) if not await git.contains(start, each)]
         for other in taken_in:  # a file that is as others left it is theirs
@@ -90,7 +93,8 @@ class _Looking:
 
     async def _taken_in(self, commit: str | None, upstream: Sequence[str]) -> list[str]:
         """The latest commits that the work shares with the main branch and with the task's dependencies."""
-        git, site = self.git, self.ledger_store.site
+        git = self.git
+        site = self.ledger_store.site
         own = None if commit else await git.maybe("symbolic-ref", "--quiet", "HEAD")
         names = [*MAIN_BRANCHES, *["main-worktree/HEAD"] * bool(commit or git.folder != site.project), *upstream]
         tips = (

@@ -62,7 +62,8 @@ def propose(ledger_store: LedgerStore, plan: Plan, tasks: list[Task]) -> None:
 
 def _array_in(answer: str) -> object:
     """The last array of objects that is not within another, whatever prose or fence is around it."""
-    found, end = None, 0
+    found = None
+    end = 0
     for start in [match.start() for match in re.finditer(r"\[\s*\{", answer)][:1000]:
         try:
             if start >= end:

@@ -50,7 +50,8 @@ def hand_off(ledger_store: LedgerStore, handoff: Handoff, epoch: Count | None = 
 
 def save(ledger_store: LedgerStore, entry: Entry, handoff: Handoff, seen: Seen | None) -> Handoff:
     """Within a transaction. The files that were `seen` join those that the agent declares."""
-    task, agent_id = entry.task, handoff.agent_id
+    task = entry.task
+    agent_id = handoff.agent_id
     declared = {overlaps.normal(ledger_store, path) for path in handoff.changed_files}
     undeclared = [path for path in seen.files if path not in declared] if seen else []
     violations = boundaries.judge(ledger_store, entry, agent_id, handoff.changed_files + undeclared)

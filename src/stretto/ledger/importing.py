@@ -27,7 +27,9 @@ def import_mac(ledger_store: LedgerStore, file: Path) -> dict[str, int]:
 
 class _Import:
     def __init__(self, ledger_store: LedgerStore, source: mac.MacFile, file: Path) -> None:
-        self.ledger_store, self.source, self.file = ledger_store, source, file
+        self.ledger_store = ledger_store
+        self.source = source
+        self.file = file
         self.counts = Counter(dict.fromkeys(mac.ORDER, 0))
         self.new: set[str] = set()
         self.holders: dict[str, str] = {}
@@ -69,7 +71,8 @@ class _Import:
         return self._record(row["plan_id"], replace(parse(Plan, row["payload"]), task_ids=[]))
 
     def _task_transfers(self, row: Json) -> bool:
-        task, changed = parse(Task, row["payload"]), _seconds(row["updated_at"])
+        task = parse(Task, row["payload"])
+        changed = _seconds(row["updated_at"])
         times = self.submitted.get(task.task_id, changed), changed
         holder = self.holders.get(task.task_id) or task.target_agent_id
         if new := submitting.add(

@@ -21,7 +21,8 @@ class Inspection:
 
     def record(self, entry: Entry, *, to_review: bool) -> GateRefused | None:
         """Within a transaction. Returns why the task may not go on."""
-        ledger_store, checked = self.ledger_store, self.checked
+        ledger_store = self.ledger_store
+        checked = self.checked
         if self.seen:
             boundaries.note(ledger_store, entry, self.claim.owner, self.seen)
         refusal = self._path_refusal(entry)
@@ -54,8 +55,11 @@ class Inspection:
 
     def _path_refusal(self, entry: Entry) -> GateRefused | None:
         """What Stretto saw in a diff always stops a task. What an agent declares does so if the policy says so."""
-        ledger_store, agent_id, name = self.ledger_store, self.claim.owner, f"Task {entry.task.task_id!r}"
-        handoff, required = handoffs.current(ledger_store, entry), ledger_store.policy.require_path_check
+        ledger_store = self.ledger_store
+        agent_id = self.claim.owner
+        name = f"Task {entry.task.task_id!r}"
+        handoff = handoffs.current(ledger_store, entry)
+        required = ledger_store.policy.require_path_check
         if required and not (self.seen or handoff):
             return GateRefused("no_path_check", f"{name} has to have its paths checked; hand it off first.")
         files = [*(handoff.changed_files if handoff and required else ()), *(self.seen.files if self.seen else ())]
@@ -66,11 +70,9 @@ class Inspection:
 
     def _note_where(self, entry: Entry) -> None:
         """For whoever builds on the work."""
-        ledger_store, diff, handoff = (
-            self.ledger_store,
-            self.seen and self.seen.diff,
-            handoffs.current(self.ledger_store, entry),
-        )
+        ledger_store = self.ledger_store
+        diff = self.seen and self.seen.diff
+        handoff = handoffs.current(self.ledger_store, entry)
         made = (diff and diff.commit) or (None if ledger_store.elsewhere else ledger_store.site.head())
         entry.notes["commit"] = None if made == self.claim.facts["origin"]["base"] else made
         declared = set(handoff.changed_files if handoff else ())
@@ -83,7 +85,8 @@ class Inspection:
 
 
 def inspect(ledger_store: LedgerStore, entry: Entry, claim: Claim, commit: str | None) -> Inspection:
-    task, commands = entry.task, quality.checks_of(ledger_store, entry.task)
+    task = entry.task
+    commands = quality.checks_of(ledger_store, entry.task)
     if not commit and ledger_store.elsewhere and (handoff := handoffs.current(ledger_store, entry)):
         commit = handoff.commit
     seen = boundaries.look(ledger_store, entry, claim, commit, anyway=bool(commands))

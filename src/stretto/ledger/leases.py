@@ -64,11 +64,14 @@ def expire(ledger_store: LedgerStore) -> list[Task]:
 def lapse(ledger_store: LedgerStore, entry: Entry, claim: Claim) -> Task:
     task = entry.task
     if ttl := claim.facts["ttl"]:
-        code, message = "TTL_EXPIRED", f"Nothing was heard from {claim.owner} for {ttl} s."
+        code = "TTL_EXPIRED"
+        message = f"Nothing was heard from {claim.owner} for {ttl} s."
     else:
-        code, message = "AGENT_OFFLINE", f"The process that worked on it for {claim.owner} has ended."
+        code = "AGENT_OFFLINE"
+        message = f"The process that worked on it for {claim.owner} has ended."
     release(ledger_store, entry, "interrupted")
-    task.status, task.error_code = "failed", code
+    task.status = "failed"
+    task.error_code = code
     with on_behalf_of(None):  # not of the client whose request happened to find it over
         ledger_store.audit(task, "fail_task", SYSTEM, message, to_status="failed")
     return ledger_store.save(entry, lapsed=task.retry_count < ledger_store.policy.max_retry_count)
@@ -76,8 +79,11 @@ def lapse(ledger_store: LedgerStore, entry: Entry, claim: Claim) -> Task:
 
 def take(ledger_store: LedgerStore, entry: Entry, agent_id: str, work: str | None = None, **facts: object) -> None:
     """With `work`, the id of a run that this process drives, the lease lasts as long as the process does."""
-    now, task, last = ledger_store.now(), entry.task, ledger_store.claim_on(entry)
-    ttl, checkout = 0 if work else task.ttl_seconds, ledger_store.site.checkout and str(ledger_store.site.checkout)
+    now = ledger_store.now()
+    task = entry.task
+    last = ledger_store.claim_on(entry)
+    ttl = 0 if work else task.ttl_seconds
+    checkout = ledger_store.site.checkout and str(ledger_store.site.checkout)
     if last and last.owner == agent_id and last.facts["origin"]["base"]:
         origin = last.facts["origin"]  # or giving a task up and claiming it again would hide what was changed
     else:
@@ -115,7 +121,8 @@ def release(ledger_store: LedgerStore, entry: Entry, status: Status) -> None:
 
 def require_holder(ledger_store: LedgerStore, entry: Entry, agent_id: str, epoch: int | None = None) -> Claim:
     """The latest claim must be this agent's. It may have ended, but not by lapsing."""
-    claim, task = ledger_store.claim_on(entry), entry.task
+    claim = ledger_store.claim_on(entry)
+    task = entry.task
     name = f"Task {task.task_id!r}"
     if not claim or task.status == "proposed":
         raise StateConflict(f"{name} is {task.status} and nobody holds it; claim or accept it first.")

@@ -107,16 +107,19 @@ class LedgerStore:
 
     def save(self, entry: Entry, *, lapsed: bool = False) -> Task:
         """A task that has `lapsed` shows as failed, but may be claimed again."""
-        task, was = entry.task, entry.row.status
+        task = entry.task
+        was = entry.row.status
         task.updated_at = stamp()
-        entry.notes["task"], entry.notes["changed"] = self.storable(task), self.now()
+        entry.notes["task"] = self.storable(task)
+        entry.notes["changed"] = self.now()
         target = task.fallback_agent_id if lapsed else task.target_agent_id
         row = entry.row._replace(status="lapsed" if lapsed else stored(task.status), target=target or "")
         entry.row = self.store.tasks.replace(was, row)
         return Entry.of(entry.row).task
 
     def move(self, entry: Entry, status: Status, action: str, agent_id: str, message: str = "") -> Task:
-        was, entry.task.status = entry.task.status, status
+        was = entry.task.status
+        entry.task.status = status
         self.audit(entry.task, action, agent_id, message, from_status=was, to_status=status)
         return self.save(entry)
 
@@ -168,8 +171,10 @@ def scope_of(store: Store, site: LedgerLocation, own_file: bool) -> str:
     In a shared store a project is known by its origin, so that its clones have one ledger. One that was begun under
     the project's path, before it had an origin or before the store was shared, becomes that origin's.
     """
-    project, records = site.project, store.records
-    path, origin = ascii(str(project)), store.home.url and site.origin()
+    project = site.project
+    records = store.records
+    path = ascii(str(project))
+    origin = store.home.url and site.origin()
     key = ascii(origin) if origin else path
 
     def find() -> str | None:

@@ -24,7 +24,8 @@ def normal(ledger_store: LedgerStore, path: str) -> str:
 
 
 def touch(ledger_store: LedgerStore, entry: Entry, agent_id: str, files: Iterable[str]) -> None:
-    records, task_id = ledger_store.store.records, entry.task.task_id
+    records = ledger_store.store.records
+    task_id = entry.task.task_id
     if not (paths := dict.fromkeys(normal(ledger_store, path) for path in files if path)):
         return
     ledger_store.store.database.one_at_a_time()  # or two claims could each miss the other's files
@@ -41,7 +42,8 @@ def touch(ledger_store: LedgerStore, entry: Entry, agent_id: str, files: Iterabl
 
 
 def forget(ledger_store: LedgerStore, entry: Entry) -> None:
-    records, task_id = ledger_store.store.records, entry.task.task_id
+    records = ledger_store.store.records
+    task_id = entry.task.task_id
     if touched := records.get(ledger_store.scope, "touched", task_id):
         for path in touched["files"]:
             records.remove(ledger_store.scope, "touch", json.dumps([task_id, path]))
@@ -49,7 +51,8 @@ def forget(ledger_store: LedgerStore, entry: Entry) -> None:
 
 
 def _raise(ledger_store: LedgerStore, entry: Entry, other_id: str, agents: list[str], files: list[str]) -> None:
-    task, records = entry.task, ledger_store.store.records
+    task = entry.task
+    records = ledger_store.store.records
     pair = json.dumps(sorted([task.task_id, other_id]))
     earlier = records.get(ledger_store.scope, "overlap", pair)
     conflict = ledger_store.get(Conflict, earlier["id"]) if earlier else None

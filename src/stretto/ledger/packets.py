@@ -43,7 +43,8 @@ def goal_of(ledger_store: LedgerStore, entry: Entry, agent_id: str) -> str:
 
 
 def _of_work(ledger_store: LedgerStore, entry: Entry, agent_id: str | None) -> Json:
-    task, noted = entry.task, entry.task.metadata.get("checkpoints")
+    task = entry.task
+    noted = entry.task.metadata.get("checkpoints")
     return {
         "task": task,
         "lease": leases.lease_on(ledger_store, entry),

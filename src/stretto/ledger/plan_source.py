@@ -35,19 +35,23 @@ class PlanSource:
     capability: str | None
 
     def next(self) -> NewTask | None:
-        ledger_store, ready = (
-            self.ledger_store,
-            Filter((), True, self.capability, self.agent_id, plan=self.plan_id, urgent_first=True),
-        )
+        ledger_store = self.ledger_store
+        ready = Filter((), True, self.capability, self.agent_id, plan=self.plan_id, urgent_first=True)
         for entry in list(ledger_store.entries(ready, Page(1))):
-            task, name, number = entry.task, slug(entry.task.task_id), 1
+            task = entry.task
+            name = slug(entry.task.task_id)
+            number = 1
             while ledger_store.store.tasks.find(self.run_id, name):
                 name = f"{slug(task.task_id)}_{(number := number + 1)}"
             dependencies = [each for each in map(ledger_store.find, task.depends_on) if each]
             data = {
-                **{"goal": packets.goal_of(ledger_store, entry, self.agent_id), "facts": {"task": task.task_id}},
-                **{"task": task.task_id, "epoch": entry.row.attempts, "criteria": task.criteria},
-                **{"checks": task.checks, "files": task.files},
+                "goal": packets.goal_of(ledger_store, entry, self.agent_id),
+                "facts": {"task": task.task_id},
+                "task": task.task_id,
+                "epoch": entry.row.attempts,
+                "criteria": task.criteria,
+                "checks": task.checks,
+                "files": task.files,
                 "handoffs": {each.task.task_id: self._account(each) for each in dependencies},
                 "commits": {
                     each.task.task_id: each.notes["commit"] for each in dependencies if each.notes.get("commit")
@@ -70,7 +74,8 @@ class PlanSource:
                 withdraw(self.ledger_store.store, task)
 
     def settle(self, task: Task, child: RunRow) -> None:
-        ledger_store, facts = self.ledger_store, child.facts
+        ledger_store = self.ledger_store
+        facts = child.facts
         with leases.writing(ledger_store):
             entry = ledger_store.entry(task.data["task"])
             if facts.get("merged"):
@@ -78,7 +83,8 @@ class PlanSource:
                     self._hand_in(entry, child)
             elif (claim := ledger_store.claim_on(entry)) and claim.expires_at is not None and self._ours(entry, task):
                 if child.status in ("halted", "failed") or child.control == "stop":
-                    message, code = f"{facts['message']} {facts.get('next_step') or ''}", facts["reason"].upper()
+                    message = f"{facts['message']} {facts.get('next_step') or ''}"
+                    code = facts["reason"].upper()
                     quality.record_checks(ledger_store, entry.task, {"id": child.id, **facts})
                     transitions.end_in_failure(ledger_store, entry, self.agent_id, code, message.strip())
                     self._score(entry, child, code)
@@ -126,7 +132,9 @@ class PlanSource:
     def _upstream(self, ours: list[str], dead: dict[str, str]) -> tuple[set[str], list[str]]:
         """What can never start, and the tasks of others that the rest wait for. Adds to `dead`."""
         waiters: dict[str, list[str]] = {id: [] for id in ours}
-        pending, awaited, own = list(ours), [], set(ours)
+        pending = list(ours)
+        awaited = []
+        own = set(ours)
         while pending:
             entry = self.ledger_store.find(id := pending.pop())
             if not entry or entry.row.status in DEAD:
@@ -136,7 +144,8 @@ class PlanSource:
                 for dependency in entry.task.depends_on if entry.row.status == "proposed" else ():
                     pending += [dependency] * (dependency not in waiters)
                     waiters.setdefault(dependency, []).append(id)
-        hopeless, pending = set(dead), list(dead)
+        hopeless = set(dead)
+        pending = list(dead)
         while pending:
             fresh = set(waiters.get(pending.pop(), ())) - hopeless
             hopeless |= fresh
@@ -168,7 +177,9 @@ class PlanSource:
                 withdraw(self.ledger_store.store, other)
 
     def _hand_in(self, entry: Entry, child: RunRow) -> None:
-        ledger_store, task, facts = self.ledger_store, entry.task, child.facts
+        ledger_store = self.ledger_store
+        task = entry.task
+        facts = child.facts
         reviewer = facts.get("reviewed_by") or ""
         quality.record_checks(ledger_store, task, {"id": child.id, **facts}, (*quality.OF_A_CHECK, "review_notes"))
         handoff = Handoff(

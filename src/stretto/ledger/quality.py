@@ -94,7 +94,9 @@ def record_checks(ledger_store: LedgerStore, task: Task, run: Json, evidence: Se
             "status": _status(check),
             "evidence": list(evidence),
             **({} if check["hidden"] else {"summary": check["summary"], "log": check["log"]}),
-            **{"with_base_tests": check["with_base_tests"], "commit": run["commit"], "run": run["id"]},
+            "with_base_tests": check["with_base_tests"],
+            "commit": run["commit"],
+            "run": run["id"],
         }
         record(ledger_store, task, result, "observed", "stretto")
 
@@ -122,7 +124,8 @@ def preview(ledger_store: LedgerStore, task_id: Id) -> Preview:
 
 def weigh(ledger_store: LedgerStore, entry: Entry, checks: Sequence[str]) -> Preview:
     """Only the results of the current attempt count."""
-    task, terms = entry.task, entry.task.test_contract
+    task = entry.task
+    terms = entry.task.test_contract
     current = [each for each in results(ledger_store, task.task_id) if each.get("retry_count", 0) == task.retry_count]
     passed = [each for each in current if each.get("status") == "passed"]
     commands = _distinct(each.get("command") for each in passed)

@@ -175,9 +175,11 @@ def metrics(ledger_store: LedgerStore) -> Metrics:
     tasks = retried = completed = 0
     seconds = 0.0
     for row in ledger_store.store.tasks.where(ledger_store.scope, Filter()):
-        tasks, retried = tasks + 1, retried + bool(row.data["task"].get("retry_count"))
+        tasks = tasks + 1
+        retried = retried + bool(row.data["task"].get("retry_count"))
         if row.status == "completed":
-            completed, seconds = completed + 1, seconds + max(row.data["changed"] - row.data["submitted"], 0)
+            completed = completed + 1
+            seconds = seconds + max(row.data["changed"] - row.data["submitted"], 0)
     records = ledger_store.store.records
     handoffs = [each.get("boundary_review") == "pass" for each in records.all(ledger_store.scope, Handoff.__name__)]
     results = [each.get("status") == "passed" for each in records.all(ledger_store.scope, "quality")]
@@ -190,8 +192,11 @@ def metrics(ledger_store: LedgerStore) -> Metrics:
         conflict_rate=share(conflicts, tasks),
         active_agents=sum(card.status == "online" for card in ledger_store.all(AgentCard)),
         samples={
-            **{"completed_tasks": completed, "handoffs": len(handoffs), "quality_results": len(results)},
-            **{"task_transfers": tasks, "conflicts": conflicts},
+            "completed_tasks": completed,
+            "handoffs": len(handoffs),
+            "quality_results": len(results),
+            "task_transfers": tasks,
+            "conflicts": conflicts,
         },
     )
 

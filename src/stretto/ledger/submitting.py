@@ -13,8 +13,17 @@ from stretto.store.tasks import NewTask
 
 # What makes a task the same task. The rest changes as it is worked on, or differs each time that it is made.
 DEFINITION = (
-    *("payload", "context", "test_contract", "checks", "priority", "plan_id", "depends_on", "ttl_seconds"),
-    *("title", "description", "project_context"),
+    "payload",
+    "context",
+    "test_contract",
+    "checks",
+    "priority",
+    "plan_id",
+    "depends_on",
+    "ttl_seconds",
+    "title",
+    "description",
+    "project_context",
 )
 Times = tuple[float, float]  # when it was submitted, and last changed
 

@@ -44,7 +44,8 @@ def export(ledger_store: LedgerStore, plan_id: Text | None = None) -> Iterator[s
 
     def lines() -> Iterator[str]:
         for entry in ledger_store.entries(Filter(plan=plan_id)):
-            task, claim = entry.task, ledger_store.claim_on(entry)
+            task = entry.task
+            claim = ledger_store.claim_on(entry)
             plan = ledger_store.get(Plan, task.plan_id or "")
             history = History(
                 plan=plan and replace(plan, run=None),
@@ -72,14 +73,16 @@ def read_lines(file: BinaryIO, name: str) -> Iterator[tuple[int, object]]:
 
 def load(ledger_store: LedgerStore, tasks: Iterable[tuple[int, object]], place: str) -> Loaded:
     """`place` and a task's number say where a fault is."""
-    loaded, dependent = Loaded(submitted=0, unchanged=0), {}
+    loaded = Loaded(submitted=0, unchanged=0)
+    dependent = {}
     if ledger_store.store.home.url:  # whose lock nobody may hold while waiting for input
         tasks = list(tasks)
     with leases.writing(ledger_store):
         for number, given in tasks:
             with located(f"{place} {number}"):
                 task, new = _load_one(ledger_store, given)
-            loaded.submitted, loaded.unchanged = loaded.submitted + new, loaded.unchanged + (not new)
+            loaded.submitted = loaded.submitted + new
+            loaded.unchanged = loaded.unchanged + (not new)
             if new and task.depends_on:
                 dependent[task.task_id] = number
         try:
@@ -108,7 +111,8 @@ def _decode(line: str) -> object:
 
 
 def _load_one(ledger_store: LedgerStore, given: object) -> tuple[Task, bool]:
-    history, given = History(), _decode(given) if isinstance(given, str) else given
+    history = History()
+    given = _decode(given) if isinstance(given, str) else given
     if isinstance(given, list):
         raise Invalid(ARRAY)
     if isinstance(given, dict) and "history" in given:

@@ -144,7 +144,8 @@ def end_in_failure(
     ledger_store: LedgerStore, entry: Entry, agent_id: str, code: str, message: str, stop: bool = False
 ) -> Task:
     leases.release(ledger_store, entry, "stopped" if stop else "halted")
-    entry.task.status, entry.task.error_code = "failed", code
+    entry.task.status = "failed"
+    entry.task.error_code = code
     ledger_store.audit(entry.task, "fail_task", agent_id, message, to_status="failed")
     return ledger_store.save(entry)
 
@@ -193,7 +194,8 @@ def _offered(ledger_store: LedgerStore, task_id: str, agent_id: str, verb: str) 
 def _reopen(ledger_store: LedgerStore, entry: Entry, agent_id: str, fallback: str | None) -> Task:
     task = entry.task
     task.target_agent_id = task.fallback_agent_id = fallback or task.fallback_agent_id
-    task.retry_count, task.error_code = task.retry_count + 1, None
+    task.retry_count = task.retry_count + 1
+    task.error_code = None
     for note in ("needs_review", "commit", "uncommitted"):
         entry.notes.pop(note, None)
     return ledger_store.move(entry, "proposed", "retry_task", agent_id)

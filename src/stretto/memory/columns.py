@@ -42,7 +42,8 @@ def typed(column: list[Any], decimal: str, note: Callable[[str], object]) -> tup
         with suppress(KeyError, ValueError):
             if (converted := read()) is not None:
                 if kind == "number" and all(float(each).is_integer() and abs(each) < 2**53 for each in converted):
-                    kind, converted = "integer", list(map(int, converted))
+                    kind = "integer"
+                    converted = list(map(int, converted))
                 known = dict(zip(present, converted, strict=True))
                 return kind, [known.get((type(cell), cell)) for cell in column]
     for usual, number in Counter(map(kind_of, cells[:200])).most_common(1):

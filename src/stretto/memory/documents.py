@@ -68,7 +68,9 @@ def add_file(tables: Tables, name: str, data: bytes) -> Json:
     with tables.store.transaction():
         if known := tables.keyed("files", digest):
             return known[0]
-        names, notes, text = [], parsed["notes"], parsed["text"]
+        names = []
+        notes = parsed["notes"]
+        text = parsed["text"]
         for found in parsed["tables"]:
             wanted = column_name(f"{PurePath(name).stem[:30]} {found['name'] * (len(parsed['tables']) > 1)}") or "file"
             free = next(each for n in range(1, 10**6) if not tables.find(each := wanted[:52] + f"_{n}" * (n > 1)))

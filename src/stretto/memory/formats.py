@@ -26,7 +26,8 @@ def delimited(data: bytes) -> Read:
     if fenced := re.fullmatch(r"(?s)```\w*\n(.*)\n```", (text := _decoded(data)).strip()):  # as copied from a chat
         text = fenced[1]
     if stated := re.match(r"(?i)sep=(.)\n", text):
-        separator, text = stated[1], text[stated.end() :]
+        separator = stated[1]
+        text = text[stated.end() :]
     else:
 
         def fit(separator: str) -> int:
@@ -44,7 +45,8 @@ def workbook(data: bytes) -> Read:
     from openpyxl import load_workbook
     from openpyxl.utils import range_boundaries
 
-    tables, sheets = [], list[Any](load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets)
+    tables = []
+    sheets = list[Any](load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets)
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs state them wrongly
         with sheet._get_source() as source:  # a sheet that is streamed does not tell its merged cells
@@ -77,7 +79,8 @@ def pdf(data: bytes) -> Read:
     import pdfplumber
     from markitdown import StreamInfo, converters
 
-    pages, grids = list[str](), list[list[Row]]()
+    pages = list[str]()
+    grids = list[list[Row]]()
     with pdfplumber.open(io.BytesIO(data)) as document:
         carried = 0
         for page in document.pages:
@@ -118,7 +121,9 @@ def _html(markup: str) -> Read:
 
 
 def _grid(table: Any) -> tuple[list[Row], list[Merge]]:
-    rows, merges, until = list[Row](), list[Merge](), dict[int, int]()  # for a column, the row that it is taken up to
+    rows = list[Row]()
+    merges = list[Merge]()
+    until = dict[int, int]()  # for a column, the row that it is taken up to
     for top, line in enumerate(table.iter("tr")):
         rows.append(row := list[Any]())
         for cell in line.iter("td", "th"):

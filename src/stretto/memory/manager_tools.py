@@ -61,7 +61,8 @@ class MemoryTools:
     @primitive("files.read")
     async def read(self, id: int, start: int = 0) -> str:
         """A file's text, from the character `start` on."""
-        text, name = documents.text_of(self.reach.tables, id), self.reach.tables.get("files", id)["name"]
+        text = documents.text_of(self.reach.tables, id)
+        name = self.reach.tables.get("files", id)["name"]
         more = f"\nIt goes on at start={start + MAX_TEXT}." * (len(text) > start + MAX_TEXT)
         return as_data(name, text[start : start + MAX_TEXT]) + more
 

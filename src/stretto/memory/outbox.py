@@ -9,7 +9,10 @@ NAME = "outbox"
 UNDER_WAY = ("queued", "sending")
 _COLUMNS: Json = {
     **dict.fromkeys(("status", "channel", "recipient", "subject", "text"), "text"),
-    **{"attachments": "list", "why": "text", "thread": "object", "progress": "object"},
+    "attachments": "list",
+    "why": "text",
+    "thread": "object",
+    "progress": "object",
 }
 OUTBOX = Schema(
     NAME,

@@ -18,8 +18,16 @@ MAX_BYTES = 50 * 2**20
 MAX_UNPACKED = 1024 * 2**20
 SECONDS = 300
 FORMATS = {
-    **{".pdf": "pdf", ".docx": "word", ".xlsx": "excel", ".xlsm": "excel", ".html": "html", ".htm": "html"},
-    **{".csv": "csv", ".tsv": "csv", ".md": "markdown", ".markdown": "markdown"},
+    ".pdf": "pdf",
+    ".docx": "word",
+    ".xlsx": "excel",
+    ".xlsm": "excel",
+    ".html": "html",
+    ".htm": "html",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".md": "markdown",
+    ".markdown": "markdown",
 }
 _OLE = b"\xd0\xcf\x11\xe0"  # holds both Office's old formats and its encrypted files
 
@@ -62,7 +70,8 @@ def _main() -> None:
 
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_DATA, (4 * 2**30,) * 2)
-    output, sys.stdout = sys.stdout, sys.stderr
+    output = sys.stdout
+    sys.stdout = sys.stderr
     try:
         parsed = _parse(sys.argv[1], sys.stdin.buffer.read())
     except Invalid as error:

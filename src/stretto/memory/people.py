@@ -68,7 +68,8 @@ def find(tables: Tables, who: str) -> Json:
     """By an address, a whole name, or some words of a name."""
     if owner := owner_of(tables, who):
         return owner
-    words, rows = who.casefold().split(), list(tables.rows("contacts"))
+    words = who.casefold().split()
+    rows = list(tables.rows("contacts"))
     found = [row for row in rows if row["name"].casefold().split() == words]
     found = found or [row for row in rows if words and set(words) <= set(row["name"].casefold().split())]
     if len(found) > 1:
@@ -88,7 +89,8 @@ def joined(one: Json, other: Json) -> Json:
 def merge(tables: Tables, keep: int, other: int) -> Json:
     """Messages name addresses, so the one that is kept has the history of both."""
     with tables.store.transaction():
-        kept, gone = tables.get("contacts", keep), tables.get("contacts", other)
+        kept = tables.get("contacts", keep)
+        gone = tables.get("contacts", other)
         if keep == other:
             raise Invalid("Those are one contact; name two.")
         values: Json = {

@@ -22,17 +22,23 @@ MAX_OPEN = 1000
 MAX_FIRED = 100  # messages that wait for one task
 _COLUMNS: Json = {
     **dict.fromkeys(("title", "status", "due", "timezone", "repeat"), "text"),
-    **{"left": "integer", "missed": "text", "after": "integer", "sender": "text", "channel": "text"},
+    "left": "integer",
+    "missed": "text",
+    "after": "integer",
+    "sender": "text",
+    "channel": "text",
     "contact": "integer",
-    **{
-        "request": "text",
-        "function": "text",
-        "arguments": "object",
-        "goal": "text",
-        "checks": "list",
-        "project": "text",
-    },
-    **{"run": "text", "runs": "integer", "outcome": "text", "anchor": "text", "fired": "list"},
+    "request": "text",
+    "function": "text",
+    "arguments": "object",
+    "goal": "text",
+    "checks": "list",
+    "project": "text",
+    "run": "text",
+    "runs": "integer",
+    "outcome": "text",
+    "anchor": "text",
+    "fired": "list",
 }
 SCHEDULE = Schema(
     "schedule",
@@ -166,7 +172,8 @@ def advanced(task: Json, now: float) -> Json:
     """When it is next due, once every occurrence up to `now` is behind it. Missed ones count against a COUNT."""
     if not task["repeat"] or not task["anchor"]:
         return {"due": None}
-    start, left = datetime.fromisoformat(task["anchor"]).replace(tzinfo=zone_of(task["timezone"])), task["left"]
+    start = datetime.fromisoformat(task["anchor"]).replace(tzinfo=zone_of(task["timezone"]))
+    left = task["left"]
     for passed, moment in enumerate(islice(occurrences(task["repeat"], start), left)):
         if moment.timestamp() > now:
             return _next(moment) | {"left": left and left - passed}

@@ -11,7 +11,8 @@ from stretto.core.events import Json
 from stretto.memory.columns import kind_of, typed
 from stretto.memory.schema import MAX_COLUMNS, META, Type, column_name
 
-MAX_ROWS, MAX_CELLS = 500_000, 10_000_000
+MAX_ROWS = 500_000
+MAX_CELLS = 10_000_000
 HEADER_WITHIN = 30  # rows
 _SERIALS = range(20_000, 60_000)  # 1954 to 2064, as spreadsheets count days
 _TOTAL = re.compile(r"(?i)(grand |sub-? ?)?(totals?|sum):?")
@@ -21,7 +22,8 @@ Merge = tuple[int, int, int, int]  # its first row and column, and how many of e
 
 def tables_of(name: str, grid: Iterable[Sequence[Any]], decimal: str = "", merges: Sequence[Merge] = ()) -> list[Json]:
     """The largest has the `name`. `decimal` is the mark that the file's separator implies, where either could be."""
-    rows, cells = [], 0
+    rows = []
+    cells = 0
     for row in grid:
         rows.append(_trimmed([cell.strip() or None if isinstance(cell, str) else cell for cell in row]))
         if (cells := cells + len(rows[-1])) > MAX_CELLS or len(rows[-1]) > MAX_COLUMNS:
@@ -64,7 +66,9 @@ def _unmerge(rows: list[Row], merges: Sequence[Merge]) -> None:
 
 def _blocks(rows: list[Row]) -> Iterator[list[Row]]:
     """Another table begins where figures are followed by a gap, and that by new headings above figures."""
-    start, gap, figures = 0, 0, False
+    start = 0
+    gap = 0
+    figures = False
     for at, row in enumerate(rows[:-1]):
         if not row:
             gap = gap or at
@@ -77,8 +81,10 @@ def _blocks(rows: list[Row]) -> Iterator[list[Row]]:
                 and sum(map(bool, rows[start:gap])) > 1
             ):
                 yield rows[start:gap]
-                start, figures = gap, False
-            gap, figures = 0, figures or _has_figures(row)
+                start = gap
+                figures = False
+            gap = 0
+            figures = figures or _has_figures(row)
     yield rows[start:]
 
 
@@ -142,7 +148,8 @@ def _header_and_body(rows: list[Row], notes: list[str]) -> tuple[Row, list[Row]]
     if _is_data(rows[at], rows[at + 1 : at + 2]):
         notes.append("It seems to have no header, so its columns are numbered.")
         return [], rows[at:]
-    header, body = rows[at], [row for row in rows[at + 1 :] if row != rows[at]]
+    header = rows[at]
+    body = [row for row in rows[at + 1 :] if row != rows[at]]
     if len(body) > 1 and _holds_units(body[0], body[1:HEADER_WITHIN]):
         notes.append(f"Left out the row under the header, its units: {_filled(body.pop(0))}")
     if len(body) > 1 and _is_total(body[-1]) and _adds_up(body[-1], body[:-1]):

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from stretto.records.search import Index
 
 SCOPE = "memory"
-SCHEMAS, STATE = ".schemas", ".state"  # kinds of record that are no table
+SCHEMAS = ".schemas"
+STATE = ".state"  # kinds of record that are no table
 MAX_TABLES = 2000
 Rule = Callable[["Tables", Json], Json]  # returns a row as it is to be stored, or refuses it
 
@@ -38,9 +39,14 @@ class Tables:
         embeddings: str = "none",
         dotenv: Sequence[str] = (),
     ) -> None:
-        self.store, self.masker, self.origin, self._records = store, masker, origin, store.records
-        self.declared, self._rules = {schema.name: schema for schema in declared}, rules
-        self._embeddings, self._dotenv = embeddings, dotenv
+        self.store = store
+        self.masker = masker
+        self.origin = origin
+        self._records = store.records
+        self.declared = {schema.name: schema for schema in declared}
+        self._rules = rules
+        self._embeddings = embeddings
+        self._dotenv = dotenv
         self._indexes: dict[str, Index] = {}
 
     # Tables
@@ -74,10 +80,8 @@ class Tables:
         """To these columns, of which some are `renamed` old ones. What a row loses stays in its earlier version."""
         with self.store.transaction():
             old = self._designed(table)
-            new, renamed = (
-                replace(old, columns=columns_of(columns)),
-                {column_name(a): column_name(b) for a, b in renamed.items()},
-            )
+            new = replace(old, columns=columns_of(columns))
+            renamed = {column_name(a): column_name(b) for a, b in renamed.items()}
             for was, now in renamed.items():
                 if was not in old.columns or now not in new.columns:
                     raise Invalid(f"{was} cannot become {now}: the first must be an old column, the second a new one.")
@@ -124,7 +128,8 @@ class Tables:
 
     def history(self, table: str, id: int) -> list[Json]:
         """Every version, oldest first."""
-        row, key = self.get(table, id), Key(SCOPE, self.schema(table).name, str(id))
+        row = self.get(table, id)
+        key = Key(SCOPE, self.schema(table).name, str(id))
         return [*(each.data for each in self.store.record_index.versions(key) if each.data), row]
 
     def where(self, table: str, condition: str, most: int) -> list[Json]:
@@ -175,7 +180,8 @@ class Tables:
 
     def change(self, table: str, id: int, values: Mapping[str, object], sources: Sequence[int] | None = None) -> Json:
         with self.store.transaction():
-            schema, old = self.schema(table), self.get(table, id)
+            schema = self.schema(table)
+            old = self.get(table, id)
             new = self._checked(schema, old | schema.typed(self.masker.value(values)))
             if new == old:
                 return old

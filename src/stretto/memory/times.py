@@ -69,7 +69,8 @@ def parse_date(text: str) -> str:
 
 def parse_moment(text: str, zone: ZoneInfo, now: float) -> datetime:
     """Also `now`, `in 2h`, `tomorrow 9:00` and `friday 17:00`. A bare time is the next such."""
-    words, local = text.strip().lower(), datetime.fromtimestamp(int(now), zone)
+    words = text.strip().lower()
+    local = datetime.fromtimestamp(int(now), zone)
     if words == "now" or words.startswith("in "):
         try:
             return datetime.fromtimestamp(now + (parse_duration(words[3:]) if words != "now" else 0), zone)

@@ -64,7 +64,8 @@ def receive(
     under way, so that the next has it together with what went before.
     """
     text = tables.masker.text(text)
-    text, channel = message(text, "message") if text.strip() or not attachments else "", one_line(channel, 40).lower()
+    text = message(text, "message") if text.strip() or not attachments else ""
+    channel = one_line(channel, 40).lower()
     channel = channel or OWN_CHANNEL
     own = own or (not sender and channel == OWN_CHANNEL)
     if sender or not own:

@@ -14,7 +14,8 @@ from stretto.store.redaction import MAX_SECRET, MIN_SECRET
 
 VARIABLE = "STRETTO_SECRET_KEY"
 KEYRING = ("stretto", "secret-key")
-SALT, NONCE = 16, 12
+SALT = 16
+NONCE = 12
 SECRETS = Schema(
     "secrets",
     "secrets",
@@ -26,7 +27,8 @@ SECRETS = Schema(
 
 class Vault:
     def __init__(self, tables: Tables) -> None:
-        self._tables, self._records = tables, tables.store.records
+        self._tables = tables
+        self._records = tables.store.records
         self._concealed = 0  # the table's writes when that was last done
 
     def row(self, name: str) -> Json:
@@ -41,7 +43,8 @@ class Vault:
             raise Invalid(f"{name[:70]!r} cannot name a secret; use up to 64 letters, digits and underscores.")
         if max(map(len, map(str.strip, value.splitlines())), default=0) < MIN_SECRET or len(value) > MAX_SECRET:
             raise Invalid(f"A secret has {MIN_SECRET} to {MAX_SECRET:,} characters; a shorter one could not be masked.")
-        tables, others = self._tables, [row for row in self._tables.page("secrets", 2) if row["name"] != name]
+        tables = self._tables
+        others = [row for row in self._tables.page("secrets", 2) if row["name"] != name]
         self.reveal(row["name"] for row in others[:1])  # so that all are under one key
         salt = self._records.blob(f"secrets/{others[0]['id']}")[:SALT] if others else os.urandom(SALT)
         nonce = os.urandom(NONCE)

@@ -62,7 +62,8 @@ async def read(web: Web, address: str) -> Json:
         title, text = await asyncio.to_thread(_main_text, data)
     else:
         name = "page.pdf" if kind == "application/pdf" else "page"
-        title, text = "", (await asyncio.to_thread(parse, name, data))["text"]
+        title = ""
+        text = (await asyncio.to_thread(parse, name, data))["text"]
     return {"url": str(url), "title": title, "text": text}
 
 

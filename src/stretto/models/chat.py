@@ -40,7 +40,8 @@ class Chat:
     """Keeps its connection between requests. Retries are the caller's. Make it on a thread, as it imports an SDK."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self.endpoint, self._model = endpoint, _model(endpoint)
+        self.endpoint = endpoint
+        self._model = _model(endpoint)
         self.window = endpoint.options.window or self._model.context_window or UNKNOWN_WINDOW
         self._sees = True  # until it has refused an image
         self._reached = False
@@ -78,7 +79,9 @@ class Chat:
         if effort := self.endpoint.options.effort:
             settings["thinking"] = effort != "none" and effort
         parameters = ModelRequestParameters(function_tools=[ToolDefinition(**tool) for tool in prompt.tools])
-        history, usage, stream = list(self._history(prompt)), Usage(), None
+        history = list(self._history(prompt))
+        usage = Usage()
+        stream = None
         try:
             async with model_request_stream(
                 self._model, history, model_settings=settings, model_request_parameters=parameters
@@ -137,7 +140,8 @@ class Chat:
         return wire.BinaryContent(data := path.read_bytes(), media_type=f"image/{image_type(data)}")
 
     def _failure(self, error: Exception) -> ModelFailure:
-        endpoint, body = self.endpoint, getattr(error, "body", None)
+        endpoint = self.endpoint
+        body = getattr(error, "body", None)
         kind: Failure = next((kind for kinds, kind in _KINDS.items() if isinstance(error, kinds)), "crash")
         while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
             body = inner
@@ -150,7 +154,8 @@ class Chat:
             detail += f"; the nearest is {guess}" if guess else ""
         if getattr(error, "phase", None) == "connect" and not self._reached:  # more likely a mistake than an outage
             where = f"the address in {PROVIDERS[endpoint.provider].url}" if endpoint.url else endpoint.provider
-            kind, detail = "crash", f"nothing answers at {'Ollama' if endpoint.provider == 'ollama' else where}"
+            kind = "crash"
+            detail = f"nothing answers at {'Ollama' if endpoint.provider == 'ollama' else where}"
         wait = getattr(error, "retry_after", None)
         return ModelFailure(kind, detail, None if wait is None else time.time() + wait)
 
@@ -168,7 +173,9 @@ def _foreign_headers(endpoint: Endpoint) -> dict[str, object]:
 
 
 def _model(endpoint: Endpoint) -> Model:
-    name, url, key = endpoint.model, endpoint.base_url, endpoint.key or NO_KEY
+    name = endpoint.model
+    url = endpoint.base_url
+    key = endpoint.key or NO_KEY
     if endpoint.provider == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider

@@ -50,7 +50,8 @@ def _local(source: str, download: bool) -> Embedder:
 
     try:
         options = onnxruntime.SessionOptions()
-        options.log_severity_level, options.intra_op_num_threads = 3, 1
+        options.log_severity_level = 3
+        options.intra_op_num_threads = 1
         session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         tokenizer = Tokenizer.from_file(vocabulary)
         tokenizer.no_padding()

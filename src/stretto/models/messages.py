@@ -59,7 +59,9 @@ class Reply:
 class ModelFailure(Exception):
     def __init__(self, kind: Failure, detail: str, retry_at: float | None = None) -> None:
         super().__init__(detail)
-        self.kind, self.detail, self.retry_at = kind, detail, retry_at
+        self.kind = kind
+        self.detail = detail
+        self.retry_at = retry_at
 
 
 def image_type(data: bytes) -> str | None:

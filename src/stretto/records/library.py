@@ -17,7 +17,8 @@ from stretto.store.store import Store
 if TYPE_CHECKING:
     from stretto.records.search import Index
 
-SCOPE, KIND = "skills", "skill"
+SCOPE = "skills"
+KIND = "skill"
 COLUMNS = ("name", "kind", "description", "dependencies", "functions", "version", "origin", "successes", "failures")
 LEARNED = ("function", "guidance")
 EVERYTHING = (*LEARNED, "procedure", "primitive")  # the labels of their texts; a procedure is guidance that is built in
@@ -35,7 +36,9 @@ class Library:
     """It blocks. Changes are for within a transaction."""
 
     def __init__(self, store: Store, embeddings: str = "none", dotenv: Sequence[str] = ()) -> None:
-        self.store, self.embeddings, self.dotenv = store, embeddings, dotenv
+        self.store = store
+        self.embeddings = embeddings
+        self.dotenv = dotenv
         self.built_in: dict[str, Skill] = {}
 
     def offer(self, built_in: Iterable[Skill]) -> None:

@@ -54,9 +54,12 @@ class Index:
     """Over one scope. It blocks, and may be used from any thread."""
 
     def __init__(self, store: Store, scope: str, embedder: Callable[[], Embedder]) -> None:
-        self._store, self._scope, self._make_embedder = store, scope, embedder
+        self._store = store
+        self._scope = scope
+        self._make_embedder = embedder
         self._lock = threading.Lock()
-        self._serials, self._labels = np.zeros(0, np.int64), np.zeros(0, "U16")
+        self._serials = np.zeros(0, np.int64)
+        self._labels = np.zeros(0, "U16")
         self._vectors: Vectors | None = None
 
     @cached_property
@@ -64,7 +67,8 @@ class Index:
         return self._make_embedder()
 
     def search(self, query: str, labels: Sequence[str], most: int) -> Found:
-        words, caveat = words_of(query := query[:MAX_QUERY]), ""
+        words = words_of(query := query[:MAX_QUERY])
+        caveat = ""
         similar: dict[int, float] = {}
         try:
             if not self.catch_up(MAX_CATCH_UP):
@@ -92,7 +96,9 @@ class Index:
         """Serials and their cosines, best first."""
         with self._lock:
             self._load()
-            serials, kinds, vectors = self._serials, self._labels, self._vectors
+            serials = self._serials
+            kinds = self._labels
+            vectors = self._vectors
         if vectors is None or not query.strip():
             return {}
         asked = self.embedder([query])[0]
@@ -104,7 +110,8 @@ class Index:
 
     def catch_up(self, most: float) -> bool:
         """Embed the texts that have no vector yet. False if more than `most` had none."""
-        store, name = self._store, self.embedder.name
+        store = self._store
+        name = self.embedder.name
         while texts := store.record_index.unembedded(self._scope, name, BATCH):
             if (most := most - len(texts)) < 0:
                 return False
@@ -119,7 +126,8 @@ class Index:
         if rows := list(self._store.record_index.vectors(self._scope, self.embedder.name, after)):
             serials, labels, blobs = zip(*rows, strict=True)
             vectors = np.frombuffer(b"".join(blobs), np.float32).reshape(len(rows), -1)
-            self._serials, self._labels = np.append(self._serials, serials), np.append(self._labels, labels)
+            self._serials = np.append(self._serials, serials)
+            self._labels = np.append(self._labels, labels)
             self._vectors = vectors if self._vectors is None else np.concatenate([self._vectors, vectors])
 
 

@@ -10,7 +10,8 @@ from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.text import one_line
 
-MAX_NAME, MAX_DESCRIPTION = 64, 1024  # as in the Agent Skills format
+MAX_NAME = 64
+MAX_DESCRIPTION = 1024  # as in the Agent Skills format
 MAX_BODY = 200_000
 MAX_DEPENDENCIES = 50
 ALIKE = 0.85  # the share of words that two pieces of guidance have in common when they are one

@@ -21,10 +21,13 @@ from stretto.core.text import one_line, unseen
 from stretto.records.skill import MAX_BODY, Skill, id_of
 
 MAIN = "SKILL.md"
-MAX_FILES, MAX_BYTES = 500, 20 * 2**20  # in one skill
+MAX_FILES = 500
+MAX_BYTES = 20 * 2**20  # in one skill
 MAX_FRONT_MATTER = 20_000
 MAX_DEPTH = 4  # of a skill's folder, beneath the one that is imported
-FUNCTION, DEPENDENCIES, FUNCTIONS = "stretto-function", "stretto-dependencies", "stretto-functions"
+FUNCTION = "stretto-function"
+DEPENDENCIES = "stretto-dependencies"
+FUNCTIONS = "stretto-functions"
 EXAMPLE = "scripts/_example.py"
 _PAGE = re.compile(r"\s*---[ \t]*\n(.*?\n)?---[ \t]*(?:\n|$)(.*)", re.DOTALL)
 _SKIPPED = ("node_modules", "__pycache__")
@@ -51,7 +54,8 @@ def read(page: Path) -> Skill:
 
 def write(skill: Skill, folder: Path) -> None:
     files = {name: base64.b64decode(data) for name, data in skill.files.items()}
-    metadata, body = dict(skill.front_matter.get("metadata", {})), skill.body
+    metadata = dict(skill.front_matter.get("metadata", {}))
+    body = skill.body
     if skill.kind == "function":
         metadata |= {FUNCTION: skill.name} | (
             {DEPENDENCIES: "; ".join(skill.dependencies)} if skill.dependencies else {}
@@ -77,7 +81,8 @@ def _read(page: Path) -> Skill:
     if not (parts := _PAGE.match(_text(page.read_bytes(), "It"))):
         raise Invalid("It does not start with front matter between two `---` lines, with `name` and `description`.")
     front = _front_matter(parts[1] or "")
-    name, description = front.pop("name", page.resolve().parent.name), front.pop("description", "")
+    name = front.pop("name", page.resolve().parent.name)
+    description = front.pop("description", "")
     metadata = front.pop("metadata", None) or {}
     if not (isinstance(name, str) and isinstance(description, str) and isinstance(metadata, dict)):
         raise Invalid("`name` and `description` should be text, and `metadata` keys and values.")
@@ -111,7 +116,8 @@ def _front_matter(text: str) -> Json:
         front = json.loads(json.dumps(front))
     except (YAMLError, RecursionError, TypeError) as error:
         line = f" on line {mark.line + 2}" if (mark := getattr(error, "problem_mark", None)) else ""
-        problem, hint = one_line(getattr(error, "problem", "")), unseen(f"---\n{text}")
+        problem = one_line(getattr(error, "problem", ""))
+        hint = unseen(f"---\n{text}")
         raise Invalid(f"Its front matter is not valid YAML{line}{f' ({problem})' * bool(problem)}.{hint}") from None
     if not isinstance(front, dict):
         raise Invalid("Its front matter should hold keys and values, such as `name:`.")

@@ -19,13 +19,16 @@ class AsyncStore:
 
     def __init__(self, store: Store, writer: ThreadPoolExecutor) -> None:
         self.store = store
-        self._writer, self._queued = writer, 0
-        self._change, self._poll = asyncio.Event(), asyncio.Event()
+        self._writer = writer
+        self._queued = 0
+        self._change = asyncio.Event()
+        self._poll = asyncio.Event()
 
     @classmethod
     @asynccontextmanager
     async def open(cls, store: Store) -> AsyncIterator[Self]:
-        loop, closed = asyncio.get_running_loop(), threading.Event()
+        loop = asyncio.get_running_loop()
+        closed = threading.Event()
 
         def poll() -> None:
             """On a thread, where doing nothing costs half of what it does on the event loop."""

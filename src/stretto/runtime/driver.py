@@ -156,7 +156,8 @@ async def _leave(run: Run) -> None:
 
 async def _end(run: Run, status: Status, facts: Json, halt_step: str | None = None) -> None:
     if status in ("interrupted", "halted") and run.store.control(run.id) == "stop":
-        status, facts = "stopped", STOPPED  # as for a child that its stopping parent cancelled
+        status = "stopped"
+        facts = STOPPED  # as for a child that its stopping parent cancelled
     if status == "stopped":
         facts = _make_room_to_stop(run)
     data: Json = {"status": status, "facts": facts | {"phase": None}}

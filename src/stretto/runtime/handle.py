@@ -24,12 +24,14 @@ class Handle:
 
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
         """The journal from a cursor on, for as long as a process drives the run."""
-        store, look = self.async_store.store, True
+        store = self.async_store.store
+        look = True
         while True:
             ended = look and status_of(store, store.get(self.id)) not in LIVE
             look = False
             for event in store.events(self.id, after=after):
-                after, look = event.seq, event.kind == "ended"
+                after = event.seq
+                look = event.kind == "ended"
                 yield event
             if ended:
                 return

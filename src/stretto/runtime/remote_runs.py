@@ -61,7 +61,8 @@ async def follow(run: Run, child_id: str, relayed: dict[str, int]) -> None:
 
     `relayed` says how far each child's journal has been read.
     """
-    store, clock = run.store, Clock()
+    store = run.store
+    clock = Clock()
 
     def state() -> tuple[int, str, bool, bool]:
         row = store.get(child_id)

@@ -61,8 +61,13 @@ class Run:
         row = async_store.store.get(lease.run_id)
         self.above = above
         self.top: Run = above.top if above else self
-        self.async_store, self.store, self.lease, self.masker = async_store, async_store.store, lease, masker
-        self.id, self.goal, self.limits = row.id, row.goal, Limits(**row.limits)
+        self.async_store = async_store
+        self.store = async_store.store
+        self.lease = lease
+        self.masker = masker
+        self.id = row.id
+        self.goal = row.goal
+        self.limits = Limits(**row.limits)
         self.clock = Clock(row.elapsed)
         self.replayed = asyncio.Event()  # set when the flow has caught up with the journal
         self.freezers: list[Callable[[bool], Awaitable[None]]] = []  # told when a pause begins and ends

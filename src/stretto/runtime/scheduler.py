@@ -67,7 +67,8 @@ class TaskScheduler:
     together: bool = False  # whether the children stay with this run, even on a cluster
 
     def __post_init__(self) -> None:
-        self._store, self._tasks = self.run.store, self.run.store.tasks
+        self._store = self.run.store
+        self._tasks = self.run.store.tasks
         self._held: dict[str, tuple[Task, Lease | None]] = {}  # by the child's id. A placed one has no lease here
         self._place = None if self.together else self.run.place
         self._relayed: dict[str, int] = {}
@@ -128,10 +129,12 @@ class TaskScheduler:
 
     async def _commit(self, change: Callable[[], None], sync: bool = True) -> None:
         """A transaction is run again if the connection was lost."""
-        held, closed = dict(self._held), self._closed
+        held = dict(self._held)
+        closed = self._closed
 
         def afresh() -> None:
-            self._held, self._closed = dict(held), closed
+            self._held = dict(held)
+            self._closed = closed
             change()
 
         await self.run.commit(afresh, sync=sync)
@@ -190,7 +193,8 @@ class TaskScheduler:
         return self._next() if (new := self._offered()) and self._tasks.add(self.run.id, new) else None
 
     def _create(self, task: Task) -> str:
-        run, data = self.run, task.data
+        run = self.run
+        data = task.data
         limits = asdict(replace(run.limits, budget_usd=None, budget_tokens=None, daily_usd=None)) | data.get(
             "limits", {}
         )

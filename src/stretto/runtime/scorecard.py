@@ -49,14 +49,13 @@ def _add(sums: dict[str, _Sums], role: str, run: Worked) -> None:
         if event.kind == "usage" and data["role"] == role:
             last = took_part[data["key"]] = sums[data["key"]]
             last.label = last.label or data.get("label") or data["agent"]
-            last.dollars, last.unpriced = (
-                last.dollars + (data["cost_usd"] or 0),
-                last.unpriced + (data["cost_usd"] is None),
-            )
+            last.dollars = last.dollars + (data["cost_usd"] or 0)
+            last.unpriced = last.unpriced + (data["cost_usd"] is None)
         elif event.kind in ("developed", "answered"):
             claimant = last if data.get("facts", {}).get("claimed", True) else None
         elif event.kind != "usage" and claimant:
-            claimant.judged, claimant.refused = claimant.judged + 1, claimant.refused + (event.kind != "passed")
+            claimant.judged = claimant.judged + 1
+            claimant.refused = claimant.refused + (event.kind != "passed")
             claimant = None
     for each in took_part.values():
         each.seconds.append(run.elapsed)
@@ -67,13 +66,18 @@ def _add(sums: dict[str, _Sums], role: str, run: Worked) -> None:
 def _row(key: str, role: str, sums: _Sums) -> Json:
     seconds = sorted(sums.seconds)
     return {
-        **{"agent": sums.label, "key": key, "role": role, "runs": len(seconds), "verified_done": sums.verified},
+        "agent": sums.label,
+        "key": key,
+        "role": role,
+        "runs": len(seconds),
+        "verified_done": sums.verified,
         "cost_usd": None if sums.unpriced else round(sums.dollars, 6),
         "usd_per_verified_done": round(sums.dollars / sums.verified, 6)
         if sums.verified and not sums.unpriced
         else None,
         "p95_seconds": round(seconds[math.ceil(0.95 * len(seconds)) - 1], 3),
-        **{"judged": sums.judged, "false_done": sums.refused},
+        "judged": sums.judged,
+        "false_done": sums.refused,
         "false_done_rate": round(sums.refused / sums.judged, 4) if sums.judged else None,
     }
 

@@ -17,7 +17,8 @@ LOOK_SECONDS = 0.5  # a holder that dies writes nothing
 @asynccontextmanager
 async def slot(run: Run, name: str, most: int, *, paused_too: bool = True) -> AsyncIterator[None]:
     """A slot lasts no longer than its run's lease. The run's clock stands still while it waits for one."""
-    store, id = run.store, os.urandom(8).hex()
+    store = run.store
+    id = os.urandom(8).hex()
     scope = store.top(run.id)
 
     def free() -> bool:

@@ -54,7 +54,8 @@ def describe(store: Store, run_id: str) -> Json:
     if status == "interrupted":  # its process may instead have ended the run, and exited, since the row was read
         run = store.get(run_id)
         status = status_of(store, run)
-    children, questions = store.children(run.id), open_questions(store, run.id)
+    children = store.children(run.id)
+    questions = open_questions(store, run.id)
     facts = _DEFAULT_FACTS | run.facts
     for child in children:
         facts |= child.facts.get("of_parent", {})  # what a child did to its parent's work, such as landing it
@@ -114,7 +115,8 @@ def branches_of(store: Store, run_id: str) -> list[Json]:
 
 def _tasks(store: Store, run_id: str, children: list[RunRow], shown: tuple[str, ...]) -> list[Json]:
     """A swarm's branches or a pipeline's stages, each with what its latest attempt has to show."""
-    rows, entries = {child.id: child for child in children}, []
+    rows = {child.id: child for child in children}
+    entries = []
     for task in store.tasks.all(run_id):
         child = rows.get(task.run_id or "")
         facts = child.facts if child else {}

@@ -44,7 +44,10 @@ class Fts5(FullTextIndex):
             f"SELECT serial FROM {index} CROSS JOIN record_texts ON serial = {index}.rowid "
             f"WHERE {index} MATCH ? AND scope = ? AND label IN ({', '.join('?' * len(labels))}) "
             f"ORDER BY bm25({index}, 3.0, 1.0) LIMIT ?",
-            *(" OR ".join('"' + _spaced(word).replace('"', '""') + '"' for word in words), scope, *labels, most),
+            " OR ".join('"' + _spaced(word).replace('"', '""') + '"' for word in words),
+            scope,
+            *labels,
+            most,
         )
         return [serial for (serial,) in rows]
 
@@ -70,7 +73,10 @@ class TextSearch(FullTextIndex):
             "SELECT serial FROM found JOIN record_texts ON serial = rowid WHERE scope = ? AND label = ANY (?) "
             f"GROUP BY serial ORDER BY sum(rank * ln(((SELECT count(*) FROM {index}) + 1) / (texts + 0.5))) DESC, "
             "serial LIMIT ?",
-            *(",".join(filter(None, map(_tokens, words))), scope, list(labels), most),
+            ",".join(filter(None, map(_tokens, words))),
+            scope,
+            list(labels),
+            most,
         )
         return [serial for (serial,) in rows]
 

@@ -6,7 +6,9 @@ from stretto.store.database import Database
 from stretto.store.tree import ATTACHED, LINE
 
 Kind = Literal["interjection", "question", "approval", "message"]  # a message is to one run, and amends nothing
-PATIENT, PROMPT, NOW = -1, 0, 1  # how much an interjection may interrupt
+PATIENT = -1
+PROMPT = 0
+NOW = 1  # how much an interjection may interrupt
 
 
 class Message(NamedTuple):
@@ -62,7 +64,8 @@ class Inbox:
         """Refuse what is still queued."""
         self._query(
             "UPDATE messages SET state = 'refused' WHERE run_id = ? AND state = 'queued' AND kind = coalesce(?, kind)",
-            *(run_id, kind),
+            run_id,
+            kind,
         )
 
     def _select(self, scope: str, source: str, run_id: str, kind: Kind) -> list[Message]:

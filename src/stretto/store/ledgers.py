@@ -29,7 +29,8 @@ class Claim(NamedTuple):
 
 class Ledgers:
     def __init__(self, database: Database) -> None:
-        self._query, self._horizon = database.query, database.horizon
+        self._query = database.query
+        self._horizon = database.horizon
         self._next = database.next_number("entries", "(SELECT coalesce(max(seq), 0) + 1 FROM events WHERE run_id = ?)")
 
     def create(self, id: str, at: float) -> None:
@@ -39,7 +40,12 @@ class Ledgers:
         """Within a transaction."""
         self._query(
             f"INSERT INTO events (run_id, seq, at, kind, step, data) VALUES (?, {self._next}, ?, ?, ?, ?)",
-            *(ledger, ledger, at, kind, step, json.dumps(data)),
+            ledger,
+            ledger,
+            at,
+            kind,
+            step,
+            json.dumps(data),
         )
 
     def events(self, ledger: str, after: int, most: int) -> list[Event]:
@@ -47,7 +53,10 @@ class Ledgers:
         rows = self._query(
             f"SELECT seq, at, kind, step, data FROM events WHERE run_id = ? AND seq > ? AND {ARRIVAL} + 0 <= ? "
             "ORDER BY seq LIMIT ?",
-            *(ledger, after, self._horizon(), most),
+            ledger,
+            after,
+            self._horizon(),
+            most,
         )
         return [Event._make([*row[:-1], json.loads(row[-1])]) for row in rows]
 
@@ -55,21 +64,34 @@ class Ledgers:
         rows = self._query(
             "SELECT seq, at, kind, step, data FROM events WHERE run_id = ? AND kind = 'audit' AND step = ? "
             "ORDER BY seq + 0 LIMIT ? OFFSET ?",  # or the index of kinds would be scanned for its order
-            *(ledger, trace, *page),
+            ledger,
+            trace,
+            *page,
         )
         return [Event._make([*row[:-1], json.loads(row[-1])]) for row in rows]
 
     def open_claim(self, ledger: str, claim: Claim) -> None:
         self._query(
             _INSERT,
-            *(claim.id, ledger, "claim", json.dumps(claim.facts), claim.epoch, claim.owner),
-            *(claim.created_at, claim.updated_at, claim.expires_at),
+            claim.id,
+            ledger,
+            "claim",
+            json.dumps(claim.facts),
+            claim.epoch,
+            claim.owner,
+            claim.created_at,
+            claim.updated_at,
+            claim.expires_at,
         )
 
     def update_claim(self, claim: Claim, at: float) -> None:
         self._query(
             "UPDATE runs SET status = ?, expires_at = ?, facts = ?, updated_at = ? WHERE id = ?",
-            *(claim.status, claim.expires_at, json.dumps(claim.facts), at, claim.id),
+            claim.status,
+            claim.expires_at,
+            json.dumps(claim.facts),
+            at,
+            claim.id,
         )
 
     def claim(self, id: str) -> Claim:

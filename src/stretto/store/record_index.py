@@ -38,7 +38,9 @@ class RecordIndex:
     """Writes are for within a transaction."""
 
     def __init__(self, database: Database) -> None:
-        self._database, self._query, self._stream = database, database.query, database.stream
+        self._database = database
+        self._query = database.query
+        self._stream = database.stream
 
     def add_version(self, key: Key, data: Json | None, origin: str | None, note: str, restores: int | None) -> int:
         [(number,)] = self._query(f"SELECT coalesce(max(number), 0) + 1 FROM record_versions WHERE {_RECORD}", *key)
@@ -105,7 +107,10 @@ class RecordIndex:
             f"SELECT {', '.join(Text._fields)} FROM record_texts WHERE {self._database.unindexed}scope = ? "
             "AND serial > (SELECT coalesce(max(serial), 0) FROM record_vectors WHERE scope = ? AND model = ?) "
             "ORDER BY serial LIMIT ?",
-            *(scope, scope, model, most),
+            scope,
+            scope,
+            model,
+            most,
         )
         return list(map(Text._make, rows))
 
@@ -118,5 +123,7 @@ class RecordIndex:
         return self._stream(
             "SELECT serial, label, vector FROM record_vectors JOIN record_texts USING (serial) "
             "WHERE record_vectors.scope = ? AND model = ? AND serial > ? ORDER BY serial",
-            *(scope, model, after),
+            scope,
+            model,
+            after,
         )

@@ -9,7 +9,9 @@ from stretto.store.database import EVERY, Database
 
 class Records:
     def __init__(self, database: Database) -> None:
-        self._query, self._stream, self._change = database.query, database.stream, database.change
+        self._query = database.query
+        self._stream = database.stream
+        self._change = database.change
 
     def put(self, scope: str, kind: str, id: str, data: Json, subject: str = "") -> None:
         """Within a transaction. One that is there already keeps its place and its subject."""
@@ -18,7 +20,13 @@ class Records:
                 "INSERT INTO records SELECT ?, ?, ?, ?, coalesce(max(position), 0) + 1, ? "
                 "FROM records WHERE scope = ? AND kind = ? "
                 "ON CONFLICT (scope, kind, id) DO UPDATE SET data = excluded.data",  # another claim may be adding it
-                *(scope, kind, id, subject, json.dumps(data), scope, kind),
+                scope,
+                kind,
+                id,
+                subject,
+                json.dumps(data),
+                scope,
+                kind,
             )
 
     def update(self, scope: str, kind: str, id: str, data: Json) -> bool:
@@ -38,7 +46,10 @@ class Records:
     def about(self, scope: str, kind: str, subject: str, most: int = EVERY.limit) -> list[Json]:
         rows = self._query(
             "SELECT data FROM records WHERE scope = ? AND kind = ? AND subject = ? ORDER BY position LIMIT ?",
-            *(scope, kind, subject, most),
+            scope,
+            kind,
+            subject,
+            most,
         )
         return [json.loads(data) for (data,) in rows]
 
@@ -54,7 +65,11 @@ class Records:
         rows = self._query(
             "SELECT data FROM records WHERE scope = ? AND kind = ? AND position > ? AND position < ? "
             f"ORDER BY position {'DESC' * last} LIMIT ?",
-            *(scope, kind, after, before, most),
+            scope,
+            kind,
+            after,
+            before,
+            most,
         )
         return [json.loads(data) for (data,) in (reversed(rows) if last else rows)]
 

@@ -118,7 +118,8 @@ class Masker:
                 spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
             else:
                 spans.append((start, end))
-        pieces, done = [], 0
+        pieces = []
+        done = 0
         for start, end in spans:
             if cut is not None and end >= cut:
                 cut = min(cut, start)

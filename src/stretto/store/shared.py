@@ -20,7 +20,8 @@ class SharedFiles:
         require_extra("cluster", VARIABLE, "fsspec")
         import fsspec
 
-        self._home, self._copied = home, dict[Path, tuple[int, int]]()
+        self._home = home
+        self._copied = dict[Path, tuple[int, int]]()
         self._shown = re.sub(r"(?<=://).*@|\?.*", "", url)
         self._secrets = re.findall(r"://[^:/]*:(.+)@", url)
         if not ("://" in url or Path(url).expanduser().is_absolute()):

@@ -40,10 +40,12 @@ class _Connection(sqlite3.Connection):
 class Sqlite(Database):
     """Each thread gets its own connection, so readers never queue behind a writer."""
 
-    greatest, unindexed = "max", "+"
+    greatest = "max"
+    unindexed = "+"
 
     def __init__(self, path: Path) -> None:
-        self.path, self.words = path, Fts5(self.query)
+        self.path = path
+        self.words = Fts5(self.query)
         self._local = threading.local()
         self._connections: list[_Connection] = []
         if not path.exists():

@@ -93,8 +93,11 @@ class Store:
         self.database = open_database(home)
         self.transaction = self.database.transaction
         self._query = self.database.query
-        self.inbox, self.spend, self.tasks = Inbox(self.database), Spend(self.database), Tasks(self.database)
-        self.records, self.placements = Records(self.database), Placements(self.database)
+        self.inbox = Inbox(self.database)
+        self.spend = Spend(self.database)
+        self.tasks = Tasks(self.database)
+        self.records = Records(self.database)
+        self.placements = Placements(self.database)
 
     # The parts that the light commands have no use for, and so do not load
 
@@ -131,8 +134,14 @@ class Store:
             created = self.database.change(
                 "INSERT INTO runs (id, parent_id, detached, kind, status, limits, facts, created_at, updated_at) "
                 "VALUES (?, ?, ?, ?, 'queued', ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                *(run.id, run.parent_id, int(run.detached), run.kind),
-                *(json.dumps(run.limits), json.dumps(run.facts), now, now),
+                run.id,
+                run.parent_id,
+                int(run.detached),
+                run.kind,
+                json.dumps(run.limits),
+                json.dumps(run.facts),
+                now,
+                now,
             )
             if created:
                 self._query("INSERT INTO specs VALUES (?, ?, ?)", run.id, run.goal, json.dumps(run.spec))
@@ -242,7 +251,9 @@ class Store:
         """Have an attached run that has ended wait for `supervisor`, its top run's process, to take it up."""
         self._query(
             "UPDATE runs SET status = 'queued', limits = ?, supervisor = ? WHERE id = ? AND owner IS NULL",
-            *(json.dumps(limits), supervisor, run_id),
+            json.dumps(limits),
+            supervisor,
+            run_id,
         )
 
     def set_limits(self, lease: Lease, limits: Json) -> None:

@@ -61,7 +61,9 @@ class Filter(NamedTuple):
 
 class Tasks:
     def __init__(self, database: Database) -> None:
-        self._query, self._stream, self._change = database.query, database.stream, database.change
+        self._query = database.query
+        self._stream = database.stream
+        self._change = database.change
         self._next = database.next_number("positions", _LAST)
 
     def add(self, scope: str, task: NewTask) -> bool:
@@ -72,7 +74,13 @@ class Tasks:
             "INSERT INTO tasks (scope, id, position, serial, attempts, blockers, data, target, capability, priority, "
             f"context, plan, status) VALUES (?, ?, {self._next}, {self._next}, 0, ?, ?, ?, ?, ?, ?, ?, ?) "
             "ON CONFLICT DO NOTHING",
-            *(scope, task.id, scope, scope, blockers, json.dumps(task.data), *task[3:]),
+            scope,
+            task.id,
+            scope,
+            scope,
+            blockers,
+            json.dumps(task.data),
+            *task[3:],
         )
         for dependency in needs if added else ():
             self._query("INSERT INTO dependencies VALUES (?, ?, ?)", scope, dependency, task.id)
@@ -110,7 +118,10 @@ class Tasks:
         order = f"priority DESC, {order}" if only.urgent_first else order
         rows = self._stream(
             f"{_SELECT} {' AND '.join(clauses)} ORDER BY {order} LIMIT ? OFFSET ?",
-            *(scope, *given.values(), *only.statuses, *page),
+            scope,
+            *given.values(),
+            *only.statuses,
+            *page,
         )
         return map(_task, rows)
 
@@ -135,7 +146,8 @@ class Tasks:
         key = Head._fields[:3]
         fixed = "".join(f" AND {column} = ?" for column in key[: len(prefix)])
         fixed += " AND context = ? AND context != ''" * bool(context)
-        rest, start = key[len(prefix) :], (*("", "", 0)[len(prefix) :],)
+        rest = key[len(prefix) :]
+        start = (*("", "", 0)[len(prefix) :],)
         sql = (
             f"SELECT {', '.join(Head._fields)} FROM tasks WHERE scope = ? AND {_READY}{fixed} "
             f"AND ({', '.join(rest)}) >= ({', '.join('?' * len(rest))}) ORDER BY {', '.join(rest)}, position LIMIT 1"
@@ -150,7 +162,10 @@ class Tasks:
         rows = self._query(
             f"SELECT head.* FROM (VALUES (''), (?)) AS open (agent), LATERAL ({_SELECT} target = agent AND {fixed} "
             f"AND {_READY} ORDER BY position + 0 LIMIT 1 FOR UPDATE SKIP LOCKED) AS head ORDER BY position LIMIT 1",
-            *(agent_id, scope, capability, *filter(None, [context])),
+            agent_id,
+            scope,
+            capability,
+            *filter(None, [context]),
         )
         return _task(rows[0]) if rows else None
 
@@ -165,7 +180,10 @@ class Tasks:
         task = task._replace(status="running", run_id=run_id, attempts=task.attempts + (run_id != task.run_id))
         self._query(
             "UPDATE tasks SET status = 'running', run_id = ?, attempts = ? WHERE scope = ? AND id = ?",
-            *(run_id, task.attempts, task.scope, task.id),
+            run_id,
+            task.attempts,
+            task.scope,
+            task.id,
         )
         return task
 
@@ -179,8 +197,14 @@ class Tasks:
         [(position,)] = self._query(
             f"UPDATE tasks SET position = {self._next}, status = ?, target = ?, attempts = ?, run_id = ?, data = ? "
             "WHERE scope = ? AND id = ? RETURNING position",
-            *(task.scope, task.status, task.target, task.attempts, task.run_id, json.dumps(task.data)),
-            *(task.scope, task.id),
+            task.scope,
+            task.status,
+            task.target,
+            task.attempts,
+            task.run_id,
+            json.dumps(task.data),
+            task.scope,
+            task.id,
         )
         self.unblock(task.scope, task.id, (task.status in MET) - (was in MET))
         return task._replace(position=position)
@@ -190,7 +214,10 @@ class Tasks:
             self._query(
                 "UPDATE tasks SET blockers = blockers - ? WHERE scope = ? "
                 "AND id IN (SELECT task FROM dependencies WHERE scope = ? AND dependency = ?)",
-                *(by, scope, scope, dependency),
+                by,
+                scope,
+                scope,
+                dependency,
             )
 
     def _first(self, clause: str, *parameters: object) -> Task | None:

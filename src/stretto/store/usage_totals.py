@@ -38,12 +38,17 @@ class OpenCall(NamedTuple):
 
 class UsageTotals:
     def __init__(self, database: Database) -> None:
-        self._query, self._greatest = database.query, database.greatest
+        self._query = database.query
+        self._greatest = database.greatest
 
     def begin(self, run_id: str, at: float, turn: Json) -> None:
         self._query(
             f"{LINE} INSERT INTO open_calls SELECT scope, ?, ?, ?, ?, ?, ?, ? FROM {_SCOPES} AS scopes",
-            *(run_id, turn["call"], *_group(at, turn), run_id, turn["epoch"]),
+            run_id,
+            turn["call"],
+            *_group(at, turn),
+            run_id,
+            turn["epoch"],
         )
 
     def settle(self, run_id: str, at: float, usage: Json) -> None:
@@ -56,7 +61,11 @@ class UsageTotals:
             "ON CONFLICT (scope, unit, period, agent, key, downgraded) DO UPDATE SET "
             "total = tallies.total + excluded.total, unknown = tallies.unknown + excluded.unknown, "
             f"dearest = {self._greatest}(tallies.dearest, excluded.dearest)",
-            *(run_id, usage["cost_usd"], billed, usage["input_tokens"] + usage["output_tokens"], usage["seconds"]),
+            run_id,
+            usage["cost_usd"],
+            billed,
+            usage["input_tokens"] + usage["output_tokens"],
+            usage["seconds"],
             *_group(at, usage),
         )
 
@@ -64,7 +73,9 @@ class UsageTotals:
         rows = self._query(
             "SELECT agent, key, downgraded, sum(total), max(dearest), sum(unknown) FROM tallies "
             "WHERE scope = ? AND unit = ? AND period >= ? GROUP BY agent, key, downgraded",
-            *(scope, unit, int(since // PERIOD)),
+            scope,
+            unit,
+            int(since // PERIOD),
         )
         return list(map(Tally._make, rows))
 
@@ -72,7 +83,8 @@ class UsageTotals:
         rows = self._query(
             "SELECT agent, key, downgraded, CASE WHEN runs.epoch = open_calls.epoch THEN owner END "
             "FROM open_calls JOIN runs ON id = run_id WHERE scope = ? AND period >= ?",
-            *(scope, int(since // PERIOD)),
+            scope,
+            int(since // PERIOD),
         )
         return list(map(OpenCall._make, rows))
 

@@ -31,7 +31,8 @@ class Worked(NamedTuple):
 
 class Views:
     def __init__(self, database: Database) -> None:
-        self._query, self._horizon = database.query, database.horizon
+        self._query = database.query
+        self._horizon = database.horizon
 
     def cursor(self) -> int:
         return self._horizon()
@@ -47,7 +48,9 @@ class Views:
         rows = self._query(
             f"SELECT {_EVENT} FROM events WHERE run_id = ? AND seq < ? AND kind != 'step_finished' "
             """AND (kind IN ('phase', 'claimed') OR data LIKE '%"text": "%') ORDER BY seq DESC LIMIT ?""",
-            *(run_id, before, most),
+            run_id,
+            before,
+            most,
         )
         return list(map(_event, reversed(rows)))
 

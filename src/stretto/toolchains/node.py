@@ -227,9 +227,11 @@ class Node(Toolchain):
 
 def _package_json(base_text: str, text: str) -> str | None:
     """Scripts call one another, so all of the base's are restored. New ones stay, unless npm runs them unasked."""
-    base, work = json.loads(base_text or "{}"), json.loads(text or "{}")
+    base = json.loads(base_text or "{}")
+    work = json.loads(text or "{}")
     try:
-        old, new = dict(base.get("scripts", {})), dict(work.get("scripts", {}))
+        old = dict(base.get("scripts", {}))
+        new = dict(work.get("scripts", {}))
     except (AttributeError, TypeError) as error:
         raise ValueError("not a package") from error
     hooks = [name for name in new if _NPM_HOOK.fullmatch(name) or re.sub("^(pre|post)", "", name) in old]

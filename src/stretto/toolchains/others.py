@@ -36,8 +36,18 @@ class Others(Toolchain):
 
     installed_in = (*_CONDAS, *_RUBIES, *_LANGUAGES, *_MANAGERS)
     installed_by = (
-        *("ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "CONDA_PREFIX", "MAMBA_ROOT_PREFIX", "HOMEBREW_PREFIX"),
-        *("RBENV_ROOT", "GEM_HOME", "DOTNET_ROOT", "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE"),
+        "ASDF_DIR",
+        "ASDF_DATA_DIR",
+        "MISE_DATA_DIR",
+        "CONDA_PREFIX",
+        "MAMBA_ROOT_PREFIX",
+        "HOMEBREW_PREFIX",
+        "RBENV_ROOT",
+        "GEM_HOME",
+        "DOTNET_ROOT",
+        "SSL_CERT_FILE",
+        "SSL_CERT_DIR",
+        "CURL_CA_BUNDLE",
     )
     variables = r"ASDF_(DATA_)?DIR|MISE_DATA_DIR|RBENV_(ROOT|VERSION)|GEM_(HOME|PATH)|DOTNET_ROOT|NIX_SSL_CERT_FILE"
     credential_variables = (
@@ -46,8 +56,17 @@ class Others(Toolchain):
         r"|VSS_NUGET_EXTERNAL_FEED_ENDPOINTS|NuGetPackageSourceCredentials_\w+"
     )
     registries = (
-        *("rubygems.org", "index.rubygems.org", "api.nuget.org", "repo.packagist.org", "packagist.org", "pub.dev"),
-        *("repo.hex.pm", "builds.hex.pm", "conda.anaconda.org", "repo.anaconda.com", "hackage.haskell.org"),
+        "rubygems.org",
+        "index.rubygems.org",
+        "api.nuget.org",
+        "repo.packagist.org",
+        "packagist.org",
+        "pub.dev",
+        "repo.hex.pm",
+        "builds.hex.pm",
+        "conda.anaconda.org",
+        "repo.anaconda.com",
+        "hackage.haskell.org",
     )
     host_files = (
         r"\.pre-commit-config\.ya?ml|\.?lefthook\.ya?ml|Gemfile\.lock|composer\.lock|(?i:nuget\.config)"

@@ -38,8 +38,18 @@ TEST_EXTRAS = ("dev", "test", "tests", "testing")
 # Where in pyproject.toml a build is told to write the version.
 VERSION_FILES = ("setuptools_scm.write_to", "setuptools_scm.version_file", "hatch.build.hooks.vcs.version-file")
 PYPROJECT = (
-    *("tool.pytest", "tool.coverage", "tool.tox", "tool.hatch.envs", "tool.pdm.scripts", "tool.poe", "tool.taskipy"),
-    *("tool.ruff", "tool.mypy", "tool.pyright", "tool.pylint", "project.entry-points.pytest11"),
+    "tool.pytest",
+    "tool.coverage",
+    "tool.tox",
+    "tool.hatch.envs",
+    "tool.pdm.scripts",
+    "tool.poe",
+    "tool.taskipy",
+    "tool.ruff",
+    "tool.mypy",
+    "tool.pyright",
+    "tool.pylint",
+    "project.entry-points.pytest11",
 )
 SETUP_CFG = re.compile(r"tool:pytest|coverage:|tox:|testenv|flake8|mypy|aliases")
 # Not doctests or linters' plugins, whose "tests" are the source files themselves.

@@ -14,7 +14,8 @@ Restore = Callable[[str, str], str | None]
 
 
 def restore_toml(keys: Sequence[str], base_text: str, text: str) -> str | None:
-    base, work = tomllib.loads(base_text), tomllib.loads(text)
+    base = tomllib.loads(base_text)
+    work = tomllib.loads(text)
     changed = [restore_key(base, work, key.split(".")) for key in keys]
     return tomli_w.dumps(work) if any(changed) else None
 
@@ -24,7 +25,8 @@ def restore_key(base: Any, work: Any, path: list[str]) -> bool:
     if isinstance(work, list):  # an array of tables
         olds = base if isinstance(base, list) else []
         return any([restore_key(old, new, path) for old, new in zip(olds, work, strict=False)])  # noqa: C419
-    key, old = path[0], base.get(path[0]) if isinstance(base, dict) else None
+    key = path[0]
+    old = base.get(path[0]) if isinstance(base, dict) else None
     if not isinstance(work, dict) or work.get(key) == old:
         return False
     if len(path) > 1:

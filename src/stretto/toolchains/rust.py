@@ -16,7 +16,12 @@ from stretto.toolchains.toolchain import Toolchain
 from stretto.toolchains.urls import hosts_after, hosts_in_lines
 
 CARGO = (
-    *("test", "package.autotests", "profile.test", "workspace.default-members", "workspace.exclude", "lints"),
+    "test",
+    "package.autotests",
+    "profile.test",
+    "workspace.default-members",
+    "workspace.exclude",
+    "lints",
     *(f"{target}.{key}" for target in ("lib", "bin") for key in ("test", "doctest", "harness")),
 )
 _RUST_TOKEN = re.compile(
@@ -147,7 +152,8 @@ def _config(env: Env) -> Settings:
 
 def _rust(base_text: str, text: str) -> str | None:
     """Rust keeps unit tests in the source file, as items marked `#[cfg(test)]` or `#[test]`, in any module."""
-    old, new = list(_rust_items(base_text)), list(_rust_items(text))
+    old = list(_rust_items(base_text))
+    new = list(_rust_items(text))
     old_tests = [item.text for item in old if item.is_test]
     changed = [test.strip() for test in old_tests] != [item.text.strip() for item in new if item.is_test]
     bodies = {item.module: item.text[item.body : -1] for item in old if item.module}
@@ -168,14 +174,18 @@ class _RustItem(NamedTuple):
 
 def _rust_items(text: str) -> Iterator[_RustItem]:
     depth = start = body = 0
-    is_test, module = False, ""
+    is_test = False
+    module = ""
     for token in _RUST_TOKEN.finditer(text):
         if depth == 0:
             is_test |= bool(token["test"])
             if token["module"]:
-                module, body = token["module"], token.end() - start
+                module = token["module"]
+                body = token.end() - start
         depth += bool(token["open"] or token["module"]) - bool(token["close"])
         if depth == 0 and token[0] in ("}", ";") and text[token.end() : token.end() + 1] != ";":
             yield _RustItem(text[start : token.end()], is_test, module, body)
-            start, is_test, module = token.end(), False, ""
+            start = token.end()
+            is_test = False
+            module = ""
     yield _RustItem(text[start:])

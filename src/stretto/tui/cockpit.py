@@ -35,8 +35,14 @@ TONES = {
     "activity": "dim",
 }
 STEERING = {
-    **{"p": "pause", "r": "resume", "s": "stop", "i": "interject", "a": "answer"},
-    **{"y": "approve", "k": "ask", "l": "land"},
+    "p": "pause",
+    "r": "resume",
+    "s": "stop",
+    "i": "interject",
+    "a": "answer",
+    "y": "approve",
+    "k": "ask",
+    "l": "land",
 }
 
 
@@ -86,11 +92,14 @@ class Cockpit(App[None]):
 
     def __init__(self, ledger_store: LedgerStore, read_only: bool = False) -> None:
         super().__init__()
-        self.ledger_store, self.store, self.read_only = ledger_store, ledger_store.store, read_only
+        self.ledger_store = ledger_store
+        self.store = ledger_store.store
+        self.read_only = read_only
         self.runs: dict[str, Json] = {}
         self.table: DataTable[Text] = DataTable(cursor_type="row")
         self.events = RichLog(max_lines=1000, min_width=10)
-        self._news, self._ended = True, True
+        self._news = True
+        self._ended = True
 
     def compose(self) -> ComposeResult:
         yield Static(id="head")
@@ -103,7 +112,9 @@ class Cockpit(App[None]):
 
     def on_mount(self) -> None:
         self.parts = {name: self.query_one(f"#{name}", Static) for name in ("head", "detail", "cost")}
-        self.table.border_title, self.events.border_title, self.parts["cost"].border_title = "Runs", "Events", "Cost"
+        self.table.border_title = "Runs"
+        self.events.border_title = "Events"
+        self.parts["cost"].border_title = "Cost"
         self.table.add_columns(*COLUMNS)
         self._follow()
         self._keep_current()
@@ -124,15 +135,15 @@ class Cockpit(App[None]):
     async def action_steer(self, verb: str) -> None:
         if not (run := self._selected()):
             return
-        handle, id = Handle(run["id"], self.store.home), run["id"]
+        handle = Handle(run["id"], self.store.home)
+        id = run["id"]
         asked = run["questions"][0]["text"] if run["questions"] else ""
         questions = {
-            **{
-                "interject": f"Tell {id}:",
-                "answer": f"{id} asks: {asked}" if asked else f"{id} has no open question. Esc closes this.",
-                "ask": f"Ask about {id}:",
-            },
-            **{"stop": f"Stop {id} for good? Type y.", "land": f"Merge {id} into its branch? Type y."},
+            "interject": f"Tell {id}:",
+            "answer": f"{id} asks: {asked}" if asked else f"{id} has no open question. Esc closes this.",
+            "ask": f"Ask about {id}:",
+            "stop": f"Stop {id} for good? Type y.",
+            "land": f"Merge {id} into its branch? Type y.",
             "approve": run["awaiting_approval"] and f"Approve {run['awaiting_approval']} of {id}? Type y.",
         }
         reply = await self.push_screen_wait(Prompt(question)) if (question := questions.get(verb)) else None
@@ -156,7 +167,8 @@ class Cockpit(App[None]):
     async def _follow(self) -> None:
         async with AsyncStore.open(self.store) as async_store:
             async for _, event in dashboard.firehose(async_store, max(self.store.views.cursor() - 300, 0)):
-                self._news, self._ended = True, self._ended or event["kind"] == "ended"
+                self._news = True
+                self._ended = self._ended or event["kind"] == "ended"
                 if event["text"] and not event["copy"]:
                     at = time.strftime("%H:%M:%S", time.localtime(event["at"]))
                     line = Text.assemble(
@@ -171,23 +183,28 @@ class Cockpit(App[None]):
     async def _keep_current(self) -> None:
         for tick in range(2**62):
             if self._news or tick % IDLE_REFRESHES == 0:
-                self._news, ended, self._ended = False, self._ended, False
+                self._news = False
+                ended = self._ended
+                self._ended = False
                 self._show(await asyncio.to_thread(dashboard.overview, self.store, limit=100))
                 if ended:
                     self._show_record(await asyncio.to_thread(scorecard, self.store))
             await asyncio.sleep(REFRESH_SECONDS)
 
     def _show(self, overview: Json) -> None:
-        chosen, runs = self._selected(), {run["id"]: run for run in (*overview["needs"], *overview["runs"])}
+        chosen = self._selected()
+        runs = {run["id"]: run for run in (*overview["needs"], *overview["runs"])}
         if runs != self.runs or not runs:
-            self.runs, top = runs, self.table.scroll_y
+            self.runs = runs
+            top = self.table.scroll_y
             self.table.clear().add_rows(map(_cells, runs.values()))
             self.table.move_cursor(
                 row=list(runs).index(chosen["id"]) if chosen and chosen["id"] in runs else 0, scroll=False
             )
             self.table.scroll_y = top
             self.on_data_table_row_highlighted()
-        tasks, needs = self.store.tasks.counts(self.ledger_store.scope), len(overview["needs"])
+        tasks = self.store.tasks.counts(self.ledger_store.scope)
+        needs = len(overview["needs"])
         open_tasks = sum(
             tasks.get(status, 0) for status in ("proposed", "accepted", "running", "review_ready", "lapsed")
         )

@@ -26,7 +26,8 @@ from stretto.core.errors import StrettoError
 from stretto.core.text import one_line
 from stretto.runtime.concurrency import first, shielded
 
-RATE_IN, RATE_OUT = 16_000, 24_000
+RATE_IN = 16_000
+RATE_OUT = 24_000
 ONSET = 0.1  # seconds of speech that silence the assistant
 HESITATION = 1.0  # seconds of silence that end a turn which sounds unfinished
 WORDLESS = 4.0  # and one in which no word was made out
@@ -62,7 +63,8 @@ class AudioPipeline:
         ending = TurnAnalyzerUserTurnStopStrategy(
             turn_analyzer=LocalSmartTurnAnalyzerV3(params=SmartTurnParams(stop_secs=HESITATION))
         )
-        self._before, self._after = _Tap(self._on_heard), _Tap(self._on_played)
+        self._before = _Tap(self._on_heard)
+        self._after = _Tap(self._on_played)
         self._stages = [
             VADProcessor(vad_analyzer=SileroVADAnalyzer(params=VADParams(start_secs=ONSET))),
             hearing,
@@ -70,12 +72,18 @@ class AudioPipeline:
             self._before,
             speech,
         ]
-        self.turns, self._failed = asyncio.Queue[Utterance](), False
+        self.turns = asyncio.Queue[Utterance]()
+        self._failed = False
         self.faults = asyncio.Queue[tuple[str, bool]]()  # of a service, and whether that is the one which hears
-        self.taken, self.audible = asyncio.Event(), False  # the other side has the floor; our words can be heard
-        self._words, self._began, self._errors = list[str](), 0.0, list[str]()
+        self.taken = asyncio.Event()
+        self.audible = False  # the other side has the floor; our words can be heard
+        self._words = list[str]()
+        self._began = 0.0
+        self._errors = list[str]()
         self._screen: str | None = None
-        self._said, self._started, self.over = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._said = asyncio.Event()
+        self._started = asyncio.Event()
+        self.over = asyncio.Event()
 
     @asynccontextmanager
     async def open(self, transport: BaseTransport, hang_ups: tuple[str, ...]) -> AsyncIterator[None]:
@@ -126,7 +134,8 @@ class AudioPipeline:
             case frames.TranscriptionFrame(text=text):
                 self._words.append(text)
             case frames.UserStoppedSpeakingFrame():
-                text, self._words = " ".join(" ".join(self._words).split()), []
+                text = " ".join(" ".join(self._words).split())
+                self._words = []
                 self.turns.put_nowait(Utterance(text if any(map(str.isalnum, text)) else "", self._began, self._screen))
                 self._screen = None if text else self._screen
                 self.taken.clear()

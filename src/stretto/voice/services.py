@@ -16,7 +16,8 @@ from stretto.flows.spec import Spec
 from stretto.models.providers import NO_KEY, PROVIDERS, credentials
 from stretto.voice import whisper
 
-PIPER_VOICES, PIPER_VOICE = "rhasspy/piper-voices", "en_US-ljspeech-medium"
+PIPER_VOICES = "rhasspy/piper-voices"
+PIPER_VOICE = "en_US-ljspeech-medium"
 _NAMES = {"openai": "OpenAI", "elevenlabs": "ElevenLabs"}
 
 
@@ -49,11 +50,14 @@ def _service(spec: Spec, kind: str, choice: str, chosen: str, settings: dict[str
     (name, _, value), options = choice.partition(":"), dict[str, Any]()
     try:
         if name == "whisper":
-            value, options = str(whisper.folder_of(value or whisper.DEFAULT)), {"compute_type": "int8"}
+            value = str(whisper.folder_of(value or whisper.DEFAULT))
+            options = {"compute_type": "int8"}
         elif name == "piper":
-            value, options = (path := piper_voice(value or PIPER_VOICE)).stem, {"download_dir": path.parent}
+            value = (path := piper_voice(value or PIPER_VOICE)).stem
+            options = {"download_dir": path.parent}
         elif name == "openai":
-            found, names = credentials(name, {}, spec.acting.dotenv), PROVIDERS[name]
+            found = credentials(name, {}, spec.acting.dotenv)
+            names = PROVIDERS[name]
             options = {"api_key": found.get(names.key, NO_KEY), "base_url": found.get(names.url, names.home)}
         else:
             options = {"api_key": os.environ[KEYS[name]]}

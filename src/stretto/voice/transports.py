@@ -51,7 +51,8 @@ async def connected(call: Calling, name: str, listener: socket.socket, secret: s
     if call.transport == "livekit":
         yield _room(call.party, name), ("on_disconnected",)
         return
-    caller, over = asyncio.Future[WebSocket](), asyncio.Event()
+    caller = asyncio.Future[WebSocket]()
+    over = asyncio.Event()
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         expected = scope["type"] == "websocket" and not caller.done()

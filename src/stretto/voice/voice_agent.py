@@ -25,12 +25,14 @@ from stretto.runtime.view import IDLE
 from stretto.voice.audio_pipeline import AudioPipeline, Utterance
 from stretto.workspace.workdir import Workdir
 
-WINDOW, RECAP = 50, 12  # items
+WINDOW = 50
+RECAP = 12  # items
 QUIET_SECONDS = 5.0  # before filler is considered
 SPLIT_SECONDS = 3.0  # within which a turn is taken for the second half of the one before
 CHECK_SECONDS = 3.0
 LAST_WORDS_SECONDS = 15.0
-URGENT, SILENT = "!", "-"  # as the start of a reply
+URGENT = "!"
+SILENT = "-"  # as the start of a reply
 APOLOGY = "Sorry, I cannot think that through just now. What you said is kept."
 DEAF = "Sorry, I could not hear that. Please say it again."
 HOARSE = "Sorry, I cannot answer at once. I have passed that on."
@@ -39,15 +41,22 @@ HOARSE = "Sorry, I cannot answer at once. I have passed that on."
 class VoiceAgent:
     def __init__(self, pool: AgentPool, workdir: Workdir, tables: Tables, line: AudioPipeline) -> None:
         assert pool.spec.calling
-        self._pool, self._workdir, self._tables, self._line = pool, workdir, tables, line
-        self._run, self._call = pool.run, pool.spec.calling
-        self._window, self._queue = deque[Message](maxlen=WINDOW), deque[Json]()  # and the speech that is waiting
+        self._pool = pool
+        self._workdir = workdir
+        self._tables = tables
+        self._line = line
+        self._run = pool.run
+        self._call = pool.spec.calling
+        self._window = deque[Message](maxlen=WINDOW)
+        self._queue = deque[Json]()  # and the speech that is waiting
         self._read = transcripts.latest(tables)
         self._heard = self._talked = 0  # the entries of the other side's last turn, and of the last exchange
         self._ended = self._quiet_since = float("-inf")
         self._owed = self._call.transport == "twilio"  # whoever answers a telephone speaks first
         self._filled = self._apologised = False
-        self._stirred, self._news, self._stored = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._stirred = asyncio.Event()
+        self._news = asyncio.Event()
+        self._stored = asyncio.Event()
         self._stored.set()
         self._system = self._describe()
         for entry in tables.page(transcripts.NAME, RECAP, last=True) if self._call.own else ():
@@ -101,15 +110,20 @@ class VoiceAgent:
             if turn.text:
                 self._run.emit("heard")
                 self._remember("user", turn.text)
-                self._owed, self._filled, self._stored = True, False, asyncio.Event()
-                stored, split = self._stored, turn.began - self._ended < SPLIT_SECONDS and self._unanswered()
+                self._owed = True
+                self._filled = False
+                self._stored = asyncio.Event()
+                stored = self._stored
+                split = turn.began - self._ended < SPLIT_SECONDS and self._unanswered()
                 self._ended = time.monotonic()
                 await asyncio.sleep(0)  # the reply goes first
                 await self._store(turn, split)
                 stored.set()
 
     async def _store(self, turn: Utterance, now: bool) -> None:
-        call, tables, attached = self._call, self._tables, []
+        call = self._call
+        tables = self._tables
+        attached = []
         if turn.screen:
             with suppress(StrettoError, ValueError):
                 attached.append(
@@ -139,10 +153,13 @@ class VoiceAgent:
                 self._system = await asyncio.to_thread(self._describe)
 
     def _follow(self) -> None:
-        tables, chat = self._tables, self._run.store.latest("chat")
+        tables = self._tables
+        chat = self._run.store.latest("chat")
         failing = bool(chat and chat.facts.get("waiting") not in (None, IDLE))
         for entry in tables.page(transcripts.NAME, 500, after=self._read):
-            self._read, role, about = entry["id"], entry["role"], entry["thread"] or {}
+            self._read = entry["id"]
+            role = entry["role"]
+            about = entry["thread"] or {}
             ours = about.get("call") == self._run.id
             failing |= bool(about.get("unanswered"))
             if ours and role == "speak":
@@ -176,7 +193,9 @@ class VoiceAgent:
     async def _reply(self) -> None:
         """News starts it again, unless it can be heard already."""
         self._news.clear()
-        chunks, words, line = asyncio.Queue[str | None](), list[str](), self._line
+        chunks = asyncio.Queue[str | None]()
+        words = list[str]()
+        line = self._line
 
         async def generate() -> None:
             if not await self._ask("", chunks.put_nowait) and not words:
@@ -203,7 +222,8 @@ class VoiceAgent:
             await self._news.wait()
             await (asyncio.Event().wait() if line.audible else line.hush())
 
-        urgent, line.audible = asyncio.Event(), False
+        urgent = asyncio.Event()
+        line.audible = False
         async with background_task(generate()), background_task(pre_empt()) as pre_empting:
             whole = await first(self._say(spoken()), news())
             if urgent.is_set():
@@ -213,7 +233,9 @@ class VoiceAgent:
 
     async def _relay(self, entry: Json) -> None:
         """Unless a check finds it said or outdated. Words that only a noise has cut off are said again."""
-        text, heard, line = entry["text"], self._ended, self._line
+        text = entry["text"]
+        heard = self._ended
+        line = self._line
         if self._talked > entry["thread"]["seen"]:
             verdict = await first(self._ask(self._pool.render("outdated", text=text)), asyncio.sleep(CHECK_SECONDS))
             if line.taken.is_set() or heard != self._ended:

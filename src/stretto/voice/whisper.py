@@ -54,7 +54,8 @@ def _convert(source: Path, target: Path) -> None:
         into.bias = np.concatenate(list(biases))
 
     def norm(into: Any, name: str) -> None:
-        into.gamma, into.beta = weights[f"{name}.weight"], weights[f"{name}.bias"]
+        into.gamma = weights[f"{name}.weight"]
+        into.beta = weights[f"{name}.bias"]
 
     def attention(into: Any, name: str, *groups: str) -> None:
         norm(into.layer_norm, f"{name}_layer_norm")
@@ -62,7 +63,8 @@ def _convert(source: Path, target: Path) -> None:
             linear(each, *(f"{name}.{part}_proj" for part in group.split()))
 
     for side in ("encoder", "decoder"):
-        half, stem = getattr(spec, side), f"model.{side}"
+        half = getattr(spec, side)
+        stem = f"model.{side}"
         half.position_encodings.encodings = weights[f"{stem}.embed_positions.weight"]
         norm(half.layer_norm, f"{stem}.layer_norm")
         for number, layer in enumerate(half.layer):

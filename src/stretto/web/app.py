@@ -86,7 +86,8 @@ def create_app(async_store: AsyncStore, ledger_store: LedgerStore) -> FastAPI:
 def _add_route(app: FastAPI, ledger_store: LedgerStore, operation: Operation[..., Any]) -> None:
     """Parameters come from the path, and then from the query of a GET or the body of a POST."""
     method, path = operation.route.split()
-    in_path, declared = re.findall(r"{(\w+)}", path), operation.signature.parameters
+    in_path = re.findall(r"{(\w+)}", path)
+    declared = operation.signature.parameters
     gathered = method == "POST" and not operation.body and len(declared) > len(in_path)
     parameters = [Parameter("http", Parameter.KEYWORD_ONLY, annotation=Request)]
     for name, each in declared.items():

@@ -57,12 +57,16 @@ class Guard:
     """
 
     def __init__(self, app: ASGIApp, async_store: AsyncStore, own: str, port: int, public: str | None = None) -> None:
-        self.app, self.async_store, self.own, self.public = app, async_store, own, public
+        self.app = app
+        self.async_store = async_store
+        self.own = own
+        self.public = public
         # A cookie is sent to every port. Servers behind one proxy share theirs.
         self.cookie = f"__Host-stretto-{urlsplit(public).port or 443}" if public else f"stretto-{port}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, body = Request(scope, receive), bytearray()
+        request = Request(scope, receive)
+        body = bytearray()
         if response := self._turn_away(request):
             return await response(scope, receive, send)
         try:
@@ -108,7 +112,8 @@ class Guard:
             await _unknown()(scope, receive, send)
 
     def _turn_away(self, request: Request) -> Response | None:
-        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+        host = request.headers.get("host", "").lower()
+        origin = request.headers.get("origin")
         local = any(
             host == name or (host.startswith(f"{name}:") and host[len(name) + 1 :].isdecimal()) for name in LOOPBACK
         )

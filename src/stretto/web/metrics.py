@@ -42,10 +42,8 @@ class _Figures(Collector):
         yield _gauge("stretto_tasks", "Tasks in this project's ledger.", ["status"], tasks)
 
         for unit, name in (("usd", "known_cost_usd"), ("tokens", "tokens"), ("seconds", "seconds")):
-            family, totals = (
-                CounterMetricFamily(f"stretto_agent_{name}", "Of settled calls.", labels=["agent"]),
-                Counter[str](),
-            )
+            family = CounterMetricFamily(f"stretto_agent_{name}", "Of settled calls.", labels=["agent"])
+            totals = Counter[str]()
             for tally in store.usage_totals.settled(EVERYTHING, unit, 0):
                 totals[tally.agent] += tally.total  # type: ignore[assignment]
             for agent, total in totals.items():

@@ -15,9 +15,12 @@ from stretto.store.store import Store
 ROLE = "x-role"
 OPEN: Json = {"openapi_extra": {ROLE: None}}
 ERRORS = {
-    **{401: "The token is missing, wrong or revoked.", 403: "The token's role, or the server, does not allow it."},
-    **{404: "An id names nothing.", 409: "The state, or the quality gate, refuses it."},
-    **{413: "The body is too large.", 422: "The input is invalid."},
+    401: "The token is missing, wrong or revoked.",
+    403: "The token's role, or the server, does not allow it.",
+    404: "An id names nothing.",
+    409: "The state, or the quality gate, refuses it.",
+    413: "The body is too large.",
+    422: "The input is invalid.",
 }
 
 

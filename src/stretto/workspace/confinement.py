@@ -55,12 +55,14 @@ class Confinement:
     async def of(
         self, argv: Sequence[str], env: Mapping[str, str], mounts: Mounts, needs: Needs
     ) -> AsyncIterator[Command]:
-        sandbox, store = self.project.sandbox, self.launcher.run.store.home
+        sandbox = self.project.sandbox
+        store = self.launcher.run.store.home
         checkout = Path(self.project.repository)
         around = surroundings(checkout, self.project.folder)
         async with AsyncExitStack() as stack:
             control = await stack.enter_async_context(self._control_folder())
-            own_home, temp = control / "home", self.scratch / "tmp"
+            own_home = control / "home"
+            temp = self.scratch / "tmp"
             for folder in (own_home, temp):
                 folder.mkdir(exist_ok=True)
             mounts = replace(

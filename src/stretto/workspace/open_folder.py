@@ -25,7 +25,8 @@ class OpenFolder(Workdir):
 
     async def show_tracked_files(self) -> None:
         """Those of the project's checkout, which the work in this folder is about."""
-        checkout, root = Path(self.project.repository), self.root.resolve()
+        checkout = Path(self.project.repository)
+        root = self.root.resolve()
         if not self.project.sandbox.active or checkout.is_relative_to(root) or not (checkout / ".git").exists():
             return
         untracked = [checkout / name for name in await Git(checkout).paths("ls-files", "--others", "--directory")]

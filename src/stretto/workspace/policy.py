@@ -94,7 +94,8 @@ class Policy:
         """What a CLI says that it is doing. Writes within the worktree are left to be judged on the diff."""
         risks = []
         for words in _commands(subject) if tool.lower() in SHELL_TOOLS else [[tool.lower(), *subject.split()]]:
-            command, program = " ".join(words), Path(words[0]).name
+            command = " ".join(words)
+            program = Path(words[0]).name
             if program in ("sudo", "doas"):
                 risks.append(Risk(HALT, "modify", True, f"`{one_line(command)}`", f"it uses {program}"))
             for before, word in zip(words, words[1:], strict=False):  # noqa: RUF007
@@ -112,7 +113,8 @@ class Policy:
 def _commands(line: str, depth: int = 0) -> list[list[str]]:
     """The simple commands in a shell line, as far as they can be told without running it."""
     lexer = shlex.shlex(line[:20_000].replace("\n", ";").replace("`", ";"), posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     try:
         tokens = list(lexer)
     except ValueError:

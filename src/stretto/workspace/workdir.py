@@ -25,7 +25,10 @@ class Workdir:
     """A plain folder. `scratch` holds Stretto's own files about it."""
 
     def __init__(self, launcher: Launcher, project: Project, name: str) -> None:
-        self.launcher, self.run, self.project, self.name = launcher, launcher.run, project, name
+        self.launcher = launcher
+        self.run = launcher.run
+        self.project = project
+        self.name = name
         self.root = self.cwd = Path(project.repository)
         self.scratch = self.run.store.home.worktrees(self.run.id) / name
         self.shared = self.scratch / "shared"  # those of them that a sandboxed process may write
@@ -36,7 +39,8 @@ class Workdir:
     def lent_to(self, launcher: Launcher) -> Self:
         """The same place, for a run beneath the one that made it."""
         workdir = copy.copy(self)
-        workdir.launcher, workdir.run = launcher, launcher.run
+        workdir.launcher = launcher
+        workdir.run = launcher.run
         return workdir
 
     @asynccontextmanager

@@ -31,7 +31,9 @@ OWN_FILES = str(Path(__file__).parent)
 class Kernel:
     def __init__(self) -> None:
         self._orders: queue.SimpleQueue[Json] = queue.SimpleQueue()
-        self._gate, self._figures, self._loop = Gate(), Figures(), asyncio.new_event_loop()
+        self._gate = Gate()
+        self._figures = Figures()
+        self._loop = asyncio.new_event_loop()
         self._running = False
         self._task: asyncio.Future[Any] | None = None
         self._before: Before | None = None
@@ -41,14 +43,14 @@ class Kernel:
         self._functions = Functions(self._pipe, lambda name: self._furnish({"__name__": name}))
         self._offered: dict[str, Json] = {}
         self._given: Json = {
-            **{
-                "primitives": Primitives(self._pipe, self._offered, self._figures.show),
-                "functions": self._functions,
-            },
-            **{**dict.fromkeys(("effect", EFFECT), self._effects.decorate), "show": self._figures.show},
+            "primitives": Primitives(self._pipe, self._offered, self._figures.show),
+            "functions": self._functions,
+            **dict.fromkeys(("effect", EFFECT), self._effects.decorate),
+            "show": self._figures.show,
             **{each.__name__: each for each in (RunEnded, PrimitiveError, EffectFailed)},
         }
-        self._itself, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")  # where pickle looks
+        self._itself = sys.modules["__main__"]
+        sys.modules["__main__"] = ModuleType("__main__")  # where pickle looks
         self._namespace = self._furnish(vars(sys.modules["__main__"]))
 
     def serve(self) -> None:
@@ -107,7 +109,8 @@ class Kernel:
         except BaseException as error:
             if not (isinstance(error, SystemExit) and error.code in (0, None)):
                 ended |= {"error": _explain(error), "interrupted": self._gate.stopping}
-        stopped, self._gate.stopping = self._gate.stopping, False
+        stopped = self._gate.stopping
+        self._gate.stopping = False
         self._gate.release()
         if stopped and self._before:
             ended["changed"] = [*self._before.changed(), *self._effects.changed()]

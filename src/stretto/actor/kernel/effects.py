@@ -28,15 +28,20 @@ class EffectFailed(Exception):
 
 class Effects:
     def __init__(self, pipe: Pipe, gate: Gate, hazards: Hazards) -> None:
-        self._pipe, self._gate, self._hazards = pipe, gate, hazards
+        self._pipe = pipe
+        self._gate = gate
+        self._hazards = hazards
         self.in_flight: set[asyncio.Task[Any]] = set()
         self._kept: dict[str, object] = {}  # results and errors as they were, which JSON may not do justice to
-        self._request, self._cell = 0, ""
+        self._request = 0
+        self._cell = ""
         self._found: dict[Callable[..., Any], Json] = {}  # each one's surroundings, at its first call in this cell
 
     def begin(self, request: int, cell: str) -> None:
         self._kept = self._kept if request == self._request else {}
-        self._request, self._cell, self._found = request, cell, {}
+        self._request = request
+        self._cell = cell
+        self._found = {}
 
     def changed(self) -> list[str]:
         """The variables that effects may have changed, as they would not when recalled."""
@@ -92,7 +97,8 @@ class Effects:
         """A call is known by its function's name and the whole of its arguments, however they were passed."""
         if function not in self._found:
             self._found[function] = surroundings(function)
-        name, arguments = getattr(function, "__name__", "effect"), {"args": args, **kwargs}
+        name = getattr(function, "__name__", "effect")
+        arguments = {"args": args, **kwargs}
         with suppress(ValueError):  # some built-in functions have no signature
             (bound := inspect.signature(function).bind(*args, **kwargs)).apply_defaults()
             arguments = bound.arguments

@@ -45,5 +45,6 @@ class Figures:
                 pyplot.close("all")
 
     def take(self) -> list[str]:
-        images, self._images = self._images, []
+        images = self._images
+        self._images = []
         return [base64.b64encode(image).decode() for image in images]

@@ -22,7 +22,9 @@ _ACTIONS: dict[str, tuple[str, tuple[int, ...]]] = {
     **dict.fromkeys(("open", "os.truncate", "os.chmod", "os.chown", "os.utime", "sqlite3.connect"), ("write", (0,))),
     **dict.fromkeys(("os.remove", "os.rmdir", "shutil.rmtree"), ("delete", (0,))),
     **dict.fromkeys(("os.link", "os.symlink"), ("write", (1,))),
-    **{"os.rename": ("write", (0, 1)), "os.mkdir": ("mkdir", (0,)), "os.system": ("shell", (0,))},
+    "os.rename": ("write", (0, 1)),
+    "os.mkdir": ("mkdir", (0,)),
+    "os.system": ("shell", (0,)),
     **dict.fromkeys(("subprocess.Popen", "os.exec", "os.posix_spawn"), ("shell", (1,))),
     **dict.fromkeys(("os.fork", "os.forkpty", "os.kill", "os.killpg"), ("process", ())),
     **dict.fromkeys(("socket.connect", "socket.sendto", "socket.sendmsg", "http.client.send"), ("network", ())),
@@ -39,18 +41,22 @@ class Hazards:
     """Tells the driver before each kind happens. If it is `policed`, it asks about every one, and may be refused."""
 
     def __init__(self, pipe: Pipe) -> None:
-        self._pipe, self._told = pipe, set[str]()
+        self._pipe = pipe
+        self._told = set[str]()
         self.active = self.policed = self.varied = False
         sys.addaudithook(self._audit)
 
     def begin(self, policed: bool) -> None:
         self._told.clear()
-        self.active, self.policed, self.varied = True, policed, False
+        self.active = True
+        self.policed = policed
+        self.varied = False
         vars(builtins)[VARIES] = self._vary
 
     def _vary(self) -> bool:
         if not in_effect.get():
-            self.varied, vars(builtins)[VARIES] = True, None
+            self.varied = True
+            vars(builtins)[VARIES] = None
         return True
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
@@ -86,7 +92,8 @@ class Before:
     """The variables as a cell found them. Bindings can be put back, but what was changed in place cannot."""
 
     def __init__(self, namespace: dict[str, Any], source: str) -> None:
-        self._namespace, self._bindings = namespace, dict(namespace)
+        self._namespace = namespace
+        self._bindings = dict(namespace)
         self._prints = {name: _fingerprint(namespace[name]) for name in self._reached(source)}
 
     def changed(self) -> list[str]:
@@ -99,7 +106,8 @@ class Before:
 
     def _reached(self, source: str) -> Iterator[str]:
         """The mutable variables that the cell names, itself or through the functions and classes of earlier cells."""
-        pending, seen = list(_names(ast.parse(source))), set()
+        pending = list(_names(ast.parse(source)))
+        seen = set()
         while pending:
             if (name := pending.pop()) in seen or name not in self._namespace or name.startswith("__"):
                 continue
@@ -149,7 +157,8 @@ def _globals_of(code: CodeType) -> list[str]:
 
 class _Digest:
     def __init__(self) -> None:
-        self.hash, self._size = hashlib.sha256(), 0
+        self.hash = hashlib.sha256()
+        self._size = 0
 
     def write(self, data: Any) -> None:
         self._size += (view := pickle.PickleBuffer(data).raw()).nbytes

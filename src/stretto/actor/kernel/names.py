@@ -21,7 +21,9 @@ class RunEnded(Exception):
 
     def __init__(self, run: Json) -> None:
         super().__init__(f"Run {run['id']} is {run['status']} ({run['reason']}): {run['message']}")
-        self.status, self.reason, self.message = run["status"], run["reason"], run["message"]
+        self.status = run["status"]
+        self.reason = run["reason"]
+        self.message = run["message"]
 
 
 class _Shown(bytes):
@@ -35,7 +37,9 @@ class Handle(Unchanging):
     """A child run. Its other methods are the driver's: status, wait, interject, ask, pause, resume, stop, answer."""
 
     def __init__(self, pipe: Pipe, id: str, returns: Any = None) -> None:
-        self.id, self._pipe, self._returns = id, pipe, returns
+        self.id = id
+        self._pipe = pipe
+        self._returns = returns
 
     def __repr__(self) -> str:
         return f"<Handle {self.id}>"
@@ -63,7 +67,10 @@ class Handle(Unchanging):
 
 class Primitives(Unchanging):
     def __init__(self, pipe: Pipe, offered: dict[str, Json], show: Callable[[bytes], None], path: str = "") -> None:
-        self._pipe, self._offered, self._show, self._path = pipe, offered, show, path
+        self._pipe = pipe
+        self._offered = offered
+        self._show = show
+        self._path = path
         self.__doc__ = offered.get(path, {}).get("doc")
 
     def __dir__(self) -> list[str]:
@@ -87,7 +94,8 @@ class Primitives(Unchanging):
 
             kwargs["returns"] = (adapter := TypeAdapter(returns)).json_schema()
         if self._offered.get(self._path, {}).get("uploads") and (args or "path" in kwargs):
-            path, args = Path(cast(str, args[0] if args else kwargs.pop("path"))), args[1:]
+            path = Path(cast(str, args[0] if args else kwargs.pop("path")))
+            args = args[1:]
             if path.stat().st_size > MAX_UPLOAD:
                 raise PrimitiveError(f"{path} is over {MAX_UPLOAD >> 20} MB.")
             args = ({"name": path.name, "data": base64.b64encode(path.read_bytes()).decode()}, *args)
@@ -106,7 +114,8 @@ class Functions(Unchanging):
     """Each is fetched when it is first named, and has globals of its own."""
 
     def __init__(self, pipe: Pipe, new_namespace: Callable[[str], dict[str, Any]]) -> None:
-        self._pipe, self._new_namespace = pipe, new_namespace
+        self._pipe = pipe
+        self._new_namespace = new_namespace
         self._outcomes: Counter[tuple[str, int, bool]] = Counter()  # by name, version and success
 
     def __getattr__(self, name: str) -> Any:
@@ -139,5 +148,6 @@ class Functions(Unchanging):
         return wrapper
 
     def _take_uses(self) -> list[tuple[str, int, int, int]]:
-        outcomes, self._outcomes = self._outcomes, Counter()
+        outcomes = self._outcomes
+        self._outcomes = Counter()
         return [(*used, outcomes[*used, True], outcomes[*used, False]) for used in {key[:2] for key in outcomes}]

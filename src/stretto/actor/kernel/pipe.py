@@ -26,12 +26,16 @@ class PrimitiveError(Exception):
 class Pipe:
     def __init__(self, on_order: Callable[[Json], None]) -> None:
         """Takes the standard streams for itself, so that no cell can disturb them by reading or printing."""
-        self._incoming, self._outgoing, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"), os.dup(2)
+        self._incoming = os.fdopen(os.dup(0), "rb")
+        self._outgoing = os.fdopen(os.dup(1), "wb")
+        self._output = os.dup(2)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        self._on_order, self._pid = on_order, os.getpid()
+        self._on_order = on_order
+        self._pid = os.getpid()
         self._waiting: dict[int, Future[Any]] = {}
-        self._ids, self._sending = itertools.count(), threading.RLock()
+        self._ids = itertools.count()
+        self._sending = threading.RLock()
         threading.Thread(target=self._listen, daemon=True).start()
 
     @property

@@ -15,7 +15,10 @@ from typing import Any
 
 from stretto.actor.kernel.secrets import Revealing
 
-PROBE, VARIES, VALUE, EFFECT = "__probe__", "__varies__", "__value__", "__effect__"
+PROBE = "__probe__"
+VARIES = "__varies__"
+VALUE = "__value__"
+EFFECT = "__effect__"
 # Calls whose results differ on a replay, and with them the arguments by which an effect is known.
 _VARYING = re.compile(
     r"(^|\.)(time|time_ns|now|utcnow|today|ctime|uuid[147]|urandom|token_\w+|make_msgid|formatdate|mkstemp|mkdtemp"
@@ -132,9 +135,11 @@ class _Probing(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        name, part = "", node.func
+        name = ""
+        part = node.func
         while isinstance(part, ast.Attribute):
-            name, part = f".{part.attr}{name}", part.value
+            name = f".{part.attr}{name}"
+            part = part.value
         self.generic_visit(node)
         if _VARYING.search(getattr(part, "id", "") + name):
             return ast.copy_location(ast.BoolOp(ast.And(), [_unless_unset(VARIES), node]), node)

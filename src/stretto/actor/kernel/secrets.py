@@ -21,5 +21,6 @@ class Revealing(ast.NodeTransformer):
         for at, (before, part) in enumerate(zip(node.values, node.values[1:], strict=False), 1):
             name = getattr(getattr(part, "value", None), "id", None)
             if name in self._secrets and isinstance(before, ast.Constant) and str(before.value).endswith("$"):
-                before.value, node.values[at] = str(before.value)[:-1], ast.Constant(self._secrets[name])
+                before.value = str(before.value)[:-1]
+                node.values[at] = ast.Constant(self._secrets[name])
         return node

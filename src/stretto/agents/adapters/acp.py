@@ -80,7 +80,8 @@ class Acp(StreamAdapter):
         return self.priced(self.provider, *tokens) if self.provider else Usage(*tokens)
 
     def on_reply(self, reply: Json) -> None:
-        call, result = reply["id"], reply.get("result") or {}
+        call = reply["id"]
+        result = reply.get("result") or {}
         if error := reply.get("error"):
             self.finish(self.failed(call, error))
         elif call == "initialize":
@@ -92,7 +93,8 @@ class Acp(StreamAdapter):
                 self.call("session/new", cwd=str(self.request.cwd), mcpServers=servers)
         elif call in ("session/new", "session/load"):
             if call == "session/new":
-                self.session, self._cost_before = Session(str(result["sessionId"])), 0.0
+                self.session = Session(str(result["sessionId"]))
+                self._cost_before = 0.0
             self._choose_model(result)
         elif call == "model":
             self._start()
@@ -108,7 +110,8 @@ class Acp(StreamAdapter):
             case "tool_call":
                 if said := self.partial_answer():  # the answer is what follows the last tool
                     self.activity.append({"text": said})
-                self._pieces, self._size = [], 0
+                self._pieces = []
+                self._size = 0
                 given = update["rawInput"] if isinstance(update.get("rawInput"), dict) else {}
                 self.did(update.get("kind", "tool"), str(given.get("command") or update.get("title", "")))
             case "usage_update" if self.session and (update.get("cost") or {}).get("currency") == "USD":

@@ -23,7 +23,11 @@ priority = 999
 class Gemini(Acp):
     # A second prompt would cancel the tool that is running, so a message waits for the next turn.
     can = Capabilities(resume=True, read_only=True, cost="from tokens", questions=True)
-    program, state, endpoint, provider, sets_model = "gemini", (".gemini",), "GOOGLE_GEMINI_BASE_URL", "google", False
+    program = "gemini"
+    state = (".gemini",)
+    endpoint = "GOOGLE_GEMINI_BASE_URL"
+    provider = "google"
+    sets_model = False
     settings = r"GEMINI_(CLI_HOME|MODEL)|GOOGLE_(GEMINI_BASE_URL|CLOUD_\w+|GENAI_USE_\w+|APPLICATION_CREDENTIALS)"
     keys = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     unused_in_sandbox = ("GEMINI_CLI_HOME",)
@@ -71,7 +75,9 @@ class Gemini(Acp):
 
 class OpenCode(Acp):
     can = Capabilities(steer=True, resume=True, read_only=True, cost="reported", questions=True)
-    program, arguments, settings = "opencode", ("acp",), r"OPENCODE_\w+"
+    program = "opencode"
+    arguments = ("acp",)
+    settings = r"OPENCODE_\w+"
     state = (".local/share/opencode", ".local/state/opencode", ".config/opencode")
     state_variables: ClassVar[Mapping[str, str]] = {".config/opencode": "OPENCODE_CONFIG_DIR"}
     credential_variables = ("OPENCODE_CONFIG",)
@@ -101,13 +107,17 @@ class OpenCode(Acp):
         else:
             super().on_reply(reply)
         if self._last and (self.ending or not self._unanswered):
-            last, self._last = self._last, None
+            last = self._last
+            self._last = None
             super().on_reply(last)
 
 
 class Hermes(Acp):
     can = Capabilities(resume=True, questions=True)
-    program, arguments, state, settings = "hermes", ("acp",), (".hermes",), r"HERMES_\w+"
+    program = "hermes"
+    arguments = ("acp",)
+    state = (".hermes",)
+    settings = r"HERMES_\w+"
     state_variables: ClassVar[Mapping[str, str]] = {".hermes": "HERMES_HOME"}
     logins = ("auth.json",)
     hosts = (*ANY_PROVIDER, "*.nousresearch.com")
@@ -125,7 +135,11 @@ class Hermes(Acp):
 class GrokCli(Acp):
     """xAI's own CLI, which bills its subscription."""
 
-    program, state, settings, keys, provider = "grok", (".grok",), r"GROK_(HOME|CONFIG)", ("XAI_API_KEY",), "x-ai"
+    program = "grok"
+    state = (".grok",)
+    settings = r"GROK_(HOME|CONFIG)"
+    keys = ("XAI_API_KEY",)
+    provider = "x-ai"
     sets_model = False
     state_variables: ClassVar[Mapping[str, str]] = {".grok": "GROK_HOME"}
     credential_variables = ("GROK_CONFIG",)

@@ -50,13 +50,16 @@ OTHER_LOGINS = (
 
 ERRORS: dict[str, Failure] = {
     **dict.fromkeys(("authentication_failed", "billing_error", "oauth_org_not_allowed", "account_on_hold"), "login"),
-    **{"rate_limit": "quota", "overloaded": "overload", "server_error": "overload"},
+    "rate_limit": "quota",
+    "overloaded": "overload",
+    "server_error": "overload",
 }
 
 
 class Claude(StreamAdapter):
     can = Capabilities(steer=True, resume=True, read_only=True, cost="reported", questions=True)
-    program, endpoint = "claude", "ANTHROPIC_BASE_URL"
+    program = "claude"
+    endpoint = "ANTHROPIC_BASE_URL"
     state: ClassVar[tuple[str, ...]] = (".claude", ".claude.json")
     state_variables: ClassVar[Mapping[str, str]] = {".claude": "CLAUDE_CONFIG_DIR"}
     logins = (".credentials.json",)
@@ -175,7 +178,8 @@ class Claude(StreamAdapter):
     def _note_retry(self, retry: Json) -> None:
         """One retry may refresh a token or ride out a blip. The other nine take three minutes."""
         self.activity.append({"text": f"Retrying after {retry.get('error') or 'an error'}"})
-        status, delay = retry.get("error_status"), retry.get("retry_delay_ms", 0) / 1000
+        status = retry.get("error_status")
+        delay = retry.get("retry_delay_ms", 0) / 1000
         if retry["attempt"] > 1 or delay > 10:
             failure = failure_of(status) if status else "overload"
             stated = time.time() + delay if failure == "quota" and delay > 2 else None  # else its own back-off

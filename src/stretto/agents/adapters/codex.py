@@ -31,7 +31,9 @@ FAILURES: dict[str, Failure] = {
 
 class Codex(StreamAdapter):
     can = Capabilities(steer=True, resume=True, read_only=True, cost="from tokens", questions=True)
-    program, state, endpoint = "codex", (".codex",), "OPENAI_BASE_URL"
+    program = "codex"
+    state = (".codex",)
+    endpoint = "OPENAI_BASE_URL"
     settings = r"CODEX_(HOME|SQLITE_HOME|CA_CERTIFICATE)|OPENAI_(BASE_URL|ORGANIZATION|PROJECT)"
     state_variables: ClassVar[Mapping[str, str]] = {".codex": "CODEX_HOME"}
     records_paths = True

@@ -14,7 +14,9 @@ from stretto.workspace.processes.launcher import Process
 
 class OpenClaw(Adapter):
     can = Capabilities(cost="reported")
-    program, state, settings = "openclaw", (".openclaw",), r"OPENCLAW_\w+|DO_NOT_TRACK"
+    program = "openclaw"
+    state = (".openclaw",)
+    settings = r"OPENCLAW_\w+|DO_NOT_TRACK"
     state_variables: ClassVar[Mapping[str, str]] = {".openclaw": "OPENCLAW_STATE_DIR"}
     credential_variables = ("OPENCLAW_CONFIG_PATH",)
     hosts = ANY_PROVIDER
@@ -38,7 +40,8 @@ class OpenClaw(Adapter):
         return Outcome(failure="crash", detail=str(error.get("message"))) if isinstance(error, dict) else None
 
     def usage(self) -> Usage:
-        tokens, cost = counts(self._result.get("usage")), amount(self._result.get("costUsd")) or None
+        tokens = counts(self._result.get("usage"))
+        cost = amount(self._result.get("costUsd")) or None
         inputs = sum(tokens.get(kind, 0) for kind in ("input", "cacheRead", "cacheWrite"))
         return Usage(inputs, tokens.get("output", 0), cost, self.access.basis if cost else "unknown")
 

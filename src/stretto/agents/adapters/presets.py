@@ -46,7 +46,9 @@ class Preset(Claude):
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", f"stretto-{cls.provider}")
         ours = {
             **{f"ANTHROPIC_DEFAULT_{tier}_MODEL": model for tier in TIERS},
-            **{"ANTHROPIC_MODEL": model, "ANTHROPIC_AUTH_TOKEN": env[key], "CLAUDE_CONFIG_DIR": str(folder)},
+            "ANTHROPIC_MODEL": model,
+            "ANTHROPIC_AUTH_TOKEN": env[key],
+            "CLAUDE_CONFIG_DIR": str(folder),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
         return Access({cls.endpoint: cls.url} | env | ours, "billed", f"billed to {key}")
@@ -63,14 +65,20 @@ class Preset(Claude):
 
 class Glm(Preset):
     keys = ("Z_AI_CODING_KEY", "ZAI_API_KEY")
-    url, provider, default_model = "https://api.z.ai/api/anthropic", "zai", "glm-5.3"
+    url = "https://api.z.ai/api/anthropic"
+    provider = "zai"
+    default_model = "glm-5.3"
 
 
 class Grok(Preset):
     keys = ("XAI_API_KEY",)
-    url, provider, default_model = "https://api.x.ai", "x-ai", "grok-4.6"
+    url = "https://api.x.ai"
+    provider = "x-ai"
+    default_model = "grok-4.6"
 
 
 class Kimi(Preset):
     keys = ("MOONSHOT_API_KEY",)
-    url, provider, default_model = "https://api.moonshot.ai/anthropic", "moonshotai", "kimi-k3"
+    url = "https://api.moonshot.ai/anthropic"
+    provider = "moonshotai"
+    default_model = "kimi-k3"

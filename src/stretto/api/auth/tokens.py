@@ -48,7 +48,8 @@ def create(store: Store, name: str, role: Role, agent: str | None = None) -> tup
         raise Invalid(f"The agent's id {ID_ADVICE}, with no space around it; correct it.")
     if agent and role == "admin":
         raise Invalid("An agent's token acts only as that agent, so it cannot be an admin's; give it the role work.")
-    token, secret = Token(name=name, role=role, agent=agent, created_at=time.time()), secrets.token_hex(32)
+    token = Token(name=name, role=role, agent=agent, created_at=time.time())
+    secret = secrets.token_hex(32)
     with store.transaction():
         if taken := _in_force(store, name):
             raise StateConflict(f"There is a token named {taken[1].name!r}; revoke it first, or choose another name.")
@@ -72,7 +73,8 @@ def revoke(store: Store, name: str) -> Token:
                 raise Invalid("That is a server's own token; restart the server with another STRETTO_TOKEN.")
             advice = did_you_mean(name, (each.name for each in listed(store)), "`stretto token list` lists them.")
             raise NotFound(f"There is no token named {one_line(Masker().text(name), 64)!r}; {advice}")
-        digest, token = found[0], replace(found[1], revoked_at=time.time())
+        digest = found[0]
+        token = replace(found[1], revoked_at=time.time())
         store.records.update("", KIND, digest, {"digest": digest, "token": vars(token)})
         audit.record(store, "revoke_token", subject=token.name)
         if (call := store.latest("voice")) and call.status in LIVE and call.facts.get("by") == token.name:

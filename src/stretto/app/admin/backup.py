@@ -11,7 +11,8 @@ from stretto.store.store import Store
 
 def backup(store: Store, folder: Path) -> Path:
     """The store as it is at one moment, with the configuration, the runs' files and the workspace. All or nothing."""
-    home, folder = store.home, folder.expanduser().resolve()
+    home = store.home
+    folder = folder.expanduser().resolve()
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise StrettoError(f"{folder} exists already, and is never overwritten; name a new folder.")
     if folder.is_relative_to(home.root):

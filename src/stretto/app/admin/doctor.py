@@ -156,7 +156,8 @@ def _store(home: Home) -> tuple[Store | None, list[Item]]:
 
 
 def _sandbox(context: Context) -> Item:
-    mode, backend = context.config.sandbox.mode, sandbox.available()
+    mode = context.config.sandbox.mode
+    backend = sandbox.available()
     if backend and not sandbox.problem_with_better(backend):
         return Item("sandbox", "ok", f"{backend.name} works; the mode is {mode}")
     if backend:

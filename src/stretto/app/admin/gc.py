@@ -64,7 +64,9 @@ async def _unused_caches(store: Store, dry_run: bool) -> list[Item]:
 
 class _Sweep:
     def __init__(self, async_store: AsyncStore, run: RunRow, dry_run: bool) -> None:
-        self.async_store, self.run, self.dry_run = async_store, run, dry_run
+        self.async_store = async_store
+        self.run = run
+        self.dry_run = dry_run
         self.store: Store = async_store.store
         self.ended = run.status in ("done", "halted", "stopped")
         self.has_work = bool(run.facts.get("branch"))

@@ -22,7 +22,8 @@ def install(home: Home) -> Json:
     if not shutil.which("claude"):
         raise StrettoError("The plugin is for Claude Code, and `claude` is not on PATH; install that first.")
     home.prepare()
-    market, manifest = home.root / "marketplace", json.loads((SOURCE / MANIFEST).read_bytes())
+    market = home.root / "marketplace"
+    manifest = json.loads((SOURCE / MANIFEST).read_bytes())
     shutil.rmtree(market, ignore_errors=True)
     shutil.copytree(SOURCE, market / NAME)
     manifest["version"] += f"-{_digest(SOURCE)[:8]}"  # Claude Code takes a copy anew only for another version

@@ -44,7 +44,8 @@ class Starter:
     spec: Spec | None = None  # a conversation's
 
     async def plan(self, task: Json, id: str, context: str) -> NewRun:
-        home, goal = self.async_store.store.home, f"{task['goal'] or task['request'] or ''}\n\n{context}".strip()
+        home = self.async_store.store.home
+        goal = f"{task['goal'] or task['request'] or ''}\n\n{context}".strip()
         request = Request(goal or "-", id=id, literal_goal=True, detach=True)
         if task["goal"]:
             request = replace(request, project=Path(task["project"]), checks=tuple(task["checks"]), mode="code-dev")
@@ -99,7 +100,8 @@ async def open_chat(async_store: AsyncStore, request: Request, asked: ActRequest
     """The conversation that is going on, if one is; else the last, if that left work; else a new one."""
     store = async_store.store
     context = read_request(store.home, replace(request, goal=GOAL, wall_clock=FOR_EVER))
-    last, _ = store.latest("chat"), post_of(open_tables(store))  # a fault in the channels shows now
+    last = store.latest("chat")
+    _ = post_of(open_tables(store))  # a fault in the channels shows now
     if last and status_of(store, last) in LIVE:
         if request.id not in (None, last.id):
             raise StrettoError(f"The conversation {last.id} is going on; leave out --id to join it, or stop it.")
@@ -129,7 +131,8 @@ async def open_chat(async_store: AsyncStore, request: Request, asked: ActRequest
 
 
 async def _plan(context: Context, id: str, asked: ActRequest, debug: bool) -> PlannedRun:
-    config, home = context.config.assistant, context.home
+    config = context.config.assistant
+    home = context.home
     home.workspace.mkdir(exist_ok=True)
     projects = {context.folder.name: str(context.folder)} if await git_root(context.folder) else {}
     for name, folder in config.projects.items():
@@ -161,7 +164,9 @@ async def keep_alerting(async_store: AsyncStore, show: Callable[[str], object]) 
 
 async def keep_assisting(async_store: AsyncStore, exchange: ChannelListener) -> None:
     """For a server: run the schedule and the channels, and hold the conversation if a message finds nobody doing so."""
-    tables, tried, reachable = open_tables(store := async_store.store), 0, bool(exchange.send_policy.channels.open)
+    tables = open_tables(store := async_store.store)
+    tried = 0
+    reachable = bool(exchange.send_policy.channels.open)
 
     def wanted() -> bool:
         after = max(tried, transcripts.cursor(tables, batches.READER))

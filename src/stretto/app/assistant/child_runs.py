@@ -88,7 +88,8 @@ class ChildRunPlanner:
         return new
 
     def flow(self, run_id: str, above: AgentPool) -> tuple[Flow, Masker]:
-        spec, masker = stored_spec(self.store, run_id), above.run.masker
+        spec = stored_spec(self.store, run_id)
+        masker = above.run.masker
         for secret in (*secrets_of(spec.agents()), *known_secrets(spec)):
             masker.add(secret)
         return partial(perform, spec=spec, above=above), masker
@@ -122,7 +123,8 @@ class ChildRunPlanner:
 
     async def _context(self, request: Request, project: str | None, needs_project: bool) -> Context:
         """The assistant's projects are out of its actors' reach. An actor's own folder is not."""
-        spec, folder = self.spec, Path(self.spec.project.repository)
+        spec = self.spec
+        folder = Path(self.spec.project.repository)
         if spec.assisting and (needs_project or project or spec.assisting.projects):
             folder = Path(project_named(spec.assisting.projects, project))
             return read_request(self.store.home, replace(request, project=folder))

@@ -146,7 +146,8 @@ def as_csv(table: Json) -> str:
         value = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
         return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA) else value
 
-    columns, text = ["id", *table["columns"], *META[1:]], io.StringIO()
+    columns = ["id", *table["columns"], *META[1:]]
+    text = io.StringIO()
     csv.writer(text).writerows([columns, *([cell(row.get(name)) for name in columns] for row in table["rows"])])
     return text.getvalue()
 
@@ -189,7 +190,9 @@ def conversation(store: Store, limit: Limit = 100) -> Json:
     """Show the latest messages, and the actions in flight."""
     from stretto.assistant.actions import in_flight
 
-    memory, last, config = open_tables(store), store.latest("chat"), load_project(store.home).config.assistant
+    memory = open_tables(store)
+    last = store.latest("chat")
+    config = load_project(store.home).config.assistant
     run = last and describe(store, last.id)
     return {
         "names": last.facts["names"] if last and run and run["status"] in LIVE else [config.name, config.user],

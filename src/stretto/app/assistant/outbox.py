@@ -28,7 +28,8 @@ def post_of(tables: Tables) -> SendPolicy:
     """From the user's own file alone, since whoever can configure a channel can command the assistant."""
     home = tables.store.home
     whole = configuration.load([home.config] if home.config.exists() else [])[0]
-    config, opened = whole.channels, dict[str, Channel]()
+    config = whole.channels
+    opened = dict[str, Channel]()
     for name, kind in KINDS.items():
         if not (section := getattr(config, name)):
             continue

@@ -147,7 +147,9 @@ async def run(
 
 def _arguments(skill: Skill, words: Sequence[str]) -> str:
     """Each word is VALUE, NAME=VALUE or --NAME VALUE. A value is JSON if it can be, unless its parameter is a `str`."""
-    signature, args, kwargs = _signature(skill), list[str](), dict[str, str]()
+    signature = _signature(skill)
+    args = list[str]()
+    kwargs = dict[str, str]()
     pending = list(reversed(words))
     while pending:
         if re.fullmatch(r"--[^\W\d][\w-]*", word := pending.pop()):
@@ -177,7 +179,8 @@ def _arguments(skill: Skill, words: Sequence[str]) -> str:
 
 def _signature(skill: Skill) -> inspect.Signature:
     """From its source, none of which may run outside a worker."""
-    given, kind = skill.definition.args, inspect.Parameter
+    given = skill.definition.args
+    kind = inspect.Parameter
     positional = [(each, kind.POSITIONAL_OR_KEYWORD) for each in (*given.posonlyargs, *given.args)]
     defaults = [*[None] * (len(positional) - len(given.defaults)), *given.defaults, None, *given.kw_defaults, None]
     every = [

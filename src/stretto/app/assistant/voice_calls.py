@@ -65,7 +65,9 @@ def start(store: Store, call: Calling) -> Json:
 
 def _spec(store: Store, context: Context, call: Calling) -> Spec:
     """Whatever is missing shows here, before anything is started."""
-    config, voice, chat = context.config, context.config.voice, store.latest("chat")
+    config = context.config
+    voice = context.config.voice
+    chat = store.latest("chat")
     services = {each.partition(":")[0] for each in (voice.hearing, voice.speech)}
     if "piper" in services:
         require_extra("piper", "Local speech, which is under the GPL,", "piper", instead="set `voice.speech`")

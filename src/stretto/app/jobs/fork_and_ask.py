@@ -27,7 +27,8 @@ from stretto.workspace.git.repository import Repository
 async def ask(async_store: AsyncStore, run_id: str, question: str, agent: str | None = None) -> lifecycle.Job:
     """A read-only agent answers from the journal, in a session and a copy of the work of its own."""
     store = async_store.store
-    row, question = store.get(run_id), message(question, "question")
+    row = store.get(run_id)
+    question = message(question, "question")
     if row.kind in ("verify", "command", "function", "learn") and not row.parent_id:
         raise StrettoError(f"Run {run_id} only runs commands, so it has no agent to ask; see `stretto log {run_id}`.")
     source = stored_spec(store, row.parent_id if row.parent_id and row.kind in ("verify", "land") else run_id)
@@ -57,7 +58,8 @@ async def fork(
     row = store.get(run_id)
     if row.kind != "loop":
         raise StrettoError(f"Run {run_id} is of the kind {row.kind}, and only a single loop has rounds to fork from.")
-    source, commits = stored_spec(store, run_id), _round_commits(store, row)
+    source = stored_spec(store, run_id)
+    commits = _round_commits(store, row)
     if (round := max(commits) if round is None else round) not in commits:
         raise StrettoError(
             f"Run {run_id} has finished {count(max(commits), 'round')}; choose --round 0 to {max(commits)}."
@@ -65,10 +67,8 @@ async def fork(
     amendments = [sent.text for sent in store.inbox.of(run_id, "interjection") if sent.state != "refused"]
     amendments += [] if instruction is None else [message(instruction, "instruction")]
     if source.cluster:
-        source, request = (
-            with_local_paths(source, (await repository_of(store, run_id)).root),
-            replace(request, cluster=True),
-        )
+        source = with_local_paths(source, (await repository_of(store, run_id)).root)
+        request = replace(request, cluster=True)
     if request.id is not None:
         valid_id(request.id)
     context = context_of(source, request, row.goal, store.home)
@@ -78,7 +78,8 @@ async def fork(
         raise StrettoError(f"The id {request.id} belongs to another run or fork; choose another --id.")
 
     async def plan(context: Context) -> PlannedRun:
-        seats, config = dict(source.seats), context.config
+        seats = dict(source.seats)
+        config = context.config
         for role in ("developer", "reviewer"):
             if names := references(config, getattr(request, role)):
                 if role == "developer" and len(names) > 1:

@@ -75,7 +75,8 @@ async def _verify(
     )
     if (folder := context.config.project_root) and Path(folder).resolve().is_relative_to(root):
         context = replace(context, folder=Path(folder).resolve())
-    repository, checkout = await Repository.containing(root), Repository(site.checkout)
+    repository = await Repository.containing(root)
+    checkout = Repository(site.checkout)
     project = project_of(context, repository)
     checks = await checks_of(context, repository, project, base)
     project = setting(context, project, base, checks).project
@@ -120,7 +121,8 @@ def run_once(
     timeout: float,
 ) -> Task | None:
     """Claim a task for a command, which does it by exiting 0."""
-    run_id, known = new_id(f"once {capability}"), ledger_store.get(AgentCard, agent_id)
+    run_id = new_id(f"once {capability}")
+    known = ledger_store.get(AgentCard, agent_id)
     card = known or AgentCard(agent_id=agent_id, name=name)  # one that is known keeps its path limits
     card.capabilities += [AgentCapability(name=capability)] * (not card.can(capability))
     with leases.writing(ledger_store, agent_id):
@@ -137,13 +139,15 @@ def run_once(
         if not (entry := transitions.next_for(ledger_store, agent_id, capability, context)):
             return None
         transitions.assign(ledger_store, entry, agent_id, run_id)
-        task, epoch = ledger_store.move(entry, "running", "start_task", agent_id), entry.row.attempts
+        task = ledger_store.move(entry, "running", "start_task", agent_id)
+        epoch = entry.row.attempts
     run = blocking(_command(ledger_store, run_id, task, spec, timeout))
     if changes := run.get("in_place"):
         ledger_store.say(
             f"The command changed {listing(list(changes['paths']), 3)}; `stretto restore {run_id}` undoes that."
         )
-    code, output = run.get("error_code", "COMMAND_FAILED"), f"{run['answer']}\n" if run["answer"] else ""
+    code = run.get("error_code", "COMMAND_FAILED")
+    output = f"{run['answer']}\n" if run["answer"] else ""
     with leases.writing(ledger_store, agent_id):
         if run["status"] == "stopped" and (entry := ledger_store.entry(task.task_id)).task.status != "running":
             return entry.task
@@ -156,7 +160,8 @@ def run_once(
             hand_in = completion.mark_review_ready if ledger_store.policy.require_review else completion.complete
             task = hand_in(ledger_store, task.task_id, agent_id, epoch=epoch)
     except GateRefused as refusal:
-        code, output = "QUALITY_GATE_FAILED", str(refusal)
+        code = "QUALITY_GATE_FAILED"
+        output = str(refusal)
     if code:
         task = transitions.fail(ledger_store, task.task_id, agent_id, code, clip(output, MAX_OUTPUT), epoch)
     agents.observe(
@@ -204,7 +209,8 @@ async def work(
     wait: bool = True,
 ) -> lifecycle.Job:
     """The plan's last run goes on if it is unfinished, unless the request names another."""
-    store, found = async_store.store, plans.bare(ledger_store, plan_id)
+    store = async_store.store
+    found = plans.bare(ledger_store, plan_id)
     if (last := store.find(request.id or found.run or "")) and last.facts.get("plan") != plan_id:
         raise StateConflict(f"The id {last.id} belongs to a run that is not this plan's; choose another --id.")
     if last and (request.id or last.status not in ("done", "stopped")):
@@ -226,7 +232,8 @@ def prepared(
     wait: bool = True,
 ) -> tuple[Context, Callable[[Context], Awaitable[plan.PlannedRun]]]:
     """For a new run, if the plan has work for one."""
-    store, found = ledger_store.store, plans.bare(ledger_store, plan_id)
+    store = ledger_store.store
+    found = plans.bare(ledger_store, plan_id)
     if found.awaits_approval:
         approve = f"`stretto ledger plan activate --plan-id {plan_id}`"
         raise StateConflict(f"Plan {plan_id!r} is a planner's draft; read it, and approve it with {approve}.")
@@ -241,7 +248,8 @@ def prepared(
         raise StateConflict(f"Plan {plan_id!r} has no task that Stretto can take. {why} See `stretto ledger board`.")
     if store.home.location != Home.from_environment().location:
         context.notes.append(f"Other commands find this run with STRETTO_STORE={store.home.shown}.")
-    context.config.dag, context.config.parallel_dev.features = [], []
+    context.config.dag = []
+    context.config.parallel_dev.features = []
     ref = PlanRef(
         ledger_store.scope, str(ledger_store.site.project), plan_id, agent_id, ledger_store.policy, capability, wait
     )

@@ -55,7 +55,8 @@ class Job:
     spec: Spec | Recheck | None = None
 
     async def finish(self) -> Json:
-        async_store, spec = self.handle.async_store, self.spec
+        async_store = self.handle.async_store
+        spec = self.spec
         if self.lease and isinstance(spec, Spec) and spec.cluster:
             await self._see_to_cluster()
         elif self.lease and spec:
@@ -79,7 +80,8 @@ class Job:
 
     async def _see_to_cluster(self) -> None:
         """Cancelling it calls the run back, as it would end one that is driven here."""
-        async_store, run_id = self.handle.async_store, self.handle.id
+        async_store = self.handle.async_store
+        run_id = self.handle.id
         try:
             await self.detach()
             async for _ in self.handle.events(self.since):
@@ -92,7 +94,8 @@ class Job:
 
     async def _engage_courier(self) -> None:
         """A landing is reported as the run that it lands is."""
-        async_store, row = self.handle.async_store, self.handle.async_store.store.get(self.handle.id)
+        async_store = self.handle.async_store
+        row = self.handle.async_store.store.get(self.handle.id)
         asked = async_store.store.spec(row.parent_id) if row.kind == "land" and row.parent_id else vars(self.spec)
         if asked.get("reported"):
             await async_store.write(
@@ -132,7 +135,8 @@ async def resume(
     supervised: bool = False,
 ) -> Job:
     """`request` gives raised limits. `supervised` is for the driver that a run's supervisor has started."""
-    store, request = async_store.store, request or Request()
+    store = async_store.store
+    request = request or Request()
     row = store.get(run_id)
     status = status_of(store, row)
     if approve:
@@ -213,7 +217,8 @@ async def stop(async_store: AsyncStore, run_id: str) -> Json:
     """A run that no process drives is taken up just long enough to end what it left and save its edits."""
     store = async_store.store
     await asyncio.to_thread(steering.request_stop, store, run_id)
-    attached, away = store.top(run_id) != run_id, store.get(store.top(run_id)).facts.get("cluster")
+    attached = store.top(run_id) != run_id
+    away = store.get(store.top(run_id)).facts.get("cluster")
 
     @store.transaction()
     def begin(id: str) -> Lease | None:
@@ -245,7 +250,8 @@ async def start(
     make_plan: Callable[[Context], Awaitable[PlannedRun]],
 ) -> Job:
     """An id that is in use never starts a second run."""
-    store, run_id = async_store.store, context.request.id
+    store = async_store.store
+    run_id = context.request.id
     if not (run_id and store.find(run_id)):
         store.home.require_space()
         try:

@@ -27,7 +27,8 @@ OWN_CHECK = "make test"
 
 async def heal(async_store: AsyncStore, run_id: str) -> lifecycle.Job | None:
     """None if no repair is due. A run gets one at most, and a repair gets none."""
-    store, row = async_store.store, async_store.store.get(run_id)
+    store = async_store.store
+    row = async_store.store.get(run_id)
     crash = store.home.files(run_id) / CRASH_FILE
     own = row.facts.get("reason") == "error" and crash.exists()
     if (

@@ -36,7 +36,8 @@ async def review(
 
     A run on the cluster is reviewed by its worker, which gives its own spec and configuration.
     """
-    store, row = async_store.store, async_store.store.get(run_id)
+    store = async_store.store
+    row = async_store.store.get(run_id)
     acted = row.kind == "act"
     well = row.facts.get("last_cell_ok") if acted else row.kind in ("loop", "pipeline") and row.facts.get("verified")
     nested = (row.parent_id and store.get(row.parent_id).kind != "chat") or (row.facts.get("cluster") and not source)
@@ -52,7 +53,8 @@ async def review(
     if not (acted or lessons or acting.reviewer):
         return None
     source = source or stored_spec(store, run_id)
-    usage, limits = describe(store, top := store.top(run_id))["usage"], store.get(top).limits
+    usage = describe(store, top := store.top(run_id))["usage"]
+    limits = store.get(top).limits
     spent = {"budget_usd": usage["known_cost_usd"], "budget_tokens": usage["input_tokens"] + usage["output_tokens"]}
     left = {name: limits[name] - amount for name, amount in spent.items() if amount_of(limits[name])}
     if any(amount <= 0 for amount in left.values()):

@@ -52,7 +52,8 @@ async def land(async_store: AsyncStore, run_id: str, into: str | None = None, pu
         raise StrettoError(f"Run {run_id} started from a detached HEAD; name the branch to land on with --into.")
     if not pull_request and Path(recheck.project.repository).is_relative_to(async_store.store.home.root / CLONES):
         raise StrettoError(f"Run {run_id} is of {recheck.project.remote}; land it from within a clone of that.")
-    git, target = Repository(Path(recheck.project.repository)).git, recheck.target
+    git = Repository(Path(recheck.project.repository)).git
+    target = recheck.target
     if target == row.facts["branch"] or not await git.resolve(f"refs/heads/{target}"):
         raise StrettoError(f"There is no branch {target} to land on; name one with --into.")
     if not into and not await git.contains(f"refs/heads/{target}", row.facts["head"]):
@@ -74,7 +75,8 @@ async def land(async_store: AsyncStore, run_id: str, into: str | None = None, pu
 
 async def _start_child(async_store: AsyncStore, parent: RunRow, kind: str, goal: str, recheck: Recheck) -> Job:
     """Takes up the same job if it was left unfinished. Being asked for by a person, it is detached."""
-    store, spec = async_store.store, codec(Recheck).dump_python(recheck, mode="json")
+    store = async_store.store
+    spec = codec(Recheck).dump_python(recheck, mode="json")
     store.home.require_space()
     earlier = [child for child in store.children(parent.id) if child.kind == kind]
     if earlier and earlier[-1].status in (*LIVE, "interrupted"):

@@ -39,7 +39,8 @@ class Dispatcher:
     def follow(self, name: str, deliver: Callable[["Bookmark"], bool]) -> bool:
         """Until the run has ended and all of it is delivered, which returns True, or patience runs out."""
         mark = Bookmark(self, name, **self.state["sent"].get(name, {"seq": self.state["since"]}))
-        wait, since = LOOK_SECONDS, time.monotonic()
+        wait = LOOK_SECONDS
+        since = time.monotonic()
         while self.store.home.exists():
             live = status_of(self.store, self.store.get(self.run_id)) in LIVE
             if (delivered := deliver(mark)) and not live:
@@ -67,7 +68,8 @@ class Dispatcher:
 
     def _due(self, run: RunRow, mark: "Bookmark") -> Iterator[tuple[Notice | None, Json]]:
         """Each notice, and where the courier stands once it is sent."""
-        store, status = self.store, status_of(self.store, run)
+        store = self.store
+        status = status_of(self.store, run)
         for event in store.events(run.id, after=mark.seq):
             yield self._notice(run, event, mark), {"seq": event.seq, "driven": _driven(event, mark.driven)}
         if status == "interrupted" and mark.driven and store.get(run.id).epoch == run.epoch:
@@ -109,7 +111,8 @@ class Bookmark:
     def advance(self, save: bool, **progress: object) -> None:
         vars(self).update(progress)
         if save:
-            store, run_id = self.courier.store, self.courier.run_id
+            store = self.courier.store
+            run_id = self.courier.run_id
             with store.transaction():
                 state = store.records.get("", KIND, run_id) or self.courier.state
                 state["sent"][self.name] = {

@@ -39,7 +39,8 @@ def services(config: NotifyConfig) -> dict[str, Any]:
 
 
 def notice_of(run: RunRow, event: Event, shortfall: Shortfall) -> Notice | None:
-    data, facts = event.data, event.data.get("facts", {})
+    data = event.data
+    facts = event.data.get("facts", {})
     if event.kind == "question":
         return Notice("question", "has a question", data["text"], "warning")
     if event.kind == "ended" and data["status"] == "done":

@@ -8,8 +8,11 @@ from stretto.core.events import Event
 from stretto.store.store import RunRow, Store
 
 _OF_USAGE = {
-    **{"label": "gen_ai.agent.name", "model": "gen_ai.request.model", "cost_usd": "stretto.cost_usd"},
-    **{"input_tokens": "gen_ai.usage.input_tokens", "output_tokens": "gen_ai.usage.output_tokens"},
+    "label": "gen_ai.agent.name",
+    "model": "gen_ai.request.model",
+    "cost_usd": "stretto.cost_usd",
+    "input_tokens": "gen_ai.usage.input_tokens",
+    "output_tokens": "gen_ai.usage.output_tokens",
 }
 
 
@@ -30,7 +33,8 @@ def export(store: Store, run_id: str, after: int, ended: Event, written: str) ->
     from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExportResult
     from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-    provider, spans = TracerProvider(resource=Resource.create({"service.name": "stretto"})), InMemorySpanExporter()
+    provider = TracerProvider(resource=Resource.create({"service.name": "stretto"}))
+    spans = InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(spans))
     began = store.events(run_id, after=after, most=1)[0].at
     _add(provider.get_tracer("stretto"), store, store.get(run_id), began, ended.at, None)
@@ -46,7 +50,8 @@ def _add(tracer: Any, store: Store, run: RunRow, began: float, ended: float, par
     attributes = {"stretto.run": run.id, "stretto.status": status}
     span = tracer.start_span(run.kind, parent, attributes=attributes, start_time=_ns(events[0]))
     span.set_status(StatusCode.OK if status == "done" else StatusCode.ERROR)
-    within, steps = set_span_in_context(span), dict[str | None, Any]()
+    within = set_span_in_context(span)
+    steps = dict[str | None, Any]()
     for event in events:
         if event.kind == "step_started" and event.step not in steps:
             steps[event.step] = tracer.start_span((event.step or "").partition("#")[0], within, start_time=_ns(event))

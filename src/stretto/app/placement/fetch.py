@@ -18,12 +18,16 @@ from stretto.workspace.worktrees.branch_storage import fetch
 
 async def repository_of(store: Store, run_id: str) -> Repository:
     """One that has the run's work: the one that you are in, where it was started, or else a clone of Stretto's."""
-    project, facts = store.spec(run_id)["project"], store.get(run_id).facts
-    url, started_in = project.get("remote"), Path(project["repository"])
+    project = store.spec(run_id)["project"]
+    facts = store.get(run_id).facts
+    url = project.get("remote")
+    started_in = Path(project["repository"])
     if not url:
         return Repository(started_in)
     repository = await checkout_of(url, [Path.cwd(), started_in]) or await clone_of(url, store.home, started_in.name)
-    git, commit, branch = repository.git, facts.get("commit") or store.spec(run_id).get("base"), facts.get("branch")
+    git = repository.git
+    commit = facts.get("commit") or store.spec(run_id).get("base")
+    branch = facts.get("branch")
     if commit and not await git.resolve(commit):
         await fetch(repository, *refspecs(store.top(run_id)))
     if branch and await git.resolve(commit) and not await repository.checkout_of(branch):
@@ -35,7 +39,8 @@ async def repository_of(store: Store, run_id: str) -> Repository:
 
 async def require_pushed(store: Store, run_id: str) -> None:
     """Commits that a person made on a halted run's branch here would be passed over."""
-    project, branch = store.spec(run_id)["project"], store.get(run_id).facts.get("branch")
+    project = store.spec(run_id)["project"]
+    branch = store.get(run_id).facts.get("branch")
     here = await checkout_of(project["remote"], [Path.cwd(), Path(project["repository"])]) if branch else None
     if here and (tip := await here.git.resolve(f"refs/heads/{branch}")):
         await fetch(here, *refspecs(run_id))
@@ -46,7 +51,8 @@ async def require_pushed(store: Store, run_id: str) -> None:
 
 async def collect(store: Store, run_id: str, out: Path | None = None) -> Json:
     """Everything. A swarm's results go to `out`, or where it was told to put them, or else among its files."""
-    row, home = store.get(run_id), store.home
+    row = store.get(run_id)
+    home = store.home
     if not ((shared := SharedFiles.of(home)) or store.spec(run_id).get("cluster")):
         raise StrettoError(f"Run {run_id} did not go to a cluster, and STRETTO_FILES is not set; nothing is elsewhere.")
     repository = await repository_of(store, run_id) if row.facts.get("branch") else None
@@ -69,6 +75,7 @@ async def collect(store: Store, run_id: str, out: Path | None = None) -> Json:
         "repository": repository and repository.root,
     }
     places = {name: str(path) if path and path.exists() else None for name, path in found.items()}
-    branch, commit = row.facts.get("branch"), row.facts.get("commit")
+    branch = row.facts.get("branch")
+    commit = row.facts.get("commit")
     current = bool(repository and await repository.git.resolve(f"refs/heads/{branch}") == commit)
     return {"id": run_id, "branch": branch, "commit": commit, "branch_is_current": current, **places}

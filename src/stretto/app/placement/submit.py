@@ -49,14 +49,16 @@ async def _plan(
     context: Context,
     make_plan: Callable[[Context], Awaitable[PlannedRun]],
 ) -> PlannedRun:
-    config, workers = context.config, await temporal.usable()
+    config = context.config
+    workers = await temporal.usable()
     shared.require_signed(workers[0].name)
     config._offered = tuple(dict.fromkeys(agent for worker in workers for agent in worker.agents))
     for name in config._offered:
         if not is_agent(config, name):
             config.agents[name] = AgentConfig(runtime="custom", binary=name)
     made = await make_plan(context)
-    spec, root = made.spec, Path(made.spec.project.repository)
+    spec = made.spec
+    root = Path(made.spec.project.repository)
     if spec.swarm and any(branch.write for branch in spec.swarm.branches):
         raise StrettoError(NO_WRITING)
     if not (remote := await url_of(root) if spec.base else None) and spec.base:
@@ -73,7 +75,8 @@ async def _plan(
 
 async def upload(made: PlannedRun) -> None:
     """The commit that it starts from, under a ref of its own."""
-    spec, run_id = made.spec, made.run.id
+    spec = made.spec
+    run_id = made.run.id
     if spec.base:
         git = Git(Path(spec.project.repository), remote=True)
         try:
@@ -96,7 +99,8 @@ async def require_workers(store: Store, spec: Spec) -> None:
 
 async def send(async_store: AsyncStore, lease: Lease, spec: Spec) -> None:
     """The spec is stored again, for the budgets that its files now give."""
-    store, stored = async_store.store, codec(Spec).dump_python(without_secrets(spec))
+    store = async_store.store
+    stored = codec(Spec).dump_python(without_secrets(spec))
 
     @store.transaction()
     def leave() -> None:

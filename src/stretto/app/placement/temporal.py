@@ -82,7 +82,9 @@ class Order:
 
 class TemporalClient:
     def __init__(self, client: Client, store: Store, queue: str) -> None:
-        self.client, self.store, self.queue = client, store, queue
+        self.client = client
+        self.store = store
+        self.queue = queue
         self.address = client.service_client.config.target_host
         self._known: tuple[float, list[Advert]] = 0, []
 

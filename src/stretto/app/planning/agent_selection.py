@@ -43,7 +43,8 @@ def find_agent(config: Config, reference: str, role: str = "") -> Agent:
     own_cli = not entry.binary and entry.billing != "api" and shutil.which("grok")
     if kind == "grok" and own_cli and runtime("grok-cli").logged_in(os.environ):
         kind = "grok-cli"
-    named, model = bool(model), model or entry.model
+    named = bool(model)
+    model = model or entry.model
     if kind == runtimes.ACTOR:
         reference = model or config.actor.model or default_model(config._dotenv or ())
         if (chosen := config.agents.get(reference)) and chosen.runtime != kind:
@@ -126,7 +127,8 @@ def references(config: Config, given: Sequence[str]) -> list[str]:
 
 def usable(context: Context, names: Sequence[str], needed: bool = True) -> list[Agent]:
     """Of a configured list of candidates, those that this machine has."""
-    found, problems = [], []
+    found = []
+    problems = []
     for name in names:
         try:
             found.append(available(context.config, name))
@@ -165,7 +167,8 @@ def seating(role: str, seats: Sequence[Seat]) -> SeatsByRole:
 
 def seat_for(context: Context, role: str, agent: Agent, *others: Agent) -> Seat:
     """With its downgrade, and the prompts that were written for this role."""
-    config, entry = context.config, entry_of(context.config, agent)
+    config = context.config
+    entry = entry_of(context.config, agent)
     chain = {each.name: each for first in (agent, *others) for each in _with_fallbacks(config, first)}
     seat = Seat(tuple(chain.values()), _downgrade(config, role, agent))
     if not entry:
@@ -219,7 +222,8 @@ def _program(agent: str, wanted: str) -> str:
 
 def select_agents(context: Context, roles: Sequence[str]) -> dict[str, list[Seat]]:
     """The seats of each role: those that flags name, else those configured, else what this machine has."""
-    config, seats = context.config, dict[str, list[Seat]]()
+    config = context.config
+    seats = dict[str, list[Seat]]()
     for role in roles:
         names = references(config, getattr(context.request, role)) or config.holders(role)
         lanes = {"developer": config.swarm.agents, "reviewer": config.swarm.verifiers}.get(role)
@@ -229,7 +233,8 @@ def select_agents(context: Context, roles: Sequence[str]) -> dict[str, list[Seat
             seats[role] = [seat_for(context, role, *usable(context, lanes))]
     if not (open_roles := [role for role in roles if role not in seats]):
         return seats
-    clis, agents = installed(config), {role: each[0].agents[0] for role, each in seats.items()}
+    clis = installed(config)
+    agents = {role: each[0].agents[0] for role, each in seats.items()}
     taken = [seat.agents[0].runtime for each in seats.values() for seat in each]
     for role in open_roles:
         taken.append(next((cli for cli in clis if cli not in taken), clis[0]))

@@ -39,7 +39,8 @@ class Router:
         return self._chosen[judge]
 
     def _candidates(self, store: Store, judge: bool) -> list[Agent]:
-        config, roles = self.config, ("developer", "planner") if judge else ("reviewer",)
+        config = self.config
+        roles = ("developer", "planner") if judge else ("reviewer",)
         opposite = references(config, self.named[not judge]) or config.holders(*roles)
         others = [*self._found(opposite), *filter(None, [self._chosen.get(not judge)])]
         judges = [] if judge else config.holders("reviewer", "verifier", "synthesizer")

@@ -22,7 +22,8 @@ OWN_PROGRAM = ("custom", "acp")
 class Host:
     def __init__(self, config: Config, only: Sequence[str] = ()) -> None:
         """With `only`, those agents alone, and each has to work."""
-        self.config, self.left_out = config, list[str]()
+        self.config = config
+        self.left_out = list[str]()
         found = [self._usable(name) for name in only]
         for name in () if only else [name for name, entry in config.agents.items() if entry.runtime != AUTO]:
             try:
@@ -40,7 +41,8 @@ class Host:
         """An agent that this machine lacks stays `away`, and takes no turn."""
 
         def equip(each: Spec) -> Spec:
-            dotenv, sandbox = self.config._dotenv or (), each.project.sandbox
+            dotenv = self.config._dotenv or ()
+            sandbox = each.project.sandbox
             mode = "required" if self.config.sandbox.mode == "required" else sandbox.mode
             sandbox = self.config.sandbox.added_to(replace(sandbox, mode=mode, hide=(*sandbox.hide, *dotenv)))
             return replace(

@@ -68,7 +68,8 @@ def _with_mode(context: Context, spec: Spec, mode: str) -> Spec:
     if only_reads(mode):
         return _debate(context, spec) if mode == "a2a-debate" else _moa(context, spec)
     spec = replace(spec, phases=phases_of(context, mode))
-    plans, develops = "planning" in spec.phases, bool({"discuss", "dev"} & set(spec.phases))
+    plans = "planning" in spec.phases
+    develops = bool({"discuss", "dev"} & set(spec.phases))
     own_planner = plans and bool(_names(context, "planner"))
     seats = select_agents(
         context, ["planner"] * own_planner + ["developer"] * (develops or plans > own_planner) + ["reviewer"]
@@ -121,7 +122,8 @@ def _greenfield(context: Context) -> Greenfield:
 
 
 def _moa(context: Context, spec: Spec) -> Spec:
-    config, moa = context.config, context.config.moa
+    config = context.config
+    moa = context.config.moa
     one = moa.analyzer or moa.runtime
     names = references(config, context.request.developer) or moa.analyzers or ([] if one else config.holders("worker"))
     if len(names) < 2:

@@ -58,7 +58,8 @@ class PlannedRun:
 
 async def plan_run(context: Context, plan: PlanRef | None = None) -> PlannedRun:
     """With a ledger's `plan`, the work is that plan's tasks."""
-    request, mode = context.request, modes.mode_of(context)
+    request = context.request
+    mode = modes.mode_of(context)
     if modes.only_reads(mode):
         if request.land or request.checks:
             raise StrettoError(f"The mode {mode} writes a report and no code, so --land and --check do not apply.")
@@ -96,18 +97,23 @@ async def plan_call(context: Context, agent: str) -> PlannedRun:
 
 def work_facts(run_id: str, spec: Spec, head: str, target: str | None) -> Json:
     """What a run that has a branch shows from its start."""
-    project, checks = spec.project, spec.checks
+    project = spec.project
+    checks = spec.checks
     return {
-        **{"mode": spec.mode, "repository": project.repository, "folder": project.folder},
-        **{
-            "head": head,
-            "target": target,
-            "base": spec.base,
-            "branch": branch_of(run_id),
-            "commit": spec.start or spec.base,
-        },
-        **{"self_reviewed": spec.self_review, "passed_before": False},
-        **{"check_commands": checks.commands, "hidden_checks": len(checks.hidden), "checks": [], "findings": []},
+        "mode": spec.mode,
+        "repository": project.repository,
+        "folder": project.folder,
+        "head": head,
+        "target": target,
+        "base": spec.base,
+        "branch": branch_of(run_id),
+        "commit": spec.start or spec.base,
+        "self_reviewed": spec.self_review,
+        "passed_before": False,
+        "check_commands": checks.commands,
+        "hidden_checks": len(checks.hidden),
+        "checks": [],
+        "findings": [],
         "bootstrap": project.planned(),
         "phases": [stage.name for stage in spec.chain] or spec.phases,
         "graph": {stage.name: stage.dependencies for stage in spec.stages},
@@ -133,7 +139,8 @@ async def free_id(context: Context, repository: Repository) -> str:
 
 
 def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) -> PlannedRun:
-    masker, limits = masker_for(spec), _limits(context)
+    masker = masker_for(spec)
+    limits = _limits(context)
     spec = replace(
         with_budgets(_storable(spec, masker), context.config),
         reported=_reported(context) if kind not in UNREPORTED else None,
@@ -173,7 +180,8 @@ def _reported(context: Context) -> Json | None:
 
 
 async def _base(context: Context, repository: Repository, head: str) -> str:
-    project, base = project_of(context, repository), head
+    project = project_of(context, repository)
+    base = head
     # The configuration and the goal are read from the checkout, and copied files are taken from it.
     seen = {context.folder / path for path in project.copy} | set(context.files)
     if unseen := [path for path in await repository.uncommitted() if repository.root / path not in seen]:
@@ -196,7 +204,8 @@ def _changes(paths: list[str]) -> str:
 
 
 async def _compose(context: Context, repository: Repository, base: str, depth: int = 0) -> Spec:
-    mode, project = modes.mode_of(context), project_of(context, repository)
+    mode = modes.mode_of(context)
+    project = project_of(context, repository)
     checks = CheckPolicy()
     if mode != "chain" and not modes.only_reads(mode) and {"dev", "review"} & set(modes.phases_of(context, mode)):
         checks = await checks_of(context, repository, project, base)
@@ -207,7 +216,8 @@ async def _compose(context: Context, repository: Repository, base: str, depth: i
         raise StrettoError("The mode `chain` runs the list in `chain.stages`; add one.")
     if depth >= MAX_CHAIN_DEPTH:
         raise StrettoError(f"Chains are nested more than {MAX_CHAIN_DEPTH} deep; see that no pipeline names itself.")
-    chain, names = [], distinct([each.name or each.mode or Path(each.pipeline).stem for each in stages])
+    chain = []
+    names = distinct([each.name or each.mode or Path(each.pipeline).stem for each in stages])
     for name, stage in zip(names, stages, strict=True):
         within = _stage_context(context, stage.mode, stage.pipeline)
         inner = replace(await _compose(within, repository, base, depth + 1), human_gate=False)
@@ -242,9 +252,12 @@ def _limits(context: Context) -> Json:
         "dev": config.max_dev_iterations,
     }
     configured = {
-        **{"max_iterations": config.max_iterations, "wall_clock": config.wall_clock or config.pipeline_timeout},
-        **{"turn_timeout": config.per_agent_timeout, "check_timeout": config.checks.timeout},
-        **{"budget_usd": config.budget.usd, "budget_tokens": config.budget.tokens or config.budget.per_task_limit},
+        "max_iterations": config.max_iterations,
+        "wall_clock": config.wall_clock or config.pipeline_timeout,
+        "turn_timeout": config.per_agent_timeout,
+        "check_timeout": config.checks.timeout,
+        "budget_usd": config.budget.usd,
+        "budget_tokens": config.budget.tokens or config.budget.per_task_limit,
         "phase_rounds": {phase: cap for phase, cap in rounds.items() if cap},
     }
     return raised(
@@ -269,7 +282,10 @@ def _storable(spec: Spec, masker: Masker) -> Spec:
 def _describe(seat: Seat) -> Json:
     agent = seat.agents[0]
     return {
-        **{"name": agent.name, "label": str(agent), "runtime": agent.runtime, "model": agent.model},
+        "name": agent.name,
+        "label": str(agent),
+        "runtime": agent.runtime,
+        "model": agent.model,
         "billing": access_of(agent).description,
         "fallback": [str(other) for other in seat.agents[1:]],
     }

@@ -145,7 +145,8 @@ def _read_goal(request: Request, config: Config, folder: Path) -> str:
         return read_argument(request.goal, "The goal", literal=request.literal_goal)
     if (path := folder / DEFAULT_GOAL).is_file():
         return read_text(path, "The goal in")
-    mode, stages = request.mode or config.mode or "", config.dag or config.parallel_dev.features
+    mode = request.mode or config.mode or ""
+    stages = config.dag or config.parallel_dev.features
     implied = {
         config.greenfield.task: mode in ("", "greenfield"),
         config.moa.target: mode.startswith("moa"),

@@ -33,10 +33,13 @@ SYSTEM_FOLDERS = ("/usr/", "/bin/", "/dev/", "/etc/", "/proc/")
 
 def setting(context: Context, project: Project, base: str | None, checks: CheckPolicy | None = None) -> Spec:
     """A spec that lacks only its mode and its agents."""
-    config, request, checks = context.config, context.request, checks or CheckPolicy()
+    config = context.config
+    request = context.request
+    checks = checks or CheckPolicy()
     if not all(map(str.strip, request.until + request.scope)):
         raise StrettoError("An --until or --scope is empty; give it a value or leave it out.")
-    watch, risks = _watch(context), config.risk_matrix
+    watch = _watch(context)
+    risks = config.risk_matrix
     return Spec(
         replace(project, sandbox=_sandbox(context, checks, watch)),
         {},
@@ -57,9 +60,14 @@ def setting(context: Context, project: Project, base: str | None, checks: CheckP
 
 
 def acting_of(context: Context) -> Acting:
-    actor, skills = context.config.actor, context.config.skills
+    actor = context.config.actor
+    skills = context.config.skills
     return Acting(
-        *(actor.cell_timeout, actor.max_depth, tuple(actor.env), skills.embeddings, context.config._dotenv or ()),
+        actor.cell_timeout,
+        actor.max_depth,
+        tuple(actor.env),
+        skills.embeddings,
+        context.config._dotenv or (),
         store=skills.store and not context.request.no_store,
         reviewer=skills.reviewer,
     )
@@ -109,7 +117,8 @@ def project_of(context: Context, repository: Repository) -> Project:
 
 
 async def checks_of(context: Context, repository: Repository, project: Project, base: str) -> CheckPolicy:
-    request, config = context.request, context.config
+    request = context.request
+    config = context.config
     if not all(map(str.strip, request.checks + request.hidden_checks)):
         raise StrettoError("A --check or --hidden-check is empty; give it a value or leave it out.")
     commands = request.checks or tuple(filter(str.strip, [config.project.test_command, *config.checks.commands]))
@@ -145,7 +154,8 @@ def _sandbox(context: Context, checks: CheckPolicy, watch: Watch) -> Sandbox:
 
 
 def _policy(risks: RiskConfig) -> Policy:
-    critical, safe = tuple(risks.system_critical_paths), tuple(risks.known_safe_external_commands)
+    critical = tuple(risks.system_critical_paths)
+    safe = tuple(risks.known_safe_external_commands)
     return Policy(critical, safe, risks.workspace_rules, risks.external_rules)
 
 

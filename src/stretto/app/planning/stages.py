@@ -26,7 +26,8 @@ def divided(context: Context, developers: Sequence[str]) -> bool:
 
 
 def with_stages(context: Context, spec: Spec, developers: list[Seat]) -> Spec:
-    config, names = context.config, [seat.agents[0].name for seat in developers]
+    config = context.config
+    names = [seat.agents[0].name for seat in developers]
     spec = replace(spec, width=config.max_parallel, keep_going=config.continue_on_failure)
     if spec.mode == "race" or (len(developers) > 1 and not divided(context, names)):
         if len(developers) < 2:

@@ -76,7 +76,8 @@ def config_of(spec: Spec) -> Config:
 
 def context_of(spec: Spec, request: Request, goal: str, home: Home, config: Config | None = None) -> Context:
     """For a run that is made from another, and so has that one's configuration and folder."""
-    files, folder = list(map(Path, spec.config)), Path(spec.project.repository)
+    files = list(map(Path, spec.config))
+    folder = Path(spec.project.repository)
     return Context(request, config or config_of(spec), files, folder, goal, [], {}, home)
 
 

@@ -44,7 +44,8 @@ class SwarmRequest:
 
 
 async def plan_swarm(context: Context, asked: SwarmRequest) -> PlannedRun:
-    config, folder = context.config, asked.specs and asked.specs.expanduser().resolve()
+    config = context.config
+    folder = asked.specs and asked.specs.expanduser().resolve()
     named = [find_agent(config, name) for name in references(config, asked.agents)]
     if [name.lower() for name in references(config, asked.agents)] == [AUTO] and not config.swarm.verifiers:
         asked = replace(asked, verifier=asked.verifier or (AUTO,))
@@ -140,7 +141,8 @@ def require_same_specs(store: Store, context: Context, asked: SwarmRequest) -> N
     if not (row and row.kind == "swarm" and asked.specs and (folder := asked.specs.expanduser()).is_dir()):
         return
     spec = stored_spec(store, row.id)
-    frozen, mask = {each.id: each for each in (spec.swarm.branches if spec.swarm else ())}, masker_for(spec).text
+    frozen = {each.id: each for each in (spec.swarm.branches if spec.swarm else ())}
+    mask = masker_for(spec).text
     if new := [
         each.id
         for each in _read_specs(context, folder)

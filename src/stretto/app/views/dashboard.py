@@ -56,24 +56,30 @@ def overview(store: Store, search: Text = "", group: Group = "all", limit: Count
 
 def line(store: Store, row: RunRow) -> Json:
     """The little of the run object that a list shows. It reads neither the journal nor every child."""
-    status, facts = view.status_of(store, row), row.facts
+    status = view.status_of(store, row)
+    facts = row.facts
     questions = view.open_questions(store, row.id) if status in ("waiting", "paused") else []
     stuck = status in GROUPS["halted"] and row.kind not in ROUTINE
     shown = {name: facts.get(name) for name in ("phase", "reason", "message", "next_step", "awaiting_approval")}
     wanted = "approval" if shown["awaiting_approval"] else "halt"
     return {
-        **{"id": row.id, "kind": row.kind, "goal": one_line(row.goal, 300), "status": status, **shown},
+        "id": row.id,
+        "kind": row.kind,
+        "goal": one_line(row.goal, 300),
+        "status": status,
+        **shown,
         **view.advice(row, status, questions),
         **shortfall_of(store, row).fields(),
         "needs": "question" if questions else wanted if stuck else None,
         "questions": [{"id": each.id, "run": each.run_id, "text": each.text} for each in questions],
-        **{"rounds": facts.get("rounds", 0), "verified": facts.get("verified", False), "limits": row.limits},
+        "rounds": facts.get("rounds", 0),
+        "verified": facts.get("verified", False),
+        "limits": row.limits,
         "agent": next((each["label"] for each in facts.get("agents", {}).values()), None),
-        **{
-            "spent": _spent(store, row.id, 0),
-            "elapsed": row.elapsed + (time.time() - row.updated_at) * (status == "running"),
-        },
-        **{"created_at": row.created_at, "updated_at": row.updated_at},
+        "spent": _spent(store, row.id, 0),
+        "elapsed": row.elapsed + (time.time() - row.updated_at) * (status == "running"),
+        "created_at": row.created_at,
+        "updated_at": row.updated_at,
     }
 
 
@@ -87,8 +93,13 @@ def brief(run_id: str, event: Event) -> Json:
     data = event.data
     text = "Resumed." if event.kind == "claimed" and data.get("again") else data.get("text") or ""
     return {
-        **{"run": run_id, "seq": event.seq, "at": event.at, "kind": event.kind, "text": text},
-        **{"role": data.get("role"), "phase": data.get("facts", {}).get("phase")},
+        "run": run_id,
+        "seq": event.seq,
+        "at": event.at,
+        "kind": event.kind,
+        "text": text,
+        "role": data.get("role"),
+        "phase": data.get("facts", {}).get("phase"),
         "copy": is_copy(event),
     }
 

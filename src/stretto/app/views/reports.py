@@ -94,7 +94,8 @@ def archive(store: Store, run_id: str, target: Path) -> None:
                     shared.fetch(id)
                 for name, content in _documents(store, id):
                     entry = tarfile.TarInfo(f"{id}/{name}")
-                    entry.size, entry.mtime = len(content), int(time.time())
+                    entry.size = len(content)
+                    entry.mtime = int(time.time())
                     tar.addfile(entry, io.BytesIO(content))
                 for name, folder in (("logs", store.home.logs(id)), ("files", store.home.files(id))):
                     if folder.exists():

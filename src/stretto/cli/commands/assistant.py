@@ -42,7 +42,8 @@ def chat(
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
-        request, asked = Request(**fields), ActRequest(model, cell_timeout=cell_timeout)
+        request = Request(**fields)
+        asked = ActRequest(model, cell_timeout=cell_timeout)
         job = await chat_runs.open_chat(terminal.async_store, request, asked, debug)
         if request.detach:
             await job.detach()

@@ -73,7 +73,8 @@ def meet(room: str, as_json: bool) -> int:
     from stretto.runtime.concurrency import background_task, shielded
 
     async def work(terminal: Session) -> int:
-        async_store, exchange = terminal.async_store, chat_runs.exchange_of(terminal.async_store)
+        async_store = terminal.async_store
+        exchange = chat_runs.exchange_of(terminal.async_store)
         id = (await asyncio.to_thread(voice_calls.start, async_store.store, Calling("livekit", room, own=False)))["id"]
         click.echo(plain(f"Joining {room} as run {id}. `stretto chat` shows what is said."), err=True)
         try:

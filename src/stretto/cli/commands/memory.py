@@ -177,7 +177,9 @@ def load(paths: tuple[Path, ...], as_json: bool) -> None:
             "\n  ".join([f"{row['name']} is row {row['id']} of {row['table']}{tables}.", *row.get("notes", ())])
         )
 
-    store, rows, problems = open_store(), [], []
+    store = open_store()
+    rows = []
+    problems = []
     for path in paths:
         try:
             rows.append(memory_operations.attach(store, path))

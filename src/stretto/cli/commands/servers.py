@@ -34,7 +34,8 @@ def serve(port: int, public_url: str | None, db: Path | None, project: Path | No
     public = None if public_url is None else guard.origin_of(public_url)
     ledger_store = _open(db, project)
     ledger_store.elsewhere = True
-    token, given = guard.token_for(ledger_store.store.home.root), os.environ.get("STRETTO_TOKEN", "").strip()
+    token = guard.token_for(ledger_store.store.home.root)
+    given = os.environ.get("STRETTO_TOKEN", "").strip()
 
     def announce(port: int) -> None:
         local = f"http://127.0.0.1:{port}"
@@ -77,7 +78,8 @@ def _open(db: Path | None, project: Path | None) -> "LedgerStore":
     from stretto.api.ledger import open_book
 
     ledger_store = open_book(db, project)
-    ledger_store.remote, _ = True, ledger_store.policy  # a fault in the configuration shows now
+    ledger_store.remote = True
+    _ = ledger_store.policy  # a fault in the configuration shows now
     os.environ["STRETTO_STORE"] = ledger_store.store.home.location
     os.chdir(project.expanduser() if project else ".")
     return ledger_store

@@ -15,7 +15,8 @@ from stretto.core.events import Json
 from stretto.core.text import one_line
 from stretto.store.store import Store
 
-TIMES, TARGETS = ("created_at", "revoked_at"), ("run", "subject")
+TIMES = ("created_at", "revoked_at")
+TARGETS = ("run", "subject")
 
 
 @click.group(cls=options.Group)

@@ -40,7 +40,8 @@ def command(name: str, function: Callable[..., Any], meanings: Mapping[str, str]
     @options.ledger
     @click.option("--json", "as_json", is_flag=True, hidden="as_json" not in parameters, help="Print it as JSON.")
     def callback(db: Path | None, project: Path | None, **given: Any) -> int:
-        ledger_store, as_json = open_book(db, project), given["as_json"]
+        ledger_store = open_book(db, project)
+        as_json = given["as_json"]
         ledger_store.say = partial(click.echo, err=True)
         if name != "import" and not db:
             _point_to_import(ledger_store)
@@ -70,7 +71,9 @@ def print_json(value: object) -> None:
 
 
 def _parameter(parameter: inspect.Parameter, meanings: Mapping[str, str]) -> click.Parameter:
-    name, kind, required = parameter.name, parameter.annotation, parameter.default is parameter.empty
+    name = parameter.name
+    kind = parameter.annotation
+    required = parameter.default is parameter.empty
     if get_origin(kind) in (Union, UnionType):
         [kind] = (each for each in get_args(kind) if each is not NoneType)
     if parameter.kind == parameter.POSITIONAL_ONLY:
@@ -112,7 +115,9 @@ class _Bounded(click.ParamType):  # type: ignore[type-arg]
     name = "n"
 
     def __init__(self, kind: type[float], least: float, most: float) -> None:
-        self.kind, self.least, self.most = kind, least, most
+        self.kind = kind
+        self.least = least
+        self.most = most
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
         with suppress(ValueError):

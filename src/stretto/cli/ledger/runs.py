@@ -44,7 +44,8 @@ def work(
     from stretto.app.planning.request import Request
     from stretto.cli.session import Session, session
 
-    ledger_store, request = open_book(db, fields["project"]), Request(**fields)
+    ledger_store = open_book(db, fields["project"])
+    request = Request(**fields)
 
     async def begin(terminal: Session) -> int:
         job = await ledger_runs.work(

@@ -52,7 +52,8 @@ def submit(
 ) -> Task | transfer.Loaded:
     """Add a task, from --task-id, --source-agent-id, --type and --summary. Or many, with --from."""
     if from_:
-        context, own = click.get_current_context(), ("from_", "db", "project", "as_json")
+        context = click.get_current_context()
+        own = ("from_", "db", "project", "as_json")
         given = (
             name for name in context.params if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
         )

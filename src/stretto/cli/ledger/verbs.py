@@ -117,10 +117,8 @@ def _next(
     if not (task := transitions.claim_and_start(ledger_store, agent_id, capability, project_context, best_effort)):
         click.echo("No task is ready for this agent and capability.", err=True)
         return Silent(1)
-    header, packet = (
-        {"task_id": task.task_id, "status": task.status},
-        packets.worker_packet(ledger_store, task.task_id, agent_id),
-    )
+    header = {"task_id": task.task_id, "status": task.status}
+    packet = packets.worker_packet(ledger_store, task.task_id, agent_id)
     return header | {"packet": packet} if as_json else f"---MAC-TASK: {json.dumps(header)}---\n{packet}"
 
 
@@ -200,7 +198,8 @@ def _handoff(
 
 def _from_root(ledger_store: LedgerStore, path: str) -> str:
     """A path may also be typed from the folder that the agent is in."""
-    root, here = ledger_store.site.checkout, Path.cwd() / path
+    root = ledger_store.site.checkout
+    here = Path.cwd() / path
     return os.path.relpath(here, root) if root and os.path.lexists(here) and not os.path.lexists(root / path) else path
 
 

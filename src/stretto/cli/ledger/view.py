@@ -20,7 +20,8 @@ NARROW = 60  # columns, below which a task takes several lines
 
 def board(board: Board) -> str:
     """It fits the terminal, except that an id is never cut."""
-    width, columns = shutil.get_terminal_size((120, 24)).columns, [each for each in board.columns if each.total]
+    width = shutil.get_terminal_size((120, 24)).columns
+    columns = [each for each in board.columns if each.total]
     total = sum(column.total for column in columns)
     lines = [f"{style(plain(board.project), bold=True)}: {count(total, 'task')}"]
     for plan in board.plans[-MOST:]:
@@ -58,13 +59,15 @@ def board(board: Board) -> str:
 
 
 def _fit(text: str, cells: int) -> str:
-    text, cells = one_line(text, 1000), max(cells, 1)
+    text = one_line(text, 1000)
+    cells = max(cells, 1)
     return set_cell_size(text, cells) if cell_len(text) <= cells else f"{set_cell_size(text, cells - 1)}…"
 
 
 def draft(board: Board) -> str:
     """Whole, since to approve it is to let its checks run."""
-    lines, id = [], shlex.quote(plain(board.plans[0].plan_id))
+    lines = []
+    id = shlex.quote(plain(board.plans[0].plan_id))
     for card in (card for column in board.columns for card in column.cards):
         after = f" (after {listing(card.depends_on, 100)})" * bool(card.depends_on)
         lines += ["", style(plain(card.task_id), bold=True) + plain(after), f"  {one_line(card.summary, 2000)}"]

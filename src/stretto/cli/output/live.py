@@ -26,7 +26,8 @@ class _View:
         self._run = handle.describe()
         self._origin = time.monotonic() - self._run["elapsed"]
         self._activity = ""
-        self._stale, self._rest_until = False, 0.0
+        self._stale = False
+        self._rest_until = 0.0
 
     def take(self, event: Event) -> None:
         if event.kind in ("activity", "phase"):
@@ -36,7 +37,8 @@ class _View:
 
     def __rich__(self) -> Group:
         if self._stale and (began := time.monotonic()) > self._rest_until:
-            self._run, self._stale = self._handle.describe(), False
+            self._run = self._handle.describe()
+            self._stale = False
             self._rest_until = began + 20 * (time.monotonic() - began)  # so that a large swarm stays cheap to watch
         run = self._run
         minutes, seconds = divmod(int(time.monotonic() - self._origin), 60)
@@ -59,7 +61,8 @@ class _View:
 
 @asynccontextmanager
 async def live_view(handle: Handle) -> AsyncIterator[Callable[[Event], None]]:
-    view, console = _View(handle), Console(stderr=True)
+    view = _View(handle)
+    console = Console(stderr=True)
 
     def show(event: Event) -> None:
         view.take(event)

@@ -76,7 +76,8 @@ def opening(run: Json) -> str:
 
 def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
     """Where a run stands, and what to do next."""
-    status, rows = run["status"], list(more)
+    status = run["status"]
+    rows = list(more)
     head = f"{run['id']} {'is ' if status in LIVE else ''}{_heading(run)}"
     if status == "running" and run.get("phase"):
         head += f" ({run['phase']})"
@@ -129,7 +130,8 @@ def table(runs: list[Json]) -> str:
     if not runs:
         return 'No runs yet. Try `stretto demo`, or `stretto run "GOAL"` in a repository.'
     states = [_heading(run) for run in runs]
-    ids, wide = max(3, *(len(run["id"]) for run in runs)), max(6, *map(len, states))
+    ids = max(3, *(len(run["id"]) for run in runs))
+    wide = max(6, *map(len, states))
     lines = [style(f"{'RUN':<{ids}}  {'STATUS':<{wide}}  ROUNDS  {'STARTED':<12}  GOAL", dim=True)]
     for run, state in zip(runs, states, strict=True):
         started = time.strftime("%b %d %H:%M", time.localtime(run["created_at"]))

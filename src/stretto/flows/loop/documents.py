@@ -35,7 +35,8 @@ class _DocumentLoop(Loop):
 
     async def record(self, answer: str, before: Revision) -> bool:
         """Only documents are kept. An answer stands in for them, beneath any plan that was there before."""
-        steps, path = self.steps, self.steps.path(self.phase.document)
+        steps = self.steps
+        path = self.steps.path(self.phase.document)
 
         async def survey(_: Attempt) -> tuple[dict[str, Blob | None], str]:
             changes = await steps.repository.changes(before.commit, steps.head.commit)
@@ -75,7 +76,9 @@ class _DocumentLoop(Loop):
 
 async def write(steps: LoopSteps, phase: Phase, last: bool) -> None:
     """Further planners each give a draft, at once, and the first makes one plan of them."""
-    run, pool, loop = steps.run, steps.pool, _DocumentLoop(steps, phase, last=last)
+    run = steps.run
+    pool = steps.pool
+    loop = _DocumentLoop(steps, phase, last=last)
     if ended := recorded_state.ending(run.past, phase):
         pool.skip_to(ended.seq)
         return
@@ -122,7 +125,8 @@ def _hold_to(steps: LoopSteps, scenarios: list[str]) -> None:
 
 
 async def _inspect(steps: LoopSteps) -> tuple[list[str], list[str]]:
-    commit, folder = steps.head.commit, steps.work.project.folder
+    commit = steps.head.commit
+    folder = steps.work.project.folder
     return await steps.run.step(
         "spec", tuple[list[str], list[str]], lambda _: scenarios.inspect(steps.repository, commit, folder), commit
     )

@@ -19,7 +19,8 @@ NOTE = "GREENFIELD.md"
 class GreenfieldDir(OpenFolder):
     def __init__(self, work: WorkWorktree, spec: Greenfield, agents: list[Agent]) -> None:
         super().__init__(work.launcher, work.project, "greenfield")
-        self._work, self._spec = work, spec
+        self._work = work
+        self._spec = spec
         self._listed = [f"/{name}" for name in spec.files]
         self._sown = self.scratch / "sown"
         checkout = work.repository.root

@@ -41,8 +41,13 @@ class Loop:
     """`last` is whether the run ends with it."""
 
     def __init__(self, steps: LoopSteps, phase: Phase = DEV, *, last: bool = True) -> None:
-        self.run, self.steps, self.pool, self.phase, self.last = steps.run, steps, steps.pool, phase, last
-        self.spec, results = steps.pool.spec, steps.baseline.results
+        self.run = steps.run
+        self.steps = steps
+        self.pool = steps.pool
+        self.phase = phase
+        self.last = last
+        self.spec = steps.pool.spec
+        results = steps.baseline.results
         self.passed_before = phase is DEV and bool(results) and all(result.passed for result in results)
         self.start = steps.base if self.spec.start else steps.head
         self.panel = ReviewPanel(self.pool, self.spec.panel("reviewer"), self.spec.unanimous)
@@ -175,7 +180,10 @@ class Loop:
 
     async def produce(self) -> bool:
         """One finished turn, committed. Returns whether the files changed."""
-        steps, phase, tree, interrupted = self.steps, self.phase, self.steps.head.tree, False
+        steps = self.steps
+        phase = self.phase
+        tree = self.steps.head.tree
+        interrupted = False
         refused: list[Risk] = []
         secrets: secret_guard.SecretNotice | None = None
         at_base = [result for result in steps.baseline.results if not result.passed and phase is DEV]
@@ -233,7 +241,8 @@ class Loop:
     async def judge(self, changed: bool, reviewed_before: bool = False) -> None:
         """Check the commit and, if it is green and holds any work, have it reviewed."""
         await secret_guard.settle(self.steps)
-        known, head = self.judgement, self.steps.head
+        known = self.judgement
+        head = self.steps.head
         if self.phase is DEV:
             await self.oversight.note_strays(self.start.commit)
         if not (known and known.passed and known.commit == head.commit):
@@ -335,7 +344,8 @@ class Loop:
     async def hold(self, halt: Halt) -> None:
         """Halt until a person comes back, and take in what they approved or changed on the branch."""
         self.run.halt(halt)
-        approved, seen = bool(await self.run.receive("approval")), self.steps.head.commit
+        approved = bool(await self.run.receive("approval"))
+        seen = self.steps.head.commit
         await self.steps.commit(self.round)
         if self.steps.head.commit != seen:
             self.run.record_once(

@@ -37,7 +37,8 @@ class Permits:
 
     async def refused(self, risks: list[Risk], then: str, snapshot: str | None) -> list[Risk]:
         """Those that are not to stand. `then` says what resuming does about them."""
-        run, resume = self._run, f"`stretto resume {self._run.id}` {then}"
+        run = self._run
+        resume = f"`stretto resume {self._run.id}` {then}"
         if new := [risk for risk in risks if risk not in self._record]:
             self._record |= dict.fromkeys(new)
             audited = [str(risk) for risk in new if risk.level == AUDIT]
@@ -68,7 +69,9 @@ class _Audit:
 
 class Oversight:
     def __init__(self, steps: LoopSteps) -> None:
-        self._steps, self._run, self._permits = steps, steps.run, Permits(steps.pool)
+        self._steps = steps
+        self._run = steps.run
+        self._permits = Permits(steps.pool)
         self._snapshot: str | None = None
         self._keeps_snapshot = False
         self.strayed: list[str] = []  # files changed outside the stated scope
@@ -87,7 +90,8 @@ class Oversight:
             self._snapshot = await self._run.step("snapshot.0", str, self._take_snapshot)
 
     async def _take_snapshot(self, _: Attempt) -> str:
-        run, watch = self._run, self._steps.pool.spec.watch
+        run = self._run
+        watch = self._steps.pool.spec.watch
         snapshot, _survey = await asyncio.to_thread(Snapshot.take, run.store.home, watch, run.id)
         return snapshot.name
 
@@ -103,7 +107,8 @@ class Oversight:
         return in_place.work_in(changes, watch.paths)
 
     async def note_strays(self, start: str) -> None:
-        steps, scope = self._steps, self._steps.pool.spec.scope
+        steps = self._steps
+        scope = self._steps.pool.spec.scope
 
         async def strays(_: Attempt) -> list[str]:
             paths = (self._relative(change.path) for change in await steps.repository.changes(start, steps.head.commit))
@@ -114,7 +119,8 @@ class Oversight:
 
     async def after_turn(self, key: str, outcome: Outcome, start: str) -> list[Risk]:
         """Judge the real diff since `start`. Returns what was refused, and has been undone if it could be."""
-        steps, spec = self._steps, self._steps.pool.spec
+        steps = self._steps
+        spec = self._steps.pool.spec
         agents = [spec.seats[key].agents[0], steps.pool.agent(key, outcome)]
         if not (spec.policy or self._snapshot or any(a.allowed_paths + a.forbidden_paths for a in agents)):
             return []

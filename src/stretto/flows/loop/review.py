@@ -59,7 +59,8 @@ class ReviewPanel:
     """A pass takes more than half of all the seats, or every one. So a judge who could not judge never helps it."""
 
     def __init__(self, pool: AgentPool, keys: list[str], unanimous: bool) -> None:
-        self.pool, self.keys = pool, keys
+        self.pool = pool
+        self.keys = keys
         self.needed = len(keys) if unanimous else len(keys) // 2 + 1
         self.findings = Findings()
         self.reviews: dict[str, Review] = {}  # the latest, by seat
@@ -69,7 +70,8 @@ class ReviewPanel:
         return [finding for finding in self.findings.all if name in finding.by]
 
     async def judge(self, round: int, ask: Ask) -> bool:
-        pool, silent = self.pool, self.keys
+        pool = self.pool
+        silent = self.keys
         while True:
             self.reviews |= zip(silent, await gather_all(opinion(ask, key) for key in silent), strict=True)
             words = [review.verdict.word for review in self.reviews.values()]
@@ -86,7 +88,8 @@ class ReviewPanel:
         return passed
 
     def _announce(self, passed: bool) -> None:
-        pool, alone = self.pool, len(self.keys) == 1
+        pool = self.pool
+        alone = len(self.keys) == 1
         votes = [
             {"reviewer": str(pool.agent(key, review.outcome)), "verdict": review.verdict.word}
             for key, review in self.reviews.items()
@@ -123,7 +126,8 @@ def review_files(workdir: Workdir) -> Iterator[list[str]]:
         return {path: path.stat().st_mtime_ns for path in files}
 
     folder.mkdir(parents=True, exist_ok=True)
-    before, workdir.open_to_all = stamps(), [folder]
+    before = stamps()
+    workdir.open_to_all = [folder]
     try:
         yield texts
         for path, stamp in sorted(stamps().items()):

@@ -41,7 +41,9 @@ async def settle(steps: LoopSteps, account: str = "") -> SecretNotice | None:
 
 
 async def _decide(steps: LoopSteps, withheld: Withheld, approved: bool) -> SecretNotice | None:
-    run, withholding, head = steps.run, steps.withholding, steps.head.commit
+    run = steps.run
+    withholding = steps.withholding
+    head = steps.head.commit
     notice: SecretNotice | None = SecretNotice("approved" if approved else "refused", withheld.sightings)
     if approved:
         files = await run.step("approve secrets", dict[str, Blob], lambda _: withholding.approve(withheld, head), head)

@@ -29,13 +29,16 @@ MAX_DIFF = 120_000
 
 class LoopSteps:
     def __init__(self, pool: AgentPool) -> None:
-        spec, launcher = pool.spec, pool.launcher
+        spec = pool.spec
+        launcher = pool.launcher
         assert spec.base
-        self.run, self.pool = pool.run, pool
+        self.run = pool.run
+        self.pool = pool
         self.work = WorkWorktree(launcher, spec.project)
         self.withholding = Withholding(self.work, spec)
         self.gate = Gate(launcher, spec.project, spec.checks)
-        self.repository, self.branches = self.work.repository, self.work.branches
+        self.repository = self.work.repository
+        self.branches = self.work.branches
         self.field = spec.greenfield and GreenfieldDir(self.work, spec.greenfield, spec.agents("developer"))
         self.base = Revision(spec.base, "")  # what the work is a change to
         self.first_commit = spec.start or spec.base
@@ -76,7 +79,8 @@ class LoopSteps:
         self.baseline = await self.run.step("baseline", Baseline, lambda _: self.gate.baseline(commit), commit)
 
     async def produce(self, phase: Phase, round: int, **context: Any) -> Outcome:
-        pool, key = self.pool, phase.role
+        pool = self.pool
+        key = phase.role
 
         async def turn(attempt: Attempt) -> Outcome:
             title = f"{phase.subject.capitalize()} round" if phase.document else "Round"
@@ -166,7 +170,10 @@ class LoopSteps:
 
     async def review(self, key: str, file: str, **context: Any) -> Review:
         """Reviewers who sit at once have a worktree each."""
-        pool, commit, desk, suffix = self.pool, self.head.commit, self._desks.get(key), key.removeprefix("reviewer")
+        pool = self.pool
+        commit = self.head.commit
+        desk = self._desks.get(key)
+        suffix = key.removeprefix("reviewer")
 
         async def turn(attempt: Attempt) -> Review:
             self.run.emit("phase", text=f"{pool.name(key)} reviews", facts={"phase": "reviewing"})
@@ -198,7 +205,8 @@ class LoopSteps:
 
     async def _set_up(self) -> None:
         """Make both worktrees ready and run the checks at the base, before any agent is paid."""
-        base, start = self.base.commit, self.head.commit
+        base = self.base.commit
+        start = self.head.commit
 
         async def prepare(_: Attempt) -> list[str]:
             await self.work.attach(start)
@@ -224,7 +232,8 @@ class LoopSteps:
         if self.branches.is_remote:  # which shuts out an earlier host, and brings what the journal names
             await self.work.attach(start)
         trees = await self.run.step("worktree", list[str], prepare, base, start)
-        self.base, self.head = Revision(base, trees[0]), Revision(start, trees[1])
+        self.base = Revision(base, trees[0])
+        self.head = Revision(start, trees[1])
         self.baseline = await self.run.step("baseline", Baseline, measure, base)
 
     async def _close(self, done: bool) -> None:

@@ -132,14 +132,17 @@ async def open_folder(pool: AgentPool, folder: Path | None = None) -> AsyncItera
 
 def conversation(pool: AgentPool, workdir: Workdir, key: str, writes: bool, whole: bool = False) -> Conversation:
     """Unless it is the run's `whole` work, call this within the step that it belongs to."""
-    run, spec = pool.run, pool.spec
-    scope, how = "act" if whole else run.current_step or "", _confinement(spec, role_of(key), writes)
+    run = pool.run
+    spec = pool.spec
+    scope = "act" if whole else run.current_step or ""
+    how = _confinement(spec, role_of(key), writes)
     brief = Brief(
         workdir, scope, how, spec.acting, pool.render, partial(flow_of, pool, workdir, key, writes), whole, spec.policy
     )
     if spec.mode != "act":  # a seat in a pipeline has neither memory nor runs of its own
         return Conversation(brief)
-    tables, focus = tables_for(pool), run.store.get(run.id).facts.get("focus")
+    tables = tables_for(pool)
+    focus = run.store.get(run.id).facts.get("focus")
     writable = () if not writes else tuple(MANAGERS) if focus in (None, "data") else (focus,)
     # It has the user's memory and may obey a stranger's text, so nothing may leave it without the user's word.
     contained = started_by_stranger(run.store, run.id)
@@ -170,20 +173,24 @@ def flow_of(pool: AgentPool, workdir: Workdir, key: str, writes: bool, child: Ru
 
 
 def tables_for(pool: AgentPool) -> Tables:
-    run, acting = pool.run, pool.spec.acting
+    run = pool.run
+    acting = pool.spec.acting
     return open_tables(run.store, run.masker, run.id, acting.embeddings, acting.dotenv)
 
 
 def cells_alone(pool: AgentPool, workdir: Workdir, scope: str, library: Library) -> Cells:
     """For code that no model is behind."""
-    run, spec, tables = pool.run, pool.spec, tables_for(pool)
+    run = pool.run
+    spec = pool.spec
+    tables = tables_for(pool)
     kits = (
         UserToolset(run),
         PackageToolset(workdir),
         LibraryToolset(library),
         *memory_kits.primitives(_reach(pool, tables, None)),
     )
-    how, messages = _confinement(spec, "worker", True), Messages(run, "worker", steered=False)
+    how = _confinement(spec, "worker", True)
+    messages = Messages(run, "worker", steered=False)
     reveal = Vault(tables).reveal
     every = [
         *kits,
@@ -242,8 +249,10 @@ async def _child(above: AgentPool, workdir: Workdir, key: str, writes: bool, sub
 
 
 async def _converse(pool: AgentPool, workdir: Workdir, key: str, writes: bool) -> None:
-    run, persist = pool.run, pool.spec.acting.persist
-    prompt, seen = pool.prompt(key, "call"), set[int]()
+    run = pool.run
+    persist = pool.spec.acting.persist
+    prompt = pool.prompt(key, "call")
+    seen = set[int]()
     async with conversation(pool, workdir, key, writes, whole=True) as talk:
 
         async def turn(attempt: Attempt) -> Outcome:
@@ -283,7 +292,9 @@ async def _more_comes(run: Run, seen: set[int], _: Attempt) -> bool:
 
 
 async def _call_function(pool: AgentPool, workdir: Workdir) -> None:
-    run, acting, asked = pool.run, pool.spec.acting, pool.spec.function
+    run = pool.run
+    acting = pool.spec.acting
+    asked = pool.spec.function
     assert asked
     cells = cells_alone(pool, workdir, "function", Library(run.store, acting.embeddings, acting.dotenv))
     try:

@@ -15,7 +15,8 @@ from stretto.workspace.processes.launcher import CannotStart
 
 async def call(pool: AgentPool) -> None:
     """Also answers a question about another run, which the agent learns of from that run's journal."""
-    run, subject = pool.run, pool.spec.subject
+    run = pool.run
+    subject = pool.spec.subject
     async with pool.view() as workdir:
         while True:
             if subject:
@@ -33,7 +34,8 @@ async def call(pool: AgentPool) -> None:
 
 async def command(pool: AgentPool) -> None:
     """The user's own, in their folder and environment. It may not be safe to repeat, so it never is."""
-    run, spec = pool.run, pool.spec
+    run = pool.run
+    spec = pool.spec
 
     async def execute(attempt: Attempt) -> Json:
         if attempt.count("process"):

@@ -21,8 +21,10 @@ Perform = Callable[[Run, Spec, AgentPool], Awaitable[None]]
 
 
 async def run_chain(steps: LoopSteps, perform: Perform) -> None:
-    run, delivered = steps.run, dict[str, str]()
-    objection, lost = None, list[str]()
+    run = steps.run
+    delivered = dict[str, str]()
+    objection = None
+    lost = list[str]()
     passed = _passed_before(steps)
     for stage in steps.pool.spec.chain:
         if stage.name in passed:
@@ -135,7 +137,8 @@ def _objection(stage: ChainStage, ended: Json, run_id: str) -> Halt | None:
 
 async def finish(steps: LoopSteps, objection: Halt | None = None, lost: Sequence[str] = ()) -> None:
     """The whole is held to the tests from before the first stage. `lost` are the stages whose work was left out."""
-    run, approved = steps.run, ""
+    run = steps.run
+    approved = ""
     while True:
         await secret_guard.settle(steps)
         judgement = await steps.check()

@@ -15,9 +15,11 @@ from stretto.workspace.workdir import Workdir
 
 async def moa(pool: AgentPool) -> None:
     """Parallel analyses and their synthesis. In each further round the analysts rebut it, and it is revised."""
-    run, spec = pool.run, pool.spec.moa
+    run = pool.run
+    spec = pool.spec.moa
     assert spec
-    synthesis, round = "", 0
+    synthesis = ""
+    round = 0
     async with pool.view() as workdir:
         while round < spec.rounds or not await run.close_inbox(pool.seen):
             round += 1
@@ -35,7 +37,8 @@ async def moa(pool: AgentPool) -> None:
 
 async def debate(pool: AgentPool) -> None:
     """Positions and critiques, until no critic objects. Without reviewers, the debaters are each other's critics."""
-    run, spec = pool.run, pool.spec
+    run = pool.run
+    spec = pool.spec
     panel = ReviewPanel(pool, spec.panel("reviewer"), spec.unanimous)
     positions: dict[str, str] = {}
     objections: list[frozenset[str]] = []
@@ -73,7 +76,8 @@ async def debate(pool: AgentPool) -> None:
 
 async def _overruled(pool: AgentPool, panel: ReviewPanel, objections: list[frozenset[str]]) -> bool:
     """Halts a debate that is not converging. True if a person then closed the objections."""
-    run, round = pool.run, len(objections)
+    run = pool.run
+    round = len(objections)
     stuck = objections[-STALEMATE_REVIEWS:].count(objections[-1]) == STALEMATE_REVIEWS
     while round >= (cap := run.record_value("cap", run.limits.max_iterations)) or stuck:
         still = listing([f"{finding.id}: {one_line(finding.text, 120)}" for finding in panel.findings.open], 5, "; ")

@@ -35,7 +35,10 @@ LOOK_SECONDS = 1.0  # a lease ends without a write
 
 
 async def draft_plan(pool: AgentPool) -> None:
-    run, ref, problem, tries = pool.run, pool.spec.plan, None, 0
+    run = pool.run
+    ref = pool.spec.plan
+    problem = None
+    tries = 0
     assert ref
     ledger_store = ref.ledger_store(run.store)
     async with pool.view() as workdir:
@@ -43,9 +46,11 @@ async def draft_plan(pool: AgentPool) -> None:
             context = {"most": drafts.MAX_TASKS, "problem": problem}
             outcome = await pool.turn_step_or_halt(workdir, "planner", "tasks", "planning", "plan.md", **context)
             try:
-                tasks, problem = drafts.tasks_in(ledger_store, outcome.answer, ref.plan_id, outcome.agent), None
+                tasks = drafts.tasks_in(ledger_store, outcome.answer, ref.plan_id, outcome.agent)
+                problem = None
             except Invalid as error:
-                problem, tries = str(error), tries + 1
+                problem = str(error)
+                tries = tries + 1
                 if tries % 2 == 0:
                     again = f"`stretto resume {run.id}` asks again."
                     run.halt(Halt("agent_failed", f"The planner's draft cannot be used. {problem}", again))
@@ -57,7 +62,9 @@ async def draft_plan(pool: AgentPool) -> None:
 
 
 async def work_plan(steps: LoopSteps) -> None:
-    run, spec, parent = steps.run, steps.pool.spec, Parent.of(steps.pool)
+    run = steps.run
+    spec = steps.pool.spec
+    parent = Parent.of(steps.pool)
     assert spec.plan
     source = _source(parent, run)
     earlier = await _carry_over(steps, source)
@@ -93,7 +100,8 @@ def _source(parent: Parent, run: Run) -> PlanSource:
 
 async def _carry_over(steps: LoopSteps, source: PlanSource) -> list[str]:
     """Start from what earlier runs did of the plan and has not landed. Returns the checks of all that they did."""
-    run, earlier = steps.run, steps.run.record_value("earlier", source.earlier())
+    run = steps.run
+    earlier = steps.run.record_value("earlier", source.earlier())
 
     async def merge(_: Attempt) -> str:
         tip = await steps.branches.tip(steps.work.branch)
@@ -143,7 +151,8 @@ async def run_task(parent: Parent, task: Task, run: Run) -> None:
 
 async def _inherit(pool: AgentPool, data: Json, _: Attempt) -> str:
     """Start from the work of the dependencies too, where it was done outside this run."""
-    run, commits = pool.run, dict(data["commits"])
+    run = pool.run
+    commits = dict(data["commits"])
     for name, left in data["uncommitted"].items():
         with suppress(OSError, GitError):  # its checkout may be gone
             git = Git(Path(left["checkout"]))
@@ -155,7 +164,8 @@ async def _inherit(pool: AgentPool, data: Json, _: Attempt) -> str:
                 )
             commits[name] = await git("rev-parse", "HEAD")
     project = pool.spec.project
-    worktree, branches = Worktree(pool.launcher, project, "check"), branches_for(run, project)
+    worktree = Worktree(pool.launcher, project, "check")
+    branches = branches_for(run, project)
     base = await _merge_all(worktree, branches, pool.spec.base or "", commits)
     if base != pool.spec.base:
         run.emit("start", facts={"base": base, "commit": base, "inherited": True})
@@ -163,7 +173,8 @@ async def _inherit(pool: AgentPool, data: Json, _: Attempt) -> str:
 
 
 async def _merge_all(worktree: Worktree, branches: BranchStorage, base: str, commits: Mapping[str, str]) -> str:
-    run, git = worktree.run, worktree.repository.git
+    run = worktree.run
+    git = worktree.repository.git
     for name, commit in commits.items():
         if not await branches.has(commit):
             run.emit("note", text=f"This repository lacks {commit[:7]}, which holds the work of {name}.")
@@ -181,7 +192,8 @@ async def _merge_all(worktree: Worktree, branches: BranchStorage, base: str, com
 class _TaskLoop(StageLoop):
     def __init__(self, steps: LoopSteps, parent: Parent, name: str) -> None:
         super().__init__(steps, parent, name)
-        self.source, self.strayed = _source(parent, steps.run), ""
+        self.source = _source(parent, steps.run)
+        self.strayed = ""
 
     def obstacle(self) -> Halt | None:
         halt = super().obstacle()
@@ -189,7 +201,8 @@ class _TaskLoop(StageLoop):
 
     async def follow_up(self) -> bool:
         """Nothing is merged that goes outside the ledger's path limits."""
-        run, steps = self.run, self.steps
+        run = self.run
+        steps = self.steps
 
         async def audit(_: Attempt) -> list[str]:
             changed = [each.path for each in await steps.repository.changes(steps.base.commit, steps.head.commit)]

@@ -25,7 +25,8 @@ _WINNER = re.compile(r"(?im)^ {0,3}(?:#{1,6} +)?[*_]{0,3}winner[*_]{0,3}:[*_`\"'
 
 
 async def race(steps: LoopSteps) -> None:
-    run, spec = steps.run, steps.pool.spec
+    run = steps.run
+    spec = steps.pool.spec
     names = [stage.name for stage in spec.stages]
     scheduler = TaskScheduler(
         run, "runner", partial(run_runner, Parent.of(steps.pool)), len(names), first_wins=spec.race == "first"
@@ -61,7 +62,8 @@ async def run_runner(parent: Parent, task: Task, run: Run) -> None:
 
 
 async def _pick(steps: LoopSteps, finished: dict[str, Json]) -> str:
-    pool, limit = steps.pool, MAX_DIFF // len(finished)
+    pool = steps.pool
+    limit = MAX_DIFF // len(finished)
     for facts in finished.values():
         await steps.branches.has(facts["commit"])
     diffs = {

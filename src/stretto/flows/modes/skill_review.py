@@ -55,13 +55,17 @@ async def learn(pool: AgentPool) -> None:
 
 class _Review:
     def __init__(self, pool: AgentPool, learning: Learning) -> None:
-        self.pool, self.run, self.learning, acting = pool, pool.run, learning, pool.spec.acting
+        self.pool = pool
+        self.run = pool.run
+        self.learning = learning
+        acting = pool.spec.acting
         self.library = Library(self.run.store, acting.embeddings, acting.dotenv)
         self.changes: list[str] = []
         self.trials = 0
 
     async def conduct(self) -> None:
-        run, learning = self.run, self.learning
+        run = self.run
+        learning = self.learning
         passed, problems = await self._tried([Proposal(skill, learning.replaces) for skill in learning.skills])
         if problems and not learning.subject:
             message = f"Nothing was stored. {listing(problems, 3, ' ')}"
@@ -76,8 +80,11 @@ class _Review:
         run.record_once("answer", "", answer="\n".join(self.changes) or nothing)
 
     async def _consult(self, workdir: Workdir, subject: str) -> None:
-        run, library, store = self.run, self.library, self.run.store
-        request, kinds = store.get(subject).goal, LEARNED if self.learning.functions else ("guidance",)
+        run = self.run
+        library = self.library
+        store = self.run.store
+        request = store.get(subject).goal
+        kinds = LEARNED if self.learning.functions else ("guidance",)
 
         async def search(_: Attempt) -> list[str]:
             found, _caveat = await asyncio.to_thread(library.search, request, RELATED, kinds)
@@ -86,7 +93,8 @@ class _Review:
         related = await run.once("related", list[str], search)
         context: Json = {"request": request, "story": transcript_text(store, subject), "lessons": self.learning.lessons}
         context |= {"functions": self.learning.functions, "related": list(filter(None, map(library.find, related)))}
-        problems, last = list[str](), ""
+        problems = list[str]()
+        last = ""
         for _ in range(ROUNDS):
             more = {"stored": self.changes, "problems": problems, "last": last}
             last = (await self.pool.turn_step_or_halt(workdir, "worker", "learn", "", "", **context, **more)).answer
@@ -107,7 +115,8 @@ class _Review:
     async def _tried(self, proposals: list[Proposal]) -> tuple[list[Proposal], list[str]]:
         """Each example runs in a worker and a folder of its own."""
         candidates = {each.skill.name: each.skill for each in proposals if each.skill.kind == "function"}
-        passed, problems = [], []
+        passed = []
+        problems = []
         for proposal in proposals:
             if (skill := proposal.skill).kind == "function":
                 self.trials += 1
@@ -130,7 +139,9 @@ class _Review:
         return passed, problems
 
     async def _store(self, proposals: list[Proposal], removals: list[str]) -> None:
-        run, library, learning = self.run, self.library, self.learning
+        run = self.run
+        library = self.library
+        learning = self.learning
         origin = learning.subject or run.id
 
         def change(proposals: list[Proposal]) -> list[str]:
@@ -154,7 +165,8 @@ class _Review:
             return lines
 
         async def store(_: Attempt) -> list[str]:
-            new, lines = list[Proposal](), []
+            new = list[Proposal]()
+            lines = []
             for each in proposals:
                 twin = await asyncio.to_thread(library.twin_of, each.skill) if learning.subject else None
                 same = twin.skill if twin else next((n.skill for n in new if n.skill.duplicates(each.skill)), None)
@@ -181,12 +193,14 @@ def _read(answer: str, kinds: tuple[str, ...]) -> tuple[list[Proposal], list[str
         return [], [], [f"The answer's {'.'.join(map(str, problem['loc']))} is wrong: {problem['msg']}."]
     except (ValueError, RecursionError) as error:
         return [], [], [f"The answer is not valid JSON: {error}."]
-    proposals, problems = [], [f"At most {count(MAX_KEPT, 'skill')} can be kept."] * (len(read.keep) > MAX_KEPT)
+    proposals = []
+    problems = [f"At most {count(MAX_KEPT, 'skill')} can be kept."] * (len(read.keep) > MAX_KEPT)
     for item in read.keep[:MAX_KEPT]:
         try:
             if item.kind not in kinds:
                 raise Invalid(f"{item.name[:70]} must be {' or '.join(kinds)}.")
-            kind, body = "function" if item.kind == "function" else "guidance", item.source or item.text
+            kind = "function" if item.kind == "function" else "guidance"
+            body = item.source or item.text
             skill = Skill(item.name, kind, item.description, body, item.dependencies, item.example, item.functions)  # type: ignore[arg-type]
             proposals.append(Proposal(skill.checked(), item.replaces))
         except Invalid as error:

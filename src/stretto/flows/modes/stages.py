@@ -27,7 +27,8 @@ _GOES_BACK = " It goes back to the developer."
 
 
 async def run_stages(steps: LoopSteps) -> None:
-    run, spec = steps.run, steps.pool.spec
+    run = steps.run
+    spec = steps.pool.spec
     tasks = [
         NewTask(
             stage.name,
@@ -97,7 +98,8 @@ class StageLoop(Loop):
 
     def __init__(self, steps: LoopSteps, parent: Parent, name: str) -> None:
         super().__init__(steps)
-        self.parent, self.name = parent, name
+        self.parent = parent
+        self.name = name
 
     async def restore(self, state: LoopState) -> None:
         """Take in each merge of the other stages that the branch holds, and the checks that came with it."""
@@ -136,7 +138,8 @@ class StageLoop(Loop):
 
     async def follow_up(self) -> bool:
         """Merge the work, or else bring what it collides with into its own branch for another round."""
-        run, steps = self.run, self.steps
+        run = self.run
+        steps = self.steps
         while True:
             async with slot(run, f"merge {self.parent.id}", 1, paused_too=False):
                 made, commands = await run.step("merge", tuple[Merge, list[str]], self._merge, steps.head.commit)
@@ -171,7 +174,9 @@ class StageLoop(Loop):
 
     async def _move(self, made: Merge, _: Attempt) -> bool:
         """False if the branch is no longer where the merge found it."""
-        run, steps, parent = self.run, self.steps, self.parent
+        run = self.run
+        steps = self.steps
+        parent = self.parent
 
         async def move() -> bool:
             if tip := await steps.branches.move(parent.branch, made.tip, made.commit):
@@ -184,7 +189,8 @@ class StageLoop(Loop):
         return await shielded(move())
 
     async def _catch_up(self, made: Merge, judgement: Judgement) -> None:
-        run, steps = self.run, self.steps
+        run = self.run
+        steps = self.steps
 
         async def bring_in(_: Attempt) -> Revision:
             await steps.work.advance(steps.head.commit)
@@ -204,6 +210,8 @@ class StageLoop(Loop):
         steps.base = self.start = await run.step("catch up", Revision, bring_in, made.tip)
         await steps.commit(self.round)
         await steps.hold_to_tests_of(made.tip)
-        self.context["setback"], self.judgement = setback, Judgement("", judgement.results)
-        self.waived, self.signed_off = self.round, False
+        self.context["setback"] = setback
+        self.judgement = Judgement("", judgement.results)
+        self.waived = self.round
+        self.signed_off = False
         self.rounds[:-1] = []

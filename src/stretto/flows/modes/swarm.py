@@ -25,7 +25,8 @@ MAX_SPLIT = 50
 
 
 async def swarm(pool: AgentPool) -> None:
-    run, spec = pool.run, pool.spec
+    run = pool.run
+    spec = pool.spec
     assert spec.swarm
     lanes = (spec.seats[key].agents[0] for key in spec.panel("worker"))
     widths = {agent.lane: agent.max_parallel for agent in lanes if agent.max_parallel}
@@ -72,7 +73,8 @@ async def _split(pool: AgentPool, workdir: Workdir) -> list[SwarmBranch]:
 
 async def _conclude(pool: AgentPool, workdir: Workdir, troubled: bool, broke: bool) -> None:
     """Stretto itself adds the verdicts and what the result lacks, so that no synthesis can leave them out."""
-    run, spec = pool.run, pool.spec
+    run = pool.run
+    spec = pool.spec
     assert spec.swarm
     out = Path(spec.swarm.out) if spec.swarm.out else None
     branches = [each for each in branches_of(run.store, run.id) if each["status"] != "cancelled"]

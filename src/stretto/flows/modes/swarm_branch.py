@@ -41,7 +41,8 @@ def branch_of_task(data: Json) -> SwarmBranch:
 
 def judges_of(spec: Spec, authors: list[Agent]) -> list[Agent]:
     """Those who may verify the last author's answer, in order of preference."""
-    swarm, author = spec.swarm, authors[-1]
+    swarm = spec.swarm
+    author = authors[-1]
     assert swarm
     mapped = swarm.verify_map.get(author.name) or swarm.verify_map.get(author.lane)
     named = _agents(spec, (*filter(None, [mapped]), *swarm.verifiers))
@@ -99,8 +100,13 @@ async def answer_branch(
 class _Branch:
     def __init__(self, parent: Parent, pool: AgentPool, workdir: Workdir, branch: SwarmBranch) -> None:
         assert parent.spec.swarm
-        self.run, self.parent, self.pool, self.workdir, self.branch = pool.run, parent, pool, workdir, branch
-        self.swarm, self.permits = parent.spec.swarm, Permits(pool)
+        self.run = pool.run
+        self.parent = parent
+        self.pool = pool
+        self.workdir = workdir
+        self.branch = branch
+        self.swarm = parent.spec.swarm
+        self.permits = Permits(pool)
         self.out = Path(self.swarm.out or self.run.store.home.files(parent.id))
         self.authors: list[Agent] = []
         seat = parent.spec.seats[f"worker.{branch.lanes[0]}"]
@@ -111,15 +117,20 @@ class _Branch:
         pool.spec = replace(parent.spec, seats={"worker": seat})
 
     async def answer(self) -> None:
-        run, pool, branch = self.run, self.pool, self.branch
+        run = self.run
+        pool = self.pool
+        branch = self.branch
         whole = "" if self.swarm.branches or self.parent.goal == run.goal else self.parent.goal
-        objection, earlier, tries = "", "", 0
+        objection = ""
+        earlier = ""
+        tries = 0
         while True:
             context: Json = {"branch": branch, "whole": whole, "objection": objection, "earlier": earlier}
             outcome = await pool.turn_step_or_halt(
                 self.workdir, "worker", "answer", writes=bool(branch.write), **context
             )
-            earlier, tries = outcome.answer, tries + 1
+            earlier = outcome.answer
+            tries = tries + 1
             self.authors = [*self.authors * bool(branch.write), pool.agent("worker", outcome)]
             self._keep(result_files(branch.id)[0], outcome.answer)
             text = "" if self.swarm.verify else f"Answered by {self.authors[-1]}"
@@ -164,7 +175,9 @@ class _Branch:
 
     async def _shortfall(self, outcome: Outcome) -> str:
         """A branch that is to write has to have changed its folder, and each of its deliverables."""
-        run, folder, files = self.run, self.workdir.root, self.branch.files
+        run = self.run
+        folder = self.workdir.root
+        files = self.branch.files
         if not self.branch.write:
             return ""
 
@@ -185,7 +198,9 @@ class _Branch:
 
     async def _verify(self, answer: Outcome) -> str:
         """The objection, if the answer is refuted."""
-        run, pool, author = self.run, self.pool, self.authors[-1]
+        run = self.run
+        pool = self.pool
+        author = self.authors[-1]
         if not (judges := judges_of(self.parent.spec, self.authors)):
             next_step = f"`stretto branch cancel {self.parent.id} {self.branch.id}` sets it aside."
             raise Halt("no_verdict", "Every agent had a hand in it, so none can verify it.", next_step)
@@ -205,7 +220,8 @@ class _Branch:
 
         while not (review := await opinion(ask, "verifier")).verdict.word:
             run.halt(no_verdict(pool, "verifier", review.outcome))
-        word, reason = review.verdict.word, " ".join(review.verdict.findings)
+        word = review.verdict.word
+        reason = " ".join(review.verdict.findings)
         objection = "" if word == "confirmed" else reason or "The verifier gave no reason."
         text = f"{author} answered; {pool.agent('verifier', review.outcome)}: {word}. {one_line(objection)}".strip()
         kind = {"confirmed": "passed", "refuted": "findings"}.get(word, "note")

@@ -48,7 +48,8 @@ def render(
     name: str, variables: Mapping[str, Any], overrides: Mapping[str, str], instructions: str, budget: int | None
 ) -> str:
     """To fit a `budget` in tokens, whatever is quoted with a limit shrinks. The goal and the instructions never do."""
-    template, scale = _environment(tuple(overrides.items())).get_template(name + SUFFIX), 1.0
+    template = _environment(tuple(overrides.items())).get_template(name + SUFFIX)
+    scale = 1.0
     while True:
         try:
             prompt = (
@@ -72,7 +73,8 @@ def built_in() -> dict[str, str]:
 
 def problem_with(name: str, text: str) -> str | None:
     """An override may use the variables that the built-in template does."""
-    environment, originals = _environment(), built_in()
+    environment = _environment()
+    originals = built_in()
     if name not in originals:
         return f"there is no template of that name; did you mean {nearest(name, originals, 0)}{SUFFIX}?"
     try:

@@ -74,7 +74,9 @@ def _copy(
 ) -> dict[str, int]:
     counts = {}
     for table, columns in tables.items():
-        sent, arrived, everything = Digest(), Digest(), f"SELECT {', '.join(columns)} FROM {table}"
+        sent = Digest()
+        arrived = Digest()
+        everything = f"SELECT {', '.join(columns)} FROM {table}"
         write(table, columns, sent.passing(read(everything)))
         counts[table] = sum(1 for _ in arrived.passing(read_back(everything)))
         if arrived != sent:

@@ -42,14 +42,18 @@ class _Thread(threading.local):
 
 
 class Postgres(Database):
-    greatest, unindexed = "greatest", ""
+    greatest = "greatest"
+    unindexed = ""
 
     def __init__(self, address: PostgresUrl) -> None:
-        self.address, self.words = address, TextSearch(self.query)
-        self._pool, self._thread = Pool(address), _Thread()
+        self.address = address
+        self.words = TextSearch(self.query)
+        self._pool = Pool(address)
+        self._thread = _Thread()
         self._writes = count(1)
         self._turn = threading.Lock()  # so that the writers of one process wait on one connection
-        self._presence, self._told = Heartbeat(self._pool), -inf
+        self._presence = Heartbeat(self._pool)
+        self._told = -inf
         try:
             self._id = self._pool.use(lambda session: schema.prepare(session, address))
         except StrettoError:
@@ -176,7 +180,8 @@ class Postgres(Database):
             raise Locked("A write to PostgreSQL always waits.")
         with nullcontext() if claim else self._turn, closing(Transaction(self._pool, claim)) as transaction:
             try:
-                thread.transaction, self._clock_offset = transaction, transaction.began - time.monotonic()
+                thread.transaction = transaction
+                self._clock_offset = transaction.began - time.monotonic()
                 yield
             finally:
                 thread.transaction = None

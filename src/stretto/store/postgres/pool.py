@@ -73,8 +73,10 @@ class Session:
     """One connection. Its id and its count of commits tell afterwards whether an unanswered COMMIT took effect."""
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self.connection, self.cursor = connection, psycopg.RawCursor(connection)
-        self.id, self.commits = secrets.token_hex(12), 0
+        self.connection = connection
+        self.cursor = psycopg.RawCursor(connection)
+        self.id = secrets.token_hex(12)
+        self.commits = 0
 
     def execute(self, statement: str, parameters: Sequence[object]) -> Answer:
         changed = self.cursor.execute(statement, parameters).rowcount
@@ -98,7 +100,8 @@ class Pool:
         self.back_at = float("-inf")  # when the server was last reached after being away, by the monotonic clock
         self._idle: list[Session] = []
         self._away_since: float | None = None
-        self._patient, self._warned = True, False
+        self._patient = True
+        self._warned = False
         self._lock = threading.Lock()
         try:
             self._options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(address.url) | {"client_encoding": "UTF8"}
@@ -159,7 +162,10 @@ class Pool:
                 self._away_since = self._away_since or time.monotonic()
             else:
                 if self._away_since is not None:
-                    self.back_at, self._away_since, self._patient, self._warned = time.monotonic(), None, True, False
+                    self.back_at = time.monotonic()
+                    self._away_since = None
+                    self._patient = True
+                    self._warned = False
                 return session, result
 
     def use(self, work: Callable[[Session], T], patient: bool = True) -> T:
@@ -198,7 +204,8 @@ class Pool:
         if refused or not (patient and self._patient) or time.monotonic() - since > RECONNECT_TIMEOUT:
             raise self._unreachable(error) from None
         with self._lock:
-            warned, self._warned = self._warned, True
+            warned = self._warned
+            self._warned = True
         if not warned:
             with suppress(OSError):
                 print(

@@ -21,9 +21,11 @@ _BEGIN_CLAIM = (
 
 class Transaction:
     def __init__(self, pool: Pool, claim: bool) -> None:
-        self._pool, self._claim = pool, claim
+        self._pool = pool
+        self._claim = claim
         self._history: list[tuple[str, tuple[object, ...], Answer]] = []
-        self._room, self.wrote = MAX_REMEMBERED, False
+        self._room = MAX_REMEMBERED
+        self.wrote = False
         self.session, [(self.began,)] = pool.hold(self._begin)
 
     def execute(self, statement: str, parameters: tuple[object, ...], writes: bool) -> Answer:
@@ -36,7 +38,8 @@ class Transaction:
 
     def once(self, work: Callable[[Session], T]) -> T:
         """For writes that are not remembered, and so cannot be replayed."""
-        self._room, self.wrote = 0, True
+        self._room = 0
+        self.wrote = True
         return self.persist(work)
 
     def persist(self, work: Callable[[Session], T]) -> T:
@@ -77,7 +80,8 @@ class Transaction:
         with suppress(psycopg.IntegrityError):
             session, same = self._pool.hold(replay)
             if same:
-                self.session, self._room = session, room
+                self.session = session
+                self._room = room
                 return True
             self._pool.give(session)
         return False

@@ -14,7 +14,8 @@ Folder = str | PathLike[str]
 def head(git_dir: Folder, common_dir: Folder) -> tuple[str, str] | None:
     """The commit, and the ref that leads to it, which is `HEAD` itself if that is detached."""
     with suppress(OSError):
-        commit, ref = line(f"{git_dir}/HEAD"), "HEAD"
+        commit = line(f"{git_dir}/HEAD")
+        ref = "HEAD"
         if commit.startswith("ref: "):
             ref = commit.removeprefix("ref: ")
             try:

@@ -92,7 +92,8 @@ class Repository:
 
     async def bounded_diff(self, old: str, new: str, limit: int) -> tuple[str, str]:
         """The diff, and a list of its files if it had to be cut. Generated files are the first to go."""
-        diff, stat = await self.git.first_bytes(limit + 1, *DIFF, old, new), ""
+        diff = await self.git.first_bytes(limit + 1, *DIFF, old, new)
+        stat = ""
         if len(diff) > limit:
             diff = await self.git.first_bytes(
                 limit, *DIFF, old, new, "--", *(f":(exclude){name}" for name in GENERATED)

@@ -49,7 +49,8 @@ class _Subreaper:
         with theirs:
             argv = [sys.executable, "-P", "-m", subreaper.__name__]
             self._process = Popen(argv, stdin=theirs.fileno(), stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
-        self.pid, self.identity = self._process.pid, identify(self._process.pid)
+        self.pid = self._process.pid
+        self.identity = identify(self._process.pid)
         self._replies = b""
 
     async def start(self, command: Json, pipes: list[int]) -> Json:

@@ -21,7 +21,8 @@ from typing import Any
 
 from stretto.runtime.identity import identify
 
-START, END = b"S", b"E"
+START = b"S"
+END = b"E"
 PR_SET_CHILD_SUBREAPER = 36
 
 

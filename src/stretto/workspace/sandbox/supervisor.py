@@ -107,11 +107,13 @@ class Supervisor:
             name = os.fsdecode(address[2:].partition(b"\0")[0])  # empty for an abstract one
             reachable = name and self._policy.paths.access(_real_path(call, name, AT_CWD, True)) != "hide"
             return 0 if reachable else errno.EACCES
-        network, proxy = self._policy.network, self._policy.proxy
+        network = self._policy.network
+        proxy = self._policy.proxy
         if family not in (socket.AF_INET, socket.AF_INET6) or not (network and proxy):
             return 0
         host = socket.inet_ntop(family, address[4:8] if family == socket.AF_INET else address[8:24])
-        host, port = canonical(host), int.from_bytes(address[2:4], "big")
+        host = canonical(host)
+        port = int.from_bytes(address[2:4], "big")
         if (host, port) == proxy.address:
             return 0
         if what := network.closed_as(host, port):

@@ -7,12 +7,38 @@ from contextlib import suppress
 from pathlib import Path
 
 SYSTEM = (
-    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys"),
-    *("/nix", "/gnu", "/snap", "/run/current-system", "/run/opengl-driver", "/home/linuxbrew"),
-    *("/var/cache/fontconfig", "/var/lib/ca-certificates", "/var/lib/dpkg", "/var/lib/rpm", "/var/lib/texmf"),
-    *("/var/lib/snapd/snap", "/var/lib/xkb", "/var/lib/gems", "/var/lib/ghc", "/var/lib/dictionaries-common"),
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc",
+    "/opt",
+    "/sys",
+    "/nix",
+    "/gnu",
+    "/snap",
+    "/run/current-system",
+    "/run/opengl-driver",
+    "/home/linuxbrew",
+    "/var/cache/fontconfig",
+    "/var/lib/ca-certificates",
+    "/var/lib/dpkg",
+    "/var/lib/rpm",
+    "/var/lib/texmf",
+    "/var/lib/snapd/snap",
+    "/var/lib/xkb",
+    "/var/lib/gems",
+    "/var/lib/ghc",
+    "/var/lib/dictionaries-common",
     "/etc/resolv.conf",  # often a link to a file elsewhere
-    *("/System", "/Library", "/Applications", "/private/var/db", "/private/var/select"),  # macOS
+    "/System",
+    "/Library",
+    "/Applications",
+    "/private/var/db",
+    "/private/var/select",  # macOS
 )
 # Root can read these, and in a container the user often is root.
 SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private", "/etc/ssh")
@@ -21,10 +47,29 @@ SYSTEM_SECRETS_ON_MACOS = ("/Library/Keychains",)
 PRIVATE_IN_HOME = ("Library", "snap")
 # Each of these moves a credential, a history or a socket out of the home.
 SECRET_PATH_VARIABLES = (
-    *("AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_CONFIG_DIR"),
-    *("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG", "KUBECONFIG", "DOCKER_CONFIG", "GH_CONFIG_DIR"),
-    *("GNUPGHOME", "PASSWORD_STORE_DIR", "PGPASSFILE", "HISTFILE", "XAUTHORITY", "CLAUDE_CONFIG_DIR", "CODEX_HOME"),
-    *("SSH_AUTH_SOCK", "DOCKER_HOST", "CONTAINER_HOST", "TMUX", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME"),
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_CONFIG_FILE",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AZURE_CONFIG_DIR",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "CLOUDSDK_CONFIG",
+    "KUBECONFIG",
+    "DOCKER_CONFIG",
+    "GH_CONFIG_DIR",
+    "GNUPGHOME",
+    "PASSWORD_STORE_DIR",
+    "PGPASSFILE",
+    "HISTFILE",
+    "XAUTHORITY",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "SSH_AUTH_SOCK",
+    "DOCKER_HOST",
+    "CONTAINER_HOST",
+    "TMUX",
+    "XDG_RUNTIME_DIR",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
 )
 
 

@@ -168,7 +168,8 @@ class _Objects:
                 yield from iter(partial(file.read, CHUNK), b"")
 
     def _stored(self, id: str) -> Iterator[bytes]:
-        stdin, stdout = self._process.stdin, self._process.stdout
+        stdin = self._process.stdin
+        stdout = self._process.stdout
         assert stdin and stdout
         stdin.write(f"{id}\n".encode())
         stdin.flush()

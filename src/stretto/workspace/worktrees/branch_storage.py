@@ -40,7 +40,8 @@ class BranchStorage:
     is_remote = False
 
     def __init__(self, run: Run, repository: Repository) -> None:
-        self.run, self.repository = run, repository
+        self.run = run
+        self.repository = repository
         self.git = Git(repository.root, remote=self.is_remote)
         self._common: Path | None = None
 
@@ -110,7 +111,9 @@ class RemoteBranchStorage(BranchStorage):
 
     async def adopt(self, branch: str) -> bool:
         await (self._fetch() if self._held else self._take())
-        ref, foreign, self._foreign = f"refs/heads/{branch}", self._foreign, False
+        ref = f"refs/heads/{branch}"
+        foreign = self._foreign
+        self._foreign = False
         self._published = await self.git.resolve(f"{SEEN}/heads/{branch}") or ""
         if not self._published or (not foreign and await self.git.contains(ref, self._published)):
             return True
@@ -178,7 +181,8 @@ class RemoteBranchStorage(BranchStorage):
 
     async def _again(self, error: GitError, wait: float | None) -> None:
         if wait is None:
-            worker, cause = self.run.store.get(self.run.id).facts.get("worker"), one_line(error.output, 400).rstrip(".")
+            worker = self.run.store.get(self.run.id).facts.get("worker")
+            cause = one_line(error.output, 400).rstrip(".")
             raise StrettoError(
                 f"The worker {worker} cannot use the remote ({cause}); mend that. "
                 "A turn that was not pushed is taken again."

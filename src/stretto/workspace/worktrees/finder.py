@@ -19,18 +19,22 @@ class _Listing(NamedTuple):
 
 class Finder:
     def __init__(self, root: Path, suffix: str) -> None:
-        self._root, self._suffix = str(root), suffix
+        self._root = str(root)
+        self._suffix = suffix
         self._listings: dict[str, _Listing] = {}
 
     def find(self, skipped: Container[str]) -> Iterator[str]:
         """Links to folders are not followed, nor are folders with a name in `skipped` entered."""
-        waiting, known, self._listings = [self._root], self._listings, {}
+        waiting = [self._root]
+        known = self._listings
+        self._listings = {}
         settled = time.time_ns() - SETTLED_NS
         while waiting:
             folder = waiting.pop()
             with suppress(OSError):
                 stat = os.lstat(folder)
-                stamp, listing = (stat.st_ino, stat.st_ctime_ns), known.get(folder)
+                stamp = (stat.st_ino, stat.st_ctime_ns)
+                listing = known.get(folder)
                 if not listing or listing.stamp != stamp:
                     listing = self._read(folder, stamp if stat.st_ctime_ns < settled else None)
                 self._listings[folder] = listing

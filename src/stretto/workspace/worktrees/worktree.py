@@ -39,7 +39,8 @@ LINK = "git-link"  # names the trusted git folder, once the worktree is complete
 
 class SetupFailed(StrettoError):
     def __init__(self, command: str, result: Finished, timeout: float) -> None:
-        self.command, self.result = command, result
+        self.command = command
+        self.result = result
         how = f"took more than {duration(timeout)}" if result.code is None else f"exited {result.code}"
         cause = last_line(result.output).rstrip(".")
         super().__init__(f"The set-up command `{command}` {how}{': ' if cause else ''}{cause}.")
