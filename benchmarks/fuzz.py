@@ -16,8 +16,8 @@ from functools import partial
 
 import parsers
 
-MAX_SECONDS = 5
-MAX_MEMORY = 2**30  # of the processor for one input, and of address space
+MAX_SECONDS = 5  # of the processor, for one input
+MAX_MEMORY = 2**30  # of address space
 MARKS = [*"\0\r\n\t \\'\"`~*_#>-[]{}()&!%$:;,.=|é٣\u2028\ufeff\ud800", "${", "9" * 30, "1e999", "- ", "? ", "*a", "!!"]
 VALUES = [
     None,

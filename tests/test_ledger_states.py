@@ -43,8 +43,8 @@ class Machine(RuleBasedStateMachine):
         self.review = review
         self.taken = taken
         self.ledger = Ledger(project=Path(tempfile.mkdtemp(dir=folder)))
-        self.tasks = {}
-        self.heard = {}  # the task that changed last is last
+        self.tasks = {}  # the task that changed last is last
+        self.heard = {}
         self.submit("a", set())
 
     def teardown(self):

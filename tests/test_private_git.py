@@ -48,7 +48,7 @@ class Bench:
         return self.rig.sh("bash", "-ec", script, cwd=cwd or self.work.root)
 
     def turn(self, script):
-        self.work.lend()
+        self.work.mark_dirty()
         self.sh(script)
         self.head = self.wait(self.work.snapshot(self.head, "A round"))
 
@@ -241,7 +241,7 @@ def test_nothing_that_an_agent_configures_is_run_by_stretto(rig, bench):
     work = bench.work
     bench.turn("echo again > notes.txt")
     bench.sh("echo by the reviewer > notes.txt")
-    work.lend()
+    work.mark_dirty()
     assert bench.wait(work.restore(bench.head.commit))
     bench.wait(work.bootstrap())
     bench.wait(work.advance(bench.head.commit))

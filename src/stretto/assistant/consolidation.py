@@ -24,7 +24,7 @@ from stretto.runtime.run import Attempt
 from stretto.workspace.workdir import Workdir
 
 READER = "consolidation"
-MAX_ENTRIES = 500
+MAX_ENTRIES = 500  # in one pass
 MAX_TEXT = 120_000  # in one pass
 MAX_IMAGES = 5
 KNOWN = 30  # of the latest rows of each table, and of those that are most like the messages

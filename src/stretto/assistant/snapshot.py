@@ -20,8 +20,8 @@ EARLIER = 40  # entries
 MAX_IMAGES = MAX_DOCUMENTS = 8
 EXCERPT = 3000
 RECALLED = 5
-HISTORY = 10
-MAX_HISTORIES = 10  # entries of each address, for so many people
+HISTORY = 10  # entries of each address
+MAX_HISTORIES = 10  # people
 MAX_TASKS = 15
 Visible = Callable[[Json], bool]  # of an entry
 

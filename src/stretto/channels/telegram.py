@@ -33,8 +33,8 @@ class Telegram(Channel):
 
     async def poll(self, cursor: Json) -> AsyncIterator[tuple[Inbound | None, Json]]:
         """Asking from an offset is what makes Telegram forget the updates before it."""
-        offset = None
-        held = 0  # not from the cursor, since a bot that has been idle starts from any number
+        offset = None  # not from the cursor, since a bot that has been idle starts from any number
+        held = 0
         while True:
             asked = {"timeout": held, "allowed_updates": ["message"]} | ({"offset": offset} if offset else {})
             updates = await self._call("getUpdates", json=asked, timeout=held + TIMEOUT)

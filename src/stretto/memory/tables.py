@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from stretto.records.search import Index
 
 SCOPE = "memory"
-SCHEMAS = ".schemas"
-STATE = ".state"  # kinds of record that are no table
+SCHEMAS = ".schemas"  # a kind of record that is no table
+STATE = ".state"  # and another
 MAX_TABLES = 2000
 Rule = Callable[["Tables", Json], Json]  # returns a row as it is to be stored, or refuses it
 

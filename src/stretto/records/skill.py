@@ -10,7 +10,7 @@ from stretto.core.errors import Invalid
 from stretto.core.events import Json
 from stretto.core.text import one_line
 
-MAX_NAME = 64
+MAX_NAME = 64  # as in the Agent Skills format
 MAX_DESCRIPTION = 1024  # as in the Agent Skills format
 MAX_BODY = 200_000
 MAX_DEPENDENCIES = 50

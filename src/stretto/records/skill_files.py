@@ -21,7 +21,7 @@ from stretto.core.text import one_line, unseen
 from stretto.records.skill import MAX_BODY, Skill, id_of
 
 MAIN = "SKILL.md"
-MAX_FILES = 500
+MAX_FILES = 500  # in one skill
 MAX_BYTES = 20 * 2**20  # in one skill
 MAX_FRONT_MATTER = 20_000
 MAX_DEPTH = 4  # of a skill's folder, beneath the one that is imported

@@ -6,9 +6,10 @@ from stretto.store.database import Database
 from stretto.store.tree import ATTACHED, LINE
 
 Kind = Literal["interjection", "question", "approval", "message"]  # a message is to one run, and amends nothing
+# How much an interjection may interrupt.
 PATIENT = -1
 PROMPT = 0
-NOW = 1  # how much an interjection may interrupt
+NOW = 1
 
 
 class Message(NamedTuple):

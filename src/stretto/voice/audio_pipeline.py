@@ -75,8 +75,8 @@ class AudioPipeline:
         self.turns = asyncio.Queue[Utterance]()
         self._failed = False
         self.faults = asyncio.Queue[tuple[str, bool]]()  # of a service, and whether that is the one which hears
-        self.taken = asyncio.Event()
-        self.audible = False  # the other side has the floor; our words can be heard
+        self.taken = asyncio.Event()  # the other side has the floor
+        self.audible = False  # our words can be heard
         self._words = list[str]()
         self._began = 0.0
         self._errors = list[str]()

@@ -25,13 +25,13 @@ from stretto.runtime.view import IDLE
 from stretto.voice.audio_pipeline import AudioPipeline, Utterance
 from stretto.workspace.workdir import Workdir
 
-WINDOW = 50
+WINDOW = 50  # items
 RECAP = 12  # items
 QUIET_SECONDS = 5.0  # before filler is considered
 SPLIT_SECONDS = 3.0  # within which a turn is taken for the second half of the one before
 CHECK_SECONDS = 3.0
 LAST_WORDS_SECONDS = 15.0
-URGENT = "!"
+URGENT = "!"  # as the start of a reply
 SILENT = "-"  # as the start of a reply
 APOLOGY = "Sorry, I cannot think that through just now. What you said is kept."
 DEAF = "Sorry, I could not hear that. Please say it again."
@@ -48,7 +48,7 @@ class VoiceAgent:
         self._run = pool.run
         self._call = pool.spec.calling
         self._window = deque[Message](maxlen=WINDOW)
-        self._queue = deque[Json]()  # and the speech that is waiting
+        self._queue = deque[Json]()  # the speech that is waiting
         self._read = transcripts.latest(tables)
         self._heard = self._talked = 0  # the entries of the other side's last turn, and of the last exchange
         self._ended = self._quiet_since = float("-inf")
