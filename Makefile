@@ -29,11 +29,11 @@ docs: setup
 
 # What later versions must keep; docs/extending.md says when to run these.
 surface: setup
-	$(BIN)/python tests/surface.py
+	PYTHONPATH=tests $(BIN)/python -m support.surface
 
 store: setup
-	$(BIN)/python tests/keep_store.py
-	$(BIN)/python tests/keep_runs.py
+	PYTHONPATH=tests $(BIN)/python -m support.keep_store
+	PYTHONPATH=tests $(BIN)/python -m support.keep_runs
 
 setup: .tools/bin/uv
 	@.tools/bin/uv sync --quiet --frozen --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"

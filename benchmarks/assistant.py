@@ -18,7 +18,7 @@ from stretto.store.home import Home
 from stretto.store.store import Store
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from model_server import ModelServer
+from support.model_server import ModelServer
 
 ACTIONS = 20
 TURNS = 60

@@ -18,8 +18,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from model_server import ModelServer
-from test_real_clis import CODEX_PROVIDER, CODEX_QUIET, PASSING
+from support.model_server import ModelServer
+from system.test_real_clis import CODEX_PROVIDER, CODEX_QUIET, PASSING
 
 STRETTO = Path(sys.executable).with_name("stretto")
 PIP = f"{sys.executable} -m pip"

@@ -21,7 +21,7 @@ from stretto.store.home import Home
 from stretto.store.store import Store
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from model_server import ModelServer
+from support.model_server import ModelServer
 
 STEP_EVENTS = ("step_started", "step_finished")
 MESSAGE = "Mention KESTREL too"

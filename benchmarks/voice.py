@@ -13,13 +13,13 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from acting import Actor, aside
-from calling import CACHE, RATE, Caller, Speech, spoken
+from e2e.surfaces.test_serve import TOKEN, Server
 from figures import row
-from model_server import ModelServer
-from providers import configure
-from rig import Rig, until
-from test_serve import TOKEN, Server
+from support.acting import Actor, aside
+from support.calling import CACHE, RATE, Caller, Speech, spoken
+from support.model_server import ModelServer
+from support.providers import configure
+from support.rig import Rig, until
 
 TURNS = 30
 ACTIONS = 20

@@ -2,12 +2,12 @@ import os
 import tempfile
 from pathlib import Path
 
-import forking
 import pytest
-from acting import Actor
 from hypothesis import settings
-from model_server import ModelServer
-from rig import Rig
+from support import forking
+from support.acting import Actor
+from support.model_server import ModelServer
+from support.rig import Rig
 
 import stretto
 from stretto.cluster.postgres import LocalPostgres, programs
@@ -75,7 +75,7 @@ def actor(rig, request):
 
 @pytest.fixture
 def providers():
-    from providers import Providers
+    from support.providers import Providers
 
     with Providers() as server:
         yield server

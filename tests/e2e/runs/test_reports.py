@@ -1,0 +1,136 @@
+"""Receipts, the comparison of agents, `auto`, pull requests and completion."""
+
+import json
+import re
+import tarfile
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from markdown_it import MarkdownIt
+from support.rig import DONE, FIX, OBJECT_ONCE, PASS, QUICK, STRETTO, TOUCH
+
+HOSTILE = "<script>alert(1)</script> @everyone [link](https://example.invalid) ![i](x) | `tick` \x1b[2J"
+
+
+def costs(dollars):
+    return f"""echo '{{"cost_usd": {dollars}}}' > $STRETTO_USAGE"""
+
+
+def test_a_receipt_says_what_was_checked_and_keeps_text_as_text(rig):
+    (rig.notes / "said").write_text(HOSTILE)
+    review = f'if ((N == 1)); then echo "- $(cat $NOTES/said)"; echo "VERDICT: findings"; else {PASS}; fi'
+    rig.configure(f"{FIX}; {TOUCH}; cat $NOTES/said", review, checks={"hidden": ["test -f calc.py"]})
+    assert rig.run("--max-iterations", 1, "--until", HOSTILE, goal=f"```\n# Fix\n{HOSTILE}").code == 2
+    assert "**Not done.**" in rig.cli("report", "job").out
+    rig.cli("interject", "job", "Be brief")
+    commit = rig.resume("--max-iterations", 2).json["commit"]
+    receipt = rig.cli("report", "job", "--json").json
+    assert [each["command"] for each in receipt["checks"]] == [QUICK, None]
+    assert (receipt["verified"], receipt["votes"][0]["verdict"]) == (True, "pass")
+    markdown = rig.cli("report", "job").out
+    page = rig.cli("report", "job", "--html").out
+    for html in (MarkdownIt("commonmark").enable("table").render(markdown), page):
+        assert all(
+            text in html for text in (commit, "Be brief (delivered)", "reviewer.sh", "stretto verify job", "&lt;script")
+        )
+        assert not re.search(r"<(script|a|img|link)\b|\x1b|test -f calc", html)
+    assert "@everyone" not in re.sub(r"(?ms)^(`{3,}).*?^\1$", "", markdown)
+    rig.sh("sh", "-ec", "\n".join(receipt["repeat"]["by_hand"]))
+
+    path = rig.notes / "job.tar.gz"
+    assert rig.cli("report", "job", "--archive", path).code == 0
+    assert path.stat().st_mode & 0o077 == 0
+    with tarfile.open(path) as tar:
+        assert list(map(json.loads, tar.extractfile("job/journal.jsonl"))) == rig.events()
+        assert b"a + b" in tar.extractfile("job/work.patch").read()
+        assert any(name.endswith("developer.prompt.md") for name in tar.getnames())
+    assert "already exists" in rig.cli("report", "job", "--archive", path).err
+
+
+def test_agents_are_compared_and_auto_follows_the_record(rig):
+    rig.agent("dear", f"{costs(1)}; {FIX}")
+    rig.agent("cheap", f"{costs(0.1)}; {TOUCH}; ((N == 1)) || {FIX}")
+    rig.agent("silent", FIX)
+    rig.configure(reviewer=OBJECT_ONCE, auto=["dear", "cheap"])
+    assert "No run has ended" in rig.cli("report").out
+    assert rig.run("--developer", "cheap", id="one").json["rounds"] == 3  # refused by the check, then by the judge
+    rig.run("--developer", "dear", id="two")
+    rig.run("--developer", "silent", id="three")
+    closing = rig.cli("run", "Again", "--pipeline", rig.pipeline, "--developer", "auto")
+    assert "auto chose cheap (cheap.sh): it costs least, $0.30 per verified-done (1 of 1 run verified)" in closing.err
+    assert re.search(r"cheap.sh\): 2 of 2 runs verified, \$0.20 each, p95 .* s, false done 2 of 4", closing.out)
+    rows = rig.cli("report", "--json").json["agents"]
+    figures = [(row["agent"].split()[0], row["usd_per_verified_done"], row["false_done_rate"]) for row in rows]
+    assert figures == [("cheap", 0.2, 0.5), ("dear", 1, 0), ("silent", None, 0)]
+    assert "██ $0.20" in rig.cli("report").out and "2 of 4 turns" in rig.cli("report", "--html").out
+
+    rig.agent("fresh", FIX)
+    rig.agents["developer"] = {"role": "developer", "runtime": "auto"}
+    rig.configure(auto=["dear", "cheap", "fresh", "reviewer"])
+    chosen = [rig.run(id=f"next{n}").json for n in range(3)]
+    assert [run["agents"]["developer"]["name"] for run in chosen] == ["cheap", "fresh", "cheap"]
+    assert any("goes to the untried" in note for note in chosen[1]["notes"])
+    rig.agent("judge", "echo 'VERDICT: confirmed'")
+    rig.agent("sage", "echo 'VERDICT: confirmed'")
+    rig.configure(auto=["sage", "judge"])
+    flags = ("--agents", "auto", "--no-synthesis", "--pipeline", rig.pipeline, "--json")
+    [branch] = rig.cli("swarm", "Why?", *flags).json["branches"]
+    assert (branch["agent"], branch["verifier"], branch["verdict"]) == ("sage", "judge", "confirmed")
+    judged = rig.run("--reviewer", "auto", "--dry-run").json["agents"]
+    assert judged["reviewer"]["name"] != judged["developer"]["name"]
+
+
+@pytest.fixture
+def github(rig):
+    """The real `gh` talks plain HTTP to github.localhost, and finds it through this proxy."""
+    created = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            repository = {"id": "R", "name": "r", "owner": {"login": "o"}, "defaultBranchRef": {"name": "trunk"}}
+            data = {"repository": repository | {"viewerPermission": "WRITE", "pullRequests": {"nodes": []}}}
+            if "createPullRequest" in asked["query"]:
+                created.append(asked["variables"]["input"])
+                data = {"createPullRequest": {"pullRequest": {"id": "P", "url": "http://github.localhost/o/r/pull/1"}}}
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"data": data}).encode())
+
+    rig.install("gh")
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        proxy = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), f"http://127.0.0.1:{server.server_port}")
+        rig.env |= proxy | {"GH_HOST": "github.localhost", "GH_TOKEN": "dummy", "GH_NO_UPDATE_NOTIFIER": "1"}
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        yield created
+        server.shutdown()
+
+
+def test_a_pull_request_has_the_verified_commit_and_its_receipt(rig, github):
+    rig.configure(FIX, PASS)
+    commit = rig.run(goal="# --draft the sums").json["commit"]
+    main = rig.git("rev-parse", "main")
+    assert "no remote named origin" in rig.cli("land", "job", "--pr").err
+    rig.sh("git", "init", "-q", "--bare", rig.root / "remote")
+    rig.git("remote", "add", "origin", "http://github.localhost/o/r.git")
+    rig.git("remote", "set-url", "--push", "origin", rig.root / "remote")
+    assert rig.cli("land", "job", "--pr", "--json").ending == DONE
+    [opened] = github
+    assert (opened["title"], opened["baseRefName"], opened["headRefName"]) == (
+        "--draft the sums",
+        "main",
+        "stretto/job",
+    )
+    assert commit in opened["body"] and rig.status()["pull_request"] == "http://github.localhost/o/r/pull/1"
+    assert rig.git("ls-remote", rig.root / "remote").split()[0] == commit and rig.git("rev-parse", "main") == main
+
+
+def test_the_shell_completes_commands_and_run_ids(rig):
+    rig.configure(FIX, PASS)
+    rig.run()
+    (rig.bin / "stretto").symlink_to(STRETTO)
+    for words, expected in (("pause j", "job"), ("repo", "report"), ("ledger hea", "heartbeat")):
+        typed = f"COMP_WORDS=(stretto {words}); COMP_CWORD={len(words.split())}; _stretto_completion stretto"
+        assert rig.sh("bash", "-c", f'eval "$(stretto completion bash)"; {typed}; echo $COMPREPLY') == f"{expected}\n"

@@ -1,0 +1,71 @@
+"""`stretto top`, headless."""
+
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from support.rig import DONE, FIX, HOLD, PASS
+
+from stretto.api.ledger import open_book
+from stretto.tui.cockpit import Cockpit
+
+
+def operate(rig, script, read_only=False):
+    async def main():
+        app = Cockpit(open_book(project=rig.repo), read_only)
+        async with app.run_test(size=(140, 40), notifications=True) as pilot:
+
+            async def see(*texts):
+                deadline = time.monotonic() + 30
+                while not all(text in screen(app) for text in texts):
+                    assert time.monotonic() < deadline, screen(app)
+                    await pilot.pause()
+                return screen(app)
+
+            await script(pilot.press, see)
+
+    with ThreadPoolExecutor(1) as thread:  # a browser's tests may have left this one an event loop
+        thread.submit(asyncio.run, main()).result()
+
+
+def screen(app):
+    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+
+
+def test_the_cockpit_shows_a_run_and_steers_it(rig, ledger):
+    usage = """echo '{"cost_usd": 0.25}' > $STRETTO_USAGE"""
+    rig.configure(
+        f"{usage}; printf '[b]loud\\033[2J\\n'; {HOLD}; ((N > 1)) || ask-user 'Which name?'; {FIX}", f"{usage}; {PASS}"
+    )
+    process = rig.start_run(goal="Make [red]add[/] work")
+
+    async def script(press, see):
+        assert "\x1b" not in await see("running: developing", "Make [red]add[/] work", "job [b]loud")
+        await press("p")
+        await see("paused")
+        await press("i")
+        await see("Tell job:")
+        await press(*"Brief", "enter")
+        await see("interject: done")
+        await press("r")
+        rig.release()
+        await see("1 needs you", "asks you")
+        await press("a")
+        await see("job asks: Which name?")
+        await press(*"Sum", "enter")
+        await see("1 of 1 run verified, $0.50 each", "$0.75 today")
+
+    operate(rig, script)
+    assert rig.finish(process).ending == DONE and "Amendment 1: Brief" in rig.prompt("developer")
+
+
+def test_read_only_it_steers_nothing(rig, ledger):
+    rig.configure(HOLD, PASS)
+    rig.start_run()
+
+    async def script(press, see):
+        assert "pause" not in await see("read-only", "running: developing")
+        await press("p", "s", "y", "enter")
+
+    operate(rig, script, read_only=True)
+    assert rig.status()["status"] == "running" and "needs a terminal" in rig.cli("top").err

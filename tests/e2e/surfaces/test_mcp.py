@@ -1,0 +1,105 @@
+"""The MCP server, through the SDK's client and through the real Claude Code."""
+
+import asyncio
+import json
+
+from mcp import Client, StdioServerParameters
+from support.model_server import ModelServer
+from support.rig import FIX, HOLD, PASS, QUICK, STRETTO, task
+from system.test_real_clis import MODELS, install
+
+MACS = {
+    "submit_task",
+    "claim_task",
+    "record_quality_and_complete",
+    "fail_task",
+    "save_handoff",
+    "list_ready_tasks",
+    "worker_packet",
+    "review_packet",
+    "mark_review_ready",
+    "accept_review",
+    "reject_review",
+}
+PASSED = {"command": "pytest", "status": "passed"}
+
+
+def talk(rig, conversation, *flags):
+    async def main():
+        async with Client(
+            StdioServerParameters(command=STRETTO, args=["mcp", *flags], env=rig.env, cwd=rig.repo)
+        ) as client:
+
+            async def call(tool, **arguments):
+                result = await client.call_tool(tool, arguments)
+                text = result.content[0].text
+                return f"! {text}" if result.is_error else json.loads(text) if text[0] in "[{" else text
+
+            await conversation(client, call)
+
+    asyncio.run(main())
+
+
+def test_macs_tools_and_resources(rig, ledger):
+    rig.env["MAC_REQUIRE_REVIEW"] = "1"
+    ledger.register({"agent_id": "ann", "name": "Ann", "load": 5, "capabilities": [{"name": "code"}]})
+    ann = {"agent_id": "ann"}
+
+    async def conversation(client, call):
+        names = {tool.name for tool in (await client.list_tools()).tools}
+        assert {name[4:] for name in names if name.startswith("mac_")} == MACS
+        for id in "abc":
+            assert (await call("mac_submit_task", task=task(id)))["status"] == "proposed"
+        assert len(await call("mac_list_ready_tasks", capability="code")) == 3
+        for id in "ab":
+            assert (await call("mac_claim_task", **ann, capability="code"))["status"] == "running"
+            assert (await call("mac_worker_packet", task_id=id)).startswith(f"# Worker Task: {id}")
+            attempt = await call("mac_record_quality_and_complete", task_id=id, **ann, result=PASSED)
+            assert (attempt["status"], attempt["reason"]) == ("running", "review_required")
+            await call("mac_save_handoff", task_id=id, **ann, risks=["Cold"])
+            assert (await call("mac_mark_review_ready", task_id=id, **ann))["status"] == "review_ready"
+        assert "Cold" in await call("mac_review_packet", task_id="a")
+        assert (await call("mac_accept_review", task_id="a", reviewer_id="ann")).startswith("! state_conflict: ")
+        assert (await call("mac_accept_review", task_id="a", reviewer_id="bob"))["status"] == "completed"
+        assert (await call("mac_reject_review", task_id="b", reviewer_id="bob"))["status"] == "rejected"
+        assert (await call("mac_fail_task", task_id="b", **ann, error_code="X"))["status"] == "failed"
+        assert (await call("mac_claim_task", **ann, capability="other")).startswith("! not_found: ")
+        assert (await call("mac_submit_task", task={"task_id": 1})).startswith("! validation_failed: `task.task_id`")
+        assert (await call("mac_submit_task", task=task("x", checks=["true"]))).startswith("! forbidden: ")
+        assert await call("heartbeat", **ann) == {"status": "ok"}
+        read = [await client.read_resource(each.uri) for each in (await client.list_resources()).resources]
+        capabilities, health = (json.loads(each.contents[0].text) for each in read)
+        assert capabilities == {"code": ["ann"]} and (health["open_tasks"], health["inflight_agents"]) == (1, 1)
+
+    talk(rig, conversation, "--tool-prefix", "mac_")
+
+
+def test_runs_are_started_read_and_steered(rig):
+    rig.configure(f"{HOLD}; {FIX}", PASS)
+    rig.commit({"stretto.yaml": rig.pipeline.read_text()})
+    rig.detached = True
+
+    async def conversation(client, call):
+        assert (await call("start_run", goal="Make add work", id="job"))["id"] == "job"
+        await asyncio.to_thread(rig.noted, "holding")
+        assert (await call("pause_run", run_id="job"))["status"] == "paused"
+        assert (await call("interject_run", run_id="job", text="Be brief"))["amendments"]
+        assert (await call("stop_run", run_id="job"))["status"] == "stopped"
+        assert (await call("run_log", run_id="job"))[-1]["kind"] == "ended"
+        assert (await call("get_run", run_id="absent")).startswith("! not_found: ")
+
+    talk(rig, conversation)
+
+
+def test_claude_code_claims_and_completes_a_task(rig, ledger):
+    ledger.submit(task("job", checks=[QUICK]))
+    who = {"agent_id": "claude"}
+    finish = {"tool": "mcp__stretto__record_quality_and_complete", "args": {"task_id": "job", "result": PASSED, **who}}
+    claim = {"tool": "mcp__stretto__claim_task", "args": {"capability": "code", **who}}
+    servers = json.dumps({"mcpServers": {"stretto": {"command": STRETTO, "args": ["mcp"]}}})
+    with ModelServer([claim, finish, {"shell": FIX}, finish, {"text": "Done.", "times": -1}]) as server:
+        install(rig, "claude", server)
+        flags = ("--strict-mcp-config", "--mcp-config", servers, "--allowedTools", "mcp__stretto,Bash")
+        rig.sh("claude", "-p", "Do the next task", "--model", MODELS["claude"], *flags)
+    assert "checks_failed" in json.dumps(server.requests[-1]["body"])
+    assert (ledger.task("job").status, ledger.task("job").target_agent_id) == ("completed", "claude")

@@ -1,0 +1,1 @@
+"""What the tests share: the rig, scripted servers, and helpers for each area."""

@@ -1,0 +1,226 @@
+"""One suite for every adapter, each driving its real CLI in the default sandbox, against the scripted model server.
+
+OpenCode, Hermes and OpenClaw are large, so they are tested when named: STRETTO_TEST_MORE=opencode,hermes,openclaw.
+"""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from support.model_server import ModelServer
+from support.rig import DONE, FIX, OBJECT_ONCE, PASS, until
+from system.test_real_clis import FIXING, MODELS, PASSING, install, turns
+
+from stretto.agents.runtimes import BUILT_IN, capability_table
+
+PRESETS = {"glm": "Z_AI_CODING_KEY", "kimi": "MOONSHOT_API_KEY", "grok": "XAI_API_KEY"}
+RUNTIMES = [
+    "claude",
+    "codex",
+    "gemini",
+    "acp",
+    "glm",
+    *filter(None, os.environ.get("STRETTO_TEST_MORE", "").split(",")),
+]
+every = pytest.mark.parametrize("runtime", RUNTIMES)
+
+
+@pytest.fixture
+def rig(rig):
+    """With only the folder of notes added to what may be written."""
+    rig.sandbox_config = {"write": [str(rig.notes)]}
+    return rig
+
+
+def those(able):
+    return pytest.mark.parametrize("runtime", [name for name in RUNTIMES if getattr(BUILT_IN[name].can, able)])
+
+
+def write(rig, name, content):
+    (rig.home / name).parent.mkdir(parents=True, exist_ok=True)
+    (rig.home / name).write_text(json.dumps(content))
+    return str(rig.home / name)
+
+
+def set_up(rig, runtime, server):
+    """The agent's entry, with its CLI pointed at the server and told to call nowhere else."""
+    url = f"{server.url}/v1"
+    if runtime in MODELS:
+        install(rig, runtime, server)
+        return {"model": MODELS[runtime]}
+    if runtime in PRESETS:
+        install(rig, "claude", server)
+        rig.env[PRESETS[runtime]] = "the-presets-key"
+        return {"env": {"ANTHROPIC_BASE_URL": server.url}}
+    rig.install("node", "gemini" if runtime == "acp" else runtime)
+    if runtime in ("gemini", "acp"):
+        quiet = {
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+            "general": {"enableAutoUpdate": False},
+        }
+        write(rig, ".gemini/settings.json", {"security": {"auth": {"selectedType": "gemini-api-key"}}, **quiet})
+        env = {"GEMINI_API_KEY": "dummy-key", "GOOGLE_GEMINI_BASE_URL": server.url}
+        generic = {"binary": "gemini", "cli_flags": ["--acp", "--skip-trust"]} if runtime == "acp" else {}
+        return {"model": "gemini-2.5-pro", "env": env, **generic}
+    if runtime == "opencode":
+        models = {"other": {}, "m1": {"cost": {"input": 3, "output": 15}, "limit": {"context": 200000, "output": 8000}}}
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": url, "apiKey": "dummy"},
+            "models": models,
+        }
+        config = {"autoupdate": False, "share": "disabled", "model": "local/other", "enabled_providers": ["local"]}
+        write(rig, ".config/opencode/opencode.json", config | {"provider": {"local": provider}})
+        off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
+        env = {f"OPENCODE_DISABLE_{name}": "1" for name in off} | {"npm_config_offline": "true"}
+        return {"model": "local/m1", "cli_flags": ["--pure"], "env": env}
+    if runtime == "hermes":
+        model = {"provider": "custom", "default": "m1", "base_url": url, "api_key": "dummy", "context_length": 200000}
+        security = {"tirith_enabled": False, "allow_lazy_installs": False}
+        write(rig, ".hermes/config.yaml", {"model": model, "security": security, "model_catalog": {"enabled": False}})
+        return {}
+    provider = {"baseUrl": url, "apiKey": "dummy", "api": "openai-completions", "models": [{"id": "m1", "name": "m1"}]}
+    models = {"catalogRefresh": {"enabled": False}, "providers": {"local": provider}}
+    config = write(rig, "openclaw.json", {"update": {"checkOnStart": False}, "models": models})
+    off = ("DO_NOT_TRACK", "OPENCLAW_NO_AUTO_UPDATE", "OPENCLAW_DISABLE_BONJOUR", "OPENCLAW_OFFLINE")
+    return {"model": "local/m1", "cli_flags": ["--config", config], "env": dict.fromkeys(off, "1")}
+
+
+def seat(rig, role, runtime, server, **fields):
+    rig.agents[role] = {"role": role, "runtime": runtime, **set_up(rig, runtime, server), **fields}
+
+
+def started(rig, process):
+    until(lambda: process.poll() is not None or list(rig.state.glob("worktrees/*/work/tree/*/started")), 170)
+
+
+@every
+def test_it_works_answers_reports_tokens_and_continues_if_it_says_so(rig, runtime):
+    with ModelServer([{"shell": f"{FIX} # MARK"}, {"text": "First."}, {"text": "Second.", "times": -1}]) as server:
+        seat(rig, "developer", runtime, server)
+        rig.configure(reviewer=OBJECT_ONCE)
+        result = rig.run()
+    can = BUILT_IN[runtime].can
+    assert (result.ending, result.json["answer"], "# MARK" in turns(server)[-1]) == (DONE, "Second.", can.resume)
+    if model := rig.agents["developer"].get("model"):
+        assert {request["model"] for request in server.requests if request["tools"]} == {model.rpartition("/")[2]}
+    assert result.json["refused"] == [] and not (os.environ.get("CI") and result.json["sandbox"].startswith("none"))
+    first, _, second, _ = (event["data"] for event in rig.events("usage"))
+    assert first["input_tokens"] >= 100 and second["input_tokens"] == 100
+    if runtime != "openclaw":  # whose price list lacks the scripted model
+        assert bool(second["cost_usd"]) == (can.cost != "optional")
+
+
+@those("read_only")
+def test_as_a_reviewer_it_cannot_write(rig, runtime):
+    name = {"claude": "Bash", "glm": "Bash", "gemini": "run_shell_command", "opencode": "bash"}.get(runtime)
+    command = f"touch {rig.notes}/written"
+    attempt = {"tool": name, "args": {"command": command, "description": "x"}} if name else {"shell": command}
+    with ModelServer([attempt, PASSING]) as server:
+        seat(rig, "reviewer", runtime, server)
+        rig.configure(FIX)
+        assert rig.run().ending == DONE
+    assert len(turns(server)) == 2 and not (rig.notes / "written").exists()
+
+
+@every
+def test_r27_a_message_lets_the_tool_finish_and_arrives_once(rig, runtime):
+    tool_call = f"touch started; until [ -e {rig.notes}/go ]; do sleep 0.05; done; sleep 1; rm started; {FIX}"
+    with ModelServer([{"shell": tool_call}, {"text": "Fixed.", "times": -1}]) as server:
+        seat(rig, "developer", runtime, server)
+        rig.configure(reviewer=PASS, rounds=1)
+        started(rig, process := rig.start_run())
+        assert rig.cli("interject", "job", "Keep the signature", "--json").json["amendments"][0]["state"] == "queued"
+        rig.release()
+        result = rig.finish(process)
+    assert (result.ending, result.json["amendments"][0]["state"]) == (DONE, "delivered")
+    assert [turn.count("Keep the signature") for turn in turns(server)] == (
+        [0, 1] if BUILT_IN[runtime].can.steer else [0, 0, 1]
+    )
+
+
+@those("resume")
+def test_now_interrupts_the_tool_and_the_session_goes_on(rig, runtime):
+    with ModelServer([{"text": "FIRST"}, {"shell": "touch started; sleep 120"}, *FIXING]) as server:
+        seat(rig, "developer", runtime, server)
+        rig.configure(reviewer=PASS)
+        started(rig, process := rig.start_run())
+        assert rig.cli("interject", "job", "Stop that", "--now").code == 0
+        result = rig.finish(process)
+    assert (result.ending, "Stop that" in turns(server)[2], "fresh one" in result.err) == (DONE, True, False)
+    assert turns(server)[2].count("You are the developer") > 1
+
+
+@those("questions")
+def test_it_can_ask_the_user(rig, runtime):
+    names = {"gemini": "mcp_stretto_", "acp": "mcp_stretto_", "opencode": "stretto_", "codex": ""}
+    ask = {"tool": f"{names.get(runtime, 'mcp__stretto__')}ask_person", "namespace": "mcp__stretto"}
+    with ModelServer([{**ask, "args": {"question": "Which?"}}, *FIXING]) as server:
+        seat(rig, "developer", runtime, server)
+        rig.configure(reviewer=PASS, rounds=1)
+        process = rig.start_run()
+        until(lambda: process.poll() is not None or "An agent asks" in process.files[1].read_text())
+        assert (rig.cli("answer", "job", "THAT-ONE").code, rig.finish(process).ending) == (0, DONE)
+    assert "THAT-ONE" in turns(server)[1]
+
+
+@every
+@pytest.mark.parametrize("status, kind", [(401, "login"), (429, "quota")])
+def test_an_api_error_is_a_failure_and_the_fallback_takes_over(rig, runtime, status, kind):
+    if status == 429 and runtime in ("acp", "openclaw"):
+        status = 400
+        kind = "crash"  # nothing can tell these to cut their minutes of retries short
+    with ModelServer([{"status": status, "headers": {"retry-after": "3"}, "times": -1}]) as server:
+        seat(rig, "developer", runtime, server, fallback=["spare"])
+        rig.agent("spare", FIX)
+        rig.configure(reviewer=PASS, rounds=1)
+        assert (rig.run().ending, rig.calls("spare")) == (DONE, 1)
+    typed = runtime not in ("opencode", "hermes", "openclaw")  # these give the status in prose alone
+    assert rig.events("failure")[0]["data"]["failure"] == (kind if typed else "crash")
+    assert len(turns(server)) <= 6
+
+
+@pytest.mark.parametrize("runtime", PRESETS)
+def test_a_preset_sends_only_its_providers_key_and_is_priced_from_tokens(rig, runtime):
+    with ModelServer([{"shell": f"env > {rig.notes}/env; {FIX}"}, {"text": "Fixed."}]) as server:
+        seat(rig, "developer", runtime, server)
+        rig.env["CLAUDE_CODE_OAUTH_TOKEN"] = "my-subscription"
+        rig.configure(reviewer=PASS)
+        assert rig.run().ending == DONE
+    assert (
+        server.authorization == "Bearer the-presets-key"
+        and server.requests[-1]["model"] == BUILT_IN[runtime].default_model
+    )
+    assert "dummy-key" not in rig.noted("env") and "my-subscription" not in rig.noted("env")
+    import genai_prices
+
+    tokens = genai_prices.Usage(input_tokens=200, output_tokens=40)
+    price = genai_prices.calc_price(tokens, BUILT_IN[runtime].default_model, provider_id=BUILT_IN[runtime].provider)
+    assert rig.events("usage")[0]["data"]["cost_usd"] == pytest.approx(float(price.total_price))
+
+
+def test_groks_own_cli_is_used_once_it_is_logged_in(rig):
+    for name in ("grok", "claude"):
+        (rig.bin / name).symlink_to("/bin/true")
+    rig.env["XAI_API_KEY"] = "the-presets-key"
+    rig.configure(reviewer=PASS)
+    assert rig.run("--developer", "grok", "--dry-run").json["agents"]["developer"]["runtime"] == "grok"
+    write(rig, ".grok/auth.json", {})
+    chosen = rig.run("--developer", "grok", "--dry-run").json["agents"]["developer"]
+    assert (chosen["runtime"], "subscription" in chosen["billing"]) == ("grok-cli", True)
+
+
+def test_another_package_can_add_a_runtime(rig):
+    (rig.root / "mine-1.dist-info").mkdir()
+    (rig.root / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
+    (rig.root / "mine-1.dist-info/entry_points.txt").write_text("[stretto.runtimes]\nshout = mine:Shout\n")
+    source = "import stretto\nclass Shout(stretto.CommandRuntime):\n    program, arguments = 'tr', ('a-z', 'A-Z')\n"
+    (rig.root / "mine.py").write_text(source)
+    rig.env["PYTHONPATH"] = str(rig.root)
+    assert rig.cli("call", "shout", "hello").out.startswith("HELLO\n")
+
+
+def test_the_table_in_the_docs_is_what_the_adapters_declare():
+    assert capability_table() in (Path(__file__).parents[2] / "docs/agents.md").read_text()

@@ -1,0 +1,258 @@
+"""The dashboard, in a real browser."""
+
+import base64
+import json
+import re
+
+import pytest
+from e2e.actor.test_actor import PNG
+from e2e.assistant.test_conversation import of, tools, turn
+from e2e.surfaces.test_serve import Server
+from playwright.sync_api import expect
+from support.acting import cell, say
+from support.providers import configure
+from support.rig import DONE, FIX, HOLD, OBJECT_ONCE, PASS, chromium, task
+
+MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(rig, browser):
+    """Opens the printed link. Afterwards there has been no error, and no request that left the server."""
+    faults = []
+    with browser.new_context(color_scheme="light", locale="en-US") as context:
+
+        def open_page(where=""):
+            link = re.search(r"(http\S+)\?token=\S+", Server(rig).said)
+            page = context.new_page()
+            page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+            page.on("pageerror", faults.append)
+            page.on("dialog", faults.append)
+            page.on("request", lambda request: request.url.startswith(link[1]) or faults.append(request.url))
+            page.goto(f"{link[0]}#/{where}")
+            return page
+
+        yield open_page
+        assert faults == []
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def test_a_live_run_is_watched_steered_and_landed(rig, visit):
+    first = f"echo '{MARKUP}'; {HOLD}; ask-user 'Which name?' > answer.txt; {FIX}"
+    later = r"printf '++ b/like a header %s\n%0*d' $N $((N == 2 ? 1 : 2001)) 0"
+    rig.configure(f"if ((N == 1)); then {first}; else {later} > '<i>name.txt'; fi", OBJECT_ONCE)
+    page = visit()
+    expect(page.get_by_text("Nothing needs you.")).to_be_visible()
+    process = rig.start_run(goal=f"Make add work {MARKUP}")
+    page.get_by_role("link", name="Make add work").click()
+    expect(page.locator(".activity")).to_contain_text(MARKUP)
+    expect(page.locator("[aria-current=step]")).to_contain_text("developing")
+
+    page.get_by_label("Correct the run").fill("Be brief")
+    button(page, "Pause").click()
+    expect(page.locator(".meta")).to_contain_text("paused")
+    assert rig.status()["status"] == "paused"
+    page.get_by_label("Correct the run").press("Enter")  # what was typed has outlasted the updates
+    expect(page.locator(".amendment")).to_contain_text("Be brief")
+    button(page, "Resume").click()
+    rig.release()
+
+    page.get_by_role("link", name="Runs").click()
+    expect(page.locator(".need")).to_contain_text("Which name?")
+    expect(page).to_have_title("(1) Stretto")
+    page.get_by_label("Your answer").fill("Call it total")
+    page.keyboard.press("Enter")
+    assert rig.finish(process).ending == DONE
+    assert rig.show("answer.txt") == "Call it total\n" and "Be brief" in rig.prompt("developer")
+
+    page.get_by_role("table").get_by_role("link", name="Make add work").click()
+    latest = page.locator(".round").nth(0)
+    earlier = page.locator(".round").nth(1)
+    expect(latest.locator("pre")).to_contain_text(re.compile(r"^<i>name.txt@@.*\+\+\+ b/like a header 3"))
+    expect(latest).to_contain_text("The rest is left out")
+    earlier.locator("summary").first.click()
+    earlier.get_by_text("Diff").click()
+    expect(earlier).to_contain_text(re.compile(r"grep.*F1Name the operands.*\+    return a \+ b", re.DOTALL))
+    assert "left out" not in earlier.inner_text()
+    assert "a + b" not in latest.locator("pre").inner_text() and not page.locator("main :is(img, i)").count()
+    expect(page.locator(".spend")).to_contain_text("reviewer")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export JSON").click()
+    assert json.loads(download.value.path().read_text())["events"] == rig.events()
+    button(page, "Ask").click()
+    page.get_by_label("Question").fill("Why?")
+    page.keyboard.press("Enter")
+    expect(page.locator("dialog .said")).to_contain_text("VERDICT")
+    page.keyboard.press("Escape")
+    button(page, "Land").click()
+    button(page.locator("dialog"), "Land").click()
+    expect(page.locator(".meta")).to_contain_text("landed")
+    assert "a + b" in rig.show("calc.py", "main")
+
+
+def test_runs_are_started_by_keyboard_approved_forked_stopped_and_found(rig, visit):
+    rig.configure(FIX, PASS, human_gate=True)
+    rig.commit({"stretto.yaml": rig.pipeline.read_text()})
+    page = visit()
+    expect(page.get_by_text("No runs yet")).to_be_visible()
+    page.keyboard.press("n")
+    page.keyboard.type("Mend 100% of sums")
+    page.get_by_label("Mode").press("Enter")
+    expect(page.locator(".banner")).to_contain_text("awaits a person")
+    button(page, "Approve").click()
+    expect(page.locator(".meta")).to_contain_text("verified")
+    button(page, "Fork").click()
+    page.get_by_label("After round").fill("0")
+    page.keyboard.press("Enter")
+    expect(page.locator(".banner")).to_contain_text("awaits a person")
+    page.get_by_role("link", name="Runs").click()
+    button(page.locator(".need"), "Stop").click()
+    button(page.locator("dialog"), "Stop").click()
+    expect(page.get_by_text("Nothing needs you.")).to_be_visible()
+    page.keyboard.press("/")
+    page.keyboard.type("SUMS 100%")
+    button(page, "stopped").click()
+    expect(page.locator("tbody tr")).to_have_count(1)
+    page.get_by_label("Search runs").fill("1%s")
+    expect(page.get_by_text("No run matches.")).to_be_visible()
+
+
+def test_a_stage_is_cancelled_and_retried_and_a_failed_landing_needs_the_user(rig, visit):
+    rig.configure(f"{HOLD}; {FIX}", PASS, dag=[{"name": "api", "task": "One"}])
+    rig.start_run()
+    rig.noted("holding")
+    page = visit("run/job")
+    rig.detached = True
+    button(page.locator(".tree"), "Cancel").click()
+    expect(page.locator(".banner")).to_contain_text("lacks api")
+    rig.release()
+    button(page, "Retry").click()
+    expect(page.locator(".meta")).to_contain_text("verified")
+    rig.commit({"calc.py": "conflicting\n"})
+    assert rig.cli("land", "job").code == 2
+    expect(page.get_by_text("did not succeed")).to_be_visible()
+    page.get_by_role("link", name="Runs").click()
+    expect(page.locator(".need")).to_contain_text("conflicts with main")
+
+
+def test_a_graph_that_lacks_a_stage_is_not_shown_as_verified(rig, visit):
+    stages = [{"name": "api", "task": "One"}, {"name": "docs", "task": "Two", "continue_on_failure": True}]
+    rig.configure(f'[ "$STRETTO_RUN" = job.api ] || exit 1; {FIX}', PASS, dag=stages)
+    assert rig.run().ending == DONE
+    page = visit()
+    expect(page.locator("table.runs .pill")).to_have_text(["done", "incomplete"])
+    page.get_by_role("link", name="Make add work").click()
+    expect(page.locator(".meta .pill")).to_have_text(["done", "incomplete"])
+    expect(page.locator(".banner")).to_contain_text("The result lacks 1 of its 2 stages: docs (failed).")
+
+
+def test_stages_the_ledger_and_agents_in_both_themes_and_languages_on_a_phone(rig, ledger, visit):
+    stages = [{"name": "api", "task": "One"}, {"name": "docs", "task": "Two", "dependencies": ["api"]}]
+    rig.configure(f"{FIX}; touch $STRETTO_RUN", PASS, dag=stages)
+    rig.commit({"stretto.yaml": rig.pipeline.read_text()})
+    assert rig.run().ending == DONE
+    ledger.submit_many([task("one", title=MARKUP), task("two", depends_on=["one"])])
+    page = visit("run/job")
+    page.set_viewport_size({"width": 375, "height": 700})
+
+    def fits():
+        return page.evaluate("document.documentElement.scrollWidth") <= 375
+
+    expect(page.locator(".graph .edge")).to_have_count(1)
+    assert fits()
+    page.locator(".node", has_text="docs").click()
+    expect(page.get_by_role("link", name="Part of job")).to_be_visible()
+    page.get_by_role("link", name="Ledger").click()
+    expect(page.locator(".lane", has_text="blocked")).to_contain_text("after one")
+    ledger.claim("ann", "code")
+    expect(page.locator(".lane", has_text="in progress")).to_contain_text(f"{MARKUP}ann")
+    assert fits() and page.locator(".graph .edge").count() == 1
+    page.get_by_role("link", name="Agents").click()
+    expect(page.locator(".scorecard")).to_contain_text("2/2 verified")
+    expect(page.locator(".health li", has_text="reviewer")).to_contain_text("ok")
+    assert fits()
+
+    light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    page.get_by_label("Switch theme").click()
+    page.get_by_label("Switch language").click()
+    page.reload()
+    expect(page.locator("h1")).to_have_text("智能体")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+
+
+def test_the_assistant_its_memory_and_its_schedule(actor, visit):
+    rig = actor.rig
+    rig.env["STRETTO_SECRET_KEY"] = "a passphrase for the tests"
+    rig.write({"sales.csv": "region,amount\nNorth,5"})
+    actor.script(
+        turn(tools(("act", {"request": "Add it up"})), "sales.csv"),
+        turn(say(f"It is 5. {MARKUP}"), "is done"),
+        of("Add it up", say("5")),
+    )
+    page = visit("chat")
+    page.get_by_label("Attach").set_input_files(rig.repo / "sales.csv")
+    expect(page.get_by_text("sales.csv")).to_be_visible()
+    page.get_by_label("Message", exact=True).fill("What is the total?")
+    button(page, "Send").click()
+    expect(page.get_by_text(f"It is 5. {MARKUP}")).to_be_visible()
+    expect(page.get_by_role("link", name="act-1")).to_be_visible()
+
+    page.get_by_role("link", name="Memory").click()
+    button(page, "Add").click()
+    page.get_by_label("name (text)").fill("Ann")
+    button(page, "Save").click()
+    button(page, "Correct").click()
+    page.get_by_label("bio (text)").fill(MARKUP)
+    button(page, "Save").click()
+    expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export").click()
+    assert json.loads(download.value.path().read_text())["contacts"]["rows"][0]["version"] == 2
+    button(page, "History").click()
+    expect(page.get_by_text("Version 1")).to_be_visible()
+    button(page, "Close").click()
+    button(page, "Delete").click()
+    button(page.get_by_role("dialog"), "Delete").click()
+    expect(page.get_by_text("Nothing here.")).to_be_visible()
+    page.get_by_role("link", name="secrets").click()
+    button(page, "Set a secret").click()
+    page.get_by_label("Name").fill("token")
+    page.get_by_label("Value").fill("hunter2-hunter2")
+    button(page, "Save").click()
+    expect(page.get_by_role("cell", name="token")).to_be_visible()
+
+    page.get_by_role("link", name="Schedule").click()
+    button(page, "New task").click()
+    page.get_by_label("Request").fill("Water the plants")
+    page.get_by_label("At", exact=True).fill("2099-05-01 09:00")
+    button(page, "Save").click()
+    button(page, "Defer").click()
+    page.get_by_label("Until").fill("2099-06-01 10:00")
+    button(page.get_by_role("dialog"), "Defer").click()
+    expect(page.get_by_text("2099-06-01 10:00")).to_be_visible()
+    button(page, "Cancel").click()
+    button(page, "Cancel the task").click()
+    expect(page.get_by_text("cancelled")).to_be_visible()
+
+
+def test_a_held_message_is_approved_and_a_screenshot_is_shown(actor, providers, visit):
+    configure(actor.rig, channels={"telegram": providers.telegram | {"owner": []}})
+    (actor.rig.repo / "seen.png").write_bytes(base64.b64decode(PNG))
+    actor.play(cell(f"show('seen.png'); await primitives.messages.send('2', {MARKUP!r})"))
+    page = visit("run/job")
+    expect(page.get_by_role("img", name="figure-1.png")).to_have_js_property("naturalWidth", 1)
+    page.get_by_role("link", name="Chat").click()
+    expect(page.locator(".action")).to_contain_text(MARKUP)
+    button(page, "Approve").click()
+    assert providers.await_sent("2", MARKUP)
+    expect(page.locator(".action")).to_have_count(0)
