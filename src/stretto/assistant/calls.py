@@ -1,6 +1,7 @@
 """A call is a run that the voice process drives. That process and the conversation speak through the transcript."""
 
 from stretto.core.errors import StateConflict
+from stretto.core.kinds import RunKind
 from stretto.core.outcomes import LIVE
 from stretto.memory import transcripts
 from stretto.memory.tables import Tables
@@ -8,7 +9,8 @@ from stretto.runtime.steering import end_undriven, message
 from stretto.runtime.view import status_of
 from stretto.store.store import RunRow, Store
 
-KIND = CHANNEL = "voice"
+KIND: RunKind = "voice"
+CHANNEL = "voice"
 
 
 def live(store: Store) -> RunRow | None:

@@ -13,6 +13,7 @@ from functools import partial
 from typing import Protocol
 
 from stretto.core.errors import LeaseLost
+from stretto.core.kinds import RunKind
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing, one_line, sentence
 from stretto.runtime import driver, remote_runs
@@ -57,7 +58,7 @@ class TaskScheduler:
     """A task's data gives its child's `goal`, and may give its `kind`, `facts` and `limits`, and `may_fail`."""
 
     run: Run
-    noun: str  # for a task, in messages, and the kind of its run
+    kind: RunKind  # of the tasks' runs, and the word for a task in messages
     flow: Callable[[Task, Run], Awaitable[None]]
     width: int = 4
     widths: Mapping[str, int] = field(default_factory=dict)  # for the tasks that are meant for one agent
@@ -198,7 +199,7 @@ class TaskScheduler:
         limits = asdict(replace(run.limits, budget_usd=None, budget_tokens=None, daily_usd=None)) | data.get(
             "limits", {}
         )
-        child = NewRun("", data.get("kind", self.noun), data["goal"], {}, limits, data.get("facts", {}), run.id)
+        child = NewRun("", data.get("kind", self.kind), data["goal"], {}, limits, data.get("facts", {}), run.id)
         number = task.attempts + 1
         while not self._store.create(child := child._replace(id=f"{run.id}.{task.id}{f'-{number}' * (number > 1)}")):
             number += 1
@@ -256,7 +257,7 @@ class TaskScheduler:
             return None
         failed.sort(key=lambda entry: entry[1].facts["reason"] not in ("budget", "refuted"))
         (name, child), others = failed[0], [f"{id} ({row.facts['reason']})" for id, row in failed[1:]]
-        message = f"{self.noun.capitalize()} {name} {child.status}: {sentence(one_line(child.facts['message'], 1000))}"
+        message = f"{self.kind.capitalize()} {name} {child.status}: {sentence(one_line(child.facts['message'], 1000))}"
         message += f" So did {listing(others)}." if others else ""
         message += f" Not started: {listing(waiting)}." if waiting else ""
         return TaskFailure(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stretto.core.errors import LeaseLost, NotFound, require_extra
 from stretto.core.events import Event, Json
+from stretto.core.kinds import RunKind
 from stretto.core.outcomes import Control, Status
 from stretto.core.text import did_you_mean
 from stretto.store.database import EVERY, Database, Page
@@ -31,7 +32,7 @@ class RunRow(NamedTuple):
     id: str
     parent_id: str | None
     detached: bool
-    kind: str
+    kind: RunKind
     status: Status
     epoch: int
     owner: str | None
@@ -47,7 +48,7 @@ class RunRow(NamedTuple):
 
 class NewRun(NamedTuple):
     id: str
-    kind: str
+    kind: RunKind
     goal: str
     spec: Json
     limits: Json
@@ -158,7 +159,7 @@ class Store:
         raise NotFound(f"There is no run named {run_id!r}; {advice}")
 
     def roots(
-        self, page: Page = EVERY, statuses: Sequence[str] = (), search: str = "", but: Sequence[str] = ()
+        self, page: Page = EVERY, statuses: Sequence[str] = (), search: str = "", but: Sequence[RunKind] = ()
     ) -> list[RunRow]:
         """Runs without a parent, newest first. Each word of `search` is in the id or the goal. `but` names kinds."""
         words = [f"%{re.sub('[!%_]', lambda match: '!' + match[0], word.lower())}%" for word in search.split()[:20]]
@@ -200,7 +201,7 @@ class Store:
         self._query("UPDATE specs SET spec = ? WHERE run_id = ?", json.dumps(spec), run_id)
         self._query("UPDATE runs SET facts = ? WHERE id = ?", json.dumps(self.get(run_id).facts | facts), run_id)
 
-    def latest(self, kind: str) -> RunRow | None:
+    def latest(self, kind: RunKind) -> RunRow | None:
         return next(
             iter(self._runs("WHERE parent_id IS NULL AND kind = ? ORDER BY created_at DESC LIMIT 1", kind)), None
         )

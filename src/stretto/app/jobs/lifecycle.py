@@ -17,6 +17,7 @@ from stretto.app.planning.stored_spec import masker_for, stored_spec
 from stretto.config import overrides
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
+from stretto.core.kinds import RunKind
 from stretto.core.limits import raised
 from stretto.core.outcomes import LIVE
 from stretto.flows.children import wind_up
@@ -246,7 +247,7 @@ async def stop(async_store: AsyncStore, run_id: str) -> Json:
 async def start(
     async_store: AsyncStore,
     context: Context,
-    kinds: tuple[str, ...],
+    kinds: tuple[RunKind, ...],
     make_plan: Callable[[Context], Awaitable[PlannedRun]],
 ) -> Job:
     """An id that is in use never starts a second run."""

@@ -10,6 +10,7 @@ from stretto.app.planning.host import with_local_paths
 from stretto.app.planning.stored_spec import with_allowances
 from stretto.app.views.run_details import require_work
 from stretto.core.errors import StrettoError
+from stretto.core.kinds import RunKind
 from stretto.core.outcomes import LIVE
 from stretto.flows.spec import Recheck, Spec
 from stretto.runtime.async_store import AsyncStore
@@ -73,7 +74,7 @@ async def land(async_store: AsyncStore, run_id: str, into: str | None = None, pu
     return await _start_child(async_store, row, "land", f"Open a pull request for {run_id} against {target}", recheck)
 
 
-async def _start_child(async_store: AsyncStore, parent: RunRow, kind: str, goal: str, recheck: Recheck) -> Job:
+async def _start_child(async_store: AsyncStore, parent: RunRow, kind: RunKind, goal: str, recheck: Recheck) -> Job:
     """Takes up the same job if it was left unfinished. Being asked for by a person, it is detached."""
     store = async_store.store
     spec = codec(Recheck).dump_python(recheck, mode="json")

@@ -26,6 +26,7 @@ from stretto.config import loading as configuration
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import new_id
+from stretto.core.kinds import RunKind
 from stretto.core.limits import Limits, amount_of, raised
 from stretto.core.secret_shapes import holds_key
 from stretto.core.text import count, listing
@@ -82,7 +83,7 @@ async def plan_run(context: Context, plan: PlanRef | None = None) -> PlannedRun:
         context.notes[:] = [
             note.replace("the result", "a task without its own") if note == NO_CHECK else note for note in context.notes
         ]
-    kind = "loop" if spec.phases == ("dev",) and not (spec.stages or plan) else "pipeline"
+    kind: RunKind = "loop" if spec.phases == ("dev",) and not (spec.stages or plan) else "pipeline"
     return freeze(
         context, run_id, kind, spec, work_facts(run_id, spec, head, target) | {"land_when_done": request.land}
     )
@@ -138,7 +139,7 @@ async def free_id(context: Context, repository: Repository) -> str:
     return run_id
 
 
-def freeze(context: Context, run_id: str, kind: str, spec: Spec, facts: Json) -> PlannedRun:
+def freeze(context: Context, run_id: str, kind: RunKind, spec: Spec, facts: Json) -> PlannedRun:
     masker = masker_for(spec)
     limits = _limits(context)
     spec = replace(

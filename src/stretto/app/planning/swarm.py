@@ -18,6 +18,7 @@ from stretto.config.schema import AUTO
 from stretto.config.swarm_conf import tokens
 from stretto.config.text_files import lines_of, read_text
 from stretto.core.errors import StrettoError
+from stretto.core.kinds import RunKind
 from stretto.core.limits import amount_of
 from stretto.core.text import did_you_mean, listing, nearest
 from stretto.flows.in_place import require_undoable
@@ -154,7 +155,7 @@ def require_same_specs(store: Store, context: Context, asked: SwarmRequest) -> N
         )
 
 
-async def _freeze(context: Context, kind: str, swarm: Swarm, seats: SeatsByRole, fanout: int | None) -> PlannedRun:
+async def _freeze(context: Context, kind: RunKind, swarm: Swarm, seats: SeatsByRole, fanout: int | None) -> PlannedRun:
     if len(swarm.branches) > MAX_BRANCHES:
         raise StrettoError(
             f"That makes {len(swarm.branches):,} branches, and a swarm takes {MAX_BRANCHES:,}; split it."

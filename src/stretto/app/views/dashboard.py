@@ -8,6 +8,7 @@ from typing import Literal
 
 from stretto.core.errors import NotFound
 from stretto.core.events import Event, Json
+from stretto.core.kinds import RunKind
 from stretto.core.outcomes import UNKNOWN_USAGE, total_usage
 from stretto.core.text import one_line
 from stretto.core.validation import Count, Id, Text, Whole
@@ -31,7 +32,7 @@ GROUPS: dict[Group, tuple[str, ...]] = {
 }
 BOOKKEEPING = ("step_started", "step_finished", "read", "process", "keeper", "session", "seat")
 URGENCY = ("question", "approval", "halt")
-ROUTINE = ("verify", "command")  # a ledger's runs, whose failure is their agent's to act on
+ROUTINE: tuple[RunKind, ...] = ("verify", "command")  # a ledger's runs, whose failure is their agent's to act on
 
 
 def overview(store: Store, search: Text = "", group: Group = "all", limit: Count = 25, offset: Whole = 0) -> Json:
