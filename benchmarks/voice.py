@@ -13,13 +13,13 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from e2e.surfaces.test_serve import TOKEN, Server
 from figures import row
 from support.acting import Actor, aside
 from support.calling import CACHE, RATE, Caller, Speech, spoken
 from support.model_server import ModelServer
 from support.providers import configure
 from support.rig import Rig, until
+from support.serving import TOKEN, Server
 
 TURNS = 30
 ACTIONS = 20

@@ -123,3 +123,16 @@ class Actor:
     def lines(self, name):
         path = self.rig.repo / name
         return path.read_text().split() if path.exists() else []
+
+
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+
+
+def piped(rig, text):
+    (path := rig.root / "input").write_text(text)
+    return path.open()
+
+
+def of(request, step):
+    """A step for the actor whose first message is this request."""
+    return step | {"match": f'"{request}'}

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 from support.model_server import ModelServer
+from support.real_clis import FIXING, MODELS, PASSING, install, turns
 from support.rig import DONE, FIX, OBJECT_ONCE, PASS, until
-from system.test_real_clis import FIXING, MODELS, PASSING, install, turns
 
 from stretto.agents.runtimes import BUILT_IN, capability_table
 

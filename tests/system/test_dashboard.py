@@ -5,13 +5,12 @@ import json
 import re
 
 import pytest
-from e2e.actor.test_actor import PNG
-from e2e.assistant.test_conversation import of, tools, turn
-from e2e.surfaces.test_serve import Server
 from playwright.sync_api import expect
-from support.acting import cell, say
+from support.acting import PNG, cell, say
+from support.chatting import of, tools, turn
 from support.providers import configure
 from support.rig import DONE, FIX, HOLD, OBJECT_ONCE, PASS, chromium, task
+from support.serving import Server
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 expect.set_options(timeout=30_000)

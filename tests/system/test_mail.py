@@ -18,9 +18,8 @@ import pytest
 import trustme
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
-from e2e.assistant.test_channels import send
-from e2e.assistant.test_conversation import WAIT, Chat, rows, snapshots, turn
 from support.acting import say
+from support.chatting import WAIT, Chat, rows, send, snapshots, turn
 from support.providers import configure, free_port
 from support.rig import tool, until
 

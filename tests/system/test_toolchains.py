@@ -3,11 +3,11 @@
 import json
 import os
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
 from support.rig import DONE, PASS, tool
+from support.wheels import write_wheel
 
 JAVASCRIPT = {
     "package.json": json.dumps({"name": "calc", "version": "1.0.0", "scripts": {"test": "node --test"}}),
@@ -136,19 +136,6 @@ def test_a_javascript_lock_file_is_installed_with_no_configuration(offline, mana
     rig.configure("runner; test $? = 1 && touch fixed", PASS, check="runner")
     assert rig.run().ending == DONE
     assert set(rig.files()) - set(rig.files("main")) == {"fixed"}
-
-
-def write_wheel(folder):
-    files = {
-        "runner.py": "import os\ndef main():\n    return 0 if os.path.exists('fixed') else 1\n",
-        "runner-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: runner\nVersion: 1\n",
-        "runner-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        "runner-1.dist-info/entry_points.txt": "[console_scripts]\nrunner = runner:main\n",
-        "runner-1.dist-info/RECORD": "",
-    }
-    with zipfile.ZipFile(folder / "runner-1-py3-none-any.whl", "w") as wheel:
-        for name, text in files.items():
-            wheel.writestr(name, text)
 
 
 @pytest.mark.parametrize("manager", ["uv", "poetry"])

@@ -8,14 +8,13 @@ import wave
 import numpy as np
 import psutil
 import pytest
-from e2e.assistant.test_channels import ME
-from e2e.assistant.test_conversation import WAIT, of, snapshots, steer, tools, turn
-from e2e.surfaces.test_serve import TOKEN, Server
 from playwright.sync_api import expect
 from support.acting import HOLD, aside, cell, say, text_of
 from support.calling import CACHE, RATE, Caller, Speech, require_models, spoken, transcribed
+from support.chatting import ME, WAIT, of, snapshots, steer, tools, turn
 from support.providers import configure, free_port, twilio_hook
 from support.rig import chromium, until
+from support.serving import TOKEN, Server
 from websockets.exceptions import InvalidStatus
 
 from stretto.voice.voice_agent import APOLOGY

@@ -7,11 +7,10 @@ import subprocess
 import zipfile
 
 import pytest
-from support.acting import HOLD, KEY, aside, both_formats, cell, say, text_of
+from support.acting import HOLD, KEY, PNG, aside, both_formats, cell, piped, say, text_of
 from support.model_server import ModelServer
 from support.rig import DONE, PASS, STRETTO, until
-
-PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+from support.wheels import make_wheel
 
 
 @both_formats
@@ -118,7 +117,7 @@ def test_keys_come_from_dotenv_and_stay_out_of_the_worker(actor, boxed):
         cell("open(os.path.expanduser('~/outside'), 'w')"),
         say(),
     )
-    result = rig.cli("act", "--no-store", stdin=_piped(rig, "Look around\r\n"))
+    result = rig.cli("act", "--no-store", stdin=piped(rig, "Look around\r\n"))
     assert (result.code, result.out, actor.server.authorization) == (0, "Finished.\n", f"Bearer {key}")
     assert "Cell 1" in result.err
     environment, dotenv, *writes = actor.results()
@@ -134,21 +133,6 @@ def test_a_dotenv_cannot_redirect_the_users_key(tmp_path, monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     (tmp_path / ".env").write_text("OPENAI_BASE_URL=http://127.0.0.1:9/v1\n")
     assert credentials("openai", {}, [str(tmp_path / ".env")]) == {"OPENAI_API_KEY": KEY}
-
-
-def _piped(rig, text):
-    (path := rig.root / "input").write_text(text)
-    return path.open()
-
-
-def make_wheel(rig, name):
-    (folder := rig.root / "wheels").mkdir(exist_ok=True)
-    with zipfile.ZipFile(folder / f"{name}-1.0-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{name}.py", "ANSWER = 42\n")
-        wheel.writestr(f"{name}-1.0.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
-        wheel.writestr(f"{name}-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{name}-1.0.dist-info/RECORD", "")
-    rig.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(folder)}
 
 
 def test_a_package_is_built_without_the_users_secrets(actor):
@@ -279,8 +263,8 @@ def test_it_asks_at_the_terminal(actor):
 
 def test_persisting_it_takes_each_line_as_a_request(actor):
     actor.script(cell("n = 1"), say("One."), cell("n + 1"), say("Two."))
-    piped = _piped(actor.rig, "\ufeffStart at one\r\n\r\nAdd one")
-    result = actor.rig.cli("act", "--persist", "--no-store", "--model", actor.model, stdin=piped)
+    requests = piped(actor.rig, "\ufeffStart at one\r\n\r\nAdd one")
+    result = actor.rig.cli("act", "--persist", "--no-store", "--model", actor.model, stdin=requests)
     assert (result.code, result.out) == (0, "One.\nTwo.\n")
     assert "Add one" not in actor.told(1) and "Add one" in actor.told(2) and actor.results()[1] == "2"
 

@@ -9,9 +9,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from e2e.actor.test_actor import PNG, _piped
-from e2e.assistant.test_conversation import converse, of, rows, snapshots, turn
-from support.acting import aside, cell, say, use_local_embeddings
+from support.acting import PNG, aside, cell, piped, say, use_local_embeddings
+from support.chatting import converse, of, rows, snapshots, turn
 from support.rig import on_both
 
 from stretto.core.errors import Forbidden, Invalid
@@ -165,7 +164,7 @@ def test_what_cannot_be_loaded_is_named_and_the_rest_is_kept_and_found(rig):
 def test_a_secret_that_was_said_before_it_was_set_is_masked_where_it_was_kept(rig):
     rig.env["STRETTO_SECRET_KEY"] = "a key"
     rig.cli("memory", "add", "facts", "fact=The password is hunter2secret")
-    assert rig.cli("secrets", "set", "pw", stdin=_piped(rig, "hunter2secret")).code == 0
+    assert rig.cli("secrets", "set", "pw", stdin=piped(rig, "hunter2secret")).code == 0
     assert rows(rig, "facts")[0]["fact"] == "The password is ${pw}" and b"hunter2secret" not in rig.stored()
 
 
@@ -286,9 +285,9 @@ def test_a_secret_is_used_by_name_and_is_nowhere_else(actor):
     rig = actor.rig
     value = "hunter2-is-the-value"
     rig.env["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
-    assert "STRETTO_SECRET_KEY" in rig.cli("secrets", "set", "token", stdin=_piped(rig, value)).err
+    assert "STRETTO_SECRET_KEY" in rig.cli("secrets", "set", "token", stdin=piped(rig, value)).err
     rig.env["STRETTO_SECRET_KEY"] = "a passphrase for the tests"
-    assert rig.cli("secrets", "set", "token", "--description", "The API's", stdin=_piped(rig, f"{value}\r\n")).code == 0
+    assert rig.cli("secrets", "set", "token", "--description", "The API's", stdin=piped(rig, f"{value}\r\n")).code == 0
     results = actor.play(
         cell("open('used', 'w').write('${token} ' + f'<${token}> ${{HOME}}')\nprint('it is ${token}')"),
         cell("@effect\ndef post(text): return text\npost('x' * 90 + '${token}')\nraise ValueError('${token}')"),
@@ -302,7 +301,7 @@ def test_a_secret_is_used_by_name_and_is_nowhere_else(actor):
     assert "My token is ${token}" in snapshots(actor)[0] and "hunter2" not in sent and b"hunter2" not in rig.stored()
     assert "hunter2" not in rig.cli("memory", "export").out + rig.cli("secrets", "list").out
     rig.env["STRETTO_SECRET_KEY"] = "some other passphrase"
-    assert "another key" in rig.cli("secrets", "set", "more", stdin=_piped(rig, value)).err
+    assert "another key" in rig.cli("secrets", "set", "more", stdin=piped(rig, value)).err
     assert rig.cli("secrets", "delete", "token").code == 0 and rows(rig, "secrets") == []
 
 
@@ -316,7 +315,7 @@ def test_the_key_to_the_secrets_comes_from_the_keyring(rig):
         "    def set_password(self, service, user, password): kept.write_text(password)\n"
     )
     rig.env |= {"PYTHON_KEYRING_BACKEND": "ring.Ring", "PYTHONPATH": str(rig.root)}
-    assert [rig.cli("secrets", "set", name, stdin=_piped(rig, "a-value")).code for name in "ab"] == [0, 0]
+    assert [rig.cli("secrets", "set", name, stdin=piped(rig, "a-value")).code for name in "ab"] == [0, 0]
     key = (rig.root / "kept").read_bytes()
     assert len(key) == 64 and key not in rig.stored()
 

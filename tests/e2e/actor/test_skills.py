@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from e2e.actor.test_actor import make_wheel
 from support.acting import aside, cell, say, use_local_embeddings
 from support.rig import DONE, FIX, PASS, on_both
+from support.wheels import make_wheel
 
 SOURCE = '''
 import csv

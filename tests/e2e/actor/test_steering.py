@@ -4,7 +4,7 @@ import json
 from textwrap import dedent, indent
 
 import pytest
-from support.acting import HOLD, aside, both_formats, cell, say
+from support.acting import HOLD, aside, both_formats, cell, of, say
 from support.rig import DONE, FIX, PASS, QUICK, until
 
 SEND = """
@@ -211,11 +211,6 @@ def test_an_effect_that_a_kill_cut_short_is_reported_and_not_repeated(actor):
     program = f"@effect\nasync def pay():\n    open('paid', 'a').write('x ')\n{indent(HOLD, '    ')}\nawait pay()"
     [result] = killed(actor, cell(program))
     assert "EffectFailed" in result and "unknown" in result and actor.lines("paid") == ["x"]
-
-
-def of(request, step):
-    """A step for the actor whose first message is this request."""
-    return step | {"match": f'"{request}'}
 
 
 @both_formats

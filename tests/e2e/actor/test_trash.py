@@ -1,8 +1,8 @@
 """What an actor deletes from memory can be brought back."""
 
 import pytest
-from e2e.assistant.test_conversation import rows
 from support.acting import cell
+from support.chatting import rows
 
 from stretto.core.errors import NotFound
 from stretto.memory import documents, trash

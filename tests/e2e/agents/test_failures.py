@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from e2e.agents.test_turns import fake_claude
-from e2e.runs.test_crashes import kill
+from support.fake_claude import fake_claude
+from support.processes import kill
 from support.rig import DONE, FIX, HANG, HOLD, OBJECT_ONCE, PASS, TOUCH, until
 
 

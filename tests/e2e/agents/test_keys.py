@@ -7,7 +7,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from e2e.agents.test_turns import fake_claude
+from support.fake_claude import fake_claude
 
 from stretto.agents.agent import Agent
 from stretto.agents.fallback import Seat

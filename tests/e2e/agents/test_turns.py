@@ -1,40 +1,13 @@
 """Turns: their environment, their processes, their cost and their record."""
 
-import json
 import subprocess
-import sys
 
 import pytest
+from support.fake_claude import fake_claude
+from support.processes import STRAY
 from support.rig import DONE, FIX, HANG, OBJECT_ONCE, PASS, TOUCH, alive
 
 KEY = "sk-ant-api03-" + "Zx9" * 20
-# A detached grandchild that ignores SIGTERM, as the shell tools of real agents can be.
-STRAY = """(setsid bash -c 'trap "" TERM; echo $$ > "$0/stray"; exec sleep 120' "$NOTES" &)
-until [ -s "$NOTES/stray" ]; do sleep 0.01; done"""
-
-# Speaks Claude Code's protocol, for what the real CLI cannot be made to do on demand.
-CLAUDE = """#!{python}
-import json, os, pathlib, subprocess, sys, time
-if "--version" in sys.argv: sys.exit(print("9.9.9 (Claude Code)"))
-prompt = json.loads(sys.stdin.readline())["message"]["content"]
-with open({log!r}, "a") as log:
-    print(json.dumps({{"argv": sys.argv, "prompt": prompt, "env": dict(os.environ)}}), file=log)
-resumed = "--resume" in sys.argv
-def emit(**event): print(json.dumps(event), flush=True)
-def start(): emit(type="system", subtype="init", session_id=str(os.getpid()))
-def fix(): pathlib.Path("calc.py").write_text(f"# a + b {{os.getpid()}}")
-def hear(): emit(**json.loads(sys.stdin.readline()), isReplay=True)
-def result(text="Done.", **more): emit(type="result", subtype="success", result=text, **more)
-{script}
-"""
-
-
-def fake_claude(rig, script, **fields):
-    log = rig.notes / "claude.jsonl"
-    (rig.bin / "claude").write_text(CLAUDE.format(python=sys.executable, log=str(log), script=script))
-    (rig.bin / "claude").chmod(0o755)
-    rig.agents["developer"] = {"role": "developer", "runtime": "claude", **fields}
-    return lambda: [json.loads(line) for line in log.read_text().splitlines()]
 
 
 def test_an_agents_environment_is_an_allow_list(rig):

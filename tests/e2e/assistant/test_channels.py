@@ -5,12 +5,12 @@ import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from e2e.assistant.test_conversation import WAIT, Chat, converse, of, rows, snapshots, tools, turn
-from e2e.surfaces.test_serve import TOKEN, Server
 from standardwebhooks import Webhook
 from support.acting import cell, say
+from support.chatting import ME, WAIT, Chat, converse, of, rows, send, snapshots, tools, turn
 from support.providers import ACCOUNT, BOT, configure, free_port, hook, twilio_hook
 from support.rig import FIX, PASS, until
+from support.serving import TOKEN, Server
 
 from stretto.assistant.send_policy import PER_HOUR, Channels, SendPolicy
 from stretto.channels.telegram import Telegram
@@ -19,13 +19,8 @@ from stretto.memory.managers import open_tables
 from stretto.store.home import Home
 from stretto.store.store import Store
 
-ME = "+15551110000"
 ANN = "+15552220000"
 SECRET = "whsec_" + "c2l4dGVlbiBieXRlcyBvciBtb3Jl"
-
-
-def send(to, text, **more):
-    return tools(("send", {"to": to, "text": text, **more}))
 
 
 def said(rig):

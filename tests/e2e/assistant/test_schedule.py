@@ -7,10 +7,10 @@ from itertools import islice
 from zoneinfo import ZoneInfo
 
 import pytest
-from e2e.assistant.test_conversation import WAIT, Chat, converse, news_in, of, tools, turn
-from e2e.surfaces.test_serve import TOKEN, Server
 from support.acting import HOLD, cell, say
+from support.chatting import WAIT, Chat, converse, news_in, of, tools, turn
 from support.rig import FIX, PASS, QUICK, until
+from support.serving import TOKEN, Server
 
 from stretto.core.errors import Invalid
 from stretto.memory import schedule, times

@@ -5,8 +5,8 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from e2e.assistant.test_conversation import WAIT, converse, rows, snapshots, tools, turn
 from support.acting import cell, say
+from support.chatting import WAIT, converse, rows, snapshots, tools, turn
 from support.providers import BOT, configure, free_port
 
 from stretto.app.jobs import skill_review

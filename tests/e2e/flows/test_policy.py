@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from e2e.agents.test_turns import fake_claude
+from support.fake_claude import fake_claude
 from support.rig import DONE, FIX, PASS
 
 import stretto

@@ -4,23 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.rig import DONE, HOLD, until
+from support.swarming import CONFIRM, ID, agent, prompts, start, swarm
 
 from stretto.config import swarm_conf
 from stretto.core.errors import StrettoError
 
-CONFIRM = "echo 'VERDICT: confirmed'"
-ID = "${STRETTO_RUN#job.}"
 COUNT = 'mkdir "$NOTES/in-{0}-$$"; ls -d "$NOTES"/in-{0}-* | wc -l >> "$NOTES/peak-{0}"; {1}; rmdir "$NOTES/in-{0}-$$"'
-
-
-def agent(rig, name, worker=None, verifier=CONFIRM, **fields):
-    script = f"""case $STRETTO_ROLE in
-      planner) printf -- 'The parts:\\n1. PART-ONE?\\n2. PART-TWO?\\n';;
-      synthesizer) echo SYNTHESIS;;
-      verifier) {verifier};;
-      *) {worker or f'echo "ANSWER-{name}-{ID}"'};;
-    esac"""
-    rig.agent(name, script, **fields)
 
 
 @pytest.fixture
@@ -28,23 +17,6 @@ def pair(rig):
     for name in ("left", "right"):
         agent(rig, name)
     return rig
-
-
-def start(rig, specs, *args, agents="left,right", **top):
-    rig.configure(**top)
-    (rig.root / "specs").mkdir(exist_ok=True)
-    for name, text in specs.items():
-        (rig.root / "specs" / name).write_text(text)
-    args += ("--specs", rig.root / "specs") * bool(specs) + ("--agents", agents) * bool(agents)
-    return rig.start("swarm", *args, "--pipeline", rig.pipeline, "--id", "job", "--json")
-
-
-def swarm(rig, *args, **options):
-    return rig.finish(start(rig, *args, **options))
-
-
-def prompts(count):
-    return {f"q{number}.prompt": f"QUESTION-{number}" for number in range(count)}
 
 
 def of(run, field):

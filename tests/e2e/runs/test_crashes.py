@@ -6,7 +6,7 @@ import signal
 
 import psutil
 import pytest
-from e2e.agents.test_turns import STRAY
+from support.processes import STRAY, kill
 from support.rig import DONE, FIX, HANG, HOLD, OBJECT_ONCE, PASS, QUICK, TOUCH, alive, until
 
 STUCK_IN_ROUND_2 = f"""case $N in
@@ -16,11 +16,6 @@ STUCK_IN_ROUND_2 = f"""case $N in
      {HANG};;
   *) {TOUCH};;
 esac"""
-
-
-def kill(process):
-    process.kill()
-    process.wait()
 
 
 @pytest.mark.parametrize("keeper_too", [False, True], ids=["driver", "driver-and-keeper"])

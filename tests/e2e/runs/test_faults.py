@@ -6,7 +6,8 @@ import sys
 from contextlib import closing
 
 import pytest
-from support.rig import DONE, FIX, HANG, HOLD, OBJECT_ONCE, PASS, QUICK, STRETTO, TOUCH, tool, until
+from support.files import in_own_mounts, on_small_disk
+from support.rig import DONE, FIX, HANG, HOLD, OBJECT_ONCE, PASS, QUICK, TOUCH, until
 
 from stretto.store.store import Store
 
@@ -19,21 +20,6 @@ time.time = lambda: true_time() + float(pathlib.Path({!r}).read_text() or 0)
 from stretto.__main__ import main
 main()
 """
-
-
-def in_own_mounts(rig, script):
-    """Run a script that may mount things for itself alone. Its `stretto` prints the exit code and the last error."""
-    if subprocess.run([tool("unshare"), "-rm", "true"], capture_output=True).returncode:
-        pytest.skip("this user cannot mount a file system")
-    prelude = f"""err={rig.notes}/err
-        stretto() {{ {STRETTO} "$@" > /dev/null 2> $err; echo "$? $(tail -1 $err)"; }}
-        freeze() {{ mount --bind $1 $1 && mount -o remount,bind,ro $1; }}"""
-    return rig.sh("unshare", "-rm", "bash", "-c", f"{prelude}\n{script}").splitlines()
-
-
-def on_small_disk(rig, script):
-    rig.state.mkdir()
-    return in_own_mounts(rig, f"mount -t tmpfs -o size=40m small {rig.state} || exit; {script}")
 
 
 def test_a_full_disk_is_refused_before_anything_is_spent(rig):

@@ -7,9 +7,9 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from e2e.surfaces.test_serve import Server
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from support.rig import DONE, FIX, HOLD, PASS, alive, until
+from support.serving import Server
 
 from stretto.runtime.identity import pid_of
 from stretto.store.home import Home

@@ -7,8 +7,8 @@ import subprocess
 
 import psutil
 import pytest
-from e2e.agents.test_turns import STRAY, fake_claude
-from e2e.runs.test_crashes import kill
+from support.fake_claude import fake_claude
+from support.processes import STRAY, kill
 from support.rig import DONE, FIX, HANG, HOLD, OBJECT_ONCE, PASS, QUICK, TOUCH, alive, until
 
 import stretto

@@ -6,7 +6,7 @@ import sys
 
 import psutil
 import pytest
-from e2e.runs.test_faults import on_small_disk
+from support.files import on_small_disk
 from support.rig import FIX, HANG, PASS, STRETTO, alive, until
 
 # A driver that suspends itself in the middle of a write to the store, once the file `go` is there.

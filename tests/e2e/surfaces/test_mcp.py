@@ -5,8 +5,8 @@ import json
 
 from mcp import Client, StdioServerParameters
 from support.model_server import ModelServer
+from support.real_clis import MODELS, install
 from support.rig import FIX, HOLD, PASS, QUICK, STRETTO, task
-from system.test_real_clis import MODELS, install
 
 MACS = {
     "submit_task",

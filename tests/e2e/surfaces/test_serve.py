@@ -1,7 +1,5 @@
 """The HTTP server."""
 
-import http.client
-import json
 import re
 import subprocess
 import sys
@@ -11,34 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from support.rig import FIX, HOLD, PASS, QUICK, Result, task, until
-
-TOKEN = "a-long-token-for-these-tests"
-
-
-class Server:
-    def __init__(self, rig, *flags, command="serve"):
-        self.process = rig.start(command, "--port", 0, *flags)
-        self.said = until(lambda: "?token=" in (said := self.process.files[1].read_text()) and said)
-        self.port = int(re.search(r"127\.0\.0\.1:(\d+)", self.said)[1])
-        self.headers = {"Authorization": f"Bearer {TOKEN}"}
-
-    def open(self, method, path, body=None, **headers):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
-        data = json.dumps(body) if isinstance(body, dict) else body
-        connection.request(
-            method, path, data, self.headers | {name.replace("_", "-"): value for name, value in headers.items()}
-        )
-        return connection.getresponse()
-
-    def __call__(self, method, path, body=None, **headers):
-        with self.open(method, path, body, **headers) as response:
-            return Result(response.status, response.read().decode(), "")
-
-    def events(self, path, **headers):
-        with self.open("GET", path, **headers) as response:
-            assert response.headers["Content-Type"].startswith("text/event-stream")
-            yield from (json.loads(line[5:]) for line in response if line.startswith(b"data:"))
+from support.rig import FIX, HOLD, PASS, QUICK, task
+from support.serving import TOKEN, Server
 
 
 @pytest.fixture

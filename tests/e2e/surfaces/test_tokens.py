@@ -8,10 +8,10 @@ from copy import copy
 from functools import cache
 
 import pytest
-from e2e.surfaces.test_serve import TOKEN, Server
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 from support.rig import FIX, PASS, Rig, chromium, task, until
+from support.serving import TOKEN, Server
 
 from stretto.api.auth.tokens import Token
 from stretto.api.ledger import open_book

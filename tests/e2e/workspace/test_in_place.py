@@ -3,11 +3,11 @@
 import json
 import os
 
-from e2e.assistant.test_conversation import WAIT, Chat, of, tools, turn
-from e2e.flows.test_swarms import agent, prompts, start
 from support.acting import cell, say
+from support.chatting import WAIT, Chat, of, tools, turn
+from support.files import state_of
 from support.rig import DONE, HANG, task, until
-from unit.workspace.test_snapshots import state_of
+from support.swarming import agent, prompts, start
 
 from stretto.workspace.snapshots.snapshot import PULSE_SECONDS
 

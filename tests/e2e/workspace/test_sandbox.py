@@ -11,14 +11,13 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from e2e.actor.test_steering import of
 from ruamel.yaml import YAML
-from support.acting import cell, say
+from support.acting import cell, of, say
 from support.model_server import ModelServer
+from support.real_clis import BOTH, seat, turns
 from support.rig import DONE, FIX, HOLD, PASS, PYTEST, QUICK, both_sandboxes, tool, until
 from support.web_server import WebServer
-from system.test_real_clis import BOTH, seat, turns
-from system.test_toolchains import write_wheel
+from support.wheels import write_wheel
 
 SECRET = "made-up-hunter2-xyz"
 CURL = "curl -fsS -m 20"

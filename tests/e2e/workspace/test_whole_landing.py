@@ -4,9 +4,8 @@ import asyncio
 import shutil
 
 import pytest
-from e2e.runs.test_faults import in_own_mounts
+from support.files import in_own_mounts, state_of
 from support.rig import FIX, PASS, STRETTO
-from unit.workspace.test_snapshots import state_of
 
 from stretto.store.home import Home
 from stretto.workspace import fast_forward as landing

@@ -3,12 +3,12 @@
 import hashlib
 import json
 import shutil
-import stat
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from support.files import state_of
 
 from stretto.app.admin import restore_files
 from stretto.store.home import Home
@@ -19,17 +19,6 @@ from stretto.workspace.snapshots.snapshot import Snapshot, Watch
 from stretto.workspace.snapshots.survey import NotUndoable
 
 SANDBOXED = ()
-
-
-def state_of(folder, with_git=False):
-    """Every file, link and folder, with its mode and content."""
-    found = {}
-    for path in folder.rglob("*"):
-        if with_git or ".git" not in path.relative_to(folder).parts:
-            mode = path.lstat().st_mode
-            content = path.readlink() if stat.S_ISLNK(mode) else path.read_bytes() if stat.S_ISREG(mode) else None
-            found[str(path.relative_to(folder))] = (mode, content)
-    return found
 
 
 class Folder:
