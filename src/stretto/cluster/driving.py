@@ -208,7 +208,7 @@ class Driving:
             await asyncio.to_thread(shared.publish, self.id)
         if not (row.parent_id or placed(row)):
             self._call_courier()
-            if review := await skill_review.review(self.async_store, self.id, self._spec, self.site.host.config):
+            if review := await skill_review.review(self.async_store, self.id, self._spec, self.site.host.catalog):
                 await review.finish()
 
 

@@ -54,7 +54,7 @@ async def serve(store: Store, options: Options, say: Callable[[str], None]) -> N
         if not await url_of(folder):
             raise StrettoError(f"--project names {folder}, which is no repository with a remote named {REMOTE}.")
     request = Request(pipeline=options.pipeline, project=next(iter(checkouts), None), preview=True)
-    host = Host(read_request(store.home, request).config, options.agents)
+    host = Host(read_request(store.home, request).catalog, options.agents)
     for problem in host.left_out:
         say(f"Left out: {problem}")
     if not host.agents:

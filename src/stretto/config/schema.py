@@ -4,7 +4,6 @@ The comment beside a key, or else above it, is its entry in the reference that `
 """
 
 import shlex
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
@@ -13,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from stretto.actor.settings import Acting
 from stretto.agents import runtimes
-from stretto.agents.agent import Agent, Billing
+from stretto.agents.agent import Billing
 from stretto.config import flow_schema as flows
 from stretto.config.channel_schema import ChannelsConfig, VoiceConfig
 from stretto.config.fields import (
@@ -347,9 +346,6 @@ class Config(Caps):
     )
     traces: Text | None = None  # The URL of an OTLP collector.
     auto: Texts = []  # The agents that `auto` chooses among.
-    _auto: Callable[[bool], Agent] | None = None  # which does the choosing, given whether it is for a judge
-    _dotenv: tuple[str, ...] | None = None  # the files that may hold a model's key
-    _offered: tuple[str, ...] | None = None  # for a run on the cluster, the agents that its workers have
 
     def holders(self, *roles: str) -> list[str]:
         return [name for name, agent in self.agents.items() if agent.seat in roles]

@@ -12,6 +12,7 @@ from support.fake_claude import fake_claude
 from stretto.agents.agent import Agent
 from stretto.agents.fallback import Seat
 from stretto.agents.runtimes import access_of
+from stretto.app.planning.agent_catalog import AgentCatalog
 from stretto.app.planning.host import Host
 from stretto.config import swarm_conf
 from stretto.config.schema import Config
@@ -201,7 +202,7 @@ def test_the_real_claude_code_sends_no_login_to_a_gateway(rig, host, login, addr
 def test_a_workers_key_is_not_sent_to_the_addresses_of_another_agent(export):
     export({"PATH": "/usr/bin:/bin"})
     mine = {"runtime": "claude", "binary": "true", "env": {KEY: "the-workers"}}
-    worker = Host(Config.model_validate({"agents": {"mine": mine}}), ["mine"])
+    worker = Host(AgentCatalog(Config.model_validate({"agents": {"mine": mine}})), ["mine"])
     asked = Agent("theirs", "claude", "claude", env={URL: GATEWAY}, endpoints=(LOCAL,), away=True)
     [agent] = worker.equip(Spec(Project("."), {"developer": Seat((asked,))})).agents()
     assert (agent.env, agent.endpoints) == ({KEY: "the-workers"}, ())

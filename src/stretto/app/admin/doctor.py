@@ -15,7 +15,7 @@ import psutil
 from stretto.agents import runtimes
 from stretto.app.admin import plugin
 from stretto.app.jobs import lifecycle
-from stretto.app.planning.agent_selection import find_agent
+from stretto.app.planning.agent_catalog import find_agent
 from stretto.app.planning.plan import PlannedRun, plan_call
 from stretto.app.planning.request import Context, Request, read_request
 from stretto.config.schema import AUTO
@@ -101,7 +101,7 @@ def _embeddings(context: Context) -> Item:
     from stretto.models.embeddings import embedder
 
     try:
-        return Item("search", "ok", embedder(context.config.skills.embeddings, context.config._dotenv or ()).name)
+        return Item("search", "ok", embedder(context.config.skills.embeddings, context.catalog.dotenv).name)
     except StrettoError as error:
         return Item("search", "absent", "skills are found by keyword only", str(error))
 
@@ -170,7 +170,7 @@ def _sandbox(context: Context) -> Item:
 def _agent(context: Context, store: Store | None, name: str) -> Item:
     if name == runtimes.ACTOR and name not in context.config.agents and not context.config.actor.model:
         try:
-            default_model(context.config._dotenv or ())
+            default_model(context.catalog.dotenv)
         except StrettoError:
             return Item(
                 name, "absent", "no model key", "export ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY"
@@ -178,7 +178,7 @@ def _agent(context: Context, store: Store | None, name: str) -> Item:
     elif name in INSTALL and name not in context.config.agents and not shutil.which(name):
         return Item(name, "absent", "not installed", INSTALL[name])
     try:
-        agent = find_agent(context.config, name)
+        agent = find_agent(context.catalog, name)
         kind = runtimes.runtime(agent.runtime)
         access = kind.access_for(agent).description
         version = _version(agent.binary) if kind.program and not agent.container else agent.binary

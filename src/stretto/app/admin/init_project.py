@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from stretto.agents import runtimes
 from stretto.agents.agent import Agent
-from stretto.app.planning.agent_selection import CLIS
+from stretto.app.planning.agent_catalog import CLIS
 from stretto.app.planning.request import DEFAULT_GOAL
 from stretto.config.flow_schema import MODES
 from stretto.config.text_files import read_text

@@ -15,7 +15,7 @@ from stretto.api.ledger import Ledger, open_book
 from stretto.api.operations import Operation
 from stretto.app.assistant.outbox import MessageToolset
 from stretto.app.jobs import ledger_runs
-from stretto.app.planning.agent_selection import CLIS
+from stretto.app.planning.agent_catalog import CLIS
 from stretto.app.planning.plan import plan_run
 from stretto.app.planning.request import Context, Request, load_project, read_request
 from stretto.app.planning.stored_spec import context_of, stored_spec

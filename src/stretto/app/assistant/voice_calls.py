@@ -72,7 +72,7 @@ def _spec(store: Store, context: Context, call: Calling) -> Spec:
     if "piper" in services:
         require_extra("piper", "Local speech, which is under the GPL,", "piper", instead="set `voice.speech`")
     if "openai" in services:
-        credentials("openai", {}, config._dotenv or ())
+        credentials("openai", {}, context.catalog.dotenv)
     for variable in (*(KEYS[name] for name in services & KEYS.keys()), *LIVEKIT * (call.transport == "livekit")):
         if not os.environ.get(variable):
             raise StrettoError(f"The call needs the variable {variable}, which is not set; export it.")

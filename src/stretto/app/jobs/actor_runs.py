@@ -8,7 +8,8 @@ from stretto.actor.settings import CELLS
 from stretto.agents.runtimes import ACTOR, known
 from stretto.app.assistant.child_runs import git_root
 from stretto.app.jobs import lifecycle
-from stretto.app.planning.agent_selection import find_agent, seat_for
+from stretto.app.planning.agent_catalog import find_agent
+from stretto.app.planning.agent_selection import seat_for
 from stretto.app.planning.plan import PlannedRun, freeze, id_for
 from stretto.app.planning.request import Context, Request, read_request
 from stretto.app.planning.spec_builder import setting
@@ -65,7 +66,7 @@ async def plan_function(timeout: float | None, context: Context) -> PlannedRun:
 def spec_for(context: Context, asked: ActRequest) -> Spec:
     name = (asked.model or "").strip()
     an_agent = ":" in name or name in context.config.agents or known(name.lower())
-    agent = find_agent(context.config, name if an_agent else f"{ACTOR}:{name}")
+    agent = find_agent(context.catalog, name if an_agent else f"{ACTOR}:{name}")
     if not agent.hosted:
         raise StrettoError(
             f"{agent} is a CLI, and this needs a model, as in --model openai:gpt-5.5; or use `stretto call`."

@@ -7,7 +7,8 @@ from pathlib import Path
 from stretto.agents.fallback import Seat
 from stretto.app.jobs import lifecycle
 from stretto.app.placement.fetch import repository_of
-from stretto.app.planning.agent_selection import find_agent, judges_itself, references, seat_for, seating
+from stretto.app.planning.agent_catalog import find_agent, references
+from stretto.app.planning.agent_selection import judges_itself, seat_for, seating
 from stretto.app.planning.host import Host, with_local_paths
 from stretto.app.planning.plan import PlannedRun, free_id, freeze, work_facts
 from stretto.app.planning.request import LIMITS, Context, Request, read_request
@@ -37,12 +38,12 @@ async def ask(async_store: AsyncStore, run_id: str, question: str, agent: str | 
         context = read_request(store.home, Request(question, literal_goal=True))
         root = (await repository_of(store, run_id)).root if source.base else Path.cwd()
         source = replace(
-            with_local_paths(Host(context.config).equip(source), root), config=tuple(map(str, context.files))
+            with_local_paths(Host(context.catalog).equip(source), root), config=tuple(map(str, context.files))
         )
     anyone = {each.name: each for each in (*source.agents("reviewer"), *source.agents()) if not each.away}
     if not (anyone or agent):
         raise StrettoError(f"This machine has none of the agents of run {run_id}; name one to ask with --agent.")
-    seat = seat_for(context, "worker", find_agent(context.config, agent)) if agent else Seat(tuple(anyone.values()))
+    seat = seat_for(context, "worker", find_agent(context.catalog, agent)) if agent else Seat(tuple(anyone.values()))
     seats = {"worker": replace(seat, patience=0)}  # a person is waiting
     spec = Spec(source.project, seats, row.facts.get("commit") or source.base, config=source.config, subject=run_id)
     spec = replace(spec, acting=replace(source.acting, store=False, images=()))
@@ -85,7 +86,9 @@ async def fork(
                 if role == "developer" and len(names) > 1:
                     raise StrettoError("A fork has one developer; fork once for each.")
                 seats = {key: seat for key, seat in seats.items() if role_of(key) != role}
-                seats |= seating(role, [seat_for(context, role, find_agent(config, name, role)) for name in names])
+                seats |= seating(
+                    role, [seat_for(context, role, find_agent(context.catalog, name, role)) for name in names]
+                )
         wrote = {call.turn["agent"] for call in store.spend.beneath(run_id) if call.turn["role"] == "developer"}
         authors = (
             *source.authors,

@@ -7,7 +7,8 @@ from pathlib import Path
 from stretto.api.runs import linked
 from stretto.app.jobs import lifecycle
 from stretto.app.planning import plan
-from stretto.app.planning.agent_selection import find_agent, references, seat_for, select_agents
+from stretto.app.planning.agent_catalog import find_agent, references
+from stretto.app.planning.agent_selection import seat_for, select_agents
 from stretto.app.planning.request import Context, Request, load_project, read_request
 from stretto.app.planning.spec_builder import checks_of, commit_changes, project_of, reading_setting, setting
 from stretto.core.errors import GateRefused, StateConflict, StrettoError
@@ -186,7 +187,7 @@ async def draft(
     config = context.config
     names = references(config, request.planner) or config.holders("planner") or config.holders("developer")
     seat = (
-        seat_for(context, "planner", find_agent(config, names[0]))
+        seat_for(context, "planner", find_agent(context.catalog, names[0]))
         if names
         else select_agents(context, ["planner"])["planner"][0]
     )

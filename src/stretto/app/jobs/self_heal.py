@@ -7,12 +7,12 @@ from pathlib import Path
 from stretto.agents.agent import Agent
 from stretto.agents.fallback import Seat
 from stretto.app.jobs import lifecycle
-from stretto.app.planning.agent_selection import find_agent, seating
+from stretto.app.planning.agent_catalog import AgentCatalog, find_agent
+from stretto.app.planning.agent_selection import seating
 from stretto.app.planning.plan import freeze, work_facts
 from stretto.app.planning.request import Request
-from stretto.app.planning.stored_spec import config_of, context_of, stored_spec
+from stretto.app.planning.stored_spec import catalog_of, context_of, stored_spec
 from stretto.checks.command import CheckPolicy
-from stretto.config.schema import Config
 from stretto.core.errors import StrettoError
 from stretto.core.text import clip
 from stretto.flows.spec import SeatsByRole, Spec
@@ -39,8 +39,8 @@ async def heal(async_store: AsyncStore, run_id: str) -> lifecycle.Job | None:
     ):
         return None
     source = stored_spec(store, run_id)
-    config = config_of(source)
-    wanted = config.self_heal
+    catalog = catalog_of(source)
+    wanted = catalog.config.self_heal
     if not (
         (wanted.auto_fix_unison if own else wanted.auto_fix_consumer) if wanted.enabled is None else wanted.enabled
     ):
@@ -54,13 +54,13 @@ async def heal(async_store: AsyncStore, run_id: str) -> lifecycle.Job | None:
         goal += clip(crash.read_text("utf-8"), 20_000)
     else:
         head, target, (spec, goal) = row.facts["head"], row.facts["target"], _of_set_up(row, source)
-    spec = replace(spec, seats=_crew(source, config), mode="agent-fix", phases=("dev",), unanimous=True, repair=True)
+    spec = replace(spec, seats=_crew(source, catalog), mode="agent-fix", phases=("dev",), unanimous=True, repair=True)
     spec = replace(spec, config=source.config, switched=source.switched, pull_request=wanted.pull_request)
     spec = replace(spec, acting=replace(source.acting, store=False))
     request = Request(
         max_iterations=wanted.max_fix_rounds, turn_timeout=wanted.fix_timeout, budget_usd=row.limits["budget_usd"]
     )
-    context = context_of(spec, request, goal, store.home, config)
+    context = context_of(spec, request, goal, store.home, catalog)
     plan = freeze(context, new_id, "repair", spec, work_facts(new_id, spec, head, target))
     return await lifecycle.create(async_store, plan.beside(run_id), plan.spec)
 
@@ -81,9 +81,9 @@ def _of_set_up(row: RunRow, source: Spec) -> tuple[Spec, str]:
     return spec, f"Repair the project's set-up\n\n{row.facts['message']}"
 
 
-def _crew(source: Spec, config: Config) -> SeatsByRole:
+def _crew(source: Spec, catalog: AgentCatalog) -> SeatsByRole:
     def agents(role: str) -> list[Agent]:
-        return source.agents(role) or [find_agent(config, name) for name in config.holders(role)]
+        return source.agents(role) or [find_agent(catalog, name) for name in catalog.config.holders(role)]
 
     fixer = (agents("developer") or source.agents())[0]
     judges = {each.name: each for each in (*agents("reviewer"), *source.agents()) if not each.same_judge(fixer)}

@@ -7,12 +7,12 @@ from dataclasses import asdict, replace
 from stretto.actor.settings import Acting
 from stretto.agents.fallback import Seat
 from stretto.app.jobs import lifecycle
-from stretto.app.planning.agent_selection import find_agent, seat_for
+from stretto.app.planning.agent_catalog import AgentCatalog, find_agent
+from stretto.app.planning.agent_selection import seat_for
 from stretto.app.planning.plan import freeze, id_for
 from stretto.app.planning.request import Context, Request
 from stretto.app.planning.spec_builder import setting
 from stretto.app.planning.stored_spec import context_of, masker_for, stored_spec
-from stretto.config.schema import Config
 from stretto.core.events import Event
 from stretto.core.limits import amount_of
 from stretto.core.text import one_line
@@ -30,11 +30,11 @@ _LESSON = re.compile(r"(?im)^[\s*_#-]*lesson[*_]*:[*_ ]*(\S.*)")
 
 
 async def review(
-    async_store: AsyncStore, run_id: str, source: Spec | None = None, config: Config | None = None
+    async_store: AsyncStore, run_id: str, source: Spec | None = None, catalog: AgentCatalog | None = None
 ) -> lifecycle.Job | None:
     """None unless the run went well and has something to show. It has what is left of that run's budget.
 
-    A run on the cluster is reviewed by its worker, which gives its own spec and configuration.
+    A run on the cluster is reviewed by its worker, which gives its own spec and agents.
     """
     store = async_store.store
     row = async_store.store.get(run_id)
@@ -59,10 +59,10 @@ async def review(
     left = {name: limits[name] - amount for name, amount in spent.items() if amount_of(limits[name])}
     if any(amount <= 0 for amount in left.values()):
         return None
-    context = context_of(source, Request(**left), f"Learn from {run_id}", store.home, config)
+    context = context_of(source, Request(**left), f"Learn from {run_id}", store.home, catalog)
     seat = Seat(tuple(source.agents("worker" if acted else "reviewer")))
     if source.acting.reviewer:
-        seat = seat_for(context, "worker", find_agent(context.config, source.acting.reviewer))
+        seat = seat_for(context, "worker", find_agent(context.catalog, source.acting.reviewer))
     proposed = {event.data["skill"]["name"]: event.data["skill"] for event in events if event.kind == "proposal"}
     skills = tuple(map(codec(Skill).validate_python, proposed.values()))
     learning = Learning("learned", skills, run_id, tuple(lessons)[:MAX_LESSONS], functions=acted)

@@ -5,11 +5,9 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from stretto.app.planning.agent_selection import is_agent
 from stretto.app.planning.plan import PlannedRun
 from stretto.app.planning.request import Context
 from stretto.app.planning.stored_spec import without_secrets
-from stretto.config.schema import AgentConfig
 from stretto.core.errors import StrettoError, require_extra
 from stretto.core.events import Json
 from stretto.core.text import one_line
@@ -49,14 +47,10 @@ async def _plan(
     context: Context,
     make_plan: Callable[[Context], Awaitable[PlannedRun]],
 ) -> PlannedRun:
-    config = context.config
     workers = await temporal.usable()
     shared.require_signed(workers[0].name)
-    config._offered = tuple(dict.fromkeys(agent for worker in workers for agent in worker.agents))
-    for name in config._offered:
-        if not is_agent(config, name):
-            config.agents[name] = AgentConfig(runtime="custom", binary=name)
-    made = await make_plan(context)
+    offered = tuple(dict.fromkeys(agent for worker in workers for agent in worker.agents))
+    made = await make_plan(replace(context, catalog=context.catalog.on_workers(offered)))
     spec = made.spec
     root = Path(made.spec.project.repository)
     if spec.swarm and any(branch.write for branch in spec.swarm.branches):

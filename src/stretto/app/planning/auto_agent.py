@@ -2,12 +2,12 @@
 
 import shutil
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from stretto.agents.agent import Agent
-from stretto.app.planning.agent_selection import CLIS, available, references
-from stretto.config.schema import AUTO, Config
+from stretto.app.planning.agent_catalog import CLIS, AgentCatalog, available, references
+from stretto.config.schema import AUTO
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.text import count, dollars
@@ -24,30 +24,30 @@ class Router:
     """It chooses once for the work and once for judging it, and never the same agent for both."""
 
     home: Home
-    config: Config
     notes: list[str]
     named: dict[bool, tuple[str, ...]]  # by flags: for judging (True), and for the work
     _chosen: dict[bool, Agent] = field(default_factory=dict)
 
-    def __call__(self, judge: bool) -> Agent:
+    def __call__(self, catalog: AgentCatalog, judge: bool) -> Agent:
         if judge not in self._chosen:
             with closing((store := Store(self.home)).database):
-                candidates = self._candidates(store, judge)
+                candidates = self._candidates(catalog, store, judge)
                 scores = {row["key"]: row for row in reversed(scorecard(store))}  # as a developer, if it has been one
             self._chosen[judge], why = _choose(candidates, scores, explore=not judge)
-            self.notes.append(f"auto chose {self._chosen[judge]}{' to judge' * judge}: {why}.")
+            purpose = " to judge" if judge else ""
+            self.notes.append(f"auto chose {self._chosen[judge]}{purpose}: {why}.")
         return self._chosen[judge]
 
-    def _candidates(self, store: Store, judge: bool) -> list[Agent]:
-        config = self.config
+    def _candidates(self, catalog: AgentCatalog, store: Store, judge: bool) -> list[Agent]:
+        config = catalog.config
         roles = ("developer", "planner") if judge else ("reviewer",)
         opposite = references(config, self.named[not judge]) or config.holders(*roles)
-        others = [*self._found(opposite), *filter(None, [self._chosen.get(not judge)])]
+        others = [*_runnable(catalog, opposite), *filter(None, [self._chosen.get(not judge)])]
         judges = [] if judge else config.holders("reviewer", "verifier", "synthesizer")
         own = [name for name in config.agents if name not in judges]
-        found = self._found(config.auto or own) or self._found(
-            [cli for cli in CLIS if shutil.which(cli)] * (not config.auto)
-        )
+        found = _runnable(catalog, config.auto or own)
+        if not (found or config.auto):
+            found = _runnable(catalog, [cli for cli in CLIS if shutil.which(cli)])
         if not (free := [agent for agent in found if not any(map(agent.same_judge, others))]):
             raise StrettoError(
                 "`auto` has no agent to choose that is not on the other side of the review; list some under `auto:`."
@@ -55,16 +55,22 @@ class Router:
         awake = [each for each in free if not ((rest := store.spend.health(each.key)) and rest.until > time.time())]
         return awake or free
 
-    def _found(self, names: list[str]) -> list[Agent]:
-        """Those that this machine can run."""
-        found: dict[str, Agent] = {}
-        for name in names:
-            entry = self.config.agents.get(name)
-            if (entry.runtime if entry else name.lower()) != AUTO:
-                with suppress(*[StrettoError] * (name not in self.config.auto)):
-                    agent = available(self.config, name)
-                    found.setdefault(agent.key, agent)
-        return list(found.values())
+
+def _runnable(catalog: AgentCatalog, names: list[str]) -> list[Agent]:
+    """Those that this machine can run. Only one that is listed under `auto` has to be among them."""
+    found: dict[str, Agent] = {}
+    for name in names:
+        entry = catalog.config.agents.get(name)
+        if (entry.runtime if entry else name.lower()) == AUTO:
+            continue
+        try:
+            agent = available(catalog, name)
+        except StrettoError:
+            if name in catalog.config.auto:
+                raise
+        else:
+            found.setdefault(agent.key, agent)
+    return list(found.values())
 
 
 def _choose(candidates: list[Agent], scores: dict[str, Json], explore: bool) -> tuple[Agent, str]:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from stretto.agents import runtimes
 from stretto.agents.agent import Agent
-from stretto.app.planning.agent_selection import available
-from stretto.config.schema import AUTO, Config
+from stretto.app.planning.agent_catalog import AgentCatalog, available
+from stretto.config.schema import AUTO
 from stretto.core.errors import StrettoError
 from stretto.flows.spec import Spec
 from stretto.models.providers import PROVIDERS
@@ -20,8 +20,10 @@ OWN_PROGRAM = ("custom", "acp")
 
 
 class Host:
-    def __init__(self, config: Config, only: Sequence[str] = ()) -> None:
+    def __init__(self, catalog: AgentCatalog, only: Sequence[str] = ()) -> None:
         """With `only`, those agents alone, and each has to work."""
+        config = catalog.config
+        self.catalog = catalog
         self.config = config
         self.left_out = list[str]()
         found = [self._usable(name) for name in only]
@@ -41,7 +43,7 @@ class Host:
         """An agent that this machine lacks stays `away`, and takes no turn."""
 
         def equip(each: Spec) -> Spec:
-            dotenv = self.config._dotenv or ()
+            dotenv = self.catalog.dotenv
             sandbox = each.project.sandbox
             mode = "required" if self.config.sandbox.mode == "required" else sandbox.mode
             sandbox = self.config.sandbox.added_to(replace(sandbox, mode=mode, hide=(*sandbox.hide, *dotenv)))
@@ -56,7 +58,7 @@ class Host:
 
     def _usable(self, name: str) -> Agent:
         needs_model = name in PROVIDERS and name not in self.config.agents
-        return available(self.config, f"{name}:default" if needs_model else name)
+        return available(self.catalog, f"{name}:default" if needs_model else name)
 
     def _agent(self, asked: Agent) -> Agent:
         """The model, limits and path rules are the run's. The program and the secrets are this machine's."""

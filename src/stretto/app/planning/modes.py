@@ -5,15 +5,8 @@ from itertools import cycle, islice
 
 from stretto.agents.fallback import Seat
 from stretto.app.planning import stages
-from stretto.app.planning.agent_selection import (
-    find_agent,
-    installed,
-    judges_itself,
-    references,
-    seat_for,
-    seating,
-    select_agents,
-)
+from stretto.app.planning.agent_catalog import find_agent, installed, references
+from stretto.app.planning.agent_selection import judges_itself, seat_for, seating, select_agents
 from stretto.app.planning.request import Context
 from stretto.config.flow_schema import MAX_SEATS, MODES
 from stretto.config.text_files import read_text
@@ -127,12 +120,14 @@ def _moa(context: Context, spec: Spec) -> Spec:
     one = moa.analyzer or moa.runtime
     names = references(config, context.request.developer) or moa.analyzers or ([] if one else config.holders("worker"))
     if len(names) < 2:
-        one = (names or [one] if names or one else config.holders("developer", "planner") or installed(config))[0]
+        one = (
+            names or [one] if names or one else config.holders("developer", "planner") or installed(context.catalog)
+        )[0]
         names = [f"{one}:{moa.model}" if moa.model and ":" not in one else one] * moa.agents
     last = references(config, context.request.reviewer) or [*filter(None, [moa.synthesizer])]
-    analysts = [seat_for(context, "worker", find_agent(config, name)) for name in names]
+    analysts = [seat_for(context, "worker", find_agent(context.catalog, name)) for name in names]
     synthesizer = seat_for(
-        context, "synthesizer", find_agent(config, (last or config.holders("synthesizer") or names)[0])
+        context, "synthesizer", find_agent(context.catalog, (last or config.holders("synthesizer") or names)[0])
     )
     purpose = spec.mode.partition(":")[2] or "analyze"
     rounds = moa.rounds or (2 if spec.mode == "moa" else 1)
@@ -150,7 +145,7 @@ def _debate(context: Context, spec: Spec) -> Spec:
     seats = select_agents(context, [*(roles or ["developer"]), *["reviewer"] * judged])
     critics = _panel(context, seats.pop("reviewer", []))
     debaters = [seat for each in seats.values() for seat in each]
-    first = find_agent(config, named[0]) if (named := config.holders("synthesizer")) else debaters[0].agents[0]
+    first = find_agent(context.catalog, named[0]) if (named := config.holders("synthesizer")) else debaters[0].agents[0]
     seated = seating("planner", debaters) | seating("reviewer", critics or debaters)
     spec = replace(spec, seats=seated)
     # Debaters who are each other's critics never see their own position, and all of them have to agree.

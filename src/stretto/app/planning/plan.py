@@ -8,8 +8,9 @@ from pathlib import Path
 from stretto.agents.fallback import Seat
 from stretto.agents.runtimes import access_of, runtime
 from stretto.app.planning import modes
-from stretto.app.planning.agent_selection import available, find_agent, seat_for
-from stretto.app.planning.request import Context
+from stretto.app.planning.agent_catalog import available, find_agent
+from stretto.app.planning.agent_selection import seat_for
+from stretto.app.planning.request import Context, catalog_for
 from stretto.app.planning.spec_builder import (
     NO_CHECK,
     checks_of,
@@ -90,7 +91,7 @@ async def plan_run(context: Context, plan: PlanRef | None = None) -> PlannedRun:
 
 
 async def plan_call(context: Context, agent: str) -> PlannedRun:
-    seats = {"worker": seat_for(context, "worker", find_agent(context.config, agent))}
+    seats = {"worker": seat_for(context, "worker", find_agent(context.catalog, agent))}
     return freeze(
         context, id_for(context), "call", replace(await reading_setting(context), seats=seats, criteria=()), {}
     )
@@ -150,7 +151,7 @@ def freeze(context: Context, run_id: str, kind: RunKind, spec: Spec, facts: Json
         sandbox = replace(spec.project.sandbox, hide=(*spec.project.sandbox.hide, *spec.acting.dotenv))
         spec = replace(spec, project=replace(spec.project, sandbox=sandbox))
     if spec.acting.store and spec.acting.reviewer:
-        available(context.config, spec.acting.reviewer)
+        available(context.catalog, spec.acting.reviewer)
     if (goal := masker.text(context.goal)) != context.goal:
         context.notes.append("The goal holds what looks like a secret, which was masked; agents see it masked too.")
     if not (away := context.request.cluster):
@@ -242,7 +243,10 @@ def _stage_context(context: Context, mode: str | None, pipeline: str) -> Context
     files = [*context.files, Path(pipeline)]
     config, notes = configuration.load(files, shaped_by_last=True)
     context.notes.extend(notes)
-    return replace(context, request=request, config=config, files=files)
+    catalog = catalog_for(context.home, request, config, context.folder, context.notes)
+    if context.catalog.offered is not None:
+        catalog = catalog.on_workers(context.catalog.offered)
+    return replace(context, request=request, catalog=catalog, files=files)
 
 
 def _limits(context: Context) -> Json:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from stretto.app.planning.agent_catalog import AgentCatalog
 from stretto.app.planning.auto_agent import Router
 from stretto.config import loading as configuration
 from stretto.config import overrides
@@ -87,7 +88,7 @@ class Context:
     """A request with its configuration and its goal read."""
 
     request: Request
-    config: Config
+    catalog: AgentCatalog
     files: list[Path]
     folder: Path
     goal: str
@@ -95,13 +96,23 @@ class Context:
     changes: overrides.Changes
     home: Home
 
-    def __post_init__(self) -> None:
-        request = self.request
-        named = {True: request.reviewer, False: request.developer + request.planner}
-        self.config._auto = self.config._auto or Router(self.home, self.config, self.notes, named)
-        if self.config._dotenv is None:
-            folders = dict.fromkeys((*[Path.cwd()] * (not request.project), self.folder, self.home.root))
-            self.config._dotenv = tuple(str(path) for folder in folders if (path := folder / DOTENV).is_file())
+    @property
+    def config(self) -> Config:
+        return self.catalog.config
+
+
+def router_for(home: Home, request: Request, notes: list[str]) -> Router:
+    """What chooses the agent `auto` for this request. It says why in `notes`."""
+    return Router(home, notes, named={True: request.reviewer, False: request.developer + request.planner})
+
+
+def catalog_for(home: Home, request: Request, config: Config, folder: Path, notes: list[str]) -> AgentCatalog:
+    """The agents of a request for the project in `folder`."""
+    folders = [folder, home.root]
+    if not request.project:
+        folders.insert(0, Path.cwd())
+    dotenv = tuple(str(each / DOTENV) for each in dict.fromkeys(folders) if (each / DOTENV).is_file())
+    return AgentCatalog(config, dotenv, router=router_for(home, request, notes))
 
 
 def read_request(home: Home, request: Request) -> Context:
@@ -119,7 +130,8 @@ def read_request(home: Home, request: Request) -> Context:
         raise StrettoError("--save-pref saves what --switch and --model change; give one of them.")
     if config.project_root and not request.project:
         folder = Path(config.project_root).resolve()
-    return Context(request, config, files, folder, _read_goal(request, config, folder), notes, changes, home)
+    catalog = catalog_for(home, request, config, folder, notes)
+    return Context(request, catalog, files, folder, _read_goal(request, config, folder), notes, changes, home)
 
 
 def load_project(home: Home, project: Path | None = None) -> Context:

@@ -67,7 +67,7 @@ def acting_of(context: Context) -> Acting:
         actor.max_depth,
         tuple(actor.env),
         skills.embeddings,
-        context.config._dotenv or (),
+        context.catalog.dotenv,
         store=skills.store and not context.request.no_store,
         reviewer=skills.reviewer,
     )
@@ -99,7 +99,7 @@ async def commit_changes(context: Context, repository: Repository, head: str, le
 def configured_secrets(context: Context) -> dict[str, str]:
     """Those of the `.env` files and of the agents' settings, each with its name."""
     config = context.config
-    known = secrets_in(map(Path, config._dotenv or ()))
+    known = secrets_in(map(Path, context.catalog.dotenv))
     known |= copied_secrets(Project(str(context.folder), copy=tuple(config.bootstrap.files)))
     for agent in config.agents.values():
         known |= named_secrets((name, os.path.expandvars(value)) for name, value in agent.env.items())

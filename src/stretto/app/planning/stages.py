@@ -5,7 +5,8 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from stretto.agents.fallback import Seat
-from stretto.app.planning.agent_selection import find_agent, seat_for, seating
+from stretto.app.planning.agent_catalog import find_agent
+from stretto.app.planning.agent_selection import seat_for, seating
 from stretto.app.planning.request import Context
 from stretto.config.flow_schema import StageConfig
 from stretto.core.errors import StrettoError
@@ -73,7 +74,7 @@ def _require_graph(stages: list[StageConfig]) -> None:
 
 def _stage(context: Context, stage: StageConfig, developer: Seat) -> Stage:
     def seat(role: str, name: str) -> Seat:
-        return seat_for(context, role, find_agent(context.config, name, role))
+        return seat_for(context, role, find_agent(context.catalog, name, role))
 
     seats = {"developer": seat("developer", stage.developer) if stage.developer else developer}
     return Stage(

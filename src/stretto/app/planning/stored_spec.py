@@ -5,8 +5,8 @@ from pathlib import Path
 
 from stretto.agents.agent import Agent, Allowance
 from stretto.agents.runtimes import secrets_of
-from stretto.app.planning.agent_selection import allowance_of, entry_of, find_agent
-from stretto.app.planning.request import Context, Request
+from stretto.app.planning.agent_catalog import AgentCatalog, allowance_of, entry_of, find_agent
+from stretto.app.planning.request import Context, Request, router_for
 from stretto.config.loading import load
 from stretto.config.schema import Config
 from stretto.core.errors import StrettoError
@@ -68,17 +68,18 @@ def with_allowances(spec: Spec) -> Spec:
     return replace(spec, project=replace(project, sandbox=config.sandbox.added_to(project.sandbox)))
 
 
-def config_of(spec: Spec) -> Config:
+def catalog_of(spec: Spec) -> AgentCatalog:
     config = load([Path(path) for path in spec.config if Path(path).exists()])[0]
-    config._dotenv = spec.acting.dotenv
-    return config
+    return AgentCatalog(config, spec.acting.dotenv)
 
 
-def context_of(spec: Spec, request: Request, goal: str, home: Home, config: Config | None = None) -> Context:
+def context_of(spec: Spec, request: Request, goal: str, home: Home, catalog: AgentCatalog | None = None) -> Context:
     """For a run that is made from another, and so has that one's configuration and folder."""
     files = list(map(Path, spec.config))
     folder = Path(spec.project.repository)
-    return Context(request, config or config_of(spec), files, folder, goal, [], {}, home)
+    notes: list[str] = []
+    catalog = replace(catalog or catalog_of(spec), router=router_for(home, request, notes))
+    return Context(request, catalog, files, folder, goal, notes, {}, home)
 
 
 def stored_spec(store: Store, run_id: str) -> Spec:
@@ -90,13 +91,15 @@ def stored_spec(store: Store, run_id: str) -> Spec:
 
 
 def _refreshed(spec: Spec, failed: bool) -> Spec:
-    config = config_of(spec)
-    config._offered = () if spec.cluster else None
+    catalog = catalog_of(spec)
+    if spec.cluster:
+        catalog = catalog.on_workers(())
+    config = catalog.config
 
     def reveal(agent: Agent) -> Agent:
         entry = entry_of(config, agent)
         if failed and entry and agent.name not in spec.switched:
-            mended = find_agent(config, agent.name)
+            mended = find_agent(catalog, agent.name)
             return replace(mended, model=mended.model or agent.model) if mended.runtime == agent.runtime else mended
         if agent.away or not any(MASK.decode() in value for value in (*agent.flags, *agent.env.values())):
             return agent

@@ -9,7 +9,8 @@ from pathlib import Path
 from stretto.agents import runtimes
 from stretto.agents.agent import Agent
 from stretto.agents.runtimes import access_of, runtime
-from stretto.app.planning.agent_selection import find_agent, installed, is_agent, references, seat_for, usable
+from stretto.app.planning.agent_catalog import find_agent, installed, is_agent, references
+from stretto.app.planning.agent_selection import seat_for, usable
 from stretto.app.planning.plan import PlannedRun, freeze, id_for
 from stretto.app.planning.request import Context
 from stretto.app.planning.spec_builder import reading_setting
@@ -47,12 +48,14 @@ class SwarmRequest:
 async def plan_swarm(context: Context, asked: SwarmRequest) -> PlannedRun:
     config = context.config
     folder = asked.specs and asked.specs.expanduser().resolve()
-    named = [find_agent(config, name) for name in references(config, asked.agents)]
+    named = [find_agent(context.catalog, name) for name in references(config, asked.agents)]
     if [name.lower() for name in references(config, asked.agents)] == [AUTO] and not config.swarm.verifiers:
         asked = replace(asked, verifier=asked.verifier or (AUTO,))
     _warn_of_strangers(context)
     branches = _read_specs(context, folder) if folder else []
-    pinned = [find_agent(config, lane) for lane in dict.fromkeys(lane for each in branches for lane in each.lanes)]
+    pinned = [
+        find_agent(context.catalog, lane) for lane in dict.fromkeys(lane for each in branches for lane in each.lanes)
+    ]
     workers = named or _default_workers(context, pinned)
     verifiers, verify_map = ([], {}) if asked.no_verify else _verifiers(context, asked)
     seats = _lanes(context, [*workers, *pinned, *verifiers, *verify_map.values()])
@@ -66,7 +69,7 @@ async def plan_swarm(context: Context, asked: SwarmRequest) -> PlannedRun:
     leads = {"planner": not branches, "synthesizer": not asked.no_synthesis}
     given = {"planner": context.request.planner, "synthesizer": (*filter(None, [asked.synthesizer]),)}
     for role in filter(leads.get, leads):
-        chain = [find_agent(config, name) for name in references(config, given[role])]
+        chain = [find_agent(context.catalog, name) for name in references(config, given[role])]
         chain = chain or usable(context, getattr(config.swarm, role) or config.holders(role)) or workers
         seats[role] = seat_for(context, role, *chain)
     swarm = Swarm(
@@ -89,7 +92,7 @@ async def plan_batches(
 ) -> PlannedRun:
     """A call that writes, names files or has fallbacks is a swarm without verification."""
     workers = [
-        find_agent(context.config, name)
+        find_agent(context.catalog, name)
         for text in agents
         for name in ([text] if text in context.config.agents else tokens(text))
     ]
@@ -187,8 +190,8 @@ def _default_workers(context: Context, pinned: list[Agent]) -> list[Agent]:
     names = config.swarm.agents or config.holders("worker") or config.holders("planner", "developer", "reviewer")
     if not names and len(pinned) > 1:
         return pinned
-    if not names and len(names := installed(config)) == 1:
-        models = runtime(names[0]).two_models(find_agent(config, names[0]))
+    if not names and len(names := installed(context.catalog)) == 1:
+        models = runtime(names[0]).two_models(find_agent(context.catalog, names[0]))
         names = [f"{names[0]}:{model}" for model in models[:2]] or names
     first, *rest = usable(context, names)
     run_usd = context.request.budget_usd or config.budget.usd
@@ -205,7 +208,7 @@ def _default_workers(context: Context, pinned: list[Agent]) -> list[Agent]:
 def _verifiers(context: Context, asked: SwarmRequest) -> tuple[list[Agent], dict[str, Agent]]:
     config = context.config
     if asked.verifier:
-        return [find_agent(config, name, "verifier") for name in references(config, asked.verifier)], {}
+        return [find_agent(context.catalog, name, "verifier") for name in references(config, asked.verifier)], {}
     mapped = {
         ":".join(filter(None, config.name_and_model(author))): judge
         for author, name in config.swarm.verify_map.items()
@@ -254,7 +257,7 @@ def _branch(context: Context, id: str, files: dict[str, Path | None]) -> SwarmBr
         raise StrettoError(f"{files['.lane']} pins one agent, but names {len(lanes)}; put an order in {id}.chain.")
     known = context.config.agents
     try:
-        lanes = [lane if lane.partition(":")[0] in known else find_agent(context.config, lane).name for lane in lanes]
+        lanes = [lane if lane.partition(":")[0] in known else find_agent(context.catalog, lane).name for lane in lanes]
     except StrettoError as error:
         raise StrettoError(f"{files['.lane'] or files['.chain']}: {error}") from None
     write = None
