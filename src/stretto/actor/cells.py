@@ -197,7 +197,7 @@ class Cells:
                 decision = made
             text = {"continue": "carries on", "stop": "is stopped", "patch": "is patched"}[decision.verb]
             ids = [each.id for each in sent]
-            shown = f"\n{excerpt(decision.program)}" * bool(decision.program)
+            shown = f"\n{excerpt(decision.program)}" if decision.program else ""
             run.emit("decision", text=f"The running program {text}.{shown}", messages=ids, **asdict(decision))
             self._stopping = decision.verb != "continue"
             messages.decided.update(ids)
@@ -254,12 +254,14 @@ class Cells:
         if cut and decision is LATE:
             parts.append(f"The cell was stopped at its time limit of {duration(self._timeout)}.")
         elif cut:
-            parts.append(f"The cell was stopped for the user's message{f': {decision.why}' * bool(decision.why)}.")
+            because = f": {decision.why}" if decision.why else ""
+            parts.append(f"The cell was stopped for the user's message{because}.")
         elif died:
             parts.append(f"The Python worker died ({_cause(ended.died or 0)}).")
         headline = last_line(_joined(parts)) or "No output"
         if died:
-            parts.append(f"{'The worker had to be ended. ' * cut}The next cell starts in a new one. {self._lost()}")
+            cause = "The worker had to be ended. " if cut else ""
+            parts.append(f"{cause}The next cell starts in a new one. {self._lost()}")
         elif cut:
             parts.append("Its variables are as it left them.")
         if recalled := self.effects.recalled:
@@ -296,7 +298,7 @@ class Cells:
         return made and f"Its effects so far. {promise}:\n{made}"
 
     def _lost(self) -> str:
-        names = f" ({listing(self._names, 100)})" * bool(self._names)
+        names = f" ({listing(self._names, 100)})" if self._names else ""
         return f"All variables, imports and definitions are lost{names}. Files and installed packages remain."
 
 
@@ -304,7 +306,9 @@ def excerpt(program: str) -> str:
     """For a person who is watching. The run's logs have all of it."""
     lines = [line.rstrip() for line in plain(program[:20_000]).splitlines() if line.strip()]
     shown = [line if len(line) <= 110 else f"{line[:109]}…" for line in lines[:SHOWN_LINES]]
-    return "\n".join(shown + [f"… and {count(len(lines) - SHOWN_LINES, 'more line')}"] * (len(lines) > SHOWN_LINES))
+    if len(lines) > SHOWN_LINES:
+        shown.append(f"… and {count(len(lines) - SHOWN_LINES, 'more line')}")
+    return "\n".join(shown)
 
 
 def _joined(parts: list[str]) -> str:

@@ -265,7 +265,7 @@ class Conversation:
         self._risks |= dict.fromkeys(risk for risk in ran.risks if risk.level != HALT)
         transcript.add(reply(ran.text or "(no output)", ran.images))
         if live:
-            figures = f" ({count(len(ran.images), 'figure')})" * bool(ran.images)
+            figures = f" ({count(len(ran.images), 'figure')})" if ran.images else ""
             self._show(
                 "ran" if ran.ok else "red", ran.headline + figures, f"Its output:\n{ran.text}", last_cell_ok=ran.ok
             )

@@ -58,7 +58,9 @@ class Effects:
         """
         run = self._run
         name, *arguments = (one_line(run.masker.text(str(each)[:40_000]), 100) for each in shown[:20])
-        call = f"{name}({', '.join(arguments)}){', which a later cell would do again' * (nature == 'gesture')}"
+        call = f"{name}({', '.join(arguments)})"
+        if nature == "gesture":
+            call += ", which a later cell would do again"
 
         async def act(attempt: Attempt) -> Recorded:
             if attempt.earlier and nature != "idempotent":
@@ -90,11 +92,16 @@ class Effects:
         lines = []
         for key, call in list(self.made.items())[-MAX_LISTED:]:
             error = self._error(key)
-            lines.append(
-                f"- {call}: {'outcome unknown' if error == UNKNOWN else f'failed, {error}' if error else 'done'}"
-            )
+            if error == UNKNOWN:
+                lines.append(f"- {call}: outcome unknown")
+            elif error:
+                lines.append(f"- {call}: failed, {error}")
+            else:
+                lines.append(f"- {call}: done")
         earlier = len(self.made) - len(lines)
-        return "\n".join([f"- and before these, {count(earlier, 'other')}"] * bool(earlier) + lines)
+        if earlier:
+            lines.insert(0, f"- and before these, {count(earlier, 'other')}")
+        return "\n".join(lines)
 
     def _error(self, key: str) -> str | None:
         return self._run.result_of(key)["error"] if self._run.has_finished(key) else UNKNOWN

@@ -46,7 +46,8 @@ class ChildToolset:
     @primitive("handle.status")
     async def status(self, id: str) -> Json:
         run = describe(self._store, self._children.get(id).id)
-        return {name: run[name] for name in (*SHOWN, *SHOWN_OF_WORK * (run["kind"] != "act")) if name in run}
+        shown = SHOWN if run["kind"] == "act" else (*SHOWN, *SHOWN_OF_WORK)
+        return {name: run[name] for name in shown if name in run}
 
     @primitive("handle.result")
     async def result(self, id: str) -> Json:

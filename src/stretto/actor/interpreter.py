@@ -142,7 +142,8 @@ class Interpreter:
         """What comes between cells, from a thread or a process that one left running, is dropped."""
         data, marker, _ = (self._unsure + chunk).partition(MARKER)
         held = 0 if marker else next((n for n in range(len(MARKER), 0, -1) if data.endswith(MARKER[:n])), 0)
-        data, self._unsure = data[: len(data) - held], data[len(data) - held :]
+        self._unsure = data[len(data) - held :]
+        data = data[: len(data) - held]
         if (cell := self._cell) and not (cell.printed or cell.end.done()):
             if data:
                 cell.output.write(data)

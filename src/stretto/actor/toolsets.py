@@ -105,7 +105,8 @@ class ProposalToolset:
             name, "function" if source else "guidance", description, source or guidance, dependencies, example
         )
         self.run.emit("proposal", skill=self.run.masker.value(asdict(skill.checked())))
-        return f"{name} will be stored when this run is done{', if its example runs' * bool(source)}."
+        condition = ", if its example runs" if source else ""
+        return f"{name} will be stored when this run is done{condition}."
 
 
 def brief(entry: Entry) -> Json:

@@ -55,7 +55,8 @@ class Transcript:
         fresh = len(self.context) - 1 if self.context[1:] == self.entries[1:] else len(self.context) - 2
         numbered = [*enumerate(self.entries, 1)]
         texts = [f"[{number}] {as_text(entry)}" for number, entry in (numbered[0], *numbered[len(numbered) - fresh :])]
-        texts[1:1] = [self.context[1].text] * (fresh < len(self.context) - 1)
+        if fresh < len(self.context) - 1:
+            texts.insert(1, self.context[1].text)
         most = limit
         while most > 200 and sum(min(len(text), most) for text in texts) > limit:
             most = most * 3 // 4

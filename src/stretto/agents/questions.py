@@ -62,7 +62,8 @@ class Questions:
             with clock.held():
                 return await run.ask(question)
 
-        _, waiting = self._calls[call] = ask, set()
+        waiting: set[asyncio.Task[object]] = set()
+        self._calls[call] = (ask, waiting)
         try:
             yield
         finally:

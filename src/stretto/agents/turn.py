@@ -189,7 +189,8 @@ class Turn:
     def _in_container(self, adapter: Adapter, env: dict[str, str], read_only: bool) -> list[str]:
         workdir = self.workdir
         engine, *flags = adapter.agent.container
-        mounts = ("-v", f"{workdir.root}:{workdir.root}{':ro' * read_only}", "-v", f"{workdir.shared}:{workdir.shared}")
+        access = ":ro" if read_only else ""
+        mounts = ("-v", f"{workdir.root}:{workdir.root}{access}", "-v", f"{workdir.shared}:{workdir.shared}")
         names = [part for name in env if name not in ("PATH", "HOME", "PYTHONPATH", "TMPDIR") for part in ("-e", name)]
         return [engine, "run", "--rm", "-i", "--init", *mounts, "-w", str(workdir.cwd), *names, *flags, *adapter.argv()]
 

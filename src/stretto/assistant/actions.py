@@ -136,7 +136,7 @@ def ending(store: Store, name: str, row: RunRow) -> str:
         lines.append(shortfall.text)
     if facts.get("branch"):
         verified = "Its checks passed" if facts.get("verified") else "It is not verified"
-        land = f"; `stretto land {row.id}` merges it" * (row.status == "done")
+        land = f"; `stretto land {row.id}` merges it" if row.status == "done" else ""
         lines.append(f"{verified}. The work is on the branch {facts['branch']}{land}.")
     if changes := facts.get("in_place"):
         lines.append(f"It changed {listing(list(changes['paths']), 5)}; `stretto restore {row.id}` undoes that.")

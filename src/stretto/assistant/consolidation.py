@@ -93,7 +93,9 @@ def _known(tables: Tables, entries: list[Json]) -> list[str]:
 
 def _speaker(entry: Json) -> str:
     party = transcripts.party(entry)
-    return str(entry["role"] if not party else party if entry["role"] == "other" else f"{entry['role']}, to {party}")
+    if not party:
+        return str(entry["role"])
+    return str(party) if entry["role"] == "other" else f"{entry['role']}, to {party}"
 
 
 def _read(answer: str) -> dict[str, list[Json]]:
@@ -120,7 +122,7 @@ def _write(tables: Tables, answer: dict[str, list[Json]], cursor: int, entries: 
                 problems.append(f"{table}, {one_line(json.dumps(item), 150)}: {error}")
     if problems and not lenient:
         raise Invalid("\n".join(problems))
-    left_out = f", and left out {len(problems)} that could not be used" * bool(problems)
+    left_out = f", and left out {len(problems)} that could not be used" if problems else ""
     return f"Kept {count(kept, 'thing')} from {count(len(entries), 'message')}{left_out}."
 
 
@@ -139,7 +141,8 @@ def _address_written_from(tables: Tables, given: object, sources: list[int]) -> 
 
 def _keep(tables: Tables, table: str, item: Json, ids: set[int]) -> bool:
     """False if it was known."""
-    sources, id = parse(list[int], item.get("sources") or [], "sources"), parse(int | None, item.get("id"), "id")  # type: ignore[arg-type]
+    sources = parse(list[int], item.get("sources") or [], "sources")
+    id = parse(int | None, item.get("id"), "id")  # type: ignore[arg-type]
     if table != "images" and not (sources and ids.issuperset(sources)):
         raise Invalid("`sources` must be ids of these messages.")
     values = {name: value for name, value in item.items() if name not in ("id", "sources") and value not in (None, "")}

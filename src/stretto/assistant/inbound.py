@@ -81,7 +81,7 @@ class ChannelListener:
             except Refused as error:
                 return await self._alert(f"{error}. Nothing comes by {name} until you correct that and restart.")
             except Exception as error:
-                failures = 1 + failures * (time.monotonic() - began < 60)
+                failures = failures + 1 if time.monotonic() - began < 60 else 1
                 if failures == 3:
                     await self._alert(f"{sentence(explain(error))} Stretto keeps trying, and {name} messages wait.")
                 asked = error.seconds if isinstance(error, Later) else 0
@@ -111,7 +111,9 @@ class ChannelListener:
             remarks.append("[This has the user's address, but is not shown to come from them.]")
         text = clip(plain(message.text).strip() or message.thread.get("subject") or "", MAX_MESSAGE // 2)
         quoted = message.quoted and as_data("what it quotes", clip(plain(message.quoted), MAX_MESSAGE // 5))
-        text = "\n".join(filter(None, [text, quoted, *remarks])) or "[It is empty.]" * (not attached)
+        text = "\n".join(filter(None, [text, quoted, *remarks]))
+        if not text and not attached:
+            text = "[It is empty.]"
         reply = await self.approvals.obey(*command) if command else None
         thread = message.thread | {"automatic": message.automatic, "quiet": bool(reply) or message.automatic}
 
@@ -126,7 +128,7 @@ class ChannelListener:
 
     async def _keep_files(self, message: Inbound) -> tuple[list[Json], list[str]]:
         attached = []
-        remarks = [f"[Only the first {MAX_FILES} files were kept.]"] * (len(message.files) > MAX_FILES)
+        remarks = [f"[Only the first {MAX_FILES} files were kept.]"] if len(message.files) > MAX_FILES else []
         for name, fetch in message.files[:MAX_FILES]:
             try:
                 row = await asyncio.to_thread(documents.attach, self._tables, name, await _patiently(fetch))

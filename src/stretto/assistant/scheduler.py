@@ -116,7 +116,12 @@ class Scheduler:
         """Only work that is done lets the tasks behind it start."""
         tables = self._tables
         ended = {"done": "done", "stopped": "cancelled", "missed": "missed"}.get(outcome, "failed")
-        status = "listening" if task["sender"] else "scheduled" if task["due"] else ended
+        if task["sender"]:
+            status = "listening"
+        elif task["due"]:
+            status = "scheduled"
+        else:
+            status = ended
         tables.touch(TABLE, task | {"status": status, "outcome": outcome})
         if outcome == "done" or status in ("cancelled", "missed"):
             schedule.close_up(tables, task | {"due": None})

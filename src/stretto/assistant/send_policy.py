@@ -58,7 +58,8 @@ class SendPolicy:
 
         With a reason to `hold` it, a message to anyone but the user waits for approval.
         """
-        tables, (via, address) = self.tables, self.resolve(to, channel)
+        tables = self.tables
+        via, address = self.resolve(to, channel)
         text = message(text, "message") if text.strip() or not attached else ""
         if attached and not via.takes_files:
             raise Invalid(f"Files cannot be sent by {via.name}; use another channel.")
@@ -136,7 +137,8 @@ class SendPolicy:
         channels = self.channels.open
         if wanted not in channels if wanted else not channels:
             known = f"use {listing(list(channels))}" if channels else "the user can set one up under `channels`"
-            raise Invalid(f"No channel {f'{wanted[:40]} ' * bool(wanted)}is configured; {known}.")
+            named = f"{wanted[:40]} " if wanted else ""
+            raise Invalid(f"No channel {named}is configured; {known}.")
         ways = [(name, each) for name, each in self._ways(to) if name in channels and wanted in ("", name)]
         if not (ways := [(name, each) for name, each in ways if re.fullmatch(channels[name].address, each)]):
             raise NotFound(f"No address for {wanted or listing(list(channels))} is known for {one_line(to, 60)!r}.")
@@ -202,7 +204,7 @@ class SendPolicy:
 def quoted(row: Json, limit: int = 3000) -> str:
     """Set in, so that it cannot pass for Stretto's own words."""
     lines = clip(f"{row['subject'] or ''}\n{row['text']}".strip(), limit).splitlines()
-    files = [f"With {listing([each['name'] for each in row['attachments']], 20)}"] * bool(row["attachments"])
+    files = [f"With {listing([each['name'] for each in row['attachments']], 20)}"] if row["attachments"] else []
     return "\n".join([*(f"  | {line}" for line in lines), *files])
 
 

@@ -79,7 +79,7 @@ class Hooks:
                 body += chunk
                 if len(body) > MAX_BYTES:
                     return PlainTextResponse(f"The body is over {MAX_BYTES >> 20} MB.", 413)
-        query = f"?{request.url.query}" * bool(request.url.query)
+        query = f"?{request.url.query}" if request.url.query else ""
         hook = Hook(f"{self._url or str(request.base_url).rstrip('/')}/{name}{query}", request.headers, bytes(body))
         try:
             if isinstance(channel, Sms) and name == "call":

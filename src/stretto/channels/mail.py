@@ -96,7 +96,9 @@ class Mail(Channel):
             raise Later(f"{server} cannot be read ({cause})") from None
 
     def _send(self, to: str, mail: bytes) -> None:
-        (host, port, wrapped), context, handed_over = _parts(self.smtp), ssl.create_default_context(), False
+        host, port, wrapped = _parts(self.smtp)
+        context = ssl.create_default_context()
+        handed_over = False
         connect = partial(smtplib.SMTP_SSL, context=context) if wrapped else smtplib.SMTP
         try:
             with closing(connect(host, port, self.mailbox.rpartition("@")[2], timeout=TIMEOUT)) as smtp:
@@ -115,7 +117,7 @@ class Mail(Channel):
             said = (
                 error.smtp_error.decode(errors="replace") if isinstance(error.smtp_error, bytes) else error.smtp_error
             )
-            failure = Refused if error.smtp_code >= 500 else Later if error.smtp_code >= 400 else Unknown
+            failure = _failure_of(error.smtp_code)
             raise failure(f"the mail server {host} answered {error.smtp_code} ({one_line(said)})") from None
         except (ssl.SSLCertVerificationError, smtplib.SMTPNotSupportedError, UnicodeError) as error:
             raise Refused(f"the mail server {host} cannot be used ({one_line(str(error))})") from None
@@ -152,3 +154,9 @@ def _parts(url: str) -> tuple[str, int, bool]:
 def _require(reply: tuple[int, bytes]) -> None:
     if reply[0] // 100 != 2:
         raise smtplib.SMTPResponseException(*reply)
+
+
+def _failure_of(smtp_code: int) -> type[Refused | Later | Unknown]:
+    if smtp_code >= 500:
+        return Refused
+    return Later if smtp_code >= 400 else Unknown

@@ -154,7 +154,8 @@ def _leaves(part: Any) -> Iterator[EmailMessage]:
         chosen = ""
         for leaf in (leaf for each in part.iter_parts() for leaf in _leaves(each)):
             kind = leaf.get_content_type()
-            chosen = chosen or kind * bool(_words(leaf))
+            if not chosen and _words(leaf):
+                chosen = kind
             if kind not in ("text/plain", "text/html") or kind == chosen:
                 yield leaf
     else:

@@ -55,7 +55,9 @@ class Findings:
                 finding.closed_by = finding.closed_in = None
                 raised.append(finding)
         for finding in self.open:
-            finding.upheld_by = [other for other in finding.upheld_by if other != by] + [by] * (finding in raised)
+            finding.upheld_by = [other for other in finding.upheld_by if other != by]
+            if finding in raised:
+                finding.upheld_by.append(by)
         self.close(round, "reviewer", [finding for finding in self.open if not finding.upheld_by])
 
     def close(self, round: int, by: str, findings: list[Finding]) -> None:
@@ -79,7 +81,8 @@ class Findings:
 
 def _likeness(one: str, other: str) -> float:
     """Line numbers may move, but findings about different names or numbers are different findings."""
-    (ours, our_names), (theirs, their_names) = _words(one), _words(other)
+    ours, our_names = _words(one)
+    theirs, their_names = _words(other)
     return SequenceMatcher(None, ours, theirs, autojunk=False).ratio() if our_names == their_names else 0.0
 
 

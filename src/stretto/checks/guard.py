@@ -66,7 +66,12 @@ class Guard:
             allowed = self._allowed.match_file(change.path)
             moved = change.after in gone if not change.before else not change.after and change.before in arrived
             what: Literal["added", "edited", "removed"]
-            what = "added" if not change.before else "edited" if change.after else "removed"
+            if not change.before:
+                what = "added"
+            elif change.after:
+                what = "edited"
+            else:
+                what = "removed"
             touched.changes.append(TestChange(change.path, "renamed" if moved else what, part, allowed))
             if allowed or restored == change.after:
                 continue

@@ -76,7 +76,10 @@ def parse(documents: Iterable[bytes]) -> Tests | None:
             for case in _cases(JUnitXml.fromstring(bytes(document))):
                 name = testing.test_name(case.classname or "", case.name or "", str(case._elem.get("file", "")))
                 if name and found.get(name) != "failed":  # one name twice: a failure is never hidden
-                    found[name] = "skipped" if case.is_skipped else "passed" if case.is_passed else "failed"
+                    if case.is_skipped:
+                        found[name] = "skipped"
+                    else:
+                        found[name] = "passed" if case.is_passed else "failed"
             tests = (tests or {}) | found
     return tests
 

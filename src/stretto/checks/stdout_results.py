@@ -52,7 +52,11 @@ class PrintedTests:
         if not match:
             return
         name = match["name"].removeprefix(self._prefix)
-        state: State = "skipped" if match["skipped"] else "failed" if match["failed"] else "passed"
+        state: State = "passed"
+        if match["skipped"]:
+            state = "skipped"
+        elif match["failed"]:
+            state = "failed"
         if name not in self._tests:
             self._size += len(name)
             if self._size <= MAX_REPORT_BYTES:

@@ -77,7 +77,9 @@ def _word(stated: str) -> Word | None:
     stated = re.sub(r"[*_`\"']", "", stated).lower().lstrip(" \t\u2705\u274c")
     if not (found := _WORD.match(stated)):
         return None
-    return "findings" if found[1] != "pass" else None if _CONDITION.search(stated) else "pass"
+    if found[1] != "pass":
+        return "findings"
+    return None if _CONDITION.search(stated) else "pass"
 
 
 def _answer_word(stated: str) -> Word | None:

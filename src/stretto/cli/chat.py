@@ -125,8 +125,10 @@ class Talk:
     def _toolbar(self) -> str:
         row = self._store.get(self._job.handle.id)
         live = [each for each in in_flight(self._tables, row.id) if each["status"] in LIVE]
-        lines = [f"{self._name} is thinking…"] * (row.facts.get("phase") == "thinking")
-        lines += [_action(each) for each in live[:5]] + [f"and {len(live) - 5} more"] * (len(live) > 5)
+        lines = [f"{self._name} is thinking…"] if row.facts.get("phase") == "thinking" else []
+        lines += [_action(each) for each in live[:5]]
+        if len(live) > 5:
+            lines.append(f"and {len(live) - 5} more")
         return plain("\n".join(lines))
 
     async def _take(self, line: str) -> bool:
@@ -158,7 +160,8 @@ class Talk:
                 case word if word.startswith("/") and word[1:].isalpha():
                     raise StrettoError(f"There is no command {command[:40]}; /help lists them.")
                 case _:
-                    await self._send(line.strip().removeprefix("/" * line.strip().startswith("//")))
+                    typed = line.strip()
+                    await self._send(typed[1:] if typed.startswith("//") else typed)
         except (StrettoError, OSError) as error:
             self.refused |= not self._typed
             self._say(f"{style('!', fg='yellow')} {plain(explain(error))}")
@@ -226,7 +229,9 @@ class Talk:
         text = plain(entry["text"])
         subject = (entry["thread"] or {}).get("subject")
         if entry["sender"]:
-            text = f"{subject}\n" * bool(subject) + re.sub(r"(?s)\n?Text from what it quotes\..*```", " [...]", text)
+            text = re.sub(r"(?s)\n?Text from what it quotes\..*```", " [...]", text)
+            if subject:
+                text = f"{subject}\n{text}"
         if role in ASIDES:
             text = ASIDES[role] + text
             line = style(f"  · {one_line(text.partition(chr(10))[0], 200)}", dim=True)
@@ -234,10 +239,9 @@ class Talk:
             line = f"{style('!', fg='yellow')} {text}"
         else:
             party = transcripts.party(entry)
-            by = f" ({entry['channel']})" * (entry["channel"] != transcripts.OWN_CHANNEL)
-            who = {"assistant": self._name + f" to {party}" * bool(party), "user": self._user}.get(
-                role, party or ""
-            ) + by
+            by = "" if entry["channel"] == transcripts.OWN_CHANNEL else f" ({entry['channel']})"
+            assistant = f"{self._name} to {party}" if party else self._name
+            who = {"assistant": assistant, "user": self._user}.get(role, party or "") + by
             text = text.replace("\n", "\n  ") if party else text
             line = f"{style(plain(who) + ':', bold=True, fg='cyan' if role == 'assistant' else None)} {text}"
         return line if coloured else click.unstyle(line)

@@ -86,7 +86,8 @@ async def dialogue(handle: Handle, lines: Lines | None, as_json: bool) -> AsyncI
     def write(text: str, stays: bool = True) -> None:
         nonlocal passing
         with suppress(OSError):
-            click.echo("\r\033[K" * passing + text, err=True, nl=stays and bool(text), color=passing or None)
+            erase = "\r\033[K" if passing else ""
+            click.echo(erase + text, err=True, nl=stays and bool(text), color=passing or None)
         passing = not stays
 
     def show(event: Event) -> None:

@@ -110,7 +110,9 @@ class Driving:
             self._fail(row, "error", f"The worker {self.site.name} cannot take it up. {explain(error)}")
             return None
         if lease := driver.begin(store, self.id):
-            text = f"On worker {self.site.name}" + f", as {row.facts.get('worker')} is gone" * bool(row.owner)
+            text = f"On worker {self.site.name}"
+            if row.owner:
+                text += f", as {row.facts.get('worker')} is gone"
             data = {"text": text, "taken_over": bool(row.owner), "facts": {"worker": self.site.name}}
             store.append(lease, [Entry(time.time(), "placed", None, data)], row.elapsed)
         return lease

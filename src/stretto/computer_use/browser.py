@@ -17,6 +17,7 @@ from playwright.async_api import BrowserContext, Dialog, Error, Locator, Page, a
 from playwright.async_api import TimeoutError as Late
 
 from stretto.computer_use.serving import serve
+from stretto.core.text import numbered
 
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome")  # before Playwright's own
 FIND_SECONDS = 5
@@ -51,7 +52,9 @@ class Browser:
 
     async def read(self) -> str:
         tree = await (await self._page()).aria_snapshot(mode="ai", timeout=30_000)
-        return tree[:MAX_TREE] + "\n[The rest is left out.]" * (len(tree) > MAX_TREE)
+        if len(tree) > MAX_TREE:
+            return tree[:MAX_TREE] + "\n[The rest is left out.]"
+        return tree
 
     async def click(self, target: str) -> dict[str, Any]:
         element = await self._find(target)
@@ -152,7 +155,7 @@ class Browser:
 def _unused(suggested: str) -> Path:
     name = Path(Path(suggested).name.lstrip(".")[-150:] or "download")
     (folder := Path("downloads")).mkdir(exist_ok=True)
-    names = (folder / f"{name.stem}{f'-{n}' * (n > 1)}{name.suffix}" for n in range(1, 10**6))
+    names = (folder / f"{numbered(name.stem, n, '-')}{name.suffix}" for n in range(1, 10**6))
     return next(path for path in names if not os.path.lexists(path))
 
 

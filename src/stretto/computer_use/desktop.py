@@ -56,7 +56,9 @@ class Desktop:
         await _xdotool(*_move(x, y), "mousedown", 1, *halfway, "sleep", 0.1, *_move(to_x, to_y), "mouseup", 1)
 
     async def scroll(self, x: int, y: int, down: int) -> None:
-        await _xdotool(*_move(x, y), *("click", "--repeat", abs(down), "--delay", 10, 4 + (down > 0)) * bool(down))
+        button = 5 if down > 0 else 4  # the wheel's two directions
+        clicks = ("click", "--repeat", abs(down), "--delay", 10, button) if down else ()
+        await _xdotool(*_move(x, y), *clicks)
 
     async def type(self, text: str) -> None:
         await _xdotool("type", "--file", "-", given=text)  # not as an argument, which others could read

@@ -11,7 +11,9 @@ from stretto.core.text import parse_count, parse_dollars, parse_duration
 
 def _scalar(value: Any) -> Any:
     """YAML reads `true` and `8080` as other types, where a command or a variable's value was meant."""
-    return str(value).lower() if isinstance(value, bool) else str(value) if isinstance(value, int | float) else value
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
 
 
 def _patterns(patterns: list[str]) -> list[str]:

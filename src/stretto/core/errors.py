@@ -60,7 +60,8 @@ def require_extra(extra: str, what: str, *modules: str, instead: str = "") -> No
 
     if not all(map(find_spec, modules)):
         install = f"install Stretto with `pip install '.[{extra}]'`"
-        raise StrettoError(f"{what} needs an extra; {install}{f', or {instead}' * bool(instead)}.")
+        alternative = f", or {instead}" if instead else ""
+        raise StrettoError(f"{what} needs an extra; {install}{alternative}.")
 
 
 def explain(error: Exception) -> str:

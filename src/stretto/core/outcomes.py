@@ -33,7 +33,12 @@ def total_usage(calls: Iterable[Json]) -> Json:
     calls = list(calls)
     known = round(sum(call["cost_usd"] or 0.0 for call in calls), 6)
     bases = {call["cost_basis"] for call in calls} or {"billed"}
-    basis = "unknown" if "unknown" in bases else "mixed" if len(bases) > 1 else bases.pop()
+    if "unknown" in bases:
+        basis = "unknown"
+    elif len(bases) > 1:
+        basis = "mixed"
+    else:
+        basis = bases.pop()
     return {
         "input_tokens": sum(call["input_tokens"] for call in calls),
         "output_tokens": sum(call["output_tokens"] for call in calls),

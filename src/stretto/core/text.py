@@ -53,7 +53,9 @@ def last_line(text: str) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
+    if number != 1:
+        noun += "es" if noun.endswith("ch") else "s"
+    return f"{number:,} {noun}"
 
 
 def listing(items: Sequence[str], most: int = 8, separator: str = ", ") -> str:
@@ -111,3 +113,8 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     import difflib
 
     return next(iter(difflib.get_close_matches(word.lower(), list(known), 1, cutoff)), None)
+
+
+def numbered(name: str, number: int, separator: str) -> str:
+    """For telling apart things of one name. The first has no number."""
+    return name if number == 1 else f"{name}{separator}{number}"

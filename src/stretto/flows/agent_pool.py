@@ -229,7 +229,7 @@ class AgentPool:
         """Tells apart the seats of a role that one agent holds."""
         first = self.spec.seats[key].agents[0]
         twins = [other for other in self.spec.panel(role_of(key)) if self.spec.seats[other].agents[0] == first]
-        return f"{first}{f' #{twins.index(key) + 1}' * (len(twins) > 1)}"
+        return f"{first} #{twins.index(key) + 1}" if len(twins) > 1 else str(first)
 
     def agent(self, key: str, outcome: Outcome) -> Agent:
         return next(agent for agent in self.spec.seats[key].everyone if agent.name == outcome.agent)

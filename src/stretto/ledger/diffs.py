@@ -96,7 +96,8 @@ class _Looking:
         git = self.git
         site = self.ledger_store.site
         own = None if commit else await git.maybe("symbolic-ref", "--quiet", "HEAD")
-        names = [*MAIN_BRANCHES, *["main-worktree/HEAD"] * bool(commit or git.folder != site.project), *upstream]
+        main_worktree = ["main-worktree/HEAD"] if commit or git.folder != site.project else []
+        names = [*MAIN_BRANCHES, *main_worktree, *upstream]
         tips = (
             await git("rev-list", "--no-walk", "--ignore-missing", *(each for each in names if each != own), "--")
         ).split()

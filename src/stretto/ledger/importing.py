@@ -75,9 +75,9 @@ class _Import:
         changed = _seconds(row["updated_at"])
         times = self.submitted.get(task.task_id, changed), changed
         holder = self.holders.get(task.task_id) or task.target_agent_id
-        if new := submitting.add(
-            self.ledger_store, task, holder or ("unknown" * (task.status in ("accepted", "running"))), times
-        )[1]:
+        if not holder:
+            holder = "unknown" if task.status in ("accepted", "running") else ""
+        if new := submitting.add(self.ledger_store, task, holder, times)[1]:
             self.new.add(task.task_id)
         return new
 

@@ -108,7 +108,7 @@ class PlanSource:
         if any(id not in hopeless for id in ours):
             return Outlook("waiting", f"Waiting for {listing(awaited)}.")
         if dead:
-            stuck = f" Not started: {listing(ours)}." * bool(ours)
+            stuck = f" Not started: {listing(ours)}." if ours else ""
             return Outlook(
                 "blocked", f"The plan is held up by {listing([f'{id} ({why})' for id, why in dead.items()])}.{stuck}"
             )
@@ -117,7 +117,7 @@ class PlanSource:
         ]:
             return Outlook("review", f"The work on {listing(unaccepted)} is merged, but nobody has accepted it yet.")
         left = [_standing(each) for each in unmet.values()]
-        return Outlook("finished", f"Left to others: {listing(left)}." * bool(left))
+        return Outlook("finished", f"Left to others: {listing(left)}." if left else "")
 
     def earlier(self) -> dict[str, tuple[str, list[str]]]:
         """The commit and the checks of each task that another run has done."""
@@ -140,9 +140,11 @@ class PlanSource:
             if not entry or entry.row.status in DEAD:
                 dead[id] = entry.task.status if entry else "never submitted"
             elif entry.row.status not in MET:
-                awaited += [_standing(entry)] * (id not in own)
+                if id not in own:
+                    awaited.append(_standing(entry))
                 for dependency in entry.task.depends_on if entry.row.status == "proposed" else ():
-                    pending += [dependency] * (dependency not in waiters)
+                    if dependency not in waiters:
+                        pending.append(dependency)
                     waiters.setdefault(dependency, []).append(id)
         hopeless = set(dead)
         pending = list(dead)
@@ -187,7 +189,7 @@ class PlanSource:
             agent_id=self.agent_id,
             verification=[_verification(check) for check in facts.get("checks", ()) if not check.get("ran_nothing")],
             docs_touched=[path for path in facts["changed"] if path.endswith((".md", ".rst"))][: handoffs.MAX_FILES],
-            risks=["No check verified it, so only a review speaks for the work."] * (not facts.get("verified")),
+            risks=[] if facts.get("verified") else ["No check verified it, so only a review speaks for the work."],
             summary=clip(facts.get("answer") or "", MAX_SUMMARY),
             boundary_review="pass",  # or it would not have been merged
             observed=["verification"],
@@ -224,10 +226,13 @@ class PlanSource:
 
 def _standing(entry: Entry) -> str:
     task = entry.task
-    return f"{task.task_id} ({task.status}{f', {task.target_agent_id}' * bool(task.target_agent_id)})"
+    holder = f", {task.target_agent_id}" if task.target_agent_id else ""
+    return f"{task.task_id} ({task.status}{holder})"
 
 
 def _verification(check: Json) -> Verification:
     command = "a hidden check" if check["hidden"] else check["command"]
-    description = "" if check["hidden"] else check["summary"] + ", with the base's tests" * check["with_base_tests"]
+    description = "" if check["hidden"] else check["summary"]
+    if check["with_base_tests"] and not check["hidden"]:
+        description += ", with the base's tests"
     return Verification(command=command, result="pass" if check["passed"] else "fail", description=description)

@@ -99,7 +99,11 @@ def tasks(
 ) -> list[Task]:
     """List tasks, with the one that changed last at the end."""
     leases.expire(ledger_store)
-    statuses: list[TaskStatus] = ["failed", "lapsed"] if status == "failed" else [stored(status)] if status else []
+    statuses: list[TaskStatus] = []
+    if status == "failed":
+        statuses = ["failed", "lapsed"]
+    elif status:
+        statuses = [stored(status)]
     only = Filter(statuses, False, capability, agent_id, project_context, plan_id)
     return [entry.task for entry in ledger_store.entries(only, page_of(limit, offset))]
 

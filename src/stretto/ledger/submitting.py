@@ -51,7 +51,9 @@ def add(
     needs = list(task.depends_on)
     if task.plan_id and plans.bare(ledger_store, task.plan_id).awaits_approval:
         needs.append(plans.approval_of(task.plan_id))
-    data, (submitted, changed) = ledger_store.storable(task), times or (ledger_store.now(),) * 2
+    data = ledger_store.storable(task)
+    now = ledger_store.now()
+    submitted, changed = times or (now, now)
     row = NewTask(
         task.task_id,
         {"task": data, "submitted": submitted, "changed": changed},
@@ -125,10 +127,9 @@ def require_acyclic(graph: Mapping[str, Collection[str]], reverse: bool = True) 
 
 
 def _same(known: Task, again: Task) -> Task:
-    fields = (
-        *DEFINITION,
-        *["target_agent_id"] * (known.status == again.status == "proposed" and not known.retry_count),
-    )
+    fields = list(DEFINITION)
+    if known.status == again.status == "proposed" and not known.retry_count:
+        fields.append("target_agent_id")
     if differing := [name for name in fields if getattr(known, name) != getattr(again, name)]:
         raise StateConflict(
             f"Task {known.task_id!r} already exists with another {listing(differing)}, and stays as it is; "

@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from stretto.core.errors import Invalid, StateConflict
 from stretto.core.events import Json
-from stretto.core.text import one_line
+from stretto.core.text import numbered, one_line
 from stretto.memory.parsing import parse
 from stretto.memory.schema import Schema, column_name
 from stretto.memory.tables import Tables
@@ -72,8 +72,10 @@ def add_file(tables: Tables, name: str, data: bytes) -> Json:
         notes = parsed["notes"]
         text = parsed["text"]
         for found in parsed["tables"]:
-            wanted = column_name(f"{PurePath(name).stem[:30]} {found['name'] * (len(parsed['tables']) > 1)}") or "file"
-            free = next(each for n in range(1, 10**6) if not tables.find(each := wanted[:52] + f"_{n}" * (n > 1)))
+            table_name = found["name"] if len(parsed["tables"]) > 1 else ""
+            wanted = column_name(f"{PurePath(name).stem[:30]} {table_name}") or "file"
+            candidates = (numbered(wanted[:52], n, "_") for n in range(1, 10**6))
+            free = next(candidate for candidate in candidates if not tables.find(candidate))
             schema = tables.create(Schema(free, "files", found["columns"], f"From {name}. {found['name']}".strip(), ()))
             tables.load(schema, (dict(zip(schema.columns, row, strict=True)) for row in found["rows"]))
             names.append(schema.name)

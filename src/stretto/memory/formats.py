@@ -131,7 +131,8 @@ def _grid(table: Any) -> tuple[list[Row], list[Merge]]:
                 row.append(None)
             spans = (cell.get(name, "").strip() for name in ("rowspan", "colspan"))
             height, width = (min(max(int(span), 1), MAX_COLUMNS) if span.isdecimal() else 1 for span in spans)
-            merges += [(top, len(row), height, width)] * (height * width > 1)
+            if height * width > 1:
+                merges.append((top, len(row), height, width))
             until |= dict.fromkeys(range(len(row), len(row) + width), top + height)
             for block in cell.iter("p", "br", "div", "li"):
                 block.tail = f" {block.tail or ''}"

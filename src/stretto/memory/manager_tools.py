@@ -63,7 +63,7 @@ class MemoryTools:
         """A file's text, from the character `start` on."""
         text = documents.text_of(self.reach.tables, id)
         name = self.reach.tables.get("files", id)["name"]
-        more = f"\nIt goes on at start={start + MAX_TEXT}." * (len(text) > start + MAX_TEXT)
+        more = f"\nIt goes on at start={start + MAX_TEXT}." if len(text) > start + MAX_TEXT else ""
         return as_data(name, text[start : start + MAX_TEXT]) + more
 
     @primitive("files.content")
@@ -104,9 +104,9 @@ class MemoryTools:
         """Join two tables. `on` maps the left one's columns to the right one's."""
         one, other = map(self.reach.tables.schema, (left, right))
         shown = [f"a.{quoted(name)}" for name in ("id", *one.columns)]
-        shown += [
-            f"b.{quoted(name)} AS {quoted(f'{other.name}_' * (name in one.columns) + name)}" for name in other.columns
-        ]
+        for column in other.columns:
+            alias = f"{other.name}_{column}" if column in one.columns else column
+            shown.append(f"b.{quoted(column)} AS {quoted(alias)}")
         pairs = " AND ".join(f"a.{quoted(ours)} = b.{quoted(theirs)}" for ours, theirs in on.items())
         return await self.query(
             f"SELECT {', '.join(shown)} FROM {quoted(one.name)} a {how} JOIN {quoted(other.name)} b ON {pairs}", limit
@@ -127,7 +127,9 @@ class MemoryTools:
             *(f"{how}({quoted(name)}) AS {quoted(f'{how}_{name}')}" for name, how in measures.items()),
         ]
         sql = f"SELECT {', '.join(shown)} FROM {quoted(self.reach.tables.schema(table).name)} WHERE {where}"
-        return await self.query(sql + f" GROUP BY {groups} ORDER BY {groups}" * bool(by), 100_000)
+        if by:
+            sql += f" GROUP BY {groups} ORDER BY {groups}"
+        return await self.query(sql, 100_000)
 
     @primitive("web.search")
     async def search(self, query: str, limit: Annotated[int, Rule(ge=1, le=20)] = 8) -> list[Json]:

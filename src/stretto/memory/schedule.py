@@ -79,9 +79,8 @@ def add(tables: Tables, wanted: Wanted) -> Json:
         )
     for given, needed in (("checks", "goal"), ("arguments", "function"), ("channel", "sender")):
         if getattr(wanted, given) and not getattr(wanted, needed):
-            raise Invalid(
-                f"Only a task with a {needed} can have {'a ' * (given == 'channel')}{given}; give one, or neither."
-            )
+            what = "a channel" if given == "channel" else given
+            raise Invalid(f"Only a task with a {needed} can have {what}; give one, or neither.")
     row: Json = {name: value for name, value in vars(wanted).items() if name != "at"}
     if wanted.function:
         if (skill := Library(tables.store).get(wanted.function).skill).kind != "function":
@@ -130,7 +129,12 @@ def defer(tables: Tables, id: int, until: str) -> Json:
             raise StateConflict(f"Task {id} is {task['status']}; add a new one.")
         moment = _ahead(until, task["timezone"])
         _stop(tables, task)
-        status = "queued" if task["status"] == "queued" else "listening" if task["sender"] else "scheduled"
+        if task["status"] == "queued":
+            status = "queued"
+        elif task["sender"]:
+            status = "listening"
+        else:
+            status = "scheduled"
         return tables.change("schedule", id, {"status": status, "due": moment.isoformat()})
 
 

@@ -45,7 +45,8 @@ class Schema:
 
     def text_of(self, row: Json) -> str:
         columns = self.columns if self.searched is None else self.searched
-        parts = (f"{f'{name}: ' * (self.searched is None)}{row[name]}" for name in columns if row.get(name))
+        labelled = self.searched is None
+        parts = (f"{name}: {row[name]}" if labelled else str(row[name]) for name in columns if row.get(name))
         return "\n".join(parts)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
+from stretto.core.text import numbered
 from stretto.memory.columns import kind_of, typed
 from stretto.memory.schema import MAX_COLUMNS, META, Type, column_name
 
@@ -100,7 +101,8 @@ def _table(name: str, rows: list[Row], decimal: str) -> Json:
             if (label := column_name(str(title or "")) or f"column_{index + 1}") in META:
                 notes.append(f"{label} is called own_{label}, since every row has one of Stretto's.")
                 label = f"own_{label}"
-            label = next(each for n in range(1, index + 2) if (each := label + f"_{n}" * (n > 1)) not in columns)
+            candidates = [numbered(label, n, "_") for n in range(1, index + 2)]
+            label = next(candidate for candidate in candidates if candidate not in columns)
             doubts: list[str] = []
             columns[label], converted = typed(column, decimal, doubts.append)
             notes += [f"{label} is text: {why}." for why in doubts]

@@ -39,7 +39,11 @@ def zone_of(name: str | None) -> ZoneInfo:
 
 def readings(text: str, default: datetime) -> set[datetime]:
     """With the day first and with the month first. A date that starts with its year has one reading."""
-    orders = (False,) if re.match(r"\s*\d{4}", text) else (True,) if re.search(r"\d\.\d+\.\d", text) else (True, False)
+    orders = [True, False]  # whether the day comes first
+    if re.match(r"\s*\d{4}", text):
+        orders = [False]
+    elif re.search(r"\d\.\d+\.\d", text):
+        orders = [True]
 
     def offset(name: str | None, seconds: int | None) -> int | None:
         if name and seconds is None:
@@ -85,7 +89,9 @@ def parse_moment(text: str, zone: ZoneInfo, now: float) -> datetime:
         cause = "has no time of day" if found or (day and not rest) else "is not a time"
         raise Invalid(f"{text[:60]!r} {cause}; write it like 2027-03-14 09:00, tomorrow 9:00 or in 2h.")
     if words.startswith("next ") and (coming := min(found)).isocalendar()[:2] == local.isocalendar()[:2]:
-        found = {coming + timedelta(7), *[coming] * (coming.date() > local.date())}
+        found = {coming + timedelta(7)}
+        if coming.date() > local.date():
+            found.add(coming)
     if (moment := _only(text, found)).tzinfo:
         return moment.astimezone(zone)
     if not day and moment.replace(tzinfo=zone).timestamp() < now:
@@ -123,7 +129,8 @@ def parse_rule(text: str, start: datetime) -> tuple[str, int | None]:
         by_day = re.sub(r"FREQ=(HOURLY|MINUTELY)", "FREQ=DAILY", rule)
         if not next(iter(rrule.rrulestr(by_day, dtstart=near_the_end)), None):
             raise ValueError("no date fits it")
-        rule += f";UNTIL={until}" * bool(until)
+        if until:
+            rule += f";UNTIL={until}"
         if not next(occurrences(rule, start), None):
             raise ValueError("it ends before it begins")
     except (ValueError, TypeError, IndexError, OverflowError) as error:

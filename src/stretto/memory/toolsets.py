@@ -15,7 +15,9 @@ def primitives(reach: ToolContext | None, writable: Sequence[str] = tuple(MANAGE
     """Only the `writable` managers offer what writes. Without a `reach`, they are for describing."""
     found = list(offered_by([MemoryTools(reach) if reach else MemoryTools]).values())
     for manager in MANAGERS.values():
-        english = ("ask", *["update"] * manager.updates) if not reach or reach.delegate else ()
+        english: tuple[str, ...] = ()
+        if not reach or reach.delegate:
+            english = ("ask", "update") if manager.updates else ("ask",)
         general = offered_by([CrudTools(reach, manager) if reach else CrudTools])
         found += [replace(general[verb], name=f"{manager.name}.{verb}") for verb in (*manager.verbs, *english)]
     return [

@@ -26,7 +26,11 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 async def search(web: Web, dotenv: Sequence[str], query: str, most: int) -> list[Json]:
     key = os.environ.get(TAVILY_KEY) or next(filter(None, (read_dotenv(each).get(TAVILY_KEY) for each in dotenv)), None)
-    provider = web.provider or ("searxng" if web.url else "tavily" if key else None)  # whose key stays with Tavily
+    provider = web.provider
+    if not provider and web.url:
+        provider = "searxng"
+    elif not provider and key:
+        provider = "tavily"  # whose key stays with Tavily
     if not provider or (provider == "tavily" and not key) or (provider == "searxng" and not web.url):
         raise StrettoError(
             f"There is no search provider; the user can set {TAVILY_KEY}, or `web.provider` and `web.url`."

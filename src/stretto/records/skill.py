@@ -51,7 +51,8 @@ class Skill:
         own = self.definition
         call = f"functions.{self.name}({ast.unparse(own.args)})"
         returns = f" -> {ast.unparse(own.returns)}" if own.returns else ""
-        return f"{'await ' * isinstance(own, ast.AsyncFunctionDef)}{call}{returns}"
+        awaited = "await " if isinstance(own, ast.AsyncFunctionDef) else ""
+        return f"{awaited}{call}{returns}"
 
     def checked(self) -> "Skill":
         """With its name in the usual form and, for a function, its docstring as its description."""
@@ -120,5 +121,7 @@ def _essence(skill: Skill) -> str:
     tree = ast.parse(skill.body)
     for node in ast.walk(tree):
         if isinstance(node, _DEFINITIONS) and node.name == skill.name:
-            node.name, node.body = "", node.body[bool(ast.get_docstring(node)) :]
+            if ast.get_docstring(node):
+                node.body = node.body[1:]
+            node.name = ""
     return ast.dump(tree)

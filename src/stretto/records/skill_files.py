@@ -118,7 +118,8 @@ def _front_matter(text: str) -> Json:
         line = f" on line {mark.line + 2}" if (mark := getattr(error, "problem_mark", None)) else ""
         problem = one_line(getattr(error, "problem", ""))
         hint = unseen(f"---\n{text}")
-        raise Invalid(f"Its front matter is not valid YAML{line}{f' ({problem})' * bool(problem)}.{hint}") from None
+        detail = f" ({problem})" if problem else ""
+        raise Invalid(f"Its front matter is not valid YAML{line}{detail}.{hint}") from None
     if not isinstance(front, dict):
         raise Invalid("Its front matter should hold keys and values, such as `name:`.")
     return {key.lower(): value for key, value in front.items()}

@@ -64,7 +64,8 @@ class Clock:
 
     def _hold(self, change: int, paused: bool) -> None:
         self._holds += change
-        self._pauses += change * paused
+        if paused:
+            self._pauses += change
         for part in self._parts if paused else ():
             part._hold(change, False)
         self._update()

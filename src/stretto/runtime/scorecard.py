@@ -84,7 +84,9 @@ def _row(key: str, role: str, sums: _Sums) -> Json:
 
 def in_words(row: Json) -> str:
     cost = row["usd_per_verified_done"]
-    each = f", {'cost unknown' if cost is None else f'{dollars(cost)} each'}" * bool(row["verified_done"])
-    false = f", false done {row['false_done']} of {row['judged']}" * bool(row["judged"])
+    each = ""
+    if row["verified_done"]:
+        each = ", cost unknown" if cost is None else f", {dollars(cost)} each"
+    false = f", false done {row['false_done']} of {row['judged']}" if row["judged"] else ""
     verified = f"{row['verified_done']} of {count(row['runs'], 'run')} verified"
     return f"{verified}{each}, p95 {duration(row['p95_seconds'])}{false}"

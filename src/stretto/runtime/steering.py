@@ -32,7 +32,8 @@ def interject(store: Store, run_id: str, text: str, now: bool = False, patient: 
             raise StrettoError(f"Run {run_id} is a call; write to the assistant with `stretto chat`.")
         if run.kind == "chat":  # which decides for itself whom to tell
             return store.inbox.post(run_id, "message", text, NOW if now else PROMPT)
-        return store.inbox.post(run_id, "interjection", text, NOW if now else PATIENT if patient else PROMPT)
+        urgency = PATIENT if patient else PROMPT
+        return store.inbox.post(run_id, "interjection", text, NOW if now else urgency)
 
 
 def answer(store: Store, run_id: str, text: str, question: int | None = None) -> None:

@@ -95,7 +95,7 @@ def describe(store: Store, run_id: str) -> Json:
 def transcript_text(store: Store, run_id: str, stamped: bool = False) -> str:
     """The journal as a model reads it: its lines, in full where they have a `detail`, and its answers."""
     return "\n".join(
-        f"{time.strftime('%H:%M:%S ', time.localtime(event.at)) * stamped}{text}"
+        f"{time.strftime('%H:%M:%S ', time.localtime(event.at)) if stamped else ''}{text}"
         for event in store.events(run_id)
         if event.kind != "activity" or "detail" in event.data or stamped
         for text in (event.data.get("detail") or event.data.get("text"), event.data.get("facts", {}).get("answer"))

@@ -9,6 +9,7 @@ from contextlib import closing
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
+from stretto.core.text import numbered
 
 SECONDS = 2.0
 MAX_VALUE_BYTES = 10_000_000
@@ -43,9 +44,7 @@ def select(sql: str, table: Callable[[str], Table | None], most: int) -> list[Js
             try:
                 rows = (cursor := copy.execute(sql)).fetchmany(most)
                 names = [each[0] for each in cursor.description or ()]
-                names = [
-                    name + f"_{names[:at].count(name) + 1}" * (name in names[:at]) for at, name in enumerate(names)
-                ]
+                names = [numbered(name, names[:at].count(name) + 1, "_") for at, name in enumerate(names)]
                 return [
                     dict(zip(names, (each.hex() if isinstance(each, bytes) else each for each in row), strict=True))
                     for row in rows

@@ -67,7 +67,7 @@ class RecordIndex:
             "SELECT uses.id, version, sum(coalesce(successes, CASE WHEN status = 'done' THEN 1 ELSE 0 END)), "
             "sum(coalesce(failures, CASE WHEN status IN ('halted', 'failed') THEN 1 ELSE 0 END)) "
             "FROM record_uses AS uses JOIN runs ON runs.id = run_id "
-            f"WHERE scope = ? AND uses.kind = ? {'AND uses.id = ?' * bool(id)} GROUP BY uses.id, version",
+            f"WHERE scope = ? AND uses.kind = ? {'AND uses.id = ?' if id else ''} GROUP BY uses.id, version",
             *filter(None, (scope, kind, id)),
         )
         return {(id, version): (successes, failures) for id, version, successes, failures in rows}

@@ -64,7 +64,7 @@ class Records:
         """The first between two places, or the `last`. Oldest first, either way."""
         rows = self._query(
             "SELECT data FROM records WHERE scope = ? AND kind = ? AND position > ? AND position < ? "
-            f"ORDER BY position {'DESC' * last} LIMIT ?",
+            f"ORDER BY position {'DESC' if last else 'ASC'} LIMIT ?",
             scope,
             kind,
             after,

@@ -33,7 +33,7 @@ class _Connection(sqlite3.Connection):
             self.syncs = sync
         if self.may_wait != self.waits:
             self.execute(f"PRAGMA busy_timeout = {LOCK_WAIT * 1000 * self.may_wait:.0f}")
-            self.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES * self.may_wait}")
+            self.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES if self.may_wait else 0}")
             self.waits = self.may_wait
 
 

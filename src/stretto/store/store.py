@@ -163,7 +163,9 @@ class Store:
     ) -> list[RunRow]:
         """Runs without a parent, newest first. Each word of `search` is in the id or the goal. `but` names kinds."""
         words = [f"%{re.sub('[!%_]', lambda match: '!' + match[0], word.lower())}%" for word in search.split()[:20]]
-        clause = "parent_id IS NULL" + f" AND status IN ({', '.join('?' * len(statuses))})" * bool(statuses)
+        clause = "parent_id IS NULL"
+        if statuses:
+            clause += f" AND status IN ({', '.join('?' * len(statuses))})"
         clause += " AND kind != ?" * len(but) + " AND lower(id || ' ' || goal) LIKE ? ESCAPE '!'" * len(words)
         return self._runs(f"WHERE {clause} ORDER BY created_at DESC LIMIT ? OFFSET ?", *statuses, *but, *words, *page)
 
@@ -222,7 +224,9 @@ class Store:
     def control(self, run_id: str) -> Control | None:
         """What holds for a run: its own state or an ancestor's. A stop outranks a pause."""
         rows = self._query(f"{LINE} SELECT control FROM line WHERE control IS NOT NULL", run_id)
-        return "stop" if ("stop",) in rows else "pause" if rows else None
+        if ("stop",) in rows:
+            return "stop"
+        return "pause" if rows else None
 
     # Leases
 

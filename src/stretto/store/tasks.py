@@ -112,8 +112,11 @@ class Tasks:
             "position > ?": only.after or None,
         }
         given = {test: value for test, value in tests.items() if value is not None}
-        clauses = ["scope = ?", *given, *[_READY] * only.ready]
-        clauses += [f"status IN ({', '.join('?' * len(only.statuses))})"] * bool(only.statuses)
+        clauses = ["scope = ?", *given]
+        if only.ready:
+            clauses.append(_READY)
+        if only.statuses:
+            clauses.append(f"status IN ({', '.join('?' * len(only.statuses))})")
         order = "position + 0" if only.plan or only.ready else "position"  # their own indexes are the shorter way
         order = f"priority DESC, {order}" if only.urgent_first else order
         rows = self._stream(
@@ -145,7 +148,8 @@ class Tasks:
         """Of the queues whose target and capability begin as `prefix` does. Each costs one seek, however long it is."""
         key = Head._fields[:3]
         fixed = "".join(f" AND {column} = ?" for column in key[: len(prefix)])
-        fixed += " AND context = ? AND context != ''" * bool(context)
+        if context:
+            fixed += " AND context = ? AND context != ''"
         rest = key[len(prefix) :]
         start = (*("", "", 0)[len(prefix) :],)
         sql = (
@@ -158,7 +162,9 @@ class Tasks:
 
     def oldest_ready(self, scope: str, agent_id: str, capability: str, context: str | None) -> Task | None:
         """In PostgreSQL: lock the first that is open to the agent, and that no other claim has locked."""
-        fixed = "scope = ? AND capability = ?" + " AND context = ? AND context != ''" * bool(context)
+        fixed = "scope = ? AND capability = ?"
+        if context:
+            fixed += " AND context = ? AND context != ''"
         rows = self._query(
             f"SELECT head.* FROM (VALUES (''), (?)) AS open (agent), LATERAL ({_SELECT} target = agent AND {fixed} "
             f"AND {_READY} ORDER BY position + 0 LIMIT 1 FOR UPDATE SKIP LOCKED) AS head ORDER BY position LIMIT 1",

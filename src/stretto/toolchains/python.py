@@ -308,7 +308,8 @@ def _setup_cfg(base_text: str, text: str) -> str | None:
             raise ValueError(error.message) from error
         return parser, {name: dict(parser[name]) for name in parser.sections() if SETUP_CFG.match(name)}
 
-    (_, old), (work, new) = parse(base_text), parse(text)
+    _, old = parse(base_text)
+    work, new = parse(text)
     if old == new:
         return None
     for name in new:

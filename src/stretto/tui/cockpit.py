@@ -211,9 +211,9 @@ class Cockpit(App[None]):
         self.parts["head"].update(
             Text.assemble(
                 ("Stretto  ", "bold"),
-                (f"{needs} need{'s' * (needs == 1)} you", "bold magenta" if needs else "dim"),
+                (f"{needs} {'needs' if needs == 1 else 'need'} you", "bold magenta" if needs else "dim"),
                 f"  {overview['active']} active  {_cost(overview['today'])} today  {open_tasks} open in the ledger",
-                ("  read-only" * self.read_only, "yellow"),
+                ("  read-only" if self.read_only else "", "yellow"),
             )
         )
 
@@ -223,7 +223,7 @@ class Cockpit(App[None]):
 
 
 def _cells(run: Json) -> tuple[Text, ...]:
-    why = run["reason"] if run["status"] == "halted" else run["phase"] if run["status"] == "running" else None
+    why = {"halted": run["reason"], "running": run["phase"]}.get(run["status"])
     status = "asks you" if run["questions"] else run["status"] + (f": {why}" if why else "")
     colour = COLOURS.get(run["status"], "yellow")
     if run["label"]:
@@ -240,4 +240,6 @@ def _cells(run: Json) -> tuple[Text, ...]:
 
 def _cost(spent: Json) -> str:
     known = dollars(spent["known_cost_usd"])
-    return known if not spent["unpriced_calls"] else f"{known}+" if spent["known_cost_usd"] else "unknown"
+    if not spent["unpriced_calls"]:
+        return known
+    return f"{known}+" if spent["known_cost_usd"] else "unknown"

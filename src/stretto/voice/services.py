@@ -47,7 +47,8 @@ def piper_voice(name: str = PIPER_VOICE) -> Path:
 
 
 def _service(spec: Spec, kind: str, choice: str, chosen: str, settings: dict[str, Any]) -> FrameProcessor:
-    (name, _, value), options = choice.partition(":"), dict[str, Any]()
+    name, _, value = choice.partition(":")
+    options: dict[str, Any] = {}
     try:
         if name == "whisper":
             value = str(whisper.folder_of(value or whisper.DEFAULT))

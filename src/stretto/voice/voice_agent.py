@@ -229,7 +229,7 @@ class VoiceAgent:
             if urgent.is_set():
                 await pre_empting  # a short reply can end before the turn is stored
         self._owed = not whole and not line.audible
-        await self._record("".join(words) * (words != [SILENT]), bool(whole))
+        await self._record("" if words == [SILENT] else "".join(words), bool(whole))
 
     async def _relay(self, entry: Json) -> None:
         """Unless a check finds it said or outdated. Words that only a noise has cut off are said again."""
@@ -275,7 +275,8 @@ class VoiceAgent:
         """As far as it was heard. One that `counts` may have made queued speech needless."""
         self._quiet_since = time.monotonic()
         if text.strip() and self._line.audible:
-            self._remember("assistant", text := text.strip() + " [talked over]" * (not whole))
+            text = text.strip() if whole else f"{text.strip()} [talked over]"
+            self._remember("assistant", text)
             more: Json = {
                 "channel": calls.CHANNEL,
                 "sender": self._call.party or None,

@@ -92,7 +92,12 @@ def _add_route(app: FastAPI, ledger_store: LedgerStore, operation: Operation[...
     parameters = [Parameter("http", Parameter.KEYWORD_ONLY, annotation=Request)]
     for name, each in declared.items():
         meaning = operation.meanings.get(name)
-        place = Path() if name in in_path else Body() if name == operation.body else Query(description=meaning)
+        if name in in_path:
+            place = Path()
+        elif name == operation.body:
+            place = Body()
+        else:
+            place = Query(description=meaning)
         if name in in_path or not gathered:
             parameters.append(each.replace(kind=Parameter.KEYWORD_ONLY, annotation=Annotated[each.annotation, place]))
     if gathered:
@@ -111,7 +116,11 @@ def _add_route(app: FastAPI, ledger_store: LedgerStore, operation: Operation[...
 
     endpoint.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     returns = operation.signature.return_annotation
-    success = {"content": {"text/markdown": {}}} if returns is str else {} if returns is None else {"model": returns}
+    success: dict[str, Any] = {}
+    if returns is str:
+        success = {"content": {"text/markdown": {}}}
+    elif returns is not None:
+        success = {"model": returns}
     guarded = needs(operation.role)
     app.add_api_route(
         path if path.startswith("/runs") else path.replace("}", ":path}"),  # an id may hold a slash

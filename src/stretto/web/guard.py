@@ -47,7 +47,7 @@ def origin_of(url: str) -> str:
             "--public-url is https://, a host name in ASCII and perhaps a port, with no path; "
             "write it like https://stretto.example.com."
         )
-    return f"https://{found[1]}" + f":{found[2]}" * (found[2] not in (None, "443"))
+    return f"https://{found[1]}" if found[2] in (None, "443") else f"https://{found[1]}:{found[2]}"
 
 
 class Guard:
@@ -136,7 +136,8 @@ class Guard:
     def _let_in(self, request: Request, secret: str) -> Response:
         """The cookie is lax, or a link in a mail or a chat would arrive without it. No GET changes anything."""
         onward = urlsplit(str(request.url.remove_query_params("token")))
-        response = RedirectResponse(f"/{onward.path.lstrip('/')}{'?' * bool(onward.query)}{onward.query}", 303)
+        query = f"?{onward.query}" if onward.query else ""
+        response = RedirectResponse(f"/{onward.path.lstrip('/')}{query}", 303)
         response.set_cookie(self.cookie, secret, httponly=True, samesite="lax", secure=bool(self.public))
         return response
 

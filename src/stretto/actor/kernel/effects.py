@@ -103,7 +103,9 @@ class Effects:
             (bound := inspect.signature(function).bind(*args, **kwargs)).apply_defaults()
             arguments = bound.arguments
         digest = hashlib.sha256(
-            repr((name, self._cell * again, [_canonical(each) for each in arguments.values()])).encode(errors="replace")
+            repr((name, self._cell if again else "", [_canonical(each) for each in arguments.values()])).encode(
+                errors="replace"
+            )
         )
         shown = [*map(_BRIEF.repr, args), *(f"{key}={_BRIEF.repr(value)}" for key, value in kwargs.items())]
         return digest.hexdigest()[:32], [name, *shown], self._hazards.varied

@@ -74,7 +74,7 @@ class Primitives(Unchanging):
         self.__doc__ = offered.get(path, {}).get("doc")
 
     def __dir__(self) -> list[str]:
-        prefix = f"{self._path}." * bool(self._path)
+        prefix = f"{self._path}." if self._path else ""
         return sorted(
             {name.removeprefix(prefix).partition(".")[0] for name in self._offered if name.startswith(prefix)}
         )

@@ -97,7 +97,8 @@ def _unless_unset(name: str) -> ast.expr:
 
 
 def _probe(at: ast.AST, next_item: bool = False) -> ast.stmt:
-    probe = ast.If(ast.Name(PROBE, ast.Load()), [ast.Expr(_call(PROBE, *[ast.Constant(True)] * next_item))], [])
+    arguments = [ast.Constant(True)] if next_item else []
+    probe = ast.If(ast.Name(PROBE, ast.Load()), [ast.Expr(_call(PROBE, *arguments))], [])
     for node in ast.walk(probe):
         ast.copy_location(node, at)
     return probe

@@ -106,7 +106,11 @@ async def open_chat(async_store: AsyncStore, request: Request, asked: ActRequest
         if request.id not in (None, last.id):
             raise StrettoError(f"The conversation {last.id} is going on; leave out --id to join it, or stop it.")
         return lifecycle.follow(async_store, last.id)
-    row = store.find(request.id) if request.id else last if last and last.status not in ("done", "stopped") else None
+    row = None
+    if request.id:
+        row = store.find(request.id)
+    elif last and last.status not in ("done", "stopped"):
+        row = last
     if row and row.kind != "chat":
         raise StrettoError(f"The id {row.id} belongs to a run that is no conversation; choose another --id.")
     if row and not (asked.model or context.config.assistant.model) and row.facts.get("reason") != "agent_failed":

@@ -113,7 +113,8 @@ class ChildRunPlanner:
 
         extra = Parameter("project", Parameter.KEYWORD_ONLY, default=None, annotation=str | None)
         vars(call)["__signature__"] = Signature([*operation.signature.parameters.values(), extra])
-        call.__doc__ = (operation.__doc__ or "").partition("\n")[0] + TASK_SHAPE * (name == "submit")
+        summary = (operation.__doc__ or "").partition("\n")[0]
+        call.__doc__ = summary + TASK_SHAPE if name == "submit" else summary
         return Primitive(f"ledger.{name}", nature, call)
 
     def _ledger_store(self, folder: Path) -> LedgerStore:

@@ -85,7 +85,7 @@ async def _verify(
     if not commit:
         commit, _ = await checkout.head()
         if await checkout.uncommitted():
-            litter = [f":(glob)**/{name}{'**' * name.endswith('/')}" for name in LITTER]
+            litter = [f":(glob)**/{name}**" if name.endswith("/") else f":(glob)**/{name}" for name in LITTER]
             leave_out = [*project.copied(), *own_files(ledger_store, site.checkout), *litter]
             uncommitted = await commit_changes(context, checkout, commit, leave_out)
             commit = uncommitted.commit
@@ -125,7 +125,8 @@ def run_once(
     run_id = new_id(f"once {capability}")
     known = ledger_store.get(AgentCard, agent_id)
     card = known or AgentCard(agent_id=agent_id, name=name)  # one that is known keeps its path limits
-    card.capabilities += [AgentCapability(name=capability)] * (not card.can(capability))
+    if not card.can(capability):
+        card.capabilities.append(AgentCapability(name=capability))
     with leases.writing(ledger_store, agent_id):
         agents.register(ledger_store, replace(card, name=name, status="online", project_context=context))
         if not transitions.next_for(ledger_store, agent_id, capability, context):

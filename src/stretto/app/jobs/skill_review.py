@@ -80,9 +80,8 @@ async def store_skills(
     masked = (asdict(replace(skill, files={})) for skill in skills)
     safe = (codec(Skill).validate_python(masker.value(each)) for each in masked)
     learning = Learning(note, tuple(replace(each, files=skill.files) for each, skill in zip(safe, skills, strict=True)))
-    plan = freeze(
-        context, id_for(context), "learn", replace(spec, learning=replace(learning, replaces=(was,) * bool(was))), {}
-    )
+    learning = replace(learning, replaces=(was,) if was else ())
+    plan = freeze(context, id_for(context), "learn", replace(spec, learning=learning), {})
     return await lifecycle.create_or_follow(async_store, plan.run, plan.spec)
 
 

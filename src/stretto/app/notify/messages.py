@@ -46,12 +46,11 @@ def notice_of(run: RunRow, event: Event, shortfall: Shortfall) -> Notice | None:
     if event.kind == "ended" and data["status"] == "done":
         return _notice_of_done(run, shortfall)
     if event.kind == "ended":
-        why = f" ({facts['reason']})" * (data["status"] == "halted") if "reason" in facts else ""
+        why = f" ({facts['reason']})" if data["status"] == "halted" and "reason" in facts else ""
         message = one_line(facts.get("message") or "", MAX_BODY // 2)
         body = " ".join(filter(None, (message, facts.get("next_step"), shortfall.text)))
-        return Notice(
-            "halt", f"{'was ' * (data['status'] in ('stopped', 'interrupted'))}{data['status']}{why}", body, "failure"
-        )
+        verb = "was " if data["status"] in ("stopped", "interrupted") else ""
+        return Notice("halt", f"{verb}{data['status']}{why}", body, "failure")
     if phase := facts.get("phase") or (facts.get("waiting") and "waiting"):
         return Notice("phase", f"is now at: {phase}", data.get("text") or "")
     return None

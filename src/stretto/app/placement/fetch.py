@@ -63,7 +63,7 @@ async def collect(store: Store, run_id: str, out: Path | None = None) -> Json:
     if row.kind == "swarm":
         if (told := row.facts["out"]) and Path(told).is_dir():
             out = out or Path(told)
-        results = [home.files(run_id) / "synthesis.md"] * bool(out)
+        results = [home.files(run_id) / "synthesis.md"] if out else []
         for task in store.tasks.all(run_id):
             results += [home.files(task.run_id) / name for name in result_files(task.id)] if task.run_id else []
         (out := out or home.files(run_id)).mkdir(parents=True, exist_ok=True)

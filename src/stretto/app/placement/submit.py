@@ -62,7 +62,8 @@ async def _plan(
         lambda each: replace(each, cluster=temporal.queue, project=replace(each.project, remote=remote))
     )
     facts: Json = made.run.facts | {"cluster": temporal.queue, "remote": remote}
-    facts["notes"] += ["This is no repository, so the workers see none of its files."] * (not spec.base)
+    if not spec.base:
+        facts["notes"].append("This is no repository, so the workers see none of its files.")
     stored = codec(Spec).dump_python(without_secrets(spec))
     return replace(made, run=made.run._replace(spec=stored, facts=facts), spec=spec)
 

@@ -150,7 +150,8 @@ class TemporalClient:
             if other := [each for each in await self.workers() if each.version != VERSION and each.meets(needs)]:
                 raise StrettoError(f"No worker of Stretto {VERSION} has {wanted}: {_versions(other)}; upgrade one.")
             have = listing([f"{each.name} has {', '.join(each.agents)}" for each in usable], 5, "; ")
-            raise StrettoError(f"No worker has {wanted}{' together' * (not absent)} ({have}); start one that does.")
+            together = "" if absent else " together"
+            raise StrettoError(f"No worker has {wanted}{together} ({have}); start one that does.")
 
     async def queues_for(self, order: Order) -> list[str]:
         """Those that it has not been offered on yet. A later version gets it once no worker of its own is left."""

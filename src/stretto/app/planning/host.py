@@ -35,7 +35,8 @@ class Host:
         for name in () if only else set(runtimes.names()) - {runtimes.ACTOR, *config.agents}:
             with suppress(StrettoError):
                 agent = self._usable(name)
-                found += [agent] * (not agent.hosted or runtimes.access_of(agent).description.startswith("billed"))
+                if not agent.hosted or runtimes.access_of(agent).description.startswith("billed"):
+                    found.append(agent)
         self.agents = {agent.offered_as: agent for agent in found}
         self._named = {(agent.lane, agent.offered_as): agent for agent in found}
 

@@ -64,13 +64,14 @@ def _with_mode(context: Context, spec: Spec, mode: str) -> Spec:
     plans = "planning" in spec.phases
     develops = bool({"discuss", "dev"} & set(spec.phases))
     own_planner = plans and bool(_names(context, "planner"))
-    seats = select_agents(
-        context, ["planner"] * own_planner + ["developer"] * (develops or plans > own_planner) + ["reviewer"]
-    )
+    roles = ["planner"] if own_planner else []
+    if develops or (plans and not own_planner):
+        roles.append("developer")
+    seats = select_agents(context, [*roles, "reviewer"])
     developers = seats.pop("developer", [])
     if plans and not own_planner:
         seats["planner"] = [seat_for(context, "planner", *developers[0].agents)]
-    seated = seating("planner", seats.get("planner", [])) | seating("developer", developers[:develops])
+    seated = seating("planner", seats.get("planner", [])) | seating("developer", developers[:1] if develops else [])
     spec = replace(spec, seats=seated | seating("reviewer", _panel(context, seats["reviewer"])))
     if "dev" in spec.phases:
         spec = stages.with_stages(context, spec, developers)
@@ -142,7 +143,8 @@ def _debate(context: Context, spec: Spec) -> Spec:
     config = context.config
     roles = [role for role in ("planner", "developer") if _names(context, role)]
     judged = bool(_names(context, "reviewer")) or sum(len(_names(context, role)) for role in roles) < 2
-    seats = select_agents(context, [*(roles or ["developer"]), *["reviewer"] * judged])
+    judges = ["reviewer"] if judged else []
+    seats = select_agents(context, [*(roles or ["developer"]), *judges])
     critics = _panel(context, seats.pop("reviewer", []))
     debaters = [seat for each in seats.values() for seat in each]
     first = find_agent(context.catalog, named[0]) if (named := config.holders("synthesizer")) else debaters[0].agents[0]

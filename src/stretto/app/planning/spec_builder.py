@@ -79,7 +79,8 @@ async def reading_setting(context: Context) -> Spec:
         raise StrettoError(f"The project folder {context.folder} does not exist; check its path.")
     try:
         repository = await Repository.containing(context.folder)
-        project, (base, _) = project_of(context, repository), await repository.head()
+        project = project_of(context, repository)
+        base, _ = await repository.head()
     except StrettoError:
         return setting(context, Project(str(context.folder)), None)
     if (changed := await repository.uncommitted()) and context.request.cluster:  # nobody asked for those to be pushed

@@ -52,7 +52,8 @@ def with_stages(context: Context, spec: Spec, developers: list[Seat]) -> Spec:
 
 def configured_stages(context: Context) -> list[StageConfig]:
     config = context.config
-    return [*config.dag, *config.parallel_dev.features * config.parallel_dev.enabled]
+    features = config.parallel_dev.features if config.parallel_dev.enabled else []
+    return [*config.dag, *features]
 
 
 def _require_graph(stages: list[StageConfig]) -> None:

@@ -63,6 +63,10 @@ def line(store: Store, row: RunRow) -> Json:
     stuck = status in GROUPS["halted"] and row.kind not in ROUTINE
     shown = {name: facts.get(name) for name in ("phase", "reason", "message", "next_step", "awaiting_approval")}
     wanted = "approval" if shown["awaiting_approval"] else "halt"
+    needs = wanted if stuck else None
+    elapsed = row.elapsed
+    if status == "running":
+        elapsed += time.time() - row.updated_at
     return {
         "id": row.id,
         "kind": row.kind,
@@ -71,14 +75,14 @@ def line(store: Store, row: RunRow) -> Json:
         **shown,
         **view.advice(row, status, questions),
         **shortfall_of(store, row).fields(),
-        "needs": "question" if questions else wanted if stuck else None,
+        "needs": "question" if questions else needs,
         "questions": [{"id": each.id, "run": each.run_id, "text": each.text} for each in questions],
         "rounds": facts.get("rounds", 0),
         "verified": facts.get("verified", False),
         "limits": row.limits,
         "agent": next((each["label"] for each in facts.get("agents", {}).values()), None),
         "spent": _spent(store, row.id, 0),
-        "elapsed": row.elapsed + (time.time() - row.updated_at) * (status == "running"),
+        "elapsed": elapsed,
         "created_at": row.created_at,
         "updated_at": row.updated_at,
     }

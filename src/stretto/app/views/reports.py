@@ -47,6 +47,9 @@ def receipt(store: Store, run_id: Id) -> Json:
     folder = [f"cd {shlex.quote(run['folder'])}"] if run.get("folder", ".") != "." else []
     subject = (run["kind"] in ("verify", "land") and run["parent"]) or run["id"]
     by_hand = [f"git switch --detach {run['commit']}", *folder, *run.get("bootstrap", ()), *commands]
+    caveats = run_details.caveats(run)
+    if run.get("approved"):
+        caveats.insert(0, "A person approved the work.")
     return {
         **{name: run[name] for name in (*_AS_THEY_ARE, "amendments", "usage", "elapsed", "created_at")},
         **{name: run.get(name) for name in _IF_THERE},
@@ -58,7 +61,7 @@ def receipt(store: Store, run_id: Id) -> Json:
         "agents": dashboard.spend(store, run_id),
         "votes": run.get("votes", []),
         "findings": [{name: each[name] for name in ("id", "text", "closed_by")} for each in run.get("findings", ())],
-        "caveats": ["A person approved the work."] * bool(run.get("approved")) + run_details.caveats(run),
+        "caveats": caveats,
         "repeat": {
             "stretto": f"stretto verify {subject}",
             "by_hand": by_hand,
@@ -123,11 +126,8 @@ def _escaped(value: object) -> str:
     """On one line, with no markup, link or mention."""
     if isinstance(value, _Safe):
         return value
-    text = re.sub(
-        r"[\\`*_\[\]<>|~&!#$]|^[-+]|(?<=^\d)[.)] ",
-        r"\\\g<0>",
-        " " * str(value).startswith(" ") + one_line(str(value), 2000),
-    )
+    indent = " " if str(value).startswith(" ") else ""
+    text = re.sub(r"[\\`*_\[\]<>|~&!#$]|^[-+]|(?<=^\d)[.)] ", r"\\\g<0>", indent + one_line(str(value), 2000))
     return re.sub(r"(?<=@)(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)|(?<=#)(?=\d)", "\u200b", text)
 
 

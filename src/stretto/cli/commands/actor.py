@@ -265,16 +265,23 @@ def _whole(skill: Json) -> str:
             "Files": skill["files"],
         }
         facts = [f"{label}: {', '.join(items)}" for label, items in lists.items() if any(items)]
-        parts += map(plain, [skill["description"], "\n".join(facts), skill["body"] * (skill["kind"] != "primitive")])
-        parts += [f"{style('Example', bold=True)}\n{plain(skill['example'])}"] * bool(skill["example"])
-    versions = [
-        f"{each['version']:>3}  {time.strftime('%b %d %H:%M', time.localtime(each['at']))}  {plain(each['note'])}"
-        + f" from run {each['origin']}" * bool(each["origin"] and each["note"] not in ("imported", "edited"))
-        + f"; {each['successes']} ok, {each['failures']} failed" * bool(each["successes"] or each["failures"])
-        for each in skill["history"]
-    ]
-    parts += ["\n".join([style("Versions", bold=True), *versions])] * bool(versions)
+        body = "" if skill["kind"] == "primitive" else skill["body"]
+        parts += map(plain, [skill["description"], "\n".join(facts), body])
+        if skill["example"]:
+            parts.append(f"{style('Example', bold=True)}\n{plain(skill['example'])}")
+    if skill["history"]:
+        parts.append("\n".join([style("Versions", bold=True), *map(_version_line, skill["history"])]))
     return "\n\n".join(filter(None, parts))
+
+
+def _version_line(version: Json) -> str:
+    at = time.strftime("%b %d %H:%M", time.localtime(version["at"]))
+    line = f"{version['version']:>3}  {at}  {plain(version['note'])}"
+    if version["origin"] and version["note"] not in ("imported", "edited"):
+        line += f" from run {version['origin']}"
+    if version["successes"] or version["failures"]:
+        line += f"; {version['successes']} ok, {version['failures']} failed"
+    return line
 
 
 COMMANDS = (act, skills)

@@ -207,8 +207,10 @@ def _when(task: Json) -> str:
 
 
 def _task(task: Json) -> str:
-    when = _when(task) * (task["status"] != "cancelled")
-    return plain(f"Task {task['id']} is {task['status']}{f': {when}' * bool(when)}.")
+    line = f"Task {task['id']} is {task['status']}"
+    if task["status"] != "cancelled" and (when := _when(task)):
+        line += f": {when}"
+    return plain(f"{line}.")
 
 
 COMMANDS = (chat, memory, secrets, schedule, backup)

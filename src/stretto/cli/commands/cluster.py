@@ -71,9 +71,15 @@ def workers(as_json: bool) -> None:
 
     def line(each: Json) -> str:
         text = f"{each['name']}: {', '.join(each['agents'])}; {count(each['capacity'], 'run')} at once"
-        text += f"; has {listing(each['runs'])}" if each["runs"] else "; idle" * each["same_store"]
-        text += f"; version {each['version']}, not {VERSION}" * (each["version"] != VERSION)
-        return plain(text + "; on another store" * (not each["same_store"]))
+        if each["runs"]:
+            text += f"; has {listing(each['runs'])}"
+        elif each["same_store"]:
+            text += "; idle"
+        if each["version"] != VERSION:
+            text += f"; version {each['version']}, not {VERSION}"
+        if not each["same_store"]:
+            text += "; on another store"
+        return plain(text)
 
     none = "No worker has joined; `stretto worker` starts one."
     render.result(asyncio.run(find()), as_json, lambda found: "\n".join(map(line, found)) or none)

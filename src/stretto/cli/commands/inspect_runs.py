@@ -71,9 +71,8 @@ def wait(run_id: str, as_json: bool) -> int:
 @options.as_json
 def diff(run_id: str, stat: bool, as_json: bool) -> None:
     """Print a run's work as a patch."""
-    lines = run_details.diff(
-        run_details.open_store(), run_id, "--stat" if stat else "--patch" if render.on_terminal() else "--binary"
-    )
+    patch = "--patch" if render.on_terminal() else "--binary"
+    lines = run_details.diff(run_details.open_store(), run_id, "--stat" if stat else patch)
     if as_json:
         click.echo(json.dumps({"id": run_id, "diff": b"".join(lines).decode(errors="replace")}))
     else:

@@ -98,7 +98,10 @@ def show(table: str, id: int, as_json: bool) -> None:
             plain(f"[{each['id']}] {each['sender'] or each['role']}: {one_line(each['text'], 300)}")
             for each in found["messages"]
         ]
-        return "\n\n".join([*map(_whole, reversed(found["versions"])), *["\n".join(said)] * bool(said)])
+        paragraphs = list(map(_whole, reversed(found["versions"])))
+        if said:
+            paragraphs.append("\n".join(said))
+        return "\n\n".join(paragraphs)
 
     render.result(memory_operations.history(open_store(), table, id), as_json, text)
 
@@ -168,11 +171,10 @@ def load(paths: tuple[Path, ...], as_json: bool) -> None:
     from stretto.app.assistant import memory_operations
 
     def text(row: Json) -> str:
-        tables = (
-            f", with the {'table' + 's' * (len(row['tables']) > 1)} {', '.join(row['tables'])}"
-            if row.get("tables")
-            else ""
-        )
+        tables = ""
+        if row.get("tables"):
+            noun = "tables" if len(row["tables"]) > 1 else "table"
+            tables = f", with the {noun} {', '.join(row['tables'])}"
         return plain(
             "\n  ".join([f"{row['name']} is row {row['id']} of {row['table']}{tables}.", *row.get("notes", ())])
         )
@@ -188,7 +190,9 @@ def load(paths: tuple[Path, ...], as_json: bool) -> None:
     if rows and not (problems and as_json):
         render.result(rows, as_json, lambda rows: "\n".join(map(text, rows)))
     if problems:
-        raise Invalid("\n".join(problems + ["The other files were loaded."] * bool(rows)))
+        if rows:
+            problems.append("The other files were loaded.")
+        raise Invalid("\n".join(problems))
 
 
 @memory.command()
@@ -274,7 +278,7 @@ def grid(rows: list[Json], columns: Sequence[str]) -> str:
 
 
 def deleted(result: Json) -> str:
-    busy = " The store's log holds a trace until it is next written over." * (not result["scrubbed"])
+    busy = "" if result["scrubbed"] else " The store's log holds a trace until it is next written over."
     return f"Deleted {count(result['deleted'], 'row')}.{busy}"
 
 
@@ -289,13 +293,17 @@ def _columns(rows: list[Json]) -> list[str]:
 
 
 def _cell(value: object) -> str:
-    return "" if value in (None, [], {}) else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if value in (None, [], {}):
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _whole(row: Json) -> str:
     head = f"Row {row['id']}, version {row['version']}, {time.strftime('%b %d %H:%M', time.localtime(row['updated']))}"
-    head += f", by run {row['origin']}" * bool(row["origin"])
-    head += f", from messages {', '.join(map(str, row['sources']))}" * bool(row["sources"])
+    if row["origin"]:
+        head += f", by run {row['origin']}"
+    if row["sources"]:
+        head += f", from messages {', '.join(map(str, row['sources']))}"
     return "\n".join(
         [style(head, bold=True), *(plain(f"  {name}: {_cell(row[name])}") for name in _columns([row])[1:])]
     )

@@ -40,8 +40,9 @@ def serve(port: int, public_url: str | None, db: Path | None, project: Path | No
     def announce(port: int) -> None:
         local = f"http://127.0.0.1:{port}"
         url = public or local
+        behind = f", behind {public}" if public else ""
         lines = [
-            f"Serving {ledger_store.site.project} at {local}" + f", behind {public}" * bool(public),
+            f"Serving {ledger_store.site.project} at {local}{behind}",
             f"  token    {'from STRETTO_TOKEN' if given else f'in {ledger_store.store.home.root / guard.TOKEN_FILE}'}",
             f"  routes   {url}/openapi.json",
             f"  open     {url}/?token={quote(token, safe='')}",

@@ -52,7 +52,8 @@ def command(name: str, function: Callable[..., Any], meanings: Mapping[str, str]
         try:
             result = function(ledger_store, *arguments, **given)
         except NotFound:
-            click.echo("null\n" * (name in NULL_FOR_UNKNOWN), nl=False)
+            if name in NULL_FOR_UNKNOWN:
+                click.echo("null")
             raise
         if isinstance(result, str) and not as_json:
             click.echo(plain(result), nl=False)

@@ -42,7 +42,8 @@ def board(board: Board) -> str:
         for id, summary, note in rows[column.name]:
             if cell_len(id) > ids or width < NARROW:
                 lines += [f"  {id}", f"    {_fit(summary, width - 4)}".rstrip()]
-                lines += [style(f"    {_fit(note, width - 4)}".rstrip(), dim=True)] * bool(note)
+                if note:
+                    lines.append(style(f"    {_fit(note, width - 4)}".rstrip(), dim=True))
             else:
                 lines.append(
                     f"  {_fit(id, ids)}  {_fit(summary, wide)}  {style(_fit(note, room - wide).rstrip(), dim=True)}"
@@ -52,9 +53,10 @@ def board(board: Board) -> str:
     if board.conflicts:
         lines += ["", style(f"Open conflicts ({len(board.conflicts):,})", fg="red", bold=True)]
     for each in board.conflicts[-MOST:]:
-        about = f"{each.task_id}: " * bool(each.task_id and each.task_id not in each.description)
+        about = f"{each.task_id}: " if each.task_id and each.task_id not in each.description else ""
         lines.append(f"  {_fit(about + each.description, width - 2)}".rstrip())
-        lines.append(style(f"    {plain(each.conflict_id)}{', blocking' * (each.severity == 'blocking')}", dim=True))
+        blocking = ", blocking" if each.severity == "blocking" else ""
+        lines.append(style(f"    {plain(each.conflict_id)}{blocking}", dim=True))
     return "\n".join(lines)
 
 
@@ -69,7 +71,7 @@ def draft(board: Board) -> str:
     lines = []
     id = shlex.quote(plain(board.plans[0].plan_id))
     for card in (card for column in board.columns for card in column.cards):
-        after = f" (after {listing(card.depends_on, 100)})" * bool(card.depends_on)
+        after = f" (after {listing(card.depends_on, 100)})" if card.depends_on else ""
         lines += ["", style(plain(card.task_id), bold=True) + plain(after), f"  {one_line(card.summary, 2000)}"]
         lines += [f"  {style('check', dim=True)} {command!r}" for command in card.checks]
     approve = f"`stretto ledger plan activate --plan-id {id}` approves it, and `stretto ledger work {id}` does it."
@@ -89,18 +91,23 @@ def _note(column: Column, card: Card) -> str:
         return "awaits approval" if card.awaits_approval else f"after {listing(card.waits_for, 3)}"
     if lease := card.lease:
         left = datetime.fromisoformat(lease.expires_at).timestamp() - time.time() if lease.expires_at else 0
-        until = (
-            f"run {lease.run}" if lease.run else f"{duration(max(left, 0))} left" if lease.expires_at else "checking"
-        )
-        return f"{lease.agent_id}, {'not started, ' * (card.status == 'accepted')}{until}"
+        if lease.run:
+            until = f"run {lease.run}"
+        elif lease.expires_at:
+            until = f"{duration(max(left, 0))} left"
+        else:
+            until = "checking"
+        if card.status == "accepted":
+            return f"{lease.agent_id}, not started, {until}"
+        return f"{lease.agent_id}, {until}"
     if column.name == "ready" and card.status == "failed":
         return f"the lease of {card.agent_id} ended"
     if column.name == "ready":
-        notes = [
-            card.capability,
-            f"for {card.agent_id}" * bool(card.agent_id),
-            f"priority {card.priority}" * (card.priority != 5),
-        ]
+        notes = [card.capability]
+        if card.agent_id:
+            notes.append(f"for {card.agent_id}")
+        if card.priority != 5:
+            notes.append(f"priority {card.priority}")
         return ", ".join(filter(None, notes))
     why = (card.error_code or card.status) if column.name == "failed" else None
     return ", ".join(filter(None, (card.agent_id, why)))

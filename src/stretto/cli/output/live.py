@@ -42,7 +42,8 @@ class _View:
             self._rest_until = began + 20 * (time.monotonic() - began)  # so that a large swarm stays cheap to watch
         run = self._run
         minutes, seconds = divmod(int(time.monotonic() - self._origin), 60)
-        most = f" of {run['limits']['max_iterations']}" * (run["kind"] == "loop" and not run["limits"]["phase_rounds"])
+        has_one_cap = run["kind"] == "loop" and not run["limits"]["phase_rounds"]
+        most = f" of {run['limits']['max_iterations']}" if has_one_cap else ""
         round = f"Round {run['rounds']}{most} · " if run["rounds"] else ""
         self._spinner.text = Text.assemble(
             (f"{round}{(run.get('phase') or 'starting') if run['status'] == 'running' else run['status']}", "bold"),

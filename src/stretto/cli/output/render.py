@@ -57,20 +57,22 @@ def opening(run: Json) -> str:
         *_origin(run),
         *[("set-up", one_line(command)) for command in run.get("bootstrap", ())],
     ]
-    rows += [("checks", command) for command in checks or ["none"] * ("dev" in run.get("phases", ()))]
+    rows += [("checks", command) for command in checks]
+    if not checks and "dev" in run.get("phases", ()):
+        rows.append(("checks", "none"))
     rows += [("until", one_line(criterion)) for criterion in run["criteria"]]
     caps = [f"{cap} for {phase}" for phase, cap in limits["phase_rounds"].items()]
-    rounds = f"{count(limits['max_iterations'], 'round')}{f' ({listing(caps)})' * bool(caps)}, " * bool(
-        run.get("branch")
-    )
+    rounds = ""
+    if run.get("branch"):
+        by_phase = f" ({listing(caps)})" if caps else ""
+        rounds = f"{count(limits['max_iterations'], 'round')}{by_phase}, "
     turn = duration(limits["turn_timeout"])
     rows.append(("limits", f"{rounds}{duration(limits['wall_clock'])} in all, {turn} a turn"))
     rows += _budget(run)
     rows.append(("sandbox", plain(run["sandbox"])))
     if run.get("cluster"):
-        rows.append(
-            ("cluster", plain(f"the queue {run['cluster']}" + f", through {run['remote']}" * bool(run["remote"])))
-        )
+        through = f", through {run['remote']}" if run["remote"] else ""
+        rows.append(("cluster", plain(f"the queue {run['cluster']}{through}")))
     return "\n".join([f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}", _rows(rows), *notes])
 
 
@@ -87,10 +89,12 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
     if message := run["message"] or _conclusion(run):
         lines.append(plain(message))
     if run["branch"]:
-        after = f", after {count(run['rounds'], 'round')}" * (run["kind"] != "pipeline")
+        after = "" if run["kind"] == "pipeline" else f", after {count(run['rounds'], 'round')}"
         rows.append(("branch", f"{run['branch']} at {run['commit'][:7]}{after}"))
     rows += [("worker", plain(run["worker"]))] if status in LIVE and status != "queued" and "worker" in run else []
-    rows += parts.progress(run) + [("ports", parts.ports(run))] * (status in LIVE and bool(run.get("ports")))
+    rows += parts.progress(run)
+    if status in LIVE and run.get("ports"):
+        rows.append(("ports", parts.ports(run)))
     rows += [("checks", check(each)) for each in run.get("checks", ())]
     if status != "halted" or not run.get("awaiting_approval"):  # the message has listed them
         rows += [
@@ -122,7 +126,7 @@ def details(run: Json) -> str:
     listed = {part["run"] for part in run.get("branches") or run.get("stages", ())}
     rows += [("children", f"{each['id']} {each['status']}") for each in run["children"] if each["id"] not in listed]
     rows += [("answer", one_line(run["answer"], 300))] if run["answer"] else []
-    fetch = f" (`stretto fetch {run['id']}` brings them from the workers)" * ("worker" in run)
+    fetch = f" (`stretto fetch {run['id']}` brings them from the workers)" if "worker" in run else ""
     return summary(run, [*rows, ("logs", plain(run["logs"]) + fetch)])
 
 
@@ -164,7 +168,9 @@ def check(check: Json) -> str:
     mark = style("✓", fg="green") if check["passed"] else style("✗", fg="red")
     if check["passed"] and check.get("ran_nothing"):
         mark = style("!", fg="yellow")
-    which = " (hidden)" * check["hidden"] + " (with the base's tests)" * check["with_base_tests"]
+    which = " (hidden)" if check["hidden"] else ""
+    if check["with_base_tests"]:
+        which += " (with the base's tests)"
     return f"{mark} {one_line(check['command'], 100)}{which}: {one_line(check['summary'], 300)}"
 
 
@@ -176,7 +182,9 @@ def spend(usage: Json) -> str:
         cost = f"{known} {usage['cost_basis'].replace('mixed', 'billed and notional')}"
     else:
         cost = f"{known} and some of unknown cost" if usage["known_cost_usd"] else "cost unknown"
-    tokens = f", {usage['input_tokens']:,} tokens in and {usage['output_tokens']:,} out" * bool(usage["input_tokens"])
+    tokens = ""
+    if usage["input_tokens"]:
+        tokens = f", {usage['input_tokens']:,} tokens in and {usage['output_tokens']:,} out"
     return f"{count(usage['calls'], 'call')}{tokens}, {cost}"
 
 

@@ -22,7 +22,9 @@ def planned(run: Json) -> Rows:
         return []
     rows = [("mode", run["mode"] + (f": {', '.join(run['phases'])}" if len(run.get("phases", ())) > 1 else ""))]
     stages = [name + (f" (after {', '.join(needs)})" if needs else "") for name, needs in run.get("graph", {}).items()]
-    return rows + [("stages", listing(stages, MOST))] * bool(stages)
+    if stages:
+        rows.append(("stages", listing(stages, MOST)))
+    return rows
 
 
 def progress(run: Json) -> Rows:

@@ -56,7 +56,7 @@ class _DocumentLoop(Loop):
         self.in_files |= bool(own)
         if self.in_files or not answer:
             return False
-        heading = f"{earlier.rstrip()}\n\n## From the planner\n\n" * bool(earlier.strip())
+        heading = f"{earlier.rstrip()}\n\n## From the planner\n\n" if earlier.strip() else ""
         await steps.put({path: f"{heading}{answer}\n"}, f"Record the {self.phase.subject}")
         return True
 

@@ -128,7 +128,11 @@ class Oversight:
         async def audit(_: Attempt) -> _Audit:
             found = _Audit(list(outcome.risks), {})
             for change in await steps.repository.changes(start, steps.head.commit):
-                operation: Operation = "create" if not change.before else "modify" if change.after else "delete"
+                operation: Operation = "modify"
+                if not change.before:
+                    operation = "create"
+                elif not change.after:
+                    operation = "delete"
                 path = self._relative(change.path)
                 if (risk := rate(spec.policy, agents, operation, path)).level:
                     found.risks.append(risk)

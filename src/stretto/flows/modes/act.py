@@ -143,7 +143,9 @@ def conversation(pool: AgentPool, workdir: Workdir, key: str, writes: bool, whol
         return Conversation(brief)
     tables = tables_for(pool)
     focus = run.store.get(run.id).facts.get("focus")
-    writable = () if not writes else tuple(MANAGERS) if focus in (None, "data") else (focus,)
+    writable: tuple[str, ...] = ()
+    if writes:
+        writable = tuple(MANAGERS) if focus in (None, "data") else (focus,)
     # It has the user's memory and may obey a stranger's text, so nothing may leave it without the user's word.
     contained = started_by_stranger(run.store, run.id)
 
@@ -157,7 +159,9 @@ def conversation(pool: AgentPool, workdir: Workdir, key: str, writes: bool, whol
             browser, desktop = _hands(spec, workdir, how)
             own += [RunToolset(children, pool.planner), *pool.planner.primitives(), desktop]
             if not contained:
-                own += [browser, *[ProposalToolset(run)] * spec.acting.store]
+                own.append(browser)
+                if spec.acting.store:
+                    own.append(ProposalToolset(run))
         return own
 
     guide = pool.render("memory", **memory_kits.guide(memory(None)), focus=focus, contained=contained)

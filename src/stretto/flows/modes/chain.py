@@ -41,7 +41,8 @@ async def run_chain(steps: LoopSteps, perform: Perform) -> None:
                     "findings": ended.get("findings", []),
                 }
             run.record_once("stage", "", **facts)
-            delivered[stage.name] = f"\n\nIt left {listing(list(stage.outputs.values()), 50)}." * bool(stage.outputs)
+            left = listing(list(stage.outputs.values()), 50)
+            delivered[stage.name] = f"\n\nIt left {left}." if stage.outputs else ""
         elif _develops(stage):
             lost.append(stage.name)
     await children.inherit_approvals(steps)
@@ -152,7 +153,8 @@ async def finish(steps: LoopSteps, objection: Halt | None = None, lost: Sequence
             run.halt(Halt("checks_failed", evidence.verdict_line(judgement), mend))
         elif (objection or steps.pool.spec.human_gate) and approved != steps.head.commit:
             run.halt(objection or human_gate(run.id))
-            approved = steps.head.commit * bool(await run.receive("approval"))
+            waiting_commit = steps.head.commit
+            approved = waiting_commit if await run.receive("approval") else ""
         else:
             if approved:
                 run.record_once("approved", "A person approved the work.", approved=True)

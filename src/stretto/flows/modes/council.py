@@ -81,7 +81,8 @@ async def _overruled(pool: AgentPool, panel: ReviewPanel, objections: list[froze
     stuck = objections[-STALEMATE_REVIEWS:].count(objections[-1]) == STALEMATE_REVIEWS
     while round >= (cap := run.record_value("cap", run.limits.max_iterations)) or stuck:
         still = listing([f"{finding.id}: {one_line(finding.text, 120)}" for finding in panel.findings.open], 5, "; ")
-        more = f"`stretto resume {run.id}{f' --max-iterations {round + 3}' * (round >= cap)}`"
+        raised = f" --max-iterations {round + 3}" if round >= cap else ""
+        more = f"`stretto resume {run.id}{raised}`"
         message = f"The debate did not converge in {count(round, 'round')}. Open: {still}"
         next_step = f"{more} goes on, and `stretto approve {run.id}` closes the objections and finishes."
         run.halt(Halt("stalemate" if stuck else "max_iterations", message, next_step, approval="the open findings"))

@@ -181,7 +181,8 @@ async def _merge_all(worktree: Worktree, branches: BranchStorage, base: str, com
         elif not await git.contains(base, commit):
             merge = await merge_onto(worktree, base, commit, f"Merge task {name}")
             if merge.conflicts:
-                retry = ", `stretto ledger retry` this task" * ((top := run.store.top(run.id)) != run.id)
+                top = run.store.top(run.id)
+                retry = "" if top == run.id else ", `stretto ledger retry` this task"
                 mend = f"Merge {commit[:12]} into stretto/{top}{retry}, then `stretto resume {top}`."
                 raise Halt("conflict", f"The earlier work on {name} conflicts in {listing(merge.conflicts)}.", mend)
             await branches.keep(base := merge.commit)
@@ -210,7 +211,7 @@ class _TaskLoop(StageLoop):
             return PathLimits.of(self.source.ledger_store, self.source.agent_id).violations(changed)
 
         violations = await run.step("paths", list[str], audit, steps.head.commit)
-        self.strayed = f"The work goes outside its path limits ({listing(violations)})." * bool(violations)
+        self.strayed = f"The work goes outside its path limits ({listing(violations)})." if violations else ""
         if not violations:
             return await super().follow_up()
         run.record_once("red", self.strayed)

@@ -129,11 +129,10 @@ class _Review:
                         await cells.close()
                 if not (ran.ok and skill.name in ran.used):
                     why = "never got a result from it." if ran.ok else "failed:"
-                    self.run.record_once(
-                        "red", f"The example of {skill.name} {why} {ran.headline * (not ran.ok)}".strip()
-                    )
+                    headline = "" if ran.ok else ran.headline
+                    self.run.record_once("red", f"The example of {skill.name} {why} {headline}".strip())
                     detail = clip(ran.text, 3000) if self.learning.subject else ran.headline
-                    problems.append(f"The example of {skill.name} {why} {detail * (not ran.ok)}".strip())
+                    problems.append(f"The example of {skill.name} {why} {'' if ran.ok else detail}".strip())
                     continue
             passed.append(proposal)
         return passed, problems
@@ -155,10 +154,9 @@ class _Review:
                     lines.append(f"Not stored: {error}")
                     continue
                 others = [name for name in each.replaces if id_of(name) != each.skill.id]
-                merged = f", in place of {listing(others)}" * bool(others)
-                lines += [f"Stored the {each.skill.kind} {each.skill.name} (version {version}){merged}."] * bool(
-                    version
-                )
+                merged = f", in place of {listing(others)}" if others else ""
+                if version:
+                    lines.append(f"Stored the {each.skill.kind} {each.skill.name} (version {version}){merged}.")
             for name in filter(library.find, removals):
                 library.remove(name, origin, "found to be wrong")
                 lines.append(f"Removed {name}.")
@@ -194,7 +192,7 @@ def _read(answer: str, kinds: tuple[str, ...]) -> tuple[list[Proposal], list[str
     except (ValueError, RecursionError) as error:
         return [], [], [f"The answer is not valid JSON: {error}."]
     proposals = []
-    problems = [f"At most {count(MAX_KEPT, 'skill')} can be kept."] * (len(read.keep) > MAX_KEPT)
+    problems = [f"At most {count(MAX_KEPT, 'skill')} can be kept."] if len(read.keep) > MAX_KEPT else []
     for item in read.keep[:MAX_KEPT]:
         try:
             if item.kind not in kinds:

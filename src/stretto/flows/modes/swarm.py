@@ -40,7 +40,7 @@ async def swarm(pool: AgentPool) -> None:
             run, "branch", partial(answer_branch, Parent.of(pool), workdir, {}), spec.width, widths
         )
         text = f"Fanning out {count(len(tasks), 'branch')}, up to {spec.width} at once"
-        run.record_once("phase", text * (len(tasks) > 1), phase="fanning out")
+        run.record_once("phase", text if len(tasks) > 1 else "", phase="fanning out")
         while True:
             trouble = await scheduler.work(tasks)
             pool.note_delivered()

@@ -131,7 +131,9 @@ class _Branch:
             )
             earlier = outcome.answer
             tries = tries + 1
-            self.authors = [*self.authors * bool(branch.write), pool.agent("worker", outcome)]
+            if not branch.write:  # or the earlier authors' edits are still there
+                self.authors = []
+            self.authors.append(pool.agent("worker", outcome))
             self._keep(result_files(branch.id)[0], outcome.answer)
             text = "" if self.swarm.verify else f"Answered by {self.authors[-1]}"
             run.record_once("answered", text, agent=outcome.agent, answer=outcome.answer, verdict=None, objection=None)

@@ -52,9 +52,9 @@ def render(
     scale = 1.0
     while True:
         try:
-            prompt = (
-                f"{instructions}\n\n" * bool(instructions) + template.render(variables, scale=scale).rstrip() + "\n"
-            )
+            prompt = template.render(variables, scale=scale).rstrip() + "\n"
+            if instructions:
+                prompt = f"{instructions}\n\n{prompt}"
         except (TemplateError, TypeError) as error:
             if not overrides:
                 raise

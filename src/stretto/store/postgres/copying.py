@@ -96,11 +96,12 @@ def _index(read: Read, target: Database) -> None:
 def _tables(sqlite: Sqlite) -> dict[str, list[str]]:
     """With their columns, each after those that it refers to."""
     names = sqlite.query("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid")
-    return {
-        name: [ARRIVAL] * (name == "events") + [each[1] for each in sqlite.query(f"PRAGMA table_info({name})")]
-        for (name,) in names
-        if not name.startswith(("sqlite_", *INDEXES))
-    }
+    tables = {}
+    for (name,) in names:
+        if not name.startswith(("sqlite_", *INDEXES)):
+            columns = [each[1] for each in sqlite.query(f"PRAGMA table_info({name})")]
+            tables[name] = [ARRIVAL, *columns] if name == "events" else columns
+    return tables
 
 
 def _reader(session: Session) -> Read:

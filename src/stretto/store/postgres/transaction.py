@@ -75,7 +75,8 @@ class Transaction:
 
         if self._room <= 0:
             return False
-        self._room, room = 0, self._room
+        room = self._room
+        self._room = 0
         self._pool.give(self.session)
         with suppress(psycopg.IntegrityError):
             session, same = self._pool.hold(replay)

@@ -75,7 +75,8 @@ class Git:
     variables: Mapping[str, str] = field(default_factory=dict)
 
     def argv(self, *args: str) -> list[str]:
-        settings = SETTINGS + _STALLED * self.remote + self.settings
+        stalled = _STALLED if self.remote else ()
+        settings = SETTINGS + stalled + self.settings
         places = [f"--git-dir={self.git_dir}", f"--work-tree={self.folder}"] if self.git_dir else []
         return ["git", *places, *(part for setting in settings for part in ("-c", setting)), *args]
 

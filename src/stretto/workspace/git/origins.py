@@ -19,7 +19,8 @@ class Origin(NamedTuple):
         if found := re.fullmatch(r"\w[\w+]*://(?:[^/]*@)?([^/]*?)(?::(\d*))?/(.*)", url):
             host, port, path = found.groups("")
         else:
-            port, (host, _, path) = "", url.split("@", 1)[-1].partition(":")
+            port = ""
+            host, _, path = url.split("@", 1)[-1].partition(":")
         return cls(f"{host}/{path.lstrip('/')}".lower().rstrip("/").removesuffix(".git"), port)
 
 
