@@ -126,12 +126,12 @@ def outputs(schema, root):
 
 
 def routes():
-    from stretto.api.ledger import open_book
+    from stretto.app.ledger_operations import open_ledger
     from stretto.runtime.async_store import AsyncStore
     from stretto.web.app import create_app
 
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, STRETTO_HOME=folder, STRETTO_STORE=""):
-        book = open_book(None, Path(folder))
+        book = open_ledger(None, Path(folder))
         document = create_app(AsyncStore(book.store, writer=None), book).openapi()
         book.store.database.close()
     for path, methods in document["paths"].items():

@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import cached_property, partial, wraps
 from typing import Any
 
-from stretto.api import ledger, runs
+from stretto.api import runs
 from stretto.api.audit import changes
-from stretto.api.operations import Operation, in_thread
 from stretto.api.runs import Handle, RunState
-from stretto.app import notify
+from stretto.app import ledger_operations, notify
 from stretto.app.admin import doctor
 from stretto.app.assistant import memory_operations, outbox, voice_calls
+from stretto.app.operations import Operation, in_thread
 from stretto.app.planning.request import load_project
 from stretto.app.views import dashboard, reports, run_details
 from stretto.core.caller import Role
@@ -148,9 +148,9 @@ ASSISTANT_OPERATIONS = [
 ]
 for _each in ASSISTANT_OPERATIONS:  # some have the names of the ledger's
     _each.name = f"assistant_{_each.name}"
-for _of_ledger in ledger.OPERATIONS:
+for _of_ledger in ledger_operations.OPERATIONS:
     _of_ledger.role = "read" if _of_ledger.route.startswith("GET") else "work"
-OPERATIONS = [*ledger.OPERATIONS, *RUN_OPERATIONS, *ASSISTANT_OPERATIONS, View(changes, "GET /audit")]
+OPERATIONS = [*ledger_operations.OPERATIONS, *RUN_OPERATIONS, *ASSISTANT_OPERATIONS, View(changes, "GET /audit")]
 
 
 async def ledger_events(

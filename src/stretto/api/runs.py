@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
@@ -18,7 +17,7 @@ from stretto.core.limits import DollarLimit
 from stretto.core.outcomes import LIVE, Status
 from stretto.core.validation import Count, Whole
 from stretto.runtime import steering
-from stretto.runtime.async_store import AsyncStore
+from stretto.runtime.async_store import linked
 from stretto.runtime.view import describe
 from stretto.store.home import Home
 from stretto.store.store import Store
@@ -246,16 +245,6 @@ async def attach(id: str) -> Handle:
     handle = Handle(id, Home.from_environment())
     await handle.status()
     return handle
-
-
-@asynccontextmanager
-async def linked(home: Home) -> AsyncIterator[AsyncStore]:
-    store = await asyncio.to_thread(Store, home)
-    try:
-        async with AsyncStore.open(store) as async_store:
-            yield async_store
-    finally:
-        store.database.close()
 
 
 def _state(run: dict[str, Any]) -> RunState:

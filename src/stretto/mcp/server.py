@@ -10,7 +10,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from stretto.api import run_operations
-from stretto.api.operations import Operation, in_thread
+from stretto.app.operations import Operation, in_thread
 from stretto.core.errors import Forbidden, GateRefused, Invalid, NotFound, StrettoError, explain
 from stretto.core.validation import parse, shown
 from stretto.ledger import agents, reports

@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 
 from stretto.runtime.concurrency import background_task, shielded
 from stretto.store.database import Locked, retry_on_disconnect
+from stretto.store.home import Home
 from stretto.store.store import Store
 
 T = TypeVar("T")
@@ -84,3 +85,14 @@ class AsyncStore:
     def _wake(self) -> None:
         self._change.set()
         self._change = asyncio.Event()
+
+
+@asynccontextmanager
+async def linked(home: Home) -> AsyncIterator[AsyncStore]:
+    """A connection of its own to the store of `home`, which is closed afterwards."""
+    store = await asyncio.to_thread(Store, home)
+    try:
+        async with AsyncStore.open(store) as async_store:
+            yield async_store
+    finally:
+        store.database.close()

@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 
 from stretto.api import run_operations
 from stretto.api.auth import access
-from stretto.api.operations import Operation
+from stretto.app.operations import Operation
 from stretto.app.views import dashboard
 from stretto.core import validation
 from stretto.core.errors import DiskFull, Forbidden, Invalid, NotFound, StrettoError, explain

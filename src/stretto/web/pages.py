@@ -8,7 +8,7 @@ from fastapi import FastAPI, Path, Request, Response
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, PlainTextResponse
 
 from stretto.api.auth.tokens import Token
-from stretto.api.operations import in_thread
+from stretto.app.operations import in_thread
 from stretto.app.views import dashboard, reports
 from stretto.core import validation
 from stretto.core.errors import NotFound

@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support.rig import DONE, FIX, HOLD, PASS
 
-from stretto.api.ledger import open_book
+from stretto.app.ledger_operations import open_ledger
 from stretto.tui.cockpit import Cockpit
 
 
 def operate(rig, script, read_only=False):
     async def main():
-        app = Cockpit(open_book(project=rig.repo), read_only)
+        app = Cockpit(open_ledger(project=rig.repo), read_only)
         async with app.run_test(size=(140, 40), notifications=True) as pilot:
 
             async def see(*texts):

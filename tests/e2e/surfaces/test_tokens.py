@@ -14,7 +14,7 @@ from support.rig import FIX, PASS, Rig, chromium, task, until
 from support.serving import TOKEN, Server
 
 from stretto.api.auth.tokens import Token
-from stretto.api.ledger import open_book
+from stretto.app.ledger_operations import open_ledger
 from stretto.core.caller import on_behalf_of
 from stretto.runtime.async_store import AsyncStore
 from stretto.store.store import Entry, NewRun
@@ -55,7 +55,7 @@ def team(tmp_path_factory):
     rig.commit({"stretto.yaml": rig.pipeline.read_text()})
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STRETTO_HOME", str(rig.state))
-        book = open_book(project=rig.repo)
+        book = open_ledger(project=rig.repo)
     yield Team(rig, book)
     rig.close()
     book.store.database.close()

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from stretto.api import audit, ledger, run_operations
+from stretto.api import audit, run_operations
 from stretto.api.auth.agent_tokens import as_agent
 from stretto.api.auth.tokens import Token
-from stretto.api.operations import Operation, in_thread
+from stretto.app import ledger_operations
+from stretto.app.operations import Operation, in_thread
 from stretto.core.caller import Role
 from stretto.core.errors import Forbidden
 from stretto.core.events import Json
@@ -49,7 +50,9 @@ async def serve(ledger_store: LedgerStore, token: Token, operation: Operation[..
     if operation in run_operations.RUN_OPERATIONS and arguments.get("id"):  # which would resume a run that has it
         require_run(ledger_store.store, token, arguments["id"])
     acting = as_agent(token, operation, arguments) if token.agent else operation
-    if operation in ledger.OPERATIONS and operation.name != "observe":  # journaled there, or only a heartbeat
+    if (
+        operation in ledger_operations.OPERATIONS and operation.name != "observe"
+    ):  # journaled there, or only a heartbeat
         return await acting.serve(ledger_store, arguments)
 
     # The intent is written first, so that no change is made unrecorded.

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from stretto.api.auth.tokens import Token
-from stretto.api.operations import Operation
+from stretto.app.operations import Operation
 from stretto.core.errors import Forbidden
 from stretto.core.events import Json
 from stretto.core.text import one_line

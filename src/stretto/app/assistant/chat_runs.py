@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from stretto.app.assistant import voice_calls
-from stretto.app.assistant.child_runs import ChildRunPlanner, git_root
+from stretto.app.assistant.child_runs import ChildRunPlanner
 from stretto.app.assistant.outbox import post_of
 from stretto.app.jobs import lifecycle, skill_review
 from stretto.app.jobs.actor_runs import ActRequest, plan_act, plan_function, spec_for
@@ -31,6 +31,7 @@ from stretto.runtime.run import Run
 from stretto.runtime.view import status_of
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun
+from stretto.workspace.git.repository import git_root
 
 GOAL = "Chat"
 FOR_EVER = 100 * 365 * 86400.0

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from stretto.agents.runtimes import secrets_of
-from stretto.api.ledger import Ledger, open_book
-from stretto.api.operations import Operation
 from stretto.app.assistant.outbox import MessageToolset
 from stretto.app.jobs import ledger_runs
+from stretto.app.ledger_operations import LedgerOperations, open_ledger
+from stretto.app.operations import Operation
 from stretto.app.planning.agent_catalog import CLIS
 from stretto.app.planning.plan import plan_run
 from stretto.app.planning.request import Context, Request, load_project, read_request
@@ -37,7 +37,7 @@ from stretto.runtime.driver import Flow
 from stretto.store.home import Home
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
-from stretto.workspace.git.repository import Repository
+from stretto.workspace.git.repository import Repository, git_root
 
 LEDGER: dict[str, ToolEffect] = {
     **dict.fromkeys(("board", "task", "plans"), "read"),
@@ -100,7 +100,7 @@ class ChildRunPlanner:
         return [*sending, *(self._offered(name, nature) for name, nature in LEDGER.items())]
 
     def _offered(self, name: str, nature: ToolEffect) -> Primitive:
-        operation: Operation[..., Any] = vars(Ledger)[name]
+        operation: Operation[..., Any] = vars(LedgerOperations)[name]
 
         def perform(project: str | None, arguments: Json) -> Any:
             spec = self.spec
@@ -118,7 +118,7 @@ class ChildRunPlanner:
         return Primitive(f"ledger.{name}", nature, call)
 
     def _ledger_store(self, folder: Path) -> LedgerStore:
-        ledger_store = open_book(project=folder)
+        ledger_store = open_ledger(project=folder)
         ledger_store.remote = True
         return ledger_store
 
@@ -139,10 +139,3 @@ def project_around(home: Home, folder: Path | None) -> str:
     found = load_project(home, folder).folder
     blocking(Repository.containing(found))
     return str(found)
-
-
-async def git_root(folder: Path) -> str | None:
-    try:
-        return str((await Repository.containing(folder)).root)
-    except StrettoError:
-        return None

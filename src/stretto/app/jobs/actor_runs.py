@@ -6,7 +6,6 @@ from pathlib import Path
 
 from stretto.actor.settings import CELLS
 from stretto.agents.runtimes import ACTOR, known
-from stretto.app.assistant.child_runs import git_root
 from stretto.app.jobs import lifecycle
 from stretto.app.planning.agent_catalog import find_agent
 from stretto.app.planning.agent_selection import seat_for
@@ -18,6 +17,7 @@ from stretto.core.errors import Invalid, StrettoError
 from stretto.flows.spec import Spec
 from stretto.models.messages import MAX_IMAGE_BYTES, image_type
 from stretto.runtime.async_store import AsyncStore
+from stretto.workspace.git.repository import git_root
 from stretto.workspace.project import Project
 
 MAX_IMAGES = 20

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from stretto.api.runs import linked
 from stretto.app.jobs import lifecycle
 from stretto.app.planning import plan
 from stretto.app.planning.agent_catalog import find_agent, references
@@ -23,7 +22,7 @@ from stretto.ledger.diffs import own_files
 from stretto.ledger.ledger_store import Checked, LedgerStore
 from stretto.ledger.objects import AgentCapability, AgentCard, Task
 from stretto.ledger.plan_source import PlanSource
-from stretto.runtime.async_store import AsyncStore
+from stretto.runtime.async_store import AsyncStore, linked
 from stretto.runtime.concurrency import blocking
 from stretto.runtime.run import codec
 from stretto.store.home import Home

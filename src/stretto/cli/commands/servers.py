@@ -76,9 +76,9 @@ def mcp(tool_prefix: str, db: Path | None, project: Path | None) -> None:
 
 def _open(db: Path | None, project: Path | None) -> "LedgerStore":
     """The runs that clients start are this project's, and in the same store."""
-    from stretto.api.ledger import open_book
+    from stretto.app.ledger_operations import open_ledger
 
-    ledger_store = open_book(db, project)
+    ledger_store = open_ledger(db, project)
     ledger_store.remote = True
     _ = ledger_store.policy  # a fault in the configuration shows now
     os.environ["STRETTO_STORE"] = ledger_store.store.home.location

@@ -98,9 +98,9 @@ def audit(by: str | None, limit: int | None, db: Path | None, as_json: bool) -> 
 
 def _store(db: Path | None) -> Store:
     """The one that `serve` has with the same --db."""
-    from stretto.api.ledger import open_book
+    from stretto.app.ledger_operations import open_ledger
 
-    return open_book(db).store if db else open_store()
+    return open_ledger(db).store if db else open_store()
 
 
 def _when(at: float | None) -> str:

@@ -45,10 +45,10 @@ def top(read_only: bool) -> None:
     """Watch and steer every run, in the terminal."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise StrettoError("`top` needs a terminal; in a script, use `stretto status --json`.")
-    from stretto.api.ledger import open_book
+    from stretto.app.ledger_operations import open_ledger
     from stretto.tui.cockpit import Cockpit
 
-    Cockpit(open_book(), read_only).run()
+    Cockpit(open_ledger(), read_only).run()
 
 
 @click.command()

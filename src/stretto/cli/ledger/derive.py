@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import click
 
-from stretto.api.ledger import open_book
+from stretto.app.ledger_operations import open_ledger
 from stretto.cli import options
 from stretto.core.errors import NotFound
 from stretto.core.text import plain
@@ -40,7 +40,7 @@ def command(name: str, function: Callable[..., Any], meanings: Mapping[str, str]
     @options.ledger
     @click.option("--json", "as_json", is_flag=True, hidden="as_json" not in parameters, help="Print it as JSON.")
     def callback(db: Path | None, project: Path | None, **given: Any) -> int:
-        ledger_store = open_book(db, project)
+        ledger_store = open_ledger(db, project)
         as_json = given["as_json"]
         ledger_store.say = partial(click.echo, err=True)
         if name != "import" and not db:

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from stretto.api.ledger import open_book
-from stretto.api.operations import MEANINGS
+from stretto.app.ledger_operations import open_ledger
+from stretto.app.operations import MEANINGS
 from stretto.cli import options
 from stretto.cli.ledger import view
 from stretto.cli.ledger.derive import ID, print_json
@@ -44,7 +44,7 @@ def work(
     from stretto.app.planning.request import Request
     from stretto.cli.session import Session, session
 
-    ledger_store = open_book(db, fields["project"])
+    ledger_store = open_ledger(db, fields["project"])
     request = Request(**fields)
 
     async def begin(terminal: Session) -> int:
@@ -84,7 +84,7 @@ def create_plan(
     """Create a plan, as a draft."""
     if bool(goal) == bool(from_goal):
         raise Invalid("Give the plan one goal, with --goal or --from-goal.")
-    ledger_store = open_book(db, fields["project"])
+    ledger_store = open_ledger(db, fields["project"])
     if from_goal is None:
         print_json(plans.create(ledger_store, goal or "", plan_id, created_by))
         return 0
@@ -139,5 +139,5 @@ def run_once(
     """
     from stretto.app.jobs import ledger_runs
 
-    ledger_store = open_book(db, project)
+    ledger_store = open_ledger(db, project)
     print_json(ledger_runs.run_once(ledger_store, agent_id, name, capability, command, project_context, timeout or 60))

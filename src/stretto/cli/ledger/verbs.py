@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 import click
 
-from stretto.api.ledger import OPERATIONS
-from stretto.api.operations import MEANINGS
+from stretto.app.ledger_operations import OPERATIONS
+from stretto.app.operations import MEANINGS
 from stretto.cli.ledger import derive, submit
 from stretto.cli.ledger.derive import Silent
 from stretto.core.errors import Invalid

@@ -142,3 +142,11 @@ class Repository:
 
     async def common_dir(self) -> Path:
         return self.root / await self.git("rev-parse", "--git-common-dir")
+
+
+async def git_root(folder: Path) -> str | None:
+    """None outside a repository."""
+    try:
+        return str((await Repository.containing(folder)).root)
+    except StrettoError:
+        return None
