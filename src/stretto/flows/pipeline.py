@@ -97,11 +97,11 @@ async def _inspect(steps: LoopSteps) -> None:
     run = steps.run
     loop = Loop(steps)
     loop.passed_before = False
-    loop.round = 1
-    loop.judgement = await loop.check()
+    loop.progress.number = 1
+    loop.progress.judgement = await loop.check()
     while True:
         seen = set(run.record_value("amendments", [sent.id for sent in run.amendments()]))
-        passed = await loop.review(whole=True) and loop.judgement.passed
+        passed = await loop.review(whole=True) and loop.progress.judgement.passed
         if await run.close_inbox(seen):
             break
     report = "\n\n".join(

@@ -15,7 +15,7 @@ from typing import Protocol
 from stretto.core.errors import LeaseLost
 from stretto.core.kinds import RunKind
 from stretto.core.outcomes import Halt
-from stretto.core.text import listing, one_line, sentence
+from stretto.core.text import listing, numbered, one_line, sentence
 from stretto.runtime import driver, remote_runs
 from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import Attempt, Run
@@ -201,7 +201,7 @@ class TaskScheduler:
         )
         child = NewRun("", data.get("kind", self.kind), data["goal"], {}, limits, data.get("facts", {}), run.id)
         number = task.attempts + 1
-        while not self._store.create(child := child._replace(id=f"{run.id}.{task.id}{f'-{number}' * (number > 1)}")):
+        while not self._store.create(child := child._replace(id=numbered(f"{run.id}.{task.id}", number, "-"))):
             number += 1
         return child.id
 
@@ -234,7 +234,9 @@ class TaskScheduler:
             self._closed |= not self.keep_going or child.facts.get("reason") == "budget"
         if status in ("failed", "waived", "cancelled"):
             text = f"[{task.id}] {child.status.capitalize()}: {sentence(child.facts['message'])}"
-            self.run.append("note", None, {"text": text + " The run goes on without it." * (status == "waived")})
+            if status == "waived":
+                text += " The run goes on without it."
+            self.run.append("note", None, {"text": text})
         for other in self._tasks.all(task.scope) if self.first_wins and status == "completed" else ():
             if other.status != "completed":
                 withdraw(self._store, other)
@@ -256,7 +258,8 @@ class TaskScheduler:
         if not failed:
             return None
         failed.sort(key=lambda entry: entry[1].facts["reason"] not in ("budget", "refuted"))
-        (name, child), others = failed[0], [f"{id} ({row.facts['reason']})" for id, row in failed[1:]]
+        name, child = failed[0]
+        others = [f"{id} ({row.facts['reason']})" for id, row in failed[1:]]
         message = f"{self.kind.capitalize()} {name} {child.status}: {sentence(one_line(child.facts['message'], 1000))}"
         message += f" So did {listing(others)}." if others else ""
         message += f" Not started: {listing(waiting)}." if waiting else ""

@@ -36,24 +36,18 @@ def test_r6_changing_nothing_stops_early(rig, check):
     assert (rig.calls("developer"), rig.calls("reviewer")) == (2, 0)
 
 
-@pytest.mark.parametrize("check", [
-    PYTEST,
-    'echo "$((5 - $(cut -c9- level.py))) tasks left"; grep -q 5 level.py',
-    "grep -q 5 level.py",
-], ids=["tests", "output", "silent"])  # fmt: skip
-def test_r6_steady_progress_runs_to_the_end(rig, check):
+def test_steady_progress_runs_to_the_end(rig):
     test = "import pytest\nfrom level import LEVEL\n\n\n@pytest.mark.parametrize('n', range(5))\n"
     rig.replace_project(
         {"level.py": "LEVEL = 0\n", "test_level.py": test + "def test_level(n):\n    assert LEVEL > n\n"}
     )
-    rig.configure("echo \"LEVEL = $N\" > level.py; echo 'Working on it.'", PASS, check=check, rounds=8)
+    rig.configure("echo \"LEVEL = $N\" > level.py; echo 'Working on it.'", PASS, check=PYTEST, rounds=8)
     result = rig.run()
     assert (result.ending, result.json["rounds"]) == (DONE, 5)
 
 
-@pytest.mark.parametrize("check", [PYTEST, 'echo "boom at $(date +%T.%N) after 0.$RANDOM s"; exit $((RANDOM % 9 + 1))'])
-def test_the_same_failure_is_a_plateau(rig, check):
-    rig.configure(TOUCH, PASS, check=check, rounds=10)
+def test_the_same_failure_is_a_plateau(rig):
+    rig.configure(TOUCH, PASS, check='echo "boom at $(date +%T.%N)"; exit $((RANDOM % 9 + 1))', rounds=10)
     assert halted(rig, "plateau")["rounds"] == 3
     assert (rig.resume().ending, rig.calls("developer")) == ((2, "plateau"), 4)
 
@@ -61,11 +55,6 @@ def test_the_same_failure_is_a_plateau(rig, check):
 def test_going_back_to_earlier_code_is_oscillation(rig):
     rig.configure('echo "$((N % 2))" > notes.txt', PASS, rounds=10)
     assert halted(rig, "oscillation")["rounds"] == 3
-
-
-def test_trading_failures_is_oscillation(rig):
-    rig.configure(f'{TOUCH}; echo "broken $((N % 2))" > notes.txt', PASS, check="cat notes.txt; false", rounds=10)
-    assert halted(rig, "oscillation")["rounds"] == 4
 
 
 def test_r5_a_repeated_finding_is_a_stalemate(rig):

@@ -73,7 +73,10 @@ def _spec(store: Store, context: Context, call: Calling) -> Spec:
         require_extra("piper", "Local speech, which is under the GPL,", "piper", instead="set `voice.speech`")
     if "openai" in services:
         credentials("openai", {}, context.catalog.dotenv)
-    for variable in (*(KEYS[name] for name in services & KEYS.keys()), *LIVEKIT * (call.transport == "livekit")):
+    needed = [KEYS[name] for name in services & KEYS.keys()]
+    if call.transport == "livekit":
+        needed += LIVEKIT
+    for variable in needed:
         if not os.environ.get(variable):
             raise StrettoError(f"The call needs the variable {variable}, which is not set; export it.")
     model = voice.model or config.assistant.model or (chat.facts["model"] if chat else None)

@@ -41,9 +41,10 @@ async def heal(async_store: AsyncStore, run_id: str) -> lifecycle.Job | None:
     source = stored_spec(store, run_id)
     catalog = catalog_of(source)
     wanted = catalog.config.self_heal
-    if not (
-        (wanted.auto_fix_unison if own else wanted.auto_fix_consumer) if wanted.enabled is None else wanted.enabled
-    ):
+    enabled = wanted.enabled
+    if enabled is None:
+        enabled = wanted.auto_fix_unison if own else wanted.auto_fix_consumer
+    if not enabled:
         return None
     if own:
         repository = await Repository.containing(Path(wanted.source) if wanted.source else _own_source())
@@ -53,7 +54,9 @@ async def heal(async_store: AsyncStore, run_id: str) -> lifecycle.Job | None:
         goal = "Fix a crash in Stretto\n\nRemove its cause, and add a test that would have caught it.\n\n"
         goal += clip(crash.read_text("utf-8"), 20_000)
     else:
-        head, target, (spec, goal) = row.facts["head"], row.facts["target"], _of_set_up(row, source)
+        head = row.facts["head"]
+        target = row.facts["target"]
+        spec, goal = _of_set_up(row, source)
     spec = replace(spec, seats=_crew(source, catalog), mode="agent-fix", phases=("dev",), unanimous=True, repair=True)
     spec = replace(spec, config=source.config, switched=source.switched, pull_request=wanted.pull_request)
     spec = replace(spec, acting=replace(source.acting, store=False))

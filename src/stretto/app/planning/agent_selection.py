@@ -43,7 +43,7 @@ def usable(context: Context, names: Sequence[str], needed: bool = True) -> list[
 
 
 def seating(role: str, seats: Sequence[Seat]) -> SeatsByRole:
-    return {f"{role}{f'.{number}' * (number > 1)}": seat for number, seat in enumerate(seats, 1)}
+    return {f"{role}.{number}" if number > 1 else role: seat for number, seat in enumerate(seats, 1)}
 
 
 def seat_for(context: Context, role: str, agent: Agent, *others: Agent) -> Seat:

@@ -31,9 +31,9 @@ class _DocumentLoop(Loop):
             document = await repository.read(await repository.file(commit, self.steps.path(self.phase.document)))
             self.in_files |= not document.decode(errors="replace").rstrip().endswith(earlier.account.rstrip())
         if not self.in_files:
-            self.accounts.clear()
+            self.briefing.summaries.clear()
 
-    async def record(self, answer: str, before: Revision) -> bool:
+    async def keep_answer(self, answer: str, before: Revision) -> bool:
         """Only documents are kept. An answer stands in for them, beneath any plan that was there before."""
         steps = self.steps
         path = self.steps.path(self.phase.document)
@@ -78,7 +78,7 @@ async def write(steps: LoopSteps, phase: Phase, last: bool) -> None:
     """Further planners each give a draft, at once, and the first makes one plan of them."""
     run = steps.run
     pool = steps.pool
-    loop = _DocumentLoop(steps, phase, last=last)
+    loop = _DocumentLoop(steps, phase, ends_run=last)
     if ended := recorded_state.ending(run.past, phase):
         pool.skip_to(ended.seq)
         return
@@ -91,7 +91,7 @@ async def write(steps: LoopSteps, phase: Phase, last: bool) -> None:
             if draft.failure:
                 run.record_once("note", f"{pool.failure_halt(key, draft).message} The plan is made without its draft.")
             else:
-                loop.context["drafts"][pool.name(key)] = draft.answer
+                loop.briefing.drafts[pool.name(key)] = draft.answer
 
     async def publish(_: Attempt) -> None:
         changes = await steps.repository.changes(loop.start.commit, steps.head.commit)

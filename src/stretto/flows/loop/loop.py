@@ -1,235 +1,179 @@
-"""The verified loop: produce, commit, check, and review when green, until it passes or a stop rule halts it."""
+"""The verified loop: produce, commit, check, and review when green, until it passes or a stop rule halts it.
+
+Read it from the top. Each thing that it does is a durable step in `steps.py`, so after a crash this code runs again
+from its first line, and gets the finished steps' results from the journal.
+"""
 
 from dataclasses import asdict, replace
-from typing import Any
 
+from stretto.agents.agent import Outcome
 from stretto.checks.gate import Judgement
 from stretto.core.outcomes import Halt
-from stretto.core.text import count, listing, one_line
-from stretto.flows.loop import evidence, secret_guard
-from stretto.flows.loop import recorded_state as recorded
+from stretto.core.text import one_line
+from stretto.flows.loop import evidence, halts, recorded_state, secret_guard, stop_rules
 from stretto.flows.loop.phases import DEV, Phase
 from stretto.flows.loop.policy import Oversight
-from stretto.flows.loop.recorded_state import CHANGED_TESTS, LOST_TESTS, OPEN_FINDINGS, LoopState
+from stretto.flows.loop.recorded_state import OPEN_FINDINGS, LoopState
 from stretto.flows.loop.review import Review, ReviewPanel
+from stretto.flows.loop.secret_guard import SecretNotice
+from stretto.flows.loop.state import Briefing, Decisions, Progress, Round
 from stretto.flows.loop.steps import LoopSteps
-from stretto.flows.loop.stop_rules import Round, signature, stall
 from stretto.workspace.git.repository import Revision
 from stretto.workspace.policy import Risk
 
 
-def human_gate(run_id: str) -> Halt:
-    next_step = f"Read `stretto diff {run_id}`, then `stretto approve {run_id}`."
-    return Halt("approval_pending", "The work passed and awaits a person.", next_step, approval="the work")
-
-
-def _history_line(number: int, account: str, round: Round, accepted: bool) -> str:
-    """What later prompts say of a round."""
-    if accepted:
-        result = "it passed"
-    elif round.findings:
-        result = f"the review left {count(len(round.findings), 'finding')}"
-    elif round.changed:
-        result = "the checks did not pass"
-    else:
-        result = "nothing changed"
-    said = f'you said "{one_line(account)}"; ' if account else ""
-    return f"Round {number}: {said}{result}."
-
-
 class Loop:
-    """`last` is whether the run ends with it."""
+    """Takes one phase's work, code or a document, through rounds until the checks and the reviewers accept it.
 
-    def __init__(self, steps: LoopSteps, phase: Phase = DEV, *, last: bool = True) -> None:
-        self.run = steps.run
+    A subclass changes what is checked (`check`), what becomes of an answer (`keep_answer`), or what accepted work has
+    yet to pass (`follow_up`).
+    """
+
+    def __init__(self, steps: LoopSteps, phase: Phase = DEV, *, ends_run: bool = True) -> None:
         self.steps = steps
-        self.pool = steps.pool
         self.phase = phase
-        self.last = last
+        self.ends_run = ends_run
+        self.run = steps.run
+        self.pool = steps.pool
         self.spec = steps.pool.spec
-        results = steps.baseline.results
-        self.passed_before = phase is DEV and bool(results) and all(result.passed for result in results)
-        self.start = steps.base if self.spec.start else steps.head
         self.panel = ReviewPanel(self.pool, self.spec.panel("reviewer"), self.spec.unanimous)
-        self.findings = self.panel.findings
         self.oversight = Oversight(steps)
-        self.round = self.extra_rounds = 0
-        self.rounds: list[Round] = []
-        self.history: list[str] = []
-        self.accounts: list[tuple[int, str]] = []
-        self.context: dict[str, Any] = {"drafts": {}, "setback": None}  # for the prompt
-        self.judgement: Judgement | None = None
-        self.approved: list[str] = []  # test files whose changes a person accepted
-        self.timed_out = False
-        self.accepted = False  # by the reviewers, or by a person over their findings
-        self.followed_up = ""  # the commit that last passed `follow_up`
-        self.signed_off = False  # by a person
-        self.waived = 0  # the round in which a person chose to go on despite a stop rule
 
-    @property
-    def account(self) -> str:
-        """What the agent said in this round."""
-        return dict(self.accounts).get(self.round, "")
+        self.start = steps.base if self.spec.start else steps.head  # what the work is a change to
+        at_base = steps.baseline.results
+        self.passed_before = phase is DEV and bool(at_base) and all(result.passed for result in at_base)
+        self.progress = Progress()
+        self.decisions = Decisions()
+        self.briefing = Briefing()
 
     async def run_rounds(self) -> None:
-        await self.go_on()
-        await self._further_rounds()
-
-    async def _further_rounds(self) -> None:
-        while not (self.accepted and await self.closed()):
-            if self.accepted:  # and amended since, which uses no round
-                self.signed_off = False
-                self.rounds.pop()
-            else:
-                self.round += 1
-            await self.judge(await self.produce())
-            await self.settle()
+        await self._finish_recorded_round()
+        await self._repeat_until_accepted()
 
     async def take_over(self, start: str) -> None:
         """Finish work that child runs did and had reviewed. It goes to a developer only if the whole falls short."""
         self.start = await self.run.step("start", Revision, lambda _: self.steps.repository.snapshot(start), start)
         self.pool.note_delivered()
-        if not await self.go_on():
+        if not await self._finish_recorded_round():
             await self.judge(changed=True, reviewed_before=not self.spec.criteria)
-            await self.settle()
-        await self._further_rounds()
+            await self.apply_stop_rules()
+        await self._repeat_until_accepted()
 
-    async def go_on(self) -> bool:
-        """Finish the round in which an earlier version left the loop. False if there is none.
+    async def _repeat_until_accepted(self) -> None:
+        while not await self._is_finished():
+            self._begin_round()
+            changed = await self.produce()
+            await self.judge(changed)
+            await self.apply_stop_rules()
 
-        The work is checked again, by today's rules. Its turns and reviews come from the record.
-        """
-        steps = self.steps
-        if not (state := recorded.loop_state(self.run.past, self.phase)):
+    async def _is_finished(self) -> bool:
+        """Accepted work is not, if a person has amended the goal since the author last heard of it."""
+        if not self.progress.accepted:
             return False
-        await self.restore(state)
-        before = await steps.repository.snapshot(steps.commit_before(state.since))
-        if state.produced:
-            if state.held:
-                await steps.commit(self.round)
-            taken_over = state.round == 0
-            as_gathered = taken_over and steps.head == before and not self.spec.criteria
-            await self.judge(taken_over or steps.head.tree != before.tree, reviewed_before=as_gathered)
+        if self.ends_run:
+            return await self.run.close_inbox(self.pool.seen)
+        return not self.pool.amended()
+
+    def _begin_round(self) -> None:
+        if self.progress.accepted:  # and amended since, which uses up no round
+            self.decisions.signed_off = False
+            self.progress.rounds.pop()
         else:
-            steps.head = before
-            if self.rounds:
-                self.judgement = await self.check()  # for the prompt
-            self.oversight.go_on_with_turn()
-            await self.judge(await self.produce())
-        if self._findings_were_approved(state):
-            self.sign_off(OPEN_FINDINGS)
-        await self.settle()
-        return True
+            self.progress.number += 1
 
-    async def restore(self, state: LoopState) -> None:
-        """Become the loop that the record describes, as it was before its latest round was judged."""
-        steps = self.steps
-        self.pool.skip_to(state.since.seq + 1 if state.produced else state.since.seq)
-        self.round = state.round
-        self.timed_out = state.timed_out
-        self.findings.all = state.findings
-        if not self.spec.start and (began := recorded.beginning(self.run.past, self.phase)):
-            self.start = await steps.repository.snapshot(steps.commit_before(began))
-        tree = self.start.tree
-        for earlier in state.rounds:
-            if earlier.account:
-                self.accounts.append((earlier.number, earlier.account))
-            if earlier.number < state.round:
-                before = tree
-                tree = (await steps.repository.snapshot(steps.commit_before(earlier.produced))).tree
-                self.rounds.append(Round(tree, tree != before, None, earlier.findings, earlier.weakened))
-                self.history.append(_history_line(earlier.number, earlier.account, self.rounds[-1], False))
-        if approved := state.approved_tests:
-            self.approved += approved.paths
-            if steps.baseline.commit != approved.commit:
-                await steps.hold_to_tests_of(approved.commit)
-            self.run.record_once("approved", "A person approved the changed tests.", approved_tests=approved.commit)
-
-    def _findings_were_approved(self, state: LoopState) -> bool:
-        """That holds for the commit and the findings which the person saw, whether or not today's rules halt there."""
-        assert self.judgement
-        still_open = {finding.id for finding in self.findings.open}
-        return self.judgement.passed and any(
-            halt.approved
-            and halt.approval == OPEN_FINDINGS
-            and halt.shown.commit == self.steps.head.commit
-            and still_open <= halt.shown.findings
-            for halt in state.halts
-        )
-
-    async def closed(self) -> bool:
-        return await self.run.close_inbox(self.pool.seen) if self.last else not self.pool.amended()
-
-    async def settle(self) -> None:
-        """Until the loop may end, or go on to another round."""
-        while True:
-            if self.accepted and self.followed_up != self.steps.head.commit:
-                self.accepted = await self.follow_up()
-                self.followed_up = self.steps.head.commit * self.accepted
-            if not (halt := self.obstacle()):
-                return
-            await self.hold(halt)
-
-    async def follow_up(self) -> bool:
-        """What accepted work has yet to pass."""
-        if self.phase is not DEV or "review" not in self.spec.phases or self.signed_off:
-            return True
-        passed = await self.review(whole=True)
-        self.rounds[-1] = replace(self.rounds[-1], findings=frozenset(finding.id for finding in self.findings.open))
-        return passed
+    # Producing
 
     async def produce(self) -> bool:
-        """One finished turn, committed. Returns whether the files changed."""
+        """Give the author turns until one is fit to be judged, and commit each. Returns whether the files changed."""
         steps = self.steps
-        phase = self.phase
-        tree = self.steps.head.tree
+        tree_before = steps.head.tree
         interrupted = False
         refused: list[Risk] = []
-        secrets: secret_guard.SecretNotice | None = None
-        at_base = [result for result in steps.baseline.results if not result.passed and phase is DEV]
+        secrets: SecretNotice | None = None
         while True:
             await self.oversight.before_turn()
-            outcome = await steps.produce(
-                phase,
-                self.round,
-                history=self.history,
-                judgement=self.judgement,
-                failures=self.judgement.failures if self.judgement else at_base,
-                idle=[result for result in steps.baseline.results if result.ran_nothing and phase is DEV],
-                findings=self.findings.open,
-                reference=steps.baseline.commit,
-                empty=self.round > 1 and steps.head.tree == self.start.tree,
-                timed_out=self.timed_out,
-                interrupted=interrupted,
-                refused=refused,
-                secrets=secrets,
-                **self.context,
-            )
+            outcome = await self._authors_turn(interrupted, refused, secrets)
             before = steps.head
-            await steps.commit(self.round, outcome.answer)
-            refused = await self.oversight.after_turn(phase.role, outcome, self.start.commit)
-            recorded = await self.record("" if outcome.failure or refused else outcome.answer, before)
-            self.timed_out = outcome.failure == "timeout"
-            if interrupted := bool(outcome.failure and not self.timed_out):
-                self.run.halt(self.pool.failure_halt(phase.role, outcome))
+            await steps.commit(self.progress.number, outcome.answer)
+            refused = await self.oversight.after_turn(self.phase.role, outcome, self.start.commit)
+            answer_is_work = await self.keep_answer("" if outcome.failure or refused else outcome.answer, before)
+            self.briefing.timed_out = outcome.failure == "timeout"
+            interrupted = bool(outcome.failure) and not self.briefing.timed_out
+            if interrupted:
+                self.run.halt(self.pool.failure_halt(self.phase.role, outcome))
                 continue
             secrets = await secret_guard.after_turn(steps, secrets, outcome.answer)
             # Work towards a goal that has changed is not worth judging.
             if not (refused or secrets or self.pool.amended()):
                 break
-        if outcome.answer and not recorded:
-            self.accounts.append((self.round, outcome.answer))
-        changed = steps.head.tree != tree
-        text = f"Committed {steps.head.commit[:7]}" if changed else "Nothing changed"
-        text += f"; the turn was ended because {outcome.detail}" if self.timed_out else ""
-        text += f'. It says: "{one_line(outcome.answer, 160)}"' if outcome.answer else ""
-        claimed = phase is DEV and not self.timed_out  # the agent gave its work as finished
-        self.run.record_once("developed", text, answer=outcome.answer or None, rounds=self.round, claimed=claimed)
+        if outcome.answer and not answer_is_work:
+            self.briefing.summaries.append((self.progress.number, outcome.answer))
+        changed = steps.head.tree != tree_before
+        self._record_turn(outcome, changed)
         return changed
 
-    async def record(self, answer: str, before: Revision) -> bool:
+    async def _authors_turn(self, interrupted: bool, refused: list[Risk], secrets: SecretNotice | None) -> Outcome:
+        """The arguments say what was wrong with its last turn in this round."""
+        judgement = self.progress.judgement
+        at_base = self.steps.baseline.results if self.phase is DEV else []
+        return await self.steps.produce(
+            self.phase,
+            self.progress.number,
+            judgement=judgement,
+            failures=judgement.failures if judgement else [result for result in at_base if not result.passed],
+            idle=[result for result in at_base if result.ran_nothing],
+            findings=self.panel.findings.open,
+            reference=self.steps.baseline.commit,
+            empty=self.progress.number > 1 and self.steps.head.tree == self.start.tree,
+            history=self.briefing.history,
+            timed_out=self.briefing.timed_out,
+            drafts=self.briefing.drafts,
+            setback=self.briefing.setback,
+            interrupted=interrupted,
+            refused=refused,
+            secrets=secrets,
+        )
+
+    async def keep_answer(self, answer: str, before: Revision) -> bool:
         """After each turn. True if the answer is itself the work, and is now on the branch."""
         return False
+
+    def _record_turn(self, outcome: Outcome, changed: bool) -> None:
+        text = f"Committed {self.steps.head.commit[:7]}" if changed else "Nothing changed"
+        if self.briefing.timed_out:
+            text += f"; the turn was ended because {outcome.detail}"
+        if outcome.answer:
+            text += f'. It says: "{one_line(outcome.answer, 160)}"'
+        claimed = self.phase is DEV and not self.briefing.timed_out  # the agent gave its work as finished
+        answer = outcome.answer or None
+        self.run.record_once("developed", text, answer=answer, rounds=self.progress.number, claimed=claimed)
+
+    # Judging
+
+    async def judge(self, changed: bool, reviewed_before: bool = False) -> None:
+        """Check the commit and, if it is green and holds any work, have it reviewed."""
+        await secret_guard.settle(self.steps)
+        progress = self.progress
+        head = self.steps.head
+        if self.phase is DEV:
+            await self.oversight.note_strays(self.start.commit)
+        judgement = progress.judgement
+        if not (judgement and judgement.passed and judgement.commit == head.commit):
+            judgement = await self.check()
+            progress.judgement = judgement
+
+        self.panel.reviews.clear()
+        progress.accepted = False
+        findings = None
+        if judgement.passed and head.tree != self.start.tree:
+            progress.accepted = reviewed_before or await self.review()
+            findings = self._open_finding_ids()
+
+        round = Round(head.tree, changed, stop_rules.signature(judgement.failures), findings, judgement.weakened)
+        progress.rounds.append(round)
+        self.briefing.add_round(progress.number, round, progress.accepted)
+        if self.phase is DEV:
+            self._record_criteria(judgement)
 
     async def check(self) -> Judgement:
         judgement = await self.steps.check()
@@ -238,130 +182,181 @@ class Loop:
         self.run.record_once("checked" if judgement.passed else "red", evidence.verdict_line(judgement), **facts)
         return judgement
 
-    async def judge(self, changed: bool, reviewed_before: bool = False) -> None:
-        """Check the commit and, if it is green and holds any work, have it reviewed."""
-        await secret_guard.settle(self.steps)
-        known = self.judgement
-        head = self.steps.head
-        if self.phase is DEV:
-            await self.oversight.note_strays(self.start.commit)
-        if not (known and known.passed and known.commit == head.commit):
-            known = self.judgement = await self.check()
-        reviewed = known.passed and head.tree != self.start.tree
-        self.panel.reviews.clear()
-        self.accepted = reviewed and (reviewed_before or await self.review())
-        findings = frozenset(finding.id for finding in self.findings.open) if reviewed else None
-        self.rounds.append(Round(head.tree, changed, signature(known.failures), findings, known.weakened))
-        self.history.append(_history_line(self.round, self.account, self.rounds[-1], self.accepted))
-        if self.phase is DEV:
-            verdicts = {self.pool.name(key): review.verdict for key, review in self.panel.reviews.items()}
-            criteria = evidence.traced(known, self.spec.criteria, verdicts, self.accepted)
-            strayed = self.oversight.strayed
-            self.run.record_once(
-                "drift", "", drift={"scope": self.spec.scope, "outside_scope": strayed, "criteria": criteria}
-            )
-
     async def review(self, whole: bool = False) -> bool:
-        """`whole` is a review of the project as it now stands, and not of the change alone."""
+        """Whether the reviewers pass the change or, with `whole`, the project as it now stands."""
+        name = "final" if whole else self.phase.reviews
 
         async def ask(key: str, again: bool) -> Review:
             return await self.steps.review(
                 key,
-                f"{'final' if whole else self.phase.reviews}-{self.round}",
+                f"{name}-{self.progress.number}",
                 phase=self.phase,
                 whole=whole,
-                judgement=self.judgement,
+                judgement=self.progress.judgement,
                 findings=self.panel.findings_of(key),
-                accounts=self.accounts,
-                approved=self.approved,
+                accounts=self.briefing.summaries,
+                approved=self.decisions.approved_tests,
                 passed_before=self.passed_before,
                 strayed=self.oversight.strayed,
                 again=again,
             )
 
-        return await self.panel.judge(self.round, ask)
+        return await self.panel.judge(self.progress.number, ask)
 
-    def obstacle(self) -> Halt | None:
-        """The first stop rule that keeps the run from finishing or from starting another round."""
-        assert self.judgement
-        run = self.run.id
-        if self.accepted:
-            gated = self.last and self.spec.human_gate and not self.signed_off
-            return human_gate(run) if gated and not self.pool.amended() else None
+    async def follow_up(self) -> bool:
+        """What accepted work has yet to pass: here a review of the whole project, if the mode has one."""
+        if self.phase is not DEV or "review" not in self.spec.phases or self.decisions.signed_off:
+            return True
+        passed = await self.review(whole=True)
+        self.progress.rounds[-1] = replace(self.progress.rounds[-1], findings=self._open_finding_ids())
+        return passed
+
+    def _open_finding_ids(self) -> frozenset[str]:
+        return frozenset(finding.id for finding in self.panel.findings.open)
+
+    def _record_criteria(self, judgement: Judgement) -> None:
+        verdicts = {self.pool.name(key): review.verdict for key, review in self.panel.reviews.items()}
+        criteria = evidence.traced(judgement, self.spec.criteria, verdicts, self.progress.accepted)
+        drift = {"scope": self.spec.scope, "outside_scope": self.oversight.strayed, "criteria": criteria}
+        self.run.record_once("drift", "", drift=drift)
+
+    # Stopping
+
+    async def apply_stop_rules(self) -> None:
+        """Returns once the loop may end, or go on to another round."""
+        progress = self.progress
+        while True:
+            if progress.accepted and progress.followed_up != self.steps.head.commit:
+                progress.accepted = await self.follow_up()
+                progress.followed_up = self.steps.head.commit if progress.accepted else None
+            halt = self.halt_reason()
+            if halt is None:
+                return
+            await self.wait_for_person(halt)
+
+    def halt_reason(self) -> Halt | None:
+        """What keeps accepted work from finishing, or other work from getting another round."""
+        progress = self.progress
+        if progress.accepted:
+            gated = self.ends_run and self.spec.human_gate and not self.decisions.signed_off
+            return halts.human_gate(self.run.id) if gated and not self.pool.amended() else None
         limits = self.run.limits
-        cap = (
-            self.run.record_value("cap", limits.phase_rounds.get(self.phase.name, limits.max_iterations))
-            + self.extra_rounds
+        cap = self.run.record_value("cap", limits.phase_rounds.get(self.phase.name, limits.max_iterations))
+        cap += progress.extra_rounds
+        rule = stop_rules.broken_rule(
+            progress,
+            cap=cap,
+            plateau=self.spec.plateau,
+            base_tree=self.start.tree,
+            waived=self.decisions.waived_round == progress.number,
+            amended=self.pool.amended(),
         )
-        more = f"`stretto resume {run}{f' --max-iterations {self.round + 3}' if self.round >= cap else ''}`"
-        warned = len(self.rounds) > 1 and self.rounds[-2].weakened
-        if self.judgement.weakened and (self.round >= cap or (warned and self.waived != self.round)):
-            return self.tests_changed(self.judgement, warned, more)
-        waived = self.waived == self.round or self.judgement.weakened
-        stalled = None if waived else stall(self.rounds, self.start.tree, self.spec.plateau)
-        if stalled and self.pool.amended():
-            stalled = None
-        if not stalled and self.round < cap:
+        if rule is None:
             return None
-        reason, sentence = stalled or (
-            "max_iterations",
-            f"The {self.phase.subject} was not done in {count(self.round, 'round')}",
-        )
-        next_step = f"Read `stretto diff {run}`; {more} goes on"
-        if self.rounds[-1].findings:
-            remaining = listing([f"{each.id}: {one_line(each.text, 120)}" for each in self.findings.open], 5, "; ")
-            next_step += f", and `stretto approve {run}` closes the findings{' and finishes' * self.last}."
-            return Halt(reason, f"{sentence}. Open: {remaining}", next_step, approval=OPEN_FINDINGS)
-        if self.judgement.only_lost_tests:
-            message = f"{sentence}. {evidence.lines(self.judgement.failures, 800)}"
-            next_step += f", and `stretto approve {run}` accepts that those tests are gone."
-            return Halt(reason, message, next_step, approval=LOST_TESTS)
-        remaining = f" Still failing: {evidence.lines(self.judgement.failures, 800)}" if self.judgement.failures else ""
-        return Halt(reason, f"{sentence}.{remaining}", f"{next_step}.")
+        assert progress.judgement
+        return halts.Stop(
+            rule=rule,
+            run_id=self.run.id,
+            subject=self.phase.subject,
+            progress=progress,
+            judgement=progress.judgement,
+            open_findings=self.panel.findings.open,
+            summary=self.briefing.summary_of(progress.number),
+            cap=cap,
+            plateau=self.spec.plateau,
+            ends_run=self.ends_run,
+        ).halt()
 
-    def tests_changed(self, judgement: Judgement, warned: bool, resume: str) -> Halt:
-        files = listing([str(change) for change in judgement.suspects])
-        if not warned:
-            why = "No round was left in which to ask the developer why."
-        else:
-            why = f'The developer\'s reason: "{one_line(self.account, 1000)}"' if self.account else "It gave no reason."
-        return Halt(
-            "tests_changed",
-            f"The work passes only with its changed tests: {files}. {why}",
-            f"Read `stretto diff {self.run.id}`; `stretto approve {self.run.id}` accepts the change, "
-            f"and {resume} tells the developer to restore them.",
-            approval=CHANGED_TESTS,
-        )
-
-    def sign_off(self, what: str | None) -> None:
-        self.accepted = True
-        self.signed_off = True
-        self.findings.close(self.round, "person", self.findings.open)
-        self.run.record_once(
-            "approved", f"A person approved {what}.", findings=self.findings.facts(), approved=self.last
-        )
-
-    async def hold(self, halt: Halt) -> None:
+    async def wait_for_person(self, halt: Halt) -> None:
         """Halt until a person comes back, and take in what they approved or changed on the branch."""
+        progress = self.progress
+        shown = self.steps.head.commit
         self.run.halt(halt)
         approved = bool(await self.run.receive("approval"))
-        seen = self.steps.head.commit
-        await self.steps.commit(self.round)
-        if self.steps.head.commit != seen:
-            self.run.record_once(
-                "note", f"The branch has moved to {self.steps.head.commit[:7]}, which is judged afresh."
-            )
-        assert self.judgement
-        if approved and not self.judgement.passed:
-            self.approved += [change.path for change in self.judgement.changes]
-            await self.steps.hold_to_tests_of(seen)
-            self.judgement = None
-            self.run.record_once("approved", "A person approved the changed tests.", approved_tests=seen)
-        elif self.steps.head.commit == seen:
-            self.waived = self.round
+        await self.steps.commit(progress.number)
+        moved = self.steps.head.commit != shown
+        if moved:
+            text = f"The branch has moved to {self.steps.head.commit[:7]}, which is judged afresh."
+            self.run.record_once("note", text)
+
+        assert progress.judgement
+        if approved and not progress.judgement.passed:
+            await self._approve_tests(shown, [change.path for change in progress.judgement.changes])
+            await self._judge_round_again()
+        elif moved:
+            await self._judge_round_again()
+        else:
+            self.decisions.waived_round = progress.number
             if approved:
-                self.sign_off(halt.approval)
-            return
-        self.rounds.pop()
-        self.history.pop()
+                self._sign_off(halt.approval)
+
+    async def _approve_tests(self, commit: str, paths: list[str]) -> None:
+        """From here on, the work is held to the tests of that commit."""
+        self.decisions.approved_tests += paths
+        if self.steps.baseline.commit != commit:
+            await self.steps.hold_to_tests_of(commit)
+        self.run.record_once("approved", "A person approved the changed tests.", approved_tests=commit)
+
+    async def _judge_round_again(self) -> None:
+        self.progress.rounds.pop()
+        self.briefing.history.pop()
         await self.judge(changed=True)
+
+    def _sign_off(self, what: str | None) -> None:
+        findings = self.panel.findings
+        self.progress.accepted = True
+        self.decisions.signed_off = True
+        findings.close(self.progress.number, "person", findings.open)
+        text = f"A person approved {what}."
+        self.run.record_once("approved", text, findings=findings.facts(), approved=self.ends_run)
+
+    # Going on after an upgrade
+
+    async def _finish_recorded_round(self) -> bool:
+        """Finish the round in which an earlier version of Stretto left the loop. False if there is none.
+
+        The work is checked again, by today's rules. Its turns and reviews come from the record.
+        """
+        steps = self.steps
+        state = recorded_state.loop_state(self.run.past, self.phase)
+        if state is None:
+            return False
+        await self.restore(state)
+        before = await steps.revision_before(state.since)
+        if state.produced:
+            if state.held:
+                await steps.commit(self.progress.number)
+            taken_over = state.round == 0
+            as_gathered = taken_over and steps.head == before and not self.spec.criteria
+            await self.judge(taken_over or steps.head.tree != before.tree, reviewed_before=as_gathered)
+        else:
+            steps.head = before
+            if self.progress.rounds:
+                self.progress.judgement = await self.check()  # for the prompt
+            self.oversight.go_on_with_turn()
+            await self.judge(await self.produce())
+        assert self.progress.judgement
+        if self.progress.judgement.passed and state.approves(steps.head.commit, self._open_finding_ids()):
+            self._sign_off(OPEN_FINDINGS)
+        await self.apply_stop_rules()
+        return True
+
+    async def restore(self, state: LoopState) -> None:
+        """Become the loop that the record describes, as it was before its latest round was judged."""
+        self.pool.skip_to(state.since.seq + 1 if state.produced else state.since.seq)
+        self.progress.number = state.round
+        self.briefing.timed_out = state.timed_out
+        self.briefing.summaries = [(earlier.number, earlier.account) for earlier in state.rounds if earlier.account]
+        self.panel.findings.all = state.findings
+        if not self.spec.start and (began := recorded_state.beginning(self.run.past, self.phase)):
+            self.start = await self.steps.revision_before(began)
+        tree_before = self.start.tree
+        for earlier in state.rounds:
+            if earlier.number < state.round:
+                tree = (await self.steps.revision_before(earlier.produced)).tree
+                round = Round(tree, tree != tree_before, None, earlier.findings, earlier.weakened)
+                self.progress.rounds.append(round)
+                self.briefing.add_round(earlier.number, round, accepted=False)
+                tree_before = tree
+        if state.approved_tests:
+            await self._approve_tests(state.approved_tests.commit, state.approved_tests.paths)

@@ -48,6 +48,11 @@ class LoopState:
     halts: list[PastHalt]  # since then
     held: bool  # whether it stood at a halt, where a person may have changed the branch
 
+    def approves(self, commit: str, findings: frozenset[str]) -> bool:
+        """Whether a person accepted this commit with these findings open, whether or not today's rules halt there."""
+        approved = [halt.shown for halt in self.halts if halt.approved and halt.approval == OPEN_FINDINGS]
+        return any(shown.commit == commit and findings <= shown.findings for shown in approved)
+
 
 def beginning(past: Past, phase: Phase) -> Event | None:
     names = [phase.doing]

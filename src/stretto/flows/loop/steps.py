@@ -28,6 +28,8 @@ MAX_DIFF = 120_000
 
 
 class LoopSteps:
+    """The run's branch and worktrees, and the durable steps that work on them."""
+
     def __init__(self, pool: AgentPool) -> None:
         spec = pool.spec
         launcher = pool.launcher
@@ -39,14 +41,14 @@ class LoopSteps:
         self.gate = Gate(launcher, spec.project, spec.checks)
         self.repository = self.work.repository
         self.branches = self.work.branches
-        self.field = spec.greenfield and GreenfieldDir(self.work, spec.greenfield, spec.agents("developer"))
+        self.greenfield = spec.greenfield and GreenfieldDir(self.work, spec.greenfield, spec.agents("developer"))
         self.base = Revision(spec.base, "")  # what the work is a change to
         self.first_commit = spec.start or spec.base
         self.head = Revision(self.run.past.fact("commit") or self.first_commit, "")
         self.baseline = Baseline(spec.base, [], [])
         panel = spec.panel("reviewer")
         bare = replace(spec.project, commands=())
-        self._desks = {key: Worktree(launcher, bare, key) for key in panel if len(panel) > 1}
+        self._review_worktrees = {key: Worktree(launcher, bare, key) for key in panel if len(panel) > 1}
         self._unsaved = recorded_state.has_unsaved_work(self.run.past)
         self._named = [file["path"] for file in self.run.store.get(self.run.id).facts.get("ignored_files", ())]
         self._screened = not self.run.past
@@ -75,6 +77,9 @@ class LoopSteps:
         commit: str = self.run.past.fact("commit", before=event) or self.first_commit
         return commit
 
+    async def revision_before(self, event: Event) -> Revision:
+        return await self.repository.snapshot(self.commit_before(event))
+
     async def hold_to_tests_of(self, commit: str) -> None:
         self.baseline = await self.run.step("baseline", Baseline, lambda _: self.gate.baseline(commit), commit)
 
@@ -95,13 +100,13 @@ class LoopSteps:
                 await self.work.bootstrap()
             except SetupFailed as error:  # the work broke it, so it is for the developer to mend
                 self.run.emit("note", text=str(error))
-            if field := self.field if not phase.document else None:
-                await field.populate(self.base.commit, (await self.work.git("rev-parse", "HEAD")))
+            if greenfield := self.greenfield if not phase.document else None:
+                await greenfield.populate(self.base.commit, (await self.work.git("rev-parse", "HEAD")))
             context["interrupted"] |= bool(attempt.count("turn"))
             ignored = await self.work.ignored()
             self.work.mark_dirty()
             prompt = pool.prompt(key, phase.template, round=round, phase=phase, ignored=ignored, **context)
-            outcome = await pool.run_turn(field or self.work, attempt, key, prompt, phase.writes)
+            outcome = await pool.run_turn(greenfield or self.work, attempt, key, prompt, phase.writes)
             if not phase.writes:
                 await self._restore(self.head.commit)
             elif phase.document:  # many projects ignore the folder
@@ -172,12 +177,12 @@ class LoopSteps:
         """Reviewers who sit at once have a worktree each."""
         pool = self.pool
         commit = self.head.commit
-        desk = self._desks.get(key)
+        review_worktree = self._review_worktrees.get(key)
         suffix = key.removeprefix("reviewer")
 
         async def turn(attempt: Attempt) -> Review:
             self.run.emit("phase", text=f"{pool.name(key)} reviews", facts={"phase": "reviewing"})
-            await (desk.show(commit) if desk else self._restore(commit))
+            await (review_worktree.show(commit) if review_worktree else self._restore(commit))
             diff, stat = await self.diff(commit)
             changes = context["judgement"].changes
             if context["approved"]:  # the judgement then has only the changes made since
@@ -185,9 +190,9 @@ class LoopSteps:
             ignored = await self.work.ignored()
             prompt = pool.prompt(key, "review", diff=diff, stat=stat, changes=changes, ignored=ignored, **context)
             self.work.mark_dirty()
-            with review_files(desk or self.work) as written:
-                outcome = await pool.run_turn(desk or self.work, attempt, key, prompt)
-            if not desk:
+            with review_files(review_worktree or self.work) as written:
+                outcome = await pool.run_turn(review_worktree or self.work, attempt, key, prompt)
+            if not review_worktree:
                 await self._restore(commit)
             if text := "\n\n".join([*written, outcome.answer]).strip():
                 self.run.write_artifact(f"reviews/{file}{suffix.replace('.', '-')}.md", text)
@@ -241,8 +246,8 @@ class LoopSteps:
         if self._unsaved:
             await self._snapshot("Unfinished work")
         await self.work.release()
-        for desk in self._desks.values():
-            await desk.remove()
+        for review_worktree in self._review_worktrees.values():
+            await review_worktree.remove()
         if done or self.run.store.control(self.run.id) == "stop":
             await self.gate.worktree.remove()
             remains = await self.work.remains()
@@ -257,9 +262,9 @@ class LoopSteps:
         return f"{message}Stretto-Run: {self.run.id}\nRound: {round}\n"
 
     async def _snapshot(self, message: str) -> Revision:
-        if self.field:
+        if self.greenfield:
             await self.work.attach(self.head.commit)
-            self.field.collect()
+            self.greenfield.collect()
         head = await self.withholding.snapshot(self.head, self.base.commit, message)
         self._name_ignored(await self.work.ignored())
         return await self._moved(head)

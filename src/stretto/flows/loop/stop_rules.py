@@ -1,10 +1,14 @@
-"""Telling progress from going in circles. Progress means that failing tests or open findings shrink or change."""
+"""When a loop must not start another round. `halts.py` has what a person is then told.
+
+Progress means that failing tests or open findings shrink or change.
+"""
 
 import hashlib
 import re
-from dataclasses import dataclass
+from enum import Enum, auto
 
 from stretto.checks.command import CheckResult
+from stretto.flows.loop.state import Progress, Round
 
 STALEMATE_REVIEWS = 3
 IDLE_ROUNDS = 2
@@ -15,13 +19,39 @@ _NOISE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Round:
-    tree: str
-    changed: bool  # since the round before
-    failures: str | None = None  # a signature, if checks failed and said how
-    findings: frozenset[str] | None = None  # the open ones, if there was a review
-    weakened: bool = False
+class StopRule(Enum):
+    """A reason not to start another round."""
+
+    CHANGED_TESTS = auto()
+    SAME_FINDINGS = auto()
+    NO_CHANGE = auto()
+    SAME_FILES_AGAIN = auto()
+    TRADING_FAILURES = auto()
+    SAME_FAILURES = auto()
+    NO_ROUNDS_LEFT = auto()
+
+
+def broken_rule(
+    progress: Progress, *, cap: int, plateau: int, base_tree: str, waived: bool, amended: bool
+) -> StopRule | None:
+    """The first rule that keeps work which was not accepted from getting another round.
+
+    `waived` is whether a person has chosen to go on from this round, and `amended` whether the goal has changed
+    since. Neither lifts the cap.
+    """
+    out_of_rounds = progress.number >= cap
+    if progress.judgement and progress.judgement.weakened:
+        if out_of_rounds or (was_warned(progress.rounds) and not waived):
+            return StopRule.CHANGED_TESTS
+        return None
+    if not (waived or amended) and (stalled := _stall(progress.rounds, base_tree, plateau)):
+        return stalled
+    return StopRule.NO_ROUNDS_LEFT if out_of_rounds else None
+
+
+def was_warned(rounds: list[Round]) -> bool:
+    """Whether the developer has had a round in which to restore the tests that it changed, or to say why not."""
+    return len(rounds) > 1 and rounds[-2].weakened
 
 
 def signature(failures: list[CheckResult]) -> str | None:
@@ -35,24 +65,49 @@ def signature(failures: list[CheckResult]) -> str | None:
     return hashlib.sha256("\n".join(parts).encode()).hexdigest() if parts else None
 
 
-def stall(rounds: list[Round], base_tree: str, plateau: int) -> tuple[str, str] | None:
-    """The reason and the sentence, if the latest rounds are getting nowhere."""
-    reviews = [round.findings for round in rounds if round.findings is not None][-STALEMATE_REVIEWS:]
-    if rounds[-1].findings and reviews.count(reviews[-1]) == STALEMATE_REVIEWS:
-        return "stalemate", f"The reviewer raised the same findings {STALEMATE_REVIEWS} times running"
-    if [round.changed for round in rounds[-IDLE_ROUNDS:]] == [False] * IDLE_ROUNDS:
-        return "no_change", f"Nothing was changed in {IDLE_ROUNDS} rounds running"
-    # Undoing a change to the tests is what the developer was asked to do.
-    trees = [round.tree for round in rounds if round.changed and not round.weakened]
-    if rounds[-1].changed and not rounds[-1].weakened and _returns(trees, base_tree):
-        return "oscillation", "The work went back to a state that had already been tried"
-    states = [round.failures or round.findings for round in rounds]
-    if len(states) >= 4 and all(states[-4:]) and states[-1] == states[-3] != states[-2] == states[-4]:
-        return "oscillation", "The work keeps trading one failure for another and back"
-    if rounds[-1].failures and states[-plateau:].count(states[-1]) == plateau:
-        return "plateau", f"The checks failed in the same way in {plateau} rounds running"
+def _stall(rounds: list[Round], base_tree: str, plateau: int) -> StopRule | None:
+    if _same_findings(rounds):
+        return StopRule.SAME_FINDINGS
+    if _no_change(rounds):
+        return StopRule.NO_CHANGE
+    if _same_files_again(rounds, base_tree):
+        return StopRule.SAME_FILES_AGAIN
+    if _trading_failures(rounds):
+        return StopRule.TRADING_FAILURES
+    if _same_failures(rounds, plateau):
+        return StopRule.SAME_FAILURES
     return None
 
 
-def _returns(trees: list[str], base_tree: str) -> bool:
-    return trees[-1] != base_tree and trees[-1] in trees[:-2] and trees[-1] != trees[-2]
+def _same_findings(rounds: list[Round]) -> bool:
+    reviews = [round.findings for round in rounds if round.findings is not None]
+    latest = rounds[-1].findings
+    if not latest:
+        return False
+    return reviews[-STALEMATE_REVIEWS:].count(latest) == STALEMATE_REVIEWS
+
+
+def _no_change(rounds: list[Round]) -> bool:
+    return len(rounds) >= IDLE_ROUNDS and not any(round.changed for round in rounds[-IDLE_ROUNDS:])
+
+
+def _same_files_again(rounds: list[Round], base_tree: str) -> bool:
+    """Rounds with changed tests do not count, since undoing that is what the developer was asked to do."""
+    latest = rounds[-1]
+    if not latest.changed or latest.weakened or latest.tree == base_tree:
+        return False
+    trees = [round.tree for round in rounds if round.changed and not round.weakened]
+    return latest.tree in trees[:-2] and latest.tree != trees[-2]
+
+
+def _trading_failures(rounds: list[Round]) -> bool:
+    faults = [round.failures or round.findings for round in rounds[-4:]]
+    if len(faults) < 4 or not all(faults):
+        return False
+    first, second, third, fourth = faults
+    return first == third and second == fourth and first != second
+
+
+def _same_failures(rounds: list[Round], plateau: int) -> bool:
+    latest = rounds[-1].failures
+    return bool(latest) and [round.failures for round in rounds[-plateau:]].count(latest) == plateau

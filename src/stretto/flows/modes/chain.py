@@ -9,7 +9,7 @@ from stretto.core.text import listing
 from stretto.flows import children
 from stretto.flows.agent_pool import AgentPool
 from stretto.flows.loop import evidence, secret_guard
-from stretto.flows.loop.loop import human_gate
+from stretto.flows.loop.halts import human_gate
 from stretto.flows.loop.steps import LoopSteps
 from stretto.flows.spec import Assignment, ChainStage, Spec
 from stretto.runtime.run import Attempt, Run

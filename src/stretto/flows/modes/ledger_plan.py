@@ -196,8 +196,8 @@ class _TaskLoop(StageLoop):
         self.source = _source(parent, steps.run)
         self.strayed = ""
 
-    def obstacle(self) -> Halt | None:
-        halt = super().obstacle()
+    def halt_reason(self) -> Halt | None:
+        halt = super().halt_reason()
         return Halt("risk", f"{self.strayed} {halt.message}", halt.next_step) if halt and self.strayed else halt
 
     async def follow_up(self) -> bool:
@@ -215,5 +215,5 @@ class _TaskLoop(StageLoop):
         if not violations:
             return await super().follow_up()
         run.record_once("red", self.strayed)
-        self.history.append(f"{self.strayed} Undo those changes.")
+        self.briefing.history.append(f"{self.strayed} Undo those changes.")
         return False

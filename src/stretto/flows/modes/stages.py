@@ -114,10 +114,10 @@ class StageLoop(Loop):
             approved = state.approved_tests
             approved_since = approved and approved.event.seq > latest.seq
             await steps.hold_to_tests_of(steps.baseline.commit if approved_since else steps.base.commit)
-            self.context["setback"] = latest.data["text"].removesuffix(_GOES_BACK)
+            self.briefing.setback = latest.data["text"].removesuffix(_GOES_BACK)
             if latest.seq > state.since.seq:
-                self.waived = self.round
-                self.rounds.clear()
+                self.decisions.waived_round = self.progress.number
+                self.progress.rounds.clear()
 
     async def _restore_setback(self, event: Event) -> bool:
         steps = self.steps
@@ -131,7 +131,8 @@ class StageLoop(Loop):
         if not await steps.repository.git.contains(steps.head.commit, tip):
             return False
         steps.gate.require(await self.run.step("setback", list[str], collide, tip))
-        self.extra_rounds += tip != steps.base.commit
+        if tip != steps.base.commit:
+            self.progress.extra_rounds += 1
         steps.base = await steps.repository.snapshot(tip)
         self.start = steps.base
         return True
@@ -148,15 +149,15 @@ class StageLoop(Loop):
                 if made.conflicts or not judgement.passed:
                     break
                 if await run.step("move", bool, partial(self._move, made), made.commit):
-                    self.context["setback"] = None
+                    self.briefing.setback = None
                     return True
         await self._catch_up(made, judgement)
         return False
 
-    def obstacle(self) -> Halt | None:
-        halt = super().obstacle()
-        if halt and self.context["setback"] and not halt.approval:
-            return Halt("conflict", f"{self.context['setback']} {halt.message}", halt.next_step)
+    def halt_reason(self) -> Halt | None:
+        halt = super().halt_reason()
+        if halt and self.briefing.setback and not halt.approval:
+            return Halt("conflict", f"{self.briefing.setback} {halt.message}", halt.next_step)
         return halt
 
     async def _merge(self, _: Attempt) -> tuple[Merge, list[str]]:
@@ -167,9 +168,9 @@ class StageLoop(Loop):
         return made, await checks_at(self.steps, self.parent.id, tip)
 
     async def _recheck(self, made: Merge, _: Attempt) -> Judgement:
-        assert self.judgement
+        assert self.progress.judgement
         gate = self.steps.gate
-        same = made.tip == self.steps.base.commit and len(self.judgement.results) == len(gate.policy.all)
+        same = made.tip == self.steps.base.commit and len(self.progress.judgement.results) == len(gate.policy.all)
         return Judgement(made.commit, [] if made.conflicts or same else await gate.check(made.commit))
 
     async def _move(self, made: Merge, _: Attempt) -> bool:
@@ -206,12 +207,14 @@ class StageLoop(Loop):
         else:
             setback = f"With the stages that were merged before it, it fails: {evidence.lines(judgement.failures)}."
         run.record_once("red", setback + _GOES_BACK, base=made.tip)
-        self.extra_rounds += made.tip != steps.base.commit
-        steps.base = self.start = await run.step("catch up", Revision, bring_in, made.tip)
-        await steps.commit(self.round)
+        if made.tip != steps.base.commit:
+            self.progress.extra_rounds += 1
+        steps.base = await run.step("catch up", Revision, bring_in, made.tip)
+        self.start = steps.base
+        await steps.commit(self.progress.number)
         await steps.hold_to_tests_of(made.tip)
-        self.context["setback"] = setback
-        self.judgement = Judgement("", judgement.results)
-        self.waived = self.round
-        self.signed_off = False
-        self.rounds[:-1] = []
+        self.briefing.setback = setback
+        self.progress.judgement = Judgement("", judgement.results)
+        self.decisions.waived_round = self.progress.number
+        self.decisions.signed_off = False
+        del self.progress.rounds[:-1]
