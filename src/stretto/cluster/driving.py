@@ -17,7 +17,7 @@ from stretto.core.text import listing
 from stretto.flows import worker_requirements
 from stretto.flows.children import Parent
 from stretto.flows.known_secrets import known_secrets
-from stretto.flows.pipeline import perform, perform_part
+from stretto.flows.modes.perform import perform, perform_part
 from stretto.flows.spec import Spec
 from stretto.runtime import driver
 from stretto.runtime.async_store import AsyncStore

@@ -131,14 +131,14 @@ def test_a_broken_set_up_is_repaired_on_a_branch_only_if_asked(rig, heal):
 def test_a_crash_of_stretto_is_repaired_on_a_branch_of_its_source(rig):
     source = rig.root / "source"
     shutil.copytree(Path(stretto.__file__).parent, source / "src/stretto", ignore=shutil.ignore_patterns("__pycache__"))
-    with (faulty := source / "src/stretto/flows/modes/council.py").open("a") as file:
-        file.write("del _from_each  # FAULT\n")
+    with (faulty := source / "src/stretto/flows/modes/moa.py").open("a") as file:
+        file.write("del answers_of_each  # FAULT\n")
     for command in (("init", "-q"), ("add", "-A"), ("commit", "-qm", "Source")):
         rig.sh("git", *command, cwd=source)
     rig.env["PYTHONPATH"] = str(source / "src")
-    heal = {"auto_fix_unison": True, "checks": ["! grep -q FAULT src/stretto/flows/modes/council.py"]}
-    rig.configure("sed -i /FAULT/d src/stretto/flows/modes/council.py", PASS, mode="moa", self_heal=heal)
+    heal = {"auto_fix_unison": True, "checks": ["! grep -q FAULT src/stretto/flows/modes/moa.py"]}
+    rig.configure("sed -i /FAULT/d src/stretto/flows/modes/moa.py", PASS, mode="moa", self_heal=heal)
     result = rig.run()
     assert result.code == 1 and "NameError" in rig.prompt("developer") and "FAULT" in faulty.read_text()
     assert rig.cli("status", "job.repair", "--json").json["verified"]
-    assert "-del _from_each" in rig.sh("git", "diff", "HEAD", "stretto/job.repair", cwd=source)
+    assert "-del answers_of_each" in rig.sh("git", "diff", "HEAD", "stretto/job.repair", cwd=source)

@@ -27,7 +27,7 @@ from stretto.core.ids import valid_id
 from stretto.core.primitives import Primitive, ToolEffect, offered_by
 from stretto.flows.agent_pool import AgentPool
 from stretto.flows.known_secrets import known_secrets
-from stretto.flows.pipeline import perform
+from stretto.flows.modes.perform import perform
 from stretto.flows.spec import Spec
 from stretto.ledger import plans
 from stretto.ledger.ledger_store import LedgerStore

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from stretto.app import manifest, notify
-from stretto.app.jobs import supervisor
+from stretto.app.jobs.handover import hand_over
 from stretto.app.placement import fetch
 from stretto.app.planning.plan import PlannedRun, plan_run
 from stretto.app.planning.request import Context, Request, read_request
@@ -21,11 +21,11 @@ from stretto.core.kinds import RunKind
 from stretto.core.limits import raised
 from stretto.core.outcomes import LIVE
 from stretto.flows.children import wind_up
+from stretto.flows.followups.recheck import land as land_flow
+from stretto.flows.followups.recheck import verify as verify_flow
+from stretto.flows.followups.repair import repair
 from stretto.flows.known_secrets import known_secrets
-from stretto.flows.pipeline import perform
-from stretto.flows.recheck import land as land_flow
-from stretto.flows.recheck import verify as verify_flow
-from stretto.flows.repair import repair
+from stretto.flows.modes.perform import perform
 from stretto.flows.spec import Recheck, Spec
 from stretto.runtime import driver, remote_runs, steering, task_steering
 from stretto.runtime.async_store import AsyncStore
@@ -114,7 +114,7 @@ class Job:
             await self._engage_courier()
             await submit.send(self.handle.async_store, lease, self.spec)
         elif lease:
-            await self.handle.async_store.write(partial(supervisor.hand_over, self.handle.async_store.store, lease))
+            await self.handle.async_store.write(partial(hand_over, self.handle.async_store.store, lease))
         return bool(lease) or self.handle.describe()["status"] in LIVE
 
 

@@ -4,27 +4,16 @@ import os
 import subprocess
 import sys
 
+from stretto.app.jobs.handover import COMMAND
 from stretto.core.outcomes import LIVE
 from stretto.core.text import last_line
 from stretto.runtime.identity import me
 from stretto.runtime.steering import end_undriven
 from stretto.runtime.view import driven
 from stretto.store.home import Home
-from stretto.store.store import Lease, Store
+from stretto.store.store import Store
 
 MAX_RESTARTS = 3
-COMMAND = (sys.executable, "-P", "-m", "stretto.app.jobs.supervisor")
-
-
-def hand_over(store: Store, lease: Lease) -> None:
-    env = store.home.environment()
-    # The process that is started forks and exits, so that a long-lived caller is left with no child to wait for.
-    with subprocess.Popen(
-        [*COMMAND, lease.run_id], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
-        env=env, cwd="/", start_new_session=True, text=True,
-    ) as starter:  # fmt: skip
-        assert starter.stdout
-        store.hand_over(lease, starter.stdout.readline().strip())
 
 
 def supervise(run_id: str) -> None:

@@ -8,9 +8,9 @@ from stretto.checks.gate import Gate, Judgement
 from stretto.core.errors import DiskFull, StrettoError, explain
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing, one_line, sentence
+from stretto.flows.followups.pull_request import open_pull_request
 from stretto.flows.loop import evidence
 from stretto.flows.merging import Merge, merge_onto
-from stretto.flows.pull_request import open_pull_request
 from stretto.flows.spec import Recheck
 from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import Attempt, Run

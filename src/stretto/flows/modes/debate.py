@@ -1,4 +1,4 @@
-"""The modes whose result is a report: a mixture of agents, and a debate."""
+"""A debate, whose result is a report."""
 
 from functools import partial
 
@@ -8,31 +8,8 @@ from stretto.core.text import count, listing, one_line
 from stretto.flows.agent_pool import AgentPool
 from stretto.flows.loop.review import Review, ReviewPanel
 from stretto.flows.loop.stop_rules import STALEMATE_REVIEWS
-from stretto.runtime.concurrency import gather_all
-from stretto.runtime.run import Attempt
+from stretto.flows.modes.reports import answers_of_each, deliver_report
 from stretto.workspace.workdir import Workdir
-
-
-async def moa(pool: AgentPool) -> None:
-    """Parallel analyses and their synthesis. In each further round the analysts rebut it, and it is revised."""
-    run = pool.run
-    spec = pool.spec.moa
-    assert spec
-    synthesis = ""
-    round = 0
-    async with pool.view() as workdir:
-        while round < spec.rounds or not await run.close_inbox(pool.seen):
-            round += 1
-            run.record_once("phase", f"Round {round}: {'rebuttals' if synthesis else 'analyses'}", rounds=round)
-            analyses = await _from_each(
-                pool, workdir, "worker", "analyze", f"moa-{{}}-round{round}", synthesis=synthesis
-            )
-            context: Json = {"analyses": analyses, "earlier": synthesis, "final": round >= spec.rounds}
-            file = f"reviews/moa-synthesis-round{round}.md"
-            synthesis = (
-                await pool.turn_step_or_halt(workdir, "synthesizer", "synthesize", "synthesizing", file, **context)
-            ).answer
-    await _report(pool, spec.report, synthesis)
 
 
 async def debate(pool: AgentPool) -> None:
@@ -56,7 +33,7 @@ async def debate(pool: AgentPool) -> None:
             round = len(objections) + 1
             run.record_once("phase", f"Round {round}: positions", rounds=round)
             context: Json = {"positions": dict(positions), "findings": panel.findings.open}
-            positions |= await _from_each(
+            positions |= await answers_of_each(
                 pool, workdir, "planner", "position", f"position-{{}}-round{round}", **context
             )
             agreed = await panel.judge(round, partial(critique, workdir, round))
@@ -71,7 +48,7 @@ async def debate(pool: AgentPool) -> None:
                 ).answer
             if await run.close_inbox(pool.seen):
                 break
-    await _report(pool, "reviews/debate.md", result)
+    await deliver_report(pool, "reviews/debate.md", result)
 
 
 async def _overruled(pool: AgentPool, panel: ReviewPanel, objections: list[frozenset[str]]) -> bool:
@@ -94,42 +71,3 @@ async def _overruled(pool: AgentPool, panel: ReviewPanel, objections: list[froze
             return True
         stuck = False
     return False
-
-
-async def _from_each(
-    pool: AgentPool, workdir: Workdir, role: str, template: str, file: str, **context: object
-) -> dict[str, str]:
-    """The answers of a role's seats, asked at once. One that fails is left out, unless all do."""
-    keys = pool.spec.panel(role)
-    while True:
-        outcomes = await gather_all(
-            pool.turn_step(
-                workdir,
-                key,
-                template,
-                "thinking",
-                f"reviews/{file.format(f'agent{n}')}.md",
-                writes=False,
-                number=n,
-                **context,
-            )
-            for n, key in enumerate(keys, 1)
-        )
-        halts = [
-            pool.failure_halt(key, outcome) for key, outcome in zip(keys, outcomes, strict=True) if outcome.failure
-        ]
-        grave = [halt for halt in halts if halt.reason == "risk" or len(halts) == len(keys)]
-        if not grave:
-            break
-        pool.run.halt(grave[0])
-    absent = [pool.name(key) for key, outcome in zip(keys, outcomes, strict=True) if outcome.failure]
-    for halt in halts:
-        pool.run.record_once("note", f"{halt.message} This round goes on without it.", absent=absent)
-    return {pool.name(key): outcome.answer for key, outcome in zip(keys, outcomes, strict=True) if not outcome.failure}
-
-
-async def _report(pool: AgentPool, name: str, text: str) -> None:
-    async def keep(_: Attempt) -> None:
-        pool.run.emit("report", facts={"answer": text, "report": str(pool.run.write_artifact(name, text))})
-
-    await pool.run.step("report", type(None), keep)

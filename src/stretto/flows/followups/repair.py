@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from stretto.core.outcomes import Halt
-from stretto.flows.pipeline import perform
-from stretto.flows.pull_request import open_pull_request
+from stretto.flows.followups.pull_request import open_pull_request
+from stretto.flows.modes.perform import perform
 from stretto.flows.spec import Spec
 from stretto.runtime.run import Run
 from stretto.workspace.worktrees.work_worktree import branch_of
