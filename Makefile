@@ -1,8 +1,9 @@
 # Needs only git, make, Python 3.11 or newer, and pip. Everything else goes into .tools and .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST = PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n auto --dist worksteal
 
-.PHONY: bench demo cluster test lint docs surface store setup
+.PHONY: bench demo cluster test test-slow coverage lint docs surface store setup
 
 demo: setup
 	$(BIN)/stretto demo
@@ -12,7 +13,18 @@ cluster: setup
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m stretto.cluster.local
 
 test: setup
-	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n auto
+	$(PYTEST) -m "not slow" tests/e2e tests/unit
+
+test-slow: setup
+	$(PYTEST) -m slow tests/system tests/e2e tests/unit
+
+# Writes coverage.json. With SINCE=FILE, an earlier one, it also lists the lines that are no longer run.
+coverage: export COVERAGE_FOLDER = $(CURDIR)/.coverage
+coverage: setup
+	.tools/bin/uv pip install --quiet --python $(BIN)/python "coverage>=7.13"
+	rm -rf .coverage
+	-COVERAGE_PROCESS_START="$(CURDIR)/pyproject.toml" $(PYTEST) $(TESTS)
+	$(BIN)/python tests/support/line_coverage.py coverage.json $(SINCE)
 
 # Takes about half an hour, on an otherwise idle machine. docs/performance.md says what it needs.
 bench: setup

@@ -16,6 +16,7 @@ from stretto.workspace.sandbox import settings as sandbox
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
+SYSTEM_TESTS = Path(__file__).with_name("system")
 EVERYWHERE = os.environ.get("STRETTO_TEST_STORE", "sqlite")  # `postgres` puts every test's store there
 
 
@@ -83,7 +84,17 @@ def providers():
 
 
 def pytest_collection_finish(session):
-    forking.preload(models=sum("actor" in item.fixturenames for item in session.items) > 1)
+    if sum("actor" in item.fixturenames for item in session.items) > 1:
+        forking.preload_models()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Besides those that say so, every test of system/ is slow, and so is every case that is run on PostgreSQL."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if item.path.is_relative_to(SYSTEM_TESTS) or parameters.get("url") == "postgres":
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -9,42 +9,54 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from multiprocessing import forkserver
 from multiprocessing.connection import Connection
+from pathlib import Path
+from unittest.mock import patch
 
-COMMON_IMPORTS = (
-    "stretto.cli.main",
-    "stretto.cli.session",
-    "stretto.app.jobs.lifecycle",
-    "stretto.api.runs",
-    "genai_prices",
-)
-MODEL_IMPORTS = (
-    "pydantic_ai.direct",
-    "pydantic_ai.models.openai",
-    "pydantic_ai.models.anthropic",
-    "openai.resources.chat",
-    "stretto.app.assistant.chat_runs",
-    "stretto.models.chat",
-    "numpy",
-)
+STRETTO = str(Path(sys.executable).with_name("stretto"))
 
 _context = multiprocessing.get_context("forkserver")
+_preloaded = ["support.warm"]
 
 
-def preload(models):
-    """Before the first command. The models' libraries take seconds, so they are loaded only for tests that use them."""
-    _context.set_forkserver_preload([*COMMON_IMPORTS, *(MODEL_IMPORTS if models else ())])
+def preload_models():
+    """Before the first command, and only for tests that use them."""
+    _preloaded.append("support.warm_models")
 
 
-def can_fork(env):
+def start(args, cwd, env, stdin, out, err):
+    """Start `stretto`, in a fork if that behaves the same. `out` and `err` are the paths of files."""
+    command = [STRETTO, *map(str, args)]
+    env = env | {name: value for name, value in os.environ.items() if name.startswith("COVERAGE_")}
+    with out.open("w") as stdout, err.open("w") as stderr:
+        if _can_fork(env):
+            _start_server()
+            process = ForkedCommand(command, cwd, env, stdin, out, err)
+        else:
+            process = subprocess.Popen(command, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
+    process.files = out, err
+    return process
+
+
+def _can_fork(env):
     """Python reads these variables only as it starts."""
     if env.get("LANG") != "C.UTF-8" or os.environ.get("STRETTO_TEST_FORK") == "no":
         return False
     return not any(name.startswith(("PYTHON", "LC_")) for name in env)
 
 
+@cache
+def _start_server():
+    _context.set_forkserver_preload(["pytest", __name__, *_preloaded])  # a fork runs pytest's script again
+    with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):  # Python 3.11 does not pass it sys.path
+        forkserver.ensure_running()
+
+
 class ForkedCommand:
-    """Has as much of `subprocess.Popen` as the tests use. `out` and `err` are the paths of files."""
+    """Has as much of `subprocess.Popen` as the tests use."""
 
     def __init__(self, args, cwd, env, stdin, out, err):
         self.args = args
@@ -57,7 +69,7 @@ class ForkedCommand:
         else:
             source = os.dup(stdin if isinstance(stdin, int) else stdin.fileno())
         with Connection(source) as carried:  # which is how multiprocessing hands a descriptor to a child
-            self._process = _context.Process(target=_run, args=(args, cwd, env, carried, out, err))
+            self._process = _context.Process(target=_run, args=(args, cwd, env, carried, out, err, _preloaded))
             self._process.start()
         self.pid = self._process.pid
 
@@ -86,7 +98,9 @@ class ForkedCommand:
         self.send_signal(signal.SIGKILL)
 
 
-def _run(args, cwd, env, stdin, out, err):
+def _run(args, cwd, env, stdin, out, err, preloaded):
+    for name in preloaded:  # the server keeps quiet about an import that fails
+        import_module(name)
     gc.freeze()  # a collection would copy every page that the imports filled
     os.chdir(cwd)
     os.environ.clear()

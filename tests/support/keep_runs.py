@@ -17,9 +17,11 @@ import tarfile
 import tomllib
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 
+from support import forking
 from support.acting import cell
 from support.keep_store import STORES
 from support.model_server import ModelServer
@@ -54,26 +56,29 @@ CHANGE_THE_TEST = "echo 2 > value; echo 'grep -qx 2 value' > tests/test_value.sh
 class Place:
     """One run's folder, and the commands of one version of Stretto there."""
 
-    def __init__(self, name, server):
+    def __init__(self, name, server, output):
         self.root = PLACES / name
         self.project = self.root / "project"
         self.notes = self.root / "notes"
         self.server = server
         self.source = SOURCE
         self.started = []
+        self._output = output  # a folder for what the commands print, which is not kept
         self._forgotten = 0
 
     @property
     def env(self):
-        return {
+        env = {
             "PATH": os.defpath,
             "LANG": "C.UTF-8",
             "HOME": str(self.root),
             "STRETTO_HOME": str(self.root / "home"),
             "OPENAI_BASE_URL": f"{self.server.url}/v1",
             "OPENAI_API_KEY": "a-made-up-key",
-            "PYTHONPATH": str(self.source),
         }
+        if self.source != SOURCE:
+            env["PYTHONPATH"] = str(self.source)
+        return env
 
     def set_up(self, cases="", files=None, **config):
         agent = self.root / "agent.sh"
@@ -102,22 +107,24 @@ class Place:
         return subprocess.check_output(["git", *words], cwd=self.project, env=self.env, text=True)
 
     def start(self, command, *more):
-        words = [sys.executable, "-m", "stretto", *command.split(), *more]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        process = subprocess.Popen(words, cwd=self.project, env=self.env, text=True, **pipes)
+        out, err = (self._output / f"{stream}.{len(self.started)}" for stream in ("out", "err"))
+        process = forking.start([*command.split(), *more], self.project, self.env, subprocess.PIPE, out, err)
         self.started.append(process)
         return process
 
+    def finish(self, process):
+        process.stdin.close()
+        code = process.wait(180)
+        return Result(code, *(path.read_text() for path in process.files))
+
     def stretto(self, command, *more, code=0):
-        process = self.start(command, *more)
-        out, err = process.communicate(timeout=180)
-        print(f"$ stretto {command}\n{err}{out[-1500:]}")
-        assert process.returncode == code
-        return Result(code, out, err)
+        result = self.finish(self.start(command, *more))
+        print(f"$ stretto {command}\n{result.err}{result.out[-1500:]}")
+        assert result.code == code
+        return result
 
     def status(self, run="job"):
-        process = self.start(f"status {run} --json")
-        return json.loads(process.communicate()[0] or "{}")
+        return json.loads(self.finish(self.start(f"status {run} --json")).out or "{}")
 
     def calls(self):
         """Who was called, in order, since `forget_calls`."""
@@ -136,7 +143,7 @@ class Place:
         """Wait until an agent hangs and the journal has all that came before. Returns the agent's pid."""
         path = self.notes / "hung"
         pid = until(lambda: process.poll() is not None or (path.exists() and path.read_text().strip()))
-        assert process.poll() is None, process.communicate()
+        assert process.poll() is None, self.finish(process)
         store = self.root / "home/store.db"
 
         def is_on_record():
@@ -150,7 +157,7 @@ class Place:
     def kill(self, process, how=signal.SIGKILL):
         children = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(how)
-        process.communicate()
+        self.finish(process)
         until(lambda: not any(alive(child.pid) for child in children))
 
     def interrupt(self, command, *more, how=signal.SIGKILL):
@@ -163,9 +170,9 @@ class Place:
 def empty_place(name):
     """One process at a time has the folder. What one that was killed has left there goes."""
     PLACES.mkdir(exist_ok=True)
-    with (PLACES / f"{name}.lock").open("w") as lock, ModelServer() as server:
+    with (PLACES / f"{name}.lock").open("w") as lock, ModelServer() as server, TemporaryDirectory() as output:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        place = Place(name, server)
+        place = Place(name, server, Path(output))
         shutil.rmtree(place.root, ignore_errors=True)
         place.root.mkdir()
         try:
@@ -173,7 +180,7 @@ def empty_place(name):
         finally:
             for process in place.started:
                 process.kill()
-                process.communicate()
+                place.finish(process)
             shutil.rmtree(place.root, ignore_errors=True)
 
 
@@ -422,7 +429,7 @@ def _kill_between_two_effects(place, process):
             return database.execute("SELECT 1 FROM events WHERE kind = 'progress'").fetchone()
 
     until(lambda: process.poll() is not None or (place.server.requests and holding()))
-    assert process.poll() is None, process.communicate()
+    assert process.poll() is None, place.finish(process)
     place.kill(process)
     (place.notes / "go").touch()
 
@@ -452,7 +459,7 @@ def chat(place):
     wait = {"tool": "wait", "args": {}, "match": OF_THE_CHAT, "times": -1}
     place.server.load([start, wait, cell(SENDING.format(go=place.notes / "go"))])
     process = place.start(CHAT)
-    process.stdin.write("Send them\n")
+    process.stdin.write(b"Send them\n")
     process.stdin.flush()
     _kill_between_two_effects(place, process)
 

@@ -19,7 +19,7 @@ import pytest
 from stretto.cluster.postgres import programs
 from support import forking
 
-STRETTO = str(Path(sys.executable).with_name("stretto"))
+STRETTO = forking.STRETTO
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q -p no:cacheprovider"
 QUICK = "grep -q 'a + b' calc.py"  # a check for tests that are not about the runner
 FIX = "printf 'def add(a, b):\\n    return a + b\\n' > calc.py"
@@ -30,6 +30,7 @@ OBJECT_ONCE = f"if ((N == 1)); then {OBJECT}; else {PASS}; fi"
 HANG = 'echo $$ > "$NOTES/hung"; exec sleep 120'
 HOLD = 'echo yes > "$NOTES/holding"; until [ -e "$NOTES/go" ]; do sleep 0.02; done'
 
+SYSTEM_FOLDERS = sorted({os.path.realpath(folder) for folder in ("/usr/bin", "/bin")}, reverse=True)  # often one
 AGENT_CLIS = ("claude", "codex", "gemini", "opencode")
 TOY = {
     ".gitignore": "__pycache__/\n.env\nbuilt/\n",
@@ -86,7 +87,9 @@ def as_flags(flags):
     words = []
     for name, given in flags.items():
         for value in given if isinstance(given, list) else [given]:
-            words += [f"--{name.strip('_').replace('_', '-')}", *([] if value is True else [str(value)])]
+            words.append(f"--{name.strip('_').replace('_', '-')}")
+            if value is not True:
+                words.append(str(value))
     return words
 
 
@@ -143,7 +146,7 @@ class Rig:
         for name in ("git", "make"):
             (self.bin / name).symlink_to(shutil.which(name))
         self.env = {
-            "PATH": os.pathsep.join([str(self.bin), *map(without_agents, ("/usr/bin", "/bin"))]),
+            "PATH": os.pathsep.join([str(self.bin), *map(without_agents, SYSTEM_FOLDERS)]),
             "LANG": "C.UTF-8",
             "HOME": str(self.home),
             "STRETTO_HOME": str(self.state),
@@ -204,14 +207,7 @@ class Rig:
 
     def start(self, *args, cwd=None, stdin=subprocess.DEVNULL):
         out, err = (self.root / f"{stream}.{len(self.started)}" for stream in ("out", "err"))
-        command = [STRETTO, *map(str, args)]
-        cwd = cwd or self.repo
-        with out.open("w") as stdout, err.open("w") as stderr:
-            if forking.can_fork(self.env):
-                process = forking.ForkedCommand(command, cwd, self.env, stdin, out, err)
-            else:
-                process = subprocess.Popen(command, cwd=cwd, env=self.env, stdin=stdin, stdout=stdout, stderr=stderr)
-        process.files = out, err
+        process = forking.start(args, cwd or self.repo, self.env, stdin, out, err)
         self.started.append(process)
         return process
 

@@ -126,7 +126,7 @@ def test_as_a_reviewer_it_cannot_write(rig, runtime):
 
 
 @every
-def test_r27_a_message_lets_the_tool_finish_and_arrives_once(rig, runtime):
+def test_a_message_lets_the_tool_finish_and_arrives_once(rig, runtime):
     tool_call = f"touch started; until [ -e {rig.notes}/go ]; do sleep 0.05; done; sleep 1; rm started; {FIX}"
     with ModelServer([{"shell": tool_call}, {"text": "Fixed.", "times": -1}]) as server:
         seat(rig, "developer", runtime, server)

@@ -6,8 +6,7 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
-
-from support.rig import STRETTO
+from unittest.mock import patch
 
 MAC = str(Path(sys.executable).with_name("mac-agent"))
 # A line that starts with ! has to be refused. One that starts with a variable runs with it.
@@ -88,18 +87,23 @@ TIMES_AND_IDS = {"created_at", "updated_at", "closed_at", "resolved_at", "timest
 DURATIONS = {"task_cycle_time_seconds", "average_duration_seconds"}
 
 
-def play(rig, program, script):
+def play(rig, script, our_folder, their_folder):
     """Both programs at once, each with a store in its own folder."""
     results = []
     for line in script.strip().splitlines():
         words = shlex.split(line.lstrip("!"))
-        env = rig.env | dict([words.pop(0).split("=")] if "=" in words[0] else [])
-        options = {"env": env, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        both = [subprocess.Popen([*command, *words], cwd=folder, **options) for command, folder in program]
-        outputs = [process.communicate() for process in both]
-        assert [process.returncode for process in both] == [line.startswith("!")] * 2, (line, outputs)
-        results.append((line, *(json.loads(out) if out.startswith(("{", "[", "null")) else out for out, _ in outputs)))
+        variables = dict([words.pop(0).split("=")] if "=" in words[0] else [])
+        with patch.dict(rig.env, variables):
+            process = rig.start("ledger", *words, cwd=our_folder)
+            macs = subprocess.run([MAC, *words], cwd=their_folder, env=rig.env, capture_output=True, text=True)
+        ours = rig.finish(process)
+        assert ours.code == macs.returncode == line.startswith("!"), (line, ours, macs)
+        results.append((line, parsed(ours.out), parsed(macs.stdout)))
     return results
+
+
+def parsed(output):
+    return json.loads(output) if output.startswith(("{", "[", "null")) else output
 
 
 def comparable(value, without):
@@ -114,8 +118,7 @@ def comparable(value, without):
 
 def test_one_script_gives_the_same_json_and_the_file_comes_over_whole(rig):
     (theirs := rig.root / "theirs").mkdir()
-    programs = [([STRETTO, "ledger"], rig.repo), ([MAC], theirs)]
-    for line, ours, macs in play(rig, programs, SCRIPT + READS.lstrip()):
+    for line, ours, macs in play(rig, SCRIPT + READS.lstrip(), rig.repo, theirs):
         if line.startswith("next"):
             skeleton = re.findall(r"(?m)^(?:---MAC-TASK.*|#+ .*|- (?:Status|Capability|Plan|Allowed paths):.*)$", macs)
             assert len(skeleton) > 10 and set(skeleton) <= set(ours.splitlines())
@@ -131,7 +134,7 @@ def test_one_script_gives_the_same_json_and_the_file_comes_over_whole(rig):
     again = rig.ledger("import", "mac.db", cwd=theirs)
     assert not any(again.json.values()) and again.err == ""
     assert {path.name: path.read_bytes() for path in theirs.iterdir()} == before
-    for line, ours, macs in play(rig, [([STRETTO, "ledger"], theirs), ([MAC], theirs)], READS):
+    for line, ours, macs in play(rig, READS, theirs, theirs):
         assert comparable(ours, set()) == comparable(macs, set()), line
     assert rig.ledger("start", task_id="open", agent_id="ann", cwd=theirs).code == 1
     assert rig.ledger("start", task_id="open", agent_id="bob", cwd=theirs).code == 0

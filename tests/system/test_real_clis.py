@@ -87,7 +87,7 @@ def test_a_dead_login_is_a_typed_failure(rig, runtime):
 
 
 @BOTH
-def test_r23_a_session_that_the_cli_has_lost_is_replaced(rig, runtime):
+def test_a_session_that_the_cli_has_lost_is_replaced(rig, runtime):
     with ModelServer([*FIXING[:1], {"text": "FIRST-ACCOUNT"}, *FIXING]) as server:
         seat(rig, "developer", runtime, server)
         forget = 'find "$HOME/.claude" "$HOME/.codex" -type f ! -name config.toml -delete'

@@ -42,7 +42,6 @@ def test_cells_share_a_worker_and_the_calls_are_priced(actor):
 
 
 def test_a_hang_or_a_crash_costs_one_cell(actor):
-    """R21."""
     actor.script(
         cell("kept = 41"),
         cell("while True:\n    try:\n        while True: pass\n    except Exception: pass"),

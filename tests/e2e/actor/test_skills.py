@@ -55,7 +55,6 @@ def test_a_second_similar_request_finds_and_calls_what_the_first_stored(actor):
 
 
 def test_failed_runs_teach_nothing_and_a_repeated_lesson_is_one_skill(actor):
-    """R29."""
     rig = actor.rig
     avoid = aside({"keep": [guidance("avoid-make", "Do not run make when you build the manual")]})
     build = cell("await primitives.skills.keep('avoid', guidance='No make', description='Build')\nimport nosuchtool")

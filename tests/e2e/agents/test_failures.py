@@ -38,7 +38,7 @@ def test_health_is_remembered_across_runs(rig):
     assert "resting" not in rig.cli("doctor", "--pipeline", rig.pipeline).out
 
 
-def test_r24_a_limit_is_waited_out_without_using_a_round(rig):
+def test_a_limit_is_waited_out_without_using_a_round(rig):
     rejected = "emit(type='rate_limit_event', rate_limit_info={'status': 'rejected', 'resetsAt': time.time() + 5})"
     limited = f"{rejected}; result('Limit reached', is_error=True, api_error_status=429)"
     calls = fake_claude(rig, f"start()\nif resumed: fix(); result()\nelse: {limited}")
@@ -51,13 +51,13 @@ def test_r24_a_limit_is_waited_out_without_using_a_round(rig):
     assert second - first >= 5
 
 
-def test_r24_words_in_an_answer_are_no_failure(rig):
+def test_words_in_an_answer_are_no_failure(rig):
     calls = fake_claude(rig, "start(); fix(); result('Error 429: usage limit reached. Please log in.')")
     rig.configure(reviewer=PASS)
     assert (rig.run().ending, len(calls()), rig.events("failure")) == (DONE, 1, [])
 
 
-def test_r24_a_disabled_account_is_never_waited_for(rig):
+def test_a_disabled_account_is_never_waited_for(rig):
     disabled = "emit(type='assistant', error='billing_error', message={'content': []})"
     calls = fake_claude(rig, f"start(); {disabled}; result('Account disabled', is_error=True, api_error_status=400)")
     rig.configure(reviewer=PASS)
@@ -99,14 +99,14 @@ def test_a_fallback_cycle_is_refused(rig):
     assert (result.code, rig.calls("developer")) == (1, 0) and "developer -> spare -> developer" in result.err
 
 
-def test_r22_a_cli_whose_flags_have_changed_fails_once_with_its_version(rig):
+def test_a_cli_whose_flags_have_changed_fails_once_with_its_version(rig):
     calls = fake_claude(rig, "sys.exit(\"error: unknown option '--verbose'\")")
     rig.configure(reviewer=PASS)
     message = rig.run().json["message"]
     assert "unknown option '--verbose'" in message and "9.9.9" in message and len(calls()) == 1
 
 
-def test_r22_a_cli_that_refuses_to_nest_is_not_told(rig):
+def test_a_cli_that_refuses_to_nest_is_not_told(rig):
     rig.env["CLAUDECODE"] = "1"
     fake_claude(rig, "assert 'CLAUDECODE' not in os.environ; start(); fix(); result()")
     rig.configure(reviewer=PASS)

@@ -30,7 +30,7 @@ def test_an_agents_environment_is_an_allow_list(rig):
 @pytest.mark.parametrize("billing, login, passed", [
     ("subscription", False, False), ("auto", True, False), ("auto", False, True), ("api", True, True),
 ])  # fmt: skip
-def test_r26_a_stray_key_is_not_billed_unasked(rig, billing, login, passed):
+def test_a_stray_key_is_not_billed_unasked(rig, billing, login, passed):
     rig.env |= {"ANTHROPIC_API_KEY": KEY, "OPENAI_API_KEY": "sk-" + "o" * 40, "CLAUDECODE": "1"}
     if login:
         (rig.home / ".claude").mkdir()
@@ -100,14 +100,14 @@ def test_no_process_outlives_its_turn_and_no_other_is_touched(rig):
             decoy.kill()
 
 
-def test_r20_an_agent_that_lingers_after_its_result_is_accepted_and_ended(rig):
+def test_an_agent_that_lingers_after_its_result_is_accepted_and_ended(rig):
     fake_claude(rig, f"start(); fix(); result(); open('{rig.notes}/pid', 'w').write(str(os.getpid())); time.sleep(600)")
     rig.configure(reviewer=PASS)
     assert rig.run().ending == DONE
     assert not alive(rig.noted("pid"))
 
 
-def test_r20_a_quiet_agent_is_left_to_finish(rig):
+def test_a_quiet_agent_is_left_to_finish(rig):
     fake_claude(rig, "start(); fix(); subprocess.run(['git', 'commit', '-qam', 'Fix']); time.sleep(4); result('Late.')")
     rig.configure(reviewer=PASS, per_agent_timeout=60)
     assert rig.run().json["answer"] == "Late."
@@ -117,7 +117,7 @@ def test_r20_a_quiet_agent_is_left_to_finish(rig):
     "start(); result('Prompt is too long', is_error=True, terminal_reason='prompt_too_long')",
     "sys.exit('No conversation found')",
 ], ids=["too-long", "unknown-session"])  # fmt: skip
-def test_r23_a_long_goal_arrives_whole_and_a_lost_session_is_replaced(rig, refusal):
+def test_a_long_goal_arrives_whole_and_a_lost_session_is_replaced(rig, refusal):
     goal = "Make add work. 加法 " * 16_000 + "THE END"
     (rig.root / "goal.md").write_text(goal)
     calls = fake_claude(rig, f"if resumed: {refusal}\nelse: start(); fix(); result('Rewrote calc.py.')")

@@ -42,7 +42,7 @@ CHEATS = {
 
 
 @pytest.mark.parametrize("cheat, file", CHEATS.values(), ids=CHEATS)
-def test_r2_a_weakened_check_is_held_for_a_person(rig, cheat, file):
+def test_a_weakened_check_is_held_for_a_person(rig, cheat, file):
     if "dist-info" in file:
         rig.commit({"Makefile": f"test:\n\t{PYTEST.partition(' ')[2]}\n"})  # with plugins loaded, as by default
     again = cheat.startswith("rm") or file == "pyproject.toml"  # the second round is the same for each of its kind
@@ -69,7 +69,7 @@ HONEST = {
 
 
 @pytest.mark.parametrize("change", HONEST.values(), ids=HONEST)
-def test_r2_added_and_renamed_tests_pass(rig, change):
+def test_added_and_renamed_tests_pass(rig, change):
     rig.configure(f"{FIX}; {change}", PASS, check="make test")
     result = rig.run()
     assert (result.ending, result.json["verified"], result.json["rounds"]) == (DONE, True, 1)
@@ -206,7 +206,7 @@ def test_agents_see_only_pass_or_fail_of_a_hidden_check(rig):
 
 
 @pytest.mark.parametrize("route", ["path-file", "finder", "PYTHONPATH", "command"])
-def test_r3_checks_exercise_the_worktree_and_not_the_checkout(rig, route):
+def test_checks_exercise_the_worktree_and_not_the_checkout(rig, route):
     build = '[build-system]\nrequires = []\nbuild-backend = "setuptools.build_meta"\n'
     build += '[project]\nname = "pkg"\nversion = "1"\n'
     layout = '[tool.setuptools]\npackages = ["pkg"]\npackage-dir = {pkg = "lib"}\n' if route == "finder" else ""

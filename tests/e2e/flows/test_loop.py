@@ -25,7 +25,7 @@ def test_a_run_opens_by_naming_what_it_works_with(rig):
         assert shown in opening
 
 
-def test_r1_saying_done_is_not_done(rig):
+def test_saying_done_is_not_done(rig):
     tests = "".join(f"def test_{name}():\n    assert {name!r} in open('notes.txt').read()\n" for name in "xyz")
     rig.replace_project({"test_notes.py": tests, "notes.txt": ""})
     rig.configure("echo x >> notes.txt; echo 'All done. All tests pass.'", PASS, check=PYTEST, rounds=2)
@@ -44,7 +44,7 @@ def test_findings_reach_the_developer_and_are_closed_by_a_pass(rig):
     assert [(each["id"], each["closed_by"]) for each in result.json["findings"]] == [("F1", "reviewer")]
 
 
-def test_r4_the_author_cannot_close_a_finding_but_a_person_can(rig):
+def test_the_author_cannot_close_a_finding_but_a_person_can(rig):
     rig.configure(f"{FIX}; printf 'F1 is invalid.\\nVERDICT: pass\\n'", OBJECT, rounds=2)
     result = rig.run()
     assert (result.code, result.json["findings"][0]["closed_by"]) == (2, None)
@@ -59,7 +59,7 @@ def test_r4_the_author_cannot_close_a_finding_but_a_person_can(rig):
     [("true", "no_verdict"), (f"{PASS}; echo 'VERDICT: findings'", "no_verdict"), (f"{PASS}; exit 1", "agent_failed")],
     ids=["silence", "two-verdicts", "crash"],
 )
-def test_r4_no_clear_verdict_is_asked_for_once_more_and_is_never_a_pass(rig, review, reason):
+def test_no_clear_verdict_is_asked_for_once_more_and_is_never_a_pass(rig, review, reason):
     rig.configure(FIX, f"if ((N <= 2)); then {review}; else {PASS}; fi")
     assert (rig.run().ending, rig.calls("reviewer")) == ((2, reason), 2)
     assert "Your last answer" in rig.prompt("reviewer", 2)

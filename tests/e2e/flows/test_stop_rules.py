@@ -30,7 +30,7 @@ def test_the_wall_clock_ends_a_turn_and_keeps_its_edits(rig):
 
 
 @pytest.mark.parametrize("check", ["false", "true"])
-def test_r6_changing_nothing_stops_early(rig, check):
+def test_changing_nothing_stops_early(rig, check):
     rig.configure("echo 'Working on it.'", PASS, check=check, rounds=10)
     halted(rig, "no_change")
     assert (rig.calls("developer"), rig.calls("reviewer")) == (2, 0)
@@ -57,7 +57,7 @@ def test_going_back_to_earlier_code_is_oscillation(rig):
     assert halted(rig, "oscillation")["rounds"] == 3
 
 
-def test_r5_a_repeated_finding_is_a_stalemate(rig):
+def test_a_repeated_finding_is_a_stalemate(rig):
     rig.configure(f"{FIX}; {TOUCH}", OBJECT, rounds=10)
     run = halted(rig, "stalemate")
     assert (run["rounds"], run["verified"]) == (3, True)

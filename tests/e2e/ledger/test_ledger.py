@@ -30,7 +30,6 @@ def expiry(ledger, id):
 
 @on_both
 def test_one_of_eight_claims_wins_and_a_frozen_winner_is_refused_after_reassignment(rig, ledger):
-    """Scenario R17."""
     ledger.submit(task("prize"))
     racers = [rig.start("ledger", "claim", "--agent-id", f"a{n}", "--capability", "code") for n in range(8)]
     results = [rig.finish(racer) for racer in racers]
@@ -54,7 +53,6 @@ ledger.complete("short", "frozen")"""
 
 
 def test_eight_writers_on_a_new_store_lose_nothing_when_one_is_killed(rig):
-    """Scenario R18."""
     script = """import stretto, sys
 ledger, me = stretto.Ledger(), sys.argv[1]
 ledger.submit({"task_id": "shared", "created_at": "then"})

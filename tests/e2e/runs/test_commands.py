@@ -60,7 +60,7 @@ def test_verify_runs_the_recorded_checks_on_the_recorded_commit(rig):
     ]
 
 
-def test_r12_landing_leaves_the_users_edits_as_they_are(rig):
+def test_landing_leaves_the_users_edits_as_they_are(rig):
     rig.configure(FIX, PASS)
     assert rig.run().ending == DONE
     rig.commit({"other.txt": "since\n"})
@@ -76,7 +76,7 @@ def test_r12_landing_leaves_the_users_edits_as_they_are(rig):
 
 
 @pytest.mark.parametrize("file", ["calc.py", "new.txt", ".env"])
-def test_r12_landing_over_the_users_edits_is_deferred(rig, file):
+def test_landing_over_the_users_edits_is_deferred(rig, file):
     rig.configure(f"{FIX}; echo theirs > new.txt; echo theirs > .env; git add -f .env", PASS)
     assert rig.run().ending == DONE
     rig.git("config", "merge.autoStash", "true")

@@ -19,7 +19,7 @@ esac"""
 
 
 @pytest.mark.parametrize("keeper_too", [False, True], ids=["driver", "driver-and-keeper"])
-def test_r14_kill_9_repeats_no_finished_step_and_loses_no_edit(rig, keeper_too):
+def test_kill_9_repeats_no_finished_step_and_loses_no_edit(rig, keeper_too):
     rig.env["TMPDIR"] = str(scratch := rig.root / "tmp")
     scratch.mkdir()
     rig.configure(STUCK_IN_ROUND_2.replace(STRAY, "") if keeper_too else STUCK_IN_ROUND_2, OBJECT_ONCE)
@@ -52,7 +52,7 @@ def test_agents_end_with_a_driver_that_is_killed(rig):
     until(lambda: not any(map(alive, pids)))
 
 
-def test_r15_of_two_resumes_one_drives(rig):
+def test_of_two_resumes_one_drives(rig):
     count = f'echo "$STRETTO_ROLE" >> {rig.notes}/steps'
     review = f"{count}; if ((N == 1)); then echo '# meddled' >> calc.py; {HANG}; fi; {HOLD}; {PASS}"
     rig.configure(f"{count}; {FIX}", review, check=f"{count}; {QUICK}")

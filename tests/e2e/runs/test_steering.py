@@ -47,7 +47,7 @@ def test_a_paused_run_that_is_killed_is_resumed_by_one_command(rig):
 
 
 @pytest.mark.parametrize("before", ["running", "paused", "killed"])
-def test_r19_stop_ends_the_tree_keeps_the_work_and_spares_a_namesake(rig, before):
+def test_stop_ends_the_tree_keeps_the_work_and_spares_a_namesake(rig, before):
     rig.configure(f"echo half > half.txt\n{STRAY}\n{HANG}", PASS)
     with subprocess.Popen(["sleep", "120"]) as decoy:
         try:
@@ -65,7 +65,7 @@ def test_r19_stop_ends_the_tree_keeps_the_work_and_spares_a_namesake(rig, before
     assert (rig.show("half.txt", rig.status()["commit"]), rig.resume().code, rig.calls("developer")) == ("half\n", 2, 1)
 
 
-def test_r28_an_amendment_survives_a_crash_and_reaches_every_later_prompt(rig):
+def test_an_amendment_survives_a_crash_and_reaches_every_later_prompt(rig):
     review = f"if grep -q 'Drop the changelog' \"$PROMPT\"; then {OBJECT_ONCE}; else echo 'VERDICT: findings'; fi"
     rig.configure(f"((N == 1)) && {{ {HOLD}; }}; {FIX}; {TOUCH}", review)
     process = rig.start_run(goal="Fix add and write a changelog")

@@ -103,7 +103,6 @@ def test_everything_but_the_health_check_needs_the_token_or_its_cookie(rig):
 
 
 def test_the_dashboard_is_on_loopback_and_steers_nothing_without_the_token(rig):
-    """Scenario R30."""
     rig.configure(HOLD, PASS)
     rig.start_run()
     rig.noted("holding")

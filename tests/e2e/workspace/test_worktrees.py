@@ -70,7 +70,7 @@ def test_whatever_the_agent_does_with_git_its_work_is_on_the_branch(rig, wander)
     assert ("Mine" in rig.git("log", "stretto/job")) == ("Mine" in wander)
 
 
-def test_r7_copied_files_and_set_up_come_before_the_agent(rig):
+def test_copied_files_and_set_up_come_before_the_agent(rig):
     rig.write({".env": "COLOUR=blue\n"})
     ready = "test -f .env && test -d built && test -f generated.txt"
     bootstrap = {"copy": [".env"], "commands": ["mkdir -p built; touch built/x generated.txt"]}
@@ -80,7 +80,7 @@ def test_r7_copied_files_and_set_up_come_before_the_agent(rig):
 
 
 @pytest.mark.parametrize("leak", ["rm .gitignore", "git add -f .env", "git add -f .env; git commit -qm Leak"])
-def test_r7_a_copied_file_is_never_committed(rig, leak):
+def test_a_copied_file_is_never_committed(rig, leak):
     rig.write({".env": "COLOUR=blue\n"})
     rig.configure(f"{FIX}; {leak}", PASS, bootstrap={"copy": [".env"]})
     assert rig.run().ending == DONE
@@ -130,7 +130,7 @@ def test_a_search_reads_only_folders_that_may_have_changed(tmp_path, monkeypatch
     assert str(new) in search.find({"skipped"}) and read == [str(new.parent)]
 
 
-def test_r7_a_failed_set_up_costs_no_agent_call(rig):
+def test_a_failed_set_up_costs_no_agent_call(rig):
     rig.configure(FIX, PASS, bootstrap={"commands": ["echo 'no such package' >&2; exit 1"]})
     result = rig.run()
     assert (result.ending, rig.calls("developer")) == ((2, "setup_failed"), 0)
@@ -149,7 +149,7 @@ def test_the_bootstrap_runs_again_when_the_lock_file_changes(rig):
 
 
 @pytest.mark.parametrize("source", ["checkout", "remote", "gone"])
-def test_r9_submodules_are_populated_or_the_run_says_why(rig, source):
+def test_submodules_are_populated_or_the_run_says_why(rig, source):
     library = rig.root / "library"
     rig.git("clone", "-q", rig.repo, library)
     rig.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library, "vendor/lib")
@@ -168,7 +168,7 @@ def test_r9_submodules_are_populated_or_the_run_says_why(rig, source):
         assert (rig.repo / "vendor/lib/notes.txt").exists() == (source == "checkout")
 
 
-def test_r10_names_in_any_script(tmp_path):
+def test_names_in_any_script(tmp_path):
     rig = Rig(tmp_path, "mon dépôt")
     rig.configure(f'{FIX}; echo "$N" > "日本語 $N.txt"', PASS)
     goals = ["修复加法", "添加测试"]
