@@ -10,10 +10,8 @@ from typing import cast
 
 import click
 
+from stretto.app.jobs import followups
 from stretto.app.jobs.lifecycle import WALK_AWAY, Job
-from stretto.app.jobs.self_heal import heal
-from stretto.app.jobs.skill_review import review
-from stretto.app.jobs.verify_and_land import landing_after
 from stretto.cli.dialogue import Lines, dialogue
 from stretto.cli.output import render, sections
 from stretto.cli.output.render import ANSWERS
@@ -65,7 +63,7 @@ class Session:
         return result
 
     async def run_to_completion(self, job: Job, detach: bool = False) -> int:
-        """Watch a job, land it if it was started so, and print the result. Or leave it to a process of its own."""
+        """Watch a job and what follows it, and print the result. Or leave it to a process of its own."""
         if detach and await job.detach():
             run = job.handle.describe()
             _progress(render.opening(run) + "\n" if "agents" in run else "")
@@ -73,22 +71,15 @@ class Session:
                 run | {"next_step": f"`stretto log {run['id']} -f` follows it, and `stretto wait {run['id']}` waits."}
             )
             return 0
+        watcher = _Reporter(self)
         try:
-            await self.watch(job)
-        except Exception:
-            await self._repair(job)
-            raise
-        if not (landing := await landing_after(job)):
-            await self._repair(job)
-            code = self.conclude(job.handle.describe())
-            await self._learn(job)
-            return code
-        landed = await self.watch(landing)
-        self.conclude(job.handle.describe())
-        if landed["status"] != "done":
-            _progress(render.summary(landed))
-        await self._learn(job)
-        return render.exit_code(landed)
+            await followups.complete(job, watcher)
+        except asyncio.CancelledError:
+            if watcher.exit_code is None:
+                raise
+            cast(asyncio.Task[int], asyncio.current_task()).uncancel()  # the result is out, so only learning is skipped
+        assert watcher.exit_code is not None
+        return watcher.exit_code
 
     async def acknowledge(self, job: Job) -> int:
         """After a change to a run: drive it if it fell to this process, and else only show it."""
@@ -97,27 +88,6 @@ class Session:
         else:
             render.result(job.handle.describe(), self.as_json, render.summary)
         return 0
-
-    async def _repair(self, job: Job) -> None:
-        try:
-            if job.lease and (repair := await heal(self.async_store, job.handle.id)):
-                _progress(render.summary(await self.watch(repair)) + "\n")
-        except StrettoError as error:  # the fault that it was to repair is the one to report
-            _progress(plain(f"No repair was made: {error}"))
-
-    async def _learn(self, job: Job) -> None:
-        """After the result is out. Nothing that goes wrong here changes it."""
-        self.driving = None
-        taught = job.handle.id
-        try:
-            if job.lease and (lesson := await review(self.async_store, taught)):
-                _progress(click.style("Reviewing what is worth keeping; Ctrl-C skips that.", dim=True))
-                run = await self.watch(lesson)
-                _progress(plain(run["answer"] if run["status"] == "done" else f"Nothing was kept. {run['message']}"))
-        except StrettoError as error:
-            _progress(plain(f"Nothing was kept. {error}"))
-        except asyncio.CancelledError:
-            cast(asyncio.Task[int], asyncio.current_task()).uncancel()
 
     def conclude(self, run: Json) -> int:
         if not self.as_json and run["status"] not in LIVE and run["kind"] not in (*ANSWERS, "verify", "land"):
@@ -144,6 +114,39 @@ class Session:
         else:
             render.result(run, self.as_json, render.summary)
         return render.exit_code(run)
+
+
+class _Reporter(followups.Watcher):
+    """Shows a run, and what follows it, on the terminal."""
+
+    def __init__(self, terminal: Session) -> None:
+        self.terminal = terminal
+        self.exit_code: int | None = None  # once the result is out, after which nothing changes it
+
+    async def watch(self, job: Job) -> Json:
+        return await self.terminal.watch(job)
+
+    async def watch_repair(self, job: Job) -> None:
+        _progress(render.summary(await self.watch(job)) + "\n")
+
+    def repair_refused(self, error: StrettoError) -> None:
+        """The fault that it was to repair is the one to report."""
+        _progress(plain(f"No repair was made: {error}"))
+
+    def report(self, run: Json, landing: Json | None) -> None:
+        self.terminal.conclude(run)
+        if landing and landing["status"] != "done":
+            _progress(render.summary(landing))
+        self.terminal.driving = None
+        self.exit_code = render.exit_code(landing or run)
+
+    async def watch_learning(self, job: Job) -> None:
+        _progress(click.style("Reviewing what is worth keeping; Ctrl-C skips that.", dim=True))
+        run = await self.watch(job)
+        _progress(plain(run["answer"] if run["status"] == "done" else f"Nothing was kept. {run['message']}"))
+
+    def learning_refused(self, error: StrettoError) -> None:
+        _progress(plain(f"Nothing was kept. {error}"))
 
 
 def session(work: Callable[[Session], Awaitable[int]], as_json: bool, home: Home | None = None) -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from stretto.app import notify
-from stretto.app.jobs import skill_review
+from stretto.app.jobs import followups
 from stretto.app.placement.temporal import TemporalClient, Unreachable
 from stretto.app.planning.host import Host, with_local_paths
 from stretto.app.planning.stored_spec import masker_for
@@ -210,8 +210,7 @@ class Driving:
             await asyncio.to_thread(shared.publish, self.id)
         if not (row.parent_id or placed(row)):
             self._call_courier()
-            if review := await skill_review.review(self.async_store, self.id, self._spec, self.site.host.catalog):
-                await review.finish()
+            await followups.learn(self.async_store, self.id, spec=self._spec, catalog=self.site.host.catalog)
 
 
 def _deaths(store: Store, row: RunRow) -> int:

@@ -10,7 +10,7 @@ from pathlib import Path
 from stretto.app.assistant import voice_calls
 from stretto.app.assistant.child_runs import ChildRunPlanner
 from stretto.app.assistant.outbox import post_of
-from stretto.app.jobs import lifecycle, skill_review
+from stretto.app.jobs import followups, lifecycle
 from stretto.app.jobs.actor_runs import ActRequest, plan_act, plan_function, spec_for
 from stretto.app.planning.plan import PlannedRun, freeze, id_for, plan_run
 from stretto.app.planning.request import Context, Request, read_request
@@ -88,8 +88,7 @@ def exchange_of(async_store: AsyncStore, masker: Masker | None = None) -> Channe
 async def flow(run: Run, spec: Spec) -> None:
     async def review(action: str) -> None:
         with suppress(StrettoError):
-            if job := await skill_review.review(run.async_store, action):
-                await job.finish()
+            await followups.learn(run.async_store, action)
 
     scheduler = Scheduler(run.async_store, open_tables(run.store, run.masker), Starter(run.async_store, spec))
     await chat(

@@ -35,21 +35,14 @@ def supervise(run_id: str) -> None:
 def drive(run_id: str) -> None:
     import asyncio
 
-    from stretto.app.jobs import lifecycle, self_heal, skill_review, verify_and_land
+    from stretto.app.jobs import followups, lifecycle
     from stretto.runtime.async_store import AsyncStore
 
     async def main() -> None:
         async with AsyncStore.open(Store(Home.from_environment())) as async_store:
             job = await lifecycle.resume(async_store, run_id, supervised=True)
-            if not job.lease:
-                return
-            try:
-                await job.finish()
-            finally:
-                if sequel := await verify_and_land.landing_after(job) or await self_heal.heal(async_store, run_id):
-                    await sequel.finish()
-            if review := await skill_review.review(async_store, run_id):
-                await review.finish()
+            if job.lease:
+                await followups.complete(job)
 
     asyncio.run(main())
 

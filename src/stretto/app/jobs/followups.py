@@ -1,0 +1,84 @@
+"""What follows a run, whoever drove it: landing its work, repairing what broke it, and learning from it."""
+
+from stretto.app.jobs import self_heal, skill_review, verify_and_land
+from stretto.app.jobs.lifecycle import Job
+from stretto.app.planning.agent_catalog import AgentCatalog
+from stretto.core.errors import StrettoError
+from stretto.core.events import Json
+from stretto.flows.spec import Spec
+from stretto.runtime.async_store import AsyncStore
+
+
+class Watcher:
+    """Sees each job to its end, and is told how things went. This one shows nothing; a terminal has its own."""
+
+    async def watch(self, job: Job) -> Json:
+        """The run's own job, or its landing."""
+        return await job.finish()
+
+    async def watch_repair(self, job: Job) -> None:
+        await self.watch(job)
+
+    def repair_refused(self, error: StrettoError) -> None:
+        raise error
+
+    def report(self, run: Json, landing: Json | None) -> None:
+        """The result is final. Only learning is still to come."""
+
+    async def watch_learning(self, job: Job) -> None:
+        await self.watch(job)
+
+    def learning_refused(self, error: StrettoError) -> None:
+        raise error
+
+
+async def complete(job: Job, watcher: Watcher | None = None) -> Json:
+    """See a job to its end, and do all that follows it. Only the process that drove the run does the latter."""
+    watcher = watcher or Watcher()
+    try:
+        await watcher.watch(job)
+    except Exception:
+        await _repair(job, watcher)
+        raise
+
+    landing = None
+    if landing_job := await verify_and_land.landing_after(job):
+        landing = await watcher.watch(landing_job)
+    else:
+        await _repair(job, watcher)
+    run = job.handle.describe()
+    watcher.report(run, landing)
+
+    if job.lease:
+        try:
+            await learn(job.handle.async_store, job.handle.id, watcher)
+        except StrettoError as error:
+            watcher.learning_refused(error)
+    return run
+
+
+async def learn(
+    async_store: AsyncStore,
+    run_id: str,
+    watcher: Watcher | None = None,
+    *,
+    spec: Spec | None = None,
+    catalog: AgentCatalog | None = None,
+) -> None:
+    """Keep what a run has to teach, if anything.
+
+    This is all that follows an action of the assistant, or a run on a worker, which gives its own `spec` and `catalog`.
+    Neither has the user's checkout to land on or to repair.
+    """
+    if job := await skill_review.review(async_store, run_id, spec, catalog):
+        await (watcher or Watcher()).watch_learning(job)
+
+
+async def _repair(job: Job, watcher: Watcher) -> None:
+    if not job.lease:
+        return
+    try:
+        if repair := await self_heal.heal(job.handle.async_store, job.handle.id):
+            await watcher.watch_repair(repair)
+    except StrettoError as error:
+        watcher.repair_refused(error)
