@@ -16,8 +16,8 @@ from figures import row
 from jupyter_client.manager import start_new_kernel
 
 from stretto.actor.kernel import probes
-from stretto.flows.agent_pool import AgentPool
 from stretto.flows.modes.act import cells_alone, open_folder
+from stretto.flows.modes.perform import open_pool
 from stretto.flows.spec import Spec
 from stretto.models.embeddings import embedder
 from stretto.records.library import EVERYTHING, Library
@@ -58,7 +58,7 @@ async def round_trips(folder):
 
     async def flow(run):
         spec = Spec(Project(str(folder), sandbox=Sandbox("auto")), {})
-        async with AgentPool.open(run, spec) as pool, open_folder(pool) as workdir:
+        async with open_pool(run, spec) as pool, open_folder(pool) as workdir:
             cells = cells_alone(pool, workdir, "bench", pool.library)
             for turn in range(11):
                 for number in range(turn * 100, turn * 100 + 100):

@@ -25,6 +25,7 @@ from stretto.core.events import Json
 from stretto.core.text import clip
 from stretto.flows.agent_pool import AgentPool, Planner
 from stretto.flows.modes import act
+from stretto.flows.modes.perform import open_pool
 from stretto.flows.spec import Spec
 from stretto.memory import transcripts
 from stretto.memory.vault import Vault
@@ -50,7 +51,7 @@ async def chat(
     run: Run, spec: Spec, planner: Planner, scheduler: Scheduler, exchange: ChannelListener, review: Review
 ) -> None:
     async with (
-        AgentPool.open(run, spec, None, planner) as pool,
+        open_pool(run, spec, planner=planner) as pool,
         act.open_folder(pool, run.store.home.workspace) as workdir,
     ):
         conversation = _Conversation(pool, workdir, planner, scheduler, exchange.send_policy, review)
@@ -328,7 +329,7 @@ class _Conversation:
 
     def _flow_of(self, child: RunRow) -> tuple[Flow, Masker]:
         async def consolidate(run: Run) -> None:
-            async with AgentPool.open(run, self._pool.spec, self._pool) as pool:
+            async with self._pool.open_beneath(run, self._pool.spec) as pool:
                 await consolidation.consolidate(pool, self._workdir.lent_to(pool.launcher), act.tables_for(pool))
 
         if child.kind == "consolidate":

@@ -18,11 +18,11 @@ from stretto.flows import worker_requirements
 from stretto.flows.children import Parent
 from stretto.flows.known_secrets import known_secrets
 from stretto.flows.modes.perform import perform, perform_part
-from stretto.flows.spec import Spec
+from stretto.flows.spec import Spec, read_spec
 from stretto.runtime import driver
 from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.concurrency import first
-from stretto.runtime.run import Run, codec
+from stretto.runtime.run import Run
 from stretto.runtime.steering import end_undriven
 from stretto.runtime.view import driven, placed
 from stretto.store.shared import SharedFiles
@@ -54,7 +54,7 @@ class WorkerContext:
         top = store.get(store.top(run_id))
         if (key := (top.id, top.epoch)) not in self._specs:
             self._specs = dict([*self._specs.items()][-SPECS_KEPT:])
-            self._specs[key] = self.host.equip(codec(Spec).validate_python(store.spec(top.id)))
+            self._specs[key] = self.host.equip(read_spec(store.spec(top.id)))
         return self._specs[key]
 
 

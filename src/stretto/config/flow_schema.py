@@ -25,27 +25,18 @@ from stretto.config.fields import (
     shorthand,
 )
 from stretto.core.text import did_you_mean
+from stretto.flows.modes.table import NAMEABLE
 from stretto.flows.spec import PhaseName
 from stretto.workspace.policy import Operation
 
 MAX_STAGES = 1000
 MAX_SEATS = 32
-_PLANNED: tuple[PhaseName, ...] = ("planning", "discuss", "dev")
-MODES: dict[str, tuple[PhaseName, ...]] = {
-    **dict.fromkeys(("code-dev", "agent-fix", "greenfield", "race", "dev:quick"), ("dev",)),
-    **dict.fromkeys(("full-dev", "migrate", "dev:standard"), _PLANNED),
-    "dev:deep": (*_PLANNED, "review"),
-    "spec-driven": ("planning", "discuss", "spec-check", "dev"),
-    "design-debate": ("planning",),
-    "inspect-only": ("review",),
-    **dict.fromkeys(("a2a-debate", "moa", "moa:analyze", "moa:plan", "moa:review", "chain", "custom"), ()),
-}
 LEVELS = ("allow", "ask", "audit", "halt")
 
 
 def known_mode(name: str) -> str:
-    if (mode := name.strip().lower().replace("_", "-")) not in MODES:
-        advice = did_you_mean(mode, MODES, f"use one of {', '.join(MODES)}")
+    if (mode := name.strip().lower().replace("_", "-")) not in NAMEABLE:
+        advice = did_you_mean(mode, NAMEABLE, f"use one of {', '.join(NAMEABLE)}")
         raise ValueError(f"{name!r} is not a mode; {advice}")
     return mode
 
@@ -64,7 +55,7 @@ def _level(value: Any) -> int:
     raise ValueError(f"{value!r} is not a level; use L0 to L3, or {', '.join(LEVELS)}")
 
 
-Mode = Annotated[Text, AfterValidator(known_mode), Field(json_schema_extra={"enum": list(MODES)})]
+Mode = Annotated[Text, AfterValidator(known_mode), Field(json_schema_extra={"enum": NAMEABLE})]
 Phases = Annotated[list[Annotated[PhaseName, AnyCase]], OneOrMore, AfterValidator(_in_order)]
 Rules = dict[Annotated[Operation, AnyCase], Annotated[int, BeforeValidator(_level, int | str)]]
 Seats = Annotated[Count, Field(le=MAX_SEATS)]

@@ -4,7 +4,7 @@ import asyncio
 import shutil
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol, Self, TypeVar
@@ -50,9 +50,27 @@ class Planner(Protocol):
     def primitives(self) -> list[Primitive]: ...
 
 
+class SeatedActor(Protocol):
+    """The actor, as it takes the turn of an agent that is only a model."""
+
+    async def take(self, caller: Caller) -> Outcome: ...
+
+
+# Given the pool, the place to work in, the seat's key, and whether the turn may write.
+SeatActor = Callable[["AgentPool", Workdir, str, bool], AbstractAsyncContextManager[SeatedActor]]
+
+
 class AgentPool:
+    """The agents of one run, through which its flow takes every turn. `modes.perform.open_pool` makes one."""
+
     def __init__(
-        self, launcher: Launcher, turn_state: SharedTurnState, spec: Spec, library: Library, planner: Planner | None
+        self,
+        launcher: Launcher,
+        turn_state: SharedTurnState,
+        spec: Spec,
+        library: Library,
+        seat_actor: SeatActor,
+        planner: Planner | None,
     ) -> None:
         self.run = launcher.run
         self.launcher = launcher
@@ -60,28 +78,29 @@ class AgentPool:
         self.spec = spec
         self.library = library
         self.planner = planner
+        self._seat_actor = seat_actor
         self._sessions: dict[str, dict[str, Session | None]] = defaultdict(dict)
         self.seen: set[int] = set()  # the amendments that the one who does the work has had
 
     @classmethod
     @asynccontextmanager
-    async def open(
-        cls, run: Run, spec: Spec, above: "AgentPool | None" = None, planner: Planner | None = None
-    ) -> AsyncIterator[Self]:
-        async with AsyncExitStack() as stack:
-            launcher = await stack.enter_async_context(Launcher(run, above.launcher if above else None))
-            if above:
-                turn_state = above.turn_state
-            else:
-                turn_state = SharedTurnState(spec.daily, await stack.enter_async_context(Questions.open()), spec.caps)
-            await turn_state.questions.take_over(run)
-            if above:
-                yield cls(launcher, turn_state, spec, above.library, above.planner)
-            else:
-                stack.push_async_callback(turn_state.chats.close)
-                yield cls(
-                    launcher, turn_state, spec, Library(run.store, spec.acting.embeddings, spec.acting.dotenv), planner
-                )
+    async def open(cls, run: Run, spec: Spec, seat_actor: SeatActor, planner: Planner | None) -> AsyncIterator[Self]:
+        """For a run whose parent, if it has one, this process does not drive."""
+        async with Launcher(run) as launcher, Questions.open() as questions:
+            turn_state = SharedTurnState(spec.daily, questions, spec.caps)
+            await questions.take_over(run)
+            try:
+                library = Library(run.store, spec.acting.embeddings, spec.acting.dotenv)
+                yield cls(launcher, turn_state, spec, library, seat_actor, planner)
+            finally:
+                await turn_state.chats.close()
+
+    @asynccontextmanager
+    async def open_beneath(self, run: Run, spec: Spec) -> AsyncIterator["AgentPool"]:
+        """For a child of this pool's run."""
+        async with Launcher(run, self.launcher) as launcher:
+            await self.turn_state.questions.take_over(run)
+            yield AgentPool(launcher, self.turn_state, spec, self.library, self._seat_actor, self.planner)
 
     @asynccontextmanager
     async def view(self) -> AsyncIterator[Workdir]:
@@ -170,9 +189,7 @@ class AgentPool:
             advice += "\n" + self.render("sandbox", sandbox=spec.project.sandbox, writes=writes, can_ask=False)
         async with AsyncExitStack() as stack:
             if any(hosted) and not (actor or spec.learning):
-                from stretto.flows.modes.act import conversation
-
-                actor = (await stack.enter_async_context(conversation(self, workdir, key, writes))).take
+                actor = (await stack.enter_async_context(self._seat_actor(self, workdir, key, writes))).take
             turn = Turn(workdir, role, prompt, writes, self.turn_state, spec.policy, actor, advice)
             downgrade = spec.downgrade and any(seat.downgrade for seat in spec.seats.values())
             chain = FallbackTurn(turn, seat, downgrade, partial(self._eligible, role), dict(self._sessions[key]))

@@ -17,12 +17,14 @@ from stretto.ledger.ledger_store import Policy as LedgerPolicy
 from stretto.ledger.location import LedgerLocation
 from stretto.memory.settings import Web
 from stretto.records.skill import Skill
+from stretto.runtime.run import codec
 from stretto.store.store import Store
 from stretto.workspace.policy import Policy
 from stretto.workspace.project import Project
 from stretto.workspace.snapshots.snapshot import Watch
 
 PhaseName = Literal["planning", "discuss", "spec-check", "dev", "review"]
+MoaPurpose = Literal["analyze", "plan", "review"]
 SeatsByRole = dict[str, Seat]  # by role; further seats of a role have keys such as `reviewer.2`
 
 
@@ -73,7 +75,7 @@ class Greenfield:
 class Moa:
     rounds: int
     report: str  # the file that holds the result
-    purpose: Literal["analyze", "plan", "review"] = "analyze"
+    purpose: MoaPurpose = "analyze"
     target: str = ""
     scope: str = ""
     granularity: str = "auto"
@@ -160,6 +162,8 @@ class Calling:
 
 @dataclass(frozen=True)
 class Spec:
+    """All that a flow needs to know of its run, besides the goal and the limits."""
+
     project: Project
     seats: SeatsByRole
     base: str | None = None  # None outside a repository
@@ -180,7 +184,7 @@ class Spec:
     repair: bool = False  # the checks are expected not to start
     pull_request: bool = False  # for a repair
 
-    mode: str = "call"
+    mode: str = "call"  # a key of `modes.table.MODES`. The fields below are the settings of one mode or another
     phases: tuple[PhaseName, ...] = ()
     unanimous: bool = False
     templates: dict[str, str] = field(default_factory=dict)
@@ -193,7 +197,7 @@ class Spec:
     greenfield: Greenfield | None = None
     moa: Moa | None = None
     swarm: Swarm | None = None
-    plan: PlanRef | None = None  # to work on or, without phases, to draft
+    plan: PlanRef | None = None  # to work on, or to draft
     command: tuple[str, ...] = ()  # in place of any agent
     function: str | None = None  # the same, as the call of a stored function
     learning: Learning | None = None
@@ -236,6 +240,24 @@ class Spec:
 
     def map_chain(self, change: Callable[["Spec"], "Spec"]) -> "Spec":
         return replace(self, chain=tuple(replace(stage, spec=change(stage.spec)) for stage in self.chain))
+
+
+# Version 0.1 stored several flows under one mode. For each: that mode, the field that was set, and its mode today.
+_SHARED_MODES = (
+    ("call", "plan", "draft"),
+    ("call", "swarm", "swarm"),
+    ("call", "subject", "ask"),
+    ("act", "function", "function"),
+)
+
+
+def read_spec(stored: Json) -> Spec:
+    """A spec as this version or an earlier one stored it."""
+    spec: Spec = codec(Spec).validate_python(stored)
+    for shared, setting, mode in _SHARED_MODES:
+        if spec.mode == shared and stored.get(setting):
+            return replace(spec, mode=mode)
+    return spec
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from loguru import logger
 from stretto.agents.model_agent import endpoint_of
 from stretto.app.planning.stored_spec import masker_for, stored_spec
 from stretto.core.errors import StrettoError
-from stretto.flows.agent_pool import AgentPool
 from stretto.flows.modes import act
+from stretto.flows.modes.perform import open_pool
 from stretto.flows.spec import Spec
 from stretto.memory import transcripts
 from stretto.memory.vault import Vault
@@ -33,7 +33,7 @@ async def hold(spec: Spec, listener: socket.socket, secret: str, run: Run) -> No
 
     assert spec.calling and spec.assisting
     await run.unpaused()
-    async with AgentPool.open(run, spec) as pool, act.open_folder(pool) as workdir:
+    async with open_pool(run, spec) as pool, act.open_folder(pool) as workdir:
         tables = act.tables_for(pool)
         await asyncio.to_thread(Vault(tables).conceal)
         await pool.turn_state.chats.to(endpoint_of(spec.seats["worker"].agents[0]))

@@ -13,11 +13,11 @@ from stretto.agents import runtimes
 from stretto.agents.agent import Agent
 from stretto.app.planning.agent_catalog import CLIS
 from stretto.app.planning.request import DEFAULT_GOAL
-from stretto.config.flow_schema import MODES
 from stretto.config.text_files import read_text
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.flows import prompts
+from stretto.flows.modes.table import MODES, Chain, Debate, Mixture, Phases, Role, Roles
 from stretto.ledger.location import PROJECT_FILE
 from stretto.toolchains.projects import usual_check
 from stretto.workspace.git.command import Git
@@ -76,18 +76,12 @@ def require_new(folder: Path) -> None:
 def write(draft: Draft, folder: Path, description: str | None, with_prompts: bool) -> list[Path]:
     """Returns the files that it made. A goal or a prompt that exists is left as it is."""
     require_new(folder)
-    phases = MODES[draft.mode]
-    roles = {
-        "planner": "planning" in phases or draft.mode == "a2a-debate",
-        "developer": "dev" in phases or draft.mode == "moa",
-        "reviewer": draft.mode != "moa",
-    }
     files = {draft.root / DEFAULT_GOAL: description.strip()} if description and description.strip() else {}
     for path, goal in files.items():
         if path.exists() and read_text(path, "The goal", may_be_empty=True) != goal:
             raise StrettoError(f"{path} holds another goal, and is never overwritten; edit it, or give no description.")
     agents: Json = {}
-    for role in filter(roles.get, roles):
+    for role in _roles_for(draft.mode):
         runtime, _, model = (draft.reviewer if role == "reviewer" else draft.developer).strip().partition(":")
         if not runtimes.known(runtime := runtime.lower()):
             raise StrettoError(f"{runtime!r} is not a runtime; use one of {', '.join(runtimes.names())}.")
@@ -104,6 +98,22 @@ def write(draft: Draft, folder: Path, description: str | None, with_prompts: boo
     YAML().dump(document | ({"project": {"test_command": draft.check}} if draft.check else {}), text := io.StringIO())
     files[folder / PROJECT_FILE] = f"# `stretto dry-run` shows what this would do.\n{text.getvalue()}"
     return _create(files)
+
+
+def _roles_for(mode: str) -> list[Role]:
+    """Those that a new configuration gives an agent."""
+    match MODES[mode].setup:
+        case Phases(phases):
+            authors: dict[Role, bool] = {"planner": "planning" in phases, "developer": "dev" in phases}
+            return [*(role for role, needed in authors.items() if needed), "reviewer"]
+        case Roles(roles):
+            return list(roles)
+        case Mixture():
+            return ["developer"]
+        case Debate():
+            return ["planner", "reviewer"]
+        case Chain() | None:
+            return []
 
 
 def write_templates(folder: Path) -> list[Path]:

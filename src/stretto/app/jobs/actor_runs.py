@@ -59,7 +59,7 @@ async def plan_function(timeout: float | None, context: Context) -> PlannedRun:
     acting = replace(spec.acting, cell_timeout=timeout or spec.acting.cell_timeout)
     if masker_for(spec).text(context.goal) != context.goal:
         raise Invalid("An argument looks like a secret, and calls are stored; use `stretto secrets set` and ${NAME}.")
-    spec = replace(spec, mode="act", criteria=(), acting=acting, function=f"functions.{context.goal}")
+    spec = replace(spec, mode="function", criteria=(), acting=acting, function=f"functions.{context.goal}")
     return freeze(context, id_for(context), "function", spec, {"repository": str(context.folder)})
 
 

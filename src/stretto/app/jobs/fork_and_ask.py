@@ -46,7 +46,7 @@ async def ask(async_store: AsyncStore, run_id: str, question: str, agent: str | 
     seat = seat_for(context, "worker", find_agent(context.catalog, agent)) if agent else Seat(tuple(anyone.values()))
     seats = {"worker": replace(seat, patience=0)}  # a person is waiting
     spec = Spec(source.project, seats, row.facts.get("commit") or source.base, config=source.config, subject=run_id)
-    spec = replace(spec, acting=replace(source.acting, store=False, images=()))
+    spec = replace(spec, mode="ask", acting=replace(source.acting, store=False, images=()))
     plan = freeze(context, f"{run_id}.ask-{os.urandom(3).hex()}", "ask", spec, {})
     return await lifecycle.create_or_follow(async_store, plan.beside(run_id), plan.spec)
 

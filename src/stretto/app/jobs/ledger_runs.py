@@ -194,7 +194,7 @@ async def draft(
     ref = PlanRef(ledger_store.scope, str(ledger_store.site.project), plan_id, created_by, ledger_store.policy)
 
     async def make(context: Context) -> plan.PlannedRun:
-        spec = replace(await reading_setting(context), seats={"planner": seat}, plan=ref, criteria=())
+        spec = replace(await reading_setting(context), mode="draft", seats={"planner": seat}, plan=ref, criteria=())
         return plan.freeze(context, new_id(f"draft {plan_id}"), "call", spec, {"plan": plan_id})
 
     return await lifecycle.start(async_store, context, ("call",), make), plan_id

@@ -26,7 +26,7 @@ from stretto.flows.followups.recheck import verify as verify_flow
 from stretto.flows.followups.repair import repair
 from stretto.flows.known_secrets import known_secrets
 from stretto.flows.modes.perform import perform
-from stretto.flows.spec import Recheck, Spec
+from stretto.flows.spec import Recheck, Spec, read_spec
 from stretto.runtime import driver, remote_runs, steering, task_steering
 from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.concurrency import shielded
@@ -235,7 +235,7 @@ async def stop(async_store: AsyncStore, run_id: str) -> Json:
     unended = store.unended_beneath(run_id, "interrupted") + (store.unended_beneath(run_id, "queued") if away else [])
     for id in dict.fromkeys([*(run.id for run in reversed(unended)), run_id]):
         if lease := await async_store.write(partial(begin, id)):
-            spec = codec(Spec).validate_python(store.spec(id))
+            spec = read_spec(store.spec(id))
             with suppress(StrettoError):  # a run must stop even if its configuration can no longer be read
                 spec = stored_spec(store, id)
             await driver.drive(

@@ -10,10 +10,9 @@ from stretto.config.text_files import read_argument
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.flows.modes.swarm_branch import task_of
-from stretto.flows.spec import Spec, SwarmBranch
+from stretto.flows.spec import SwarmBranch, read_spec
 from stretto.runtime import task_steering
 from stretto.runtime.async_store import AsyncStore
-from stretto.runtime.run import codec
 from stretto.store.redaction import Masker, users_secrets
 
 
@@ -23,7 +22,7 @@ async def add(
     store = async_store.store
     if store.get(run_id).kind != "swarm":
         raise StrettoError(f"Run {run_id} is no swarm, so it takes no branches; `stretto interject` adds to its goal.")
-    spec: Spec = codec(Spec).validate_python(store.spec(run_id))
+    spec = read_spec(store.spec(run_id))
     workers = [key.partition(".")[2] for key in spec.panel("worker")]
     if agent and agent not in workers:
         raise StrettoError(f"Run {run_id} has no agent {agent!r}; it has {', '.join(workers)}.")

@@ -12,7 +12,7 @@ from stretto.app.views.run_details import require_work
 from stretto.core.errors import StrettoError
 from stretto.core.kinds import RunKind
 from stretto.core.outcomes import LIVE
-from stretto.flows.spec import Recheck, Spec
+from stretto.flows.spec import Recheck, read_spec
 from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.run import codec
 from stretto.runtime.view import status_of
@@ -94,7 +94,7 @@ async def _recheck_of(async_store: AsyncStore, run_id: str, into: str | None = N
     if row.kind == "verify" and not row.parent_id:  # of a ledger's task
         return row, codec(Recheck).validate_python(async_store.store.spec(run_id))
     require_work(row)
-    spec = with_allowances(codec(Spec).validate_python(async_store.store.spec(run_id)))
+    spec = with_allowances(read_spec(async_store.store.spec(run_id)))
     facts = row.facts
     if spec.cluster:
         spec = with_local_paths(spec, (await fetch.repository_of(async_store.store, run_id)).root)

@@ -8,9 +8,10 @@ from stretto.app.planning import stages
 from stretto.app.planning.agent_catalog import find_agent, installed, references
 from stretto.app.planning.agent_selection import judges_itself, seat_for, seating, select_agents
 from stretto.app.planning.request import Context
-from stretto.config.flow_schema import MAX_SEATS, MODES
+from stretto.config.flow_schema import MAX_SEATS
 from stretto.config.text_files import read_text
 from stretto.core.errors import StrettoError
+from stretto.flows.modes.table import MODES, Debate, Mixture, Phases, Roles
 from stretto.flows.spec import Greenfield, Moa, PhaseName, Spec
 
 DEFAULT_PANEL = 3
@@ -37,30 +38,45 @@ def mode_of(context: Context) -> str:
     return next((mode for mode, sign in signs.items() if sign), "code-dev")
 
 
-def only_reads(mode: str) -> bool:
-    return mode.startswith(("moa", "a2a"))
-
-
 def phases_of(context: Context, mode: str) -> tuple[PhaseName, ...]:
-    own = context.config.phases
-    if mode == "custom" and not own:
-        raise StrettoError("The mode `custom` runs the list in `phases`; add one, such as [planning, dev].")
-    return tuple(own) if own and (mode == "custom" or not context.request.mode) else MODES[mode]
+    """Empty for a mode that is no pipeline. The configuration's `phases` give way to those of a `--mode`."""
+    setup = MODES[mode].setup
+    if not isinstance(setup, Phases):
+        return ()
+    configured = tuple(context.config.phases or ())
+    if not (setup.names or configured):
+        raise StrettoError(f"The mode `{mode}` runs the list in `phases`; add one, such as [planning, dev].")
+    if context.request.mode:
+        return setup.names or configured
+    return configured or setup.names
 
 
 def with_mode(context: Context, spec: Spec, mode: str) -> Spec:
-    spec = _with_mode(context, spec, mode)
+    """For any mode but a chain, which is made of others."""
+    judging = context.config.reviewer_config
+    spec = replace(spec, mode=mode, unanimous=bool(judging and judging.reconcile_strategy == "unanimous"))
+    match MODES[mode].setup:
+        case Phases() as setup:
+            spec = _pipeline(context, spec, setup)
+        case Roles() as setup:
+            spec = _with_roles(context, spec, setup)
+        case Mixture() as setup:
+            spec = _moa(context, spec, setup)
+        case Debate():
+            spec = _debate(context, spec)
     if stages.configured_stages(context) and (spec.race or not spec.stages) and not context.config.chain.stages:
         context.notes.append(f"The mode {mode} runs no stages, so `dag` and `parallel_dev` have no effect.")
     return spec
 
 
-def _with_mode(context: Context, spec: Spec, mode: str) -> Spec:
-    judging = context.config.reviewer_config
-    spec = replace(spec, mode=mode, unanimous=bool(judging and judging.reconcile_strategy == "unanimous"))
-    if only_reads(mode):
-        return _debate(context, spec) if mode == "a2a-debate" else _moa(context, spec)
-    spec = replace(spec, phases=phases_of(context, mode))
+def _with_roles(context: Context, spec: Spec, setup: Roles) -> Spec:
+    for role, seats in select_agents(context, setup.names).items():
+        spec = replace(spec, seats=spec.seats | seating(role, seats))
+    return replace(spec, self_review=_self_review(context, spec))
+
+
+def _pipeline(context: Context, spec: Spec, setup: Phases) -> Spec:
+    spec = replace(spec, phases=phases_of(context, spec.mode))
     plans = "planning" in spec.phases
     develops = bool({"discuss", "dev"} & set(spec.phases))
     own_planner = plans and bool(_names(context, "planner"))
@@ -74,8 +90,8 @@ def _with_mode(context: Context, spec: Spec, mode: str) -> Spec:
     seated = seating("planner", seats.get("planner", [])) | seating("developer", developers[:1] if develops else [])
     spec = replace(spec, seats=seated | seating("reviewer", _panel(context, seats["reviewer"])))
     if "dev" in spec.phases:
-        spec = stages.with_stages(context, spec, developers)
-    if mode == "greenfield":
+        spec = stages.with_stages(context, spec, developers, setup.races)
+    if setup.greenfield:
         spec = replace(spec, greenfield=_greenfield(context))
     return replace(spec, self_review=_self_review(context, spec))
 
@@ -115,7 +131,7 @@ def _greenfield(context: Context) -> Greenfield:
     return Greenfield(tuple(config.files), config.task.strip(), skeleton)
 
 
-def _moa(context: Context, spec: Spec) -> Spec:
+def _moa(context: Context, spec: Spec, setup: Mixture) -> Spec:
     config = context.config
     moa = context.config.moa
     one = moa.analyzer or moa.runtime
@@ -130,12 +146,12 @@ def _moa(context: Context, spec: Spec) -> Spec:
     synthesizer = seat_for(
         context, "synthesizer", find_agent(context.catalog, (last or config.holders("synthesizer") or names)[0])
     )
-    purpose = spec.mode.partition(":")[2] or "analyze"
-    rounds = moa.rounds or (2 if spec.mode == "moa" else 1)
+    purpose = setup.purpose
+    rounds = moa.rounds or setup.rounds
     return replace(
         spec,
         seats=seating("worker", analysts) | {"synthesizer": synthesizer},
-        moa=Moa(rounds, REPORTS[purpose], purpose, moa.target, moa.scope, moa.granularity),  # type: ignore[arg-type]
+        moa=Moa(rounds, REPORTS[purpose], purpose, moa.target, moa.scope, moa.granularity),
     )
 
 

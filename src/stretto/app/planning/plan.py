@@ -31,6 +31,7 @@ from stretto.core.kinds import RunKind
 from stretto.core.limits import Limits, amount_of, raised
 from stretto.core.secret_shapes import holds_key
 from stretto.core.text import count, listing
+from stretto.flows.modes.table import MODES, Chain
 from stretto.flows.spec import ChainStage, PlanRef, Spec
 from stretto.runtime.run import codec
 from stretto.store.home import require_space
@@ -62,7 +63,7 @@ async def plan_run(context: Context, plan: PlanRef | None = None) -> PlannedRun:
     """With a ledger's `plan`, the work is that plan's tasks."""
     request = context.request
     mode = modes.mode_of(context)
-    if modes.only_reads(mode):
+    if MODES[mode].only_reads:
         if request.land or request.checks:
             raise StrettoError(f"The mode {mode} writes a report and no code, so --land and --check do not apply.")
         spec = modes.with_mode(context, await reading_setting(context), mode)
@@ -209,10 +210,10 @@ async def _compose(context: Context, repository: Repository, base: str, depth: i
     mode = modes.mode_of(context)
     project = project_of(context, repository)
     checks = CheckPolicy()
-    if mode != "chain" and not modes.only_reads(mode) and {"dev", "review"} & set(modes.phases_of(context, mode)):
+    if {"dev", "review"} & set(modes.phases_of(context, mode)):
         checks = await checks_of(context, repository, project, base)
     spec = setting(context, project, base, checks)
-    if mode != "chain":
+    if not _is_chain(mode):
         return modes.with_mode(context, spec, mode)
     if not (stages := context.config.chain.stages):
         raise StrettoError("The mode `chain` runs the list in `chain.stages`; add one.")
@@ -233,9 +234,13 @@ async def _compose(context: Context, repository: Repository, base: str, depth: i
     return replace(spec, mode=mode, chain=tuple(chain), project=last.project, checks=last.checks, self_review=own)
 
 
+def _is_chain(mode: str) -> bool:
+    return isinstance(MODES[mode].setup, Chain)
+
+
 def _stage_context(context: Context, mode: str | None, pipeline: str) -> Context:
     """A stage's own file is laid over the chain's, but for what makes that a chain and shapes its other stages."""
-    if not (mode or pipeline) or (mode == "chain" and not pipeline):
+    if not pipeline and (not mode or _is_chain(mode)):
         raise StrettoError("A stage of the chain has neither a `mode` of its own nor a `pipeline`; give it one.")
     request = replace(context.request, mode=mode)
     if not pipeline:

@@ -16,6 +16,7 @@ from stretto.core.events import Json
 from stretto.core.ids import valid_id
 from stretto.core.limits import NO_LIMIT, DollarLimit
 from stretto.core.text import sentence
+from stretto.flows.modes.table import MODES, Mixture, Phases
 from stretto.ledger.location import PROJECT_FILE
 from stretto.models.providers import DOTENV
 from stretto.store.home import Home
@@ -157,17 +158,26 @@ def _read_goal(request: Request, config: Config, folder: Path) -> str:
         return read_argument(request.goal, "The goal", literal=request.literal_goal)
     if (path := folder / DEFAULT_GOAL).is_file():
         return read_text(path, "The goal in")
-    mode = request.mode or config.mode or ""
-    stages = config.dag or config.parallel_dev.features
-    implied = {
-        config.greenfield.task: mode in ("", "greenfield"),
-        config.moa.target: mode.startswith("moa"),
-        "Review the project.": mode in ("inspect-only", "moa:review"),
-        "Complete every stage.": stages and all(stage.task for stage in stages),
-        "(to be given)": request.preview,
-    }
-    if goal := next((goal for goal, applies in implied.items() if goal and applies), None):
+    if goal := _goal_of_mode(request.mode or config.mode, config):
         return goal
+    stages = config.dag or config.parallel_dev.features
+    if stages and all(stage.task for stage in stages):
+        return "Complete every stage."
+    if request.preview:
+        return "(to be given)"
     raise StrettoError(
         f'No goal was given, and {path} is no file; say what to do, as in: stretto run "Fix the parser".'
     )
+
+
+def _goal_of_mode(name: str | None, config: Config) -> str:
+    """Empty if the mode implies none."""
+    if not name:
+        return config.greenfield.task
+    mode = MODES[name]
+    match mode.setup:
+        case Phases(greenfield=True):
+            return config.greenfield.task
+        case Mixture() if config.moa.target:
+            return config.moa.target
+    return mode.goal

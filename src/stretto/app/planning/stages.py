@@ -26,11 +26,11 @@ def divided(context: Context, developers: Sequence[str]) -> bool:
     return bool(configured_stages(context)) or all(entry and entry.task_instruction for entry in entries)
 
 
-def with_stages(context: Context, spec: Spec, developers: list[Seat]) -> Spec:
+def with_stages(context: Context, spec: Spec, developers: list[Seat], races: bool) -> Spec:
     config = context.config
     names = [seat.agents[0].name for seat in developers]
     spec = replace(spec, width=config.max_parallel, keep_going=config.continue_on_failure)
-    if spec.mode == "race" or (len(developers) > 1 and not divided(context, names)):
+    if races or (len(developers) > 1 and not divided(context, names)):
         if len(developers) < 2:
             raise StrettoError("A race needs several developers; name them, as in --developer claude,codex.")
         runners = (

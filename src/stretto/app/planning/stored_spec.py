@@ -12,10 +12,9 @@ from stretto.config.schema import Config
 from stretto.core.errors import StrettoError
 from stretto.core.limits import BilledCaps, amount_of
 from stretto.flows.known_secrets import known_secrets
-from stretto.flows.spec import Spec
+from stretto.flows.spec import Spec, read_spec
 from stretto.ledger.location import PROJECT_FILE
 from stretto.models.providers import read_dotenv
-from stretto.runtime.run import codec
 from stretto.store.home import Home
 from stretto.store.redaction import MASK, Masker, secret_values, users_secrets
 from stretto.store.store import Store
@@ -87,7 +86,7 @@ def stored_spec(store: Store, run_id: str) -> Spec:
     failed = any(
         event.data.get("facts", {}).get("reason") == "agent_failed" for event in store.events(store.top(run_id))
     )
-    return _refreshed(codec(Spec).validate_python(store.spec(run_id)), failed)
+    return _refreshed(read_spec(store.spec(run_id)), failed)
 
 
 def _refreshed(spec: Spec, failed: bool) -> Spec:

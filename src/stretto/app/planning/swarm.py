@@ -163,7 +163,7 @@ async def _freeze(context: Context, kind: RunKind, swarm: Swarm, seats: SeatsByR
         raise StrettoError(
             f"That makes {len(swarm.branches):,} branches, and a swarm takes {MAX_BRANCHES:,}; split it."
         )
-    spec = replace(await reading_setting(context), mode=kind, seats=seats, swarm=swarm, criteria=(), scope=())
+    spec = replace(await reading_setting(context), mode="swarm", seats=seats, swarm=swarm, criteria=(), scope=())
     spec = replace(spec, width=fanout or context.config.swarm.fanout)
     if not context.request.cluster:
         for folder in {branch.write for branch in swarm.branches if branch.write}:

@@ -1,1 +1,1 @@
-"""A module for each way of working other than the plain loop."""
+"""A module for each way of working. `table.py` lists them."""

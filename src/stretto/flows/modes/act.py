@@ -31,8 +31,9 @@ from stretto.core.primitives import Primitive, offered_by, primitive
 from stretto.core.text import one_line
 from stretto.flows import in_place
 from stretto.flows.agent_pool import AgentPool, Planner, outcome_of
-from stretto.flows.modes.call import call
-from stretto.flows.spec import Spec, role_of
+from stretto.flows.modes.call import ask
+from stretto.flows.modes.table import MODES
+from stretto.flows.spec import Spec, read_spec, role_of
 from stretto.memory import toolsets as memory_kits
 from stretto.memory.crud_tools import Delegate, ToolContext
 from stretto.memory.managers import MANAGERS, Manager, open_tables
@@ -43,7 +44,7 @@ from stretto.models.providers import read_dotenv
 from stretto.records.library import Library
 from stretto.records.skill import Skill
 from stretto.runtime.driver import Flow
-from stretto.runtime.run import Attempt, Run, codec
+from stretto.runtime.run import Attempt, Run
 from stretto.runtime.steering import message
 from stretto.runtime.view import IDLE
 from stretto.store.redaction import Masker
@@ -103,11 +104,22 @@ def everything_built_in() -> list[Skill]:
 
 
 async def act(pool: AgentPool) -> None:
-    """In the folder that it was started in."""
+    async with _own_folder(pool) as workdir:
+        await _converse(pool, workdir, "worker", True)
+
+
+async def call_function(pool: AgentPool) -> None:
+    async with _own_folder(pool) as workdir:
+        await _call_function(pool, workdir)
+
+
+@asynccontextmanager
+async def _own_folder(pool: AgentPool) -> AsyncIterator[OpenFolder]:
+    """The folder that the run was started in."""
     if problem := await asyncio.to_thread(Vault(tables_for(pool)).conceal):
         pool.run.emit("note", text=problem)
     async with open_folder(pool, Path(pool.spec.project.repository)) as workdir, _guarded(workdir, pool.spec):
-        await (_call_function(pool, workdir) if pool.spec.function else _converse(pool, workdir, "worker", True))
+        yield workdir
 
 
 @asynccontextmanager
@@ -139,7 +151,7 @@ def conversation(pool: AgentPool, workdir: Workdir, key: str, writes: bool, whol
     brief = Brief(
         workdir, scope, how, spec.acting, pool.render, partial(flow_of, pool, workdir, key, writes), whole, spec.policy
     )
-    if spec.mode != "act":  # a seat in a pipeline has neither memory nor runs of its own
+    if not MODES[spec.mode].has_memory:  # a seat in a pipeline has neither memory nor runs of its own
         return Conversation(brief)
     tables = tables_for(pool)
     focus = run.store.get(run.id).facts.get("focus")
@@ -238,12 +250,12 @@ async def _child(above: AgentPool, workdir: Workdir, key: str, writes: bool, sub
     spec = replace(above.spec, acting=replace(above.spec.acting, persist=False))
     if subject:
         base = run.store.get(subject).facts.get("commit")
-        project = codec(Spec).validate_python(run.store.spec(subject)).project if base else spec.project
-        asked = Spec(project, {"worker": spec.seats[key]}, base, acting=spec.acting, subject=subject)
-        async with AgentPool.open(run, asked, above) as pool:
-            await call(pool)
+        project = read_spec(run.store.spec(subject)).project if base else spec.project
+        asked = Spec(project, {"worker": spec.seats[key]}, base, mode="ask", acting=spec.acting, subject=subject)
+        async with above.open_beneath(run, asked) as pool:
+            await ask(pool)
     else:
-        async with AgentPool.open(run, spec, above) as pool, AsyncExitStack() as stack:
+        async with above.open_beneath(run, spec) as pool, AsyncExitStack() as stack:
             workdir = workdir.lent_to(pool.launcher)
             if isinstance(workdir, OpenFolder) and in_place.is_action(run):
                 if writes:

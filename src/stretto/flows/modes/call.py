@@ -1,6 +1,7 @@
 """One agent, one turn; or one command."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from stretto.core.events import Json
@@ -14,19 +15,27 @@ from stretto.workspace.processes.launcher import CannotStart
 
 
 async def call(pool: AgentPool) -> None:
-    """Also answers a question about another run, which the agent learns of from that run's journal."""
-    run = pool.run
+    await _answer(pool, "call", dict)
+
+
+async def ask(pool: AgentPool) -> None:
+    """A question about another run, which the agent learns of from that run's journal."""
+    store = pool.run.store
     subject = pool.spec.subject
+    assert subject
+
+    def about() -> Json:
+        return {"run": describe(store, subject), "journal": transcript_text(store, subject, stamped=True)}
+
+    await _answer(pool, "ask", about)
+
+
+async def _answer(pool: AgentPool, template: str, variables: Callable[[], Json]) -> None:
+    """Takes another turn, with fresh `variables`, for as long as amendments come."""
+    run = pool.run
     async with pool.view() as workdir:
         while True:
-            if subject:
-                about: Json = {
-                    "run": describe(run.store, subject),
-                    "journal": transcript_text(run.store, subject, stamped=True),
-                }
-                outcome = await pool.turn_step_or_halt(workdir, "worker", "ask", **about)
-            else:
-                outcome = await pool.turn_step_or_halt(workdir, "worker", "call")
+            outcome = await pool.turn_step_or_halt(workdir, "worker", template, **variables())
             if await run.close_inbox(pool.seen):
                 break
     run.record_once("answer", "", answer=outcome.answer)

@@ -11,16 +11,20 @@ from stretto.flows.agent_pool import AgentPool
 from stretto.flows.loop import evidence, secret_guard
 from stretto.flows.loop.halts import human_gate
 from stretto.flows.loop.steps import LoopSteps
-from stretto.flows.spec import Assignment, ChainStage, Spec
+from stretto.flows.modes.perform import perform
+from stretto.flows.spec import Assignment, ChainStage
 from stretto.runtime.run import Attempt, Run
 from stretto.runtime.scheduler import TaskScheduler
 from stretto.store.tasks import NewTask, Task
 from stretto.workspace.git.repository import Blob
 
-Perform = Callable[[Run, Spec, AgentPool], Awaitable[None]]
+
+async def chain(pool: AgentPool) -> None:
+    async with LoopSteps.open(pool) as steps:
+        await _run_chain(steps)
 
 
-async def run_chain(steps: LoopSteps, perform: Perform) -> None:
+async def _run_chain(steps: LoopSteps) -> None:
     run = steps.run
     delivered = dict[str, str]()
     objection = None
@@ -30,7 +34,7 @@ async def run_chain(steps: LoopSteps, perform: Perform) -> None:
         if stage.name in passed:
             ended = _ending(run, stage)
         else:
-            ended = await _work(steps, stage, partial(_stage, steps.pool, stage, dict(delivered), perform))
+            ended = await _work(steps, stage, partial(_stage, steps.pool, stage, dict(delivered)))
         if ended["done"]:
             facts: Json = {name: ended[name] for name in ("answer", "rounds") if name in ended}
             if "verdict" in ended or _develops(stage):  # it has had the last word on the work
@@ -92,9 +96,7 @@ def _develops(stage: ChainStage) -> bool:
     return "dev" in stage.spec.phases or any(map(_develops, stage.spec.chain))
 
 
-async def _stage(
-    above: AgentPool, stage: ChainStage, delivered: dict[str, str], perform: Perform, _: Task, run: Run
-) -> None:
+async def _stage(above: AgentPool, stage: ChainStage, delivered: dict[str, str], _: Task, run: Run) -> None:
     said = children.handoffs(run.store, above.run.id, tuple(delivered))
     assignment = Assignment(None, {name: text + delivered[name] for name, text in said.items()})
     await perform(run, await children.begin(run, children.Parent.of(above), stage.spec, assignment), above)

@@ -17,6 +17,7 @@ from stretto.flows.children import Parent
 from stretto.flows.loop.steps import LoopSteps
 from stretto.flows.merging import merge_onto
 from stretto.flows.modes.chain import finish
+from stretto.flows.modes.perform import open_pool
 from stretto.flows.modes.stages import StageLoop, checks_at, gather
 from stretto.flows.spec import Assignment, Stage
 from stretto.ledger import drafts
@@ -61,7 +62,12 @@ async def draft_plan(pool: AgentPool) -> None:
     run.record_once("drafted", f"Drafted {count(len(tasks), 'task')}", answer=outcome.answer)
 
 
-async def work_plan(steps: LoopSteps) -> None:
+async def work_plan(pool: AgentPool) -> None:
+    async with LoopSteps.open(pool) as steps:
+        await _work_off(steps)
+
+
+async def _work_off(steps: LoopSteps) -> None:
     run = steps.run
     spec = steps.pool.spec
     parent = Parent.of(steps.pool)
@@ -142,7 +148,7 @@ async def run_task(parent: Parent, task: Task, run: Run) -> None:
     )
     assignment = Assignment(parent.goal, data["handoffs"])
     spec = await children.begin(run, parent, children.spec_of(stage, parent.spec), assignment)
-    async with AgentPool.open(run, spec, parent.pool) as pool:
+    async with open_pool(run, spec, parent.pool) as pool:
         if not run.past.entering("setting up"):  # else the recorded base has all that it inherits
             pool.spec = replace(spec, base=await run.step("inherit", str, partial(_inherit, pool, data)))
         async with LoopSteps.open(pool) as steps:

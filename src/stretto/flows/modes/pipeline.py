@@ -1,16 +1,30 @@
 """A pipeline: a sequence of phases on one branch."""
 
 from stretto.flows import children
+from stretto.flows.agent_pool import AgentPool
 from stretto.flows.loop import documents, evidence, recorded_state
 from stretto.flows.loop.loop import Loop
 from stretto.flows.loop.phases import DEV, DISCUSS, PLANNING
 from stretto.flows.loop.steps import LoopSteps
-from stretto.flows.modes.race import race
-from stretto.flows.modes.stages import run_stages
-from stretto.runtime.run import Attempt
+from stretto.flows.modes.race import race, run_runner
+from stretto.flows.modes.stages import run_stage, run_stages
+from stretto.runtime.run import Attempt, Run
+from stretto.store.tasks import Task
 
 
-async def run_phases(steps: LoopSteps) -> None:
+async def pipeline(pool: AgentPool) -> None:
+    async with LoopSteps.open(pool) as steps:
+        await _run_phases(steps)
+
+
+async def run_part(parent: children.Parent, task: Task, run: Run) -> None:
+    if parent.spec.race:
+        await run_runner(parent, task, run)
+    else:
+        await run_stage(parent, task, run)
+
+
+async def _run_phases(steps: LoopSteps) -> None:
     phases = steps.pool.spec.phases
     results = steps.baseline.results
     if results and "dev" in phases:

@@ -9,12 +9,12 @@ from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing
 from stretto.flows import children
-from stretto.flows.agent_pool import AgentPool
 from stretto.flows.children import Parent
 from stretto.flows.loop.loop import Loop
 from stretto.flows.loop.recorded_state import RACING
 from stretto.flows.loop.review import no_verdict
 from stretto.flows.loop.steps import MAX_DIFF, LoopSteps
+from stretto.flows.modes.perform import open_pool
 from stretto.runtime.run import Run
 from stretto.runtime.scheduler import TaskScheduler
 from stretto.runtime.task_steering import withdraw
@@ -57,7 +57,7 @@ async def run_runner(parent: Parent, task: Task, run: Run) -> None:
     whole = parent.spec
     stage = next(stage for stage in whole.stages if stage.name == task.id)
     spec = await children.begin(run, parent, children.spec_of(stage, whole), whole.assignment)
-    async with AgentPool.open(run, spec, parent.pool) as pool, LoopSteps.open(pool) as steps:
+    async with open_pool(run, spec, parent.pool) as pool, LoopSteps.open(pool) as steps:
         await Loop(steps).run_rounds()
 
 

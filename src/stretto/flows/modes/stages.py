@@ -7,13 +7,13 @@ from stretto.core.events import Event, Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
 from stretto.flows import children
-from stretto.flows.agent_pool import AgentPool
 from stretto.flows.children import Parent
 from stretto.flows.loop import evidence
 from stretto.flows.loop.loop import Loop
 from stretto.flows.loop.recorded_state import RUNNING_STAGES, LoopState
 from stretto.flows.loop.steps import LoopSteps
 from stretto.flows.merging import Merge, mark_the_rest, merge, merge_onto, no_markers
+from stretto.flows.modes.perform import open_pool
 from stretto.flows.spec import Assignment
 from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import Attempt, Run
@@ -89,7 +89,7 @@ async def run_stage(parent: Parent, task: Task, run: Run) -> None:
     stage = next(stage for stage in parent.spec.stages if stage.name == task.id)
     assignment = Assignment(parent.goal, children.handoffs(run.store, parent.id, stage.dependencies))
     spec = await children.begin(run, parent, children.spec_of(stage, parent.spec), assignment)
-    async with AgentPool.open(run, spec, parent.pool) as pool, LoopSteps.open(pool) as steps:
+    async with open_pool(run, spec, parent.pool) as pool, LoopSteps.open(pool) as steps:
         await StageLoop(steps, parent, stage.name).run_rounds()
 
 

@@ -11,10 +11,12 @@ from stretto.agents.agent import MAX_ANSWER
 from stretto.checks.verdict import list_items
 from stretto.core.events import Json
 from stretto.core.text import clip, count, one_line
+from stretto.flows import in_place
 from stretto.flows.agent_pool import AgentPool
 from stretto.flows.children import Parent
 from stretto.flows.modes.swarm_branch import answer_branch, result_files, task_of
 from stretto.flows.spec import SwarmBranch
+from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import Attempt
 from stretto.runtime.scheduler import TaskScheduler
 from stretto.runtime.shortfall import shortfall_of_swarm
@@ -25,6 +27,13 @@ MAX_SPLIT = 50
 
 
 async def swarm(pool: AgentPool) -> None:
+    try:
+        await _fan_out(pool)
+    finally:
+        await shielded(in_place.conclude(pool.run))
+
+
+async def _fan_out(pool: AgentPool) -> None:
     run = pool.run
     spec = pool.spec
     assert spec.swarm

@@ -18,6 +18,7 @@ from stretto.flows.loop.evidence import MAX_NAMES
 from stretto.flows.loop.policy import Permits, rate
 from stretto.flows.loop.review import Review, no_verdict, opinion
 from stretto.flows.loop.steps import MAX_DIFF
+from stretto.flows.modes.perform import open_pool
 from stretto.flows.spec import Spec, Swarm, SwarmBranch
 from stretto.runtime.run import Attempt, Run, codec
 from stretto.store.tasks import NewTask, Task
@@ -71,12 +72,16 @@ def _collide(one: SwarmBranch, other: SwarmBranch) -> bool:
     return any(_within(path, theirs) for path in ours) or any(_within(path, ours) for path in theirs)
 
 
+async def answer_on_worker(parent: Parent, task: Task, run: Run) -> None:
+    await answer_branch(parent, None, {}, task, run)
+
+
 async def answer_branch(
     parent: Parent, view: Workdir | None, writing: dict[str, SwarmBranch], task: Task, run: Run
 ) -> None:
     """`view` is the parent's, if that is on this host. `writing` has the branches that are at work in a folder."""
     branch = branch_of_task(task.data)
-    async with AgentPool.open(run, parent.spec, parent.pool) as pool:
+    async with open_pool(run, parent.spec, parent.pool) as pool:
         if not branch.write:
             async with nullcontext(view.lent_to(pool.launcher)) if view else pool.view() as workdir:
                 await _Branch(parent, pool, workdir, branch).answer()

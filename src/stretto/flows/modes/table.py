@@ -1,0 +1,103 @@
+"""The table of modes. A spec's `mode` is a key of it, and nothing else chooses the spec's flow.
+
+Flows are named and not imported, so that reading the configuration loads none of them, and a run loads only its own.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from stretto.flows.spec import MoaPurpose, PhaseName
+
+Role = Literal["planner", "developer", "reviewer"]
+
+
+@dataclass(frozen=True)
+class Phases:
+    """The set-up of a pipeline: loops, one after another, on one branch."""
+
+    names: tuple[PhaseName, ...] = ()  # without any, those that the configuration lists in `phases`
+    races: bool = False  # its developers compete, even if each has a part of its own
+    greenfield: bool = False  # its developer sees only the files that it is to write
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The set-up of a chain: the configuration's `chain.stages`, each with a mode of its own."""
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The set-up of a mode that writes a report, and needs nothing but agents in these roles."""
+
+    names: tuple[Role, ...]
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The set-up of a mixture of agents: analysts and a synthesizer, from the configuration's `moa`."""
+
+    purpose: MoaPurpose
+    rounds: int = 1  # unless the configuration says
+
+
+@dataclass(frozen=True)
+class Debate:
+    """The set-up of a debate: debaters, critics and a synthesizer."""
+
+
+Setup = Phases | Chain | Roles | Mixture | Debate
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A way of working: the flow that does it, and what is planned for it beforehand."""
+
+    flow: str  # `module:function` in this package. It takes an `AgentPool`
+    setup: Setup | None = None  # without one, nobody can name the mode: a command of its own plans it
+    part: str | None = None  # the flow of a child that a worker drives. It takes a `Parent`, a `Task` and a `Run`
+    goal: str = ""  # for a run that is given none
+    has_memory: bool = False  # whether its actor has the user's memory, and may start runs
+
+    @property
+    def only_reads(self) -> bool:
+        """Whether its result is a report, so that it makes no branch and runs no check."""
+        return isinstance(self.setup, Roles | Mixture | Debate)
+
+
+def _pipeline(*phases: PhaseName, races: bool = False, greenfield: bool = False, goal: str = "") -> Mode:
+    return Mode("pipeline:pipeline", Phases(phases, races, greenfield), part="pipeline:run_part", goal=goal)
+
+
+REVIEW = "Review the project."
+
+MODES: dict[str, Mode] = {
+    "code-dev": _pipeline("dev"),
+    "agent-fix": _pipeline("dev"),
+    "greenfield": _pipeline("dev", greenfield=True),
+    "race": _pipeline("dev", races=True),
+    "dev:quick": _pipeline("dev"),
+    "full-dev": _pipeline("planning", "discuss", "dev"),
+    "migrate": _pipeline("planning", "discuss", "dev"),
+    "dev:standard": _pipeline("planning", "discuss", "dev"),
+    "dev:deep": _pipeline("planning", "discuss", "dev", "review"),
+    "spec-driven": _pipeline("planning", "discuss", "spec-check", "dev"),
+    "design-debate": _pipeline("planning"),
+    "inspect-only": _pipeline("review", goal=REVIEW),
+    "a2a-debate": Mode("debate:debate", Debate()),
+    "moa": Mode("moa:moa", Mixture("analyze", rounds=2)),
+    "moa:analyze": Mode("moa:moa", Mixture("analyze")),
+    "moa:plan": Mode("moa:moa", Mixture("plan")),
+    "moa:review": Mode("moa:moa", Mixture("review"), goal=REVIEW),
+    "chain": Mode("chain:chain", Chain()),
+    "custom": _pipeline(),
+    "call": Mode("call:call"),
+    "ask": Mode("call:ask"),
+    "command": Mode("call:command"),
+    "swarm": Mode("swarm:swarm", part="swarm_branch:answer_on_worker"),
+    "draft": Mode("ledger_plan:draft_plan"),
+    "plan": Mode("ledger_plan:work_plan", part="ledger_plan:run_task"),
+    "act": Mode("act:act", has_memory=True),
+    "function": Mode("act:call_function"),
+    "learn": Mode("skill_review:learn"),
+}
+NAMEABLE = [name for name, mode in MODES.items() if mode.setup]  # by `--mode` and in the configuration
