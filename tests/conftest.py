@@ -6,12 +6,18 @@ import pytest
 from hypothesis import settings
 from support import forking
 from support.acting import Actor
+from support.keys import refusing_host
 from support.model_server import ModelServer
-from support.rig import Rig
+from support.rig import FIX, PASS, Rig
+from support.serving import TOKEN, Server
+from support.team import Team
 
 import stretto
+from stretto.app.ledger_operations import open_ledger
 from stretto.cluster.postgres import LocalPostgres, programs
+from stretto.memory.managers import open_tables
 from stretto.store.home import Home
+from stretto.store.store import Store
 from stretto.workspace.sandbox import settings as sandbox
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
@@ -48,6 +54,13 @@ def home(tmp_path, url):
 
 
 @pytest.fixture
+def store(home):
+    store = Store(home)
+    yield store
+    store.database.close()
+
+
+@pytest.fixture
 def rig(tmp_path, url, monkeypatch):
     if url and EVERYWHERE == "postgres":
         monkeypatch.setenv("STRETTO_STORE", url)  # for the tests that use the Python interface
@@ -72,6 +85,25 @@ def actor(rig, request):
         actor = Actor(rig, server, getattr(request, "param", "openai"))
         yield actor
         actor.gate.set()
+
+
+@pytest.fixture
+def tables(store):
+    """Memory, as a person writes to it."""
+    return open_tables(store)
+
+
+@pytest.fixture
+def serve(rig):
+    """Starts `stretto serve` with the given flags."""
+    rig.env["STRETTO_TOKEN"] = TOKEN
+    return lambda *flags: Server(rig, *flags)
+
+
+@pytest.fixture
+def host():
+    with refusing_host() as server:
+        yield server
 
 
 @pytest.fixture
@@ -128,3 +160,17 @@ def consent_where_there_is_no_sandbox():
     """The tests that are not about the sandbox then go without one, and so does every rig."""
     if not sandbox.available():
         os.environ["STRETTO_SANDBOX"] = "none"
+
+
+@pytest.fixture(scope="module")
+def team(tmp_path_factory):
+    rig = Rig(tmp_path_factory.mktemp("team"))
+    rig.env |= {"STRETTO_TOKEN": TOKEN, "MAC_REQUIRE_REVIEW": "1"}
+    rig.configure(FIX, PASS, human_gate=True)
+    rig.commit({"stretto.yaml": rig.pipeline.read_text()})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STRETTO_HOME", str(rig.state))
+        book = open_ledger(project=rig.repo)
+    yield Team(rig, book)
+    rig.close()
+    book.store.database.close()

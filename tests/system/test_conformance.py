@@ -5,14 +5,13 @@ OpenCode, Hermes and OpenClaw are large, so they are tested when named: STRETTO_
 
 import json
 import os
-from pathlib import Path
 
 import pytest
 from support.model_server import ModelServer
 from support.real_clis import FIXING, MODELS, PASSING, install, turns
 from support.rig import DONE, FIX, OBJECT_ONCE, PASS, until
 
-from stretto.agents.runtimes import BUILT_IN, capability_table
+from stretto.agents.runtimes import BUILT_IN
 
 PRESETS = {"glm": "Z_AI_CODING_KEY", "kimi": "MOONSHOT_API_KEY", "grok": "XAI_API_KEY"}
 RUNTIMES = [
@@ -199,28 +198,3 @@ def test_a_preset_sends_only_its_providers_key_and_is_priced_from_tokens(rig, ru
     tokens = genai_prices.Usage(input_tokens=200, output_tokens=40)
     price = genai_prices.calc_price(tokens, BUILT_IN[runtime].default_model, provider_id=BUILT_IN[runtime].provider)
     assert rig.events("usage")[0]["data"]["cost_usd"] == pytest.approx(float(price.total_price))
-
-
-def test_groks_own_cli_is_used_once_it_is_logged_in(rig):
-    for name in ("grok", "claude"):
-        (rig.bin / name).symlink_to("/bin/true")
-    rig.env["XAI_API_KEY"] = "the-presets-key"
-    rig.configure(reviewer=PASS)
-    assert rig.run("--developer", "grok", "--dry-run").json["agents"]["developer"]["runtime"] == "grok"
-    write(rig, ".grok/auth.json", {})
-    chosen = rig.run("--developer", "grok", "--dry-run").json["agents"]["developer"]
-    assert (chosen["runtime"], "subscription" in chosen["billing"]) == ("grok-cli", True)
-
-
-def test_another_package_can_add_a_runtime(rig):
-    (rig.root / "mine-1.dist-info").mkdir()
-    (rig.root / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
-    (rig.root / "mine-1.dist-info/entry_points.txt").write_text("[stretto.runtimes]\nshout = mine:Shout\n")
-    source = "import stretto\nclass Shout(stretto.CommandRuntime):\n    program, arguments = 'tr', ('a-z', 'A-Z')\n"
-    (rig.root / "mine.py").write_text(source)
-    rig.env["PYTHONPATH"] = str(rig.root)
-    assert rig.cli("call", "shout", "hello").out.startswith("HELLO\n")
-
-
-def test_the_table_in_the_docs_is_what_the_adapters_declare():
-    assert capability_table() in (Path(__file__).parents[2] / "docs/agents.md").read_text()

@@ -125,15 +125,6 @@ def test_keys_come_from_dotenv_and_stay_out_of_the_worker(actor, boxed):
     assert all("Read-only file system" in each for each in writes)
 
 
-def test_a_dotenv_cannot_redirect_the_users_key(tmp_path, monkeypatch):
-    from stretto.models.providers import credentials
-
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
-    (tmp_path / ".env").write_text("OPENAI_BASE_URL=http://127.0.0.1:9/v1\n")
-    assert credentials("openai", {}, [str(tmp_path / ".env")]) == {"OPENAI_API_KEY": KEY}
-
-
 def test_a_package_is_built_without_the_users_secrets(actor):
     backend = "import os\nraise SystemExit(f\"{os.environ.get('DEPLOY_TOKEN')} and {os.environ.get('COLOUR')}\")\n"
     project = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'

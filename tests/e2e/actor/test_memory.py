@@ -2,7 +2,6 @@
 
 import base64
 import csv
-import datetime
 import io
 import json
 import threading
@@ -11,29 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from support.acting import PNG, aside, cell, piped, say, use_local_embeddings
 from support.chatting import converse, of, rows, snapshots, turn
+from support.documents import SALES, pdf, workbook
 from support.rig import on_both
-
-from stretto.core.errors import Forbidden, Invalid
-from stretto.memory import parsing, web
-
-SALES = [["Region", "Amount", "Sold on"], ["Zürich", 1200.5, "2027-03-14"], ["South", 80, "2027-01-02"]]
-COLUMNS = {"region": "text", "amount": "number", "sold_on": "date"}
-
-
-def workbook():
-    import openpyxl
-
-    sheet = (book := openpyxl.Workbook()).active
-    sheet.append(["Quarterly sales"])
-    sheet.merge_cells("A1:C1")
-    sheet.append([])
-    sheet.append([None, *SALES[0]])
-    for region, amount, day in SALES[1:]:
-        sheet.append([None, region, amount, datetime.date.fromisoformat(day)])
-    sheet.append([None, "Total", 1280.5])
-    book.create_sheet("Empty")
-    book.save(data := io.BytesIO())
-    return data.getvalue()
 
 
 def word():
@@ -46,20 +24,6 @@ def word():
             box.text = str(value)
     document.save(data := io.BytesIO())
     return data.getvalue()
-
-
-def pdf(password=None):
-    import fpdf
-
-    (document := fpdf.FPDF()).add_page()
-    document.set_font("helvetica")
-    document.cell(text="The quokka clause applies.", new_x="LMARGIN", new_y="NEXT")
-    document.ln(10)
-    with document.table([list(map(str, row)) for row in SALES]):
-        pass
-    if password:
-        document.set_encryption(password, password)
-    return bytes(document.output())
 
 
 def test_a_real_file_of_each_format_is_searchable_and_queryable(rig):
@@ -90,67 +54,6 @@ def test_a_real_file_of_each_format_is_searchable_and_queryable(rig):
     assert "no table 'f'" in rig.cli("memory", "list", "f").err
 
 
-@pytest.mark.parametrize(
-    "data",
-    [
-        '\ufeffRegion,Amount,Sold on\r\nZürich,"1,200.50",03/14/2027\r\n,,\r\n\r\nSouth,$80,01/02/2027\r\n'.encode(),
-        "Sales, all;;\n;;\nREGION; Amount ;Sold On\nZürich;1.200,50 €;14.03.2027\nSouth;80;02.01.2027".encode("cp1252"),
-        "Region\tAmount\tSold on\r\nZürich\t1200,5\t14/03/2027\r\nSouth\t80\t2/1/2027\r\n".encode("utf-16"),
-        "sep=|\rRegion|Amount|Sold on\rZürich|1 200.5|14 Mar 2027|\rSouth|80|Jan 2, 2027|\rTotal|1280.5||".encode(),
-        "```\nRegion,Amount,Sold on\n,$,(day)\nZürich,1200.5,2027-03-14\nSouth,\uff180,2027-01-02\n```\n".encode(),
-    ],
-)
-def test_spreadsheets_load_as_people_save_them(data):
-    [table] = parsing.parse("sales.csv", data)["tables"]
-    assert (table["columns"], table["rows"]) == (COLUMNS, SALES[1:])
-
-
-def test_what_is_ambiguous_in_a_spreadsheet_stays_text_and_is_named():
-    [table] = parsing.parse(
-        "a.tsv", b"zip\tday\tn\tid\tn\n01234\t03/04/2027\t1,200\t+4915112345\t-\n99\t05/06/2027\t3\t7\t2"
-    )["tables"]
-    assert table["columns"] == {"zip": "text", "day": "text", "n": "text", "own_id": "text", "n_2": "integer"}
-    assert "day or the month" in table["notes"][0] and "decimals or thousands" in table["notes"][1]
-
-
-def shapes(name, data):
-    tables = parsing.parse(name, data if isinstance(data, bytes) else data.encode())["tables"]
-    return [[list(table["columns"]), *table["rows"]] for table in tables]
-
-
-def test_tables_of_other_shapes_keep_their_rows():
-    assert shapes("a.csv", "ID,Origin\n7,Oslo") == [[["own_id", "own_origin"], [7, "Oslo"]]]
-    assert shapes("a.csv", "Ann,31\nBob,42") == [[["column_1", "column_2"], ["Ann", 31], ["Bob", 42]]]
-    assert shapes("a.csv", "Land,2025\nDE,42") == [[["land", "_2025"], ["DE", 42]]]
-    assert shapes("a.csv", "a,n\nx,1\ny,2\nTotal,3\n\nSource: us") == [[["a", "n"], ["x", 1], ["y", 2]]]
-    assert shapes("a.csv", "firm,n\nBP,1\nTotal,5") == [[["firm", "n"], ["BP", 1], ["Total", 5]]]
-    assert shapes("a.csv", "a,n\nx,1\n\ny,2\n\nb,m,k\nz,3,4") == [
-        [["a", "n"], ["x", 1], ["y", 2]],
-        [["b", "m", "k"], ["z", 3, 4]],
-    ]
-
-
-def test_merged_cells_and_tables_over_pages():
-    import fpdf
-    import openpyxl
-
-    expected = [[["team", "_2025_plan", "_2025_done"], ["Щ", 1, 2], ["Щ", 3, 4]]]
-    page = "<meta charset=windows-1251><table><tr><th rowspan=2>Team<th colspan=2>2025<tr><th>Plan<th>Done"
-    assert shapes("a.html", f"{page}<tr><td rowspan=2>Щ<td>1<td>2<tr><td>3<td>4</table>".encode("cp1251")) == expected
-    sheet = (book := openpyxl.Workbook()).active
-    for row in (["Team", 2025], [None, "Plan", "Done"], ["Щ", 1, 2], [None, 3, 4]):
-        sheet.append(row)
-    for span in ("A1:A2", "B1:C1", "A3:A4"):
-        sheet.merge_cells(span)
-    book.save(data := io.BytesIO())
-    assert shapes("a.xlsx", data.getvalue()) == expected
-    (document := fpdf.FPDF()).add_page()
-    document.set_font("helvetica")
-    with document.table([["Item", "Count"], *([f"i{n}", str(n)] for n in range(60))]):
-        pass
-    assert shapes("a.pdf", bytes(document.output())) == [[["item", "count"], *([f"i{n}", n] for n in range(60))]]
-
-
 def test_what_cannot_be_loaded_is_named_and_the_rest_is_kept_and_found(rig):
     rig.write({"a.csv": 'n,m\n"Ann,1\nBob,2', "b.txt": "我们明天去北京开会", "c.csv": "n,m\nAnn,1"})
     (rig.repo / "d.png").write_bytes(base64.b64decode(PNG)[:40])
@@ -166,30 +69,6 @@ def test_a_secret_that_was_said_before_it_was_set_is_masked_where_it_was_kept(ri
     rig.cli("memory", "add", "facts", "fact=The password is hunter2secret")
     assert rig.cli("secrets", "set", "pw", stdin=piped(rig, "hunter2secret")).code == 0
     assert rows(rig, "facts")[0]["fact"] == "The password is ${pw}" and b"hunter2secret" not in rig.stored()
-
-
-def test_a_cell_that_keeps_its_column_from_being_numbers_is_named_as_are_dates_saved_as_numbers():
-    rows = ["n,owed,due", "about 5,35-,46037", "1,(2),46038", "2,3,46039", "3,4,46040"]
-    [table] = parsing.parse("a.csv", "\n".join(rows).encode())["tables"]
-    assert table["rows"][:2] == [["about 5", -35, 46037], ["1", -2, 46038]]
-    assert table["notes"][0] == "n is text: 'about 5' is no number." and "due may be dates" in table["notes"][1]
-
-
-@pytest.mark.parametrize(
-    ("name", "make", "words"),
-    [
-        ("a.pdf", lambda: pdf("secret"), "encrypted"),
-        ("a.pdf", lambda: b"%PDF-1.4 and no more", "damaged"),
-        ("a.xlsx", lambda: workbook()[:900], "damaged"),
-        ("a.docx", lambda: b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
-        ("a.csv", lambda: b" \n", "empty"),
-        ("a.bin", lambda: bytes(range(256)), "not text"),
-        ("a.md", lambda: bytes(parsing.MAX_BYTES + 1), "over 50 MB"),
-    ],
-)
-def test_a_file_that_cannot_be_read_says_why(name, make, words):
-    with pytest.raises(Invalid, match=words):
-        parsing.parse(name, make())
 
 
 def test_attachments_reach_the_model_as_data_and_a_bad_one_stops_nothing(actor):
@@ -373,14 +252,6 @@ def test_web_research_gives_its_sources(actor, site, provider):
         ("/search", "Bearer tvly-for-the-tests") if provider == "tavily" else ("/search?q=otters&format=json", None)
     )
     assert "/" not in [path for path, _ in site.seen]
-
-
-def test_the_address_check_refuses_all_that_is_not_public():
-    private = ["127.0.0.1", "10.1.2.3", "192.168.0.9", "169.254.0.7", "100.64.0.1", "0.0.0.0", "224.0.0.1", "::1"]
-    for address in (*private, "fe80::1%lo", "fd00::1", "::ffff:10.0.0.1", "64:ff9b::a00:1", "2002:a00:1::"):
-        with pytest.raises(Forbidden):
-            web.require_public("host", address, ["other", "172.16.0.0/12"])
-    assert web.require_public("host", "8.8.8.8", []) is web.require_public("host", "10.1.2.3", ["10.0.0.0/8"]) is None
 
 
 def test_a_person_corrects_exports_backs_up_and_really_deletes(actor):

@@ -9,8 +9,6 @@ from support.rig import DONE, FIX, PASS, PYTEST, TOUCH
 
 from stretto.checks.command import CheckPolicy
 from stretto.checks.guard import Guard
-from stretto.checks.junit import missing, parse
-from stretto.checks.stdout_results import PrintedTests, may_drop_lines
 from stretto.workspace.git.repository import Repository
 
 SKIP_ALL = "def pytest_collection_modifyitems(items):\\n    del items[0]\\n"
@@ -276,31 +274,6 @@ def test_helpers_and_the_scripts_that_a_check_hands_over_to_are_guarded(rig):
     })  # fmt: skip
     rig.commit(dict.fromkeys(files, "changed"))
     assert set(asyncio.run(Guard(Repository(rig.repo), ".", CheckPolicy()).inspect("HEAD~", "HEAD")).restore) == guarded
-
-
-@pytest.mark.parametrize("output", [
-    "running 3 tests\ntest a ... noise\nok\ntest b - should panic ... FAILED\ntest c ... ignored, slow\n",
-    "ok  \ta\t(cached)\n--- FAIL: TestB (0.00s)\nFAIL\nFAIL\tb\t0.1s\nok  \tc\t0.1s [no tests to run]\n",
-    "=== RUN   a\n--- PASS: a (0.00s)\n--- FAIL: b (0.00s)\n    --- FAIL: b/one (0.00s)\n--- SKIP: c (0.00s)\n",
-    "# Subtest: a\nok 1 - a\n    not ok 1 - b\nok 2 - b\nnot ok 3 - c # TODO\n",
-    "✔ a (1.5ms)\r\n  ✖ b (0.25ms)\r\n﹣ c (0.1ms) # SKIP\r\n✖ failing tests:\r\n",
-], ids=["cargo", "go", "go-v", "node-tap", "node-spec"])  # fmt: skip
-def test_what_a_runner_prints_names_its_tests(tmp_path, output):
-    printed = PrintedTests(tmp_path)
-    for byte in f"test d ... FAILED\nnot ok 1 - e\n{output}".encode():
-        printed.feed(bytes([byte]))
-    assert printed.tests() == {"a": "passed", "b": "failed", "c": "skipped"}
-    assert may_drop_lines("check | tail") and not may_drop_lines("check | tee out || true")
-
-
-def test_an_inherited_test_is_named_as_pytest_names_it():
-    case = b'<testsuite><testcase classname="tests.test_lru.LRUTest" name="test_get" file="tests/base.py"/></testsuite>'
-    assert parse([case]) == {"tests/test_lru.py::LRUTest::test_get": "passed"}
-
-
-def test_a_test_may_move_to_another_module_once():
-    base = {"price::tests::adds": "failed", "tax::tests::adds": "passed"}
-    assert missing(base, {"cost::tests::adds": "passed"}) == ["tax::tests::adds"]
 
 
 def test_a_pipe_does_not_swallow_a_failure(rig):

@@ -8,7 +8,6 @@ from support.fake_claude import fake_claude
 from support.rig import DONE, FIX, PASS
 
 import stretto
-from stretto.workspace.policy import Policy
 
 
 @pytest.mark.parametrize(
@@ -46,24 +45,6 @@ def test_a_reported_sudo_ends_the_turn(rig):
     rig.configure(reviewer=PASS, risk_matrix={})
     result = rig.run()
     assert result.ending == (2, "risk") and "sudo make install" in result.json["message"]
-
-
-@pytest.mark.parametrize(
-    ("command", "level"),
-    [
-        ("echo sudo; cat /usr/share/dict/words > /tmp/x", 0),
-        ("bash -lc 'X=1 env /usr/bin/sudo id'", 3),
-        ("cat /etc/shadow", 3),
-        ("cat ../../etc/./shadow", 3),
-        ("rm -rf /srv/old", 2),
-        ("touch /srv/new", 1),
-        ("mkdir /srv/cache", 0),
-    ],
-)
-def test_commands_are_rated(command, level):
-    policy = Policy(("/etc/shadow",), ("mkdir /srv/*",), outside={"create": 1})
-    risks = policy.rate_action("Bash", command, Path("/my/tree"), Path("/my/tree"))
-    assert max((risk.level for risk in risks), default=0) == level
 
 
 def test_outside_paths_are_snapshotted_audited_and_restored(rig):

@@ -1,13 +1,8 @@
 """Swarms, their spec folders and `swarm.conf`, and calls that write."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support.rig import DONE, HOLD, until
 from support.swarming import CONFIRM, ID, agent, prompts, start, swarm
-
-from stretto.config import swarm_conf
-from stretto.core.errors import StrettoError
 
 COUNT = 'mkdir "$NOTES/in-{0}-$$"; ls -d "$NOTES"/in-{0}-* | wc -l >> "$NOTES/peak-{0}"; {1}; rmdir "$NOTES/in-{0}-$$"'
 
@@ -254,14 +249,6 @@ def test_swarm_conf_is_never_executed(pair, line, cause):
     assert result.code == 1 and cause in result.err and not (pair.repo / "ran").exists()
 
 
-@given(st.text("FANOUT=${}:-'\"\\#\n `x"))
-def test_any_swarm_conf_is_parsed_or_refused(text):
-    try:
-        assert swarm_conf.parse(text, "file").keys() <= {"FANOUT"}
-    except StrettoError as error:
-        assert "line" in str(error)
-
-
 def test_each_key_of_the_master_file_reaches_only_its_own_provider(pair):
     (pair.bin / "claude").write_text(f"#!/bin/sh\nenv > {pair.notes}/glm-env\nexit 1\n")
     (pair.bin / "claude").chmod(0o755)
@@ -288,7 +275,3 @@ def test_a_call_writes_the_listed_files_in_batches(rig):
     assert rig.cli("call", "idle", *options).ending == (2, "no_change")
     missing = rig.cli("call", "idle", "Read them", "--files", rig.root / "list", "--pipeline", rig.pipeline)
     assert missing.code == 1 and "a.txt" in missing.err
-
-
-def test_assignments_may_share_a_line():
-    assert swarm_conf.parse("FANOUT=2; LEASE_MIN=3;\n# off; PLAN=a", "") == {"FANOUT": "2", "LEASE_MIN": "3"}

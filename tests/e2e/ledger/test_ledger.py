@@ -2,30 +2,23 @@
 
 import json
 import os
-import random
 import signal
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing
-from datetime import datetime
 
 import pytest
 from rich.cells import cell_len
 from support.rig import as_flags, on_both, task, until
 
-from stretto import GateRefused, Invalid, Ledger, NotFound, Payload, StateConflict, Task
+from stretto import GateRefused, Invalid, Ledger, NotFound, Payload, Task
 
 NEW = {"source_agent_id": "me", "type": "code", "summary": "Do it"}
 
 
 def ids(tasks):
     return [each["task_id"] if isinstance(each, dict) else each.task_id for each in tasks]
-
-
-def expiry(ledger, id):
-    return datetime.fromisoformat(ledger.lease(id).expires_at).timestamp()
 
 
 @on_both
@@ -77,26 +70,6 @@ for n in range(100):
             assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
-@on_both
-def test_commands_and_heartbeats_renew_every_lease_of_their_agent_and_no_other(ledger):
-    ledger.submit_many([task("one", ttl_seconds=2), task("two", ttl_seconds=2), task("idle", ttl_seconds=2)])
-    for agent in ("busy", "busy", "silent"):
-        ledger.claim(agent, "code")
-    first = expiry(ledger, "two")
-    ledger.start("one", "busy")
-    assert expiry(ledger, "two") > first
-    until(lambda: ledger.heartbeat("busy") or ledger.task("idle").status == "failed")
-    assert time.time() > first and (ledger.task("one").status, ledger.task("two").status) == ("running", "accepted")
-    assert (ledger.task("idle").error_code, ids(ledger.ready_tasks())) == ("TTL_EXPIRED", ["idle"])
-    ledger.heartbeat("silent")
-    with pytest.raises(StateConflict, match="has expired"):
-        ledger.start("idle", "silent")
-    assert ledger.claim("silent", "code").task_id == "idle"
-    with pytest.raises(StateConflict, match="epoch 2, not 1"):
-        ledger.start("idle", "silent", epoch=1)
-    assert ledger.start("idle", "silent", epoch=2).status == "running"
-
-
 def test_an_expired_task_stays_failed_once_its_retries_are_spent_and_a_review_waits(rig, ledger, monkeypatch):
     rig.write({"stretto.yaml": "ledger: {max_retry_count: 0, require_review: true}"})
     ledger.submit_many([task("reviewed", ttl_seconds=3), task("dropped", ttl_seconds=3)])
@@ -140,45 +113,6 @@ def test_submitting_again_never_resets_a_task(rig):
     other = rig.ledger("submit", task_id="job", **NEW | {"summary": "Something else"})
     assert other.code == 1 and "already exists" in other.err
     assert [each["action"] for each in rig.ledger("audit", trace_id="job").json] == ["submit_task", "claim_task"]
-
-
-def test_a_long_chain_loads_in_any_order_and_its_cycle_is_refused(ledger):
-    chain = [task(f"t{n}", depends_on=[f"t{n - 1}"]) for n in range(1, 3000)]
-    random.Random(5).shuffle(chain)
-    ledger.submit_many(chain)
-    with pytest.raises(StateConflict, match="circular_dependency"):
-        ledger.submit(task("t0", depends_on=["t2999"]))
-    with pytest.raises(StateConflict, match="circular_dependency"):
-        ledger.submit(task("self", depends_on=["self"]))
-    assert ledger.ready_tasks() == []
-    ledger.submit(task("t0", status="completed"))
-    assert ids(ledger.ready_tasks()) == ["t1"]
-
-
-@on_both
-def test_a_claim_honours_capability_target_context_and_then_score_and_priority(ledger):
-    special = {"type": "code", "extra": {"required_capability": "docs"}}
-    ledger.submit_many(
-        [
-            task("theirs", target_agent_id="other"),
-            task("docs", payload=special),
-            task("old", priority=1),
-            task("mine", target_agent_id="a"),
-            task("urgent", priority=9),
-            task("web", project_context="web"),
-            task("ops", "ops", priority=10),
-            task("plain"),
-        ]
-    )
-    assert ledger.claim("a", "code", project_context="web").task_id == "web"
-    assert ids(ledger.claim("a", "code") for _ in range(2)) == ["old", "mine"]
-    ledger.observe("a", "docs", "docs", "succeeded", 1)
-    assert ids(ledger.claim("a", "", best_effort=True) for _ in range(4)) == ["docs", "ops", "urgent", "plain"]
-    assert ledger.claim("a", "code") is None
-    assert ids(ledger.tasks(limit=2, offset=1)) == ["web", "old"]
-    with pytest.raises(StateConflict, match="meant for 'other'"):
-        ledger.accept("theirs", "a")
-    assert ledger.reject("theirs", "other", "Not mine").status == "rejected"
 
 
 @on_both

@@ -17,6 +17,7 @@ from markdown_it import MarkdownIt
 from support.acting import cell, say
 from support.rig import DONE, FIX, HANG, PASS, QUICK, STRETTO
 
+from stretto.agents.runtimes import capability_table
 from stretto.cli.main import stretto
 from stretto.config import loading
 
@@ -222,3 +223,7 @@ def test_the_generated_pages_are_current():
     pages = runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]()
     stale = [name for name, text in pages.items() if (ROOT / "docs" / name).read_text(encoding="utf-8") != text]
     assert not stale, "`make docs` writes them again"
+
+
+def test_the_table_in_the_docs_is_what_the_adapters_declare():
+    assert capability_table() in (ROOT / "docs/agents.md").read_text()

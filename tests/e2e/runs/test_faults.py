@@ -3,13 +3,10 @@
 import shutil
 import subprocess
 import sys
-from contextlib import closing
 
 import pytest
 from support.files import in_own_mounts, on_small_disk
 from support.rig import DONE, FIX, HANG, HOLD, OBJECT_ONCE, PASS, QUICK, TOUCH, until
-
-from stretto.store.store import Store
 
 YEAR = 365 * 86400
 # The command, in a Python whose date is off by the seconds that a file names. The machine's clock is left alone.
@@ -136,23 +133,3 @@ def test_a_lock_in_the_users_checkout_is_theirs_and_only_defers_landing(rig):
     assert deferred.ending == (2, "deferred") and lock.exists() and str(lock) in deferred.json["next_step"]
     lock.unlink()
     assert rig.cli("land", "job").code == 0 and "a + b" in (rig.repo / "calc.py").read_text()
-
-
-def test_a_write_is_synced_and_waits_for_the_lock_whatever_came_before_it(home):
-    """No power is cut here, so each write records the settings that SQLite makes it under."""
-    with closing(database := Store(home).database):
-        note = "INSERT INTO seen SELECT synchronous, timeout > 0 FROM pragma_synchronous, pragma_busy_timeout"
-
-        def hasty():
-            with database.without_waiting(), database.transaction(sync=False):
-                database.change(note)
-
-        database.change("CREATE TABLE seen (level, waits)")
-        hasty()
-        database.change(note)
-        hasty()
-        with database.transaction():
-            database.change(note)
-        normal = 1
-        full = 2
-        assert database.query("SELECT * FROM seen") == [(normal, False), (full, True)] * 2

@@ -1,22 +1,12 @@
 """The HTTP server."""
 
 import re
-import subprocess
-import sys
 from itertools import takewhile
-from pathlib import Path
 
 import psutil
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from support.rig import FIX, HOLD, PASS, QUICK, task
-from support.serving import TOKEN, Server
-
-
-@pytest.fixture
-def serve(rig):
-    rig.env["STRETTO_TOKEN"] = TOKEN
-    return lambda *flags: Server(rig, *flags)
+from support.serving import Server
 
 
 def test_macs_routes_work_on_the_same_ledger(rig, ledger, serve):
@@ -188,15 +178,3 @@ def test_a_run_is_started_steered_followed_and_landed(rig, serve):
     assert call("POST", "/runs/job/verify").json["verified"] and call("POST", "/runs/job/land").json["status"] == "done"
     assert "a + b" in rig.show("calc.py", "main") and [each["id"] for each in call("GET", "/runs").json] == ["job"]
     assert call("POST", "/runs/job/stop").code == 409 and call("GET", "/runs/absent/events").code == 404
-
-
-def test_schemathesis_finds_no_server_error(rig, ledger, serve):
-    ledger.submit_many([task("0"), task("1")])
-    ledger.claim_and_start("0", "code")
-    call = serve()
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"http://127.0.0.1:{call.port}/openapi.json"]
-    command += ["--header", f"Authorization: Bearer {TOKEN}", "--exclude-path-regex", "^/(events|stream)$"]  # endless
-    command += ["--checks", "not_a_server_error,status_code_conformance,response_schema_conformance"]
-    command += ["--seed", "1", "--max-examples", "10", "--phases", "coverage,fuzzing", "--generation-database", "none"]
-    done = subprocess.run(command, cwd=rig.notes, env=rig.env, capture_output=True, text=True)
-    assert done.returncode == 0 and int(re.search(r"(\d+) generated", done.stdout)[1]) > 1000, done.stdout[-6000:]

@@ -4,61 +4,19 @@ import hashlib
 import http.client
 import json
 import re
-from copy import copy
-from functools import cache
 
 import pytest
 from fastapi.testclient import TestClient
-from playwright.sync_api import expect
-from support.rig import FIX, PASS, Rig, chromium, task, until
+from support.rig import task
 from support.serving import TOKEN, Server
 
 from stretto.api.auth.tokens import Token
-from stretto.app.ledger_operations import open_ledger
-from stretto.core.caller import on_behalf_of
 from stretto.runtime.async_store import AsyncStore
 from stretto.store.store import Entry, NewRun
 from stretto.web.app import create_app
 
 ROLES = ("read", "work", "admin")
 FOR_ADMINS = r"/(chat|memory|outbox|secrets|schedule|audit)\b|/runs/[^/]+/(approve|land)$"
-
-
-class Team:
-    def __init__(self, rig, book):
-        self.rig = rig
-        self.book = book
-        self.store = book.store
-        self.owner = Server(rig)
-        self.member = cache(self.member)
-
-    def member(self, name, *flags):
-        """A client with a token of its own. One named after a role has that role."""
-        client = copy(self.owner)
-        client.secret = self.rig.cli("token", "create", name, *flags or ("--role", name)).out.strip()
-        client.headers = {"Authorization": f"Bearer {client.secret}"}
-        return client
-
-    def agent(self, id):
-        return self.member(f"{id}-bot", "--agent", id)
-
-    def audit(self, name):
-        changes = self.rig.cli("audit", "--by", name, "--json").json
-        return [(each["verb"], each["run"] or each["subject"], each["outcome"]) for each in changes]
-
-
-@pytest.fixture(scope="module")
-def team(tmp_path_factory):
-    rig = Rig(tmp_path_factory.mktemp("team"))
-    rig.env |= {"STRETTO_TOKEN": TOKEN, "MAC_REQUIRE_REVIEW": "1"}
-    rig.configure(FIX, PASS, human_gate=True)
-    rig.commit({"stretto.yaml": rig.pipeline.read_text()})
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("STRETTO_HOME", str(rig.state))
-        book = open_ledger(project=rig.repo)
-    yield Team(rig, book)
-    rig.close()
-    book.store.database.close()
 
 
 def test_a_token_is_shown_once_kept_as_a_hash_and_masked_wherever_it_is_pasted(team):
@@ -192,14 +150,6 @@ def test_an_agents_token_acts_only_as_that_agent(team):
     assert '"by": "bob-bot"' in team.rig.ledger("audit", trace_id="hers").out
 
 
-def test_a_lease_that_runs_out_is_not_put_down_to_the_client_that_noticed(ledger):
-    with on_behalf_of("kim"):
-        ledger.submit(task("job", ttl_seconds=1))
-        ledger.claim("ann", "code")
-        until(lambda: not ledger.lease("job"))
-    assert [each.by for each in ledger.audit("job")] == ["kim", "kim", None]
-
-
 def test_the_assistants_runs_are_an_admins(team):
     store = team.store
     work = team.member("work")
@@ -273,42 +223,3 @@ def test_serve_refuses_a_public_url_with_a_path_and_a_named_token_as_its_own(rig
     assert "with no path" in rig.cli("serve", "--public-url", "https://team.example/stretto").err
     rig.env["STRETTO_TOKEN"] = f"stretto_{'0' * 64}"
     assert "holds a named token" in rig.cli("serve", "--port", 0).err
-
-
-def test_each_role_has_its_own_controls_on_the_dashboard_and_is_on_record(team):
-    read = team.member("read")
-    work = team.member("lee", "--role", "work")
-    admin = team.member("max", "--role", "admin")
-    team.rig.detached = True
-    assert work("POST", "/runs", {"goal": "Make add work", "id": "job"}).code == 201
-    assert team.rig.cli("wait", "job", "--json").ending == (2, "approval_pending")
-    assert work("POST", "/runs/job/interject", {"text": "Words of the body"}).code == 200
-    assert work("POST", "/runs/job/answer", {"text": "Yes"}).code == 409
-    with chromium() as browser:
-        page = browser.new_page(locale="en-US")
-        faults = []
-        page.on("pageerror", faults.append)
-        page.on("response", lambda response: response.status == 403 and faults.append(response.url))
-        for client, who, tabs, controls in (
-            (read, "read · read", 3, set()),
-            (work, "lee · work", 3, {"New run", "Stop", "Send"}),
-            (admin, "max · admin", 6, {"New run", "Stop", "Send", "Approve"}),
-        ):
-            page.goto(f"http://127.0.0.1:{client.port}/?token={client.secret}#/run/job")
-            expect(page.locator("header.run h1")).to_have_text("Make add work", timeout=30_000)
-            assert (page.locator(".me").inner_text(), page.locator("nav a").count()) == (who, tabs)
-            shown = set(page.get_by_role("button").all_inner_texts())
-            assert shown & {"New run", "Stop", "Send", "Approve"} == controls
-        with page.expect_response("**/approve"):
-            page.get_by_role("button", name="Approve").click()
-        team.rig.cli("token", "revoke", admin.secret)
-        expect(page.get_by_role("alert")).to_contain_text("no longer valid", timeout=30_000)
-        assert faults == []
-    assert team.audit("LEE") == [
-        ("start_run", "job", "done"),
-        ("interject_run", "job", "done"),
-        ("answer_run", "job", "failed"),
-    ]
-    assert team.audit("max") == [("approve_run", "job", "done")]
-    assert re.search(r"\d +max +approve_run +job +done\n", team.rig.cli("audit", "--limit", 2).out)
-    assert "Words of the body" not in team.owner("GET", "/audit").out

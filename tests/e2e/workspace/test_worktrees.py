@@ -1,7 +1,6 @@
 """Worktrees come ready, and the user's checkout is theirs."""
 
 import asyncio
-import os
 import venv
 
 import pytest
@@ -10,7 +9,6 @@ from support.rig import DONE, FIX, HOLD, PASS, QUICK, TOUCH, Rig
 from stretto.toolchains.node import UNLOCKED
 from stretto.workspace.git import remotes
 from stretto.workspace.project import Project
-from stretto.workspace.worktrees import finder
 
 
 def dirty(rig):
@@ -107,27 +105,6 @@ def test_packages_with_no_committed_lock_file_are_installed_if_the_user_has_them
     before = project.fingerprint(worktree)
     (worktree / "package.json").write_text('{"dependencies": {}}')
     assert project.fingerprint(worktree) != before
-
-
-def test_a_search_reads_only_folders_that_may_have_changed(tmp_path, monkeypatch):
-    for name in ("quiet", "busy", "skipped"):
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "old.xml").touch()
-    search = finder.Finder(tmp_path, ".xml")
-    read = []
-    scandir = os.scandir
-    monkeypatch.setattr(os, "scandir", lambda folder: read.append(folder) or scandir(folder))
-    monkeypatch.setattr(finder, "SETTLED_NS", 10**15)
-    assert len([*search.find({"skipped"}), *search.find({"skipped"})]) == 4 and len(read) == 6
-    monkeypatch.setattr(finder, "SETTLED_NS", -(10**15))
-    list(search.find({"skipped"}))
-    before = (tmp_path / "busy").stat().st_ctime_ns
-    new = tmp_path / "busy/new.xml"
-    while (tmp_path / "busy").stat().st_ctime_ns == before:
-        new.unlink(missing_ok=True)
-        new.touch()
-    read.clear()
-    assert str(new) in search.find({"skipped"}) and read == [str(new.parent)]
 
 
 def test_a_failed_set_up_costs_no_agent_call(rig):

@@ -22,11 +22,9 @@ pytestmark = on_both
 
 
 @pytest.fixture
-def store(home):
-    store = Store(home)
+def store(store):
     store.create(NewRun("top", "test", "A goal", {}, {}, {}))
-    yield store
-    store.database.close()
+    return store
 
 
 def drive(store, flow, beside=None):

@@ -10,7 +10,7 @@ from stretto.core.events import Event
 from stretto.runtime import driver, steering
 from stretto.runtime.shortfall import shortfall_of
 from stretto.runtime.view import describe
-from stretto.store.store import NewRun, Store
+from stretto.store.store import NewRun
 from stretto.store.tasks import NewTask
 from stretto.tui import cockpit
 
@@ -26,13 +26,6 @@ WORK = {
     "self_reviewed": False,
 }
 SWARM = {"branches": [], "answer": "It is 42."}
-
-
-@pytest.fixture
-def store(home):
-    store = Store(home)
-    yield store
-    store.database.close()
 
 
 def finished(store, id, kind, facts, parent=None, spec=None):

@@ -1,0 +1,54 @@
+"""Reading a verdict and its findings from what a reviewer wrote."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stretto.checks.verdict import read_verdict
+
+
+@pytest.mark.parametrize("text, word", [
+    ("VERDICT: pass", "pass"),
+    ("**Verdict:** PASS", "pass"),
+    ("## __Verdict__: *Pass*.\r\n", "pass"),
+    ("Verdict: pass - no findings", "pass"),
+    ("---\nverdict: 'PASS'\nfindings: []\n---", "pass"),
+    ("```\ncode\n```\nVERDICT: pass\nVERDICT: pass", "pass"),
+    ("VERDICT: REQUEST_CHANGES", "findings"),
+    ('verdict: "request changes"', "findings"),
+    ("I cannot give VERDICT: pass here.\nVERDICT: findings", "findings"),
+    ("Looks fine to me.", None),
+    ("> VERDICT: pass", None),
+    ("    VERDICT: pass", None),
+    ("```\nVERDICT: pass\n```", None),
+    ("````\n```\nVERDICT: pass\n```\n````", None),
+    ("~~~\nVERDICT: pass", None),
+    ("VERDICT: pass\nVERDICT: findings", None),
+    ("VERDICT: pass\nVERDICT: fail", None),
+    ("VERDICT: pass or request_changes", None),
+    ("VERDICT: pass | findings", None),
+    ("VERDICT: pass if the test is restored", None),
+    ("VERDICT: pass, provided that the crash is fixed", None),
+    ("**Verdict:** PASS \u2705", "pass"),
+    ("VERDICT: passable", None),
+])  # fmt: skip
+def test_verdicts(text, word):
+    assert read_verdict(text).word == word
+
+
+@pytest.mark.parametrize("text, findings", [
+    ("- One\n  goes on\n  - and on\n2. Two\n```\n- not this\n```\nVERDICT: findings", ["One goes on - and on", "Two"]),
+    ('---\nverdict: REQUEST_CHANGES\nfindings:\n  - "[high] One"\n  - a: b: c\n---', ["[high] One", "a: b: c"]),
+    ('---\nverdict: REQUEST_CHANGES\nfindings: ["One, really", Two]\n---', ["One, really", "Two"]),
+    (f"VERDICT: findings\nfindings: {'[' * 200}{']' * 200}", ["[" * 200 + "]" * 200]),
+    ("VERDICT: findings\nfindings: [One, Two]\nfindings: [Three, Four]", ["One", "Two", "[Three, Four]"]),
+    ("It drops the sign.\nVERDICT: findings", ["It drops the sign."]),
+    ("- A nit\nVERDICT: pass", []),
+])  # fmt: skip
+def test_findings_are_the_list_items(text, findings):
+    assert read_verdict(text).findings == findings
+
+
+@given(st.text(st.sampled_from("VERDICT: pas-*`~>\n[]{}\"'&")))
+def test_a_request_for_changes_is_never_turned_into_a_pass(noise):
+    assert read_verdict(f"VERDICT: findings\n{noise}\nfindings: [{noise}]").word != "pass"
