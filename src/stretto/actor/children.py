@@ -9,7 +9,7 @@ from functools import partial
 from stretto.actor.settings import CELLS
 from stretto.core.errors import Invalid, NotFound, StateConflict, StrettoError
 from stretto.core.events import Json
-from stretto.core.kinds import RunKind
+from stretto.core.kinds import RunKind, traits_of
 from stretto.core.limits import Limits
 from stretto.core.outcomes import LIVE
 from stretto.runtime import driver
@@ -63,7 +63,7 @@ class Children:
             if child.status in UNENDED:
                 await self.run.async_store.write(partial(self._store.set_control, child.id, "stop"))
                 self._drive(child.id)
-            elif child.status in ("halted", "failed") and child.kind not in ("act", "ask", "consolidate"):
+            elif child.status in ("halted", "failed") and not traits_of(child.kind).shares_spec:
                 await self.run.async_store.write(partial(self._store.detach, child.id))  # for a person to take up
         for task in () if for_good else self._tasks.values():
             task.cancel()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from stretto.agents.agent import Agent, Allowance
 from stretto.agents.runtimes import is_billed
 from stretto.core.events import Json
+from stretto.core.kinds import traits_of
 from stretto.core.limits import NO_LIMIT, BilledCaps, amount_of
 from stretto.core.outcomes import Halt
 from stretto.core.text import dollars, duration
@@ -151,7 +152,7 @@ def _capped_run(store: Store, line: dict[str, Json]) -> str | None:
     for id in reversed(line):
         if line[id].get("budget_usd") is not None:
             return None
-        if store.get(id).kind != "chat":
+        if not traits_of(store.get(id).kind).is_conversation:
             return id
     return None
 

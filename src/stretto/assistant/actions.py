@@ -6,6 +6,7 @@ from typing import Literal
 from stretto.actor.children import UNENDED, Children
 from stretto.core.errors import NotFound, StateConflict
 from stretto.core.events import Json
+from stretto.core.kinds import traits_of
 from stretto.core.outcomes import LIVE
 from stretto.core.text import clip, fence, listing, one_line
 from stretto.flows.agent_pool import Planner
@@ -104,7 +105,9 @@ def asking_elsewhere(tables: Tables, own: list[RunRow]) -> list[tuple[RunRow, Me
     known = {row.id for row in own}
     tops = ((store.get(store.top(question.run_id)), question) for question in store.inbox.open_questions())
     return [
-        (top, question) for top, question in tops if top.kind != "chat" and top.id not in known and driven(store, top)
+        (top, question)
+        for top, question in tops
+        if not traits_of(top.kind).is_conversation and top.id not in known and driven(store, top)
     ]
 
 

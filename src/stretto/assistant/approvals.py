@@ -9,6 +9,7 @@ from functools import partial
 from stretto.assistant.send_policy import SendPolicy, request_for
 from stretto.channels.channel import Inbound
 from stretto.core.errors import StrettoError
+from stretto.core.kinds import traits_of
 from stretto.core.text import clip, listing, one_line
 from stretto.memory import outbox, transcripts
 from stretto.store.store import RunRow
@@ -87,7 +88,7 @@ class Approvals:
         for question in self._store.inbox.open_questions():
             top = self._store.get(self._store.top(question.run_id))
             if not (away and chat and top.id == chat.id):  # which the assistant puts to them itself
-                run = self._store.get(question.run_id) if top.kind == "chat" else top
+                run = self._store.get(question.run_id) if traits_of(top.kind).is_conversation else top
                 needs[f"told question {question.id}"] = f"{_title(run)} asks: {clip(question.text, 1500)}"
         self._noticed = {key: self._noticed.get(key, time.monotonic()) for key in needs}
         for key, text in needs.items():

@@ -14,9 +14,9 @@ from stretto.app.jobs import followups
 from stretto.app.jobs.lifecycle import WALK_AWAY, Job
 from stretto.cli.dialogue import Lines, dialogue
 from stretto.cli.output import render, sections
-from stretto.cli.output.render import ANSWERS
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
+from stretto.core.kinds import traits_of
 from stretto.core.outcomes import LIVE
 from stretto.core.text import duration, plain
 from stretto.runtime.async_store import AsyncStore
@@ -38,11 +38,12 @@ class Session:
     async def watch(self, job: Job) -> Json:
         """See a job to its end, showing its journal as it is written."""
         run = job.handle.describe()
+        traits = traits_of(run["kind"])
         self.driving = job if job.lease else None
-        if run["status"] in LIVE and "agents" in run and run["kind"] not in ("ask", "learn", "function"):
+        if run["status"] in LIVE and "agents" in run and traits.opening:
             _progress(render.opening(run) + "\n")
         display: AbstractAsyncContextManager[Show] = nullcontext(_print_event)
-        if run["kind"] in ("act", "learn", "function"):
+        if traits.runs_cells:
             display = dialogue(job.handle, job.lease and (self.lines or Lines.open(stdin_used=False)), self.as_json)
         elif sys.stderr.isatty():
             from stretto.cli.output.live import live_view
@@ -58,7 +59,7 @@ class Session:
             async with background_task(follow()) as following:
                 result = await job.finish()
                 await asyncio.wait([following], timeout=1)  # unless another process has already resumed the run
-        if self.async_store.store.last_seq(run["id"]) > job.since and run["kind"] not in ANSWERS:
+        if self.async_store.store.last_seq(run["id"]) > job.since and not traits.result_is_answer:
             _progress("")
         return result
 
@@ -90,13 +91,14 @@ class Session:
         return 0
 
     def conclude(self, run: Json) -> int:
-        if not self.as_json and run["status"] not in LIVE and run["kind"] not in (*ANSWERS, "verify", "land"):
+        traits = traits_of(run["kind"])
+        if not self.as_json and run["status"] not in LIVE and not (traits.result_is_answer or traits.rechecks):
             took_part = {
                 (call.turn["key"], call.turn["role"]) for call in self.async_store.store.spend.beneath(run["id"])
             }
             rows = [row for row in scorecard(self.async_store.store) if (row["key"], row["role"]) in took_part]
             run = run | {"record": [plain(f"{row['agent']}: {in_words(row)}") for row in rows]}
-        if run["kind"] in ANSWERS and not self.as_json:
+        if traits.result_is_answer and not self.as_json:
             if run["status"] != "done":
                 click.echo(render.summary(run), err=True)
             elif not (run.get("persist") and self.driving):  # else it has been printed as it came
@@ -108,7 +110,7 @@ class Session:
                 _progress(
                     click.style(f"{run['id']}: {render.spend(run['usage'])}; {duration(run['elapsed'])}", dim=True)
                 )
-        elif run.get("report") and run["kind"] != "repair" and run["status"] not in LIVE and not self.as_json:
+        elif run.get("report") and traits.prints_report and run["status"] not in LIVE and not self.as_json:
             click.echo(plain(run["answer"]))
             _progress(f"\n{render.summary(run)}")
         else:

@@ -1,6 +1,6 @@
-"""The kinds of run."""
+"""The kinds of run, and the traits of each. Code that treats kinds differently asks for a trait."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 RunKind = Literal[
     "loop",
@@ -24,3 +24,72 @@ RunKind = Literal[
     "claim",
     "ledger",
 ]
+
+
+class Traits(NamedTuple):
+    """How the runs of one kind differ from the usual."""
+
+    # What it is
+    is_single_loop: bool = False  # its rounds are those of one loop, so it can be forked from one
+    is_conversation: bool = False  # it may last for months, so each of its children is capped and undone by itself
+    is_assistants: bool = False  # it holds what the user says to the assistant
+    has_parts: bool = False  # it has tasks, which its result may lack
+    rechecks: bool = False  # it runs a finished run's checks again, and its spec is a `Recheck`
+    runs_cells: bool = False  # it runs Python in the actor's kernel
+    shares_spec: bool = False  # as an actor's child, it works by its parent's spec and cannot outlive it
+
+    # How it is steered. A refusal is a sentence with a place for the run's `{id}`
+    only_commands: bool = False  # it has no agent to tell anything
+    askable: bool = True  # it has an agent to ask, even without a parent
+    refuses_messages: str = ""
+    refuses_resume: str = ""
+
+    # As the attempt at a task
+    repeatable: bool = False  # it merges nothing, so it can be done again once it is done
+    expendable: bool = False  # its parent goes on when it halts
+    parks: bool = False  # if no agent could answer, it is set aside for later
+
+    # What follows it
+    landable: bool = False  # it is no part of another, and may have a branch
+    teaches: Literal["functions", "guidance"] | None = None  # what a review may keep of it
+    notifies: Literal["by its spec", "as its parent", "never"] = "by its spec"
+    routine: bool = False  # its failure is for a ledger's agent to act on, and not for a person
+
+    # How it is shown
+    opening: Literal["plan", "agents", "folder"] | None = "plan"  # what a command says before the work
+    result_is_answer: bool = False
+    prints_report: bool = True  # if it wrote one, in place of a summary
+    shows_rounds: bool = True
+
+
+KINDS: dict[RunKind, Traits] = {
+    "loop": Traits(is_single_loop=True, landable=True, teaches="guidance"),
+    "pipeline": Traits(has_parts=True, landable=True, teaches="guidance", shows_rounds=False),
+    "repair": Traits(landable=True, prints_report=False),
+    "stage": Traits(has_parts=True),
+    "runner": Traits(expendable=True),
+    "swarm": Traits(has_parts=True),
+    "branch": Traits(repeatable=True, parks=True),
+    "call": Traits(opening="agents", result_is_answer=True),
+    "ask": Traits(shares_spec=True, notifies="never", opening=None, result_is_answer=True),
+    "act": Traits(runs_cells=True, shares_spec=True, teaches="functions", opening="folder", result_is_answer=True),
+    "function": Traits(runs_cells=True, only_commands=True, askable=False, opening=None, result_is_answer=True),
+    "learn": Traits(runs_cells=True, askable=False, notifies="never", opening=None, result_is_answer=True),
+    "chat": Traits(is_conversation=True, is_assistants=True),
+    "voice": Traits(
+        is_assistants=True,
+        refuses_messages="Run {id} is a call; write to the assistant with `stretto chat`.",
+        refuses_resume="The call {id} is over; start another.",
+    ),
+    "consolidate": Traits(shares_spec=True),
+    "verify": Traits(rechecks=True, only_commands=True, askable=False, routine=True),
+    "land": Traits(rechecks=True, only_commands=True, askable=False, notifies="as its parent"),
+    "command": Traits(only_commands=True, askable=False, routine=True),
+    "claim": Traits(),  # an outside agent's attempt at a ledger's task
+    "ledger": Traits(),  # nothing drives it
+}
+
+
+def traits_of(kind: RunKind) -> Traits:
+    """A kind that a later version wrote to a shared store has the usual ones."""
+    return KINDS.get(kind) or Traits()

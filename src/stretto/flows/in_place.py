@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from stretto.core.events import Json
+from stretto.core.kinds import traits_of
 from stretto.core.text import count, listing
 from stretto.flows.spec import Spec
 from stretto.runtime.concurrency import background_task, shielded
@@ -32,7 +33,7 @@ def can_protect(spec: Spec) -> bool:
 
 def is_action(run: Run) -> bool:
     """Whether the assistant started it. A conversation never ends, so each of its actions is undone by itself."""
-    return run.above is not None and run.store.get(run.above.id).kind == "chat"
+    return run.above is not None and traits_of(run.store.get(run.above.id).kind).is_conversation
 
 
 def require_undoable(home: Home, spec: Spec, folder: Path | str) -> None:

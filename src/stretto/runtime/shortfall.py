@@ -6,12 +6,12 @@ Every surface takes this from here, so that none of them heads part of a result 
 from dataclasses import dataclass
 
 from stretto.core.events import Json
+from stretto.core.kinds import traits_of
 from stretto.core.text import count, listing
 from stretto.store.store import RunRow, Store
 from stretto.store.tasks import Filter, Task
 
 ENDED = ("done", "halted", "stopped", "failed")
-KINDS_WITH_PARTS = ("pipeline", "stage", "swarm")
 MOST_NAMED = 10
 
 
@@ -38,7 +38,7 @@ class Shortfall:
 
 def shortfall_of(store: Store, run: RunRow) -> Shortfall:
     """Nothing is lacking while a run goes on, since a part that was cancelled can be started again."""
-    if run.status not in ENDED or run.kind not in KINDS_WITH_PARTS:
+    if run.status not in ENDED or not traits_of(run.kind).has_parts:
         return Shortfall()
     if "branches" in run.facts:
         return shortfall_of_swarm(store, run.id)

@@ -6,6 +6,7 @@ from functools import partial
 
 from stretto.core.errors import Forbidden, StrettoError
 from stretto.core.events import Json
+from stretto.core.kinds import traits_of
 from stretto.core.outcomes import LIVE, Status
 from stretto.runtime.identity import living, me
 from stretto.runtime.view import driven, open_questions, status_of
@@ -25,12 +26,13 @@ def interject(store: Store, run_id: str, text: str, now: bool = False, patient: 
         raise StrettoError("A message cannot both interrupt now and be patient; choose one.")
     with store.transaction():
         run = unfinished(store, run_id, "takes no more messages; start a new run, or fork this one")
-        if run.kind in ("verify", "land", "command", "function"):
+        traits = traits_of(run.kind)
+        if traits.only_commands:
             advice = f"steer {run.parent_id}" if run.parent_id else "stop it, or let it end"
             raise StrettoError(f"Run {run_id} only runs commands, so it has no agent to tell; {advice}.")
-        if run.kind == "voice":
-            raise StrettoError(f"Run {run_id} is a call; write to the assistant with `stretto chat`.")
-        if run.kind == "chat":  # which decides for itself whom to tell
+        if traits.refuses_messages:
+            raise StrettoError(traits.refuses_messages.format(id=run_id))
+        if traits.is_conversation:  # which decides for itself whom to tell
             return store.inbox.post(run_id, "message", text, NOW if now else PROMPT)
         urgency = PATIENT if patient else PROMPT
         return store.inbox.post(run_id, "interjection", text, NOW if now else urgency)

@@ -2,6 +2,7 @@
 
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
+from stretto.core.kinds import traits_of
 from stretto.core.limits import raised
 from stretto.core.text import did_you_mean
 from stretto.runtime.steering import unfinished
@@ -34,7 +35,7 @@ def retry(store: Store, run_id: str, name: str) -> None:
     last = store.get(task.run_id) if task.run_id else None
     if task.status in ("proposed", "running"):
         raise StrettoError(f"{name} has not ended; cancel it first if it should start again.")
-    if task.status == "completed" and last and last.kind != "branch":
+    if task.status == "completed" and last and not traits_of(last.kind).repeatable:
         raise StrettoError(f"{name} is merged, so it cannot be done again; interject what should change.")
     if task.status == "waived":
         raise StrettoError(f"Run {run_id} has gone on without {name}; start a new run for it.")

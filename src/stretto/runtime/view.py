@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from stretto.core.events import Json
+from stretto.core.kinds import traits_of
 from stretto.core.outcomes import LIVE, UNKNOWN_USAGE, Status, total_usage
 from stretto.core.text import listing, one_line
 from stretto.runtime.identity import living
@@ -122,8 +123,10 @@ def _tasks(store: Store, run_id: str, children: list[RunRow], shown: tuple[str, 
         facts = child.facts if child else {}
         status: str = status_of(store, child) if child and task.status == "running" else task.status
         status = {"proposed": "blocked" if task.blockers else "queued", "completed": "done"}.get(status, status)
-        if child and (status == "failed" or (child.kind == "runner" and child.status in ("halted", "failed"))):
-            parked = child.kind == "branch" and facts["reason"] == "agent_failed" and "answer" not in facts
+        if child and (
+            status == "failed" or (traits_of(child.kind).expendable and child.status in ("halted", "failed"))
+        ):
+            parked = traits_of(child.kind).parks and facts["reason"] == "agent_failed" and "answer" not in facts
             status = "parked" if parked else child.status
         entry = {"id": task.id, "status": status, "run": task.run_id, "task": one_line(task.data["goal"], 500)}
         entries.append(entry | {name: facts.get(name) for name in ("reason", "message", *shown)})

@@ -12,10 +12,10 @@ from stretto.app.operations import Operation, in_thread
 from stretto.core.caller import Role
 from stretto.core.errors import Forbidden
 from stretto.core.events import Json
+from stretto.core.kinds import traits_of
 from stretto.ledger.ledger_store import LedgerStore
 from stretto.store.store import Store
 
-ASSISTANTS = ("chat", "voice")  # the kinds of its top runs, besides those of its schedule
 MADE = {"start_run": "run", "assistant_start_call": "run", "fork_run": "subject"}  # where a new run's id is noted
 
 
@@ -38,7 +38,7 @@ def sees(store: Store, token: Token, run_id: str) -> bool:
     row = store.find(run_id)
     while row and row.parent_id:
         row = store.find(row.parent_id)
-    return not (row and (row.kind in ASSISTANTS or "scheduled" in row.facts))
+    return not (row and (traits_of(row.kind).is_assistants or "scheduled" in row.facts))
 
 
 async def serve(ledger_store: LedgerStore, token: Token, operation: Operation[..., Any], arguments: Json) -> object:

@@ -34,6 +34,7 @@ from stretto.ledger.ledger_store import LedgerStore
 from stretto.memory.manager_tools import project_named
 from stretto.runtime.concurrency import blocking
 from stretto.runtime.driver import Flow
+from stretto.runtime.run import Run
 from stretto.store.home import Home
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
@@ -132,6 +133,11 @@ class ChildRunPlanner:
         if await git_root(folder) != self.store.get(self.top).facts["git"]:
             raise StrettoError("This repository was made during the run, so its hooks and settings are not trusted.")
         return context_of(spec, request, request.goal or "", self.store.home)
+
+
+async def perform_with_children(run: Run, spec: Spec) -> None:
+    """The flow of an actor's run, or a stored function's, whose code may start other runs."""
+    await perform(run, spec, planner=ChildRunPlanner(run.store, run.id, spec))
 
 
 def project_around(home: Home, folder: Path | None) -> str:

@@ -17,6 +17,7 @@ from stretto.app.views import dashboard
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import valid_id
+from stretto.core.kinds import traits_of
 from stretto.core.text import count
 from stretto.flows.spec import Spec, role_of
 from stretto.runtime.async_store import AsyncStore
@@ -30,9 +31,10 @@ async def ask(async_store: AsyncStore, run_id: str, question: str, agent: str | 
     store = async_store.store
     row = store.get(run_id)
     question = message(question, "question")
-    if row.kind in ("verify", "command", "function", "learn") and not row.parent_id:
+    traits = traits_of(row.kind)
+    if not (traits.askable or row.parent_id):
         raise StrettoError(f"Run {run_id} only runs commands, so it has no agent to ask; see `stretto log {run_id}`.")
-    source = stored_spec(store, row.parent_id if row.parent_id and row.kind in ("verify", "land") else run_id)
+    source = stored_spec(store, row.parent_id if row.parent_id and traits.rechecks else run_id)
     context = context_of(source, Request(), question, store.home)
     if source.cluster:  # it is answered here
         context = read_request(store.home, Request(question, literal_goal=True))
@@ -57,7 +59,7 @@ async def fork(
     """The same goal, base and checks, so the tests that count are still those from before any of the work."""
     store = async_store.store
     row = store.get(run_id)
-    if row.kind != "loop":
+    if not traits_of(row.kind).is_single_loop:
         raise StrettoError(f"Run {run_id} is of the kind {row.kind}, and only a single loop has rounds to fork from.")
     source = stored_spec(store, run_id)
     commits = _round_commits(store, row)

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from stretto.app import manifest, notify
 from stretto.app.jobs.handover import hand_over
+from stretto.app.jobs.kinds import flow_of
 from stretto.app.placement import fetch
 from stretto.app.planning.plan import PlannedRun, plan_run
 from stretto.app.planning.request import Context, Request, read_request
@@ -17,21 +17,17 @@ from stretto.app.planning.stored_spec import masker_for, stored_spec
 from stretto.config import overrides
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
-from stretto.core.kinds import RunKind
+from stretto.core.kinds import RunKind, traits_of
 from stretto.core.limits import raised
 from stretto.core.outcomes import LIVE
 from stretto.flows.children import wind_up
-from stretto.flows.followups.recheck import land as land_flow
-from stretto.flows.followups.recheck import verify as verify_flow
-from stretto.flows.followups.repair import repair
 from stretto.flows.known_secrets import known_secrets
-from stretto.flows.modes.perform import perform
 from stretto.flows.spec import Recheck, Spec, read_spec
 from stretto.runtime import driver, remote_runs, steering, task_steering
 from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.concurrency import shielded
 from stretto.runtime.handle import Handle
-from stretto.runtime.run import Run, codec
+from stretto.runtime.run import codec
 from stretto.runtime.view import driven, placed, status_of
 from stretto.store.redaction import MASK, Masker, users_secrets
 from stretto.store.store import Lease, NewRun, RunRow
@@ -39,11 +35,6 @@ from stretto.workspace.git.repository import Repository
 from stretto.workspace.worktrees.work_worktree import require_free
 
 WALK_AWAY = "walk away"  # as a cancellation's message, it leaves a run on the cluster going
-FLOWS: dict[str, Callable[[Run, Any], Awaitable[None]]] = {
-    "repair": repair,
-    "verify": verify_flow,
-    "land": land_flow,
-}
 
 
 @dataclass(frozen=True)
@@ -61,13 +52,7 @@ class Job:
         if self.lease and isinstance(spec, Spec) and spec.cluster:
             await self._see_to_cluster()
         elif self.lease and spec:
-            flow = FLOWS.get(kind := async_store.store.get(self.handle.id).kind, perform)
-            if kind in ("act", "function") and isinstance(spec, Spec):
-                from stretto.app.assistant.child_runs import ChildRunPlanner
-
-                flow = partial(perform, planner=ChildRunPlanner(async_store.store, self.handle.id, spec))
-            elif kind == "chat":
-                from stretto.app.assistant.chat_runs import flow
+            flow = flow_of(async_store.store.get(self.handle.id).kind)
             masker = masker_for(spec if isinstance(spec, Spec) else Spec(spec.project, {}))
             await self._engage_courier()
             try:
@@ -97,7 +82,9 @@ class Job:
         """A landing is reported as the run that it lands is."""
         async_store = self.handle.async_store
         row = self.handle.async_store.store.get(self.handle.id)
-        asked = async_store.store.spec(row.parent_id) if row.kind == "land" and row.parent_id else vars(self.spec)
+        asked = vars(self.spec)
+        if row.parent_id and traits_of(row.kind).notifies == "as its parent":
+            asked = async_store.store.spec(row.parent_id)
         if asked.get("reported"):
             await async_store.write(
                 async_store.store.transaction()(
@@ -193,9 +180,9 @@ async def claim_for_resume(
 ) -> Job | None:
     """None if another process came first."""
     store = async_store.store
-    if row.kind == "voice" and row.control != "stop":
-        raise StrettoError(f"The call {row.id} is over; start another.")
     if row.control != "stop":
+        if refusal := traits_of(row.kind).refuses_resume:
+            raise StrettoError(refusal.format(id=row.id))
         store.home.require_space()
     spec = given or await _spec_to_resume(async_store, row)
     if not row.facts.get("cluster"):
@@ -317,7 +304,7 @@ async def create_or_follow(async_store: AsyncStore, new: NewRun, spec: Spec | Re
 
 
 async def _spec_to_resume(async_store: AsyncStore, row: RunRow) -> Spec | Recheck:
-    if row.kind in ("verify", "land"):
+    if traits_of(row.kind).rechecks:
         return codec(Recheck).validate_python(async_store.store.spec(row.id))  # type: ignore[no-any-return]
     spec = stored_spec(async_store.store, row.id)
     masker_for(spec)  # fails now, if a variable that an agent needs is no longer set

@@ -14,6 +14,7 @@ from stretto.app.planning.request import Context, Request
 from stretto.app.planning.spec_builder import setting
 from stretto.app.planning.stored_spec import context_of, masker_for, stored_spec
 from stretto.core.events import Event
+from stretto.core.kinds import traits_of
 from stretto.core.limits import amount_of
 from stretto.core.text import one_line
 from stretto.flows.spec import Learning, Spec
@@ -38,9 +39,13 @@ async def review(
     """
     store = async_store.store
     row = async_store.store.get(run_id)
-    acted = row.kind == "act"
-    well = row.facts.get("last_cell_ok") if acted else row.kind in ("loop", "pipeline") and row.facts.get("verified")
-    nested = (row.parent_id and store.get(row.parent_id).kind != "chat") or (row.facts.get("cluster") and not source)
+    teaches = traits_of(row.kind).teaches
+    if not teaches:
+        return None
+    acted = teaches == "functions"
+    well = row.facts.get("last_cell_ok") if acted else row.facts.get("verified")
+    is_part = row.parent_id and not traits_of(store.get(row.parent_id).kind).is_conversation
+    nested = is_part or (row.facts.get("cluster") and not source)
     if not (row.status == "done" and well) or nested or store.find(new_id := f"{run_id}.learn"):
         return None
     if started_by_stranger(store, run_id):  # their text would become advice to runs that have the web

@@ -27,7 +27,7 @@ from stretto.config import loading as configuration
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import new_id
-from stretto.core.kinds import RunKind
+from stretto.core.kinds import RunKind, traits_of
 from stretto.core.limits import Limits, amount_of, raised
 from stretto.core.secret_shapes import holds_key
 from stretto.core.text import count, listing
@@ -41,7 +41,6 @@ from stretto.workspace.git.repository import Repository
 from stretto.workspace.worktrees.work_worktree import branch_of
 
 MAX_CHAIN_DEPTH = 3
-UNREPORTED = ("ask", "learn")
 
 
 @dataclass(frozen=True)
@@ -144,11 +143,12 @@ async def free_id(context: Context, repository: Repository) -> str:
 def freeze(context: Context, run_id: str, kind: RunKind, spec: Spec, facts: Json) -> PlannedRun:
     masker = masker_for(spec)
     limits = _limits(context)
+    traits = traits_of(kind)
     spec = replace(
         with_budgets(_storable(spec, masker), context.config),
-        reported=_reported(context) if kind not in UNREPORTED else None,
+        reported=None if traits.notifies == "never" else _reported(context),
     )
-    if kind in ("learn", "function") or any(agent.hosted for agent in spec.agents()):  # a worker must not read keys
+    if traits.runs_cells or any(agent.hosted for agent in spec.agents()):  # a worker must not read keys
         sandbox = replace(spec.project.sandbox, hide=(*spec.project.sandbox.hide, *spec.acting.dotenv))
         spec = replace(spec, project=replace(spec.project, sandbox=sandbox))
     if spec.acting.store and spec.acting.reviewer:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from stretto.core.errors import NotFound
 from stretto.core.events import Event, Json
-from stretto.core.kinds import RunKind
+from stretto.core.kinds import KINDS, traits_of
 from stretto.core.outcomes import UNKNOWN_USAGE, total_usage
 from stretto.core.text import one_line
 from stretto.core.validation import Count, Id, Text, Whole
@@ -32,14 +32,14 @@ GROUPS: dict[Group, tuple[str, ...]] = {
 }
 BOOKKEEPING = ("step_started", "step_finished", "read", "process", "keeper", "session", "seat")
 URGENCY = ("question", "approval", "halt")
-ROUTINE: tuple[RunKind, ...] = ("verify", "command")  # a ledger's runs, whose failure is their agent's to act on
 
 
 def overview(store: Store, search: Text = "", group: Group = "all", limit: Count = 25, offset: Whole = 0) -> Json:
     """Show what needs a person, and then the runs, newest first. `cursor` is where /stream goes on from."""
     cursor = store.views.cursor()
     active = [line(store, row) for row in store.roots(statuses=GROUPS["active"])]
-    halted = [row for status in GROUPS["halted"] for row in store.roots(Page(MAX_HALTS + 1), [status], but=ROUTINE)]
+    routine = [kind for kind, traits in KINDS.items() if traits.routine]
+    halted = [row for status in GROUPS["halted"] for row in store.roots(Page(MAX_HALTS + 1), [status], but=routine)]
     halted = sorted(halted + store.failed_landings(MAX_HALTS), key=lambda row: -row.updated_at)
     needs = [each for each in (*active, *(line(store, row) for row in halted[:MAX_HALTS])) if each["needs"]]
     rows = store.roots(Page(limit + 1, offset), GROUPS[group], search.strip())
@@ -60,7 +60,7 @@ def line(store: Store, row: RunRow) -> Json:
     status = view.status_of(store, row)
     facts = row.facts
     questions = view.open_questions(store, row.id) if status in ("waiting", "paused") else []
-    stuck = status in GROUPS["halted"] and row.kind not in ROUTINE
+    stuck = status in GROUPS["halted"] and not traits_of(row.kind).routine
     shown = {name: facts.get(name) for name in ("phase", "reason", "message", "next_step", "awaiting_approval")}
     wanted = "approval" if shown["awaiting_approval"] else "halt"
     needs = wanted if stuck else None

@@ -17,6 +17,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from stretto.app.views import dashboard, run_details
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
+from stretto.core.kinds import traits_of
 from stretto.core.text import count, dollars, duration, fence, one_line, plain
 from stretto.core.validation import Count, Id
 from stretto.runtime.scorecard import WINDOW, scorecard
@@ -45,7 +46,7 @@ def receipt(store: Store, run_id: Id) -> Json:
     ]
     commands = list(dict.fromkeys(each["command"] for each in checks if each["command"]))
     folder = [f"cd {shlex.quote(run['folder'])}"] if run.get("folder", ".") != "." else []
-    subject = (run["kind"] in ("verify", "land") and run["parent"]) or run["id"]
+    subject = (traits_of(run["kind"]).rechecks and run["parent"]) or run["id"]
     by_hand = [f"git switch --detach {run['commit']}", *folder, *run.get("bootstrap", ()), *commands]
     caveats = run_details.caveats(run)
     if run.get("approved"):

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
+from stretto.core.kinds import traits_of
 from stretto.core.text import listing, one_line, plain
 from stretto.runtime.view import describe
 from stretto.store.database import EVERY, Page
 from stretto.store.home import Home
 from stretto.store.store import RunRow, Store
 
-WHOLE = ("loop", "pipeline", "repair")  # the kinds of run that are no part of another, and may have a branch
 MAX_DIFF = 10_000_000
 
 
@@ -63,7 +63,7 @@ def bounded_diff(store: Store, run_id: str, span: tuple[str, str] | None = None)
 
 def caveats(run: Json) -> list[str]:
     """What a reader of a result should know besides."""
-    if run["kind"] not in WHOLE or not run["branch"]:
+    if not traits_of(run["kind"]).landable or not run["branch"]:
         return [plain(f"A round went on without {listing(run['absent'])}.")] if run.get("absent") else []
     altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
     last = {child["kind"]: child for child in run["children"]}

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from stretto.cli.output import render, sections
 from stretto.core.events import Event
+from stretto.core.kinds import traits_of
 from stretto.core.text import one_line
 from stretto.runtime.concurrency import background_task
 from stretto.runtime.handle import Handle
@@ -42,7 +43,7 @@ class _View:
             self._rest_until = began + 20 * (time.monotonic() - began)  # so that a large swarm stays cheap to watch
         run = self._run
         minutes, seconds = divmod(int(time.monotonic() - self._origin), 60)
-        has_one_cap = run["kind"] == "loop" and not run["limits"]["phase_rounds"]
+        has_one_cap = traits_of(run["kind"]).is_single_loop and not run["limits"]["phase_rounds"]
         most = f" of {run['limits']['max_iterations']}" if has_one_cap else ""
         round = f"Round {run['rounds']}{most} · " if run["rounds"] else ""
         self._spinner.text = Text.assemble(

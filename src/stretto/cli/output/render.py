@@ -9,16 +9,16 @@ from typing import Any
 import click
 from click import style
 
-from stretto.app.views.run_details import WHOLE, caveats
+from stretto.app.views.run_details import caveats
 from stretto.cli.output import sections as parts
 from stretto.cli.output.sections import Rows
 from stretto.core.events import Event, Json
+from stretto.core.kinds import traits_of
 from stretto.core.limits import BilledCaps, amount_of
 from stretto.core.outcomes import LIVE
 from stretto.core.text import count, dollars, duration, listing, one_line, plain
 from stretto.runtime.shortfall import heading
 
-ANSWERS = ("call", "ask", "act", "function", "learn")  # the kinds of run whose result is their answer
 COLOURS = {"done": "green", "running": "cyan", "waiting": "magenta", "failed": "red"}
 MARKS = {
     **dict.fromkeys(("checked", "passed", "approved", "landed", "ran"), ("✓", "green")),
@@ -43,9 +43,10 @@ def exit_code(run: Json) -> int:
 def opening(run: Json) -> str:
     """What a run is about to do, and with what."""
     notes = [f"{style('!', fg='yellow')} {plain(note)}" for note in run.get("notes", ())]
-    if run["kind"] == "call":
+    shown = traits_of(run["kind"]).opening
+    if shown == "agents":
         return "\n".join([_rows([*_agents(run), *_budget(run)]), *notes])
-    if run["kind"] == "act":
+    if shown == "folder":
         rows = [("model", text) for _, text in _agents(run)] + [("folder", plain(run["repository"]))]
         head = f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}"
         return "\n".join([head, _rows([*rows, *_budget(run), ("sandbox", plain(run["sandbox"]))]), *notes])
@@ -79,6 +80,7 @@ def opening(run: Json) -> str:
 def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
     """Where a run stands, and what to do next."""
     status = run["status"]
+    traits = traits_of(run["kind"])
     rows = list(more)
     head = f"{run['id']} {'is ' if status in LIVE else ''}{_heading(run)}"
     if status == "running" and run.get("phase"):
@@ -89,7 +91,7 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
     if message := run["message"] or _conclusion(run):
         lines.append(plain(message))
     if run["branch"]:
-        after = "" if run["kind"] == "pipeline" else f", after {count(run['rounds'], 'round')}"
+        after = f", after {count(run['rounds'], 'round')}" if traits.shows_rounds else ""
         rows.append(("branch", f"{run['branch']} at {run['commit'][:7]}{after}"))
     rows += [("worker", plain(run["worker"]))] if status in LIVE and status != "queued" and "worker" in run else []
     rows += parts.progress(run)
@@ -110,9 +112,9 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
         rows.append(("spend", f"{spend(run['usage'])}; {duration(run['elapsed'])}"))
     rows += [("record", line) for line in run.get("record", ())]
     rows += [("note", note) for note in caveats(run)]
-    if place := run.get("report") or run.get("out") or (run["kind"] != "loop" and run["files"]):
+    if place := run.get("report") or run.get("out") or (not traits.is_single_loop and run["files"]):
         rows.append(("report" if run.get("report") else "files", plain(place)))
-    has_work = run["branch"] and run["commit"] != run["base"] and run["kind"] in WHOLE
+    has_work = run["branch"] and run["commit"] != run["base"] and traits.landable
     landable = status == "done" and has_work and not (run.get("landed") or run.get("pull_request"))
     to_land = f"`stretto diff {run['id']}` shows it; `stretto land {run['id']}` merges it." if landable else ""
     lines.append(_rows(rows))
@@ -210,7 +212,8 @@ def budget_in_words(run: Json) -> str:
     if amount := amount_of(run_usd):
         parts.append(dollars(amount))
     elif run_usd is None and caps.run_usd:
-        parts.append(f"{dollars(caps.run_usd)} billed {'an action' if run['kind'] == 'chat' else 'a run'}")
+        each = "an action" if traits_of(run["kind"]).is_conversation else "a run"
+        parts.append(f"{dollars(caps.run_usd)} billed {each}")
     if limits["budget_tokens"]:
         parts.append(f"{limits['budget_tokens']:,} tokens")
     if amount := amount_of(daily_usd):
@@ -265,11 +268,12 @@ def _agents(run: Json) -> Rows:
 
 
 def _conclusion(run: Json) -> str:
-    if run["status"] != "done" or run["kind"] in ANSWERS:
+    traits = traits_of(run["kind"])
+    if run["status"] != "done" or traits.result_is_answer:
         return ""
     if run.get("verdict") in ("pass", "findings"):
         return "The inspection found nothing to fix." if run["verdict"] == "pass" else "The inspection found faults."
-    if run["kind"] not in ("verify", "land"):
+    if not traits.rechecks:
         if not (run["branch"] and (run.get("reviewed_by") or run.get("approved"))):
             return ""
         by = "A person approved it" if run.get("approved") else f"{run['reviewed_by']} passed the review"

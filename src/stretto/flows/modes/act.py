@@ -26,6 +26,7 @@ from stretto.agents.agent import Outcome
 from stretto.computer_use.toolsets import BrowserToolset, DesktopToolset
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
+from stretto.core.kinds import traits_of
 from stretto.core.outcomes import Halt
 from stretto.core.primitives import Primitive, offered_by, primitive
 from stretto.core.text import one_line
@@ -181,7 +182,7 @@ def conversation(pool: AgentPool, workdir: Workdir, key: str, writes: bool, whol
 
 
 def flow_of(pool: AgentPool, workdir: Workdir, key: str, writes: bool, child: RunRow) -> tuple[Flow, Masker]:
-    if child.kind in ("act", "ask"):
+    if traits_of(child.kind).shares_spec:
         writes = writes and not child.facts.get("reads_only")
         return partial(_child, pool, workdir, key, writes, child.facts.get("subject")), pool.run.masker
     assert pool.planner
