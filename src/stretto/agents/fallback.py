@@ -1,7 +1,6 @@
 """A seat's turn, taken by whichever of its agents can: retries, fallback, remembered health and waiting out limits."""
 
 import asyncio
-import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,16 +10,22 @@ from stretto.agents.agent import Agent, Outcome, Session
 from stretto.agents.budget import OverBudget
 from stretto.agents.runtimes import access_of, runtime
 from stretto.agents.turn import JUDGES, Interrupted, Turn
+from stretto.core.backoff import Backoff
 from stretto.core.outcomes import Halt
 from stretto.core.text import duration
 from stretto.runtime.run import Attempt, Run
 from stretto.store.spend import Health
 
-BACK_OFF = (1.0, 3.0)  # seconds before each retry of an overloaded provider, once every endpoint has been tried
+OVERLOAD_BACKOFF = Backoff((1, 3), jitter=0.25)  # once every endpoint has been tried
 PASSING = ("quota", "overload")  # the failures that end by themselves
 # How long an agent is passed over when no reset is stated. It doubles with each failure in a row.
-COOLDOWN = {"quota": 30.0, "overload": 30.0, "login": 600.0}
-MAX_COOLDOWN = 1800.0
+COOLDOWN = {
+    "quota": Backoff.doubling(30, 1800),
+    "overload": Backoff.doubling(30, 1800),
+    "login": Backoff.doubling(600, 1800),
+}
+# A reset that keeps being stated as now must not become a storm of retries.
+LEAST_COOLDOWN = Backoff((0.5, 2, 4.5, 8, 12.5, 18, 24.5, 32, 40.5, 50, 60))
 MAX_WAIT = 24 * 3600.0
 
 
@@ -118,7 +123,6 @@ class FallbackTurn:
     async def _persist(self, agent: Agent, downgraded: bool) -> Outcome:
         """One agent, for as long as trying it again at once can help."""
         endpoints = [None, *agent.endpoints]
-        delays = list(BACK_OFF)
         if agent.endpoints and runtime(agent.runtime).keys and access_of(agent).basis == "notional":
             endpoints = [None]  # a login goes to its provider alone
         tried = 0
@@ -136,10 +140,13 @@ class FallbackTurn:
                 text = f"The {self.turn.role}'s session could not go on ({outcome.detail}); starting a fresh one."
                 self.run.emit("note", text=text)
                 self.sessions[agent.name] = None
-            elif outcome.failure != "overload" or outcome.retry_at or (tried >= len(endpoints) and not delays):
+            elif outcome.failure != "overload" or outcome.retry_at:
                 return outcome
             elif tried >= len(endpoints):
-                await asyncio.sleep(delays.pop(0) * random.uniform(1, 1.25))
+                failures = tried - len(endpoints) + 1
+                if OVERLOAD_BACKOFF.is_exhausted(failures):
+                    return outcome
+                await asyncio.sleep(OVERLOAD_BACKOFF.delay(failures))
 
     def _resting(self, agent: Agent) -> Health | None:
         health = self.run.store.spend.health(agent.key)
@@ -151,9 +158,8 @@ class FallbackTurn:
         health = None
         if outcome.failure in COOLDOWN:
             strikes = 1 + (known.strikes if known else 0)
-            rest = min(COOLDOWN[outcome.failure] * 2 ** min(strikes - 1, 10), MAX_COOLDOWN)
-            # A reset that keeps being stated as now must not become a storm of retries.
-            soonest = time.time() + min(strikes**2 / 2, 60)
+            rest = COOLDOWN[outcome.failure].delay(strikes)
+            soonest = time.time() + LEAST_COOLDOWN.delay(strikes)
             health = Health(
                 outcome.failure, max(outcome.retry_at or time.time() + rest, soonest), strikes, outcome.detail
             )

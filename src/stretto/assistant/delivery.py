@@ -13,6 +13,7 @@ from typing import TypeVar
 from stretto.assistant.polling import keep_tending, unless_changed
 from stretto.assistant.send_policy import SendPolicy
 from stretto.channels.channel import Later, Outbound, Refused, Unknown
+from stretto.core.backoff import Backoff
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.memory import documents, outbox
@@ -21,7 +22,7 @@ from stretto.runtime.concurrency import gather_all, shielded
 from stretto.runtime.identity import living, me
 
 T = TypeVar("T")
-BACK_OFF = (1, 5, 30, 120, 600)  # seconds before each further attempt, unless the provider names them
+BACKOFF = Backoff((1, 5, 30, 120, 600))  # unless the provider names the wait
 MAX_WAIT = 3600
 WATCH_SECONDS = 0.5  # while a message is under way
 
@@ -100,13 +101,14 @@ class Delivery:
     def _settle(self, row: Json, failure: StrettoError | None, left: int = 0) -> None:
         progress = row["progress"]
         why = self._tables.masker.text(str(failure))
+        tries = progress["tries"] + 1
         if not failure and left:
             self._send_policy.mark(row, "queued", None, pieces=progress["pieces"] + 1, tries=0)
         elif not failure:
             self._tables.erase(outbox.NAME, row["id"])
-        elif isinstance(failure, Later) and progress["tries"] < len(BACK_OFF) and failure.seconds <= MAX_WAIT:
-            due = time.time() + (failure.seconds if failure.seconds > 0 else BACK_OFF[progress["tries"]])
-            self._send_policy.mark(row, "queued", why, tries=progress["tries"] + 1, due=due)
+        elif isinstance(failure, Later) and not BACKOFF.is_exhausted(tries) and failure.seconds <= MAX_WAIT:
+            due = time.time() + (failure.seconds if failure.seconds > 0 else BACKOFF.delay(tries))
+            self._send_policy.mark(row, "queued", why, tries=tries, due=due)
         else:
             self._send_policy.put_to_user(
                 self._send_policy.mark(row, "unknown" if isinstance(failure, Unknown) else "failed", why)

@@ -12,6 +12,7 @@ from stretto.assistant.approvals import Approvals, command_in
 from stretto.assistant.delivery import Delivery
 from stretto.assistant.send_policy import SendPolicy
 from stretto.channels.channel import Channel, Inbound, Later, Refused, Unknown
+from stretto.core.backoff import Backoff
 from stretto.core.errors import StrettoError, explain
 from stretto.core.events import Json
 from stretto.core.text import as_data, clip, one_line, plain, sentence
@@ -24,6 +25,8 @@ from stretto.workspace.locks import locked
 
 MAX_FILES = 10  # of one message
 MAX_PAUSE = 300  # between attempts to listen
+LISTEN_BACKOFF = Backoff.doubling(0.5, MAX_PAUSE)
+FETCH_BACKOFF = Backoff((1, 3))
 WATCH_SECONDS = 0.25
 
 
@@ -85,7 +88,7 @@ class ChannelListener:
                 if failures == 3:
                     await self._alert(f"{sentence(explain(error))} Stretto keeps trying, and {name} messages wait.")
                 asked = error.seconds if isinstance(error, Later) else 0
-                await asyncio.sleep(min(max(asked, 2 ** min(failures - 2, 9)), MAX_PAUSE))
+                await asyncio.sleep(min(max(asked, LISTEN_BACKOFF.delay(failures)), MAX_PAUSE))
 
     async def _poll(self, via: Channel) -> None:
         state = f"channel {via.name}"
@@ -156,8 +159,12 @@ class ChannelListener:
 
 
 async def _patiently(fetch: Callable[[], Awaitable[bytes]]) -> bytes:
-    for pause in (1, 3):
-        with suppress(Later, Unknown):
+    failures = 0
+    while True:
+        try:
             return await fetch()
-        await asyncio.sleep(pause)
-    return await fetch()
+        except (Later, Unknown):
+            failures += 1
+            if FETCH_BACKOFF.is_exhausted(failures):
+                raise
+        await asyncio.sleep(FETCH_BACKOFF.delay(failures))

@@ -13,6 +13,7 @@ from stretto.app.notify import KIND, messages, traces
 from stretto.app.notify.messages import Notice
 from stretto.config.loading import load
 from stretto.config.schema import Config
+from stretto.core.backoff import Backoff
 from stretto.core.errors import StrettoError
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import LIVE
@@ -24,7 +25,7 @@ from stretto.store.home import Home
 from stretto.store.store import RunRow, Store
 
 LOOK_SECONDS = 0.2
-MAX_BACK_OFF = 30.0
+BACKOFF = Backoff.doubling(0.4, 30)
 DELIVERY_TIMEOUT = 300.0  # with a service that is down, once the run has ended. `serve`, or a resume, tries again later
 KEEP = 24 * 3600.0  # and after this long, the news is dropped
 
@@ -39,7 +40,7 @@ class Dispatcher:
     def follow(self, name: str, deliver: Callable[["Bookmark"], bool]) -> bool:
         """Until the run has ended and all of it is delivered, which returns True, or patience runs out."""
         mark = Bookmark(self, name, **self.state["sent"].get(name, {"seq": self.state["since"]}))
-        wait = LOOK_SECONDS
+        failures = 0
         since = time.monotonic()
         while self.store.home.exists():
             live = status_of(self.store, self.store.get(self.run_id)) in LIVE
@@ -48,7 +49,12 @@ class Dispatcher:
             since = time.monotonic() if live else since
             if time.monotonic() - since > DELIVERY_TIMEOUT:
                 break
-            time.sleep(wait := LOOK_SECONDS if delivered else min(2 * wait, MAX_BACK_OFF))
+            if delivered:
+                failures = 0
+                time.sleep(LOOK_SECONDS)
+            else:
+                failures += 1
+                time.sleep(BACKOFF.delay(failures))
         return False
 
     def notify(self, url: str, service: object, mark: "Bookmark") -> bool:

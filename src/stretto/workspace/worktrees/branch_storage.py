@@ -6,10 +6,12 @@ push of an earlier one can succeed, however long it was under way.
 """
 
 import asyncio
+import itertools
 import os
 from contextlib import suppress
 from pathlib import Path
 
+from stretto.core.backoff import Backoff
 from stretto.core.errors import LeaseLost, StrettoError
 from stretto.core.text import one_line
 from stretto.runtime.run import Run
@@ -19,7 +21,7 @@ from stretto.workspace.git.repository import Repository
 from stretto.workspace.locks import locked
 from stretto.workspace.project import Project
 
-RETRY_SECONDS = (0.2, 1, 3, 10)
+BACKOFF = Backoff((0.2, 1, 3, 10))
 STALE_SECONDS = 1.0  # ten times as long as git itself waits for the lock on a ref
 
 
@@ -153,7 +155,7 @@ class RemoteBranchStorage(BranchStorage):
         moves = {self._fence: (last, fence)} | ({f"refs/heads/{branch}": (old, commit)} if branch else {})
         guards = [f"--force-with-lease={ref}:{was}" for ref, (was, _) in moves.items()]
         push = ["push", "--quiet", "--atomic", "--no-follow-tags", *guards, REMOTE]
-        for wait in (*RETRY_SECONDS, None):
+        for attempt in itertools.count(1):
             await self.run.flush(sync=False)  # which the store refuses without the lease
             try:
                 await self.git(*push, *(f"{new}:{ref}" for ref, (_, new) in moves.items()))
@@ -165,29 +167,29 @@ class RemoteBranchStorage(BranchStorage):
                     break
                 if now != [was for was, _ in moves.values()]:
                     return False
-                await self._again(error, wait)
+                await self._wait_or_give_up(error, attempt)
         await self.git("update-ref", self._fence, fence)
         self._held = fence
         return True
 
     async def _fetch(self, *wanted: str) -> None:
         wanted = wanted or refspecs(self.run.store.top(self.run.id))
-        for wait in (*RETRY_SECONDS, None):
+        for attempt in itertools.count(1):
             try:
                 await fetch(self.repository, *wanted)
                 return
             except GitError as error:
-                await self._again(error, wait)
+                await self._wait_or_give_up(error, attempt)
 
-    async def _again(self, error: GitError, wait: float | None) -> None:
-        if wait is None:
+    async def _wait_or_give_up(self, error: GitError, failures: int) -> None:
+        if BACKOFF.is_exhausted(failures):
             worker = self.run.store.get(self.run.id).facts.get("worker")
             cause = one_line(error.output, 400).rstrip(".")
             raise StrettoError(
                 f"The worker {worker} cannot use the remote ({cause}); mend that. "
                 "A turn that was not pushed is taken again."
             ) from error
-        await asyncio.sleep(wait)
+        await asyncio.sleep(BACKOFF.delay(failures))
 
     @property
     def _seen_fence(self) -> str:
