@@ -21,6 +21,7 @@ NAMES = (
     "snapshots",
     "steering",
     "ledger",
+    "git_head",
     "growth",
     "dashboard",
     "actor",

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from stretto.workspace import untrusted
-from stretto.workspace.git import files
 from stretto.workspace.git.command import Git, GitError
 from stretto.workspace.git.config import GitConfig, command_variables
 from stretto.workspace.git.private_repository import PrivateRepository, Template
@@ -51,10 +50,8 @@ class Checkout:
     @classmethod
     async def open(cls, root: Path, git_dir: Path, users_checkout: Path, scratch: Path) -> Self:
         """Changes nothing. `scratch` is a folder for Stretto's own files about it."""
-        common_dir = git_dir
-        if (git_dir / "commondir").exists():
-            common_dir = (git_dir / files.line(git_dir / "commondir")).resolve()
         plain = Git(root, git_dir=git_dir, busy=scratch / "git-busy")
+        common_dir = (root / await plain("rev-parse", "--git-common-dir")).resolve()
         config = await GitConfig.of(plain)
         settings = (*WHOLE, f"core.excludesFile={scratch / 'excludes'}", *config.commands_outside_the_tree())
         variables = command_variables(root, users_checkout, common_dir) | {"GIT_OPTIONAL_LOCKS": "1"}
@@ -71,8 +68,6 @@ class Checkout:
         return folders + [folder.parent / "lfs/objects" for folder in folders]
 
     async def head(self) -> Head:
-        if found := files.head(self.git_dir, self.common_dir):
-            return Head(*found)
         state = await self.git.maybe("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
         return Head(*(state or "\n").split("\n"))
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from stretto.core.errors import StrettoError
-from stretto.workspace.git import files as git_files
 from stretto.workspace.git.checkout import Entry
 from stretto.workspace.git.repository import Repository, Revision
 from stretto.workspace.processes.launcher import Launcher
@@ -90,7 +89,7 @@ class WorkWorktree(Worktree):
             parents = agents.parents
         merging = self.checkout.git_dir / "MERGE_HEAD"
         if merging.exists():
-            parents = [*parents, git_files.line(merging)]
+            parents = [*parents, await self.git("rev-parse", "MERGE_HEAD")]
         tree = await self.git("write-tree")
         head = previous
         if parents[0] != previous.commit or not previous.tree:

@@ -18,7 +18,6 @@ from stretto.core.text import duration, last_line
 from stretto.toolchains.projects import is_lock_file, kept_between_checks
 from stretto.workspace import untrusted
 from stretto.workspace.environment import for_worktree, relocate, user_environment
-from stretto.workspace.git import files
 from stretto.workspace.git.checkout import WHOLE, Checkout
 from stretto.workspace.git.command import Git, git_environment
 from stretto.workspace.git.repository import Repository
@@ -209,7 +208,7 @@ class Worktree(Workdir):
         async with _worktree_lock(self.repository):
             add = ("worktree", "add", "--force", "--detach", "--no-checkout", str(empty), commit)
             await Git(self.repository.root, WHOLE)(*add)
-            git_dir = (empty / files.line(empty / ".git").removeprefix("gitdir: ")).resolve()
+            git_dir = Path(await Git(empty)("rev-parse", "--absolute-git-dir"))
             (git_dir / "gitdir.new").write_bytes(os.fsencode(f"{self.root.resolve() / '.git'}\n"))
             (git_dir / "gitdir.new").replace(git_dir / "gitdir")
         untrusted.remove_folder(empty.parent)
@@ -257,11 +256,16 @@ def trusted_git_dir(scratch: Path, repository: Repository) -> Path | None:
     """None if the worktree was never completed, or its files are gone, or the user's repository has forgotten it."""
     root = worktree_root(scratch, repository)
     with suppress(OSError):
-        git_dir = root / files.line(scratch / LINK).removeprefix("gitdir: ")
-        registered = git_dir / files.line(git_dir / "gitdir")
+        git_dir = root / _link_target(scratch / LINK)
+        registered = git_dir / _link_target(git_dir / "gitdir")
         if git_dir != root and root.exists() and registered.parent.resolve() == root.resolve():
             return git_dir.resolve()
     return None
+
+
+def _link_target(link: Path) -> str:
+    """The path in one of the two files by which Stretto ties a worktree to its git folder."""
+    return os.fsdecode(link.read_bytes()).strip().removeprefix("gitdir: ")
 
 
 def installed_in(scratch: Path) -> list[str]:
