@@ -9,6 +9,7 @@ from functools import partial
 from stretto.actor.settings import CELLS
 from stretto.core.errors import Invalid, NotFound, StateConflict, StrettoError
 from stretto.core.events import Json
+from stretto.core.facts import Facts
 from stretto.core.kinds import RunKind, traits_of
 from stretto.core.limits import Limits
 from stretto.core.outcomes import LIVE
@@ -97,7 +98,7 @@ class Children:
         if not self._store.create(new):
             raise StateConflict(f"The id {new.id} is taken by another run.")
 
-    def alike(self, kind: RunKind, goal: str, facts: Json) -> Planning:
+    def alike(self, kind: RunKind, goal: str, facts: Facts) -> Planning:
         """A run whose work follows from this one's spec. Budgets are inherited, so it has none of its own."""
         run = self.run
         own = (

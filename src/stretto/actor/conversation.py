@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from types import TracebackType
-from typing import Any, Self
+from typing import Self, Unpack
 
 from stretto.actor.built_in import built_in
 from stretto.actor.calls import Reveal
@@ -29,6 +29,8 @@ from stretto.agents.agent import MAX_ANSWER, Outcome
 from stretto.agents.model_agent import Caller
 from stretto.agents.turn import JUDGES, addenda
 from stretto.core.errors import Invalid
+from stretto.core.facts import Facts
+from stretto.core.journal import LineKind
 from stretto.core.outcomes import Halt
 from stretto.core.text import clip, count, duration, one_line
 from stretto.models.messages import Call, Message, ModelFailure, Prompt, Reply
@@ -292,7 +294,7 @@ class Conversation:
             self._faults = 0
             await self._children.recover()
 
-    def _show(self, kind: str, text: str, detail: str = "", **facts: Any) -> None:
+    def _show(self, kind: LineKind, text: str, detail: str = "", **facts: Unpack[Facts]) -> None:
         """In a pipeline, as any agent's activity is shown."""
         if self._brief.whole:
             self._run.emit(kind, text=text if kind == "cell" else one_line(text, 300), detail=detail, facts=facts)

@@ -3,21 +3,44 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
 from stretto.actor.children import Children
 from stretto.actor.transcript import Transcript
 from stretto.actor.typed import check_schema
 from stretto.core.errors import StateConflict
 from stretto.core.events import Json
+from stretto.core.facts import Facts
 from stretto.core.primitives import primitive
 from stretto.core.text import fence
 from stretto.runtime import steering, task_steering
 from stretto.runtime.view import describe, open_questions
 
 MAX_CONTEXT = 60_000
-SHOWN = ("id", "kind", "status", "reason", "message", "answer", "result", "progress", "questions", "usage", "sources")
-SHOWN_OF_WORK = ("branch", "commit", "verified", "rounds", "checks", "branches", "incomplete", "label", "shortfall")
+SHOWN: Final = (
+    "id",
+    "kind",
+    "status",
+    "reason",
+    "message",
+    "answer",
+    "result",
+    "progress",
+    "questions",
+    "usage",
+    "sources",
+)
+SHOWN_OF_WORK: Final = (
+    "branch",
+    "commit",
+    "verified",
+    "rounds",
+    "checks",
+    "branches",
+    "incomplete",
+    "label",
+    "shortfall",
+)
 
 
 class ChildToolset:
@@ -35,7 +58,7 @@ class ChildToolset:
         if context:
             outer = fence(self._transcript.recent(MAX_CONTEXT))
             goal += f"\n\nFor context, the conversation that this comes from:\n{outer}"
-        facts = {} if returns is None else {"returns": check_schema(returns)}
+        facts: Facts = {} if returns is None else {"returns": check_schema(returns)}
         return await self._children.start("act", self._children.alike("act", goal, facts))
 
     @primitive("actor.attach")
@@ -46,8 +69,10 @@ class ChildToolset:
     @primitive("handle.status")
     async def status(self, id: str) -> Json:
         run = describe(self._store, self._children.get(id).id)
-        shown = SHOWN if run["kind"] == "act" else (*SHOWN, *SHOWN_OF_WORK)
-        return {name: run[name] for name in shown if name in run}
+        shown: Json = {name: run[name] for name in SHOWN if name in run}
+        if run["kind"] != "act":
+            shown |= {name: run[name] for name in SHOWN_OF_WORK if name in run}
+        return shown
 
     @primitive("handle.result")
     async def result(self, id: str) -> Json:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from stretto.agents.agent import Agent, Allowance
 from stretto.agents.runtimes import is_billed
 from stretto.core.events import Json
+from stretto.core.journal import TurnData
 from stretto.core.kinds import traits_of
 from stretto.core.limits import NO_LIMIT, BilledCaps, amount_of
 from stretto.core.outcomes import Halt
@@ -72,7 +73,7 @@ class _Limit:
         return dollars(amount)
 
 
-async def admit(run: Run, agent: Agent, daily: Allowance, caps: BilledCaps, turn: Json) -> None:
+async def admit(run: Run, agent: Agent, daily: Allowance, caps: BilledCaps, turn: TurnData) -> None:
     """Journal `turn` once there is room, which reserves it. Downgraded calls have each limit over again."""
     held_to_caps = is_billed(agent)
 

@@ -7,6 +7,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from stretto.agents.agent import MAX_ANSWER, Adapter, Agent, Allowance, Outcome, Request, Session
 from stretto.agents.budget import admit
@@ -14,7 +15,7 @@ from stretto.agents.model_agent import ACTIVITY_SECONDS, Caller, Chats
 from stretto.agents.questions import Questions
 from stretto.agents.runtimes import access_of, runtime
 from stretto.agents.sandboxing import needs_of
-from stretto.core.events import Json
+from stretto.core.journal import ActivityData, CallData, TurnData
 from stretto.core.limits import BilledCaps
 from stretto.core.text import clip, duration, last_line, one_line
 from stretto.models import messages
@@ -80,13 +81,21 @@ class Turn:
         async with self.turn_state.slot(self.workdir.run, agent):
             return await self._call(agent, session, endpoint, downgraded)
 
-    async def admit(self, agent: Agent, call: str, downgraded: bool) -> Json:
+    async def admit(self, agent: Agent, call: str, downgraded: bool) -> CallData:
         """Wait until the budgets have room for a call. Returns what its `usage` event must say of it."""
-        record = {"call": call, "agent": agent.name, "key": agent.key, "role": self.role, "downgraded": downgraded}
-        record |= {"label": str(agent), "model": agent.model}
-        record["metered"] = agent.hosted and access_of(agent).description.startswith("billed")
+        record: CallData = {
+            "call": call,
+            "agent": agent.name,
+            "key": agent.key,
+            "role": self.role,
+            "downgraded": downgraded,
+            "label": str(agent),
+            "model": agent.model,
+            "metered": agent.hosted and access_of(agent).description.startswith("billed"),
+        }
         run = self.workdir.run
-        await admit(run, agent, self.turn_state.daily, self.turn_state.caps, record | {"epoch": run.lease.epoch})
+        turn = cast(TurnData, {**record, "epoch": run.lease.epoch})
+        await admit(run, agent, self.turn_state.daily, self.turn_state.caps, turn)
         return record
 
     async def _call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:
@@ -277,7 +286,10 @@ class _Watch:
             self._run.emit("session", agent=adapter.agent.name, session=asdict(adapter.session))
         for item in adapter.activity[-ACTIVITY_BURST:]:
             text = self._run.masker.text(item["text"][:50_000]).replace(f"{adapter.request.cwd}/", "")
-            self._run.emit("activity", **item | {"role": self._role, "text": one_line(text)})
+            activity: ActivityData = {"text": one_line(text), "role": self._role}
+            if "tool" in item:
+                activity["tool"] = item["tool"]
+            self._run.emit("activity", **activity)
         adapter.activity.clear()
         policy = self._turn.policy
         workdir = self._turn.workdir

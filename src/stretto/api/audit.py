@@ -5,9 +5,10 @@ import os
 import time
 from collections import deque
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, cast
 
 from stretto.core.caller import CALLER
+from stretto.core.events import Event
 from stretto.core.validation import Count, Shape, Text
 from stretto.store.redaction import Masker, users_secrets
 from stretto.store.store import Store
@@ -55,7 +56,7 @@ def changes(store: Store, by: Text | None = None, limit: Count | None = None) ->
 
 def _of_ledger(store: Store, scope: str, project: str) -> Iterator[Change]:
     after = 0
-    while batch := store.events(scope, after=after, most=BATCH):
+    while batch := cast(list[Event], store.events(scope, after=after, most=BATCH)):
         after = batch[-1].seq
         for event in batch:
             if by := event.data.get("by"):

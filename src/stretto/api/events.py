@@ -88,18 +88,20 @@ async def _follow(
 
 
 def _typed(store: Store, arrival: Arrival, lineage: Callable[[str], tuple[str, ...]]) -> RunEvent | None:
-    if is_copy(arrival.event):
+    event = arrival.event
+    if is_copy(event):
         return None
-    _, at, kind, _, data = arrival.event
-    text = data.get("text") or ""
-    if kind == "replied":
-        text = (store.records.get("memory", "transcripts", str(data["message"])) or {}).get("text", "")
-    common = arrival.cursor, arrival.run_id, lineage(arrival.run_id), at, kind, text, data
-    match kind:
-        case "ended" if "status" in data:
-            return Ended(*common, data["status"], data.get("facts", {}).get("reason"))
-        case "question":
-            return Asked(*common, str(data.get("question", text)))
-        case "usage":
-            return Spent(*common, data["agent"], data["input_tokens"], data["output_tokens"], data["cost_usd"])
-    return Replied(*common) if kind == "replied" else RunEvent(*common)
+    text = event.data.get("text") or ""
+    if event.kind == "replied":
+        text = (store.records.get("memory", "transcripts", str(event.data["message"])) or {}).get("text", "")
+    common = arrival.cursor, arrival.run_id, lineage(arrival.run_id), event.at, event.kind, text, dict(event.data)
+    if event.kind == "ended" and "status" in event.data:
+        return Ended(*common, event.data["status"], event.data.get("facts", {}).get("reason"))
+    if event.kind == "question":
+        return Asked(*common, str(event.data.get("question", text)))
+    if event.kind == "usage":
+        usage = event.data
+        return Spent(*common, usage["agent"], usage["input_tokens"], usage["output_tokens"], usage["cost_usd"])
+    if event.kind == "replied":
+        return Replied(*common)
+    return RunEvent(*common)

@@ -96,7 +96,7 @@ class View(Operation[..., Any]):
 
 def list_runs(store: Store, limit: Count = 50, offset: Whole = 0) -> list[Json]:
     """List the runs, newest first."""
-    return run_details.recent(store, limit, offset)
+    return [dict(run) for run in run_details.recent(store, limit, offset)]
 
 
 def agent_health(store: Store) -> list[Json]:

@@ -1,7 +1,7 @@
 """Stretto from Python. A handle is a run's id and its store, so any process can hold one for any run."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
@@ -247,8 +247,8 @@ async def attach(id: str) -> Handle:
     return handle
 
 
-def _state(run: dict[str, Any]) -> RunState:
-    return RunState(**{name: run[name] for name in RunState.__annotations__ if name != "data"}, data=run)
+def _state(run: Mapping[str, Any]) -> RunState:
+    return RunState(**{name: run[name] for name in RunState.__annotations__ if name != "data"}, data=dict(run))
 
 
 def _texts(given: Sequence[str]) -> tuple[str, ...]:

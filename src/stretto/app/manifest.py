@@ -4,16 +4,42 @@ import json
 import platform
 import subprocess
 from contextlib import suppress
+from typing import Final
 
 from stretto.core.events import Json
+from stretto.core.run_object import RunObject
 from stretto.runtime.view import describe
 from stretto.store.home import MANIFEST
 from stretto.store.store import Store
 
 FORMAT = 1
-_OF_EACH = ("id", "kind", "status", "reason", "message", "next_step", "branch", "commit", "rounds", "elapsed", "usage")
-_OF_TOP = ("goal", "mode", "limits", "checks", "findings", "drift", "audit", "amendments", "stages", "branches", "logs")
-_OF_SETTING = ("repository", "folder", "base", "sandbox", "agents", "bootstrap")
+_OF_EACH: Final = (
+    "id",
+    "kind",
+    "status",
+    "reason",
+    "message",
+    "next_step",
+    "branch",
+    "commit",
+    "rounds",
+    "elapsed",
+    "usage",
+)
+_OF_TOP: Final = (
+    "goal",
+    "mode",
+    "limits",
+    "checks",
+    "findings",
+    "drift",
+    "audit",
+    "amendments",
+    "stages",
+    "branches",
+    "logs",
+)
+_OF_SETTING: Final = ("repository", "folder", "base", "sandbox", "agents", "bootstrap")
 
 
 def record(store: Store, run_id: str) -> None:
@@ -37,13 +63,13 @@ def _make(store: Store, run_id: str) -> Json:
     from importlib.metadata import version
 
     run = describe(store, run_id)
-    environment = {
+    environment: Json = {
         "stretto": version("stretto"),
         "python": platform.python_version(),
         "system": platform.platform(),
         "git": subprocess.run(["git", "--version"], capture_output=True, text=True).stdout.strip(),
-        **{name: run[name] for name in _OF_SETTING if name in run},
     }
+    environment |= {name: run[name] for name in _OF_SETTING if name in run}
     return {
         "format": FORMAT,
         **_tree(store, run),
@@ -52,6 +78,6 @@ def _make(store: Store, run_id: str) -> Json:
     }
 
 
-def _tree(store: Store, run: Json) -> Json:
+def _tree(store: Store, run: RunObject) -> Json:
     children = [_tree(store, describe(store, child["id"])) for child in run["children"]]
     return {name: run[name] for name in _OF_EACH} | {"children": children}

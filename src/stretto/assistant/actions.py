@@ -120,7 +120,7 @@ def in_flight(tables: Tables, chat_id: str) -> list[Json]:
     for row in (*ended[-RECENTLY_ENDED:], *(row for row in rows if row.status in UNENDED)):
         asked = [one_line(question.text, 1000) for each, question in questions if each is row]
         status = "paused" if row.control == "pause" and row.status in LIVE else status_of(tables.store, row)
-        about = {"id": row.id, "name": row.id.removeprefix(f"{chat_id}."), "kind": row.kind, "status": status}
+        about: Json = {"id": row.id, "name": row.id.removeprefix(f"{chat_id}."), "kind": row.kind, "status": status}
         shortfall = shortfall_of(tables.store, row)
         about |= shortfall.fields()
         progress = row.facts.get("message") or shortfall.text or row.facts.get("progress") or row.facts.get("phase")
@@ -143,7 +143,8 @@ def ending(store: Store, name: str, row: RunRow) -> str:
         lines.append(f"{verified}. The work is on the branch {facts['branch']}{land}.")
     if changes := facts.get("in_place"):
         lines.append(f"It changed {listing(list(changes['paths']), 5)}; `stretto restore {row.id}` undoes that.")
-    lines += [f"Its answer:\n{fence(clip(facts['answer'], MAX_RESULT))}"] if facts.get("answer") else []
+    if answer := facts.get("answer"):
+        lines.append(f"Its answer:\n{fence(clip(answer, MAX_RESULT))}")
     lines += [f"Its sources: {listing(facts['sources'], 10)}"] if facts.get("sources") else []
     return "\n".join(lines)
 

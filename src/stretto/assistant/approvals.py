@@ -70,9 +70,8 @@ class Approvals:
         chat = self._store.latest("chat")
         for run in (*self._store.roots(statuses=["halted"]), *(self._store.children(chat.id) if chat else ())):
             if run.status == "halted" and run.facts.get("awaiting_approval") and run.updated_at > time.time() - STALE:
-                text = (
-                    f'{_title(run)} needs your approval. {clip(run.facts["message"], 1500)}\nReply "approve {run.id}".'
-                )
+                message = clip(run.facts["message"] or "", 1500)
+                text = f'{_title(run)} needs your approval. {message}\nReply "approve {run.id}".'
                 yield f"told {run.id} {run.epoch}", run.id, text
 
     def _owners(self) -> set[str]:

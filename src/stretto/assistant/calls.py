@@ -1,6 +1,7 @@
 """A call is a run that the voice process drives. That process and the conversation speak through the transcript."""
 
 from stretto.core.errors import StateConflict
+from stretto.core.facts import Facts
 from stretto.core.kinds import RunKind
 from stretto.core.outcomes import LIVE
 from stretto.memory import transcripts
@@ -35,6 +36,6 @@ def wind_up(tables: Tables) -> None:
     with store.transaction():
         if (row := store.latest(KIND)) and is_left_over(store):
             cause = row.facts.get("message") or "The voice process ended."
-            facts = {"reason": row.facts.get("reason") or "crashed", "message": cause, "next_step": None}
+            facts: Facts = {"reason": row.facts.get("reason") or "crashed", "message": cause, "next_step": None}
             if end_undriven(store, row, "stopped", "Ended.", facts):
                 transcripts.log(tables, "alert", f"The call is over, and all work goes on. {cause}")

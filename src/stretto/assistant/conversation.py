@@ -21,7 +21,7 @@ from stretto.assistant.scheduler import Scheduler
 from stretto.assistant.send_policy import SendPolicy
 from stretto.assistant.tools import Move, Tools
 from stretto.core.errors import StrettoError
-from stretto.core.events import Json
+from stretto.core.facts import Facts
 from stretto.core.text import clip
 from stretto.flows.agent_pool import AgentPool, Planner
 from stretto.flows.modes import act
@@ -314,7 +314,7 @@ class _Conversation:
     async def _consolidate(self) -> None:
         tables = self._tables
         children = self._children
-        facts: Json = {"from": transcripts.cursor(tables, consolidation.READER)}
+        facts: Facts = {"from": transcripts.cursor(tables, consolidation.READER)}
         tried = [each for each in children.all() if each.kind == "consolidate" and each.facts["from"] == facts["from"]]
         last = transcripts.latest(tables)
         if tried and last < (retry := tried[-1].facts["until"] + self._settings.consolidate_every):

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import lru_cache
+from typing import cast
 
+from stretto.core.facts import FindingFact
 from stretto.core.text import one_line
 
 MAX_FINDINGS = 50  # from one review
@@ -36,8 +38,8 @@ class Findings:
     def open(self) -> list[Finding]:
         return [finding for finding in self.all if not finding.closed_by]
 
-    def facts(self) -> list[dict[str, object]]:
-        return [vars(finding).copy() for finding in self.all]  # whose lists are replaced, never changed
+    def facts(self) -> list[FindingFact]:
+        return [cast(FindingFact, vars(finding).copy()) for finding in self.all]  # its lists are replaced, not changed
 
     def record(self, round: int, texts: list[str], by: str = "reviewer") -> None:
         """Take in one reviewer's findings. One that it does not raise again is closed, unless another upholds it."""

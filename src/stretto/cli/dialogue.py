@@ -13,7 +13,7 @@ import click
 
 from stretto.cli.output import render
 from stretto.core.errors import StrettoError
-from stretto.core.events import Event
+from stretto.core.journal import JournalEvent
 from stretto.core.text import one_line, plain
 from stretto.runtime import steering
 from stretto.runtime.concurrency import background_task, first
@@ -77,7 +77,7 @@ class Lines:
 
 
 @asynccontextmanager
-async def dialogue(handle: Handle, lines: Lines | None, as_json: bool) -> AsyncIterator[Callable[[Event], None]]:
+async def dialogue(handle: Handle, lines: Lines | None, as_json: bool) -> AsyncIterator[Callable[[JournalEvent], None]]:
     """Yields what shows an event. On a terminal, the model's words pass through one line as they arrive."""
     persist = handle.async_store.store.get(handle.id).facts.get("persist")
     on_terminal = sys.stderr.isatty()
@@ -90,7 +90,7 @@ async def dialogue(handle: Handle, lines: Lines | None, as_json: bool) -> AsyncI
             click.echo(erase + text, err=True, nl=stays and bool(text), color=passing or None)
         passing = not stays
 
-    def show(event: Event) -> None:
+    def show(event: JournalEvent) -> None:
         if event.kind == "activity":
             if on_terminal and not persist:
                 write(
@@ -100,7 +100,7 @@ async def dialogue(handle: Handle, lines: Lines | None, as_json: bool) -> AsyncI
                     False,
                 )
         elif event.kind == "answer" and persist and not as_json and event.step:
-            click.echo(plain(event.data["facts"]["answer"]))
+            click.echo(plain(event.data["facts"]["answer"] or ""))
         elif event.kind == "idle" and event.data["facts"]["waiting"] and lines and lines.typed:
             write(click.style("Type another request, or Ctrl-D to end.", dim=True))
         elif event.kind == "question" and lines and lines.typed:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 import click
@@ -15,9 +16,10 @@ from stretto.app.jobs.lifecycle import WALK_AWAY, Job
 from stretto.cli.dialogue import Lines, dialogue
 from stretto.cli.output import render, sections
 from stretto.core.errors import StrettoError
-from stretto.core.events import Event, Json
+from stretto.core.journal import JournalEvent
 from stretto.core.kinds import traits_of
 from stretto.core.outcomes import LIVE
+from stretto.core.run_object import RunObject
 from stretto.core.text import duration, plain
 from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.concurrency import background_task
@@ -25,7 +27,7 @@ from stretto.runtime.scorecard import in_words, scorecard
 from stretto.store.home import Home
 from stretto.store.store import Store
 
-Show = Callable[[Event], None]
+Show = Callable[[JournalEvent], None]
 
 
 @dataclass
@@ -35,7 +37,7 @@ class Session:
     driving: Job | None = None
     lines: Lines | None = None  # from which an actor is answered
 
-    async def watch(self, job: Job) -> Json:
+    async def watch(self, job: Job) -> RunObject:
         """See a job to its end, showing its journal as it is written."""
         run = job.handle.describe()
         traits = traits_of(run["kind"])
@@ -90,14 +92,15 @@ class Session:
             render.result(job.handle.describe(), self.as_json, render.summary)
         return 0
 
-    def conclude(self, run: Json) -> int:
+    def conclude(self, run: RunObject) -> int:
+        record = []
         traits = traits_of(run["kind"])
         if not self.as_json and run["status"] not in LIVE and not (traits.result_is_answer or traits.rechecks):
             took_part = {
                 (call.turn["key"], call.turn["role"]) for call in self.async_store.store.spend.beneath(run["id"])
             }
             rows = [row for row in scorecard(self.async_store.store) if (row["key"], row["role"]) in took_part]
-            run = run | {"record": [plain(f"{row['agent']}: {in_words(row)}") for row in rows]}
+            record = [plain(f"{row['agent']}: {in_words(row)}") for row in rows]
         if traits.result_is_answer and not self.as_json:
             if run["status"] != "done":
                 click.echo(render.summary(run), err=True)
@@ -111,10 +114,10 @@ class Session:
                     click.style(f"{run['id']}: {render.spend(run['usage'])}; {duration(run['elapsed'])}", dim=True)
                 )
         elif run.get("report") and traits.prints_report and run["status"] not in LIVE and not self.as_json:
-            click.echo(plain(run["answer"]))
-            _progress(f"\n{render.summary(run)}")
+            click.echo(plain(run["answer"] or ""))
+            _progress(f"\n{render.summary(run, record=record)}")
         else:
-            render.result(run, self.as_json, render.summary)
+            render.result(run, self.as_json, partial(render.summary, record=record))
         return render.exit_code(run)
 
 
@@ -125,7 +128,7 @@ class _Reporter(followups.Watcher):
         self.terminal = terminal
         self.exit_code: int | None = None  # once the result is out, after which nothing changes it
 
-    async def watch(self, job: Job) -> Json:
+    async def watch(self, job: Job) -> RunObject:
         return await self.terminal.watch(job)
 
     async def watch_repair(self, job: Job) -> None:
@@ -135,7 +138,7 @@ class _Reporter(followups.Watcher):
         """The fault that it was to repair is the one to report."""
         _progress(plain(f"No repair was made: {error}"))
 
-    def report(self, run: Json, landing: Json | None) -> None:
+    def report(self, run: RunObject, landing: RunObject | None) -> None:
         self.terminal.conclude(run)
         if landing and landing["status"] != "done":
             _progress(render.summary(landing))
@@ -145,7 +148,10 @@ class _Reporter(followups.Watcher):
     async def watch_learning(self, job: Job) -> None:
         _progress(click.style("Reviewing what is worth keeping; Ctrl-C skips that.", dim=True))
         run = await self.watch(job)
-        _progress(plain(run["answer"] if run["status"] == "done" else f"Nothing was kept. {run['message']}"))
+        if run["status"] == "done":
+            _progress(plain(run["answer"] or ""))
+        else:
+            _progress(plain(f"Nothing was kept. {run['message']}"))
 
     def learning_refused(self, error: StrettoError) -> None:
         _progress(plain(f"Nothing was kept. {error}"))
@@ -199,7 +205,7 @@ def session(work: Callable[[Session], Awaitable[int]], as_json: bool, home: Home
         store.database.close()
 
 
-def _print_event(event: Event) -> None:
+def _print_event(event: JournalEvent) -> None:
     if event.kind != "activity" and (line := render.event(event)):
         _progress(line)
 

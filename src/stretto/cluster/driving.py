@@ -13,6 +13,9 @@ from stretto.app.placement.temporal import TemporalClient, Unreachable
 from stretto.app.planning.host import Host, with_local_paths
 from stretto.app.planning.stored_spec import masker_for
 from stretto.core.errors import LeaseLost, StrettoError, explain
+from stretto.core.facts import Facts
+from stretto.core.journal import PlacedData
+from stretto.core.outcomes import Reason
 from stretto.core.text import listing
 from stretto.flows import worker_requirements
 from stretto.flows.children import Parent
@@ -113,12 +116,12 @@ class Driving:
             text = f"On worker {self.site.name}"
             if row.owner:
                 text += f", as {row.facts.get('worker')} is gone"
-            data = {"text": text, "taken_over": bool(row.owner), "facts": {"worker": self.site.name}}
+            data: PlacedData = {"text": text, "taken_over": bool(row.owner), "facts": {"worker": self.site.name}}
             store.append(lease, [Entry(time.time(), "placed", None, data)], row.elapsed)
         return lease
 
-    def _fail(self, row: RunRow, reason: str, message: str) -> None:
-        facts = {"reason": reason, "message": message, "next_step": f"`stretto resume {self.id}` tries again."}
+    def _fail(self, row: RunRow, reason: Reason, message: str) -> None:
+        facts: Facts = {"reason": reason, "message": message, "next_step": f"`stretto resume {self.id}` tries again."}
         end_undriven(self.store, row, "failed", f"Failed: {message}", facts)
 
     async def _interrupted(self, lease: Lease) -> None:

@@ -6,7 +6,10 @@ Json = dict[str, Any]
 
 
 class Event(NamedTuple):
-    """`data` may hold `text`, a line for a person, and `facts`, which update the run object."""
+    """An entry of a journal, as users get it. `data` may hold `text`, a line for a person, and `facts`.
+
+    Stretto's own code knows a run's events as `JournalEvent`, which declares each kind with its data.
+    """
 
     seq: int
     at: float

@@ -1,14 +1,52 @@
 """How runs end, and what they have cost."""
 
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
 
 from stretto.core.events import Json
+
+if TYPE_CHECKING:
+    from stretto.core.run_object import TotalUsage
 
 Status = Literal["queued", "running", "paused", "waiting", "interrupted", "done", "halted", "stopped", "failed"]
 Control = Literal["pause", "stop"]
 CostBasis = Literal["billed", "notional", "unknown"]
 Failure = Literal["login", "quota", "overload", "context", "session", "crash", "timeout", "empty", "risk"]
+# Why a run ended without being done. These are stored, and users' scripts test them, so none is ever renamed.
+Reason = Literal[
+    # A limit was reached
+    "max_iterations",
+    "budget",
+    "wall_clock",
+    # The work is getting nowhere
+    "plateau",
+    "oscillation",
+    "stalemate",
+    "no_change",
+    # A person has to decide
+    "approval_pending",
+    "tests_changed",
+    "risk",
+    "blocked",
+    # The work was not shown to be good
+    "checks_failed",
+    "ran_nothing",
+    "unverified",
+    "refuted",
+    "no_verdict",
+    "spec_gate",
+    "missing_output",
+    # The work could not be merged or published
+    "conflict",
+    "deferred",
+    "pull_request",
+    # Something failed, or a person stopped it
+    "agent_failed",
+    "setup_failed",
+    "error",
+    "crashed",
+    "stopped",
+]
 
 LIVE: tuple[Status, ...] = ("queued", "running", "paused", "waiting")
 
@@ -16,7 +54,7 @@ LIVE: tuple[Status, ...] = ("queued", "running", "paused", "waiting")
 class Halt(Exception):
     """The work ends without being done: a code, a sentence, and what a person can do next."""
 
-    def __init__(self, reason: str, message: str, next_step: str, *, approval: str | None = None) -> None:
+    def __init__(self, reason: Reason, message: str, next_step: str, *, approval: str | None = None) -> None:
         super().__init__(message)
         self.reason = reason
         self.message = message
@@ -28,7 +66,7 @@ class Halt(Exception):
 UNKNOWN_USAGE: Json = {"input_tokens": 0, "output_tokens": 0, "cost_usd": None, "cost_basis": "unknown"}
 
 
-def total_usage(calls: Iterable[Json]) -> Json:
+def total_usage(calls: Iterable[Mapping[str, Any]]) -> "TotalUsage":
     """One call of unknown cost makes the total unknown; `known_cost_usd` is then its floor."""
     calls = list(calls)
     known = round(sum(call["cost_usd"] or 0.0 for call in calls), 6)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from stretto.core.events import Json
+from stretto.core.facts import Facts
 from stretto.core.text import clip
 from stretto.flows.agent_pool import AgentPool
 from stretto.flows.loop.steps import LoopSteps
@@ -48,7 +48,7 @@ async def begin(run: Run, parent: Parent, spec: Spec, assignment: Assignment | N
 
     async def start(_: Attempt) -> str:
         tip = await branches_for(run, spec.project).tip(parent.branch)
-        facts: Json = {"repository": spec.project.repository, "folder": spec.project.folder, "base": tip}
+        facts: Facts = {"repository": spec.project.repository, "folder": spec.project.folder, "base": tip}
         if spec.phases or spec.chain:
             facts |= {"branch": branch_of(run.id), "commit": tip, "head": tip, "target": parent.branch}
             facts |= {"check_commands": spec.checks.commands, "hidden_checks": len(spec.checks.hidden)}

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from stretto.core.events import Json
+from stretto.core.facts import InPlaceChanges
 from stretto.core.kinds import traits_of
 from stretto.core.text import count, listing
 from stretto.flows.spec import Spec
@@ -115,7 +115,7 @@ async def conclude(run: Run) -> None:
     work = work_in(files, roots)
     named = sorted(files, key=lambda path: (path not in work, NAMED_FIRST.index(files[path].operation)))[:MAX_NAMED]
     totals = Counter(change.operation for change in files.values())
-    in_place: Json = {
+    in_place: InPlaceChanges = {
         "created": totals["create"],
         "modified": totals["modify"],
         "deleted": totals["delete"],

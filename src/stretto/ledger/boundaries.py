@@ -94,7 +94,7 @@ def _survey(ledger_store: LedgerStore, claim: Claim, active: list[Claim]) -> Ite
     for other in [each for each in active if uses[each.facts["checkout"]] == 1 and each.id != claim.id][:MAX_SURVEYED]:
         with suppress(OSError, StrettoError):  # its checkout may be gone
             upstream = _upstream(ledger_store, ledger_store.entry(other.facts["task"]))
-            if diff := observe(ledger_store, Path(other.facts["checkout"]), other, None, upstream):
+            if diff := observe(ledger_store, Path(other.facts["checkout"] or ""), other, None, upstream):
                 yield other, diff.files
 
 

@@ -5,9 +5,12 @@ A command records only when its agent was heard from, however many leases that a
 comes due. A lease that a Stretto process keeps is always due, so that the process's death is noticed at once.
 """
 
+from __future__ import annotations
+
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, Unpack
 
 from stretto.core.caller import on_behalf_of
 from stretto.core.errors import StateConflict
@@ -19,6 +22,9 @@ from stretto.ledger.objects import Task, stamp
 from stretto.runtime.identity import living, me
 from stretto.runtime.view import placed
 from stretto.store.ledgers import Claim
+
+if TYPE_CHECKING:
+    from stretto.core.facts import ClaimFacts
 
 SYSTEM = "system"
 
@@ -77,13 +83,15 @@ def lapse(ledger_store: LedgerStore, entry: Entry, claim: Claim) -> Task:
     return ledger_store.save(entry, lapsed=task.retry_count < ledger_store.policy.max_retry_count)
 
 
-def take(ledger_store: LedgerStore, entry: Entry, agent_id: str, work: str | None = None, **facts: object) -> None:
+def take(
+    ledger_store: LedgerStore, entry: Entry, agent_id: str, work: str | None = None, stage: str | None = None
+) -> None:
     """With `work`, the id of a run that this process drives, the lease lasts as long as the process does."""
     now = ledger_store.now()
     task = entry.task
     last = ledger_store.claim_on(entry)
     ttl = 0 if work else task.ttl_seconds
-    checkout = ledger_store.site.checkout and str(ledger_store.site.checkout)
+    checkout = str(ledger_store.site.checkout) if ledger_store.site.checkout else None
     if last and last.owner == agent_id and last.facts["origin"]["base"]:
         origin = last.facts["origin"]  # or giving a task up and claiming it again would hide what was changed
     else:
@@ -92,13 +100,17 @@ def take(ledger_store: LedgerStore, entry: Entry, agent_id: str, work: str | Non
             "at": time.time(),
             "position": ledger_store.store.tasks.last_position(ledger_store.scope),
         }
-    facts |= {
+    facts: ClaimFacts = {
         "task": task.task_id,
         "ttl": ttl,
         "origin": origin,
-        "checkout": None if ledger_store.elsewhere or "stage" in facts else checkout,
+        "checkout": None if ledger_store.elsewhere or stage else checkout,
     }
-    facts |= {"work": work, "process": me(ledger_store.store)} if work else {}
+    if stage:
+        facts["stage"] = stage
+    if work:
+        facts["work"] = work
+        facts["process"] = me(ledger_store.store)
     epoch = entry.row.attempts + 1
     claim = Claim(
         f"{ledger_store.scope}:{entry.row.position}.{epoch}", agent_id, epoch, "running", now, now, now + ttl, facts
@@ -144,7 +156,7 @@ def refuse_former_holder(ledger_store: LedgerStore, entry: Entry, agent_id: str,
         require_holder(ledger_store, entry, agent_id, epoch)
 
 
-def renew(ledger_store: LedgerStore, claim: Claim, **facts: object) -> None:
+def renew(ledger_store: LedgerStore, claim: Claim, **facts: Unpack[ClaimFacts]) -> None:
     """This lease alone."""
     if (claim := ledger_store.store.ledgers.claim(claim.id)).expires_at is not None:
         now = ledger_store.now()

@@ -1,10 +1,10 @@
 """One project's ledger in the store: what every operation reads and writes through."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from stretto.core.caller import CALLER
 from stretto.core.errors import NotFound
@@ -18,6 +18,9 @@ from stretto.store.database import EVERY, Page
 from stretto.store.ledgers import Claim
 from stretto.store.redaction import Masker, users_secrets
 from stretto.store.store import Store
+
+if TYPE_CHECKING:
+    from stretto.core.journal import LedgerEventKind
 
 S = TypeVar("S", bound=Shape)
 WHOLE_FILE = ""  # in place of a project, for a store that holds a single ledger
@@ -39,7 +42,7 @@ class Policy:
 class Checked(NamedTuple):
     """What Stretto saw when it ran a task's checks."""
 
-    run: Json
+    run: Mapping[str, Any]
     passed: bool
     needs_review: str | None  # why, if they pass only on terms that the work itself changed
     message: str
@@ -130,11 +133,11 @@ class LedgerStore:
         data |= self.storable({"message": message}) if message else {}
         self._journal("audit", task.trace_id, data)
 
-    def announce(self, kind: str, action: str, **data: object) -> None:
+    def announce(self, kind: "LedgerEventKind", action: str, **data: object) -> None:
         """What is about no one task, and so on no audit trail."""
         self._journal(kind, None, {"action": action, **data})
 
-    def _journal(self, kind: str, trace: str | None, data: Json) -> None:
+    def _journal(self, kind: "LedgerEventKind", trace: str | None, data: Json) -> None:
         by = {"by": caller} if (caller := CALLER.get()) else {}
         self.store.ledgers.journal(self.scope, self.now(), kind, trace, data | by)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from stretto.core.events import Json
+from stretto.core.facts import CheckFact, Facts
 from stretto.core.ids import slug
 from stretto.core.text import clip, listing
 from stretto.ledger import agents, completion, handoffs, leases, overlaps, packets, quality, transitions
@@ -46,7 +46,7 @@ class PlanSource:
             dependencies = [each for each in map(ledger_store.find, task.depends_on) if each]
             data = {
                 "goal": packets.goal_of(ledger_store, entry, self.agent_id),
-                "facts": {"task": task.task_id},
+                "facts": Facts(task=task.task_id),
                 "task": task.task_id,
                 "epoch": entry.row.attempts,
                 "criteria": task.criteria,
@@ -84,7 +84,7 @@ class PlanSource:
             elif (claim := ledger_store.claim_on(entry)) and claim.expires_at is not None and self._ours(entry, task):
                 if child.status in ("halted", "failed") or child.control == "stop":
                     message = f"{facts['message']} {facts.get('next_step') or ''}"
-                    code = facts["reason"].upper()
+                    code = (facts["reason"] or "stopped").upper()
                     quality.record_checks(ledger_store, entry.task, {"id": child.id, **facts})
                     transitions.end_in_failure(ledger_store, entry, self.agent_id, code, message.strip())
                     self._score(entry, child, code)
@@ -230,7 +230,7 @@ def _standing(entry: Entry) -> str:
     return f"{task.task_id} ({task.status}{holder})"
 
 
-def _verification(check: Json) -> Verification:
+def _verification(check: CheckFact) -> Verification:
     command = "a hidden check" if check["hidden"] else check["command"]
     description = "" if check["hidden"] else check["summary"]
     if check["with_base_tests"] and not check["hidden"]:

@@ -1,8 +1,9 @@
 """Quality results, test contracts, and the gate that weighs the one against the other."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
+from typing import Any
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
@@ -86,7 +87,9 @@ def keep(ledger_store: LedgerStore, task_id: str, result: Json, origin: Origin) 
     )
 
 
-def record_checks(ledger_store: LedgerStore, task: Task, run: Json, evidence: Sequence[str] = OF_A_CHECK) -> None:
+def record_checks(
+    ledger_store: LedgerStore, task: Task, run: Mapping[str, Any], evidence: Sequence[str] = OF_A_CHECK
+) -> None:
     """Those of a run, as its run object has them."""
     for check in run.get("checks", ()):
         result = {

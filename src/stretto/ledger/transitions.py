@@ -94,10 +94,12 @@ def next_for(
     return ledger_store.entry(first.id) if first else None
 
 
-def assign(ledger_store: LedgerStore, entry: Entry, agent_id: str, work: str | None = None, **facts: object) -> Task:
+def assign(
+    ledger_store: LedgerStore, entry: Entry, agent_id: str, work: str | None = None, stage: str | None = None
+) -> Task:
     if entry.task.status == "failed":
         _reopen(ledger_store, entry, SYSTEM, None)
-    leases.take(ledger_store, entry, agent_id, work, **facts)
+    leases.take(ledger_store, entry, agent_id, work, stage)
     overlaps.touch(ledger_store, entry, agent_id, entry.task.files)
     entry.task.target_agent_id = agent_id
     return ledger_store.move(entry, "accepted", "claim_task", agent_id)

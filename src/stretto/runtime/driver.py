@@ -10,7 +10,8 @@ from contextlib import nullcontext, suppress
 from functools import partial
 
 from stretto.core.errors import DiskFull, StrettoError, explain
-from stretto.core.events import Json
+from stretto.core.facts import Facts
+from stretto.core.journal import EndedData
 from stretto.core.outcomes import Control, Halt, Status
 from stretto.core.text import duration
 from stretto.runtime.async_store import AsyncStore
@@ -26,7 +27,7 @@ from stretto.store.store import Entry, Lease, NewRun, Store
 
 Flow = Callable[[Run], Awaitable[None]]
 CRASH_FILE = "crash.txt"
-_NO_ENDING: Json = dict.fromkeys(("reason", "message", "next_step", "awaiting_approval", "waiting"))
+_NO_ENDING: Facts = {"reason": None, "message": None, "next_step": None, "awaiting_approval": None, "waiting": None}
 
 
 class _Stopped(Exception):
@@ -66,7 +67,7 @@ async def drive(async_store: AsyncStore, lease: Lease, masker: Masker, flow: Flo
                 await run.load_past()
                 await _within_limits(run, flow)
     except Halt as halt:
-        facts = {"reason": halt.reason, "message": halt.message, "next_step": halt.next_step}
+        facts: Facts = {"reason": halt.reason, "message": halt.message, "next_step": halt.next_step}
         await _end(run, "halted", facts | {"awaiting_approval": halt.approval}, halt.step)
     except _Stopped:
         await _end(run, "stopped", STOPPED)
@@ -134,7 +135,7 @@ async def _within_limits(run: Run, flow: Flow) -> None:
         ) from None
 
 
-def _make_room_to_stop(run: Run) -> Json:
+def _make_room_to_stop(run: Run) -> Facts:
     """The facts of a stop. On a full disk, saving the edits may have failed, and used up the room that `stop` made."""
     home = run.store.home
     full = shutil.disk_usage(home.root).free < RESERVE_BYTES
@@ -154,14 +155,17 @@ async def _leave(run: Run) -> None:
     await run.commit(release)
 
 
-async def _end(run: Run, status: Status, facts: Json, halt_step: str | None = None) -> None:
+async def _end(run: Run, status: Status, facts: Facts, halt_step: str | None = None) -> None:
     if status in ("interrupted", "halted") and run.store.control(run.id) == "stop":
         status = "stopped"
         facts = STOPPED  # as for a child that its stopping parent cancelled
     if status == "stopped":
         facts = _make_room_to_stop(run)
-    data: Json = {"status": status, "facts": facts | {"phase": None}}
-    data["text"] = f"{status.capitalize()}{': ' + facts['message'] if 'message' in facts else '.'}"
+    data: EndedData = {"status": status, "facts": facts | {"phase": None}}
+    if "message" in facts:
+        data["text"] = f"{status.capitalize()}: {facts['message']}"
+    else:
+        data["text"] = f"{status.capitalize()}."
     if halt_step:
         data["result"] = None
 

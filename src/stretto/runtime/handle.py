@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
 
-from stretto.core.events import Event, Json
+from stretto.core.journal import JournalEvent
 from stretto.core.outcomes import LIVE
+from stretto.core.run_object import RunObject
 from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.view import describe, status_of
 
@@ -19,10 +20,10 @@ class Handle:
     async_store: AsyncStore
     id: str
 
-    def describe(self) -> Json:
+    def describe(self) -> RunObject:
         return describe(self.async_store.store, self.id)
 
-    async def events(self, after: int = 0) -> AsyncIterator[Event]:
+    async def events(self, after: int = 0) -> AsyncIterator[JournalEvent]:
         """The journal from a cursor on, for as long as a process drives the run."""
         store = self.async_store.store
         look = True

@@ -9,12 +9,15 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
-from stretto.core.events import Event, Json
-from stretto.core.outcomes import Halt
+from stretto.core.events import Json
+from stretto.core.facts import Facts
+from stretto.core.journal import EventKind, JournalEvent, Line, StepData
+from stretto.core.outcomes import Halt, Reason
 
 APPROVALS = "inbox.approval"  # the name under which a flow's taking of approvals is journaled
+RecordedFact = Literal["commit", "phase", "winner", "findings", "tests_changed", "approved_tests"]  # that flows ask for
 _OUTCOME_FIELDS = {"answer", "failure", "agent"}
 
 
@@ -28,7 +31,7 @@ class Shown(NamedTuple):
     commit: str | None = None
     findings: frozenset[str] = frozenset()  # the ids of the open ones
 
-    def after(self, facts: Json) -> "Shown":
+    def after(self, facts: Facts) -> "Shown":
         findings = self.findings
         if "findings" in facts:
             findings = frozenset(finding["id"] for finding in facts["findings"] if not finding["closed_by"])
@@ -38,7 +41,7 @@ class Shown(NamedTuple):
 @dataclass(frozen=True)
 class PastTurn:
     step: str
-    began: Event
+    began: JournalEvent
     seat: str
     about: str  # the digest of what the seat was asked for
     outcome: Json | None  # None if the turn was cut short
@@ -51,8 +54,8 @@ class PastTurn:
 
 @dataclass(frozen=True)
 class PastHalt:
-    event: Event
-    reason: str
+    event: JournalEvent
+    reason: Reason | None
     approval: str | None
     shown: Shown
     approved: bool = False
@@ -61,7 +64,7 @@ class PastHalt:
 class Past:
     """Empty, and false, for a run that only this program has driven."""
 
-    def __init__(self, events: Sequence[Event] = ()) -> None:
+    def __init__(self, events: Sequence[JournalEvent] = ()) -> None:
         self.events = events
         self.turns = _read_turns(events)
         self.halts = _read_halts(events)
@@ -75,22 +78,22 @@ class Past:
 
     # What happened
 
-    def of(self, *kinds: str) -> list[Event]:
+    def of(self, *kinds: EventKind) -> list[JournalEvent]:
         """The run's own events of these kinds, without its copies of its children's."""
         return [event for event in self.events if event.kind in kinds and event.step]
 
-    def stating(self, name: str) -> list[Event]:
+    def stating(self, name: RecordedFact) -> list[JournalEvent]:
         """The events that give this fact a value."""
         return [event for event in self.events if event.data.get("facts", {}).get(name) is not None]
 
-    def fact(self, name: str, before: Event | None = None) -> Any:
+    def fact(self, name: RecordedFact, before: JournalEvent | None = None) -> Any:
         """The last value that a fact was given. None if no event gave it one."""
         for event in reversed(self.stating(name)):
             if before is None or event.seq < before.seq:
                 return event.data["facts"][name]
         return None
 
-    def entering(self, *phases: str) -> list[Event]:
+    def entering(self, *phases: str) -> list[JournalEvent]:
         return [event for event in self.stating("phase") if event.data["facts"]["phase"] in phases]
 
     # What stands in for new work. Each turn and each halt does so once.
@@ -126,7 +129,7 @@ class Past:
         self.forget_halts(lambda halt: halt.event.seq <= seq)
         return next(halt for halt in self.halts if halt.event.seq == seq)
 
-    def has_said(self, kind: str, data: Json) -> bool:
+    def has_said(self, kind: EventKind, data: Line) -> bool:
         return bool(self._said) and _line(kind, data) in self._said
 
     def forget_turns(self, stale: Callable[[PastTurn], bool]) -> None:
@@ -146,13 +149,13 @@ class Past:
         self._said.clear()
 
 
-def _line(kind: str, data: Json) -> str:
+def _line(kind: EventKind, data: Line) -> str:
     return json.dumps([kind, data["text"], data.get("facts")], sort_keys=True)
 
 
-def _read_turns(events: Sequence[Event]) -> list[PastTurn]:
+def _read_turns(events: Sequence[JournalEvent]) -> list[PastTurn]:
     """A turn is a step in which an agent sat, whatever the step's name. An actor's own steps are part of its turn."""
-    by_step: dict[str, list[Event]] = {}
+    by_step: dict[str, list[JournalEvent]] = {}
     for event in events:
         if event.step:
             by_step.setdefault(event.step.partition("/")[0], []).append(event)
@@ -168,14 +171,14 @@ def _read_turns(events: Sequence[Event]) -> list[PastTurn]:
     return turns
 
 
-def _who_sat(step: str, events: list[Event]) -> tuple[str, str] | None:
+def _who_sat(step: str, events: list[JournalEvent]) -> tuple[str, str] | None:
     """The seat, and what it was asked for."""
     for event in events:
         if event.kind == "seat":
             return event.data["seat"], event.data["about"]
         if event.kind == "turn":  # version 0.1.0 gave only the role, and numbered the step as it did the seat
             _, dot, number = step.partition("#")[0].partition(".")
-            return f"{event.data['role']}{dot}{number}", events[0].data["args"]
+            return f"{event.data['role']}{dot}{number}", cast(StepData, events[0].data)["args"]
     return None
 
 
@@ -192,7 +195,7 @@ def _find(value: object, fields: set[str]) -> Json | None:
     return None
 
 
-def _read_halts(events: Sequence[Event]) -> list[PastHalt]:
+def _read_halts(events: Sequence[JournalEvent]) -> list[PastHalt]:
     """Those that resuming goes past. A halt that came again at once counts once."""
     halts: list[PastHalt] = []
     shown = Shown()

@@ -18,12 +18,32 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, Unpack, cast, overload
 
 from pydantic import TypeAdapter
 
 from stretto.core.errors import StrettoError
-from stretto.core.events import Event, Json
+from stretto.core.facts import Facts
+from stretto.core.journal import (
+    ActivityData,
+    DecisionData,
+    EventData,
+    EventKind,
+    FailureData,
+    JournalEvent,
+    Line,
+    LineKind,
+    ProcessData,
+    ProposalData,
+    QuestionData,
+    SeatData,
+    SessionData,
+    StepData,
+    TurnData,
+    UsageData,
+    VersionData,
+    WorktreeData,
+)
 from stretto.core.limits import Limits
 from stretto.core.outcomes import Halt
 from stretto.runtime.async_store import AsyncStore
@@ -46,12 +66,12 @@ _current_step: ContextVar[str | None] = ContextVar("step", default=None)
 class Attempt:
     """A step can run twice. `earlier` is what its unfinished attempts journaled, for its recovery rule."""
 
-    earlier: list[Event]
+    earlier: list[JournalEvent]
 
-    def count(self, kind: str) -> int:
+    def count(self, kind: EventKind) -> int:
         return sum(event.kind == kind for event in self.earlier)
 
-    def last(self, kind: str) -> Json | None:
+    def last(self, kind: EventKind) -> Line | None:
         return next((event.data for event in reversed(self.earlier) if event.kind == kind), None)
 
 
@@ -83,8 +103,8 @@ class Run:
         self._has_pending = asyncio.Event()
         self._log_folder = self.store.home.logs(self.id)
         self._logs = 0
-        self._finished: dict[str, Json] = {}
-        self.unfinished: dict[str, list[Event]] = {}
+        self._finished: dict[str, Line] = {}
+        self.unfinished: dict[str, list[JournalEvent]] = {}
         self._events = self.store.events(self.id)
         for event in self._events:
             self._shown = self._shown.after(event.data.get("facts", {}))
@@ -114,12 +134,12 @@ class Run:
             if sent.state == "queued" and sent.text == awaited:
                 self.store.inbox.deliver(sent.id)
                 self.append("read", APPROVALS, {"result": [sent.text]})
-        data: Json = {"program": PROGRAM}
+        data: VersionData = {"program": PROGRAM}
         if self.store.top(self.id) == self.id and self.store.control(self.id) != "stop":
             data["text"] = "Another version of Stretto began this run, so it goes on from its recorded state."
         self.append("version", None, data)
 
-    def _go_on_from(self, events: list[Event]) -> None:
+    def _go_on_from(self, events: list[JournalEvent]) -> None:
         """Steps are numbered on from the recorded ones, so that none is mistaken for one of those."""
         if not any(event.step for event in events):
             return
@@ -148,7 +168,7 @@ class Run:
         """A step that is known by a key of the caller's, in any order and in any version."""
         about = digest(args)
         if finished := self._finished.get(key):
-            if finished["args"] != about:
+            if cast(StepData, finished)["args"] != about:
                 raise StrettoError(
                     f"Run {self.id} cannot be resumed, because its step {key} no longer matches the journal; "
                     "start a new run from its branch."
@@ -162,8 +182,9 @@ class Run:
             result = await action(Attempt(self.unfinished.get(key, [])))
         finally:
             _current_step.reset(token)
-        self._finished[key] = {"args": about, "result": codec(returns).dump_python(result)}
-        self.journal("step_finished", key, self._finished[key])
+        outcome: StepData = {"args": about, "result": codec(returns).dump_python(result)}
+        self._finished[key] = outcome
+        self.journal("step_finished", key, outcome)
         return result
 
     def has_finished(self, key: str) -> bool:
@@ -195,7 +216,7 @@ class Run:
             granted = self._granted
             self._granted = []
 
-        def take() -> tuple[list[str], Json]:
+        def take() -> tuple[list[str], Facts]:
             queued = [sent for sent in self.store.inbox.of(self.id, kind) if sent.state == "queued"]
             for sent in queued:
                 self.store.inbox.deliver(sent.id)
@@ -210,7 +231,7 @@ class Run:
     async def close_inbox(self, seen: set[int], *, tasks_too: bool = False) -> bool:
         """Take no more interjections, unless one is not among those `seen`, or a task is ready. True if it closed."""
 
-        def close() -> tuple[bool, Json]:
+        def close() -> tuple[bool, Facts]:
             closed = all(sent.id in seen for sent in self.amendments())
             closed &= not (tasks_too and self.store.tasks.next_ready(self.id))
             return closed, {"closed": closed}
@@ -249,20 +270,44 @@ class Run:
         self.replayed.set()
         await self.async_store.until(lambda: self.store.control(self.id) is None)
 
-    def record_once(self, kind: str, text: str, **facts: object) -> None:
+    def record_once(self, kind: LineKind, text: str, **facts: Unpack[Facts]) -> None:
         """Between steps: journal a line for a person and update the run object, once however often replayed."""
         key = self._next(f"say.{kind}")
         if key in self._finished:
             return
-        data = {"text": text, "facts": facts, "result": None}
+        data: Line = {"text": text, "facts": facts, "result": None}
         if self.past.has_said(kind, data):
             self.journal("read", key, {"facts": facts, "result": None})
         else:
             self.journal(kind, key, data)
 
-    def emit(self, kind: str, **data: object) -> None:
+    @overload
+    def emit(self, kind: LineKind, **data: Unpack[Line]) -> None: ...
+    @overload
+    def emit(self, kind: Literal["seat"], **data: Unpack[SeatData]) -> None: ...
+    @overload
+    def emit(self, kind: Literal["turn"], **data: Unpack[TurnData]) -> None: ...
+    @overload
+    def emit(self, kind: Literal["usage"], **data: Unpack[UsageData]) -> None: ...
+    @overload
+    def emit(self, kind: Literal["activity"], **data: Unpack[ActivityData]) -> None: ...
+    @overload
+    def emit(self, kind: Literal["session"], **data: Unpack[SessionData]) -> None: ...
+    @overload
+    def emit(self, kind: Literal["failure"], **data: Unpack[FailureData]) -> None: ...
+    @overload
+    def emit(self, kind: Literal["question"], **data: Unpack[QuestionData]) -> None: ...
+    @overload
+    def emit(self, kind: Literal["process", "keeper"], **data: Unpack[ProcessData]) -> None: ...
+    @overload
+    def emit(self, kind: Literal["worktree"], **data: Unpack[WorktreeData]) -> None: ...
+    @overload
+    def emit(self, kind: Literal["decision"], **data: Unpack[DecisionData]) -> None: ...
+    @overload
+    def emit(self, kind: Literal["proposal"], **data: Unpack[ProposalData]) -> None: ...
+    def emit(self, kind: EventKind, **data: Any) -> None:
         """Within a step: journal what is happening now."""
-        self.journal(kind, _current_step.get(), data)
+        self.journal(kind, _current_step.get(), cast(EventData, data))
 
     def halt(self, halt: Halt) -> None:
         """End the run here. When a person resumes it, this returns and the flow goes on."""
@@ -293,7 +338,7 @@ class Run:
         path.write_text(f"{self.masker.text(text).rstrip()}\n", "utf-8")
         return path
 
-    def journal(self, kind: str, step: str | None, data: Json) -> None:
+    def journal(self, kind: EventKind, step: str | None, data: EventData) -> None:
         self._pending.append(Entry(time.time(), kind, step, data))
         if "facts" in data:
             self._shown = self._shown.after(data["facts"])
@@ -301,14 +346,17 @@ class Run:
         if self.above:
             self.above.relay(self.id, kind, data)
 
-    def relay(self, child_id: str, kind: str, data: Json, seq: int | None = None) -> None:
+    def relay(self, child_id: str, kind: EventKind, data: Line, seq: int | None = None) -> None:
         """Journal a child's line, and the facts that it has for this run. `seq` is its place in the child's journal."""
         if data.get("text") and kind not in ("activity", "ended"):
-            line: Json = {"text": f"[{child_id.removeprefix(f'{self.id}.')}] {data['text']}"}
-            line |= {"facts": data["above"]} if "above" in data else {}
-            self.journal(kind, None, line | ({"relayed": {child_id: seq}} if seq else {}))
+            line: Line = {"text": f"[{child_id.removeprefix(f'{self.id}.')}] {data['text']}"}
+            if "above" in data:
+                line["facts"] = data["above"]
+            if seq:
+                line["relayed"] = {child_id: seq}
+            self.journal(kind, None, line)
 
-    def append(self, kind: str, step: str | None, data: Json) -> None:
+    def append(self, kind: EventKind, step: str | None, data: EventData) -> None:
         """Journal an event from within `commit`."""
         self.store.append(self.lease, [Entry(time.time(), kind, step, data)], self.clock.elapsed)
 
@@ -341,7 +389,7 @@ class Run:
             self._has_pending.clear()
             await self.flush()
 
-    async def _transact(self, name: str, change: Callable[[], tuple[T, Json]]) -> T:
+    async def _transact(self, name: str, change: Callable[[], tuple[T, Facts]]) -> T:
         """Change the store, and journal the result and any facts in the same transaction, once."""
         key = self._next(name)
         if key in self._finished:

@@ -14,7 +14,7 @@ from typing import Protocol
 
 from stretto.core.errors import LeaseLost
 from stretto.core.kinds import RunKind
-from stretto.core.outcomes import Halt
+from stretto.core.outcomes import Halt, Reason
 from stretto.core.text import listing, numbered, one_line, sentence
 from stretto.runtime import driver, remote_runs
 from stretto.runtime.concurrency import shielded
@@ -30,7 +30,7 @@ ENDED = ("done", "halted", "stopped", "failed")
 class TaskFailure:
     """Why not every task was completed."""
 
-    reason: str
+    reason: Reason
     message: str
     next_step: str
     approval: str | None = None
@@ -233,7 +233,7 @@ class TaskScheduler:
         if status == "failed":
             self._closed |= not self.keep_going or child.facts.get("reason") == "budget"
         if status in ("failed", "waived", "cancelled"):
-            text = f"[{task.id}] {child.status.capitalize()}: {sentence(child.facts['message'])}"
+            text = f"[{task.id}] {child.status.capitalize()}: {sentence(child.facts['message'] or '')}"
             if status == "waived":
                 text += " The run goes on without it."
             self.run.append("note", None, {"text": text})
@@ -260,9 +260,13 @@ class TaskScheduler:
         failed.sort(key=lambda entry: entry[1].facts["reason"] not in ("budget", "refuted"))
         name, child = failed[0]
         others = [f"{id} ({row.facts['reason']})" for id, row in failed[1:]]
-        message = f"{self.kind.capitalize()} {name} {child.status}: {sentence(one_line(child.facts['message'], 1000))}"
+        cause = sentence(one_line(child.facts["message"] or "", 1000))
+        message = f"{self.kind.capitalize()} {name} {child.status}: {cause}"
         message += f" So did {listing(others)}." if others else ""
         message += f" Not started: {listing(waiting)}." if waiting else ""
         return TaskFailure(
-            child.facts["reason"], message, child.facts["next_step"], child.facts.get("awaiting_approval")
+            child.facts["reason"] or "error",
+            message,
+            child.facts["next_step"] or "",
+            child.facts.get("awaiting_approval"),
         )

@@ -45,14 +45,14 @@ def _add(sums: dict[str, _Sums], role: str, run: Worked) -> None:
     took_part: dict[str, _Sums] = {}
     last = claimant = None
     for event in run.events:
-        data = event.data
-        if event.kind == "usage" and data["role"] == role:
+        if event.kind == "usage" and event.data["role"] == role:
+            data = event.data
             last = took_part[data["key"]] = sums[data["key"]]
             last.label = last.label or data.get("label") or data["agent"]
             last.dollars = last.dollars + (data["cost_usd"] or 0)
             last.unpriced = last.unpriced + (data["cost_usd"] is None)
         elif event.kind in ("developed", "answered"):
-            claimant = last if data.get("facts", {}).get("claimed", True) else None
+            claimant = last if event.data.get("facts", {}).get("claimed", True) else None
         elif event.kind != "usage" and claimant:
             claimant.judged = claimant.judged + 1
             claimant.refused = claimant.refused + (event.kind != "passed")

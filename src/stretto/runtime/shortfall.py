@@ -3,13 +3,18 @@
 Every surface takes this from here, so that none of them heads part of a result as the whole.
 """
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-from stretto.core.events import Json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
 from stretto.core.kinds import traits_of
 from stretto.core.text import count, listing
 from stretto.store.store import RunRow, Store
 from stretto.store.tasks import Filter, Task
+
+if TYPE_CHECKING:
+    from stretto.core.run_object import ShortfallFields
 
 ENDED = ("done", "halted", "stopped", "failed")
 MOST_NAMED = 10
@@ -31,7 +36,7 @@ class Shortfall:
             words.append("unverified")
         return ", ".join(words)
 
-    def fields(self) -> Json:
+    def fields(self) -> ShortfallFields:
         """As the run object has it."""
         return {"incomplete": self.incomplete, "label": self.label or None, "shortfall": self.text or None}
 

@@ -1,11 +1,13 @@
 """Steering any run from any process. These block, and import little, so that their commands start fast."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from stretto.core.errors import Forbidden, StrettoError
-from stretto.core.events import Json
 from stretto.core.kinds import traits_of
 from stretto.core.outcomes import LIVE, Status
 from stretto.runtime.identity import living, me
@@ -14,9 +16,12 @@ from stretto.store.inbox import NOW, PATIENT, PROMPT
 from stretto.store.redaction import Masker, users_secrets
 from stretto.store.store import Entry, RunRow, Store
 
+if TYPE_CHECKING:
+    from stretto.core.facts import Facts
+
 MAX_MESSAGE = 100_000
 STEERING_TIMEOUT = 60.0  # for a driver to act on a pause or a stop
-STOPPED: Json = {"reason": "stopped", "message": "A person stopped this run."}
+STOPPED: Facts = {"reason": "stopped", "message": "A person stopped this run."}
 
 
 def interject(store: Store, run_id: str, text: str, now: bool = False, patient: bool = False) -> int:
@@ -53,7 +58,8 @@ def answer_as_model(store: Store, run_id: str, text: str) -> None:
     """Answer the oldest open question, unless it asks for the user's consent."""
     with store.transaction():
         for asked in open_questions(store, run_id)[:1]:
-            if any(event.data["question"] == asked.id for event in store.events(asked.run_id, kind="consent")):
+            consents = store.events(asked.run_id, kind="consent")
+            if any(event.kind == "consent" and event.data["question"] == asked.id for event in consents):
                 raise Forbidden(
                     f"Only the user can answer this, in their own words or with `stretto answer {asked.run_id} yes`."
                 )
@@ -92,7 +98,7 @@ def request_stop(store: Store, run_id: str) -> None:
         _await_each(store, run_id, lambda run: store.get(run_id).status not in LIVE)
 
 
-def end_undriven(store: Store, run: RunRow, status: Status, text: str, facts: Json) -> bool:
+def end_undriven(store: Store, run: RunRow, status: Status, text: str, facts: Facts) -> bool:
     """Record the ending of a run whose driver could not. False if a living process has it."""
     with store.transaction():
         if lease := store.claim(run.id, me(store), partial(living, store)):

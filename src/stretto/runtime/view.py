@@ -1,9 +1,11 @@
 """The run object: what every surface shows of a run. Reading it changes nothing."""
 
-import time
-from collections.abc import Iterator
+from __future__ import annotations
 
-from stretto.core.events import Json
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, cast
+
 from stretto.core.kinds import traits_of
 from stretto.core.outcomes import LIVE, UNKNOWN_USAGE, Status, total_usage
 from stretto.core.text import listing, one_line
@@ -14,17 +16,20 @@ from stretto.store.inbox import Message
 from stretto.store.placements import TICKET
 from stretto.store.store import RunRow, Store
 
+if TYPE_CHECKING:
+    from stretto.core.facts import Facts, PublicFacts
+    from stretto.core.run_object import Part, RunObject
+
 IDLE = "It has answered, and waits for a message."
-_DEFAULT_FACTS: Json = {
-    **dict.fromkeys(("reason", "message", "next_step", "branch", "commit", "answer")),
+_DEFAULT_FACTS: PublicFacts = {
+    "reason": None,
+    "message": None,
+    "next_step": None,
+    "answer": None,
     "rounds": 0,
     "refused": [],
     "verified": False,
 }
-
-
-_OF_BRANCH = ("agent", "answer", "verifier", "verdict", "objection", "changed")
-_OF_STAGE = ("branch", "commit", "merged", "rounds", "ports")
 
 
 def driven(store: Store, run: RunRow) -> bool:
@@ -49,7 +54,14 @@ def status_of(store: Store, run: RunRow) -> Status:
     return "waiting" if waiting else run.status
 
 
-def describe(store: Store, run_id: str) -> Json:
+def public_facts(facts: Facts) -> PublicFacts:
+    """Only those that `PublicFacts` declares, so that a new fact stays private until it is listed there."""
+    from stretto.core.facts import PUBLIC_FACTS  # the commands that only steer have no use for it
+
+    return cast("PublicFacts", {name: value for name, value in facts.items() if name in PUBLIC_FACTS})
+
+
+def describe(store: Store, run_id: str) -> RunObject:
     run = store.get(run_id)
     status = status_of(store, run)
     if status == "interrupted":  # its process may instead have ended the run, and exited, since the row was read
@@ -57,28 +69,27 @@ def describe(store: Store, run_id: str) -> Json:
         status = status_of(store, run)
     children = store.children(run.id)
     questions = open_questions(store, run.id)
-    facts = _DEFAULT_FACTS | run.facts
+    facts = _DEFAULT_FACTS | public_facts(run.facts)
     for child in children:
         facts |= child.facts.get("of_parent", {})  # what a child did to its parent's work, such as landing it
-    for internal in ("of_parent", "closed", "waiting", "claimed", "heard", "started_by", "last_cell_ok", "settled"):
-        facts.pop(internal, None)
     if facts.get("cluster") and facts.get("report"):  # where it is once fetched, not where its worker had it
         facts["report"] = str(store.home.files(run.id) / facts["report"].rpartition(f"/files/{run.id}/")[2])
-    if "branches" in facts:
-        facts["branches"] = _tasks(store, run.id, children, _OF_BRANCH)
-    elif stages := _tasks(store, run.id, children, _OF_STAGE):
-        facts["stages"] = stages
+    facts |= advice(run, status, questions)
+    facts |= _after_repair(facts)
     # A call whose driver died never reported its cost.
     calls = [call for call in store.spend.beneath(run.id, detached_too=True) if not living(store, call.owner)]
-    return {
+    shortfall = shortfall_of(store, run).fields()
+    shown: RunObject = {
         "id": run.id,
         "kind": run.kind,
         "goal": run.goal,
         "status": status,
-        **facts,
-        **advice(run, status, questions),
-        **_after_repair(facts),
-        **shortfall_of(store, run).fields(),
+        "branch": None,
+        "commit": None,
+        **facts,  # type: ignore[typeddict-item]  # mypy wants the optional keys in it too
+        "incomplete": shortfall["incomplete"],
+        "label": shortfall["label"],
+        "shortfall": shortfall["shortfall"],
         "amendments": [{"text": sent.text, "state": sent.state} for sent in store.inbox.of(run.id, "interjection")],
         "questions": [{"id": asked.id, "run": asked.run_id, "text": asked.text} for asked in questions],
         "usage": total_usage(call.usage or UNKNOWN_USAGE for call in calls),
@@ -91,6 +102,11 @@ def describe(store: Store, run_id: str) -> Json:
         "files": str(files) if (files := store.home.files(run.id)).exists() else None,
         "manifest": str(files / MANIFEST) if status in ("halted", "failed") and (files / MANIFEST).exists() else None,
     }
+    if "branches" in run.facts:
+        shown["branches"] = _parts(store, run.id, children, _as_branch)
+    elif stages := _parts(store, run.id, children, _as_stage):
+        shown["stages"] = stages
+    return shown
 
 
 def transcript_text(store: Store, run_id: str, stamped: bool = False) -> str:
@@ -110,17 +126,17 @@ def tree(store: Store, run_id: str) -> Iterator[str]:
         yield from tree(store, child.id)
 
 
-def branches_of(store: Store, run_id: str) -> list[Json]:
-    return _tasks(store, run_id, store.children(run_id), _OF_BRANCH)
+def branches_of(store: Store, run_id: str) -> list[Part]:
+    return _parts(store, run_id, store.children(run_id), _as_branch)
 
 
-def _tasks(store: Store, run_id: str, children: list[RunRow], shown: tuple[str, ...]) -> list[Json]:
+def _parts(store: Store, run_id: str, children: list[RunRow], complete: Callable[[Part, Facts], Part]) -> list[Part]:
     """A swarm's branches or a pipeline's stages, each with what its latest attempt has to show."""
     rows = {child.id: child for child in children}
     entries = []
     for task in store.tasks.all(run_id):
         child = rows.get(task.run_id or "")
-        facts = child.facts if child else {}
+        facts: Facts = child.facts if child else {}
         status: str = status_of(store, child) if child and task.status == "running" else task.status
         status = {"proposed": "blocked" if task.blockers else "queued", "completed": "done"}.get(status, status)
         if child and (
@@ -128,28 +144,56 @@ def _tasks(store: Store, run_id: str, children: list[RunRow], shown: tuple[str, 
         ):
             parked = traits_of(child.kind).parks and facts["reason"] == "agent_failed" and "answer" not in facts
             status = "parked" if parked else child.status
-        entry = {"id": task.id, "status": status, "run": task.run_id, "task": one_line(task.data["goal"], 500)}
-        entries.append(entry | {name: facts.get(name) for name in ("reason", "message", *shown)})
+        entry: Part = {
+            "id": task.id,
+            "status": status,
+            "run": task.run_id,
+            "task": one_line(task.data["goal"], 500),
+            "reason": facts.get("reason"),
+            "message": facts.get("message"),
+        }
+        entries.append(complete(entry, facts))
     return entries
 
 
-def _after_repair(facts: Json) -> Json:
+def _as_branch(part: Part, facts: Facts) -> Part:
+    return part | {
+        "agent": facts.get("agent"),
+        "answer": facts.get("answer"),
+        "verifier": facts.get("verifier"),
+        "verdict": facts.get("verdict"),
+        "objection": facts.get("objection"),
+        "changed": facts.get("changed"),
+    }
+
+
+def _as_stage(part: Part, facts: Facts) -> Part:
+    return part | {
+        "branch": facts.get("branch"),
+        "commit": facts.get("commit"),
+        "merged": facts.get("merged"),
+        "rounds": facts.get("rounds"),
+        "ports": facts.get("ports"),
+    }
+
+
+def _after_repair(facts: PublicFacts) -> PublicFacts:
     if facts["reason"] not in ("setup_failed", "error") or not (repair := facts.get("repair")):
         return {}
     then = "start a new run from it" if facts["reason"] == "setup_failed" else "install it and resume"
     return {"next_step": f"A repair is ready: read `stretto diff {repair}`, `stretto land {repair}`, then {then}."}
 
 
-def _with_refusals(facts: Json) -> Json:
+def _with_refusals(facts: PublicFacts) -> PublicFacts:
     """What the sandbox refused may be why the run halted, whatever reason it gives."""
     attempts = listing([refusal["what"] for refusal in facts["refused"]], 3)
-    next_step = facts["next_step"]
+    next_step = facts["next_step"] or ""
     if line := facts.get("allow_refused"):
         next_step += f" If the work needs what was refused, first add `{line}` to stretto.yaml."
     return {"message": f"{facts['message']}\nThe sandbox refused {attempts}.", "next_step": next_step}
 
 
-def advice(run: RunRow, status: Status, questions: list[Message]) -> Json:
+def advice(run: RunRow, status: Status, questions: list[Message]) -> PublicFacts:
     resume = f"`stretto resume {run.id}`"
     if status == "interrupted":
         message = "The process that drove this run ended before the run did."

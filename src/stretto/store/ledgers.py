@@ -4,11 +4,15 @@ Neither has a spec, which keeps them out of what the commands for runs list and 
 """
 
 import json
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from stretto.core.events import Event, Json
 from stretto.core.outcomes import Status
 from stretto.store.database import ARRIVAL, Database, Page
+
+if TYPE_CHECKING:
+    from stretto.core.facts import ClaimFacts
+    from stretto.core.journal import LedgerEventKind
 
 _INSERT = (
     "INSERT INTO runs (id, parent_id, detached, kind, status, limits, facts, epoch, owner, created_at, updated_at, "
@@ -24,7 +28,7 @@ class Claim(NamedTuple):
     created_at: float
     updated_at: float
     expires_at: float | None  # when to look at it again; None once it has ended
-    facts: Json
+    facts: "ClaimFacts"
 
 
 class Ledgers:
@@ -36,7 +40,7 @@ class Ledgers:
     def create(self, id: str, at: float) -> None:
         self._query(_INSERT, id, None, "ledger", "{}", 0, None, at, at, None)
 
-    def journal(self, ledger: str, at: float, kind: str, step: str | None, data: Json) -> None:
+    def journal(self, ledger: str, at: float, kind: "LedgerEventKind", step: str | None, data: Json) -> None:
         """Within a transaction."""
         self._query(
             f"INSERT INTO events (run_id, seq, at, kind, step, data) VALUES (?, {self._next}, ?, ?, ?, ?)",

@@ -1,18 +1,20 @@
 """What agents have cost, read from the journal, and how they have been faring."""
 
 import json
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from stretto.core.events import Json
 from stretto.store.database import Database
 from stretto.store.tree import ATTACHED, SUBTREE
+
+if TYPE_CHECKING:
+    from stretto.core.journal import TurnData, UsageData
 
 
 class Call(NamedTuple):
     """A `turn` event, and the `usage` event that settles it."""
 
-    turn: Json
-    usage: Json | None
+    turn: "TurnData"
+    usage: "UsageData | None"
     owner: str | None  # of the lease that it was made under, if that is still held
 
 

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from stretto.core.errors import LeaseLost, NotFound, require_extra
 from stretto.core.events import Event, Json
@@ -22,6 +22,8 @@ from stretto.store.tasks import Tasks
 from stretto.store.tree import ATTACHED, LINE
 
 if TYPE_CHECKING:
+    from stretto.core.facts import Facts
+    from stretto.core.journal import EventData, EventKind, JournalEvent, TurnData, UsageData
     from stretto.store.ledgers import Ledgers
     from stretto.store.record_index import RecordIndex
     from stretto.store.usage_totals import UsageTotals
@@ -43,7 +45,7 @@ class RunRow(NamedTuple):
     updated_at: float
     goal: str
     limits: Json
-    facts: Json
+    facts: "Facts"
 
 
 class NewRun(NamedTuple):
@@ -52,7 +54,7 @@ class NewRun(NamedTuple):
     goal: str
     spec: Json
     limits: Json
-    facts: Json
+    facts: "Facts"
     parent_id: str | None = None
     detached: bool = False  # from its parent's pause and stop
 
@@ -68,12 +70,18 @@ class Entry(NamedTuple):
     """An event that has yet to be given its place in the journal."""
 
     at: float
-    kind: str
+    kind: "EventKind"
     step: str | None
-    data: Json
+    data: "EventData"
 
 
 _RUNS = f"SELECT {', '.join(RunRow._fields)} FROM runs JOIN specs ON run_id = id"
+
+
+def read_event(row: Sequence[Any]) -> "JournalEvent":
+    """Nothing is validated, so whatever an earlier version stored opens whole."""
+    seq, at, kind, step, data = row
+    return cast("JournalEvent", Event(seq, at, kind, step, json.loads(data)))
 
 
 def open_database(home: Home) -> Database:
@@ -198,7 +206,7 @@ class Store:
         specs = (self._query("SELECT spec FROM specs WHERE run_id = ?", id)[0][0] for id in self.limits_above(run_id))
         return next(filter(None, map(json.loads, specs)), {})
 
-    def respecify(self, run_id: str, spec: Json, facts: Json) -> None:
+    def respecify(self, run_id: str, spec: Json, facts: "Facts") -> None:
         """Only in ways that change none of the steps that its flow replays."""
         self._query("UPDATE specs SET spec = ? WHERE run_id = ?", json.dumps(spec), run_id)
         self._query("UPDATE runs SET facts = ? WHERE id = ?", json.dumps(self.get(run_id).facts | facts), run_id)
@@ -291,17 +299,19 @@ class Store:
                 row = lease.run_id, seq, at, kind, step, json.dumps(data)
                 self._query("INSERT INTO events (run_id, seq, at, kind, step, data) VALUES (?, ?, ?, ?, ?, ?)", *row)
                 if kind == "turn":
-                    self.usage_totals.begin(lease.run_id, at, data)
+                    self.usage_totals.begin(lease.run_id, at, cast("TurnData", data))
                 elif kind == "usage":
-                    self.usage_totals.settle(lease.run_id, at, data)
+                    self.usage_totals.settle(lease.run_id, at, cast("UsageData", data))
 
-    def events(self, run_id: str, *, after: int = 0, kind: str | None = None, most: int = EVERY.limit) -> list[Event]:
+    def events(
+        self, run_id: str, *, after: int = 0, kind: "EventKind | None" = None, most: int = EVERY.limit
+    ) -> list["JournalEvent"]:
         rows = self._query(
             "SELECT seq, at, kind, step, data FROM events "
             f"WHERE run_id = ? AND seq > ? {'AND kind = ?' if kind else ''} ORDER BY seq LIMIT ?",
             *((run_id, after, kind, most) if kind else (run_id, after, most)),
         )
-        return [Event._make([*row[:-1], json.loads(row[-1])]) for row in rows]
+        return [read_event(row) for row in rows]
 
     def last_seq(self, run_id: str) -> int:
         return int(self._query("SELECT coalesce(max(seq), 0) FROM events WHERE run_id = ?", run_id)[0][0])

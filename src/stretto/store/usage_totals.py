@@ -3,11 +3,13 @@
 Each call counts in several scopes: its run, each run that it is attached to, and the whole store.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from stretto.core.events import Json
 from stretto.store.database import Database
 from stretto.store.tree import LINE
+
+if TYPE_CHECKING:
+    from stretto.core.journal import CallData, TurnData, UsageData
 
 EVERYTHING = ""
 BILLED = "billed"  # the unit of dollars that a key was charged, where `usd` has notional ones too
@@ -41,7 +43,7 @@ class UsageTotals:
         self._query = database.query
         self._greatest = database.greatest
 
-    def begin(self, run_id: str, at: float, turn: Json) -> None:
+    def begin(self, run_id: str, at: float, turn: "TurnData") -> None:
         self._query(
             f"{LINE} INSERT INTO open_calls SELECT scope, ?, ?, ?, ?, ?, ?, ? FROM {_SCOPES} AS scopes",
             run_id,
@@ -51,7 +53,7 @@ class UsageTotals:
             turn["epoch"],
         )
 
-    def settle(self, run_id: str, at: float, usage: Json) -> None:
+    def settle(self, run_id: str, at: float, usage: "UsageData") -> None:
         self._query(f"{LINE} DELETE FROM open_calls WHERE scope IN {_SCOPES} AND call = ?", run_id, usage["call"])
         billed = _billed(usage)
         self._query(
@@ -89,7 +91,7 @@ class UsageTotals:
         return list(map(OpenCall._make, rows))
 
 
-def _billed(usage: Json) -> float | None:
+def _billed(usage: "UsageData") -> float | None:
     """What a call counts against the caps. A model whose price is unknown would otherwise never reach them."""
     if usage["cost_basis"] == "notional":
         return 0.0
@@ -100,5 +102,5 @@ def _billed(usage: Json) -> float | None:
     return None
 
 
-def _group(at: float, call: Json) -> tuple[int, str, str, int]:
+def _group(at: float, call: "CallData") -> tuple[int, str, str, int]:
     return int(at // PERIOD), call["agent"], call["key"], int(call["downgraded"])

@@ -1,11 +1,14 @@
 """Reading across runs, for those who watch. Each query costs what it returns, however much is stored."""
 
 import json
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from stretto.core.events import Event, Json
 from stretto.store.database import ARRIVAL, Database
+from stretto.store.store import read_event
+
+if TYPE_CHECKING:
+    from stretto.core.facts import Facts
+    from stretto.core.journal import JournalEvent
 
 WORKING = "kind IN ('loop', 'pipeline', 'stage', 'runner', 'repair')"
 ANSWERING = "kind = 'branch'"
@@ -17,7 +20,7 @@ class Arrival(NamedTuple):
 
     cursor: int
     run_id: str
-    event: Event
+    event: "JournalEvent"
 
 
 class Worked(NamedTuple):
@@ -25,8 +28,8 @@ class Worked(NamedTuple):
 
     status: str
     elapsed: float
-    facts: Json
-    events: list[Event]
+    facts: "Facts"
+    events: list["JournalEvent"]
 
 
 class Views:
@@ -41,9 +44,11 @@ class Views:
         sql = (
             f"SELECT {ARRIVAL}, run_id, {_EVENT} FROM events WHERE {ARRIVAL} BETWEEN ? AND ? ORDER BY {ARRIVAL} LIMIT ?"
         )
-        return [Arrival(row[0], row[1], _event(row[2:])) for row in self._query(sql, after + 1, self._horizon(), most)]
+        return [
+            Arrival(row[0], row[1], read_event(row[2:])) for row in self._query(sql, after + 1, self._horizon(), most)
+        ]
 
-    def said(self, run_id: str, before: int, most: int) -> list[Event]:
+    def said(self, run_id: str, before: int, most: int) -> list["JournalEvent"]:
         """The last events that may have a line for a person, oldest first."""
         rows = self._query(
             f"SELECT {_EVENT} FROM events WHERE run_id = ? AND seq < ? AND kind != 'step_finished' "
@@ -52,7 +57,7 @@ class Views:
             before,
             most,
         )
-        return list(map(_event, reversed(rows)))
+        return list(map(read_event, reversed(rows)))
 
     def counts(self) -> dict[str, int]:
         """Of the top runs, by the status on their rows."""
@@ -80,10 +85,6 @@ class Views:
             "AND step IS NOT NULL ORDER BY seq + 0"
         )
         return [
-            Worked(status, elapsed, json.loads(facts), list(map(_event, self._query(sql, id))))
+            Worked(status, elapsed, json.loads(facts), list(map(read_event, self._query(sql, id))))
             for id, status, elapsed, facts in runs
         ]
-
-
-def _event(row: Sequence[str]) -> Event:
-    return Event._make([*row[:-1], json.loads(row[-1])])

@@ -20,6 +20,7 @@ from stretto.app.views import dashboard
 from stretto.core import validation
 from stretto.core.errors import DiskFull, Forbidden, Invalid, NotFound, StrettoError, explain
 from stretto.core.events import Event
+from stretto.core.journal import JournalEvent
 from stretto.ledger.ledger_store import LedgerStore
 from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.handle import Handle
@@ -135,7 +136,7 @@ def _add_route(app: FastAPI, ledger_store: LedgerStore, operation: Operation[...
     )
 
 
-def _sent(event: Event) -> ServerSentEvent:
+def _sent(event: Event | JournalEvent) -> ServerSentEvent:
     return ServerSentEvent(raw_data=json.dumps(event._asdict()), id=str(event.seq))
 
 

@@ -210,5 +210,7 @@ async def _try(async_store: AsyncStore, context: Context, item: Item) -> Item:
 
     run = await (await lifecycle.start(async_store, replace(context, notes=[]), ("call",), plan)).finish()
     if run["status"] != "done":
-        return Item(item.name, "problem", run["message"], run["next_step"].rpartition(", then `")[0] + ".")
+        return Item(
+            item.name, "problem", run["message"] or "", (run["next_step"] or "").rpartition(", then `")[0] + "."
+        )
     return Item(item.name, "ok", f"{item.detail.partition('; resting')[0]}; answered in {run['elapsed']:.1f} s")

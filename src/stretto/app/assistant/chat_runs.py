@@ -21,6 +21,7 @@ from stretto.assistant.inbound import ChannelListener
 from stretto.assistant.scheduler import Scheduler
 from stretto.core.errors import StrettoError, explain
 from stretto.core.events import Json
+from stretto.core.facts import Facts
 from stretto.core.outcomes import LIVE
 from stretto.flows.spec import Assisting, Calling, Spec
 from stretto.memory import transcripts
@@ -150,7 +151,7 @@ async def _plan(context: Context, id: str, asked: ActRequest, debug: bool) -> Pl
     if not all(agent.hosted for agent in spec.agents()):
         raise StrettoError("The assistant's fallbacks must be models too, and one is a CLI; remove it from `fallback`.")
     assisting = Assisting(config.name, config.user, projects, config.consolidate_every, debug)
-    facts = {"repository": str(home.workspace), "git": None, "names": [config.name, config.user], "settled": 0}
+    facts: Facts = {"repository": str(home.workspace), "git": None, "names": [config.name, config.user], "settled": 0}
     facts["model"] = asked.model
     return freeze(context, id, "chat", replace(spec, assisting=assisting), facts)
 

@@ -18,6 +18,7 @@ from stretto.assistant import calls
 from stretto.core.caller import CALLER
 from stretto.core.errors import StateConflict, StrettoError, require_extra
 from stretto.core.events import Json
+from stretto.core.facts import Facts
 from stretto.flows.spec import Assisting, Calling, Spec
 from stretto.memory.managers import open_tables
 from stretto.models.providers import PROVIDERS, credentials
@@ -41,7 +42,7 @@ def start(store: Store, call: Calling) -> Json:
     require_extra("voice", "Voice", "pipecat", "faster_whisper")
     goal = f"Call with {call.party or 'the user'}" if call.transport != "livekit" else f"Meeting in {call.party}"
     context = read_request(store.home, Request(goal, literal_goal=True, wall_clock=MAX_SECONDS))
-    facts = {"party": call.party, "own": call.own, "mode": "voice", "by": CALLER.get()}
+    facts: Facts = {"party": call.party, "own": call.own, "mode": "voice", "by": CALLER.get()}
     new = freeze(context, id_for(context), calls.KIND, _spec(store, context, call), facts).run
     calls.wind_up(open_tables(store))
     env = store.home.environment()

@@ -14,6 +14,7 @@ from stretto.app.planning.request import Context, Request, read_request
 from stretto.app.planning.spec_builder import setting
 from stretto.app.planning.stored_spec import masker_for
 from stretto.core.errors import Invalid, StrettoError
+from stretto.core.facts import Facts
 from stretto.flows.spec import Spec
 from stretto.models.messages import MAX_IMAGE_BYTES, image_type
 from stretto.runtime.async_store import AsyncStore
@@ -49,7 +50,7 @@ def here(async_store: AsyncStore, request: Request) -> Context:
 async def plan_act(context: Context, asked: ActRequest) -> PlannedRun:
     spec = spec_for(context, asked)
     request = replace(context.request, max_iterations=context.request.max_iterations or CELLS)
-    facts = {"repository": str(context.folder), "git": await git_root(context.folder), "persist": asked.persist}
+    facts: Facts = {"repository": str(context.folder), "git": await git_root(context.folder), "persist": asked.persist}
     return freeze(replace(context, request=request), id_for(context), "act", spec, facts)
 
 

@@ -4,7 +4,7 @@ from stretto.app.jobs import self_heal, skill_review, verify_and_land
 from stretto.app.jobs.lifecycle import Job
 from stretto.app.planning.agent_catalog import AgentCatalog
 from stretto.core.errors import StrettoError
-from stretto.core.events import Json
+from stretto.core.run_object import RunObject
 from stretto.flows.spec import Spec
 from stretto.runtime.async_store import AsyncStore
 
@@ -12,7 +12,7 @@ from stretto.runtime.async_store import AsyncStore
 class Watcher:
     """Sees each job to its end, and is told how things went. This one shows nothing; a terminal has its own."""
 
-    async def watch(self, job: Job) -> Json:
+    async def watch(self, job: Job) -> RunObject:
         """The run's own job, or its landing."""
         return await job.finish()
 
@@ -22,7 +22,7 @@ class Watcher:
     def repair_refused(self, error: StrettoError) -> None:
         raise error
 
-    def report(self, run: Json, landing: Json | None) -> None:
+    def report(self, run: RunObject, landing: RunObject | None) -> None:
         """The result is final. Only learning is still to come."""
 
     async def watch_learning(self, job: Job) -> None:
@@ -32,7 +32,7 @@ class Watcher:
         raise error
 
 
-async def complete(job: Job, watcher: Watcher | None = None) -> Json:
+async def complete(job: Job, watcher: Watcher | None = None) -> RunObject:
     """See a job to its end, and do all that follows it. Only the process that drove the run does the latter."""
     watcher = watcher or Watcher()
     try:

@@ -75,7 +75,7 @@ async def fork(
     if request.id is not None:
         valid_id(request.id)
     context = context_of(source, request, row.goal, store.home)
-    origin = {"run": run_id, "round": round, "instruction": instruction and amendments[-1]}
+    origin: Json = {"run": run_id, "round": round, "instruction": instruction and amendments[-1]}
     origin |= {"agents": [*request.developer, *request.reviewer]}
     if request.id and store.find(request.id) and store.get(request.id).facts.get("forked_from") != origin:
         raise StrettoError(f"The id {request.id} belongs to another run or fork; choose another --id.")

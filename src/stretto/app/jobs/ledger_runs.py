@@ -11,9 +11,10 @@ from stretto.app.planning.agent_selection import seat_for, select_agents
 from stretto.app.planning.request import Context, Request, load_project, read_request
 from stretto.app.planning.spec_builder import checks_of, commit_changes, project_of, reading_setting, setting
 from stretto.core.errors import GateRefused, StateConflict, StrettoError
-from stretto.core.events import Json
+from stretto.core.facts import Facts
 from stretto.core.ids import new_id
 from stretto.core.limits import Limits
+from stretto.core.run_object import RunObject
 from stretto.core.text import clip, count, listing, one_line, plain
 from stretto.flows.in_place import require_undoable
 from stretto.flows.spec import PlanRef, Recheck, Spec
@@ -64,7 +65,7 @@ def run_checks(
 
 async def _verify(
     ledger_store: LedgerStore, task: Task, commands: Sequence[str], base: str, commit: str | None
-) -> Json:
+) -> RunObject:
     """As `stretto verify` does: in a fresh worktree, and again with the tests of `base` if the work touched them."""
     site = ledger_store.site
     assert site.checkout
@@ -92,7 +93,7 @@ async def _verify(
                 ledger_store.say(note)
     recheck = Recheck(project, replace(checks, hidden=() if task.checks else checks.hidden), "", commit, base)
     limits = asdict(Limits(check_timeout=context.config.checks.timeout or Limits.check_timeout))
-    facts = {"repository": project.repository, "commit": commit, "task": task.task_id}
+    facts: Facts = {"repository": project.repository, "commit": commit, "task": task.task_id}
     new = NewRun(
         new_id(f"check {task.task_id}"), "verify", goal, codec(Recheck).dump_python(recheck, mode="json"), limits, facts
     )
@@ -100,7 +101,7 @@ async def _verify(
     return await _finish(ledger_store, new, recheck)
 
 
-async def _finish(ledger_store: LedgerStore, new: NewRun, spec: Spec | Recheck) -> Json:
+async def _finish(ledger_store: LedgerStore, new: NewRun, spec: Spec | Recheck) -> RunObject:
     async with linked(ledger_store.store.home) as link:
         return await (await lifecycle.create_or_follow(link, new, spec)).finish()
 
@@ -171,7 +172,7 @@ def run_once(
     return task
 
 
-async def _command(ledger_store: LedgerStore, run_id: str, task: Task, spec: Spec, timeout: float) -> Json:
+async def _command(ledger_store: LedgerStore, run_id: str, task: Task, spec: Spec, timeout: float) -> RunObject:
     stored = codec(Spec).dump_python(replace(spec, command=tuple(map(ledger_store.masker.text, spec.command))))
     limits = asdict(Limits(check_timeout=timeout, wall_clock=timeout + 60))
     new = NewRun(run_id, "command", one_line(task.summary), stored, limits, {"task": task.task_id})

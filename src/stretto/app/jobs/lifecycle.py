@@ -16,10 +16,10 @@ from stretto.app.planning.request import Context, Request, read_request
 from stretto.app.planning.stored_spec import masker_for, stored_spec
 from stretto.config import overrides
 from stretto.core.errors import StrettoError
-from stretto.core.events import Json
 from stretto.core.kinds import RunKind, traits_of
 from stretto.core.limits import raised
 from stretto.core.outcomes import LIVE
+from stretto.core.run_object import RunObject
 from stretto.flows.children import wind_up
 from stretto.flows.known_secrets import known_secrets
 from stretto.flows.spec import Recheck, Spec, read_spec
@@ -46,7 +46,7 @@ class Job:
     lease: Lease | None = None
     spec: Spec | Recheck | None = None
 
-    async def finish(self) -> Json:
+    async def finish(self) -> RunObject:
         async_store = self.handle.async_store
         spec = self.spec
         if self.lease and isinstance(spec, Spec) and spec.cluster:
@@ -143,7 +143,7 @@ async def resume(
         if store.get(row.id).epoch != row.epoch:
             raise StrettoError(f"Another process resumed run {run_id} first; see `stretto status {run_id}`.")
         if approve:
-            store.inbox.post(row.id, "approval", row.facts["awaiting_approval"])
+            store.inbox.post(row.id, "approval", row.facts["awaiting_approval"] or "")
         if store.top(row.id) != row.id:
             task_steering.reopen(store, row, request.limits)
         elif row.status in ("halted", "failed") and not approve and store.control(row.id) != "stop":
@@ -201,7 +201,7 @@ async def claim_for_resume(
     return (lease := await async_store.write(begin)) and Job(Handle(async_store, row.id), since, lease, spec)
 
 
-async def stop(async_store: AsyncStore, run_id: str) -> Json:
+async def stop(async_store: AsyncStore, run_id: str) -> RunObject:
     """A run that no process drives is taken up just long enough to end what it left and save its edits."""
     store = async_store.store
     await asyncio.to_thread(steering.request_stop, store, run_id)

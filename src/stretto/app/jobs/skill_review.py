@@ -13,7 +13,7 @@ from stretto.app.planning.plan import freeze, id_for
 from stretto.app.planning.request import Context, Request
 from stretto.app.planning.spec_builder import setting
 from stretto.app.planning.stored_spec import context_of, masker_for, stored_spec
-from stretto.core.events import Event
+from stretto.core.journal import JournalEvent
 from stretto.core.kinds import traits_of
 from stretto.core.limits import amount_of
 from stretto.core.text import one_line
@@ -90,7 +90,7 @@ async def store_skills(
     return await lifecycle.create_or_follow(async_store, plan.run, plan.spec)
 
 
-def _events_of_done(store: Store, run_id: str) -> Iterator[Event]:
+def _events_of_done(store: Store, run_id: str) -> Iterator[JournalEvent]:
     for kind in ("developed", "proposal"):
         yield from (event for event in store.events(run_id, kind=kind) if event.step)
     for child in store.children(run_id):

@@ -8,7 +8,7 @@ from stretto.app.planning.request import Request
 from stretto.app.planning.swarm import branch_name, require_own_results, writable
 from stretto.config.text_files import read_argument
 from stretto.core.errors import StrettoError
-from stretto.core.events import Json
+from stretto.core.run_object import RunObject
 from stretto.flows.modes.swarm_branch import task_of
 from stretto.flows.spec import SwarmBranch, read_spec
 from stretto.runtime import task_steering
@@ -50,7 +50,7 @@ async def retry(async_store: AsyncStore, run_id: str, name: str) -> lifecycle.Jo
     )
 
 
-async def cancel(async_store: AsyncStore, run_id: str, name: str) -> Json:
+async def cancel(async_store: AsyncStore, run_id: str, name: str) -> RunObject:
     """Returns once its processes have ended."""
     task = await async_store.write(
         async_store.store.transaction()(partial(task_steering.cancel, async_store.store, run_id, name))

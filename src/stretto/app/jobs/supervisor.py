@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from stretto.app.jobs.handover import COMMAND
+from stretto.core.facts import Facts
 from stretto.core.outcomes import LIVE
 from stretto.core.text import last_line
 from stretto.runtime.identity import me
@@ -28,7 +29,7 @@ def supervise(run_id: str) -> None:
             return
     cause = last_line(done.stderr) or f"it ended with {done.returncode}"
     message = f"The run's process died {1 + MAX_RESTARTS} times ({cause}), so it is not started again."
-    facts = {"reason": "crashed", "message": message, "next_step": f"`stretto resume {run_id}` drives it here."}
+    facts: Facts = {"reason": "crashed", "message": message, "next_step": f"`stretto resume {run_id}` drives it here."}
     end_undriven(store, run, "failed", f"Failed: {message}", facts)
 
 

@@ -10,6 +10,7 @@ from stretto.app.planning.host import with_local_paths
 from stretto.app.planning.stored_spec import with_allowances
 from stretto.app.views.run_details import require_work
 from stretto.core.errors import StrettoError
+from stretto.core.facts import Facts
 from stretto.core.kinds import RunKind
 from stretto.core.outcomes import LIVE
 from stretto.flows.spec import Recheck, read_spec
@@ -84,7 +85,7 @@ async def _start_child(async_store: AsyncStore, parent: RunRow, kind: RunKind, g
         unfinished = codec(Recheck).validate_python(store.spec(earlier[-1].id))  # as an earlier version stored it, too
         if codec(Recheck).dump_python(unfinished, mode="json") == spec:
             return await resume(async_store, earlier[-1].id)
-    facts = {"repository": recheck.project.repository, "commit": recheck.commit, "target": recheck.target}
+    facts: Facts = {"repository": recheck.project.repository, "commit": recheck.commit, "target": recheck.target}
     new = NewRun(f"{parent.id}.{kind}-{len(earlier) + 1}", kind, goal, spec, parent.limits, facts, parent.id, True)
     return await create_or_follow(async_store, new, recheck)
 

@@ -15,7 +15,8 @@ from stretto.config.loading import load
 from stretto.config.schema import Config
 from stretto.core.backoff import Backoff
 from stretto.core.errors import StrettoError
-from stretto.core.events import Event, Json
+from stretto.core.events import Json
+from stretto.core.journal import JournalEvent
 from stretto.core.outcomes import LIVE
 from stretto.core.text import duration
 from stretto.runtime.identity import living, me
@@ -92,7 +93,7 @@ class Dispatcher:
             body = f"`stretto log {run.id}` shows what it was doing."
             yield Notice("silence", f"has been silent for {duration(limit)}", body, "warning"), {"silent_since": last}
 
-    def _notice(self, run: RunRow, event: Event, mark: "Bookmark") -> Notice | None:
+    def _notice(self, run: RunRow, event: JournalEvent, mark: "Bookmark") -> Notice | None:
         if event.kind == "claimed" and mark.driven and event.data["again"]:
             return Notice("halt", "lost its process, and was started again", "", "warning")
         shortfall = Shortfall()
@@ -127,7 +128,7 @@ class Bookmark:
                 store.records.put("", KIND, run_id, state)
 
 
-def _driven(event: Event, before: bool) -> bool:
+def _driven(event: JournalEvent, before: bool) -> bool:
     return {"claimed": True, "ended": False}.get(event.kind, before)
 
 

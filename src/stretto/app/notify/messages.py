@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from stretto.agents.agent import expand
 from stretto.config.schema import NotifyConfig, Occasion
 from stretto.core.errors import StrettoError
-from stretto.core.events import Event
+from stretto.core.journal import JournalEvent
 from stretto.core.text import one_line
 from stretto.runtime.shortfall import Shortfall
 from stretto.store.redaction import Masker, users_secrets
@@ -38,21 +38,20 @@ def services(config: NotifyConfig) -> dict[str, Any]:
     return found
 
 
-def notice_of(run: RunRow, event: Event, shortfall: Shortfall) -> Notice | None:
-    data = event.data
+def notice_of(run: RunRow, event: JournalEvent, shortfall: Shortfall) -> Notice | None:
     facts = event.data.get("facts", {})
     if event.kind == "question":
-        return Notice("question", "has a question", data["text"], "warning")
-    if event.kind == "ended" and data["status"] == "done":
+        return Notice("question", "has a question", event.data["text"], "warning")
+    if event.kind == "ended" and event.data["status"] == "done":
         return _notice_of_done(run, shortfall)
     if event.kind == "ended":
-        why = f" ({facts['reason']})" if data["status"] == "halted" and "reason" in facts else ""
+        why = f" ({facts['reason']})" if event.data["status"] == "halted" and "reason" in facts else ""
         message = one_line(facts.get("message") or "", MAX_BODY // 2)
         body = " ".join(filter(None, (message, facts.get("next_step"), shortfall.text)))
-        verb = "was " if data["status"] in ("stopped", "interrupted") else ""
-        return Notice("halt", f"{verb}{data['status']}{why}", body, "failure")
+        verb = "was " if event.data["status"] in ("stopped", "interrupted") else ""
+        return Notice("halt", f"{verb}{event.data['status']}{why}", body, "failure")
     if phase := facts.get("phase") or (facts.get("waiting") and "waiting"):
-        return Notice("phase", f"is now at: {phase}", data.get("text") or "")
+        return Notice("phase", f"is now at: {phase}", event.data.get("text") or "")
     return None
 
 

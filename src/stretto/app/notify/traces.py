@@ -4,7 +4,7 @@ from typing import Any
 
 from stretto.agents.agent import expand
 from stretto.core.errors import StrettoError, require_extra
-from stretto.core.events import Event
+from stretto.core.journal import JournalEvent
 from stretto.store.store import RunRow, Store
 
 _OF_USAGE = {
@@ -25,7 +25,7 @@ def endpoint_of(written: str) -> str:
     return url if url.endswith("/v1/traces") else f"{url}/v1/traces"
 
 
-def export(store: Store, run_id: str, after: int, ended: Event, written: str) -> bool:
+def export(store: Store, run_id: str, after: int, ended: JournalEvent, written: str) -> bool:
     """One trace, from the event after `after` to the one that `ended` the run."""
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import Resource
@@ -46,7 +46,7 @@ def _add(tracer: Any, store: Store, run: RunRow, began: float, ended: float, par
 
     if not (events := [event for event in store.events(run.id) if began <= event.at <= ended]):
         return
-    status = next((event.data["status"] for event in reversed(events) if "status" in event.data), run.status)
+    status = next((event.data["status"] for event in reversed(events) if event.kind == "ended"), run.status)
     attributes = {"stretto.run": run.id, "stretto.status": status}
     span = tracer.start_span(run.kind, parent, attributes=attributes, start_time=_ns(events[0]))
     span.set_status(StatusCode.OK if status == "done" else StatusCode.ERROR)
@@ -56,7 +56,9 @@ def _add(tracer: Any, store: Store, run: RunRow, began: float, ended: float, par
         if event.kind == "step_started" and event.step not in steps:
             steps[event.step] = tracer.start_span((event.step or "").partition("#")[0], within, start_time=_ns(event))
         elif event.kind == "usage" and event.step in steps:
-            known = {name: event.data[key] for key, name in _OF_USAGE.items() if event.data.get(key) is not None}
+            known = {
+                _OF_USAGE[key]: value for key, value in event.data.items() if key in _OF_USAGE and value is not None
+            }
             steps[event.step].set_attributes(known)
         elif event.kind == "step_finished" and event.step in steps:
             steps.pop(event.step).end(_ns(event))
@@ -66,5 +68,5 @@ def _add(tracer: Any, store: Store, run: RunRow, began: float, ended: float, par
         _add(tracer, store, child, began, ended, within)
 
 
-def _ns(event: Event) -> int:
+def _ns(event: JournalEvent) -> int:
     return int(event.at * 1e9)

@@ -9,7 +9,7 @@ from stretto.app.planning.plan import PlannedRun
 from stretto.app.planning.request import Context
 from stretto.app.planning.stored_spec import without_secrets
 from stretto.core.errors import StrettoError, require_extra
-from stretto.core.events import Json
+from stretto.core.facts import Facts
 from stretto.core.text import one_line
 from stretto.flows import worker_requirements
 from stretto.flows.modes.swarm import clear_results
@@ -61,7 +61,7 @@ async def _plan(
     spec = spec.map_all(
         lambda each: replace(each, cluster=temporal.queue, project=replace(each.project, remote=remote))
     )
-    facts: Json = made.run.facts | {"cluster": temporal.queue, "remote": remote}
+    facts: Facts = made.run.facts | {"cluster": temporal.queue, "remote": remote}
     if not spec.base:
         facts["notes"].append("This is no repository, so the workers see none of its files.")
     stored = codec(Spec).dump_python(without_secrets(spec))

@@ -26,14 +26,17 @@ from stretto.checks.command import CheckPolicy
 from stretto.config import loading as configuration
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
+from stretto.core.facts import AgentFact, Facts
 from stretto.core.ids import new_id
 from stretto.core.kinds import RunKind, traits_of
 from stretto.core.limits import Limits, amount_of, raised
+from stretto.core.run_object import RunOutline
 from stretto.core.secret_shapes import holds_key
 from stretto.core.text import count, listing
 from stretto.flows.modes.table import MODES, Chain
 from stretto.flows.spec import ChainStage, PlanRef, Spec
 from stretto.runtime.run import codec
+from stretto.runtime.view import public_facts
 from stretto.store.home import require_space
 from stretto.store.redaction import Masker, secret_values, users_secrets
 from stretto.store.store import NewRun
@@ -53,9 +56,18 @@ class PlannedRun:
         """As a child that does not end with its parent."""
         return self.run._replace(parent_id=parent_id, detached=True)
 
-    def describe(self) -> Json:
+    def describe(self) -> RunOutline:
         new = self.run
-        return {"id": new.id, "kind": new.kind, "goal": new.goal, **new.facts, "limits": new.limits}
+        outline: RunOutline = {
+            "id": new.id,
+            "kind": new.kind,
+            "goal": new.goal,
+            **public_facts(new.facts),  # type: ignore[typeddict-item]  # mypy wants the optional keys in it too
+            "limits": new.limits,
+        }
+        if "branches" in new.facts:
+            outline["branches"] = []
+        return outline
 
 
 async def plan_run(context: Context, plan: PlanRef | None = None) -> PlannedRun:
@@ -97,10 +109,11 @@ async def plan_call(context: Context, agent: str) -> PlannedRun:
     )
 
 
-def work_facts(run_id: str, spec: Spec, head: str, target: str | None) -> Json:
+def work_facts(run_id: str, spec: Spec, head: str, target: str | None) -> Facts:
     """What a run that has a branch shows from its start."""
     project = spec.project
     checks = spec.checks
+    assert spec.base
     return {
         "mode": spec.mode,
         "repository": project.repository,
@@ -140,7 +153,7 @@ async def free_id(context: Context, repository: Repository) -> str:
     return run_id
 
 
-def freeze(context: Context, run_id: str, kind: RunKind, spec: Spec, facts: Json) -> PlannedRun:
+def freeze(context: Context, run_id: str, kind: RunKind, spec: Spec, facts: Facts) -> PlannedRun:
     masker = masker_for(spec)
     limits = _limits(context)
     traits = traits_of(kind)
@@ -289,7 +302,7 @@ def _storable(spec: Spec, masker: Masker) -> Spec:
     return spec.map_chain(lambda inner: _storable(inner, masker))
 
 
-def _describe(seat: Seat) -> Json:
+def _describe(seat: Seat) -> AgentFact:
     agent = seat.agents[0]
     return {
         "name": agent.name,

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from stretto.core.errors import NotFound
-from stretto.core.events import Event, Json
+from stretto.core.events import Json
+from stretto.core.journal import EventKind, JournalEvent
 from stretto.core.kinds import KINDS, traits_of
 from stretto.core.outcomes import UNKNOWN_USAGE, total_usage
 from stretto.core.text import one_line
@@ -30,7 +31,7 @@ GROUPS: dict[Group, tuple[str, ...]] = {
     "halted": ("halted", "failed", "interrupted"),
     "stopped": ("stopped",),
 }
-BOOKKEEPING = ("step_started", "step_finished", "read", "process", "keeper", "session", "seat")
+BOOKKEEPING: tuple[EventKind, ...] = ("step_started", "step_finished", "read", "process", "keeper", "session", "seat")
 URGENCY = ("question", "approval", "halt")
 
 
@@ -94,22 +95,28 @@ def timeline(store: Store, run_id: Id, before: Count | None = None, limit: Count
     return [brief(run_id, event) for event in events]
 
 
-def brief(run_id: str, event: Event) -> Json:
+def brief(run_id: str, event: JournalEvent) -> Json:
     data = event.data
-    text = "Resumed." if event.kind == "claimed" and data.get("again") else data.get("text") or ""
+    text = "Resumed." if event.kind == "claimed" and event.data.get("again") else data.get("text") or ""
     return {
         "run": run_id,
         "seq": event.seq,
         "at": event.at,
         "kind": event.kind,
         "text": text,
-        "role": data.get("role"),
+        "role": _role_in(event),
         "phase": data.get("facts", {}).get("phase"),
         "copy": is_copy(event),
     }
 
 
-def is_copy(event: Event) -> bool:
+def _role_in(event: JournalEvent) -> str | None:
+    if event.kind in ("activity", "turn", "usage"):
+        return event.data.get("role")
+    return None
+
+
+def is_copy(event: JournalEvent) -> bool:
     """Whether it is a parent's copy of what a child said."""
     relayed = not event.step and event.data.keys() <= {"text", "facts", "relayed"}
     return relayed and str(event.data.get("text")).startswith("[")
@@ -131,7 +138,7 @@ def rounds(store: Store, run_id: Id) -> list[Json]:
     row = store.get(run_id)
     start = commit = row.facts.get("base") if store.top(run_id) != run_id else _start_of(store, row)
     found: list[Json] = []
-    kinds = ("start", "commit", "developed", "checked", "red", "passed", "findings")
+    kinds: tuple[EventKind, ...] = ("start", "commit", "developed", "checked", "red", "passed", "findings")
     for event in sorted(event for kind in kinds for event in store.events(run_id, kind=kind)):
         facts = event.data.get("facts", {})
         commit = facts.get("commit", commit)
@@ -167,7 +174,7 @@ def span_of(store: Store, run_id: str, number: int) -> tuple[str, str]:
 
 def spend(store: Store, run_id: Id) -> list[Json]:
     """Show what a run and those beneath it have spent, by agent and role."""
-    groups: dict[tuple[str, str], list[Json]] = {}
+    groups: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
     for call in store.spend.beneath(store.get(run_id).id, detached_too=True):
         if not living(store, call.owner):
             key = call.turn.get("label") or call.turn["agent"], call.turn["role"]

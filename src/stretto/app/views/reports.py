@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Final, Literal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -27,8 +27,20 @@ from stretto.store.shared import SharedFiles
 from stretto.store.store import Store
 
 Format = Literal["md", "html"]
-_AS_THEY_ARE = ("id", "kind", "status", "reason", "message", "goal", "verified", "branch", "commit", "rounds", "answer")
-_IF_THERE = ("base", "target", "landed", "pull_request", "sandbox", "stages", "branches", "reviewed_by")
+_AS_THEY_ARE: Final = (
+    "id",
+    "kind",
+    "status",
+    "reason",
+    "message",
+    "goal",
+    "verified",
+    "branch",
+    "commit",
+    "rounds",
+    "answer",
+)
+_IF_THERE: Final = ("base", "target", "landed", "pull_request", "sandbox", "stages", "branches", "reviewed_by")
 BAR = 12  # characters
 
 
@@ -52,7 +64,8 @@ def receipt(store: Store, run_id: Id) -> Json:
     if run.get("approved"):
         caveats.insert(0, "A person approved the work.")
     return {
-        **{name: run[name] for name in (*_AS_THEY_ARE, "amendments", "usage", "elapsed", "created_at")},
+        **{name: run[name] for name in _AS_THEY_ARE},
+        **{name: run[name] for name in ("amendments", "usage", "elapsed", "created_at")},
         **{name: run.get(name) for name in _IF_THERE},
         **{name: run[name] for name in ("incomplete", "label", "shortfall")},
         "heading": heading(run["status"], run["reason"], run["label"]),

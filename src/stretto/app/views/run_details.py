@@ -1,15 +1,19 @@
 """The operations that only read. They import little, so that they start fast."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from stretto.core.errors import StrettoError
-from stretto.core.events import Event, Json
 from stretto.core.kinds import traits_of
 from stretto.core.text import listing, one_line, plain
 from stretto.runtime.view import describe
 from stretto.store.database import EVERY, Page
 from stretto.store.home import Home
 from stretto.store.store import RunRow, Store
+
+if TYPE_CHECKING:
+    from stretto.core.journal import JournalEvent
+    from stretto.core.run_object import RunObject
 
 MAX_DIFF = 10_000_000
 
@@ -18,15 +22,15 @@ def open_store() -> Store:
     return Store(Home.from_environment())
 
 
-def status(store: Store, run_id: str) -> Json:
+def status(store: Store, run_id: str) -> "RunObject":
     return describe(store, run_id)
 
 
-def recent(store: Store, limit: int, offset: int = 0) -> list[Json]:
+def recent(store: Store, limit: int, offset: int = 0) -> list["RunObject"]:
     return [describe(store, run.id) for run in store.roots(Page(limit, offset))]
 
 
-def log(store: Store, run_id: str, after: int = 0, limit: int = EVERY.limit) -> list[Event]:
+def log(store: Store, run_id: str, after: int = 0, limit: int = EVERY.limit) -> list["JournalEvent"]:
     return store.events(store.get(run_id).id, after=after, most=limit)
 
 
@@ -61,7 +65,7 @@ def bounded_diff(store: Store, run_id: str, span: tuple[str, str] | None = None)
     return patch[:MAX_DIFF].decode(errors="replace")
 
 
-def caveats(run: Json) -> list[str]:
+def caveats(run: "RunObject") -> list[str]:
     """What a reader of a result should know besides."""
     if not traits_of(run["kind"]).landable or not run["branch"]:
         return [plain(f"A round went on without {listing(run['absent'])}.")] if run.get("absent") else []

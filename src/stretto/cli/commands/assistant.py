@@ -56,10 +56,10 @@ def chat(
         finally:
             if text := left_behind(job):
                 click.echo(text, err=True)
-        run = job.handle.describe() | {"answer": next(reversed(talk.replies), None), "replies": talk.replies}
+        run = job.handle.describe() | {"answer": next(reversed(talk.replies), None)}
         ended_badly = run["status"] in ("halted", "failed", "stopped")
         if as_json:
-            click.echo(json.dumps(run, indent=2))
+            click.echo(json.dumps({**run, "replies": talk.replies}, indent=2))
         elif ended_badly:
             click.echo(render.summary(run), err=True)
         return render.exit_code(run) if ended_badly else int(talk.refused)

@@ -7,7 +7,7 @@ import click
 from stretto.app.views import run_details
 from stretto.cli import options
 from stretto.cli.output import render
-from stretto.core.events import Event
+from stretto.core.journal import JournalEvent
 
 
 @click.command()
@@ -32,7 +32,7 @@ def status(run_id: str | None, limit: int, as_json: bool) -> None:
 def log(run_id: str, follow: bool, as_json: bool) -> int:
     """Print a run's journal."""
 
-    def show(event: Event) -> None:
+    def show(event: JournalEvent) -> None:
         if line := json.dumps(event._asdict()) if as_json else render.event(event, stamped=True):
             click.echo(line)
 

@@ -11,7 +11,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from stretto.cli.output import render, sections
-from stretto.core.events import Event
+from stretto.core.journal import JournalEvent
 from stretto.core.kinds import traits_of
 from stretto.core.text import one_line
 from stretto.runtime.concurrency import background_task
@@ -30,7 +30,7 @@ class _View:
         self._stale = False
         self._rest_until = 0.0
 
-    def take(self, event: Event) -> None:
+    def take(self, event: JournalEvent) -> None:
         if event.kind in ("activity", "phase"):
             self._activity = event.data["text"] if event.kind == "activity" else ""
         self._stale |= event.kind in ("usage", "control", "question", "note") or "facts" in event.data
@@ -62,11 +62,11 @@ class _View:
 
 
 @asynccontextmanager
-async def live_view(handle: Handle) -> AsyncIterator[Callable[[Event], None]]:
+async def live_view(handle: Handle) -> AsyncIterator[Callable[[JournalEvent], None]]:
     view = _View(handle)
     console = Console(stderr=True)
 
-    def show(event: Event) -> None:
+    def show(event: JournalEvent) -> None:
         view.take(event)
         if event.kind != "activity" and (line := render.event(event)):
             console.print(Text.from_ansi(line))

@@ -1,10 +1,12 @@
 """Runs and events as text. Whatever came from a user or a model passes through `plain` on its way to a terminal."""
 
+from __future__ import annotations
+
 import json
 import sys
 import time
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click import style
@@ -12,18 +14,33 @@ from click import style
 from stretto.app.views.run_details import caveats
 from stretto.cli.output import sections as parts
 from stretto.cli.output.sections import Rows
-from stretto.core.events import Event, Json
 from stretto.core.kinds import traits_of
 from stretto.core.limits import BilledCaps, amount_of
 from stretto.core.outcomes import LIVE
 from stretto.core.text import count, dollars, duration, listing, one_line, plain
 from stretto.runtime.shortfall import heading
 
+if TYPE_CHECKING:
+    from stretto.core.facts import CheckFact
+    from stretto.core.journal import EventKind, JournalEvent
+    from stretto.core.run_object import RunObject, RunOutline, TotalUsage
+
 COLOURS = {"done": "green", "running": "cyan", "waiting": "magenta", "failed": "red"}
-MARKS = {
-    **dict.fromkeys(("checked", "passed", "approved", "landed", "ran"), ("✓", "green")),
-    **dict.fromkeys(("red", "findings"), ("✗", "red")),
-    **dict.fromkeys(("note", "failure", "refused", "waiting"), ("!", "yellow")),
+GOOD = ("✓", "green")
+BAD = ("✗", "red")
+WARNING = ("!", "yellow")
+MARKS: dict[EventKind, tuple[str, str]] = {
+    "checked": GOOD,
+    "passed": GOOD,
+    "approved": GOOD,
+    "landed": GOOD,
+    "ran": GOOD,
+    "red": BAD,
+    "findings": BAD,
+    "note": WARNING,
+    "failure": WARNING,
+    "refused": WARNING,
+    "waiting": WARNING,
     "question": ("?", "magenta"),
 }
 
@@ -36,11 +53,11 @@ def result(value: Any, as_json: bool, as_text: Callable[[Any], str]) -> None:
     click.echo(json.dumps(value, indent=2) if as_json else as_text(value))
 
 
-def exit_code(run: Json) -> int:
+def exit_code(run: RunObject) -> int:
     return {"done": 0, "failed": 1}.get(run["status"], 2)
 
 
-def opening(run: Json) -> str:
+def opening(run: RunOutline) -> str:
     """What a run is about to do, and with what."""
     notes = [f"{style('!', fg='yellow')} {plain(note)}" for note in run.get("notes", ())]
     shown = traits_of(run["kind"]).opening
@@ -77,8 +94,8 @@ def opening(run: Json) -> str:
     return "\n".join([f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}", _rows(rows), *notes])
 
 
-def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
-    """Where a run stands, and what to do next."""
+def summary(run: RunObject, more: Iterable[tuple[str, str]] = (), record: Iterable[str] = ()) -> str:
+    """Where a run stands, and what to do next. `record` says how its agents have done in all their runs."""
     status = run["status"]
     traits = traits_of(run["kind"])
     rows = list(more)
@@ -90,7 +107,7 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
         lines.append(plain(run["shortfall"]))
     if message := run["message"] or _conclusion(run):
         lines.append(plain(message))
-    if run["branch"]:
+    if run["branch"] and run["commit"]:
         after = f", after {count(run['rounds'], 'round')}" if traits.shows_rounds else ""
         rows.append(("branch", f"{run['branch']} at {run['commit'][:7]}{after}"))
     rows += [("worker", plain(run["worker"]))] if status in LIVE and status != "queued" and "worker" in run else []
@@ -110,7 +127,7 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
     rows += [("amended", f"{one_line(each['text'])} ({each['state']})") for each in run["amendments"]]
     if run["usage"]["calls"]:
         rows.append(("spend", f"{spend(run['usage'])}; {duration(run['elapsed'])}"))
-    rows += [("record", line) for line in run.get("record", ())]
+    rows += [("record", line) for line in record]
     rows += [("note", note) for note in caveats(run)]
     if place := run.get("report") or run.get("out") or (not traits.is_single_loop and run["files"]):
         rows.append(("report" if run.get("report") else "files", plain(place)))
@@ -123,7 +140,7 @@ def summary(run: Json, more: Iterable[tuple[str, str]] = ()) -> str:
     return "\n".join(filter(None, lines))
 
 
-def details(run: Json) -> str:
+def details(run: RunObject) -> str:
     rows = [("goal", one_line(run["goal"], 300)), *parts.planned(run), *_origin(run)]
     listed = {part["run"] for part in run.get("branches") or run.get("stages", ())}
     rows += [("children", f"{each['id']} {each['status']}") for each in run["children"] if each["id"] not in listed]
@@ -132,7 +149,7 @@ def details(run: Json) -> str:
     return summary(run, [*rows, ("logs", plain(run["logs"]) + fetch)])
 
 
-def table(runs: list[Json]) -> str:
+def table(runs: list[RunObject]) -> str:
     if not runs:
         return 'No runs yet. Try `stretto demo`, or `stretto run "GOAL"` in a repository.'
     states = [_heading(run) for run in runs]
@@ -146,7 +163,7 @@ def table(runs: list[Json]) -> str:
     return "\n".join(lines)
 
 
-def event(event: Event, stamped: bool = False) -> str:
+def event(event: JournalEvent, stamped: bool = False) -> str:
     """Empty for an event that is only bookkeeping."""
     text = plain(event.data.get("text") or "").replace("\n", "\n    ")
     if event.kind == "claimed" and event.data.get("again"):
@@ -166,7 +183,7 @@ def event(event: Event, stamped: bool = False) -> str:
     return f"{style(time.strftime('%H:%M:%S', time.localtime(event.at)), dim=True)} {line}" if stamped else line
 
 
-def check(check: Json) -> str:
+def check(check: CheckFact) -> str:
     mark = style("✓", fg="green") if check["passed"] else style("✗", fg="red")
     if check["passed"] and check.get("ran_nothing"):
         mark = style("!", fg="yellow")
@@ -176,7 +193,7 @@ def check(check: Json) -> str:
     return f"{mark} {one_line(check['command'], 100)}{which}: {one_line(check['summary'], 300)}"
 
 
-def spend(usage: Json) -> str:
+def spend(usage: TotalUsage) -> str:
     if not usage["calls"]:
         return "nothing yet"
     known = f"${usage['known_cost_usd']:.{2 if usage['known_cost_usd'] >= 0.1 else 4}f}"
@@ -201,7 +218,7 @@ def patch(lines: Iterable[bytes]) -> None:
         click.secho(text, fg={"+": "green", "-": "red", "@": "cyan"}.get(text[:1]), bold=text.startswith("diff "))
 
 
-def budget_in_words(run: Json) -> str:
+def budget_in_words(run: RunOutline) -> str:
     """What a run may spend: the limits that a person has set, and the caps on billed spend where there are none."""
     limits = run["limits"]
     daily = run["daily"]
@@ -227,24 +244,24 @@ def budget_in_words(run: Json) -> str:
     return ", ".join(parts) or "no limit"
 
 
-def _budget(run: Json) -> Rows:
+def _budget(run: RunOutline) -> Rows:
     text = budget_in_words(run)
     if "billed" in text:
         text += " (--budget-usd and --daily-usd raise or lift that)"
     return [("budget", text)]
 
 
-def _heading(run: Json) -> str:
+def _heading(run: RunObject) -> str:
     return heading(run["status"], run["reason"], run["label"])
 
 
-def _colour(run: Json) -> str:
+def _colour(run: RunObject) -> str:
     if run["status"] == "done" and run["label"]:
         return "yellow"
     return COLOURS.get(run["status"], "yellow")
 
 
-def _origin(run: Json) -> Rows:
+def _origin(run: RunOutline) -> Rows:
     if not (run.get("branch") and "folder" in run):
         return _agents(run)
     place = run["repository"] + ("" if run["folder"] == "." else f", in {run['folder']}")
@@ -252,7 +269,7 @@ def _origin(run: Json) -> Rows:
     return [("repository", plain(place)), ("base", plain(base)), *_agents(run)]
 
 
-def _agents(run: Json) -> Rows:
+def _agents(run: RunOutline) -> Rows:
     agents = run.get("agents", {})
     return [
         (
@@ -267,7 +284,7 @@ def _agents(run: Json) -> Rows:
     ]
 
 
-def _conclusion(run: Json) -> str:
+def _conclusion(run: RunObject) -> str:
     traits = traits_of(run["kind"])
     if run["status"] != "done" or traits.result_is_answer:
         return ""
@@ -283,7 +300,7 @@ def _conclusion(run: Json) -> str:
     return (
         f"{run['target']} has the work, at {run['landed'][:7]}."
         if run["kind"] == "land"
-        else f"{run['commit'][:7]} passes its checks."
+        else f"{(run['commit'] or '')[:7]} passes its checks."
     )
 
 

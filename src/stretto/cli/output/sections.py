@@ -1,20 +1,26 @@
 """The rows that show a run's parts: its phases, stages and branches, its ports, and the audit of its result."""
 
+from __future__ import annotations
+
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from click import style
 
 from stretto.core.events import Json
 from stretto.core.text import count, listing, one_line, plain, sentence
 
+if TYPE_CHECKING:
+    from stretto.core.run_object import Part, RunObject, RunOutline
+
 Rows = list[tuple[str, str]]
 MOST = 20
 _COLOURS = {"done": "green", "confirmed": "green", "running": "cyan", "refuted": "red", "failed": "red"}
 
 
-def planned(run: Json) -> Rows:
+def planned(run: RunOutline) -> Rows:
     if "specs" in run:
         what = count(run["specs"], "branch") if run["specs"] else "as the planner splits it"
         return [("branches", f"{what}, up to {run['fanout']} at once{'' if run['verify'] else ', not verified'}")]
@@ -27,7 +33,7 @@ def planned(run: Json) -> Rows:
     return rows
 
 
-def progress(run: Json) -> Rows:
+def progress(run: RunObject) -> Rows:
     label, parts = ("branches", run["branches"]) if "branches" in run else ("stages", run.get("stages", []))
     shown = parts if len(parts) <= MOST else [each for each in parts if each["status"] not in ("done", "queued")][:MOST]
     wide = max((len(each["id"]) for each in shown), default=0)
@@ -35,19 +41,20 @@ def progress(run: Json) -> Rows:
     return rows + [(label, f"{plain(each['id']):<{wide}}  {_standing(each)}") for each in shown]
 
 
-def tally(parts: list[Json]) -> str:
+def tally(parts: list[Part]) -> str:
     return ", ".join(f"{number:,} {status}" for status, number in Counter(each["status"] for each in parts).items())
 
 
-def ports(run: Json) -> str:
+def ports(run: RunObject | Part) -> str:
     return ", ".join(f"{name} {port}" for name, port in (run.get("ports") or {}).items())
 
 
-def audit(run: Json) -> Rows:
-    drift = run.get("drift") or {}
-    judged = [each for each in drift.get("criteria", ()) if not any("log" in cited for cited in each["evidence"])]
+def audit(run: RunObject) -> Rows:
+    drift = run.get("drift")
+    criteria = drift["criteria"] if drift else []
+    judged = [each for each in criteria if not any("log" in cited for cited in each["evidence"])]
     rows = [("criteria", _criterion(each)) for each in judged[:MOST]]
-    if strayed := drift.get("outside_scope"):
+    if drift and (strayed := drift["outside_scope"]):
         rows.append(("drift", plain(f"Changed outside the scope: {listing(strayed)}.")))
     risks = run.get("audit", ())
     rows += in_place(run)
@@ -59,20 +66,24 @@ def audit(run: Json) -> Rows:
     return rows
 
 
-def ignored_files(run: Json) -> Rows:
+def ignored_files(run: RunObject) -> Rows:
     """Where the files are that the run made and git ignores."""
     folders = [file["kept_at"].removesuffix(file["path"].rstrip("/")) for file in run.get("ignored_files", ())]
     return [("kept", plain(f"The ignored files are in {folder}")) for folder in dict.fromkeys(folders)]
 
 
-def in_place(run: Json) -> Rows:
+def in_place(run: RunObject) -> Rows:
     """What the run changed in the user's own files, and how to undo that."""
     if not (changes := run.get("in_place")):
         return []
     rows = []
-    for label, operation in (("created", "create"), ("modified", "modify"), ("deleted", "delete")):
+    for label, operation, total in (
+        ("created", "create", changes["created"]),
+        ("modified", "modify", changes["modified"]),
+        ("deleted", "delete", changes["deleted"]),
+    ):
         names = [_short(path) for path, what in changes["paths"].items() if what == operation][:5]
-        if more := changes[label] - len(names):
+        if more := total - len(names):
             rows.append((label, f"{', '.join(names)} and {more:,} more" if names else count(more, "file")))
         elif names:
             rows.append((label, ", ".join(names)))
@@ -85,14 +96,16 @@ def _short(path: str) -> str:
     return one_line(path)
 
 
-def _standing(part: Json) -> str:
+def _standing(part: Part) -> str:
     word = (part["status"] == "done" and part.get("verdict")) or part["status"]
     text = style(word, fg=_COLOURS.get(word, "yellow"))
     text += f" ({part['reason']})" if word in ("halted", "waived") else ""
     if part.get("agent"):
         text += plain(f", by {part['agent']}" + (f", verified by {part['verifier']}" if part["verifier"] else ""))
-    text += f", merged as {part['merged'][:7]}" if part.get("merged") else ""
-    text += f": {one_line(part['message'], 120)}" if word == "parked" else ""
+    if merged := part.get("merged"):
+        text += f", merged as {merged[:7]}"
+    if word == "parked":
+        text += f": {one_line(part['message'] or '', 120)}"
     return text + (f", ports: {ports(part)}" if word == "running" and ports(part) else "")
 
 

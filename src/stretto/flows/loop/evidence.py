@@ -6,6 +6,7 @@ from stretto.checks.command import CheckResult
 from stretto.checks.gate import Judgement
 from stretto.checks.verdict import Verdict
 from stretto.core.events import Json
+from stretto.core.facts import CheckFact, Facts
 from stretto.core.text import listing, one_line
 
 MAX_NAMES = 200
@@ -35,7 +36,7 @@ def verdict_line(judgement: Judgement) -> str:
     return f"Checks passed{also}. {lines(judgement.results)}" if judgement.results else "There are no checks to run."
 
 
-def facts(judgement: Judgement) -> Json:
+def facts(judgement: Judgement) -> Facts:
     return {
         "commit": judgement.commit,
         "verified": judgement.verified,
@@ -68,7 +69,7 @@ def traced(judgement: Judgement, criteria: Sequence[str], verdicts: dict[str, Ve
     ]
 
 
-def _fact(result: CheckResult, restored: bool) -> Json:
+def _fact(result: CheckResult, restored: bool) -> CheckFact:
     return {
         "command": result.command,
         "hidden": result.hidden,

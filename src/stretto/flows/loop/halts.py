@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from stretto.checks.findings import Finding
 from stretto.checks.gate import Judgement
-from stretto.core.outcomes import Halt
+from stretto.core.outcomes import Halt, Reason
 from stretto.core.text import count, listing, one_line
 from stretto.flows.loop import evidence
 from stretto.flows.loop.recorded_state import CHANGED_TESTS, LOST_TESTS, OPEN_FINDINGS
@@ -53,7 +53,7 @@ class Stop:
             return Halt(reason, f"{sentence}. Still failing: {failures}", f"{next_step}.")
         return Halt(reason, f"{sentence}.", f"{next_step}.")
 
-    def _cause(self) -> tuple[str, str]:
+    def _cause(self) -> tuple[Reason, str]:
         """The reason as scripts read it, and a sentence."""
         match self.rule:
             case StopRule.SAME_FINDINGS:

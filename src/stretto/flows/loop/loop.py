@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 
 from stretto.agents.agent import Outcome
 from stretto.checks.gate import Judgement
+from stretto.core.facts import Drift
 from stretto.core.outcomes import Halt
 from stretto.core.text import one_line
 from stretto.flows.loop import evidence, halts, recorded_state, secret_guard, stop_rules
@@ -217,7 +218,7 @@ class Loop:
     def _record_criteria(self, judgement: Judgement) -> None:
         verdicts = {self.pool.name(key): review.verdict for key, review in self.panel.reviews.items()}
         criteria = evidence.traced(judgement, self.spec.criteria, verdicts, self.progress.accepted)
-        drift = {"scope": self.spec.scope, "outside_scope": self.oversight.strayed, "criteria": criteria}
+        drift: Drift = {"scope": self.spec.scope, "outside_scope": self.oversight.strayed, "criteria": criteria}
         self.run.record_once("drift", "", drift=drift)
 
     # Stopping

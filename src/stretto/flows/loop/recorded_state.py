@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from stretto.checks.findings import Finding
-from stretto.core.events import Event
+from stretto.core.journal import JournalEvent
 from stretto.flows.loop.phases import DEV, DISCUSS, PLANNING, Phase
 from stretto.runtime.past import Past, PastHalt
 from stretto.runtime.run import codec
@@ -21,7 +21,7 @@ _LOOPS = (PLANNING, DISCUSS, DEV)
 @dataclass(frozen=True)
 class RecordedRound:
     number: int
-    produced: Event
+    produced: JournalEvent
     account: str
     findings: frozenset[str] | None  # the open ones, if there was a review
     weakened: bool
@@ -29,7 +29,7 @@ class RecordedRound:
 
 @dataclass(frozen=True)
 class ApprovedTests:
-    event: Event
+    event: JournalEvent
     commit: str
     paths: list[str]
 
@@ -38,7 +38,7 @@ class ApprovedTests:
 class LoopState:
     """A loop goes on from `since`: the start of its latest turn, or the moment when it took over from child runs."""
 
-    since: Event
+    since: JournalEvent
     round: int
     produced: bool  # whether that work has been committed and given up for judgement
     timed_out: bool  # whether its last turn that was judged ran out of time
@@ -54,14 +54,14 @@ class LoopState:
         return any(shown.commit == commit and findings <= shown.findings for shown in approved)
 
 
-def beginning(past: Past, phase: Phase) -> Event | None:
+def beginning(past: Past, phase: Phase) -> JournalEvent | None:
     names = [phase.doing]
     if phase is DEV:
         names += [RUNNING_STAGES, RACING]
     return next(iter(past.entering(*names)), None)
 
 
-def ending(past: Past, phase: Phase) -> Event | None:
+def ending(past: Past, phase: Phase) -> JournalEvent | None:
     """The first event which shows that a phase of documents is over."""
     if not (began := beginning(past, phase)):
         return None
@@ -70,7 +70,7 @@ def ending(past: Past, phase: Phase) -> Event | None:
     return min((event for event in signs if event.seq > began.seq), default=None)
 
 
-def taking_over(past: Past) -> Event | None:
+def taking_over(past: Past) -> JournalEvent | None:
     """When the work of the stages, or of a race's winner, was on the branch and had begun to be judged as a whole."""
     gathered = max([*past.of("merged"), *past.stating("winner")], default=None)
     if gathered and any(event.seq > gathered.seq for event in past.entering("checking")):
@@ -115,7 +115,7 @@ def loop_state(past: Past, phase: Phase) -> LoopState | None:
     )
 
 
-def _timed_out(past: Past, phase: Phase, began: Event) -> bool:
+def _timed_out(past: Past, phase: Phase, began: JournalEvent) -> bool:
     produced = [event for event in past.of("developed") if event.seq > began.seq]
     if not produced:
         return False
@@ -125,7 +125,7 @@ def _timed_out(past: Past, phase: Phase, began: Event) -> bool:
     return False
 
 
-def _rounds(past: Past, began: Event) -> list[RecordedRound]:
+def _rounds(past: Past, began: JournalEvent) -> list[RecordedRound]:
     """A round that was amended has several turns, of which the last counts."""
     produced = [event for event in past.of("developed") if event.seq > began.seq]
     judged = past.of("checked", "red", "passed", "findings")
@@ -150,7 +150,7 @@ def _rounds(past: Past, began: Event) -> list[RecordedRound]:
 
 def _approved_tests(past: Past) -> ApprovedTests | None:
     """The latest commit whose tests a person accepted, with the files of every such approval."""
-    approvals: dict[str, Event] = {}  # by commit
+    approvals: dict[str, JournalEvent] = {}  # by commit
     for event in past.stating("approved_tests"):
         approvals.setdefault(event.data["facts"]["approved_tests"], event)
     paths: list[str] = []

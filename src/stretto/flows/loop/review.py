@@ -8,6 +8,7 @@ from pathlib import Path
 from stretto.agents.agent import MAX_ANSWER, Outcome
 from stretto.checks.findings import Finding, Findings
 from stretto.checks.verdict import OF_WORK, Verdict, Word, read_verdict
+from stretto.core.facts import Facts, Vote
 from stretto.core.outcomes import Halt
 from stretto.core.text import clip, one_line
 from stretto.flows.agent_pool import AgentPool, outcome_of
@@ -90,7 +91,7 @@ class ReviewPanel:
     def _announce(self, passed: bool) -> None:
         pool = self.pool
         alone = len(self.keys) == 1
-        votes = [
+        votes: list[Vote] = [
             {"reviewer": str(pool.agent(key, review.outcome)), "verdict": review.verdict.word}
             for key, review in self.reviews.items()
         ]
@@ -103,7 +104,11 @@ class ReviewPanel:
             text += f", and {unclear} could not judge." if unclear else "."
         for finding in self.findings.open:
             text += f"\n{finding.id}: {one_line(finding.text)}{'' if alone else f' [{_names(finding)}]'}"
-        facts = {"findings": self.findings.facts(), "reviewed_by": ", ".join(dict.fromkeys(agreeing)), "votes": votes}
+        facts: Facts = {
+            "findings": self.findings.facts(),
+            "reviewed_by": ", ".join(dict.fromkeys(agreeing)),
+            "votes": votes,
+        }
         pool.run.record_once("passed" if passed else "findings", text, **facts)
 
 

@@ -9,7 +9,8 @@ from typing import Any, Self
 from stretto.agents.agent import Outcome
 from stretto.checks.gate import Baseline, Gate, Judgement
 from stretto.core.errors import LeaseLost
-from stretto.core.events import Event
+from stretto.core.facts import Facts, IgnoredFile
+from stretto.core.journal import JournalEvent
 from stretto.core.outcomes import Halt
 from stretto.core.text import clip, listing, one_line, plain
 from stretto.flows.agent_pool import AgentPool, outcome_of
@@ -72,12 +73,12 @@ class LoopSteps:
         """A path in the project's folder, from the repository's root."""
         return posixpath.normpath(posixpath.join(self.work.project.folder, name))
 
-    def commit_before(self, event: Event) -> str:
+    def commit_before(self, event: JournalEvent) -> str:
         """Where the branch stood when an event of the run's past happened."""
         commit: str = self.run.past.fact("commit", before=event) or self.first_commit
         return commit
 
-    async def revision_before(self, event: Event) -> Revision:
+    async def revision_before(self, event: JournalEvent) -> Revision:
         return await self.repository.snapshot(self.commit_before(event))
 
     async def hold_to_tests_of(self, commit: str) -> None:
@@ -89,7 +90,7 @@ class LoopSteps:
 
         async def turn(attempt: Attempt) -> Outcome:
             title = f"{phase.subject.capitalize()} round" if phase.document else "Round"
-            facts = {"phase": phase.doing, "rounds": round}
+            facts: Facts = {"phase": phase.doing, "rounds": round}
             self.run.emit("phase", text=f"{title} {round}: {pool.name(key)} {phase.verb}", facts=facts)
             await self.work.attach(self.head.commit)
             if attempt.earlier and phase.writes:
@@ -273,7 +274,7 @@ class LoopSteps:
         """Tell the user of files that were made and that no commit holds."""
         if paths == self._named:
             return
-        files = [{"path": path, "kept_at": str(self.work.root / path)} for path in paths]
+        files: list[IgnoredFile] = [{"path": path, "kept_at": str(self.work.root / path)} for path in paths]
         if new := [path for path in paths if path not in self._named]:
             text = f"Not committed, because git ignores {'it' if len(new) == 1 else 'them'}: {listing(new)}"
             self.run.emit("note", text=text, facts={"ignored_files": files})

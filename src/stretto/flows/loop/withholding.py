@@ -11,8 +11,8 @@ import tempfile
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from stretto.core.facts import Facts
 from stretto.core.text import listing, one_line
 from stretto.flows.known_secrets import known_secrets
 from stretto.flows.spec import Spec
@@ -90,7 +90,7 @@ class Withholding:
 
     async def outstanding(self, head: str) -> Withheld | None:
         """What is withheld from files that nobody has changed since."""
-        fact = self._fact("withheld")
+        fact = self._facts().get("withheld")
         if not fact:
             return None
         withheld: Withheld = codec(Withheld).validate_python(fact)
@@ -103,7 +103,7 @@ class Withholding:
 
     async def hand_back(self) -> None:
         """Put the files in the worktree as the developer wrote them, to be mended or found again."""
-        if not self._fact("withheld"):
+        if not self._facts().get("withheld"):
             return
         head = await self._repository.git("rev-parse", f"refs/heads/{self._work.branch}")
         withheld = await self.outstanding(head)
@@ -118,7 +118,7 @@ class Withholding:
 
     async def approve(self, withheld: Withheld, head: str) -> dict[str, Blob]:
         """From now on those values may be committed. Returns the files that hold them, if this host has those."""
-        approved = {*(self._fact("approved_secrets") or ()), *withheld.fingerprints}
+        approved = {*(self._facts().get("approved_secrets") or ()), *withheld.fingerprints}
         self._run.emit("note", facts={"approved_secrets": sorted(approved)})
         await self._run.flush()
         return await self._originals(withheld, head)
@@ -126,8 +126,8 @@ class Withholding:
     async def forget(self) -> None:
         await self._record(None)
 
-    def _fact(self, name: str) -> Any:
-        return self._run.store.get(self._run.id).facts.get(name)
+    def _facts(self) -> Facts:
+        return self._run.store.get(self._run.id).facts
 
     async def _record(self, withheld: Withheld | None, text: str = "") -> None:
         self._run.emit("note", text=text, facts={"withheld": asdict(withheld) if withheld else None})

@@ -26,6 +26,7 @@ from stretto.agents.agent import Outcome
 from stretto.computer_use.toolsets import BrowserToolset, DesktopToolset
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
+from stretto.core.facts import Facts
 from stretto.core.kinds import traits_of
 from stretto.core.outcomes import Halt
 from stretto.core.primitives import Primitive, offered_by, primitive
@@ -232,9 +233,9 @@ def _reach(pool: AgentPool, tables: Tables, delegate: Delegate | None) -> ToolCo
 
 
 async def _delegate(children: Children, manager: Manager, writes: bool, text: str, returns: Json | None) -> Json:
-    facts: Json = {"focus": manager.name, "reads_only": not writes} | (
-        {} if returns is None else {"returns": check_schema(returns)}
-    )
+    facts: Facts = {"focus": manager.name, "reads_only": not writes}
+    if returns is not None:
+        facts["returns"] = check_schema(returns)
     return await children.start("act", children.alike("act", message(text, "request"), facts))
 
 
@@ -281,16 +282,18 @@ async def _converse(pool: AgentPool, workdir: Workdir, key: str, writes: bool) -
                 run.halt(pool.failure_halt(key, outcome))
                 continue
             seen.update(outcome.seen)
-            run.record_once("answer", "", answer=outcome.answer, **_typed(outcome.answer, talk.returns))
+            run.record_once("answer", "", **_answer_facts(outcome.answer, talk.returns))
             if persist and await run.step("wait", bool, partial(_more_comes, run, seen)):
                 continue
             if await run.close_inbox(seen):
                 return
 
 
-def _typed(answer: str, schema: Json | None) -> Json:
+def _answer_facts(answer: str, schema: Json | None) -> Facts:
+    if schema is None:
+        return {"answer": answer}
     try:
-        return {} if schema is None else {"result": read_typed(answer, schema)}
+        return {"answer": answer, "result": read_typed(answer, schema)}
     except Invalid as error:  # the actor would have been asked again, so a CLI has stood in for it
         raise Halt("agent_failed", f"The answer does not fit its schema: {error}.", "Start another.") from None
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from stretto.core.events import Json
+from stretto.core.facts import Facts
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing
 from stretto.flows import children
@@ -17,6 +17,13 @@ from stretto.runtime.run import Attempt, Run
 from stretto.runtime.scheduler import TaskScheduler
 from stretto.store.tasks import NewTask, Task
 from stretto.workspace.git.repository import Blob
+
+
+class _Ending(Facts, total=False):
+    """How a stage ended: the facts of its run, with that run's id and whether it is done."""
+
+    id: str
+    done: bool
 
 
 async def chain(pool: AgentPool) -> None:
@@ -36,7 +43,11 @@ async def _run_chain(steps: LoopSteps) -> None:
         else:
             ended = await _work(steps, stage, partial(_stage, steps.pool, stage, dict(delivered)))
         if ended["done"]:
-            facts: Json = {name: ended[name] for name in ("answer", "rounds") if name in ended}
+            facts: Facts = {}
+            if "answer" in ended:
+                facts["answer"] = ended["answer"]
+            if "rounds" in ended:
+                facts["rounds"] = ended["rounds"]
             if "verdict" in ended or _develops(stage):  # it has had the last word on the work
                 objection = _objection(stage, ended, run.id)
                 accepted = ended.get("verdict") != "findings"
@@ -60,24 +71,26 @@ def _passed_before(steps: LoopSteps) -> set[str]:
     begun = [event for event in past.entering(*names) if "result" in event.data]  # said between steps
     if not begun:
         return set()
-    current = names.index(begun[-1].data["facts"]["phase"])
+    current = names.index(begun[-1].data["facts"]["phase"] or "")
     if any(event.seq > begun[-1].seq for event in past.of("stage")):
         current += 1
     return set(names[:current])
 
 
-def _ending(run: Run, stage: ChainStage) -> Json:
+def _ending(run: Run, stage: ChainStage) -> _Ending:
     """Empty while the stage has not ended."""
     child = children.attempts(run.store, run.id, "completed", "waived").get(stage.name)
-    ended: Json = {"id": child.id, "done": child.status == "done", **child.facts} if child else {}
+    ended: _Ending = {}
+    if child:
+        ended = {"id": child.id, "done": child.status == "done", **child.facts}
     return run.record_value("ended", ended)
 
 
-async def _work(steps: LoopSteps, stage: ChainStage, flow: Callable[[Task, Run], Awaitable[None]]) -> Json:
+async def _work(steps: LoopSteps, stage: ChainStage, flow: Callable[[Task, Run], Awaitable[None]]) -> _Ending:
     """See a stage to its end, and put its work and its outputs on the branch."""
     run = steps.run
     scheduler = TaskScheduler(run, "stage", flow, together=True)
-    data = {"goal": run.goal, "may_fail": stage.may_fail, "limits": stage.limits, "facts": {"mode": stage.spec.mode}}
+    data = {"goal": run.goal, "may_fail": stage.may_fail, "limits": stage.limits, "facts": Facts(mode=stage.spec.mode)}
     run.record_once("phase", f"Stage {stage.name}", phase=stage.name)
     while True:
         trouble = await scheduler.work([NewTask(stage.name, data)])
@@ -129,7 +142,7 @@ async def _deliver(steps: LoopSteps, stage: ChainStage, child: str) -> None:
         await steps.commit(0)
 
 
-def _objection(stage: ChainStage, ended: Json, run_id: str) -> Halt | None:
+def _objection(stage: ChainStage, ended: _Ending, run_id: str) -> Halt | None:
     """What a stage that had to pass holds against the work."""
     if ended.get("verdict") != "findings" or stage.may_fail:
         return None

@@ -1,5 +1,6 @@
 """A pipeline: a sequence of phases on one branch."""
 
+from stretto.core.facts import Facts
 from stretto.flows import children
 from stretto.flows.agent_pool import AgentPool
 from stretto.flows.loop import documents, evidence, recorded_state
@@ -76,7 +77,7 @@ async def _inspect(steps: LoopSteps) -> None:
             run.store.inbox.deliver(id)
 
     async def keep(_: Attempt) -> None:
-        facts = {"answer": report, "verdict": "pass" if passed else "findings", "rounds": 1}
+        facts: Facts = {"answer": report, "verdict": "pass" if passed else "findings", "rounds": 1}
         run.emit("report", facts=facts | {"report": str(run.write_artifact("reviews/inspection.md", report))})
         await run.commit(deliver)
 

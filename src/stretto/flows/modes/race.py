@@ -3,9 +3,11 @@
 import re
 from dataclasses import replace
 from functools import partial
+from typing import Final
 
 from stretto.agents.agent import Outcome
 from stretto.core.events import Json
+from stretto.core.facts import Facts
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing
 from stretto.flows import children
@@ -20,7 +22,7 @@ from stretto.runtime.scheduler import TaskScheduler
 from stretto.runtime.task_steering import withdraw
 from stretto.store.tasks import NewTask, Task
 
-INHERITED = ("answer", "rounds", "reviewed_by", "findings", "votes", "audit")
+INHERITED: Final = ("answer", "rounds", "reviewed_by", "findings", "votes", "audit")
 _WINNER = re.compile(r"(?im)^ {0,3}(?:#{1,6} +)?[*_]{0,3}winner[*_]{0,3}:[*_`\"' ]*([\w.-]*\w)")
 
 
@@ -49,7 +51,7 @@ async def race(steps: LoopSteps) -> None:
     await run.step("retire", type(None), lambda _: run.commit(retire))
     winner = await _pick(steps, finished) if len(finished) > 1 else next(iter(finished))
     await steps.adopt_commit(finished[winner]["commit"])
-    facts = {name: finished[winner][name] for name in INHERITED if name in finished[winner]}
+    facts: Json = {name: finished[winner][name] for name in INHERITED if name in finished[winner]}
     run.record_once("passed", f"{winner} wins.", winner=winner, **facts)
 
 
@@ -61,7 +63,7 @@ async def run_runner(parent: Parent, task: Task, run: Run) -> None:
         await Loop(steps).run_rounds()
 
 
-async def _pick(steps: LoopSteps, finished: dict[str, Json]) -> str:
+async def _pick(steps: LoopSteps, finished: dict[str, Facts]) -> str:
     pool = steps.pool
     limit = MAX_DIFF // len(finished)
     for facts in finished.values():

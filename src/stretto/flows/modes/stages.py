@@ -3,7 +3,8 @@
 from functools import partial
 
 from stretto.checks.gate import Judgement
-from stretto.core.events import Event, Json
+from stretto.core.facts import Facts
+from stretto.core.journal import JournalEvent
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
 from stretto.flows import children
@@ -63,7 +64,7 @@ async def run_stages(steps: LoopSteps) -> None:
         run.halt(Halt("no_change", "No stage was merged.", next_step))
 
 
-async def gather(steps: LoopSteps) -> dict[str, Json]:
+async def gather(steps: LoopSteps) -> dict[str, Facts]:
     """Take up the branch as the stages left it. Returns the facts of those that were merged."""
     run = steps.run
     await steps.commit(0)
@@ -119,7 +120,7 @@ class StageLoop(Loop):
                 self.decisions.waived_round = self.progress.number
                 self.progress.rounds.clear()
 
-    async def _restore_setback(self, event: Event) -> bool:
+    async def _restore_setback(self, event: JournalEvent) -> bool:
         steps = self.steps
         tip = event.data["facts"]["base"]
 
@@ -181,7 +182,7 @@ class StageLoop(Loop):
 
         async def move() -> bool:
             if tip := await steps.branches.move(parent.branch, made.tip, made.commit):
-                above = {"commit": tip, "verified": False}
+                above: Facts = {"commit": tip, "verified": False}
                 run.emit("landed", text=f"Merged as {made.commit[:7]}", facts={"merged": made.commit}, above=above)
             return bool(tip)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stretto.agents.agent import MAX_ANSWER
 from stretto.checks.verdict import list_items
-from stretto.core.events import Json
+from stretto.core.run_object import Part
 from stretto.core.text import clip, count, one_line
 from stretto.flows import in_place
 from stretto.flows.agent_pool import AgentPool
@@ -113,13 +113,13 @@ async def _conclude(pool: AgentPool, workdir: Workdir, troubled: bool, broke: bo
     await run.step("report", type(None), keep)
 
 
-def _standing(branch: Json) -> str:
+def _standing(branch: Part) -> str:
     if branch["verdict"]:
         return f"{branch['verdict']} by {branch['verifier']}"
     return "not verified" if branch["answer"] and branch["status"] != "parked" else str(branch["status"])
 
 
-def _claim(branch: Json) -> str:
+def _claim(branch: Part) -> str:
     said = one_line(branch["answer"] or branch["message"] or "", 160)
     objection = f" Objection: {one_line(branch['objection'], 200)}" if branch["objection"] else ""
     return f"- {branch['id']}, {_standing(branch)}: {said}{objection}"

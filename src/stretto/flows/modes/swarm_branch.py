@@ -9,7 +9,8 @@ from pathlib import Path
 from stretto.agents.agent import Agent, Outcome
 from stretto.checks.verdict import OF_ANSWER
 from stretto.core.events import Json
-from stretto.core.outcomes import Halt
+from stretto.core.journal import LineKind
+from stretto.core.outcomes import Halt, Reason
 from stretto.core.text import count, listing, one_line
 from stretto.flows import in_place
 from stretto.flows.agent_pool import AgentPool
@@ -143,7 +144,7 @@ class _Branch:
             text = "" if self.swarm.verify else f"Answered by {self.authors[-1]}"
             run.record_once("answered", text, agent=outcome.agent, answer=outcome.answer, verdict=None, objection=None)
             if objection := await self._shortfall(outcome):
-                reason = "no_change"
+                reason: Reason = "no_change"
             elif self.swarm.verify and (objection := await self._verify(outcome)):
                 reason = "refuted"
             elif await run.close_inbox(pool.seen):
@@ -231,7 +232,8 @@ class _Branch:
         reason = " ".join(review.verdict.findings)
         objection = "" if word == "confirmed" else reason or "The verifier gave no reason."
         text = f"{author} answered; {pool.agent('verifier', review.outcome)}: {word}. {one_line(objection)}".strip()
-        kind = {"confirmed": "passed", "refuted": "findings"}.get(word, "note")
+        kinds: dict[str, LineKind] = {"confirmed": "passed", "refuted": "findings"}
+        kind = kinds.get(word, "note")
         run.record_once(kind, text, verifier=review.outcome.agent, verdict=word, objection=objection or None)
         return objection if word == "refuted" else ""
 

@@ -105,9 +105,8 @@ class Launcher:
 
     async def __aenter__(self) -> Self:
         run = self.run
-        leftovers = (
-            [event.data["process"] for event in run.store.events(run.id, kind="keeper")] if self._top is self else []
-        )
+        keepers = run.store.events(run.id, kind="keeper") if self._top is self else []
+        leftovers = [event.data["process"] for event in keepers if event.kind == "keeper"]
         leftovers += [
             event.data["process"] for events in run.unfinished.values() for event in events if event.kind == "process"
         ]
@@ -124,7 +123,7 @@ class Launcher:
 
     def allowed_hosts(self) -> list[str]:
         """Those that a person has allowed for this run or one above it, when its code asked."""
-        hosts = []
+        hosts: list[str] = []
         run: Run | None = self.run
         while run:
             hosts += run.store.get(run.id).facts.get("allowed_hosts", ())

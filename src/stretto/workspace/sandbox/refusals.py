@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from stretto.core.events import Json
+from stretto.core.facts import RefusalFact
 from stretto.core.text import one_line
 from stretto.runtime.run import Run
 from stretto.workspace.sandbox.network import HOST, LOCAL, canonical
@@ -37,7 +37,7 @@ class Refusals:
     def __init__(self, run: Run, above: "Refusals | None") -> None:
         self._run = run
         self._above = above
-        self._known: list[Json] | None = None
+        self._known: list[RefusalFact] | None = None
 
     def of_host(self, entry: str, what: str) -> None:
         """`what` is what listens there, if it is closed on purpose."""
@@ -55,11 +55,16 @@ class Refusals:
 
     def _report(self, key: Key, name: str, attempt: str, line: str) -> None:
         mask = self._run.masker.text
-        refusal = {"kind": key, "name": mask(name), "what": one_line(mask(attempt), 300), "allow": mask(line)}
+        refusal: RefusalFact = {
+            "kind": key,
+            "name": mask(name),
+            "what": one_line(mask(attempt), 300),
+            "allow": mask(line),
+        }
         if self._add(refusal):
             self._run.emit("refused", text=f"The sandbox refused {refusal['what']}; `{refusal['allow']}` allows it.")
 
-    def _add(self, refusal: Json) -> bool:
+    def _add(self, refusal: RefusalFact) -> bool:
         if self._known is None:
             self._known = list(self._run.store.get(self._run.id).facts.get("refused", ()))
         if refusal in self._known or len(self._known) >= MAX_REFUSALS:
@@ -138,7 +143,7 @@ def _line(key: Key, name: str) -> str:
     return f"sandbox: {{{key}: [{_quoted(name)}]}}"
 
 
-def _line_for_all(refusals: list[Json]) -> str | None:
+def _line_for_all(refusals: list[RefusalFact]) -> str | None:
     """It leaves out the reading of what usually holds secrets, which nobody should allow by pasting a line."""
     names: dict[str, list[str]] = {}
     for refusal in refusals:

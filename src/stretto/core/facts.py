@@ -1,0 +1,248 @@
+"""A run's facts: what its events have said of it so far. They are a stored format, so no key is ever renamed.
+
+Every key is optional. A run that an earlier version stored may also have keys that are not declared here.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NotRequired, TypedDict
+
+from stretto.core.events import Json
+from stretto.core.outcomes import Reason
+
+
+class AgentFact(TypedDict):
+    """Who holds a seat."""
+
+    name: str
+    label: str
+    runtime: str
+    model: str | None
+    billing: str  # for a person to read
+    fallback: list[str]
+
+
+class CheckFact(TypedDict):
+    """What one check showed."""
+
+    command: str
+    hidden: bool
+    with_base_tests: bool
+    passed: bool
+    summary: str
+    exit_code: int | None
+    failing: Sequence[str]
+    not_run: Sequence[str]
+    ran_nothing: NotRequired[str | None]  # why it is thought to have run nothing
+    log: str
+
+
+class FindingFact(TypedDict):
+    """Something that a reviewer wants changed."""
+
+    id: str
+    text: str
+    raised: list[int]  # in these rounds
+    closed_by: str | None
+    closed_in: int | None
+    by: list[str]
+    upheld_by: list[str]
+
+
+class Vote(TypedDict):
+    """One reviewer's verdict."""
+
+    reviewer: str
+    verdict: str | None
+
+
+class RefusalFact(TypedDict):
+    """Something that the sandbox refused, and the line of configuration that allows it."""
+
+    kind: str
+    name: str
+    what: str
+    allow: str
+
+
+class IgnoredFile(TypedDict):
+    """A file that the run made and that no commit holds."""
+
+    path: str
+    kept_at: str
+
+
+class InPlaceChanges(TypedDict):
+    """How many of the user's own files the run changed, and what it did to the first of them."""
+
+    created: int
+    modified: int
+    deleted: int
+    paths: Mapping[str, str]
+
+
+class Drift(TypedDict):
+    """How the work stands to what was asked for."""
+
+    scope: Sequence[str]
+    outside_scope: Sequence[str]
+    criteria: list[Json]
+
+
+class ShownFacts(TypedDict, total=False):
+    """The facts that the run object shows as they are. A key that is added here is shown on every surface."""
+
+    # Where it stands
+    phase: str | None
+    progress: str
+    rounds: int
+    reason: Reason | None
+    message: str | None
+    next_step: str | None
+    awaiting_approval: str | None  # what `approve` would accept
+
+    # What was asked for
+    mode: str
+    phases: Sequence[str]
+    graph: Mapping[str, Sequence[str]]  # each stage, with those that it waits for
+    criteria: Sequence[str]
+    check_commands: Sequence[str]
+    hidden_checks: int
+    bootstrap: Sequence[str]
+    land_when_done: bool
+    agents: dict[str, AgentFact]  # by seat
+    self_reviewed: bool
+    daily: Json  # a day's allowance
+    caps: Json  # on billed spend
+    sandbox: str
+    notes: list[str]
+    forked_from: Json  # the run, the round, and what was changed
+
+    # Where the work is
+    repository: str
+    folder: str
+    head: str  # what was checked out at the start
+    target: str | None  # the branch that it lands on
+    base: str
+    ports: dict[str, int]  # by worktree
+    ignored_files: list[IgnoredFile]
+    in_place: InPlaceChanges | None
+    changed: list[str]  # paths
+    snapshot: str
+    merged: str  # the commit that brought a stage into its parent's branch
+    landed: str
+    pull_request: str
+    repair: str  # the run that mends what this one failed on
+
+    # How it was judged
+    verified: bool
+    checks: list[CheckFact]
+    passed_before: bool
+    tests_changed: list[Json]
+    suspects: list[str]
+    approved_tests: str  # the commit whose tests a person approved
+    findings: list[FindingFact]
+    votes: list[Vote]
+    reviewed_by: str | None
+    absent: list[str]  # the agents that a round went on without
+    approved: bool
+    verdict: str | None
+    drift: Drift
+    scenarios: list[str]
+    audit: list[Json]
+    refused: list[RefusalFact]
+    allow_refused: str | None
+    allowed_hosts: list[str]
+    withheld: Json | None
+    approved_secrets: list[str]  # fingerprints
+
+    # What came of it
+    answer: str | None
+    result: Any  # the answer as a value, where a schema or a function gives one
+    report: str  # a path
+    sources: list[str]
+    error_code: str | None
+    winner: str
+
+    # Of a swarm, and of each of its branches
+    specs: int
+    fanout: int
+    verify: bool
+    out: str | None
+    agent: str
+    verifier: str
+    objection: str | None
+
+    # Of the ledger's runs
+    plan: str
+    task: str
+    inherited: bool
+    left_to_others: str | None
+
+    # Of a run on a cluster
+    cluster: str  # the queue
+    remote: str | None
+    worker: str
+
+    # Of the actor's and the assistant's runs
+    git: str | None  # the root of the repository that it works in
+    persist: bool
+    model: str | None
+    names: list[str]  # the assistant's and the user's
+    depth: int
+    subject: str  # the run that is asked about
+    focus: str  # the manager whose tables it works on
+    reads_only: bool
+    returns: Json  # the schema of its answer
+    scheduled: int
+    fired_by: int
+    party: str  # who is on a call
+    own: bool  # whether that is the user
+    by: str | None  # the token that opened the call
+
+
+class PublicFacts(ShownFacts, total=False):
+    """All the facts that the run object shows. It has these two as null for a run that has no branch."""
+
+    branch: str
+    commit: str
+
+
+# The stretch of messages that a consolidation reads. `from` cannot be written in a class.
+_Stretch = TypedDict("_Stretch", {"from": int, "until": int}, total=False)
+
+
+class Facts(PublicFacts, _Stretch, total=False):
+    """All of a run's facts: the public ones, and those that only Stretto reads."""
+
+    branches: list[Json]  # always empty. It marks a swarm, whose run object lists its branches
+    of_parent: PublicFacts  # what this run did to its parent's work, such as landing it
+    closed: bool  # it takes no more interjections
+    waiting: str | None  # what it waits for, for a person to read
+    claimed: bool  # whether the developer said that the work is finished
+    heard: list[int]  # the messages that its model has been told
+    started_by: str  # the step of its parent's code that started it
+    last_cell_ok: bool
+    settled: int  # the last message that the assistant has dealt with
+
+
+class ClaimOrigin(TypedDict):
+    """Where things stood when a task was claimed."""
+
+    base: str | None
+    at: float
+    position: int  # of the ledger's last task
+
+
+class ClaimFacts(TypedDict, total=False):
+    """The facts of a claim on a ledger's task, which is stored as a run but has no journal."""
+
+    task: str
+    ttl: float
+    origin: ClaimOrigin
+    checkout: str | None
+    stage: str  # of the plan's run that holds it
+    work: str  # the run that does the task
+    process: str | None  # for whose life the lease lasts
+
+
+PUBLIC_FACTS = frozenset(PublicFacts.__annotations__)

@@ -1,0 +1,107 @@
+"""The run object: what every surface shows of a run, and what `--json` prints."""
+
+from typing import NotRequired, TypedDict
+
+from stretto.core.events import Json
+from stretto.core.facts import ShownFacts
+from stretto.core.kinds import RunKind
+from stretto.core.outcomes import Reason, Status
+
+
+class TotalUsage(TypedDict):
+    """What some calls have spent. One call of unknown cost makes `cost_usd` unknown."""
+
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    cost_basis: str  # a `CostBasis`, or `mixed`
+    known_cost_usd: float
+    calls: int
+
+
+class Amendment(TypedDict):
+    """An interjection, and what became of it."""
+
+    text: str
+    state: str
+
+
+class OpenQuestion(TypedDict):
+    """What the run, or one beneath it, asks a person."""
+
+    id: int
+    run: str
+    text: str
+
+
+class ChildRun(TypedDict):
+    """A run directly beneath this one."""
+
+    id: str
+    kind: RunKind
+    status: Status
+
+
+class Part(TypedDict):
+    """A swarm's branch or a pipeline's stage, with what its latest attempt has to show."""
+
+    id: str
+    status: str  # its run's or its task's, or `blocked` or `parked`
+    run: str | None
+    task: str
+    reason: Reason | None
+    message: str | None
+
+    # Of a branch
+    agent: NotRequired[str | None]
+    answer: NotRequired[str | None]
+    verifier: NotRequired[str | None]
+    verdict: NotRequired[str | None]
+    objection: NotRequired[str | None]
+    changed: NotRequired[list[str] | None]
+
+    # Of a stage
+    branch: NotRequired[str | None]
+    commit: NotRequired[str | None]
+    merged: NotRequired[str | None]
+    rounds: NotRequired[int | None]
+    ports: NotRequired[dict[str, int] | None]
+
+
+class ShortfallFields(TypedDict):
+    """What the result lacks although the run has ended."""
+
+    incomplete: bool
+    label: str | None
+    shortfall: str | None
+
+
+class RunOutline(ShownFacts):
+    """What is known of a run before it starts, which is what `--dry-run` prints."""
+
+    id: str
+    kind: RunKind
+    goal: str
+    limits: Json
+    branch: NotRequired[str | None]
+    commit: NotRequired[str | None]
+    branches: NotRequired[list[Part]]  # of a swarm
+
+
+class RunObject(RunOutline, ShortfallFields):
+    """A stored run. It always has `reason`, `message`, `next_step`, `branch`, `commit`, `answer`, `rounds`,
+    `refused` and `verified`, and the other public facts where they apply.
+    """
+
+    status: Status
+    stages: NotRequired[list[Part]]
+    amendments: list[Amendment]
+    questions: list[OpenQuestion]
+    usage: TotalUsage  # of the whole subtree
+    children: list[ChildRun]
+    parent: str | None
+    elapsed: float
+    created_at: float
+    logs: str
+    files: str | None
+    manifest: str | None
