@@ -5,8 +5,6 @@ A command records only when its agent was heard from, however many leases that a
 comes due. A lease that a Stretto process keeps is always due, so that the process's death is noticed at once.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -156,7 +154,7 @@ def refuse_former_holder(ledger_store: LedgerStore, entry: Entry, agent_id: str,
         require_holder(ledger_store, entry, agent_id, epoch)
 
 
-def renew(ledger_store: LedgerStore, claim: Claim, **facts: Unpack[ClaimFacts]) -> None:
+def renew(ledger_store: LedgerStore, claim: Claim, **facts: "Unpack[ClaimFacts]") -> None:
     """This lease alone."""
     if (claim := ledger_store.store.ledgers.claim(claim.id)).expires_at is not None:
         now = ledger_store.now()
