@@ -12,6 +12,7 @@ from stretto.cli.ledger import view
 from stretto.cli.ledger.derive import ID, print_json
 from stretto.cli.output import render
 from stretto.core.errors import Invalid
+from stretto.core.text import plain
 from stretto.ledger import board, plans
 
 
@@ -140,4 +141,5 @@ def run_once(
     from stretto.app.jobs import ledger_runs
 
     ledger_store = open_ledger(db, project)
+    ledger_store.say = lambda line: click.echo(plain(line), err=True)
     print_json(ledger_runs.run_once(ledger_store, agent_id, name, capability, command, project_context, timeout or 60))
