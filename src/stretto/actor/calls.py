@@ -37,7 +37,10 @@ Reveal = Callable[[set[str]], dict[str, str]]  # the values of those names that 
 
 
 class Calls:
-    """For one worker. `cleared` waits until no message is undecided, and says whether the program is to go on."""
+    """Answers the requests of one kernel.
+
+    `cleared` waits until no message is undecided, and says whether the program is to go on.
+    """
 
     def __init__(
         self,

@@ -36,6 +36,8 @@ Decide = Callable[[str, list[Message]], Awaitable[Decision]]
 
 @dataclass(frozen=True)
 class Ran:
+    """What came of one cell."""
+
     text: str  # for the model
     headline: str  # for a person
     ok: bool = False
@@ -48,6 +50,8 @@ class Ran:
 
 
 class Cells:
+    """Runs a conversation's cells in its kernel, each as a step."""
+
     def __init__(
         self,
         workdir: Workdir,

@@ -26,7 +26,10 @@ Planning = Callable[[str], Awaitable[NewRun]]  # given the child's id
 
 
 class Children:
-    """`heard` are the messages that the parent has had, and so has already put into what it asks of a child."""
+    """Starts, finds and ends the runs beneath one conversation.
+
+    `heard` are the messages that the parent has had, and so has already put into what it asks of a child.
+    """
 
     def __init__(self, run: Run, scope: str, flow_of: FlowOf, max_depth: int, heard: Collection[int] = ()) -> None:
         self.run = run

@@ -70,12 +70,16 @@ class Brief:
 
 @dataclass(frozen=True)
 class ModelCall:
+    """The journaled result of one request to the model."""
+
     news: list[Message]  # what went to the model that no earlier step holds
     reply: Reply
     heard: list[int] = field(default_factory=list)
 
 
 class Conversation:
+    """One actor's exchange with its model, from the request to the answer."""
+
     def __init__(self, brief: Brief) -> None:
         self._brief = brief
         self._run = brief.workdir.run

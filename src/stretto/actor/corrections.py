@@ -18,6 +18,8 @@ _PROGRAM = re.compile(r"(?ms)^(`{3,})(?:py\w*)?[ \t]*\n(.*?)^\1[ \t]*$")
 
 @dataclass(frozen=True)
 class Decision:
+    """What a model decided about a running program."""
+
     verb: Verb
     program: str = ""
     why: str = ""  # for a stop that no model chose

@@ -20,12 +20,16 @@ MAX_LISTED = 200
 
 @dataclass(frozen=True)
 class Recorded:
+    """An effect's outcome, as the journal has it."""
+
     cell: int
     value: Any = None
     error: str | None = None
 
 
 class Effects:
+    """Journals a conversation's effects, and answers a repeated one from the record."""
+
     def __init__(self, run: Run, scope: str) -> None:
         self._run = run
         self._scope = scope

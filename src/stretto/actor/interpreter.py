@@ -39,6 +39,8 @@ class Ended:
 
 @dataclass(frozen=True)
 class Confinement:
+    """What a kernel may touch."""
+
     role: str
     writes: bool
     fixed: Sequence[Path] = ()  # what it may never change: the configuration, and projects that it may read
@@ -71,7 +73,7 @@ class Output:
 
 
 class Interpreter:
-    """It starts with its first cell, and again after it has died."""
+    """Starts a kernel, sends it cells, and ends it. It starts with its first cell, and again after it has died."""
 
     def __init__(self, workdir: Workdir, confinement: Confinement, offered: dict[str, Json]) -> None:
         self._workdir = workdir

@@ -31,6 +31,8 @@ async def ask_once(run: Run, question: str, *, consent: bool = False) -> str:
 
 @dataclass(frozen=True)
 class UserToolset:
+    """Asking the user, and telling them of progress."""
+
     run: Run
 
     @primitive("user.ask", "idempotent")
@@ -47,6 +49,8 @@ class UserToolset:
 
 @dataclass(frozen=True)
 class PackageToolset:
+    """Installing packages."""
+
     workdir: Workdir
 
     @primitive("packages.install")
@@ -57,6 +61,8 @@ class PackageToolset:
 
 @dataclass(frozen=True)
 class LibraryToolset:
+    """Searching and reading the skill libraries."""
+
     library: Library
 
     @primitive("skills.search")
@@ -84,6 +90,8 @@ class LibraryToolset:
 
 @dataclass(frozen=True)
 class ProposalToolset:
+    """Proposing a skill, to be stored once the run is done."""
+
     run: Run
 
     @primitive("skills.keep", "idempotent")

@@ -34,6 +34,8 @@ _ALLOWED = re.compile(
 
 @dataclass(frozen=True)
 class Allowance:
+    """An amount that may be spent. Each unit can be left open."""
+
     usd: float | None = None
     tokens: int | None = None
     seconds: float | None = None
@@ -41,6 +43,8 @@ class Allowance:
 
 @dataclass(frozen=True)
 class Agent:
+    """One configured agent: its runtime, its model, and how it is started."""
+
     name: str
     runtime: str
     binary: str
@@ -118,12 +122,16 @@ class Access:
 
 @dataclass(frozen=True)
 class Session:
+    """A CLI's conversation, which a later turn can go on with."""
+
     id: str
     cost_usd: float = 0.0  # so far, for CLIs that report a running total
 
 
 @dataclass(frozen=True)
 class Request:
+    """What an adapter is asked to do in one call."""
+
     prompt: str
     cwd: Path
     scratch: Path
@@ -136,6 +144,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a turn ended: with an answer, or with a failure of a known kind."""
+
     answer: str = ""
     failure: Failure | None = None
     detail: str = ""

@@ -19,7 +19,7 @@ from stretto.store.usage_totals import BILLED, EVERYTHING
 
 
 class OverBudget(Halt):
-    pass
+    """A call was not admitted."""
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,8 @@ class SharedTurnState:
 
 @dataclass(frozen=True)
 class Turn:
+    """One prompt for one role, which any of that role's agents can be called with."""
+
     workdir: Workdir
     role: str
     prompt: str

@@ -20,7 +20,10 @@ SUBJECTS = ("task_id", "plan_id", "conflict_id", "agent_id")  # of a ledger's ev
 
 
 class Change(Shape):
-    """`subject` is a token's name, a fork's id, or the id of a task, plan, conflict or agent in a `project`."""
+    """One entry of the audit trail.
+
+    `subject` is a token's name, a fork's id, or the id of a task, plan, conflict or agent in a `project`.
+    """
 
     at: float
     by: str

@@ -31,6 +31,8 @@ class RunEvent:
 
 @dataclass(frozen=True)
 class Ended(RunEvent):
+    """A run has ended, whether or not it is done."""
+
     status: Status
     reason: str | None
 
@@ -44,6 +46,8 @@ class Asked(RunEvent):
 
 @dataclass(frozen=True)
 class Spent(RunEvent):
+    """A call of an agent has been settled."""
+
     agent: str
     input_tokens: int
     output_tokens: int

@@ -48,7 +48,10 @@ class RunState:
 
 
 class Handle:
-    """Made by `start` and `attach`. Dropping it, or cancelling a wait on it, does nothing to the run."""
+    """Reads and steers one run.
+
+    It is made by `start` and `attach`. Dropping it, or cancelling a wait on it, does nothing to the run.
+    """
 
     def __init__(self, id: str, home: Home) -> None:
         self.id = id

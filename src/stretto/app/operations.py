@@ -54,9 +54,12 @@ MEANINGS = {
 
 
 class Operation(Generic[P, R]):
-    """`route` is a method and a path, and `status` its code for success. `body` names a parameter that is the whole
+    """A typed function, and where it is offered.
+
+    `route` is a method and a path, and `status` its code for success. `body` names a parameter that is the whole
     body. `absent` is the error, where a surface has no null for a result of None. `role` is the least that a
-    client's token needs. `meanings` are of the parameters that mean something of their own here."""
+    client's token needs. `meanings` are of the parameters that mean something of their own here.
+    """
 
     def __init__(
         self,

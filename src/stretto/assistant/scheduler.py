@@ -30,6 +30,8 @@ LOOK_SECONDS = 30  # since a timer stands still while a laptop sleeps
 
 
 class Starter(Protocol):
+    """Plans and launches a task's run, which takes the configuration."""
+
     async def plan(self, task: Json, id: str, context: str) -> NewRun: ...
 
     async def launch(self, run_id: str) -> None: ...

@@ -28,7 +28,7 @@ PER_HOUR = 20  # to one address. What would be more waits for approval, which en
 
 @dataclass(frozen=True)
 class Channels:
-    """As they are configured."""
+    """The channels that are open, and who may write by them."""
 
     open: dict[str, Channel] = field(default_factory=dict)
     allow: Sequence[str] = ()  # addresses that may be written to without approval

@@ -31,7 +31,10 @@ _SCHEMAS: dict[str, Json] = {}
 
 @dataclass
 class Tools:
-    """For one turn. Each does what may take time or be refused, and returns the move that makes it so."""
+    """The tools that the model is offered in one turn.
+
+    Each does what may take time or be refused, and returns the move that makes it so.
+    """
 
     actions: Actions
     send_policy: SendPolicy

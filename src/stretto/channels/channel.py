@@ -25,7 +25,10 @@ class Refused(StrettoError):
 
 
 class Later(StrettoError):
-    """It was not done, and may be tried again, after the `seconds` that the provider has named."""
+    """A failure that may pass.
+
+    It was not done, and may be tried again, after the `seconds` that the provider has named.
+    """
 
     def __init__(self, message: str, seconds: float = 0) -> None:
         super().__init__(message)
@@ -38,6 +41,8 @@ class Unknown(StrettoError):
 
 @dataclass(frozen=True)
 class Inbound:
+    """A message that has come in."""
+
     sender: str
     id: str  # the same if it is delivered again
     text: str
@@ -50,6 +55,8 @@ class Inbound:
 
 @dataclass(frozen=True)
 class Outbound:
+    """A message to be sent."""
+
     to: str
     id: str  # the same at each attempt
     text: str
@@ -60,6 +67,8 @@ class Outbound:
 
 @dataclass(frozen=True)
 class Hook:
+    """A request that a provider has made of Stretto."""
+
     url: str  # as the provider called it
     headers: Mapping[str, str]
     body: bytes

@@ -25,6 +25,8 @@ STATUSES = {Forbidden: 403, NotFound: 404, Invalid: 422, StrettoError: 503}
 
 
 class Receiver(Protocol):
+    """Whoever takes the messages and calls that come in."""
+
     async def take(self, channel: Channel, message: Inbound) -> None: ...
 
     async def turned_away(self, channel: Channel, why: str) -> None: ...

@@ -33,6 +33,8 @@ class CheckPolicy:
 
 @dataclass(frozen=True)
 class CheckResult:
+    """What one run of one check showed."""
+
     command: str
     hidden: bool
     passed: bool

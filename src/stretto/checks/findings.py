@@ -21,6 +21,8 @@ _SETTLED = re.compile(
 
 @dataclass
 class Finding:
+    """Something that a reviewer wants changed."""
+
     id: str
     text: str
     raised: list[int] = field(default_factory=list)  # in these rounds
@@ -31,6 +33,8 @@ class Finding:
 
 
 class Findings:
+    """All the findings of a loop, open and closed."""
+
     def __init__(self) -> None:
         self.all: list[Finding] = []
 

@@ -24,6 +24,8 @@ class Baseline:
 
 @dataclass(frozen=True)
 class Judgement:
+    """What the checks showed of one commit."""
+
     commit: str
     results: list[CheckResult]
     changes: list[TestChange] = field(default_factory=list)
@@ -66,6 +68,8 @@ class Judgement:
 
 
 class Gate:
+    """Runs the checks on a commit, and again with the base's tests if the work changed those."""
+
     def __init__(self, launcher: Launcher, project: Project, policy: CheckPolicy) -> None:
         self.worktree = Worktree(launcher, project, "check")
         self.guard = Guard(self.worktree.repository, project.folder, policy)

@@ -19,6 +19,8 @@ _TOOL = re.compile(r"(^|/)(scripts?|ci|tools)/[^/]*$")
 
 @dataclass(frozen=True)
 class TestChange:
+    """One file of the tests, or of their runner's settings, that the work changed."""
+
     path: str
     what: Literal["added", "edited", "removed", "renamed"]
     part: Literal["test", "settings"]
@@ -30,12 +32,16 @@ class TestChange:
 
 @dataclass(frozen=True)
 class Touched:
+    """The work's changes to the tests, and the files that would undo them."""
+
     changes: list[TestChange]
     restore: dict[str, Blob | None]  # puts the base's tests and settings back
     added_tests: list[str]
 
 
 class Guard:
+    """Finds those changes in a diff."""
+
     def __init__(self, repository: Repository, folder: str, policy: CheckPolicy) -> None:
         self._repository = repository
         self._folder = folder

@@ -15,7 +15,7 @@ MAX_END_BYTES = 128 * 2**10  # read from each end of a log
 
 @dataclass(frozen=True)
 class Activity:
-    """Neither is set for a lint, a build, or a runner that does not say."""
+    """Whether a check was seen to run tests. Neither is set for a lint, a build, or a runner that does not say."""
 
     ran_tests: bool = False
     ran_nothing: str | None = None  # why

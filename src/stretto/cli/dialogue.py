@@ -22,7 +22,10 @@ from stretto.runtime.view import IDLE, open_questions
 
 
 class Lines:
-    """Read only when one is wanted, so that what is typed ahead is left for the shell."""
+    """The lines of standard input.
+
+    One is read only when it is wanted, so that what is typed ahead is left for the shell.
+    """
 
     def __init__(self, fd: int) -> None:
         self.fd = fd

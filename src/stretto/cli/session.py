@@ -32,6 +32,8 @@ Show = Callable[[JournalEvent], None]
 
 @dataclass
 class Session:
+    """One command's access to the store, and its display of a run."""
+
     async_store: AsyncStore
     as_json: bool
     driving: Job | None = None

@@ -27,7 +27,10 @@ def programs() -> Path | None:
 
 
 class LocalPostgres:
-    """Its data stays in `folder`. PostgreSQL refuses to run as root, so then `nobody` must be able to reach that."""
+    """Starts and stops the server.
+
+    Its data stays in `folder`. PostgreSQL refuses to run as root, so then `nobody` must be able to reach that.
+    """
 
     def __init__(self, folder: Path, **settings: object) -> None:
         if not (found := programs()):

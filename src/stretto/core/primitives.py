@@ -20,7 +20,10 @@ ToolEffect = Literal["read", "effect", "idempotent", "gesture"]
 
 @dataclass(frozen=True)
 class Upload:
-    """As the first parameter: code gives a path, and its worker reads the file, so that the sandbox still holds."""
+    """A file that a primitive takes.
+
+    As the first parameter: code gives a path, and its worker reads the file, so that the sandbox still holds.
+    """
 
     name: str
     data: str  # in base64
@@ -28,6 +31,8 @@ class Upload:
 
 @dataclass(frozen=True)
 class Primitive:
+    """One method of a toolset, with the name and the signature by which code calls it."""
+
     name: str
     nature: ToolEffect
     method: Callable[..., Awaitable[Any]]

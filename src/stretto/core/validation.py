@@ -38,7 +38,10 @@ Seconds = Annotated[float, Rule(ge=0, le=10**9)]
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))
 class Shape:
-    """Each subclass is a dataclass that crosses a surface. They share what `dataclass` would take long to generate."""
+    """The base of what a surface takes or gives.
+
+    Each subclass is a dataclass that crosses a surface. They share what `dataclass` would take long to generate.
+    """
 
     __pydantic_config__: ClassVar[Json] = {"revalidate_instances": "always"}
     aliases: ClassVar[Mapping[str, str]] = {}  # other names under which a field is taken

@@ -49,6 +49,8 @@ class Stage:
 
 @dataclass(frozen=True)
 class ChainStage:
+    """One whole pipeline in a chain."""
+
     name: str
     spec: "Spec"
     limits: Json
@@ -66,6 +68,8 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Greenfield:
+    """The files that a developer is to write without seeing the project."""
+
     files: tuple[str, ...]
     task: str = ""
     skeleton: dict[str, str] = field(default_factory=dict)  # its path and its text
@@ -73,6 +77,8 @@ class Greenfield:
 
 @dataclass(frozen=True)
 class Moa:
+    """The settings of a mixture of agents."""
+
     rounds: int
     report: str  # the file that holds the result
     purpose: MoaPurpose = "analyze"
@@ -83,6 +89,8 @@ class Moa:
 
 @dataclass(frozen=True)
 class SwarmBranch:
+    """One question of a swarm, and who is to answer it."""
+
     id: str
     prompt: str
     lanes: tuple[str, ...] = ()  # its own order of agents
@@ -97,7 +105,7 @@ class SwarmBranch:
 
 @dataclass(frozen=True)
 class Swarm:
-    """Each lane has a seat, `worker.<lane>`."""
+    """The settings of a swarm. Each lane has a seat, `worker.<lane>`."""
 
     workers: tuple[str, ...]
     branches: tuple[SwarmBranch, ...] = ()  # without any, the planner splits the goal
@@ -133,6 +141,8 @@ class PlanRef:
 
 @dataclass(frozen=True)
 class Learning:
+    """What a storage review is to look at."""
+
     note: str  # on each version that it stores
     skills: tuple[Skill, ...] = ()  # proposed already
     subject: str | None = None  # the run to review. Without one, a person gave the skills
@@ -143,6 +153,8 @@ class Learning:
 
 @dataclass(frozen=True)
 class Assisting:
+    """The settings of the assistant's conversation."""
+
     name: str
     user: str
     projects: dict[str, str]  # by name, the folders that it may have code changed in
@@ -152,6 +164,8 @@ class Assisting:
 
 @dataclass(frozen=True)
 class Calling:
+    """The settings of a voice call."""
+
     transport: Literal["browser", "twilio", "livekit"]
     party: str = ""  # a number or a room
     own: bool = True  # whether it is the user who is speaking

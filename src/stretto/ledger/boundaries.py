@@ -51,7 +51,10 @@ class PathLimits(NamedTuple):
 
 
 class Seen(NamedTuple):
-    """`files` are the agent's, as far as can be told. They are this task's too, unless the checkout is `shared`."""
+    """What an agent's checkout shows of its work.
+
+    `files` are the agent's, as far as can be told. They are this task's too, unless the checkout is `shared`.
+    """
 
     files: list[str]
     commit: str | None = None

@@ -28,7 +28,10 @@ SYSTEM = "system"
 
 
 class Lease(Shape):
-    """`expires_at` is null while a Stretto process keeps it. `run` is the run that does the work, if one does."""
+    """An agent's hold on a task.
+
+    `expires_at` is null while a Stretto process keeps it. `run` is the run that does the work, if one does.
+    """
 
     task_id: str
     agent_id: str

@@ -28,6 +28,8 @@ WHOLE_FILE = ""  # in place of a project, for a store that holds a single ledger
 
 @dataclass(frozen=True)
 class Policy:
+    """What a ledger requires before a task counts as completed, and its limits."""
+
     require_review: bool = False
     require_path_check: bool = False
     require_observed: bool = False

@@ -93,7 +93,10 @@ class Contract(Shape):
 
 
 class Task(Shape):
-    """`checks` are commands that Stretto runs itself at completion."""
+    """A wanted outcome, with its dependencies and its criteria.
+
+    `checks` are commands that Stretto runs itself at completion.
+    """
 
     __pydantic_config__ = Shape.__pydantic_config__ | {"extra": "forbid"}
     aliases = {"hop_count": "current_hops"}
@@ -188,7 +191,10 @@ class AgentCard(Shape):
 
 
 class Plan(Shape):
-    """`drafted_by` is the run whose planner wrote its tasks, which wait until it is activated."""
+    """Tasks that are grouped under one goal.
+
+    `drafted_by` is the run whose planner wrote its tasks, which wait until it is activated.
+    """
 
     optional = ("drafted_by", "run")
 
@@ -215,7 +221,10 @@ class Verification(Shape):
 
 
 class Handoff(Shape):
-    """`commit` holds the work. `observed` names the fields that Stretto saw for itself; the rest is self-reported."""
+    """What an agent leaves for others when it has finished a task.
+
+    `commit` holds the work. `observed` names the fields that Stretto saw for itself; the rest is self-reported.
+    """
 
     optional = ("summary", "commit", "observed")
 

@@ -24,7 +24,7 @@ _HARMLESS = r"^docs/|\.(md|rst|txt)$|(^|/)tests/|(^|/)test_[^/]*$|_test\.py$"
 
 
 class Preview(Shape):
-    """`checks` are run at completion, and count here as if they had passed."""
+    """What the gate would say of a task now. `checks` are run at completion, and count here as if they had passed."""
 
     optional = ("checks",)
 

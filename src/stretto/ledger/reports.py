@@ -21,7 +21,7 @@ NEXT: dict[Status, tuple[str, str | None]] = {
 
 
 class AuditEntry(Shape):
-    """`by` is the name of the token that the change was made with, if it came over HTTP."""
+    """One change to a ledger. `by` is the name of the token that the change was made with, if it came over HTTP."""
 
     optional = ("by",)
 
@@ -42,7 +42,10 @@ class AuditEntry(Shape):
 
 
 class Evidence(Shape):
-    """Each of the `quality_results` has an `origin`: observed or self_reported."""
+    """All that speaks for or against a task's completion.
+
+    Each of the `quality_results` has an `origin`: observed or self_reported.
+    """
 
     task_id: str
     trace_id: str

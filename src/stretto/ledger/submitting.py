@@ -29,6 +29,8 @@ Times = tuple[float, float]  # when it was submitted, and last changed
 
 
 class Cycle(StateConflict):
+    """The tasks would depend on each other."""
+
     def __init__(self, ids: Sequence[str]) -> None:
         chain = listing(ids, 12, " -> ")
         super().__init__(f"circular_dependency: the tasks would wait for each other ({chain}); remove one dependency.")

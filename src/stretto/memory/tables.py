@@ -27,7 +27,10 @@ Rule = Callable[["Tables", Json], Json]  # returns a row as it is to be stored, 
 
 
 class Tables:
-    """It blocks. Each write is a transaction, or part of the caller's, by the run that is its `origin`."""
+    """Reads and writes the assistant's tables.
+
+    It blocks. Each write is a transaction, or part of the caller's, by the run that is its `origin`.
+    """
 
     def __init__(
         self,

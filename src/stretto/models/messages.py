@@ -12,6 +12,8 @@ MAX_IMAGE_BYTES = 3_700_000  # Anthropic takes 5 MB of base64
 
 
 class Call(NamedTuple):
+    """A model's call of a tool."""
+
     id: str
     tool: str
     arguments: str  # meant to be JSON
@@ -44,6 +46,8 @@ class Message:
 
 @dataclass(frozen=True)
 class Prompt:
+    """One request to a model."""
+
     system: str
     messages: list[Message]
     tools: list[Json] = field(default_factory=list)
@@ -51,6 +55,8 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Reply:
+    """A model's answer to one request."""
+
     message: Message
     tokens: int = 0  # of the context that it leaves
     window: int = 0  # how many the model can take

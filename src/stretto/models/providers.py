@@ -19,6 +19,8 @@ ISSUED = ("sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-", "AIza")  # how the pro
 
 
 class Provider(NamedTuple):
+    """A provider that Stretto knows by name."""
+
     key: str  # the variable that holds it
     url: str  # the same
     model: str | None  # the default
@@ -56,6 +58,8 @@ class Options:
 
 @dataclass(frozen=True)
 class Endpoint:
+    """One model at one address, with its key."""
+
     provider: str
     model: str
     url: str | None

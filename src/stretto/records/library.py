@@ -26,6 +26,8 @@ EVERYTHING = (*LEARNED, "procedure", "primitive")  # the labels of their texts; 
 
 @dataclass(frozen=True)
 class Entry:
+    """A skill at one of its versions."""
+
     skill: Skill
     version: int = 0  # 0: built in
     origin: str | None = None  # the run that taught it
@@ -33,7 +35,7 @@ class Entry:
 
 
 class Library:
-    """It blocks. Changes are for within a transaction."""
+    """Finds, stores and removes skills. It blocks. Changes are for within a transaction."""
 
     def __init__(self, store: Store, embeddings: str = "none", dotenv: Sequence[str] = ()) -> None:
         self.store = store

@@ -51,7 +51,7 @@ class Found:
 
 
 class Index:
-    """Over one scope. It blocks, and may be used from any thread."""
+    """Searches the records of one scope. It blocks, and may be used from any thread."""
 
     def __init__(self, store: Store, scope: str, embedder: Callable[[], Embedder]) -> None:
         self._store = store

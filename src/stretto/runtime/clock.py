@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 
 class Clock:
-    """Also stands still while it follows other clocks and all of those do."""
+    """Counts the time that a run has worked. It also stands still while it follows other clocks and all of those do."""
 
     def __init__(self, elapsed: float = 0.0) -> None:
         self._state: tuple[float, float | None] = elapsed, time.monotonic()  # so far, and since when it has run

@@ -40,6 +40,8 @@ class Shown(NamedTuple):
 
 @dataclass(frozen=True)
 class PastTurn:
+    """An agent's turn that an earlier version began."""
+
     step: str
     began: JournalEvent
     seat: str
@@ -54,6 +56,8 @@ class PastTurn:
 
 @dataclass(frozen=True)
 class PastHalt:
+    """A halt of an earlier version, and whether a person approved it."""
+
     event: JournalEvent
     reason: Reason | None
     approval: str | None
@@ -62,7 +66,10 @@ class PastHalt:
 
 
 class Past:
-    """Empty, and false, for a run that only this program has driven."""
+    """Answers questions about the events that earlier versions journaled.
+
+    It is empty, and false, for a run that only this program has driven.
+    """
 
     def __init__(self, events: Sequence[JournalEvent] = ()) -> None:
         self.events = events

@@ -64,7 +64,10 @@ _current_step: ContextVar[str | None] = ContextVar("step", default=None)
 
 @dataclass(frozen=True)
 class Attempt:
-    """A step can run twice. `earlier` is what its unfinished attempts journaled, for its recovery rule."""
+    """One try at a step.
+
+    A step can run twice. `earlier` is what its unfinished attempts journaled, for its recovery rule.
+    """
 
     earlier: list[JournalEvent]
 
@@ -76,6 +79,8 @@ class Attempt:
 
 
 class Run:
+    """Journals one run's steps and events, and replays those that have finished."""
+
     def __init__(self, async_store: AsyncStore, lease: Lease, masker: Masker, above: "Run | None" = None) -> None:
         """`above` is the run that drives this one."""
         row = async_store.store.get(lease.run_id)

@@ -41,7 +41,10 @@ class TaskFailure:
 
 
 class TaskSource(Protocol):
-    """Work that others may take too, so that a board takes each piece only when it has room for it."""
+    """Where a scheduler gets tasks that are not its run's own.
+
+    Others may take them too, so it takes each only when it has room for it.
+    """
 
     def next(self) -> NewTask | None:
         """Only reads."""

@@ -21,6 +21,8 @@ LATEST = f"SELECT coalesce(max({ARRIVAL}), 0) FROM events"
 
 
 class Page(NamedTuple):
+    """A stretch of a query's rows."""
+
     limit: int = 2**62
     offset: int = 0
 
@@ -29,7 +31,7 @@ EVERY = Page()
 
 
 class Locked(StrettoError):
-    pass
+    """Another process has kept the store locked for too long."""
 
 
 class Disconnected(StrettoError):

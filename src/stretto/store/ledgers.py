@@ -21,6 +21,8 @@ _INSERT = (
 
 
 class Claim(NamedTuple):
+    """The run that stands for an agent's hold on a task."""
+
     id: str
     owner: str  # an agent's id, which stays on record when the claim has ended
     epoch: int

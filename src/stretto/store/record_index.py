@@ -35,7 +35,7 @@ class Text(NamedTuple):
 
 
 class RecordIndex:
-    """Writes are for within a transaction."""
+    """Keeps records' versions, uses and searchable text. Writes are for within a transaction."""
 
     def __init__(self, database: Database) -> None:
         self._database = database

@@ -19,6 +19,8 @@ class Call(NamedTuple):
 
 
 class Health(NamedTuple):
+    """How an agent last failed, and until when it is passed over."""
+
     failure: str
     until: float  # when it is worth trying again
     strikes: int

@@ -21,7 +21,10 @@ CHECKPOINT_PAGES = 1000  # SQLite's default
 
 
 class _Connection(sqlite3.Connection):
-    """Its settings stay as the last write left them, since changing them costs a step a fifth of its time."""
+    """One thread's connection.
+
+    Its settings stay as the last write left them, since changing them costs a step a fifth of its time.
+    """
 
     may_wait = True
     syncs = waits = True  # as it is set now
@@ -38,7 +41,7 @@ class _Connection(sqlite3.Connection):
 
 
 class Sqlite(Database):
-    """Each thread gets its own connection, so readers never queue behind a writer."""
+    """The store's database in one file. Each thread gets its own connection, so readers never queue behind a writer."""
 
     greatest = "max"
     unindexed = "+"

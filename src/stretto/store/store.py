@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 
 class RunRow(NamedTuple):
+    """A run as the store has it now."""
+
     id: str
     parent_id: str | None
     detached: bool
@@ -49,6 +51,8 @@ class RunRow(NamedTuple):
 
 
 class NewRun(NamedTuple):
+    """A run that is yet to be stored."""
+
     id: str
     kind: RunKind
     goal: str
@@ -96,6 +100,8 @@ def open_database(home: Home) -> Database:
 
 
 class Store:
+    """The one way in to the database, with a part for each kind of row."""
+
     def __init__(self, home: Home) -> None:
         home.prepare()
         self.home = home

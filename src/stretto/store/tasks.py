@@ -49,6 +49,8 @@ class Head(NamedTuple):
 
 
 class Filter(NamedTuple):
+    """Which tasks a query is about."""
+
     statuses: Sequence[TaskStatus] = ()
     ready: bool = False
     capability: str | None = None

@@ -21,7 +21,7 @@ _SCOPES = f"(SELECT id AS scope FROM line UNION ALL SELECT '{EVERYTHING}')"
 
 
 class Tally(NamedTuple):
-    """Of one agent's settled calls."""
+    """A running sum of one agent's settled calls."""
 
     agent: str
     key: str

@@ -17,7 +17,10 @@ _NOT_SOURCE = ("target", "build", "node_modules", "src", "vendor")
 
 @dataclass(frozen=True)
 class Tree:
-    """`files` are those that a run will see, relative to `folder`."""
+    """A project's files, for telling which toolchain it uses.
+
+    `files` are those that a run will see, relative to `folder`.
+    """
 
     folder: Path
     files: Sequence[str]

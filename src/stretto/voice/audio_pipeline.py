@@ -57,7 +57,7 @@ class _Tap(FrameProcessor):
 
 
 class AudioPipeline:
-    """Making one blocks."""
+    """Hears and speaks on one call. Making one blocks."""
 
     def __init__(self, hearing: FrameProcessor, speech: FrameProcessor) -> None:
         ending = TurnAnalyzerUserTurnStopStrategy(

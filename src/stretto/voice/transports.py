@@ -29,7 +29,7 @@ Opened = tuple[BaseTransport, tuple[str, ...]]  # and its events that end the ca
 
 
 class _Dashboard(FrameSerializer):
-    """Binary messages are 16-bit mono audio, and text messages JSON."""
+    """The frames of a call from the dashboard. Binary messages are 16-bit mono audio, and text messages JSON."""
 
     async def serialize(self, frame: frames.Frame) -> str | bytes | None:
         if isinstance(frame, frames.OutputTransportMessageUrgentFrame):

@@ -51,7 +51,9 @@ def origin_of(url: str) -> str:
 
 
 class Guard:
-    """`own` is the server's own token, and `public` the origin of a proxy in front of it.
+    """The middleware that admits or refuses each request.
+
+    `own` is the server's own token, and `public` the origin of a proxy in front of it.
 
     It leaves the client's `Token` in the scope. What that may do is for the routes to say.
     """

@@ -32,7 +32,7 @@ _DROPPED = ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "GIT_CONFIG_GLOBAL", 
 
 @dataclass(frozen=True)
 class Command:
-    """As it is to be started. Its output goes to `overhear` too."""
+    """A command, wrapped in the sandbox if there is one. Its output goes to `overhear` too."""
 
     argv: list[str]
     env: dict[str, str]

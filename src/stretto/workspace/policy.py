@@ -34,6 +34,8 @@ SCRATCH = ("/dev/", "/tmp/", "/var/tmp/", "/proc/")
 
 @dataclass(frozen=True)
 class Risk:
+    """One action that the policy has rated."""
+
     level: int
     operation: Operation
     outside: bool

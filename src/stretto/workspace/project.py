@@ -13,7 +13,10 @@ from stretto.workspace.sandbox import Sandbox
 
 @dataclass(frozen=True)
 class Project:
-    """`folder` is where commands run, relative to the repository's root."""
+    """A repository, and how its worktrees are set up.
+
+    `folder` is where commands run, relative to the repository's root.
+    """
 
     repository: str
     folder: str = "."

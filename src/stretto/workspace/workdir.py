@@ -22,7 +22,10 @@ from stretto.workspace.snapshots.guarded import Guarded
 
 
 class Workdir:
-    """A plain folder. `scratch` holds Stretto's own files about it."""
+    """The folder in which a run's agents or commands are started.
+
+    Here a plain folder. `scratch` holds Stretto's own files about it.
+    """
 
     def __init__(self, launcher: Launcher, project: Project, name: str) -> None:
         self.launcher = launcher

@@ -23,10 +23,15 @@ _BRIEF.maxstring = _BRIEF.maxother = 20_000  # the driver cuts it shorter, once 
 
 
 class EffectFailed(Exception):
-    """It failed when it was called before, or its outcome is unknown, and it was not called again."""
+    """Raised in place of repeating an effect.
+
+    It failed when it was called before, or its outcome is unknown, and it was not called again.
+    """
 
 
 class Effects:
+    """Numbers the calls of `@effect` functions, and has the driver journal each."""
+
     def __init__(self, pipe: Pipe, gate: Gate, hazards: Hazards) -> None:
         self._pipe = pipe
         self._gate = gate

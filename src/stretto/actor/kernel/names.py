@@ -66,6 +66,8 @@ class Handle(Unchanging):
 
 
 class Primitives(Unchanging):
+    """The `primitives` namespace."""
+
     def __init__(self, pipe: Pipe, offered: dict[str, Json], show: Callable[[bytes], None], path: str = "") -> None:
         self._pipe = pipe
         self._offered = offered
@@ -111,7 +113,10 @@ class Primitives(Unchanging):
 
 
 class Functions(Unchanging):
-    """Each is fetched when it is first named, and has globals of its own."""
+    """The `functions` namespace, of stored functions.
+
+    Each is fetched when it is first named, and has globals of its own.
+    """
 
     def __init__(self, pipe: Pipe, new_namespace: Callable[[str], dict[str, Any]]) -> None:
         self._pipe = pipe

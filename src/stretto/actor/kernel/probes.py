@@ -28,7 +28,10 @@ in_effect: ContextVar[bool] = ContextVar("in_effect", default=False)
 
 
 class Interrupted(BaseException):
-    """No `except Exception` catches it, and it is raised again at every probe until the cell has ended."""
+    """Stops a cell.
+
+    No `except Exception` catches it, and it is raised again at every probe until the cell has ended.
+    """
 
 
 class Gate:

@@ -41,6 +41,8 @@ INSTALL = {
 
 @dataclass(frozen=True)
 class Item:
+    """One line of the report."""
+
     name: str
     state: Literal["ok", "absent", "warning", "problem"]
     detail: str

@@ -26,6 +26,8 @@ from stretto.workspace.worktrees.worktree import remove_worktree, worktree_root
 
 @dataclass(frozen=True)
 class Item:
+    """Something that was removed or kept, and why."""
+
     run: str | None  # None for a cache, which runs share
     what: Literal["logs", "conversations", "cache", "worktree", "branch", "commit"]
     name: str
@@ -63,6 +65,8 @@ async def _unused_caches(store: Store, dry_run: bool) -> list[Item]:
 
 
 class _Sweep:
+    """Cleans up after one run."""
+
     def __init__(self, async_store: AsyncStore, run: RunRow, dry_run: bool) -> None:
         self.async_store = async_store
         self.run = run

@@ -42,6 +42,8 @@ ROLE_PROMPTS = {
 
 @dataclass
 class Draft:
+    """The choices from which the file is written."""
+
     root: Path
     mode: str
     developer: str

@@ -26,6 +26,8 @@ MAX_IMAGES = 20
 
 @dataclass(frozen=True)
 class ActRequest:
+    """What `act` takes beyond an ordinary request."""
+
     model: str | None = None
     effort: str | None = None
     cache: bool = False

@@ -39,7 +39,10 @@ WALK_AWAY = "walk away"  # as a cancellation's message, it leaves a run on the c
 
 @dataclass(frozen=True)
 class Job:
-    """Without a lease, the run has ended or is another process's to drive."""
+    """A run that this process has started or resumed, and can now drive or follow.
+
+    Without a lease, the run has ended or is another process's to drive.
+    """
 
     handle: Handle
     since: int = 0  # the journal's length before this job

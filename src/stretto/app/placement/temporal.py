@@ -46,6 +46,8 @@ class Unreachable(StrettoError):
 
 @dataclass(frozen=True)
 class Advert:
+    """What a worker says of itself."""
+
     name: str
     process: str
     version: str

@@ -21,7 +21,10 @@ EXPLORE_EVERY = 5
 
 @dataclass
 class Router:
-    """It chooses once for the work and once for judging it, and never the same agent for both."""
+    """Chooses the agent that `auto` stands for.
+
+    It chooses once for the work and once for judging it, and never the same agent for both.
+    """
 
     home: Home
     notes: list[str]

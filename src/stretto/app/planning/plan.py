@@ -48,6 +48,8 @@ MAX_CHAIN_DEPTH = 3
 
 @dataclass(frozen=True)
 class PlannedRun:
+    """A run that is ready to be stored and started."""
+
     run: NewRun  # as it is stored
     spec: Spec  # with its secrets
     amendments: tuple[str, ...] = ()

@@ -30,7 +30,10 @@ DEFAULT_GOAL = "prd/PRD.md"
 
 @dataclass(frozen=True)
 class Request:
-    """`goal` is the text, `@FILE`, or `-` for standard input."""
+    """What a person asked for, by flag or argument, before any file is read.
+
+    `goal` is the text, `@FILE`, or `-` for standard input.
+    """
 
     goal: str | None = None
     pipeline: Path | None = None

@@ -34,6 +34,8 @@ SIDECARS = (".lane", ".chain", ".write", ".files")
 
 @dataclass(frozen=True)
 class SwarmRequest:
+    """What `swarm` takes beyond an ordinary request."""
+
     specs: Path | None = None
     agents: tuple[str, ...] = ()
     verifier: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ from stretto.cli import options
 
 
 class Verbs(options.Group):
-    """`prefix` is for a group within the group, as in `plan list`."""
+    """The group of the ledger's commands. `prefix` is for a group within the group, as in `plan list`."""
 
     prefix = ""
 

@@ -111,7 +111,7 @@ class _Matching(click.ParamType):  # type: ignore[type-arg]
 
 
 class _Bounded(click.ParamType):  # type: ignore[type-arg]
-    """Unlike click's ranges, it refuses NaN, and keeps a bound of a billion out of the help."""
+    """A number within bounds. Unlike click's ranges, it refuses NaN, and keeps a bound of a billion out of the help."""
 
     name = "n"
 

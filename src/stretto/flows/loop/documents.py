@@ -20,6 +20,8 @@ MAX_DOCUMENTS = 100
 
 
 class _DocumentLoop(Loop):
+    """A loop whose work is a document."""
+
     in_files = False  # the agent writes its documents itself
 
     async def restore(self, state: LoopState) -> None:

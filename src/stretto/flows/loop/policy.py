@@ -68,6 +68,8 @@ class _Audit:
 
 
 class Oversight:
+    """Looks at what each turn changed, and undoes or halts for what was not allowed."""
+
     def __init__(self, steps: LoopSteps) -> None:
         self._steps = steps
         self._run = steps.run

@@ -20,6 +20,8 @@ _LOOPS = (PLANNING, DISCUSS, DEV)
 
 @dataclass(frozen=True)
 class RecordedRound:
+    """A round whose work was produced."""
+
     number: int
     produced: JournalEvent
     account: str
@@ -29,6 +31,8 @@ class RecordedRound:
 
 @dataclass(frozen=True)
 class ApprovedTests:
+    """The commit whose changed tests a person accepted."""
+
     event: JournalEvent
     commit: str
     paths: list[str]

@@ -24,6 +24,8 @@ MAX_ACCOUNT = 20_000  # of an answer, in the journal
 
 @dataclass(frozen=True)
 class Review:
+    """One judge's turn, and the verdict that was read from it."""
+
     outcome: Outcome
     verdict: Verdict
 

@@ -12,7 +12,10 @@ from stretto.workspace.git.repository import Blob
 
 @dataclass(frozen=True)
 class SecretNotice:
-    """For the developer's next turn. `approved` ones have to be written again, as this host never had them."""
+    """What the developer is told of secrets in its next turn.
+
+    `approved` ones have to be written again, as this host never had them.
+    """
 
     state: Literal["found", "refused", "approved"]
     sightings: list[Sighting]

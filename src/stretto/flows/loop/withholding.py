@@ -52,7 +52,10 @@ class Withheld:
 
 
 class Withholding:
-    """Each method works within a step. All that it knows is in the run's facts, so any process can go on from it."""
+    """Commits a worktree without the secrets in it, and keeps those for a person to rule on.
+
+    Each method works within a step. All that it knows is in the run's facts, so any process can go on from it.
+    """
 
     def __init__(self, work: WorkWorktree, spec: Spec) -> None:
         self._work = work

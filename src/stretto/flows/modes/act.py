@@ -57,6 +57,8 @@ from stretto.workspace.workdir import Workdir
 
 @dataclass(frozen=True)
 class RunToolset:
+    """Starting loops, swarms and plans from an actor's code."""
+
     children: Children
     planner: Planner
 

@@ -197,6 +197,8 @@ async def _merge_all(worktree: Worktree, branches: BranchStorage, base: str, com
 
 
 class _TaskLoop(StageLoop):
+    """The loop of a stage that is a task in a ledger."""
+
     def __init__(self, steps: LoopSteps, parent: Parent, name: str) -> None:
         super().__init__(steps, parent, name)
         self.source = _source(parent, steps.run)

@@ -44,6 +44,8 @@ class _Answer(BaseModel):
 
 @dataclass(frozen=True)
 class Proposal:
+    """A skill to store, and those that it replaces."""
+
     skill: Skill
     replaces: tuple[str, ...] = ()
 

@@ -95,7 +95,10 @@ async def run_stage(parent: Parent, task: Task, run: Run) -> None:
 
 
 class StageLoop(Loop):
-    """One stage merges at a time, to spare checks. The branch stays green because it moves by compare-and-swap."""
+    """The loop of one stage, which ends by merging its work into the run's branch.
+
+    One stage merges at a time, to spare checks. The branch stays green because it moves by compare-and-swap.
+    """
 
     def __init__(self, steps: LoopSteps, parent: Parent, name: str) -> None:
         super().__init__(steps)

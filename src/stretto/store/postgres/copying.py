@@ -25,7 +25,7 @@ _SEQUENCES = {  # each goes on from the highest value that SQLite gave out
 
 @dataclass
 class Digest:
-    """Of rows in any order. A null character counts as the U+FFFD that stands for it in PostgreSQL."""
+    """A checksum of rows in any order. A null character counts as the U+FFFD that stands for it in PostgreSQL."""
 
     rows: int = 0
     sum: int = 0

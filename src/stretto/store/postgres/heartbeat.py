@@ -16,7 +16,10 @@ _SILENCE = f"SELECT {CLOCK} - greatest(seen, {_STARTED}) FROM sessions WHERE id 
 
 
 class Heartbeat:
-    """It stays outside transactions and takes no lock, so that another's long write lets nobody lapse."""
+    """Says that this process is alive, and asks whether others are.
+
+    It stays outside transactions and takes no lock, so that another's long write lets nobody lapse.
+    """
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool

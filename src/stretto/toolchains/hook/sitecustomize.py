@@ -48,6 +48,8 @@ def redirect_mapping(finder: Any) -> None:
 
 
 class Redirected:
+    """Wraps an editable install's finder, so that it finds the worktree's files."""
+
     def __init__(self, finder: Any) -> None:
         self._finder = finder
 

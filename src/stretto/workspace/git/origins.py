@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 
 class Origin(NamedTuple):
-    """`name` is the same by SSH and by HTTPS, and has no login. The two differ in their ports, so that stands apart."""
+    """A repository's remote.
+
+    `name` is the same by SSH and by HTTPS, and has no login. The two differ in their ports, so that stands apart.
+    """
 
     name: str
     port: str = ""

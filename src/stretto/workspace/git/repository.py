@@ -18,11 +18,15 @@ GENERATED = ("*.lock", "*package-lock.json", "*pnpm-lock.yaml", "*go.sum", "*.mi
 
 
 class Blob(NamedTuple):
+    """A file's content and mode in git."""
+
     mode: str
     id: str
 
 
 class Change(NamedTuple):
+    """A file that differs between two commits."""
+
     path: str
     before: Blob | None
     after: Blob | None
@@ -30,6 +34,8 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Revision:
+    """A commit and its tree."""
+
     commit: str
     tree: str
 

@@ -59,7 +59,10 @@ class _Declared:
 
 
 class Submodules:
-    """With `keeps_edits`, one that was edited or moved to another commit stays as it is."""
+    """Checks out a worktree's submodules, and keeps the work in them.
+
+    With `keeps_edits`, one that was edited or moved to another commit stays as it is.
+    """
 
     def __init__(self, top: Checkout, users_checkout: Path, keeps_edits: bool) -> None:
         self._top = top

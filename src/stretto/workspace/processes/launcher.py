@@ -79,6 +79,8 @@ class _Subreaper:
 
 @dataclass(frozen=True)
 class Process:
+    """A process that was started for a run."""
+
     stdin: asyncio.WriteTransport
     exit: asyncio.Task[int]  # finishes once every descendant is gone and all output has been passed on
 

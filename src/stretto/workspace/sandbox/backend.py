@@ -31,12 +31,16 @@ class Policy:
 
 
 class Launch(NamedTuple):
+    """How to start a command within the sandbox."""
+
     prefix: list[str]  # goes before the command
     temp: str  # where the process finds its temporary folder
 
 
 @dataclass(frozen=True)
 class Backend:
+    """One way of enforcing a policy."""
+
     name: str
     problem: Callable[[], str | None]  # why it does not work on this machine
     enforce: Callable[[Policy], AbstractAsyncContextManager[Launch]]  # for as long as the process runs

@@ -22,7 +22,7 @@ Endpoint = tuple[str, int]
 
 @dataclass
 class Network:
-    """An entry in a list of hosts is `host`, `*.host` or `host:port`."""
+    """The hosts that one process may reach. An entry in a list of hosts is `host`, `*.host` or `host:port`."""
 
     named: Callable[[], Iterable[str]]  # by the user, who may add to them while the process runs
     usual: Sequence[str]  # the provider and the registries

@@ -20,7 +20,10 @@ class Mounts:
 
 
 class PathRules:
-    """Paths are plain strings here, since hundreds are handled at each start of a process."""
+    """The access that one process has to each path.
+
+    Paths are plain strings here, since hundreds are handled at each start of a process.
+    """
 
     def __init__(self) -> None:
         self.rules: dict[str, Access] = {}  # by real path

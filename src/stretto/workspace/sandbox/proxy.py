@@ -25,7 +25,10 @@ class _Refused(Exception):
 
 
 class Proxy:
-    """`env` is the environment that the process would have had, whose own proxy is used for what is allowed."""
+    """Serves one sandboxed process.
+
+    `env` is the environment that the process would have had, whose own proxy is used for what is allowed.
+    """
 
     def __init__(self, network: Network, env: Mapping[str, str]) -> None:
         self._network = network

@@ -32,7 +32,7 @@ _UNRESOLVED = re.compile(r"""(?:resolve host(?:name)?|translate host name|EAI_AG
 
 
 class Refusals:
-    """Those of one run. The runs above it show them too."""
+    """Puts what the sandbox refused on a run's record. The runs above it show that too."""
 
     def __init__(self, run: Run, above: "Refusals | None") -> None:
         self._run = run

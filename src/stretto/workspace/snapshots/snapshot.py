@@ -42,6 +42,8 @@ _ONLY_GROWS = ("objects", "worktrees", "refs/stretto", "refs/heads/stretto", "lo
 
 @dataclass
 class Index:
+    """What is stored about one snapshot."""
+
     run: str
     at: float
     watch: Watch
@@ -59,6 +61,8 @@ _INDEX = TypeAdapter(Index)
 
 
 class Snapshot:
+    """The state of some folders before a run, and what the run changed there."""
+
     def __init__(self, home: Home, name: str) -> None:
         self.home = home
         self.name = name

@@ -22,6 +22,8 @@ class Step(NamedTuple):
 
 @dataclass
 class Undo:
+    """The steps that would put files back, and what they would leave alone."""
+
     steps: dict[str, Step] = field(default_factory=dict)
     moved: dict[str, str] = field(default_factory=dict)  # where a path that was not saved belongs, and where it is
     kept: set[str] = field(default_factory=set)  # what somebody has changed since

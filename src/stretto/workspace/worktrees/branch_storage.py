@@ -39,6 +39,8 @@ def branches_for(run: Run, project: Project) -> "BranchStorage":
 
 
 class BranchStorage:
+    """Keeps branches in the user's repository."""
+
     is_remote = False
 
     def __init__(self, run: Run, repository: Repository) -> None:
@@ -88,6 +90,8 @@ class BranchStorage:
 
 
 class RemoteBranchStorage(BranchStorage):
+    """Keeps branches on the remote, where every worker finds them."""
+
     is_remote = True
 
     def __init__(self, run: Run, repository: Repository) -> None:

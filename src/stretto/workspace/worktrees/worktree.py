@@ -46,7 +46,10 @@ class SetupFailed(StrettoError):
 
 
 class Worktree(Workdir):
-    """Its trusted git folder is that of a linked worktree of the user's repository. `Checkout` has the rules."""
+    """A checkout of one commit, for an agent or the checks to work in.
+
+    Its trusted git folder is that of a linked worktree of the user's repository. `Checkout` has the rules.
+    """
 
     keeps_edits = False  # whether its files may be someone's work
 
