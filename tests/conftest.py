@@ -1,11 +1,13 @@
 import os
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
 from support import forking
 from support.acting import Actor
+from support.clock import ManualClock
 from support.keys import refusing_host
 from support.model_server import ModelServer
 from support.rig import FIX, PASS, Rig
@@ -15,9 +17,11 @@ from support.team import Team
 import stretto
 from stretto.app.ledger_operations import open_ledger
 from stretto.cluster.postgres import LocalPostgres, programs
+from stretto.ledger.ledger_store import LedgerStore
 from stretto.memory.managers import open_tables
 from stretto.store.home import Home
 from stretto.store.store import Store
+from stretto.workspace.git.command import git_environment
 from stretto.workspace.sandbox import settings as sandbox
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
@@ -67,6 +71,23 @@ def rig(tmp_path, url, monkeypatch):
     rig = Rig(tmp_path, url=url)
     yield rig
     rig.close()
+
+
+@pytest.fixture
+def project(rig, monkeypatch):
+    """A rig whose environment and working directory this process takes on, for code that is called directly."""
+    monkeypatch.chdir(rig.repo)
+    git_environment.cache_clear()
+    with patch.dict(os.environ, rig.env, clear=True):
+        yield rig
+    git_environment.cache_clear()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = ManualClock(monkeypatch)
+    monkeypatch.setattr(LedgerStore, "now", lambda ledger_store: clock.now)  # PostgreSQL has a clock of its own
+    return clock
 
 
 @pytest.fixture
@@ -168,8 +189,8 @@ def team(tmp_path_factory):
     rig.env |= {"STRETTO_TOKEN": TOKEN, "MAC_REQUIRE_REVIEW": "1"}
     rig.configure(FIX, PASS, human_gate=True)
     rig.commit({"stretto.yaml": rig.pipeline.read_text()})
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("STRETTO_HOME", str(rig.state))
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setenv("STRETTO_HOME", str(rig.state))
         book = open_ledger(project=rig.repo)
     yield Team(rig, book)
     rig.close()

@@ -8,6 +8,8 @@ from importlib import import_module
 
 import stretto
 from stretto.agents.agent import Outcome
+from stretto.checks.command import CheckPolicy
+from stretto.checks.guard import Guard
 from stretto.config.fields import Section
 from stretto.flows import prompts
 from stretto.flows.spec import Spec
@@ -37,5 +39,6 @@ import_packages("cli", "api", "config", "flows", "ledger")
 import_module("genai_prices.data")
 build_validators(Section)
 compile_prompts()
+Guard(None, ".", CheckPolicy())  # whose many patterns are then in the cache of `re`
 codec(Spec)
 codec(Outcome)

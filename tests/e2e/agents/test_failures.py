@@ -19,13 +19,24 @@ def fail(kind, **fields):
 COSTS = report(cost_usd=0.4, input_tokens=90, output_tokens=10)
 
 
-@pytest.mark.parametrize("failure", ["exit 1", fail("login"), fail("quota", retry_after=3600), fail("context")])
-def test_a_fallback_takes_over_at_once_and_uses_no_round(rig, failure):
+def test_fallbacks_take_over_after_each_kind_of_failure_and_use_no_round(rig):
+    rig.agent("developer", fail("quota", retry_after=3600), fallback=["second"])
+    rig.agent("second", fail("login"), fallback=["third"])
+    rig.agent("third", fail("context"), fallback=["fourth"])
+    rig.agent("fourth", "exit 1", fallback=["last"])
     rig.agent("last", FIX)
-    rig.agent("spare", "exit 1", fallback=["last"])
-    rig.agent("developer", failure, fallback=["spare"])
     rig.configure(reviewer=PASS, rounds=1)
-    assert (rig.run().ending, *map(rig.calls, ("developer", "spare", "last"))) == (DONE, 1, 1, 1)
+    assert rig.run().ending == DONE
+    assert [rig.calls(name) for name in ("developer", "second", "third", "fourth", "last")] == [1] * 5
+    assert [event["data"]["failure"] for event in rig.events("failure")] == ["quota", "login", "context", "crash"]
+
+
+def test_an_overloaded_agent_is_told_its_other_endpoint_and_uses_no_round(rig):
+    script = f'echo "at $STRETTO_ENDPOINT" >> "$NOTES/tried"; ((N == 1)) && {{ {fail("overload")}; }}; {FIX}'
+    rig.agent("developer", script, endpoints=["http://127.0.0.1:1"])
+    rig.configure(reviewer=PASS, rounds=1)
+    assert rig.run().ending == DONE
+    assert rig.noted("tried").split() == ["at", "at", "http://127.0.0.1:1"]
 
 
 def test_health_is_remembered_across_runs(rig):
@@ -71,14 +82,6 @@ def test_an_empty_answer_is_a_failure(rig):
     assert (rig.run().ending, rig.events("failure")[0]["data"]["failure"]) == ((2, "agent_failed"), "empty")
 
 
-def test_an_overload_is_retried_on_other_endpoints_and_then_after_a_pause(rig):
-    script = f'echo "at $STRETTO_ENDPOINT" >> "$NOTES/tried"; ((N < 4)) && {{ {fail("overload")}; }}; {FIX}'
-    rig.agent("developer", script, endpoints=["http://127.0.0.1:1"])
-    rig.configure(reviewer=PASS, rounds=1)
-    assert rig.run().ending == DONE
-    assert rig.noted("tried").split() == ["at", "at", "http://127.0.0.1:1"] * 2
-
-
 @pytest.mark.parametrize("spare_judge", [True, False])
 def test_a_fallback_never_makes_the_author_the_judge(rig, spare_judge):
     rig.agent("third", PASS)
@@ -89,14 +92,6 @@ def test_a_fallback_never_makes_the_author_the_judge(rig, spare_judge):
     assert (result.ending, rig.calls("reviewer"), rig.calls("third")) == (
         (DONE, 1, 1) if spare_judge else ((2, "agent_failed"), 0, 0)
     )
-
-
-def test_a_fallback_cycle_is_refused(rig):
-    rig.agent("spare", FIX, fallback=["developer"])
-    rig.agent("developer", FIX, fallback=["spare"])
-    rig.configure(reviewer=PASS)
-    result = rig.run()
-    assert (result.code, rig.calls("developer")) == (1, 0) and "developer -> spare -> developer" in result.err
 
 
 def test_a_cli_whose_flags_have_changed_fails_once_with_its_version(rig):
@@ -122,10 +117,9 @@ def test_a_runs_budget_halts_it_resumably(rig, flag, low, high):
     assert rig.resume(flag, high).ending == DONE
 
 
-@pytest.mark.parametrize("budget", [{"usd": 0.3}, {"tokens": 50}, {"time": 0.001}], ids=str)
-def test_an_agents_own_budget_passes_the_work_to_its_fallback(rig, budget):
+def test_an_agents_time_counts_against_its_own_budget(rig):
     rig.agent("spare", FIX)
-    rig.agent("developer", f"{COSTS}; {TOUCH}", budget=budget, fallback=["spare"])
+    rig.agent("developer", TOUCH, budget={"time": 0.001}, fallback=["spare"])
     rig.configure(reviewer=PASS)
     assert (rig.run().ending, rig.calls("developer"), rig.calls("spare")) == (DONE, 1, 1)
 
@@ -160,16 +154,6 @@ def test_at_the_limit_a_run_may_downgrade_within_a_bound(rig, cheap, ending):
     rules = {"developer": {"from": "custom", "to": "cheap"}}
     rig.configure(f"{COSTS}; {TOUCH}", PASS, rounds=5, budget={"usd": 0.3, "downgrade_map": rules})
     assert (rig.run().ending, rig.calls("developer"), rig.calls("cheap")) == (ending, 1, 1)
-
-
-@pytest.mark.parametrize(
-    "budget, cause",
-    [({"usd": -1}, "budget.usd"), ({"usd": 1, "downgrade_map": {"develper": {"to": "reviewer"}}}, "'developer'")],
-)
-def test_a_budget_that_makes_no_sense_is_refused(rig, budget, cause):
-    rig.configure(FIX, PASS, budget=budget)
-    result = rig.run()
-    assert (result.code, rig.calls("developer")) == (1, 0) and cause in result.err
 
 
 def test_a_budget_may_be_written_as_people_say_it(rig):

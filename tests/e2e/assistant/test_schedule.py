@@ -9,31 +9,22 @@ import pytest
 from support.acting import HOLD, cell, say
 from support.chatting import WAIT, Chat, converse, news_in, of, tools, turn
 from support.rig import FIX, PASS, QUICK, until
+from support.schedules import marking, with_mark
 from support.serving import TOKEN, Server
 
-from stretto.core.errors import Invalid
 from stretto.memory import schedule
 from stretto.memory.managers import open_tables
-from stretto.records.library import Library
-from stretto.records.skill import Skill
 from stretto.store.home import Home
 from stretto.store.store import Store
-
-MARK = 'def mark(word):\n    """Note a word."""\n    open("marks", "a").write(word + " ")'
 
 
 @pytest.fixture
 def memory(rig):
     """The rig's, with one stored function."""
     rig.env["STRETTO_TOKEN"] = TOKEN
-    with (store := Store(Home(rig.state))).transaction():
-        Library(store).keep(Skill("mark", "function", "Note a word", MARK), None, "")
-    yield open_tables(store)
+    store = Store(Home(rig.state))
+    yield with_mark(open_tables(store))
     store.database.close()
-
-
-def marking(memory, word, **when):
-    return schedule.add(memory, schedule.Wanted(function="mark", arguments={"word": word}, **when))
 
 
 def marks(rig):
@@ -47,33 +38,6 @@ def await_status(memory, id, status):
 def overdue(memory, task, hours):
     moment = datetime.fromtimestamp(int(time.time()) - hours * 3600, ZoneInfo("UTC"))
     memory.touch("schedule", task | {"due": moment.isoformat(), "anchor": task["anchor"] and moment.isoformat()[:19]})
-
-
-@pytest.mark.parametrize(
-    ("when", "words"),
-    [
-        ({"at": "03/04/2099 9:00"}, "March 4 or April 3"),
-        ({"at": "2099-03-29 02:30", "timezone": "europe/berlin"}, "does not exist"),
-        ({"at": "2099-10-25 02:30", "timezone": "Europe/Berlin"}, "comes twice"),
-        ({"at": "2020-01-01 9:00"}, "has passed"),
-        ({"at": "soonish"}, "not a time"),
-        ({"at": "9:00", "timezone": "Berlin"}, "such as Europe/Berlin"),
-        ({"at": "9:00", "timezone": "GMT+2"}, "such as Europe/Berlin"),
-        ({"at": "friday"}, "no time of day"),
-        ({"at": "tomorrow 9:00 CST"}, "several time zones"),
-        ({"at": "Monday 2099-03-14 9:00"}, "is a Saturday"),
-        ({"at": "now", "checks": ("true",)}, "with a goal"),
-        ({"repeat": "FREQ=DAILY;UNTIL=03/04/2099"}, "March 4 or April 3"),
-        ({"repeat": "every so often"}, "not a recurrence"),
-        ({"repeat": "FREQ=MINUTELY;BYMONTH=2;BYMONTHDAY=30"}, "no date fits"),
-        ({"repeat": "FREQ=DAILY;INTERVAL=0"}, "at least 1"),
-        ({"repeat": "FREQ=SECONDLY"}, "once a minute"),
-        ({"at": "now", "sender": "a@example.org"}, "in one way"),
-    ],
-)
-def test_a_bad_time_or_recurrence_is_named(memory, when, words):
-    with pytest.raises(Invalid, match=words):
-        marking(memory, "x", **when)
 
 
 def test_each_occurrence_starts_once_with_two_servers_and_missed_ones_follow_their_rule(rig, memory):

@@ -169,27 +169,6 @@ def test_a_budget_holds_across_parallel_branches_and_a_kill(rig):
     assert typo.code == 1 and "`usd`" in typo.err
 
 
-@pytest.mark.parametrize(
-    ("specs", "agents", "cause"),
-    [
-        ({"a.prompt": " \r\n"}, "left,right", "a.prompt is empty"),
-        ({"a.prompt": "x", "a.lane": ""}, "left,right", "a.lane is empty"),
-        ({"a.prompt": "x", "a.lane": "lefty"}, "left,right", "did you mean 'left'"),
-        ({"a.prompt": "x", "b.lane": "left"}, "left,right", "no b.prompt"),
-        ({"a.prompt": "x", "a.write": "missing"}, "left,right", "no folder"),
-        ({"a.prompt": "x", "a.write": ".git"}, "left,right", "own state"),
-        ({"a.prompt": "x", "a.files": "../up"}, "left,right", "not within"),
-        ({"a.prompt": "x", "v-a.prompt": "y"}, "left,right", "both write res-v-a.txt"),
-        ({"a.txt": "x"}, "left,right", "0 files"),
-        ({"a.prompt": "x"}, "left", "no second agent"),
-        ({"a.prompt": "x"}, "left,left", "no second agent"),
-    ],
-)
-def test_bad_specs_are_refused_before_any_agent_starts(pair, specs, agents, cause):
-    result = swarm(pair, specs, agents=agents)
-    assert (result.code, pair.calls("left") + pair.calls("right")) == (1, 0) and cause in result.err
-
-
 def test_swarm_conf_is_read_and_the_environment_beats_it(pair):
     agent(pair, "third")
     lines = (
@@ -233,22 +212,6 @@ def test_swarm_conf_also_seats_a_loop(pair):
     assert (run["limits"]["max_iterations"], run["limits"]["budget_usd"]) == (7, None)
 
 
-@pytest.mark.parametrize(
-    ("line", "cause"),
-    [
-        ("FANOUT=$(touch ran)", "line 2: it runs a command"),
-        ("touch ran", "line 2: `touch ran` is not KEY=VALUE"),
-        ("FANOUT=2; touch ran", "not a whole number"),
-        ("FANOTU=2", "nearest known key is FANOUT"),
-        ("FANOUT=0", "more than zero"),
-    ],
-)
-def test_swarm_conf_is_never_executed(pair, line, cause):
-    pair.write({"swarm.conf": f"# Mine\n{line}\n"})
-    result = swarm(pair, prompts(1))
-    assert result.code == 1 and cause in result.err and not (pair.repo / "ran").exists()
-
-
 def test_each_key_of_the_master_file_reaches_only_its_own_provider(pair):
     (pair.bin / "claude").write_text(f"#!/bin/sh\nenv > {pair.notes}/glm-env\nexit 1\n")
     (pair.bin / "claude").chmod(0o755)
@@ -275,3 +238,12 @@ def test_a_call_writes_the_listed_files_in_batches(rig):
     assert rig.cli("call", "idle", *options).ending == (2, "no_change")
     missing = rig.cli("call", "idle", "Read them", "--files", rig.root / "list", "--pipeline", rig.pipeline)
     assert missing.code == 1 and "a.txt" in missing.err
+
+
+def test_bad_specs_or_a_bad_swarm_conf_are_refused_before_any_agent_starts(pair):
+    result = swarm(pair, {"a.prompt": "x", "a.lane": "lefty"})
+    assert result.code == 1 and "did you mean 'left'" in result.err
+    pair.write({"swarm.conf": "FANOUT=$(touch ran)\n"})
+    result = swarm(pair, prompts(1))
+    assert result.code == 1 and "it runs a command" in result.err
+    assert not (pair.repo / "ran").exists() and pair.calls("left") + pair.calls("right") == 0

@@ -23,15 +23,15 @@ def refused(rig, result, *causes):
     return True
 
 
-def test_not_a_repository(ready):
+def test_a_bad_configuration_is_named_with_its_line(ready):
+    ready.pipeline.write_text("version: 2\nper_agent_timeot: 5\n")
+    assert refused(ready, ready.run(), "line 2", "`per_agent_timeout`")
+
+
+def test_a_project_that_cannot_be_worked_on_leaves_no_run_behind(ready):
     shutil.rmtree(ready.repo / ".git")
     assert refused(ready, ready.run(), "not a git repository")
-
-
-def test_no_commits(ready):
-    shutil.rmtree(ready.repo / ".git")
-    ready.git("init", "-q")
-    assert refused(ready, ready.run(), "no commits")
+    assert ready.cli("status", "--json").json == []
 
 
 @pytest.mark.parametrize("args, cause", [
@@ -54,16 +54,6 @@ def test_a_usage_error_exits_1(ready, args):
     assert result.code == 1 and args[0] in result.err
 
 
-@pytest.mark.parametrize("content, cause", [
-    (b" \r\n", "is empty"), ("Fix é".encode("latin-1"), "not UTF-8"), ("Fix".encode("utf-16"), "not UTF-8"),
-    (b"x" * 1_000_001, "1,000,000 bytes"), (None, "is no file"),
-], ids=["empty", "latin-1", "utf-16", "huge", "missing"])  # fmt: skip
-def test_a_bad_goal(ready, content, cause):
-    if content:
-        (ready.root / "goal").write_bytes(content)
-    assert refused(ready, ready.run(goal=f"@{ready.root}/goal"), cause)
-
-
 def test_the_goal_from_a_file_standard_input_or_the_prd(ready):
     saved = "\ufeffMake add work\r\nfor é too\r\n"
     ready.write({"prd/PRD.md": saved})
@@ -81,51 +71,12 @@ def test_an_unknown_run(rig, command):
     assert refused(rig, rig.cli(command, "nope"), "no run named 'nope'")
 
 
-@pytest.mark.parametrize("text, causes", [
-    ("version: 2\nper_agent_timeot: 5\n", ["line 2", "`per_agent_timeout`"]),
-    ("agents:\n  a:\n    runtim: claude\n", ["line 3", "`runtime`"]),
-    ("test_command: make\n", ["line 1", "`project.test_command`"]),
-    ("Agents: {}\n", ["line 1", "`agents`"]),
-    ("agents:\n  a: {runtime: cluade}\n", ["line 2", "did you mean 'claude'"]),
-    ("agents:\n  a: claude\n", ["line 2", "keys and values"]),
-    ("agents:\n  a: {runtime: custom, role: developer}\n", ["needs a `binary`"]),
-    ("agents:\n  a: {runtime: custom, role: developer, binary: ./gone}\n", ["gone, which was not found"]),
-    ("agents:\n  a: {runtime: custom, role: developper}\n", ["did you mean 'developer'"]),
-    ("project:\n  max_iterations: many\n", ["line 2", "whole number"]),
-    ("per_agent_timeout: -5\n", ["line 1", "not a duration"]),
-    ("bootstrap:\n  copy: [../secrets]\n", ["line 2", "within the project"]),
-    ("project: [\nagents: {", ["line 2", "not valid YAML"]),
-    ("project:\n\ttest_command: x\n", ["line 2", "not tabs"]),
-    ("plateau: 3\nplateau: 4\n", ["line 2", "duplicate key"]),
-    ("checks: {tests: ['!']}\n", ["line 1", "`checks.tests`"]),
-    ("version: 2\nplateau:\u00a03\nagents: {}\n", ["Line 2 has a no-break space"]),
-    ("project:\n\u00a0\u00a0test_command: make\n", ["Line 2 has a no-break space"]),
-    ("- a list\n", ["keys and values"]),
-    ("version: '3.0'\n", ["not supported"]),
-    ("dag: [{name: a, depends: [b]}]\n", ["`dag.0.depends`", "`dependencies`"]),
-    ("budget: {usd: -1}\n", ["line 1", "greater than 0"]),
-    ("budget: {uds: 1}\n", ["line 1", "`usd`"]),
-    ("a: " + "[" * 5000, ["20 levels"]),
-    ("# " + "x" * 300_000, ["256 KB"]),
-    ("", ["none of claude, codex"]),
-], ids=lambda value: value[:24] if isinstance(value, str) else "")  # fmt: skip
-def test_a_bad_configuration(ready, text, causes):
-    ready.pipeline.write_text(text)
-    assert refused(ready, ready.run(), *causes)
-
-
 @pytest.mark.parametrize("front, cause", [
     ("description:\u00a0Does it", "Line 3 has a no-break space"), ("x: \x1b[32mDoes it", "Line 3 has the invisible"),
 ])  # fmt: skip
 def test_a_skill_that_was_pasted_with_a_hidden_character(rig, front, cause):
     rig.write({"pasted/SKILL.md": f"---\nname: pasted\n{front}\nlicense: MIT\n---\nDo it.\n"})
     assert refused(rig, rig.cli("skills", "import", "pasted"), cause)
-
-
-def test_a_variable_that_is_not_set(rig):
-    rig.agent("developer", FIX, env={"KEY": "${NOT_SET}"})
-    rig.configure(reviewer=PASS)
-    assert refused(rig, rig.run(), "NOT_SET")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

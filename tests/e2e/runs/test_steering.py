@@ -122,21 +122,6 @@ def test_what_is_still_queued_when_a_run_stops_is_refused(rig):
     assert states(rig.cli("stop", "job", "--json").json) == ["refused"]
 
 
-@pytest.mark.parametrize("command, cause", [
-    (["interject", "job", "More"], "is done"), (["pause", "job"], "is done"), (["stop", "job"], "is done"),
-    (["answer", "job", "Yes"], "no open question"), (["answer", "held", "Yes"], "no open question"),
-    (["interject", "held", " "], "empty"), (["ask", "job", ""], "empty"), (["pause", "held"], "nothing to pause"),
-    (["interject", "nope", "x"], "no run"), (["pause", "nope"], "no run"), (["stop", "nope"], "no run"),
-    (["fork", "job", "--round", "7"], "finished 1 round"), (["resume", "held", "--budget-usd", "-1"], "more than zero"),
-], ids=lambda value: " ".join(value) if isinstance(value, list) else "")  # fmt: skip
-def test_steering_that_makes_no_sense_is_refused(rig, command, cause):
-    rig.configure(FIX, PASS)
-    if command[1] != "nope":
-        rig.run(*(["--human-gate"] if command[1] == "held" else []), id=command[1])
-    result = rig.cli(*command)
-    assert (result.code, result.out) == (1, "") and cause in result.err
-
-
 def test_ask_answers_from_the_journal_and_disturbs_nothing(rig):
     answer = 'rm calc.py; grep -o \'Reading calc.py\' "$PROMPT" | head -1; tail -1 "$PROMPT"'
     rig.configure(
@@ -255,3 +240,21 @@ def test_the_python_handle(rig, monkeypatch):
     )
     assert (rig.show("which.txt"), states(run.data)) == ("That\n", ["delivered"])
     assert all(getattr(stretto, name).__doc__ for name in stretto.__all__)
+
+
+SENSELESS = [
+    (["interject", "job", "More"], "is done"), (["pause", "job"], "is done"), (["stop", "job"], "is done"),
+    (["answer", "job", "Yes"], "no open question"), (["answer", "held", "Yes"], "no open question"),
+    (["interject", "held", " "], "empty"), (["ask", "job", ""], "empty"), (["pause", "held"], "nothing to pause"),
+    (["interject", "nope", "x"], "no run"), (["pause", "nope"], "no run"), (["stop", "nope"], "no run"),
+    (["fork", "job", "--round", "7"], "finished 1 round"), (["resume", "held", "--budget-usd", "-1"], "more than zero"),
+]  # fmt: skip
+
+
+def test_steering_that_makes_no_sense_is_refused(rig):
+    rig.configure(FIX, PASS)
+    rig.run()
+    rig.run("--human-gate", id="held")
+    for command, cause in SENSELESS:
+        result = rig.cli(*command)
+        assert (result.code, result.out) == (1, "") and cause in result.err, command

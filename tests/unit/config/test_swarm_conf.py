@@ -1,7 +1,9 @@
 """Reading `swarm.conf`."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.planning import context_of, refusal
 
 from stretto.config import swarm_conf
 from stretto.core.errors import StrettoError
@@ -17,3 +19,20 @@ def test_any_swarm_conf_is_parsed_or_refused(text):
 
 def test_assignments_may_share_a_line():
     assert swarm_conf.parse("FANOUT=2; LEASE_MIN=3;\n# off; PLAN=a", "") == {"FANOUT": "2", "LEASE_MIN": "3"}
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("FANOUT=$(touch ran)", "line 2: it runs a command"),
+        ("touch ran", "line 2: `touch ran` is not KEY=VALUE"),
+        ("FANOUT=2; touch ran", "not a whole number"),
+        ("FANOTU=2", "nearest known key is FANOUT"),
+        ("FANOUT=0", "more than zero"),
+    ],
+)
+def test_a_line_that_is_no_plain_setting_is_refused_and_never_executed(project, line, cause):
+    project.configure()
+    project.write({"swarm.conf": f"# Mine\n{line}\n"})
+    assert cause in refusal(context_of, project)
+    assert not (project.repo / "ran").exists()

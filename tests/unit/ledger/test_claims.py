@@ -1,11 +1,10 @@
 """Who may claim which task, and for how long."""
 
 import random
-import time
 from datetime import datetime
 
 import pytest
-from support.rig import on_both, task, until
+from support.rig import on_both, task
 
 from stretto import StateConflict
 from stretto.core.caller import on_behalf_of
@@ -20,15 +19,19 @@ def expiry(ledger, id):
 
 
 @on_both
-def test_commands_and_heartbeats_renew_every_lease_of_their_agent_and_no_other(ledger):
+def test_commands_and_heartbeats_renew_every_lease_of_their_agent_and_no_other(ledger, clock):
     ledger.submit_many([task("one", ttl_seconds=2), task("two", ttl_seconds=2), task("idle", ttl_seconds=2)])
     for agent in ("busy", "busy", "silent"):
         ledger.claim(agent, "code")
     first = expiry(ledger, "two")
+    clock.advance(1)
     ledger.start("one", "busy")
     assert expiry(ledger, "two") > first
-    until(lambda: ledger.heartbeat("busy") or ledger.task("idle").status == "failed")
-    assert time.time() > first and (ledger.task("one").status, ledger.task("two").status) == ("running", "accepted")
+    for _ in range(3):
+        clock.advance(1)
+        ledger.heartbeat("busy")
+    assert ledger.task("idle").status == "failed"
+    assert (ledger.task("one").status, ledger.task("two").status) == ("running", "accepted")
     assert (ledger.task("idle").error_code, ids(ledger.ready_tasks())) == ("TTL_EXPIRED", ["idle"])
     ledger.heartbeat("silent")
     with pytest.raises(StateConflict, match="has expired"):
@@ -78,9 +81,10 @@ def test_a_claim_honours_capability_target_context_and_then_score_and_priority(l
     assert ledger.reject("theirs", "other", "Not mine").status == "rejected"
 
 
-def test_a_lease_that_runs_out_is_not_put_down_to_the_client_that_noticed(ledger):
+def test_a_lease_that_runs_out_is_not_put_down_to_the_client_that_noticed(ledger, clock):
     with on_behalf_of("kim"):
         ledger.submit(task("job", ttl_seconds=1))
         ledger.claim("ann", "code")
-        until(lambda: not ledger.lease("job"))
+        clock.advance(2)
+        assert not ledger.lease("job")
     assert [each.by for each in ledger.audit("job")] == ["kim", "kim", None]

@@ -1,7 +1,6 @@
 """Random sequences of the ledger's operations, against a model that is only a table of transitions."""
 
 import tempfile
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,7 +11,6 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from support.rig import task
 
 from stretto import Ledger, NotFound, StateConflict
-from stretto.ledger.ledger_store import LedgerStore
 
 IDS = st.sampled_from("abc")
 AGENTS = st.sampled_from(["ann", "bob"])
@@ -81,7 +79,7 @@ class Machine(RuleBasedStateMachine):
     def claim(self, agent, start):
         claimed = (self.ledger.claim_and_start if start else self.ledger.claim)(agent, "code")
         assert (claimed and claimed.task_id) == next(iter(self.ready()), None)
-        self.heard[agent] = self.clock[0]
+        self.heard[agent] = self.clock.now
         if claimed:
             self.hold(claimed.task_id, agent)
             self.change(claimed.task_id, status=HELD[start], lapsed=False)
@@ -103,13 +101,14 @@ class Machine(RuleBasedStateMachine):
     @rule(id=IDS, agent=AGENTS, verb=st.sampled_from(list(TABLE)))
     def move(self, id, agent, verb):
         each = self.tasks.get(id)
-        arguments, (origins, goal, who) = (id, agent, *["CODE"] * (verb == "fail")), TABLE[verb]
+        origins, goal, who = TABLE[verb]
+        arguments = (id, agent, "CODE") if verb == "fail" else (id, agent)
         if not (each and self.allows(verb, each, agent, origins, who)):
             with pytest.raises(StateConflict if each else NotFound):
                 getattr(self.ledger, verb)(*arguments)
             return
         assert getattr(self.ledger, verb)(*arguments).status == goal
-        self.heard[agent] = self.clock[0]
+        self.heard[agent] = self.clock.now
         self.taken.add(verb)
         if verb == "accept":
             self.hold(id, agent)
@@ -126,11 +125,11 @@ class Machine(RuleBasedStateMachine):
 
     @rule(seconds=st.sampled_from([40, 70]))
     def wait(self, seconds):
-        self.clock[0] += seconds
+        self.clock.advance(seconds)
         over = {
             id
             for id, each in self.tasks.items()
-            if each.status in HELD and self.heard[each.holder] + TTL <= self.clock[0]
+            if each.status in HELD and self.heard[each.holder] + TTL <= self.clock.now
         }
         expired = [each.task_id for each in self.ledger.tasks("failed") if each.task_id in over]
         assert set(expired) == over
@@ -151,11 +150,8 @@ class Machine(RuleBasedStateMachine):
 @pytest.mark.parametrize(
     ("url", "review"), [("sqlite", False), ("sqlite", True), ("postgres", False)], indirect=["url"]
 )
-def test_every_transition_follows_the_table(tmp_path, monkeypatch, review, url):
-    clock = [time.time()]
+def test_every_transition_follows_the_table(tmp_path, monkeypatch, clock, review, url):
     taken = set()
-    monkeypatch.setattr(time, "time", lambda: clock[0])
-    monkeypatch.setattr(LedgerStore, "now", lambda book: clock[0])
     monkeypatch.setenv("STRETTO_HOME", str(tmp_path))
     monkeypatch.setenv("STRETTO_STORE", url or "")
     monkeypatch.setenv("MAC_REQUIRE_REVIEW", str(review))

@@ -5,7 +5,9 @@ from itertools import islice
 from zoneinfo import ZoneInfo
 
 import pytest
+from support.schedules import marking, with_mark
 
+from stretto.core.errors import Invalid
 from stretto.memory import schedule, times
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -49,3 +51,30 @@ def test_a_recurrence_keeps_to_the_wall_clock_across_daylight_saving():
 
     assert list(islice(series("2027-03-27T02:30:00", "FREQ=DAILY"), 2)) == ["28T03:30:00+02:00", "29T02:30:00+02:00"]
     assert list(islice(series("2027-10-30T02:30:00", "FREQ=DAILY"), 2)) == ["31T02:30:00+02:00", "01T02:30:00+01:00"]
+
+
+@pytest.mark.parametrize(
+    ("when", "words"),
+    [
+        ({"at": "03/04/2099 9:00"}, "March 4 or April 3"),
+        ({"at": "2099-03-29 02:30", "timezone": "europe/berlin"}, "does not exist"),
+        ({"at": "2099-10-25 02:30", "timezone": "Europe/Berlin"}, "comes twice"),
+        ({"at": "2020-01-01 9:00"}, "has passed"),
+        ({"at": "soonish"}, "not a time"),
+        ({"at": "9:00", "timezone": "Berlin"}, "such as Europe/Berlin"),
+        ({"at": "9:00", "timezone": "GMT+2"}, "such as Europe/Berlin"),
+        ({"at": "friday"}, "no time of day"),
+        ({"at": "tomorrow 9:00 CST"}, "several time zones"),
+        ({"at": "Monday 2099-03-14 9:00"}, "is a Saturday"),
+        ({"at": "now", "checks": ("true",)}, "with a goal"),
+        ({"repeat": "FREQ=DAILY;UNTIL=03/04/2099"}, "March 4 or April 3"),
+        ({"repeat": "every so often"}, "not a recurrence"),
+        ({"repeat": "FREQ=MINUTELY;BYMONTH=2;BYMONTHDAY=30"}, "no date fits"),
+        ({"repeat": "FREQ=DAILY;INTERVAL=0"}, "at least 1"),
+        ({"repeat": "FREQ=SECONDLY"}, "once a minute"),
+        ({"at": "now", "sender": "a@example.org"}, "in one way"),
+    ],
+)
+def test_a_bad_time_or_recurrence_is_named(tables, when, words):
+    with pytest.raises(Invalid, match=words):
+        marking(with_mark(tables), "x", **when)
