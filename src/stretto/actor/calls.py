@@ -81,7 +81,7 @@ class Calls:
         return await asyncio.to_thread(self._reveal, names) if names and not self.candidates else {}
 
     def open(self, clock: Clock, cleared: Callable[[], Awaitable[bool]]) -> Callable[[Json], None]:
-        """Returns what takes the worker's messages, until `close`."""
+        """Returns what takes the kernel's messages, until `close`."""
         self._clock = clock
         self._cleared = cleared
         self._step = self._run.current_step
@@ -156,7 +156,7 @@ class Calls:
         return outcome.value
 
     async def _effect(self, id: int, digest: str, shown: list[str], varied: bool) -> Json:
-        """The worker makes it, between the step's intent and its outcome."""
+        """The kernel makes it, between the step's intent and its outcome."""
         if self.candidates:
             return {"key": "", "value": None, "error": None}
         with self._clock.held():

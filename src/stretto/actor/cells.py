@@ -1,4 +1,4 @@
-"""One program in the worker, as a step: its time limit, corrections while it runs, and what a model is told of it."""
+"""One program in the kernel, as a step: its time limit, corrections while it runs, and what a model is told of it."""
 
 import asyncio
 import base64
@@ -29,7 +29,7 @@ from stretto.workspace.workdir import Workdir
 MAX_PATCHES = 5
 SHOWN_LINES = 8
 GRACE = 1.0  # for a stopped program to reach a probe
-SIGNAL_GRACE = 0.5  # and to heed a signal, before its worker is killed
+SIGNAL_GRACE = 0.5  # and to heed a signal, before its kernel is killed
 LATE = Decision("stop", why="late")
 Decide = Callable[[str, list[Message]], Awaitable[Decision]]
 
@@ -59,7 +59,7 @@ class Cells:
         confinement: Confinement,
         timeout: float,
         library: Library,
-        kits: Sequence[object],
+        toolsets: Sequence[object],
         messages: Messages,
         policy: Policy | None,
         reveal: Reveal,
@@ -68,8 +68,8 @@ class Cells:
         self._scope = scope
         self._timeout = timeout
         self._library = library
-        self._kits = kits
-        self.primitives = offered_by(kits)
+        self._toolsets = toolsets
+        self.primitives = offered_by(toolsets)
         offered = {
             name: {"doc": f"{each.usage}\n{each.about}", "uploads": each.uploads}
             for name, each in self.primitives.items()
@@ -80,15 +80,18 @@ class Cells:
         self.calls = Calls(workdir, self._interpreter, self.effects, library, self.primitives, policy, reveal)
         self._messages = messages
         self._names: list[str] = []
-        self._stale = False  # whether those were left in a worker that has gone with its driver
+        self._stale = False  # whether those were left in a kernel that has gone with its driver
         self._cut: set[int] = set()  # the cells that this process began and did not finish
         self._stopping = False
         self._decided = asyncio.Event()
 
     async def close(self) -> None:
-        """With the processes that kits have started."""
+        """With the processes that toolsets have started."""
         await shielded(
-            asyncio.gather(self._interpreter.kill(), *(kit.aclose() for kit in self._kits if hasattr(kit, "aclose")))
+            asyncio.gather(
+                self._interpreter.kill(),
+                *(toolset.aclose() for toolset in self._toolsets if hasattr(toolset, "aclose")),
+            )
         )
 
     def key(self, number: int) -> str:
@@ -215,7 +218,7 @@ class Cells:
         return Decision("continue")
 
     async def _stop(self, end: "asyncio.Future[Ended]", gently: bool) -> None:
-        """At a probe if it will, else by a signal, else by killing the worker."""
+        """At a probe if it will, else by a signal, else by killing the kernel."""
         self._stopping = True
         self._interpreter.send(stop=True)
         self._wake()

@@ -1,4 +1,4 @@
-"""The actor's loop: a model writes a program, the worker runs it, and so on until the model answers.
+"""The actor's loop: a model writes a program, the kernel runs it, and so on until the model answers.
 
 Each model call, cell and compression is a step, and the transcript is folded from their results. So after a crash,
 or when another agent of the seat takes over, the conversation goes on from where it was.
@@ -63,7 +63,7 @@ class Brief:
     flow_of: FlowOf
     whole: bool = False
     policy: Policy | None = None
-    kits: Callable[[Children], Sequence[object]] = lambda _: ()
+    toolsets: Callable[[Children], Sequence[object]] = lambda _: ()
     guide: str = ""  # to the primitives that come in families
     reveal: Reveal = lambda _: {}
 
@@ -90,8 +90,8 @@ class Conversation:
         self.messages = Messages(run, role, role not in JUDGES)
         self._children = Children(run, brief.scope, brief.flow_of, acting.max_depth, self.messages.heard)
         self._library = Library(run.store, acting.embeddings, acting.dotenv)
-        kits = UserToolset(run), PackageToolset(brief.workdir), LibraryToolset(self._library), self.transcript
-        every = [*kits, ChildToolset(self._children, self.transcript), *brief.kits(self._children)]
+        toolsets = UserToolset(run), PackageToolset(brief.workdir), LibraryToolset(self._library), self.transcript
+        every = [*toolsets, ChildToolset(self._children, self.transcript), *brief.toolsets(self._children)]
         if brief.workdir.project.sandbox.active:
             every.append(NetworkToolset(brief.workdir))
         self._cells = Cells(

@@ -1,4 +1,4 @@
-"""The one virtual environment that all workers share, so that a package is installed once. It extends Stretto's."""
+"""The one virtual environment that all kernels share, so that a package is installed once. It extends Stretto's."""
 
 import asyncio
 import os

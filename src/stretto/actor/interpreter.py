@@ -1,4 +1,4 @@
-"""The driver's end of a worker process. Nothing that comes from it is trusted to be well formed."""
+"""The driver's end of a kernel process. Nothing that comes from it is trusted to be well formed."""
 
 import asyncio
 import json
@@ -25,7 +25,7 @@ MAX_SHOWN = 12_000  # bytes of a cell's output that the model sees
 
 @dataclass(frozen=True)
 class Ended:
-    """What the worker says of a cell, or that it died."""
+    """What the kernel says of a cell, or that it died."""
 
     error: str | None = None
     value: str | None = None
@@ -47,7 +47,7 @@ class Confinement:
     env: Mapping[str, str] = field(default_factory=dict)  # the user's variables that it gets, besides the usual ones
 
     def needs(self, *readable: Path) -> Needs:
-        """Of the sandbox, for the worker or a helper of its."""
+        """Of the sandbox, for the kernel or a helper of its."""
         projects = [path for path in self.fixed if path.is_dir()]
         return Needs(
             read_only=not self.writes,

@@ -1,4 +1,4 @@
-"""The primitives that every worker has: the user, packages and the libraries."""
+"""The primitives that every kernel has: the user, packages and the libraries."""
 
 import asyncio
 import base64

@@ -1,4 +1,4 @@
-"""What code can ask of Stretto. A kit is an object whose marked methods are offered under `primitives`.
+"""What code can ask of Stretto. A toolset is an object whose marked methods are offered under `primitives`.
 
 A method's signature and docstring are all that the model is told of it, and its arguments are checked by their types.
 """
@@ -22,7 +22,7 @@ ToolEffect = Literal["read", "effect", "idempotent", "gesture"]
 class Upload:
     """A file that a primitive takes.
 
-    As the first parameter: code gives a path, and its worker reads the file, so that the sandbox still holds.
+    As the first parameter: code gives a path, and its kernel reads the file, so that the sandbox still holds.
     """
 
     name: str
@@ -84,13 +84,13 @@ def primitive(name: str, nature: ToolEffect = "read") -> Callable[[F], F]:
     return mark
 
 
-def offered_by(kits: Iterable[object]) -> dict[str, Primitive]:
-    """A kit's class will do, for describing them. A primitive stands for itself."""
-    kits = list(kits)
+def offered_by(toolsets: Iterable[object]) -> dict[str, Primitive]:
+    """A toolset's class will do, for describing them. A primitive stands for itself."""
+    toolsets = list(toolsets)
     found = (
-        replace(vars(method)["primitive"], method=getattr(kit, name))
-        for kit in kits
-        for name, method in vars(kit if isinstance(kit, type) else type(kit)).items()
+        replace(vars(method)["primitive"], method=getattr(toolset, name))
+        for toolset in toolsets
+        for name, method in vars(toolset if isinstance(toolset, type) else type(toolset)).items()
         if inspect.isfunction(method) and "primitive" in vars(method)
     )
-    return {each.name: each for each in (*found, *kits) if isinstance(each, Primitive)}
+    return {each.name: each for each in (*found, *toolsets) if isinstance(each, Primitive)}

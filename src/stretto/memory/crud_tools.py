@@ -26,7 +26,7 @@ Delegate = Callable[[Manager, bool, str, Json | None], Awaitable[Json]]  # start
 
 @dataclass(frozen=True)
 class ToolContext:
-    """What the kits work with."""
+    """What the toolsets work with."""
 
     tables: Tables
     run: Run

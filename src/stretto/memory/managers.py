@@ -94,7 +94,7 @@ def change(tables: Tables, table: str, id: int, values: Json, sources: Sequence[
 
 
 def delete(tables: Tables, table: str, ids: Sequence[int]) -> None:
-    """With all that belongs to them. Follow it with the shelves' `scrub`."""
+    """With all that belongs to them. Follow it with `RecordIndex.scrub`."""
     with tables.store.transaction():
         documents.require_own(tables, name := tables.schema(table).name)
         for row in [tables.get(name, id) for id in dict.fromkeys(ids)]:

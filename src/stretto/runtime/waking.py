@@ -48,7 +48,7 @@ def _keep_awake(driver: psutil.Process, ended: threading.Event) -> None:
         while True:
             if driver.status() == psutil.STATUS_STOPPED:
                 wakings += 1
-                for helper in driver.children():  # its keepers, which may have been suspended with it
+                for helper in driver.children():  # its subreapers, which may have been suspended with it
                     with suppress(psutil.NoSuchProcess):
                         helper.resume()
                 if wakings > MAX_WAKINGS:

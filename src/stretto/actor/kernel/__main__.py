@@ -152,7 +152,7 @@ class Kernel:
 
 
 def _explain(error: BaseException) -> str:
-    """A traceback without the frames of the worker and the event loop."""
+    """A traceback without the frames of the kernel and the event loop."""
     pending = [report := traceback.TracebackException.from_exception(error)]
     while pending:
         each = pending.pop()
@@ -165,8 +165,8 @@ def _explain(error: BaseException) -> str:
 
 
 if __name__ == "__main__":
-    worker = Kernel()
+    kernel = Kernel()
     sys.path.insert(0, "")
     sys.argv = [""]
     warnings.filterwarnings("ignore", "FigureCanvasAgg is non-interactive")
-    worker.serve()
+    kernel.serve()

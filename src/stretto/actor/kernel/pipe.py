@@ -1,6 +1,6 @@
-"""The worker's end of its pipes to the driver, which carry JSON Lines.
+"""The kernel's end of its pipes to the driver, which carry JSON Lines.
 
-The driver sends `run`, `hold`, `go`, `stop` and `signal`, and a `reply` to each `call`. The worker sends `ready`,
+The driver sends `run`, `hold`, `go`, `stop` and `signal`, and a `reply` to each `call`. The kernel sends `ready`,
 `call`, `cancel`, `settled` and `ended`. What a cell prints goes to standard error, with MARKER after it.
 """
 

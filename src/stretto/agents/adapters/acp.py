@@ -1,6 +1,6 @@
 """Any agent that speaks the Agent Client Protocol, version 1.
 
-The protocol's own SDK wants to own the agent's pipes, which here belong to the keeper and pass through the masked
+The protocol's own SDK wants to own the agent's pipes, which here belong to the subreaper and pass through the masked
 log. What a client needs of it is five calls, so they are made over the same JSON Lines layer as for other CLIs.
 """
 

@@ -27,42 +27,42 @@ from stretto.store.store import Store
 MAX_IMPORT = 20_000
 
 
-def library(store: Store) -> Library:
+def open_library(store: Store) -> Library:
     acting = acting_of(load_project(store.home))
-    shelf = Library(store, acting.embeddings, acting.dotenv)
-    shelf.offer(everything_built_in())
-    return shelf
+    library = Library(store, acting.embeddings, acting.dotenv)
+    library.offer(everything_built_in())
+    return library
 
 
 def search(store: Store, query: str, limit: int) -> Json:
     if not query.strip():
         raise Invalid("The query is empty; say what the skill should do.")
-    entries, caveat = (shelf := library(store)).search(query, limit)
-    return {"hits": list(map(shelf.row, entries)), "caveat": caveat or None}
+    entries, caveat = (library := open_library(store)).search(query, limit)
+    return {"hits": list(map(library.row, entries)), "caveat": caveat or None}
 
 
 def show(store: Store, name: str) -> Json:
     """One that was removed still has its history."""
-    history = (shelf := library(store)).history(name)
-    if history and not shelf.find(name):
+    history = (library := open_library(store)).history(name)
+    if history and not library.find(name):
         return {"name": name, "kind": None, "history": history}
-    skill = (entry := shelf.get(name)).skill
+    skill = (entry := library.get(name)).skill
     whole = {"call": skill.signature, "body": skill.body, "example": skill.example, "files": list(skill.files)}
-    whole["functions"] = [name for name in skill.functions if shelf.find(name)]
-    return shelf.row(entry) | whole | {"history": history}
+    whole["functions"] = [name for name in skill.functions if library.find(name)]
+    return library.row(entry) | whole | {"history": history}
 
 
 def undo(store: Store, name: str) -> Json:
-    shelf = library(store)
+    library = open_library(store)
     with store.transaction():
-        shelf.undo(name)
+        library.undo(name)
     return show(store, name)
 
 
 def remove(store: Store, name: str) -> Json:
-    shelf = library(store)
+    library = open_library(store)
     with store.transaction():
-        shelf.remove(name, None, "removed")
+        library.remove(name, None, "removed")
     return show(store, name)
 
 
@@ -70,15 +70,15 @@ def index(store: Store) -> str:
     """Fetch the embedding model if need be, and embed every skill. Returns the model's name."""
     from stretto.models.embeddings import embedder
 
-    shelf = library(store)
-    shelf.index.embedder = embedder(shelf.embeddings, shelf.dotenv, download=True)
-    shelf.index.catch_up(float("inf"))
-    return shelf.index.embedder.name
+    library = open_library(store)
+    library.index.embedder = embedder(library.embeddings, library.dotenv, download=True)
+    library.index.catch_up(float("inf"))
+    return library.index.embedder.name
 
 
 def export(store: Store, folder: Path, names: Sequence[str], overwrite: bool) -> list[str]:
-    shelf = library(store)
-    skills = [entry.skill for entry in (map(shelf.get, names) if names else shelf.all())]
+    library = open_library(store)
+    skills = [entry.skill for entry in (map(library.get, names) if names else library.all())]
     for skill in skills:
         if skill.kind == "primitive":
             raise Invalid(f"{skill.name} is part of Stretto, and cannot be exported.")
@@ -127,7 +127,7 @@ def edited(before: Skill, folder: Path) -> Skill:
 
 async def store(async_store: AsyncStore, skills: Sequence[Skill], note: str, was: str = "") -> lifecycle.Job:
     """`was` is the name that the one skill had before."""
-    if was and skills[0].id != id_of(was) and library(async_store.store).find(skills[0].name):
+    if was and skills[0].id != id_of(was) and open_library(async_store.store).find(skills[0].name):
         raise Invalid(f"The name {skills[0].name} is another skill's.")
     goal = f"Store {skills[0].name if len(skills) == 1 else count(len(skills), 'skill')}"
     return await skill_review.store_skills(async_store, here(async_store, Request(goal)), skills, note, was)
@@ -137,7 +137,7 @@ async def run(
     async_store: AsyncStore, name: str, words: Sequence[str], request: Request, timeout: float | None
 ) -> lifecycle.Job:
     """Call a stored function in the current folder, with no model."""
-    if (skill := library(async_store.store).get(name).skill).kind != "function":
+    if (skill := open_library(async_store.store).get(name).skill).kind != "function":
         raise Invalid(f"{skill.name} is {skill.kind}, not a function; `stretto skills show {skill.name}` shows it.")
     call = f"{skill.name}({_arguments(skill, words)})"
     return await lifecycle.start(

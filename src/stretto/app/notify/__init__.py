@@ -1,4 +1,4 @@
-"""The courier: a process beside a run that reads its journal and sends notifications and traces.
+"""The dispatcher: a process beside a run that reads its journal and sends notifications and traces.
 
 Nothing waits for it. How far it has come is in the store, so another takes over where one that was killed left off.
 """
@@ -31,5 +31,5 @@ def dispatch(store: Store, run_id: str) -> None:
 
 
 def orphans(store: Store) -> list[str]:
-    """The runs whose courier is gone, with something perhaps unsent."""
+    """The runs whose dispatcher is gone, with something perhaps unsent."""
     return [each["run"] for each in list(store.records.all("", KIND)) if not living(store, each.get("process"))]

@@ -1,4 +1,4 @@
-"""The courier's process. Each message is sent at least once, and in order for each service."""
+"""The dispatcher's process. Each message is sent at least once, and in order for each service."""
 
 import hashlib
 import sys
@@ -74,7 +74,7 @@ class Dispatcher:
         return True
 
     def _due(self, run: RunRow, mark: "Bookmark") -> Iterator[tuple[Notice | None, Json]]:
-        """Each notice, and where the courier stands once it is sent."""
+        """Each notice, and where the dispatcher stands once it is sent."""
         store = self.store
         status = status_of(self.store, run)
         for event in store.events(run.id, after=mark.seq):
@@ -108,7 +108,7 @@ class Dispatcher:
 class Bookmark:
     """How far one service has been told."""
 
-    courier: Dispatcher = field(repr=False)
+    dispatcher: Dispatcher = field(repr=False)
     name: str
     seq: int
     driven: bool = False  # as far as the journal says
@@ -118,10 +118,10 @@ class Bookmark:
     def advance(self, save: bool, **progress: object) -> None:
         vars(self).update(progress)
         if save:
-            store = self.courier.store
-            run_id = self.courier.run_id
+            store = self.dispatcher.store
+            run_id = self.dispatcher.run_id
             with store.transaction():
-                state = store.records.get("", KIND, run_id) or self.courier.state
+                state = store.records.get("", KIND, run_id) or self.dispatcher.state
                 state["sent"][self.name] = {
                     name: getattr(self, name) for name in ("seq", "driven", "silent_since", "said")
                 }
@@ -154,12 +154,12 @@ def _deliver_all(store: Store, run_id: str, state: Json) -> bool:
         config = load(list(map(Path, state["config"])))[0]
     except StrettoError:  # a file is gone, or half edited
         config = Config.model_validate(state["fallback"])
-    courier = Dispatcher(store, run_id, config, state)
-    jobs: dict[str, Callable[[Bookmark], bool]] = {"traces": courier.trace} if config.traces else {}
+    dispatcher = Dispatcher(store, run_id, config, state)
+    jobs: dict[str, Callable[[Bookmark], bool]] = {"traces": dispatcher.trace} if config.traces else {}
     for url, service in messages.services(config.notify).items():
-        jobs[hashlib.sha256(url.encode()).hexdigest()[:16]] = partial(courier.notify, url, service)
+        jobs[hashlib.sha256(url.encode()).hexdigest()[:16]] = partial(dispatcher.notify, url, service)
     with ThreadPoolExecutor(len(jobs) + 1) as threads:  # so that a service that hangs holds up no other
-        return all(list(threads.map(courier.follow, jobs, jobs.values())))
+        return all(list(threads.map(dispatcher.follow, jobs, jobs.values())))
 
 
 if __name__ == "__main__":

@@ -156,7 +156,7 @@ def edit(name: str, as_json: bool) -> int:
     folder = Path(tempfile.mkdtemp(prefix="stretto-skill-"))
     kept = f"Your edits are in {folder}; when they are mended, `stretto skills import` that."
     try:
-        before = skills.library(store := open_store()).get(name).skill
+        before = skills.open_library(store := open_store()).get(name).skill
         [own] = map(Path, skills.export(store, folder, [name], False))
         click.edit(filename=[str(path) for path in skills.editable(before, own)])
     except BaseException:

@@ -36,7 +36,7 @@ from stretto.flows.agent_pool import AgentPool, Planner, outcome_of
 from stretto.flows.modes.call import ask
 from stretto.flows.modes.table import MODES
 from stretto.flows.spec import Spec, read_spec, role_of
-from stretto.memory import toolsets as memory_kits
+from stretto.memory import toolsets as memory_toolsets
 from stretto.memory.crud_tools import Delegate, ToolContext
 from stretto.memory.managers import MANAGERS, Manager, open_tables
 from stretto.memory.schedule import started_by_stranger
@@ -94,7 +94,7 @@ class RunToolset:
 
 
 def everything_built_in() -> list[Skill]:
-    kits = (
+    toolsets = (
         UserToolset,
         PackageToolset,
         LibraryToolset,
@@ -102,9 +102,9 @@ def everything_built_in() -> list[Skill]:
         Transcript,
         ChildToolset,
         RunToolset,
-        *memory_kits.primitives(None),
+        *memory_toolsets.primitives(None),
     )
-    return built_in(offered_by([*kits, NetworkToolset, BrowserToolset, DesktopToolset]).values())
+    return built_in(offered_by([*toolsets, NetworkToolset, BrowserToolset, DesktopToolset]).values())
 
 
 async def act(pool: AgentPool) -> None:
@@ -166,13 +166,13 @@ def conversation(pool: AgentPool, workdir: Workdir, key: str, writes: bool, whol
     contained = started_by_stranger(run.store, run.id)
 
     def memory(reach: ToolContext | None) -> list[Primitive]:
-        offered = memory_kits.primitives(reach, writable)
-        return memory_kits.without_ways_out(offered) if contained else offered
+        offered = memory_toolsets.primitives(reach, writable)
+        return memory_toolsets.without_ways_out(offered) if contained else offered
 
-    def kits(children: Children) -> list[object]:
+    def toolsets(children: Children) -> list[object]:
         own: list[object] = [*memory(_reach(pool, tables, partial(_delegate, children)))]
         if pool.planner and writes and not focus:
-            browser, desktop = _hands(spec, workdir, how)
+            browser, desktop = _computer_use(spec, workdir, how)
             own += [RunToolset(children, pool.planner), *pool.planner.primitives(), desktop]
             if not contained:
                 own.append(browser)
@@ -180,8 +180,8 @@ def conversation(pool: AgentPool, workdir: Workdir, key: str, writes: bool, whol
                     own.append(ProposalToolset(run))
         return own
 
-    guide = pool.render("memory", **memory_kits.guide(memory(None)), focus=focus, contained=contained)
-    return Conversation(replace(brief, kits=kits, guide=guide, reveal=Vault(tables).reveal))
+    guide = pool.render("memory", **memory_toolsets.guide(memory(None)), focus=focus, contained=contained)
+    return Conversation(replace(brief, toolsets=toolsets, guide=guide, reveal=Vault(tables).reveal))
 
 
 def flow_of(pool: AgentPool, workdir: Workdir, key: str, writes: bool, child: RunRow) -> tuple[Flow, Masker]:
@@ -203,25 +203,25 @@ def cells_alone(pool: AgentPool, workdir: Workdir, scope: str, library: Library)
     run = pool.run
     spec = pool.spec
     tables = tables_for(pool)
-    kits = (
+    toolsets = (
         UserToolset(run),
         PackageToolset(workdir),
         LibraryToolset(library),
-        *memory_kits.primitives(_reach(pool, tables, None)),
+        *memory_toolsets.primitives(_reach(pool, tables, None)),
     )
     how = _confinement(spec, "worker", True)
     messages = Messages(run, "worker", steered=False)
     reveal = Vault(tables).reveal
     every = [
-        *kits,
+        *toolsets,
         NetworkToolset(workdir),
-        *_hands(spec, workdir, how),
+        *_computer_use(spec, workdir, how),
         *(pool.planner.primitives() if pool.planner else ()),
     ]
     return Cells(workdir, scope, how, spec.acting.cell_timeout, library, every, messages, spec.policy, reveal)
 
 
-def _hands(spec: Spec, workdir: Workdir, how: Confinement) -> tuple[BrowserToolset, DesktopToolset]:
+def _computer_use(spec: Spec, workdir: Workdir, how: Confinement) -> tuple[BrowserToolset, DesktopToolset]:
     needs = replace(how.needs(), users_home=False)
     browsing = replace(needs, public=True, private_hosts=spec.web.allow)
     return BrowserToolset(workdir, browsing), DesktopToolset(workdir, needs, spec.policy)

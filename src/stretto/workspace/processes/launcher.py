@@ -63,7 +63,7 @@ class _Subreaper:
             self._socket.send(subreaper.END)
 
     async def reply(self) -> Json:
-        """Empty if the keeper was killed."""
+        """Empty if the subreaper was killed."""
         with suppress(ConnectionError):
             while b"\n" not in self._replies:
                 if not (chunk := await asyncio.get_running_loop().sock_recv(self._socket, 4096)):
@@ -95,20 +95,20 @@ class Launcher:
     """Runs commands for one run. Entering it ends whatever a crashed driver of that run left behind."""
 
     def __init__(self, run: Run, above: "Launcher | None" = None) -> None:
-        """Keepers are slow to start, so the runs in one process share those of the top one."""
+        """Subreapers are slow to start, so the runs in one process share those of the top one."""
         self.run = run
         self.refusals: Refusals = Refusals(run, above.refusals if above else None)
         self._top: Launcher = above._top if above else self
         self._idle: list[_Subreaper] = self._top._idle if above else []
-        self._keepers: list[_Subreaper] = []
+        self._subreapers: list[_Subreaper] = []
         self._busy: set[_Subreaper] = set()
         self._starting = asyncio.Lock()  # so that no process starts behind the back of a pause
         self._frozen: set[psutil.Process] = set()
 
     async def __aenter__(self) -> Self:
         run = self.run
-        keepers = run.store.events(run.id, kind="keeper") if self._top is self else []
-        leftovers = [event.data["process"] for event in keepers if event.kind == "keeper"]
+        subreapers = run.store.events(run.id, kind="keeper") if self._top is self else []
+        leftovers = [event.data["process"] for event in subreapers if event.kind == "keeper"]
         leftovers += [
             event.data["process"] for events in run.unfinished.values() for event in events if event.kind == "process"
         ]
@@ -120,8 +120,8 @@ class Launcher:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        if self._keepers:
-            await shielded(asyncio.gather(*(asyncio.to_thread(held.close) for held in self._keepers)))
+        if self._subreapers:
+            await shielded(asyncio.gather(*(asyncio.to_thread(held.close) for held in self._subreapers)))
 
     def allowed_hosts(self) -> list[str]:
         """Those that a person has allowed for this run or one above it, when its code asked."""
@@ -149,7 +149,7 @@ class Launcher:
                 pumps = [await pipes.output(stack, sink) for sink in (stdout, stderr) if sink]
                 started = await self._start(held, {"args": list(argv), "cwd": str(cwd), "env": dict(env)}, pipes)
             if "process" not in started:
-                raise CannotStart(f"{argv[0]} could not be started ({started.get('error', 'its keeper died')})")
+                raise CannotStart(f"{argv[0]} could not be started ({started.get('error', 'its subreaper died')})")
 
             reusable: list[_Subreaper] = []
 
@@ -203,9 +203,9 @@ class Launcher:
                 self._frozen = await asyncio.to_thread(process_tree.freeze_descendants, busy)
 
     def _new_keeper(self) -> _Subreaper:
-        self._keepers.append(_Subreaper())
-        self.run.emit("keeper", process=self._keepers[-1].identity)
-        return self._keepers[-1]
+        self._subreapers.append(_Subreaper())
+        self.run.emit("keeper", process=self._subreapers[-1].identity)
+        return self._subreapers[-1]
 
 
 class _Pipes:

@@ -1,10 +1,10 @@
 """A small process that runs one command at a time for the driver, and lets nothing outlive it.
 
-Agents' tools detach into sessions of their own. On Linux the keeper is a child subreaper, so they stay its
+Agents' tools detach into sessions of their own. On Linux this process is a child subreaper, so they stay its
 descendants whatever they do. It ends them all when the command exits, when the driver asks, and when the
 driver dies, which it sees as the end of the socket that is its standard input.
 
-The driver sends START with three file descriptors and a line of JSON, or END. The keeper answers a START with
+The driver sends START with three file descriptors and a line of JSON, or END. The subreaper answers a START with
 two lines of JSON: `process` or `error` at once, and `code` when no process is left.
 """
 
