@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from stretto.agents.agent import Capabilities
     from stretto.api.events import Asked, Ended, Replied, RunEvent, Spent, subscribe
     from stretto.api.ledger import Ledger
-    from stretto.api.runs import Handle, RunState, attach, start
+    from stretto.api.run_state import RunState
+    from stretto.api.runs import Handle, attach, start
     from stretto.core.errors import GateRefused, Invalid, NotFound, StateConflict, StrettoError
     from stretto.core.events import Event
     from stretto.ledger.objects import (
@@ -61,11 +62,12 @@ __all__ = [
 
 # Loaded on first use, so that the command starts fast. The rest are the ledger's objects.
 _HOMES = {
-    **{name: f"api.runs:{name}" for name in ("Handle", "RunState", "attach", "start")},
+    **{name: f"api.runs:{name}" for name in ("Handle", "attach", "start")},
     **{name: f"api.events:{name}" for name in ("Asked", "Ended", "Replied", "RunEvent", "Spent", "subscribe")},
     **{name: f"core.errors:{name}" for name in ("GateRefused", "Invalid", "NotFound", "StateConflict", "StrettoError")},
     "AcpRuntime": "agents.adapters.acp:Acp",
     "CommandRuntime": "agents.adapters.custom:Custom",
+    "RunState": "api.run_state:RunState",
     "Ledger": "api.ledger:Ledger",
     "Capabilities": "agents.agent:Capabilities",
     "Event": "core.events:Event",

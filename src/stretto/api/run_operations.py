@@ -1,16 +1,20 @@
-"""What a server offers besides the ledger: the operations on runs, which are `Handle`'s methods, and the journals."""
+"""What a server offers besides the ledger: the operations on runs, the views, the assistant and the journals."""
 
 import asyncio
 import inspect
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial, wraps
 from typing import Any
 
 from stretto.api import runs
 from stretto.api.audit import changes
-from stretto.api.runs import Handle, RunState
+from stretto.api.run_methods import Declared, RunMethod
+from stretto.api.run_parameters import Argument, Option, Paging, description_of
+from stretto.api.run_state import RunState
+from stretto.api.runs import RUN, Handle
 from stretto.app import ledger_operations, notify
 from stretto.app.admin import doctor
 from stretto.app.assistant import memory_operations, outbox, voice_calls
@@ -27,7 +31,6 @@ from stretto.ledger.submitting import require_runnable
 from stretto.runtime.async_store import AsyncStore
 from stretto.store.store import Store
 
-RUN = "/runs/{run_id}"
 UPLOADS = "/chat/files"
 MAX_UPLOAD = 70 * 2**20  # a file of 50 MB, in base64
 BATCH = 500
@@ -36,54 +39,85 @@ COURIER_SECONDS = 600  # between tries for one run
 
 
 class RunOperation(Operation[..., Any]):
-    """A method of `Handle`. Its result is the run object, unless the method has one of its own: text is named `key`."""
+    """An operation on runs as a server's clients have it: without the parameters that are only for this machine."""
 
-    def __init__(
-        self, method: Any, route: str, tool: str, role: Role, *, status: int = 200, key: str = "answer"
-    ) -> None:
-        super().__init__(method, "", route, tool, status=status, role=role)
-        self.method = method
-        self.key = key
+    def __init__(self, declared: Declared, *, status: int = 200) -> None:
+        offer = declared.offer
+        self.declared = declared
+        self.described = {name: description_of(each.annotation) for name, each in declared.signature.parameters.items()}
+        self.options = {name: each for name, each in self.described.items() if isinstance(each, Option)}
+        meanings = {name: _meaning(each) for name, each in self.described.items()}
+        super().__init__(
+            declared.function, "", offer.route, offer.tool, status=status, role=offer.role, meanings=meanings
+        )
+        self.__doc__ = declared.description
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        own, *rest = inspect.signature(self.method).parameters.values()
-        return inspect.Signature([own.replace(name="run_id", annotation=Id), *rest], return_annotation=Any)
+        local = {name for name, option in self.options.items() if option.local}
+        offered = [each for name, each in self.declared.signature.parameters.items() if name not in local]
+        if isinstance(self.declared, RunMethod):
+            offered.insert(0, inspect.Parameter("run_id", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=Id))
+        return inspect.Signature(offered, return_annotation=Any)
 
     @property
     def config(self) -> Any:
         return {"extra": "forbid"}  # a mistyped budget must not pass for none
 
+    def roles_for(self, arguments: Json) -> dict[str, Role]:
+        """The role that each of the given arguments needs."""
+        return {name: option.role for name, option in self.options.items() if arguments.get(name)}
+
     async def serve(self, ledger_store: LedgerStore, arguments: Json) -> object:
+        """The reply is the run object, unless the operation has a result of its own."""
         if "\\u0000" in bounded(brief(arguments)).replace("\\\\", ""):
             raise Invalid("The input holds a null character; remove it.")
+        for name, option in self.options.items():
+            if option.commands:
+                require_runnable(ledger_store, arguments[name])
         match await self.call(ledger_store, dict(arguments)):
-            case list(events):
-                return [event._asdict() for event in events]
+            case Handle() as handle:
+                return (await handle.status()).data
+            case RunState() as state:
+                return state.data
             case str(text):
-                return {"id": arguments["run_id"], self.key: text}
-            case result:
-                return (result if isinstance(result, RunState) else await result.status()).data
+                return {"id": arguments["run_id"], self.declared.offer.text_key: text}
+            case events:
+                return [event._asdict() for event in events]
 
     async def call(self, ledger_store: LedgerStore, arguments: Json) -> Any:
-        handle = Handle(arguments.pop("run_id"), ledger_store.store.home)
-        return handle if (result := await self.method(handle, **arguments)) is None else result
+        assert isinstance(self.declared, RunMethod)
+        home = ledger_store.store.home
+        run_id = arguments.pop("run_id")
+        result = await self.declared.perform(home, run_id, arguments)
+        return Handle(run_id, home) if result is None else result
 
 
 class Start(RunOperation):
+    """Starts a run for a client, who has to say what the goal is."""
+
     @cached_property
     def signature(self) -> inspect.Signature:
-        """A client names no files of the server's."""
-        every = inspect.signature(self.method).parameters
-        offered = [each for name, each in every.items() if name not in ("project", "pipeline")]
-        return inspect.Signature(offered, return_annotation=Any)
+        offered = super().signature
+        goal, *rest = offered.parameters.values()
+        return offered.replace(parameters=[goal.replace(annotation=str), *rest])
 
     async def call(self, ledger_store: LedgerStore, arguments: Json) -> Any:
-        require_runnable(ledger_store, arguments["checks"])
         try:
-            return await self.method(**arguments)
+            return await runs.START.submit(replace(self.declared.function(**arguments), from_client=True))
         except StrettoError as error:  # all of them are found before anything starts
             raise Invalid(str(error)) from None
+
+
+def _meaning(described: Option | Argument | Paging) -> str:
+    if not isinstance(described, Option):
+        return described.meaning
+    sentences = [described.meaning or described.help]
+    if described.default:
+        sentences.append(f"Default: {described.default}.")
+    if described.role != "read":
+        sentences.append(f"Over HTTP it needs the role {described.role}.")
+    return " ".join(sentences)
 
 
 class View(Operation[..., Any]):
@@ -105,7 +139,7 @@ def agent_health(store: Store) -> list[Json]:
 
 
 RUN_OPERATIONS: list[Operation[..., Any]] = [
-    Start(runs.start, "POST /runs", "start_run", "work", status=201),
+    Start(runs.START, status=201),
     View(list_runs, "GET /runs", "list_runs", "read"),
     View(dashboard.overview, "GET /overview", role="read"),
     View(reports.comparison, "GET /report", "compare_agents", "read"),
@@ -115,21 +149,7 @@ RUN_OPERATIONS: list[Operation[..., Any]] = [
         View(getattr(dashboard, name), f"GET {RUN}/{name}", role="read")
         for name in ("timeline", "rounds", "spend", "figures", "export")
     ),
-    RunOperation(Handle.status, f"GET {RUN}", "get_run", "read"),
-    RunOperation(Handle.log, f"GET {RUN}/log", "run_log", "read"),
-    RunOperation(Handle.diff, f"GET {RUN}/diff", "run_diff", "read", key="diff"),
-    *(
-        RunOperation(getattr(Handle, verb), f"POST {RUN}/{verb}", f"{verb}_run", "work")
-        for verb in ("interject", "pause", "resume", "stop", "answer", "ask", "fork", "verify")
-    ),
-    *(
-        RunOperation(getattr(Handle, verb), f"POST {RUN}/{verb}", f"{verb}_run", "admin")
-        for verb in ("approve", "land")
-    ),
-    *(
-        RunOperation(getattr(Handle, f"{verb}_branch"), f"POST {RUN}/{verb}-branch", f"{verb}_branch", "work")
-        for verb in ("add", "cancel", "retry")
-    ),
+    *(RunOperation(each) for each in runs.OPERATIONS if isinstance(each, RunMethod) and each.offer.route),
 ]
 ASSISTANT_OPERATIONS = [
     View(memory_operations.conversation, "GET /chat"),

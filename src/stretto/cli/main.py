@@ -13,8 +13,7 @@ from stretto.core.text import plain
 
 MODULES = (
     "ledger",
-    "commands.inspect_runs",
-    "commands.steer_runs",
+    "commands.runs",
     "commands.manage_runs",
     "commands.start_runs",
     "commands.swarms",

@@ -1,16 +1,17 @@
 """Options that several commands share, and their kind of group."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 import click
 
-from stretto.core.limits import parse_dollar_limit
-from stretto.core.text import parse_count, parse_duration
+from stretto.api import run_parameters as shared
 
 F = TypeVar("F", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
 
 
 class Group(click.Group):
@@ -22,23 +23,43 @@ class Group(click.Group):
             formatter.write_dl(rows)
 
 
-def _positive_duration(text: str) -> float:
-    if not (seconds := parse_duration(text)):
-        raise ValueError("it must be more than zero")
-    return seconds
-
-
-def _all(*options: Callable[[F], F]) -> Callable[[F], F]:
+def together(*decorators: Decorator) -> Callable[[F], F]:
     def apply(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
+        for decorator in reversed(decorators):
+            command = decorator(command)
         return command
 
     return apply
 
 
+def declared(name: str, annotation: Any, default: object = None) -> Callable[[F], F]:
+    """The argument or the flag for a parameter that is declared as those in `api/run_parameters.py` are."""
+    described = shared.description_of(annotation)
+    whole = get_args(annotation)[0]
+    kinds = get_args(whole) if get_origin(whole) in (Union, UnionType) else (whole,)
+    if not isinstance(described, shared.Option):
+        return click.argument(name, required=NoneType not in kinds)
+    flag = described.flag or f"--{name.replace('_', '-')}"
+    help = f"{described.help}  [default: {described.default}]" if described.default else described.help
+    if bool in kinds:
+        return click.option(flag, name, is_flag=True, help=help)
+    repeats = any(get_origin(kind) is Sequence for kind in kinds)
+    kind = _type_of(described, kinds[0])
+    return click.option(flag, name, type=kind, multiple=repeats, default=default, metavar=described.metavar, help=help)
+
+
+def _type_of(option: shared.Option, kind: Any) -> Any:
+    if option.parse:
+        return option.parse
+    if option.least is not None:
+        return click.IntRange(option.least)
+    if get_origin(kind) is Literal:
+        return click.Choice(get_args(kind))
+    return kind if kind in (int, float) else str
+
+
 def duration(name: str, help: str) -> Callable[[F], F]:
-    return click.option(name, type=_positive_duration, metavar="TIME", help=help)
+    return click.option(name, type=shared.positive_duration, metavar="TIME", help=help)
 
 
 def complete_run(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
@@ -65,57 +86,34 @@ no_sandbox = click.option(
 )
 run_id = click.argument("run_id", metavar="RUN", shell_complete=complete_run)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-turn_timeout = duration("--turn-timeout", "Time for one turn of an agent.  [default: 10min]")
-wall_clock = duration("--wall-clock", "Time for the whole run.  [default: 4h]")
 detach = click.option("--detach", is_flag=True, help="Go on in the background, restarted if it crashes.")
-cluster = click.option("--cluster", is_flag=True, help="Send it to the workers, and push its commits to origin.")
-no_store = click.option("--no-store", is_flag=True, help="Keep no skills from this run.")
-budget_usd = _all(
-    click.option(
-        "--budget-usd",
-        type=parse_dollar_limit,
-        metavar="X",
-        help="Halt once this many dollars are spent, or `none`.  [default: $25 of billed spend]",
-    ),
-    click.option(
-        "--daily-usd",
-        type=parse_dollar_limit,
-        metavar="X",
-        help="The same for all of today's runs together.  [default: $100 of billed spend]",
-    ),
+db = click.option("--db", type=Path, metavar="FILE", help="A store of its own for this ledger.")
+
+# The parameters of `run` that other commands take too.
+mode = declared("mode", shared.Mode)
+planner = declared("planner", shared.Planner)
+seats = together(
+    declared("developer", shared.Developer),
+    declared("reviewer", shared.Reviewer),
+    declared("allow_self_review", shared.AllowSelfReview),
 )
-budgets = _all(
-    budget_usd,
-    click.option("--budget-tokens", type=parse_count, metavar="N", help="Halt once this many tokens are used."),
-)
-seats = _all(
-    click.option(
-        "--developer",
-        multiple=True,
-        metavar="AGENT",
-        help="A configured name, or runtime[:model] such as claude:sonnet.",
-    ),
-    click.option("--reviewer", multiple=True, metavar="AGENT", help="The agent that judges the work. Several vote."),
-    click.option("--allow-self-review", is_flag=True, help="Let the developer judge its own work. The result says so."),
-)
-limits = _all(
-    click.option("--max-iterations", type=click.IntRange(1), metavar="N", help="Rounds in all.  [default: 5]"),
+wall_clock = declared("wall_clock", shared.WallClock)
+turn_timeout = declared("turn_timeout", shared.TurnTimeout)
+budget_usd = together(declared("budget_usd", shared.BudgetUsd), declared("daily_usd", shared.DailyUsd))
+budgets = together(budget_usd, declared("budget_tokens", shared.BudgetTokens))
+limits = together(
+    declared("max_iterations", shared.MaxIterations),
     wall_clock,
     budgets,
     turn_timeout,
-    duration("--check-timeout", "Time for one check or set-up command.  [default: 30min]"),
+    declared("check_timeout", shared.CheckTimeout),
 )
-planner = click.option("--planner", multiple=True, metavar="AGENT", help="The agent that plans.")
-mode = click.option("--mode", metavar="MODE", help="Such as code-dev, full-dev, race or moa.  [default: by the roles]")
-pipeline = click.option("--pipeline", type=Path, metavar="FILE", help="The configuration.  [default: stretto.yaml]")
-project = click.option(
-    "--project", type=Path, metavar="DIR", help="The project's folder.  [default: the one you are in]"
-)
-context = _all(
-    pipeline,
-    project,
-    click.option("--id", metavar="ID", help="Name the run. Repeating an id resumes that run or reports its result."),
-    no_sandbox,
-)
-db = click.option("--db", type=Path, metavar="FILE", help="A store of its own for this ledger.")
-ledger = _all(db, project)
+pipeline = declared("pipeline", shared.Pipeline)
+project = declared("project", shared.Project)
+context = together(pipeline, project, declared("id", shared.NewId), no_sandbox)
+ledger = together(db, project)
+include_changes = declared("include_changes", shared.IncludeChanges)
+cluster = declared("cluster", shared.Cluster)
+human_gate = declared("human_gate", shared.HumanGate)
+land = declared("land", shared.Land)
+no_store = declared("no_store", shared.NoStore)

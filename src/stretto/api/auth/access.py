@@ -43,6 +43,9 @@ def sees(store: Store, token: Token, run_id: str) -> bool:
 
 async def serve(ledger_store: LedgerStore, token: Token, operation: Operation[..., Any], arguments: Json) -> object:
     """For a client whose role allows the operation."""
+    if isinstance(operation, run_operations.RunOperation):
+        for name, role in operation.roles_for(arguments).items():
+            require_role(token, role, f"`{name}`")
     if operation.route.startswith("GET"):
         return _sifted(
             partial(sees, ledger_store.store, token), operation, await operation.serve(ledger_store, arguments)

@@ -8,7 +8,6 @@ from stretto.app.planning.request import Request
 from stretto.app.planning.swarm import branch_name, require_own_results, writable
 from stretto.config.text_files import read_argument
 from stretto.core.errors import StrettoError
-from stretto.core.run_object import RunObject
 from stretto.flows.modes.swarm_branch import task_of
 from stretto.flows.spec import SwarmBranch, read_spec
 from stretto.runtime import task_steering
@@ -17,7 +16,14 @@ from stretto.store.redaction import Masker, users_secrets
 
 
 async def add(
-    async_store: AsyncStore, run_id: str, prompt: str, name: str | None, agent: str | None, write: Path | None
+    async_store: AsyncStore,
+    run_id: str,
+    prompt: str,
+    name: str | None,
+    agent: str | None,
+    write: Path | None,
+    *,
+    detach: bool = False,
 ) -> lifecycle.Job:
     store = async_store.store
     if store.get(run_id).kind != "swarm":
@@ -41,16 +47,16 @@ async def add(
         branch = SwarmBranch(id, text, (agent,) if agent else (), bool(agent), folder)
         task_steering.add(store, run_id, task_of(spec.swarm, branch, number))
 
-    return await lifecycle.change(async_store, run_id, alter, Request())
+    return await lifecycle.change(async_store, run_id, alter, Request(detach=detach))
 
 
-async def retry(async_store: AsyncStore, run_id: str, name: str) -> lifecycle.Job:
+async def retry(async_store: AsyncStore, run_id: str, name: str, *, detach: bool = False) -> lifecycle.Job:
     return await lifecycle.change(
-        async_store, run_id, partial(task_steering.retry, async_store.store, run_id, name), Request()
+        async_store, run_id, partial(task_steering.retry, async_store.store, run_id, name), Request(detach=detach)
     )
 
 
-async def cancel(async_store: AsyncStore, run_id: str, name: str) -> RunObject:
+async def cancel(async_store: AsyncStore, run_id: str, name: str) -> None:
     """Returns once its processes have ended."""
     task = await async_store.write(
         async_store.store.transaction()(partial(task_steering.cancel, async_store.store, run_id, name))
@@ -60,4 +66,3 @@ async def cancel(async_store: AsyncStore, run_id: str, name: str) -> RunObject:
             await lifecycle.stop(async_store, task.run_id)
         except StrettoError:  # it was just finishing, and its result is set aside
             await lifecycle.follow(async_store, task.run_id).finish()
-    return lifecycle.follow(async_store, run_id).handle.describe()

@@ -65,6 +65,7 @@ class Request:
     no_store: bool = False
     detach: bool = False
     cluster: bool = False
+    from_client: bool = False  # a server's client may add hidden checks, but cannot replace the project's
     literal_goal: bool = False  # whatever it starts with
     preview: bool = False  # nothing will run, so there need be no goal
 
@@ -76,6 +77,8 @@ class Request:
                 raise StrettoError(f"{name} is {value!r}, but must be a number.")
             if not 0 < value < float("inf"):
                 raise StrettoError(f"--{name.replace('_', '-')} is {value:g}, but must be more than zero.")
+        if self.pick not in (None, "first", "judge"):
+            raise StrettoError(f"pick is {self.pick!r}, but must be 'first' or 'judge'.")
         try:
             object.__setattr__(self, "mode", self.mode if self.mode is None else known_mode(self.mode))
         except ValueError as error:

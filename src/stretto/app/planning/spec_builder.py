@@ -123,7 +123,8 @@ async def checks_of(context: Context, repository: Repository, project: Project, 
     if not all(map(str.strip, request.checks + request.hidden_checks)):
         raise StrettoError("A --check or --hidden-check is empty; give it a value or leave it out.")
     commands = request.checks or tuple(filter(str.strip, [config.project.test_command, *config.checks.commands]))
-    hidden = request.hidden_checks or tuple(config.checks.hidden)
+    configured_hidden = config.checks.hidden if request.from_client or not request.hidden_checks else []
+    hidden = (*configured_hidden, *(each for each in request.hidden_checks if each not in configured_hidden))
     if not commands:
         tree = base if project.folder == "." else f"{base}:{project.folder}"
         if found := usual_check(context.folder, await repository.git.paths("ls-tree", "-r", "--name-only", tree)):
@@ -131,7 +132,7 @@ async def checks_of(context: Context, repository: Repository, project: Project, 
             context.notes.append(f"No check was given; `{found[0]}` is the usual one for a project with {found[1]}.")
         elif not hidden:
             context.notes.append(NO_CHECK)
-    for path in context.files if config.checks.hidden and not request.hidden_checks else ():
+    for path in context.files if configured_hidden else ():
         inside = path.is_relative_to(repository.root)
         if inside and await repository.git.maybe("ls-tree", base, "--", str(path.relative_to(repository.root))):
             context.notes.append(f"{path.name} is committed, so agents can read the hidden checks' commands in it.")

@@ -56,9 +56,10 @@ def diff(store: Store, run_id: str, *options: str, span: tuple[str, str] | None 
     return Git(root).stream(*DIFF, *options, *span or (run.facts["base"], run.facts["commit"]))
 
 
-def bounded_diff(store: Store, run_id: str, span: tuple[str, str] | None = None) -> str:
+def bounded(lines: Iterator[bytes]) -> str:
+    """A patch as text, cut off at `MAX_DIFF` bytes."""
     patch = bytearray()
-    for line in diff(store, run_id, "--patch", span=span):
+    for line in lines:
         patch += line
         if len(patch) > MAX_DIFF:
             break

@@ -1,7 +1,7 @@
-"""Commands that take up a run that exists."""
+"""Commands that look after what runs leave behind, and after the store."""
 
+import json
 import sys
-from typing import Any
 
 import click
 
@@ -9,96 +9,15 @@ from stretto.app.views import run_details
 from stretto.cli import options
 from stretto.cli.output import housekeeping, render
 from stretto.core.text import parse_duration
-from stretto.runtime import steering
-from stretto.runtime.view import driven
 
 
 @click.command()
 @options.run_id
-@options.limits
-@options.detach
-@options.as_json
-@options.no_sandbox
-def resume(run_id: str, as_json: bool, **fields: Any) -> int:
-    """Lift a pause, or go on with an interrupted or halted run.
+def manifest(run_id: str) -> None:
+    """Print, as JSON, why a run halted, how far each part came, and what it ran on."""
+    from stretto.app.manifest import read
 
-    No finished step is repeated. Limits that you give replace the run's own, and count from its start.
-    """
-    store = run_details.open_store()
-    if not any(fields.values()) and (store.control(run_id) == "pause" and driven(store, store.get(run_id))):
-        steering.lift_pause(store, run_id)
-        render.result(run_details.status(store, run_id), as_json, render.summary)
-        return 0
-    from stretto.app.jobs import lifecycle
-    from stretto.app.planning.request import Request
-    from stretto.cli.session import Session, session
-
-    request = Request(**fields)
-    if not request.limits or not driven(store, store.get(run_id)):
-        steering.lift_pause(store, run_id)
-
-    async def work(terminal: Session) -> int:
-        return await terminal.run_to_completion(
-            await lifecycle.resume(terminal.async_store, run_id, request), request.detach
-        )
-
-    return session(work, as_json)
-
-
-@click.command()
-@options.run_id
-@options.as_json
-@options.no_sandbox
-def approve(run_id: str, as_json: bool) -> int:
-    """Accept what a run halted for, and go on with it.
-
-    That is changed tests, findings that stay open, or finished work behind a human gate. Exits 0 once the
-    approval is taken, however the run then ends; `stretto wait` exits as the run did.
-    """
-    from stretto.app.jobs import lifecycle
-    from stretto.cli.session import Session, session
-
-    async def work(terminal: Session) -> int:
-        await terminal.run_to_completion(await lifecycle.resume(terminal.async_store, run_id, approve=True))
-        return 0
-
-    return session(work, as_json)
-
-
-@click.command()
-@options.run_id
-@options.as_json
-@options.no_sandbox
-def verify(run_id: str, as_json: bool) -> int:
-    """Run the recorded checks again on the recorded commit."""
-    from stretto.app.jobs import verify_and_land
-    from stretto.cli.session import Session, session
-
-    async def work(terminal: Session) -> int:
-        return terminal.conclude(await terminal.watch(await verify_and_land.verify(terminal.async_store, run_id)))
-
-    return session(work, as_json)
-
-
-@click.command()
-@options.run_id
-@click.option("--into", metavar="BRANCH", help="The target.  [default: the branch that the run started from]")
-@click.option(
-    "--pr", is_flag=True, help="Push it and open a pull request with `gh` instead, with the receipt as its text."
-)
-@options.as_json
-@options.no_sandbox
-def land(run_id: str, into: str | None, pr: bool, as_json: bool) -> int:
-    """Merge a done run, if the merged result passes its checks."""
-    from stretto.app.jobs import verify_and_land
-    from stretto.cli.session import Session, session
-
-    async def work(terminal: Session) -> int:
-        return terminal.conclude(
-            await terminal.watch(await verify_and_land.land(terminal.async_store, run_id, into, pr))
-        )
-
-    return session(work, as_json)
+    click.echo(json.dumps(read(run_details.open_store(), run_id), indent=2))
 
 
 @click.command()
@@ -171,4 +90,4 @@ def copy(url: str, as_json: bool) -> None:
     render.result(copy_store(Home.from_environment(), url), as_json, housekeeping.copied)
 
 
-COMMANDS = (resume, approve, verify, land, gc, restore, store_commands)
+COMMANDS = (manifest, gc, restore, store_commands)

@@ -1,4 +1,4 @@
-"""Commands that start a run."""
+"""The commands that start a run of their own kind: one call, the demonstration and the doctor's trial."""
 
 from functools import partial
 from pathlib import Path
@@ -7,55 +7,7 @@ from typing import Any
 import click
 
 from stretto.cli import options
-from stretto.cli.commands import set_up
 from stretto.cli.output import housekeeping, render
-
-
-@click.command()
-@click.argument("goal", required=False)
-@click.option("--check", "checks", multiple=True, metavar="CMD", help="A command that must pass. Repeatable.")
-@click.option(
-    "--hidden-check", "hidden_checks", multiple=True, metavar="CMD", help="One that agents see only as pass or fail."
-)
-@click.option("--until", multiple=True, metavar="CRITERION", help="What the reviewer must find true. Repeatable.")
-@click.option("--scope", multiple=True, metavar="PATTERN", help="Where changes are expected; others are reported.")
-@options.mode
-@options.planner
-@options.seats
-@click.option(
-    "--pick", type=click.Choice(["first", "judge"]), help="Who wins a race of several developers.  [default: first]"
-)
-@click.option("--switch", multiple=True, metavar="AGENT:RUNTIME", help="Give a configured agent another runtime.")
-@click.option("--model", multiple=True, metavar="AGENT:MODEL", help="Give a configured agent another model.")
-@click.option("--save-pref", is_flag=True, help="Write --switch and --model into the configuration.")
-@click.option("--human-gate", is_flag=True, help="Wait for `stretto approve` before finishing.")
-@click.option("--include-changes", is_flag=True, help="Start from your uncommitted changes as well as HEAD.")
-@options.limits
-@options.context
-@click.option("--land", is_flag=True, help="When it is done, merge it into the branch that it started from.")
-@options.no_store
-@options.cluster
-@options.detach
-@click.option("--dry-run", is_flag=True, help="Show what would run, and stop.")
-@options.as_json
-def run(dry_run: bool, as_json: bool, **fields: Any) -> int:
-    """Work on GOAL until the checks and a review pass.
-
-    The work is done in a worktree and left on the branch stretto/<run>; your checkout is not touched.
-    GOAL is text, @FILE, or - for standard input. Without it, the goal is prd/PRD.md.
-    """
-    from stretto.app.jobs import lifecycle
-    from stretto.app.planning.request import Request
-    from stretto.cli.session import Session, session
-
-    if dry_run:
-        return set_up.preview(Request(**fields, preview=True), as_json)
-    request = Request(**fields)
-
-    async def work(terminal: Session) -> int:
-        return await terminal.run_to_completion(await lifecycle.run(terminal.async_store, request), request.detach)
-
-    return session(work, as_json)
 
 
 @click.command()
@@ -142,35 +94,6 @@ def demo(keep: bool, as_json: bool) -> int:
 
 
 @click.command()
-@options.run_id
-@click.option(
-    "--round",
-    "round_",
-    type=click.IntRange(0),
-    metavar="N",
-    help="Go on from the end of this round.  [default: the last]",
-)
-@click.option("--instruction", metavar="TEXT", help="An amendment to the goal.")
-@options.seats
-@options.limits
-@click.option("--id", metavar="ID", help="Name the new run.")
-@options.detach
-@options.as_json
-@options.no_sandbox
-def fork(run_id: str, round_: int | None, instruction: str | None, as_json: bool, **fields: Any) -> int:
-    """Start a new run from an earlier round of RUN, with another agent or instruction."""
-    from stretto.app.jobs import fork_and_ask
-    from stretto.app.planning.request import Request
-    from stretto.cli.session import Session, session
-
-    async def work(terminal: Session) -> int:
-        job = await fork_and_ask.fork(terminal.async_store, run_id, round_, instruction, Request(**fields))
-        return await terminal.run_to_completion(job, fields["detach"])
-
-    return session(work, as_json)
-
-
-@click.command()
 @click.option("--live", is_flag=True, help="Also ask each agent for one word, which costs a little.")
 @options.pipeline
 @options.as_json
@@ -185,4 +108,4 @@ def doctor(live: bool, pipeline: Path | None, as_json: bool) -> int:
     return int(any(item["state"] == "problem" for item in items))
 
 
-COMMANDS = (run, call, fork, doctor, demo)
+COMMANDS = (call, doctor, demo)

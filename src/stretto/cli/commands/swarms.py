@@ -1,4 +1,4 @@
-"""Commands that start a swarm and change its branches."""
+"""The command that starts a swarm."""
 
 from functools import partial
 from pathlib import Path
@@ -8,7 +8,6 @@ import click
 
 from stretto.cli import options
 from stretto.cli.output import render
-from stretto.config.text_files import read_argument
 
 
 @click.command()
@@ -64,62 +63,4 @@ def swarm(question: str | None, dry_run: bool, as_json: bool, **fields: Any) -> 
     return session(work, as_json)
 
 
-@click.group(cls=options.Group)
-def branch() -> None:
-    """Add, cancel or retry a swarm's branch or a pipeline's stage.
-
-    `add` and `retry` return at once while the run goes on. If it had halted, they take it up again.
-    """
-
-
-@branch.command()
-@options.run_id
-@click.argument("prompt")
-@click.option("--id", "name", metavar="ID", help="Name the branch.")
-@click.option("--agent", metavar="AGENT", help="Pin it to one of the swarm's agents.")
-@click.option("--write", type=Path, metavar="DIR", help="Let it edit this folder.")
-@options.as_json
-def add(run_id: str, prompt: str, name: str | None, agent: str | None, write: Path | None, as_json: bool) -> int:
-    """Add a branch to a swarm. PROMPT is text, @FILE, or -."""
-    from stretto.app.jobs import subtasks
-    from stretto.cli.session import Session, session
-
-    async def work(terminal: Session) -> int:
-        text = read_argument(prompt, "The prompt")
-        return await terminal.acknowledge(await subtasks.add(terminal.async_store, run_id, text, name, agent, write))
-
-    return session(work, as_json)
-
-
-@branch.command()
-@options.run_id
-@click.argument("name")
-@options.as_json
-def cancel(run_id: str, name: str, as_json: bool) -> int:
-    """End a branch or a stage, and leave it out of the result."""
-    from stretto.app.jobs import subtasks
-    from stretto.cli.session import Session, session
-
-    async def work(terminal: Session) -> int:
-        render.result(await subtasks.cancel(terminal.async_store, run_id, name), as_json, render.summary)
-        return 0
-
-    return session(work, as_json)
-
-
-@branch.command()
-@options.run_id
-@click.argument("name")
-@options.as_json
-def retry(run_id: str, name: str, as_json: bool) -> int:
-    """Give a branch or a stage that has ended another try."""
-    from stretto.app.jobs import subtasks
-    from stretto.cli.session import Session, session
-
-    async def work(terminal: Session) -> int:
-        return await terminal.acknowledge(await subtasks.retry(terminal.async_store, run_id, name))
-
-    return session(work, as_json)
-
-
-COMMANDS = (swarm, branch)
+COMMANDS = (swarm,)

@@ -25,12 +25,12 @@ from stretto.ledger import board, plans
     "--check", "checks", multiple=True, metavar="CMD", help="For the whole, and for tasks that have none. Repeatable."
 )
 @options.seats
-@click.option("--human-gate", is_flag=True, help="Wait for `stretto approve` before finishing.")
-@click.option("--include-changes", is_flag=True, help="Start from your uncommitted changes as well as HEAD.")
+@options.human_gate
+@options.include_changes
 @options.limits
 @options.context
 @options.db
-@click.option("--land", is_flag=True, help="When it is done, merge it into the branch that it started from.")
+@options.land
 @options.cluster
 @options.detach
 @options.as_json

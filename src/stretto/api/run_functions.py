@@ -1,0 +1,367 @@
+"""What each operation on runs takes and does. `api/runs.py` says where it is offered.
+
+A function's docstring is its command's help, and its signature gives the flags, the method, the route and the tool.
+Each imports what is heavy only when it is called, so that `status`, `pause` and `interject` start fast.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from stretto.api import run_parameters as shared
+from stretto.api.run_methods import Target
+from stretto.api.run_parameters import AnyPath, Argument, Option, Paging, Texts
+from stretto.api.run_state import RunState, state_of
+from stretto.app.views import run_details
+from stretto.config.text_files import read_argument
+from stretto.core.events import Event
+from stretto.core.validation import Count, Whole
+from stretto.runtime import steering
+from stretto.runtime.view import driven
+from stretto.store.store import Store
+
+if TYPE_CHECKING:
+    from stretto.app.jobs.lifecycle import Job
+    from stretto.app.planning.request import Request
+
+Goal = Annotated[
+    str | None,
+    Argument("What to work on.", "GOAL is text, @FILE, or - for standard input. Without it, the goal is prd/PRD.md."),
+]
+Checks = Annotated[Sequence[str], Option("A command that must pass. Repeatable.", "CMD", "--check", commands=True)]
+HiddenChecks = Annotated[
+    Sequence[str],
+    Option(
+        "One that agents see only as pass or fail.",
+        "CMD",
+        "--hidden-check",
+        meaning="Checks that agents see only as pass or fail, in addition to the project's hidden ones.",
+        commands=True,
+    ),
+]
+Pick = Annotated[Literal["first", "judge"] | None, Option("Who wins a race of several developers.", default="first")]
+BranchName = Annotated[str, Argument("The name of the branch or the stage.")]
+
+
+def start(
+    goal: Goal,
+    *,
+    checks: Checks = (),
+    hidden_checks: HiddenChecks = (),
+    until: Annotated[Sequence[str], Option("What the reviewer must find true. Repeatable.", "CRITERION")] = (),
+    scope: Annotated[Sequence[str], Option("Where changes are expected; others are reported.", "PATTERN")] = (),
+    mode: shared.Mode = None,
+    planner: shared.Planner = (),
+    developer: shared.Developer = (),
+    reviewer: shared.Reviewer = (),
+    allow_self_review: shared.AllowSelfReview = False,
+    pick: Pick = None,
+    switch: Annotated[Texts, Option("Give a configured agent another runtime.", "AGENT:RUNTIME", local=True)] = (),
+    model: Annotated[Texts, Option("Give a configured agent another model.", "AGENT:MODEL", local=True)] = (),
+    save_pref: Annotated[bool, Option("Write --switch and --model into the configuration.", local=True)] = False,
+    human_gate: shared.HumanGate = False,
+    include_changes: shared.IncludeChanges = False,
+    max_iterations: shared.MaxIterations = None,
+    wall_clock: shared.WallClock = None,
+    budget_usd: shared.BudgetUsd = None,
+    daily_usd: shared.DailyUsd = None,
+    budget_tokens: shared.BudgetTokens = None,
+    turn_timeout: shared.TurnTimeout = None,
+    check_timeout: shared.CheckTimeout = None,
+    pipeline: shared.Pipeline = None,
+    project: shared.Project = None,
+    id: shared.NewId = None,
+    land: shared.Land = False,
+    no_store: shared.NoStore = False,
+    cluster: shared.Cluster = False,
+) -> "Request":
+    """Work on GOAL until the checks and a review pass.
+
+    The work is done in a worktree and left on the branch stretto/<run>; your checkout is not touched.
+    """
+    from stretto.app.planning.request import Request
+
+    return Request(
+        goal,
+        checks=_texts(checks),
+        hidden_checks=_texts(hidden_checks),
+        until=_texts(until),
+        scope=_texts(scope),
+        mode=mode,
+        planner=_texts(planner),
+        developer=_texts(developer),
+        reviewer=_texts(reviewer),
+        allow_self_review=allow_self_review,
+        pick=pick,
+        switch=_texts(switch),
+        model=_texts(model),
+        save_pref=save_pref,
+        human_gate=human_gate,
+        include_changes=include_changes,
+        max_iterations=max_iterations,
+        wall_clock=wall_clock,
+        budget_usd=budget_usd,
+        daily_usd=daily_usd,
+        budget_tokens=budget_tokens,
+        turn_timeout=turn_timeout,
+        check_timeout=check_timeout,
+        pipeline=_path(pipeline),
+        project=_path(project),
+        id=id,
+        land=land,
+        no_store=no_store,
+        cluster=cluster,
+    )
+
+
+def status(store: Store, run_id: str, /) -> RunState:
+    """Show where a run stands, what it has spent, and what to do next."""
+    return state_of(run_details.status(store, run_id))
+
+
+async def wait(run: Target, /) -> "Job":
+    """Wait for a run to end, and exit as it did."""
+    from stretto.app.jobs import lifecycle
+
+    return lifecycle.follow(run.async_store, run.id)
+
+
+def log(
+    store: Store,
+    run_id: str,
+    /,
+    after: Annotated[Whole, Paging("Begin after the event with this `seq`.")] = 0,
+    limit: Annotated[Count, Paging("List at most this many.")] = 1000,
+) -> list[Event]:
+    """Print a run's journal."""
+    return run_details.log(store, run_id, after, limit)
+
+
+def diff(
+    store: Store,
+    run_id: str,
+    /,
+    round: Annotated[Count | None, Option("Only what this round changed.", "N", least=1)] = None,
+    *,
+    stat: Annotated[bool, Option("List the changed files only.")] = False,
+) -> str:
+    """Print a run's work as a patch."""
+    return run_details.bounded(diff_lines(store, run_id, round, stat=stat))
+
+
+def diff_lines(store: Store, run_id: str, round: int | None, *, stat: bool, binary: bool = False) -> Iterator[bytes]:
+    """The whole of what `diff` cuts off at 10 MB. With `binary`, git can apply it to files that are not text."""
+    span = None
+    if round:
+        from stretto.app.views import dashboard
+
+        span = dashboard.span_of(store, run_id, round)
+    form = "--binary" if binary else "--patch"
+    return run_details.diff(store, run_id, "--stat" if stat else form, span=span)
+
+
+def _read_message(text: str) -> str:
+    return read_argument(text, "The message", literal=text != "-")
+
+
+def interject(
+    store: Store,
+    run_id: str,
+    /,
+    text: Annotated[str, Argument("The correction.", "TEXT may be - for standard input.", _read_message)],
+    *,
+    now: Annotated[bool, Option("Interrupt the running turn; the session goes on with your message.")] = False,
+    patient: Annotated[bool, Option("Interrupt nothing; the agent has it when it next starts on something.")] = False,
+) -> None:
+    """Correct a run without restarting it.
+
+    The message reaches the running turn where the agent can take it, and otherwise the next one. It amends the
+    goal for every later prompt, the reviewer's included.
+    """
+    steering.interject(store, run_id, text, now, patient)
+
+
+def pause(store: Store, run_id: str, /) -> None:
+    """Freeze a run and every process beneath it. No timeout counts the pause."""
+    steering.pause(store, run_id)
+
+
+async def resume(
+    run: Target,
+    /,
+    *,
+    max_iterations: shared.MaxIterations = None,
+    wall_clock: shared.WallClock = None,
+    budget_usd: shared.BudgetUsd = None,
+    daily_usd: shared.DailyUsd = None,
+    budget_tokens: shared.BudgetTokens = None,
+    turn_timeout: shared.TurnTimeout = None,
+    check_timeout: shared.CheckTimeout = None,
+) -> "Job":
+    """Lift a pause, or go on with an interrupted or halted run.
+
+    No finished step is repeated. Limits that you give replace the run's own, and count from its start.
+    """
+    import asyncio
+
+    from stretto.app.jobs import lifecycle
+    from stretto.app.planning.request import Request
+
+    request = Request(
+        max_iterations=max_iterations,
+        wall_clock=wall_clock,
+        budget_usd=budget_usd,
+        daily_usd=daily_usd,
+        budget_tokens=budget_tokens,
+        turn_timeout=turn_timeout,
+        check_timeout=check_timeout,
+        detach=run.detach,
+    )
+    store = run.async_store.store
+    if not (request.limits and driven(store, store.get(run.id))):  # which is refused below, and so must change nothing
+        await asyncio.to_thread(steering.lift_pause, store, run.id)
+    return await lifecycle.resume(run.async_store, run.id, request)
+
+
+async def stop(run: Target, /) -> None:
+    """End a run and every process beneath it, and keep its work."""
+    from stretto.app.jobs import lifecycle
+
+    await lifecycle.stop(run.async_store, run.id)
+
+
+def answer(
+    store: Store,
+    run_id: str,
+    /,
+    text: Annotated[str, Argument("The answer.")],
+    *,
+    question: Annotated[int | None, Option("Which open question.", "ID", default="the oldest")] = None,
+) -> None:
+    """Answer the question that a run is waiting on."""
+    steering.answer(store, run_id, text, question)
+
+
+async def ask(
+    run: Target,
+    /,
+    question: Annotated[str, Argument("What a read-only agent is to answer, from the run's journal.")],
+    *,
+    agent: Annotated[str | None, Option("Who answers.", "AGENT", default="the run's reviewer")] = None,
+) -> "Job":
+    """Ask about a live or finished run, without disturbing it."""
+    from stretto.app.jobs import fork_and_ask
+
+    return await fork_and_ask.ask(run.async_store, run.id, question, agent)
+
+
+async def approve(run: Target, /) -> "Job":
+    """Accept what a run halted for, and go on with it.
+
+    That is changed tests, findings that stay open, or finished work behind a human gate.
+    """
+    from stretto.app.jobs import lifecycle
+    from stretto.app.planning.request import Request
+
+    return await lifecycle.resume(run.async_store, run.id, Request(detach=run.detach), approve=True)
+
+
+async def fork(
+    run: Target,
+    /,
+    *,
+    round: Annotated[int | None, Option("Go on from the end of this round.", "N", least=0, default="the last")] = None,
+    instruction: Annotated[str | None, Option("An amendment to the goal.", "TEXT")] = None,
+    developer: Annotated[Texts | None, shared.DEVELOPER] = None,
+    reviewer: shared.Reviewer = (),
+    allow_self_review: shared.AllowSelfReview = False,
+    max_iterations: shared.MaxIterations = None,
+    wall_clock: shared.WallClock = None,
+    budget_usd: shared.BudgetUsd = None,
+    daily_usd: shared.DailyUsd = None,
+    budget_tokens: shared.BudgetTokens = None,
+    turn_timeout: shared.TurnTimeout = None,
+    check_timeout: shared.CheckTimeout = None,
+    id: Annotated[str | None, Option("Name the new run.", "ID")] = None,
+) -> "Job":
+    """Start a new run from an earlier round of RUN, with another agent or instruction."""
+    from stretto.app.jobs import fork_and_ask
+    from stretto.app.planning.request import Request
+
+    request = Request(
+        developer=_texts(developer or ()),
+        reviewer=_texts(reviewer),
+        allow_self_review=allow_self_review,
+        max_iterations=max_iterations,
+        wall_clock=wall_clock,
+        budget_usd=budget_usd,
+        daily_usd=daily_usd,
+        budget_tokens=budget_tokens,
+        turn_timeout=turn_timeout,
+        check_timeout=check_timeout,
+        id=id,
+        detach=run.detach,
+    )
+    return await fork_and_ask.fork(run.async_store, run.id, round, instruction, request)
+
+
+async def verify(run: Target, /) -> "Job":
+    """Run the recorded checks again on the recorded commit."""
+    from stretto.app.jobs import verify_and_land
+
+    return await verify_and_land.verify(run.async_store, run.id)
+
+
+async def land(
+    run: Target,
+    /,
+    *,
+    into: Annotated[str | None, Option("The target.", "BRANCH", default="the branch that the run started from")] = None,
+    pr: Annotated[
+        bool, Option("Push it and open a pull request with `gh` instead, with the receipt as its text.")
+    ] = False,
+) -> "Job":
+    """Merge a done run, if the merged result passes its checks."""
+    from stretto.app.jobs import verify_and_land
+
+    return await verify_and_land.land(run.async_store, run.id, into, pr)
+
+
+async def add_branch(
+    run: Target,
+    /,
+    prompt: Annotated[
+        str, Argument("What it is asked.", "PROMPT is text, @FILE, or -.", partial(read_argument, what="The prompt"))
+    ],
+    *,
+    name: Annotated[str | None, Option("Name the branch.", "ID", "--id")] = None,
+    agent: Annotated[str | None, Option("Pin it to one of the swarm's agents.", "AGENT")] = None,
+    write: Annotated[AnyPath | None, Option("Let it edit this folder.", "DIR", parse=Path, local=True)] = None,
+) -> "Job":
+    """Add a branch to a swarm."""
+    from stretto.app.jobs import subtasks
+
+    return await subtasks.add(run.async_store, run.id, prompt, name, agent, _path(write), detach=run.detach)
+
+
+async def cancel_branch(run: Target, /, name: BranchName) -> None:
+    """End a branch or a stage, and leave it out of the result."""
+    from stretto.app.jobs import subtasks
+
+    await subtasks.cancel(run.async_store, run.id, name)
+
+
+async def retry_branch(run: Target, /, name: BranchName) -> "Job":
+    """Give a branch or a stage that has ended another try."""
+    from stretto.app.jobs import subtasks
+
+    return await subtasks.retry(run.async_store, run.id, name, detach=run.detach)
+
+
+def _texts(given: Texts) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())
+
+
+def _path(given: AnyPath | None) -> Path | None:
+    return Path(given) if given else None

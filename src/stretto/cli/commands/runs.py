@@ -1,0 +1,153 @@
+"""The commands that start, read and steer a run. Each is derived from its declaration in `api/runs.py`.
+
+Only a command that prints or exits in a way of its own is named here.
+"""
+
+import json
+from dataclasses import replace
+
+import click
+
+from stretto.api import run_functions, runs
+from stretto.app.views import run_details
+from stretto.cli import derive, options
+from stretto.cli.derive import Call, Particulars
+from stretto.cli.output import render
+from stretto.core.journal import JournalEvent
+from stretto.runtime import steering
+from stretto.runtime.view import driven
+
+
+@click.command()
+@click.argument("run_id", metavar="[RUN]", required=False, shell_complete=options.complete_run)
+@click.option(
+    "--limit", type=click.IntRange(1, 10**9), default=20, show_default=True, metavar="N", help="Runs to list."
+)
+@options.as_json
+def status(run_id: str | None, limit: int, as_json: bool) -> None:
+    """Show one run, or list the latest."""
+    store = run_details.open_store()
+    if run_id is None:
+        render.result(run_details.recent(store, limit), as_json, render.table)
+    else:
+        render.result(run_functions.status(store, run_id).data, as_json, render.details)
+
+
+def _run(call: Call) -> int:
+    from stretto.app.jobs import lifecycle
+    from stretto.cli.commands import set_up
+    from stretto.cli.session import Session, session
+
+    request = replace(run_functions.start(**call.arguments), detach=call.detach)
+    if call.flags["dry_run"]:
+        return set_up.preview(replace(request, preview=True), call.as_json)
+
+    async def work(terminal: Session) -> int:
+        return await terminal.run_to_completion(await lifecycle.run(terminal.async_store, request), call.detach)
+
+    return session(work, call.as_json)
+
+
+def _log(call: Call) -> int:
+    def show(event: JournalEvent) -> None:
+        if line := json.dumps(event._asdict()) if call.as_json else render.event(event, stamped=True):
+            click.echo(line)
+
+    if not call.flags["follow"]:
+        for event in run_details.log(run_details.open_store(), call.run_id):
+            show(event)
+        return 0
+    from stretto.app.jobs import lifecycle
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        async for event in lifecycle.follow(terminal.async_store, call.run_id).handle.events():
+            show(event)
+        return 0
+
+    return session(work, call.as_json)
+
+
+def _diff(call: Call) -> int:
+    store = run_details.open_store()
+    lines = run_functions.diff_lines(store, call.run_id, **call.arguments, binary=not render.on_terminal())
+    if call.as_json:
+        click.echo(json.dumps({"id": call.run_id, "diff": b"".join(lines).decode(errors="replace")}))
+    else:
+        render.patch(lines)
+    return 0
+
+
+def _resume(call: Call) -> int:
+    """A run that is only paused has a process of its own, so there is nothing to watch once the pause is lifted."""
+    store = run_details.open_store()
+    only_paused = store.control(call.run_id) == "pause" and driven(store, store.get(call.run_id))
+    if not only_paused or call.detach or any(call.arguments.values()):
+        return derive.complete(call)
+    steering.lift_pause(store, call.run_id)
+    render.result(run_details.status(store, call.run_id), call.as_json, render.summary)
+    return 0
+
+
+def _approve(call: Call) -> int:
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        await terminal.run_to_completion(await call.make_job(terminal))
+        return 0
+
+    return session(work, call.as_json)
+
+
+def _change_branch(call: Call) -> int:
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        return await terminal.acknowledge(await call.make_job(terminal))
+
+    return session(work, call.as_json)
+
+
+@click.group(cls=options.Group)
+def branch() -> None:
+    """Add, cancel or retry a swarm's branch or a pipeline's stage.
+
+    `add` and `retry` return at once while the run goes on. If it had halted, they take it up again.
+    """
+
+
+_dry_run = click.option("--dry-run", is_flag=True, help="Show what would run, and stop.")
+_follow = click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
+_json_lines = click.option("--json", "as_json", is_flag=True, help="Print every event, as JSON Lines.")
+_DETACHABLE = [options.detach, options.as_json, options.no_sandbox]
+
+PARTICULARS = {
+    "run": Particulars(_run, [options.no_sandbox, options.detach, _dry_run, options.as_json]),
+    "log": Particulars(_log, [_follow, _json_lines]),
+    "diff": Particulars(_diff),
+    "resume": Particulars(_resume, _DETACHABLE),
+    "fork": Particulars(flags=_DETACHABLE),
+    "approve": Particulars(
+        _approve,
+        note="Exits 0 once the approval is taken, however the run then ends; `stretto wait` exits as the run did.",
+    ),
+    "branch add": Particulars(_change_branch),
+    "branch retry": Particulars(_change_branch),
+}
+
+
+def _commands() -> list[click.Command]:
+    commands = [status, branch]
+    for operation in runs.OPERATIONS:
+        verb = operation.offer.verb
+        if verb in ("", "status"):  # `status` also lists the runs, which is another operation
+            continue
+        command = derive.command(operation, PARTICULARS.get(verb, Particulars()))
+        if verb.startswith("branch "):
+            branch.add_command(command)
+        else:
+            commands.append(command)
+    return commands
+
+
+COMMANDS = _commands()
