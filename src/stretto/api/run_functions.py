@@ -12,16 +12,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from stretto.api import run_parameters as shared
 from stretto.api.run_methods import Target
 from stretto.api.run_parameters import AnyPath, Argument, Option, Paging, Texts
-from stretto.api.run_state import RunState, state_of
 from stretto.app.views import run_details
 from stretto.config.text_files import read_argument
 from stretto.core.events import Event
 from stretto.core.validation import Count, Whole
-from stretto.runtime import steering
 from stretto.runtime.view import driven
 from stretto.store.store import Store
 
 if TYPE_CHECKING:
+    from stretto.api.run_state import RunState
     from stretto.app.jobs.lifecycle import Job
     from stretto.app.planning.request import Request
 
@@ -115,8 +114,10 @@ def start(
     )
 
 
-def status(store: Store, run_id: str, /) -> RunState:
+def status(store: Store, run_id: str, /) -> "RunState":
     """Show where a run stands, what it has spent, and what to do next."""
+    from stretto.api.run_state import state_of
+
     return state_of(run_details.status(store, run_id))
 
 
@@ -179,11 +180,15 @@ def interject(
     The message reaches the running turn where the agent can take it, and otherwise the next one. It amends the
     goal for every later prompt, the reviewer's included.
     """
+    from stretto.runtime import steering
+
     steering.interject(store, run_id, text, now, patient)
 
 
 def pause(store: Store, run_id: str, /) -> None:
     """Freeze a run and every process beneath it. No timeout counts the pause."""
+    from stretto.runtime import steering
+
     steering.pause(store, run_id)
 
 
@@ -207,6 +212,7 @@ async def resume(
 
     from stretto.app.jobs import lifecycle
     from stretto.app.planning.request import Request
+    from stretto.runtime import steering
 
     request = Request(
         max_iterations=max_iterations,
@@ -240,6 +246,8 @@ def answer(
     question: Annotated[int | None, Option("Which open question.", "ID", default="the oldest")] = None,
 ) -> None:
     """Answer the question that a run is waiting on."""
+    from stretto.runtime import steering
+
     steering.answer(store, run_id, text, question)
 
 

@@ -11,7 +11,6 @@ from functools import cached_property
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar, get_args
 
-from stretto.api.run_state import RunState, state_of
 from stretto.core.caller import Role
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
@@ -19,6 +18,7 @@ from stretto.store.home import Home
 from stretto.store.store import Store
 
 if TYPE_CHECKING:
+    from stretto.api.run_state import RunState
     from stretto.app.jobs.lifecycle import Job
     from stretto.runtime.async_store import AsyncStore
 
@@ -162,12 +162,13 @@ class Continues(MakesJob[P, None]):
         await job.detach()
 
 
-class Completes(MakesJob[P, RunState]):
+class Completes(MakesJob[P, "RunState"]):
     """Waits for the job's run to end."""
 
     note = "It returns the run that did so."
 
-    async def result_of(self, job: "Job") -> RunState:
+    async def result_of(self, job: "Job") -> "RunState":
+        from stretto.api.run_state import state_of
         from stretto.app.jobs import followups
 
         return state_of(await followups.complete(job))

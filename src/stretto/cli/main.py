@@ -13,7 +13,6 @@ from stretto.core.text import plain
 
 MODULES = (
     "ledger",
-    "commands.runs",
     "commands.manage_runs",
     "commands.start_runs",
     "commands.swarms",
@@ -32,14 +31,21 @@ class Commands(options.Group):
     """Loads modules until one has the command, so those that must start fastest come first."""
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name != "ledger":  # which must not wait for the operations on runs to load
+            from stretto.cli.commands import runs
+
+            if command := runs.command_named(name):
+                return command
         for module in MODULES:
             if name not in self.commands:
                 self.commands.update({each.name: each for each in import_module(f"stretto.cli.{module}").COMMANDS})
         return self.commands.get(name)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        from stretto.cli.commands import runs
+
         self.get_command(ctx, "")
-        return sorted(self.commands)
+        return sorted({*self.commands, *runs.names()})
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

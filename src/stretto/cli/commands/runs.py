@@ -14,7 +14,6 @@ from stretto.cli import derive, options
 from stretto.cli.derive import Call, Particulars
 from stretto.cli.output import render
 from stretto.core.journal import JournalEvent
-from stretto.runtime import steering
 from stretto.runtime.view import driven
 
 
@@ -30,7 +29,7 @@ def status(run_id: str | None, limit: int, as_json: bool) -> None:
     if run_id is None:
         render.result(run_details.recent(store, limit), as_json, render.table)
     else:
-        render.result(run_functions.status(store, run_id).data, as_json, render.details)
+        render.result(run_details.status(store, run_id), as_json, render.details)
 
 
 def _run(call: Call) -> int:
@@ -80,6 +79,8 @@ def _diff(call: Call) -> int:
 
 def _resume(call: Call) -> int:
     """A run that is only paused has a process of its own, so there is nothing to watch once the pause is lifted."""
+    from stretto.runtime import steering
+
     store = run_details.open_store()
     only_paused = store.control(call.run_id) == "pause" and driven(store, store.get(call.run_id))
     if not only_paused or call.detach or any(call.arguments.values()):
@@ -136,18 +137,19 @@ PARTICULARS = {
 }
 
 
-def _commands() -> list[click.Command]:
-    commands = [status, branch]
+def names() -> set[str]:
+    return {operation.offer.verb.split()[0] for operation in runs.OPERATIONS if operation.offer.verb}
+
+
+def command_named(name: str) -> click.Command | None:
+    """Only the command that is asked for is derived, so that it starts fast."""
+    if name == "status":  # it also lists the runs, which is another operation
+        return status
     for operation in runs.OPERATIONS:
         verb = operation.offer.verb
-        if verb in ("", "status"):  # `status` also lists the runs, which is another operation
-            continue
-        command = derive.command(operation, PARTICULARS.get(verb, Particulars()))
-        if verb.startswith("branch "):
+        if verb and verb.split()[0] == name:
+            command = derive.command(operation, PARTICULARS.get(verb, Particulars()))
+            if name != "branch":
+                return command
             branch.add_command(command)
-        else:
-            commands.append(command)
-    return commands
-
-
-COMMANDS = _commands()
+    return branch if name == "branch" else None
