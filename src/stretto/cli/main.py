@@ -13,7 +13,7 @@ from stretto.core.text import plain
 
 MODULES = (
     "ledger",
-    "commands.manage_runs",
+    "commands.admin",
     "commands.start_runs",
     "commands.swarms",
     "commands.actor",
