@@ -7,7 +7,7 @@ Each imports what is heavy only when it is called, so that `status`, `pause` and
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from stretto.api import run_parameters as shared
 from stretto.api.run_methods import Target
@@ -136,7 +136,7 @@ def log(
     limit: Annotated[Count, Paging("List at most this many.")] = 1000,
 ) -> list[Event]:
     """Print a run's journal."""
-    return run_details.log(store, run_id, after, limit)
+    return cast("list[Event]", run_details.log(store, run_id, after, limit))  # the public type has data of any shape
 
 
 def diff(

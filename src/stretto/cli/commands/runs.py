@@ -5,6 +5,7 @@ Only a command that prints or exits in a way of its own is named here.
 
 import json
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,8 +14,10 @@ from stretto.app.views import run_details
 from stretto.cli import derive, options
 from stretto.cli.derive import Call, Particulars
 from stretto.cli.output import render
-from stretto.core.journal import JournalEvent
 from stretto.runtime.view import driven
+
+if TYPE_CHECKING:
+    from stretto.core.journal import JournalEvent
 
 
 @click.command()
@@ -48,7 +51,7 @@ def _run(call: Call) -> int:
 
 
 def _log(call: Call) -> int:
-    def show(event: JournalEvent) -> None:
+    def show(event: "JournalEvent") -> None:
         if line := json.dumps(event._asdict()) if call.as_json else render.event(event, stamped=True):
             click.echo(line)
 
