@@ -27,7 +27,8 @@ from stretto.actor.transcript import CHARACTERS_PER_TOKEN, Transcript, as_text
 from stretto.actor.typed import read_typed
 from stretto.agents.agent import MAX_ANSWER, Outcome
 from stretto.agents.model_agent import Caller
-from stretto.agents.turn import JUDGES, addenda
+from stretto.agents.turn import addenda
+from stretto.agents.turn_context import JUDGES
 from stretto.core.errors import Invalid
 from stretto.core.facts import Facts
 from stretto.core.journal import LineKind

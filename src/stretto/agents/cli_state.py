@@ -15,7 +15,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from stretto.agents.agent import Adapter
+from stretto.agents.adapters.adapter import Adapter
 from stretto.runtime.concurrency import background_task
 from stretto.toolchains.box import link_within, write_within
 

@@ -9,7 +9,8 @@ from functools import partial
 from stretto.agents.agent import Agent, Outcome, Session
 from stretto.agents.budget import OverBudget
 from stretto.agents.runtimes import access_of, runtime
-from stretto.agents.turn import JUDGES, Interrupted, Turn
+from stretto.agents.turn import Interrupted, Turn
+from stretto.agents.turn_context import JUDGES
 from stretto.core.backoff import Backoff
 from stretto.core.outcomes import Halt
 from stretto.core.text import duration

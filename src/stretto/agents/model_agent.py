@@ -8,77 +8,31 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
-from stretto.agents.agent import Access, Adapter, Agent, Capabilities, Outcome
+from stretto.agents.adapters.model import endpoint_of
+from stretto.agents.agent import Agent, Outcome
+from stretto.agents.turn_context import TurnContext
 from stretto.core.events import Json
 from stretto.core.limits import Usage
 from stretto.core.text import duration, last_line
 from stretto.models.messages import ModelFailure, Prompt, Reply
-from stretto.models.providers import PROVIDERS, Endpoint, credentials
+from stretto.models.providers import Endpoint
 from stretto.runtime.run import Run, codec
 
 if TYPE_CHECKING:
-    from stretto.agents.turn import Turn
     from stretto.models.chat import Chat
 
 ACTIVITY_SECONDS = 0.2
 CACHE = ("models", "reply")  # the scope and the kind of its records
 
 
-class ModelAdapter(Adapter):
-    """Declares what the actor can do with a provider's model. It has no process, and so no instance."""
-
-    can = Capabilities(steer=True, read_only=True, cost="from tokens", questions=True)
-    provider: ClassVar[str]
-
-    @classmethod
-    def access_for(cls, agent: Agent) -> Access:
-        env = credentials(cls.provider, agent.own_environment(), agent.options.dotenv)
-        key = PROVIDERS[cls.provider].key
-        return Access(env, "billed", f"billed to {key}" if key in env else "without a key")
-
-
-RUNTIMES: dict[str, type[Adapter]] = {
-    name: type(name.title(), (ModelAdapter,), {"provider": name, "endpoint": provider.url, "keys": (provider.key,)})
-    for name, provider in PROVIDERS.items()
-}
-
-
-def endpoint_of(agent: Agent, url: str | None = None) -> Endpoint:
-    endpoint = Endpoint.of(
-        agent.runtime, agent.model or "", RUNTIMES[agent.runtime].access_for(agent).env, agent.options
-    )
-    return replace(endpoint, url=url or endpoint.url)
-
-
-class Chats:
-    """The connections that the calls under one top run share."""
-
-    def __init__(self) -> None:
-        self._open: dict[Endpoint, Chat] = {}
-        self._opening = asyncio.Lock()
-
-    async def to(self, endpoint: Endpoint) -> "Chat":
-        async with self._opening:
-            if endpoint not in self._open:  # on a thread, so that the run can be steered meanwhile
-                self._open[endpoint] = await asyncio.to_thread(
-                    lambda: import_module("stretto.models.chat").Chat(endpoint)
-                )
-        return self._open[endpoint]
-
-    async def close(self) -> None:
-        for chat in self._open.values():
-            await chat.close()
-
-
 @dataclass(frozen=True)
 class Caller:
     """One agent's model, as a turn may use it."""
 
-    turn: "Turn"
+    turn: TurnContext
     agent: Agent
     url: str | None  # in place of the provider's
     downgraded: bool

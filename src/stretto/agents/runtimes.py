@@ -4,15 +4,16 @@ import os
 from collections.abc import Iterable
 from functools import cache
 
-from stretto.agents import model_agent
+from stretto.agents.adapters import model
 from stretto.agents.adapters.acp import Acp
 from stretto.agents.adapters.acp_clis import Gemini, GrokCli, Hermes, OpenCode
+from stretto.agents.adapters.adapter import Adapter
 from stretto.agents.adapters.claude import Claude
 from stretto.agents.adapters.codex import Codex
 from stretto.agents.adapters.custom import Custom
 from stretto.agents.adapters.openclaw import OpenClaw
 from stretto.agents.adapters.presets import Glm, Grok, Kimi
-from stretto.agents.agent import Access, Adapter, Agent
+from stretto.agents.agent import Access, Agent
 from stretto.core.errors import StrettoError
 from stretto.store.redaction import secret_values
 
@@ -31,7 +32,7 @@ BUILT_IN: dict[str, type[Adapter]] = {
     "grok-cli": GrokCli,
     "acp": Acp,
     "custom": Custom,
-    **model_agent.RUNTIMES,
+    **model.RUNTIMES,
 }
 
 

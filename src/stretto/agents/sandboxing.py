@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from stretto.agents.agent import Adapter, Agent
+from stretto.agents.adapters.adapter import Adapter
+from stretto.agents.agent import Agent
 from stretto.agents.cli_state import CliState
 from stretto.agents.provider_hosts import provider_hosts
 from stretto.agents.runtimes import BUILT_IN, runtime

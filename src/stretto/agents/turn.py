@@ -3,34 +3,29 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
-from dataclasses import asdict, dataclass, field, replace
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import cast
 
-from stretto.agents.agent import MAX_ANSWER, Adapter, Agent, Allowance, Outcome, Request, Session
-from stretto.agents.budget import admit
-from stretto.agents.model_agent import ACTIVITY_SECONDS, Caller, Chats
-from stretto.agents.questions import Questions
-from stretto.agents.runtimes import access_of, runtime
+from stretto.agents.adapters.adapter import Adapter
+from stretto.agents.agent import MAX_ANSWER, Agent, Outcome, Request, Session
+from stretto.agents.model_agent import ACTIVITY_SECONDS, Caller
+from stretto.agents.runtimes import runtime
 from stretto.agents.sandboxing import needs_of
-from stretto.core.journal import ActivityData, CallData, TurnData
-from stretto.core.limits import BilledCaps
+from stretto.agents.turn_context import TurnContext
+from stretto.core.journal import ActivityData
 from stretto.core.text import clip, duration, last_line, one_line
 from stretto.models import messages
 from stretto.models.messages import Prompt
 from stretto.runtime.clock import Clock
 from stretto.runtime.concurrency import background_task
 from stretto.runtime.run import Run
-from stretto.runtime.semaphore import slot
 from stretto.store.inbox import NOW, PATIENT, Message
 from stretto.store.logs import Log
 from stretto.workspace.policy import HALT, Policy, Risk
 from stretto.workspace.processes.launcher import CannotStart, Process
-from stretto.workspace.workdir import Workdir
 
-JUDGES = ("reviewer", "verifier")
 MAX_RISKS = 200  # that one call has on record, besides those that end it
 ACTIVITY_BURST = 20  # the most that are journaled each time; the log has them all
 
@@ -47,58 +42,18 @@ class _Forbidden(Exception):
 
 
 @dataclass(frozen=True)
-class SharedTurnState:
-    """What all the calls under one top run share."""
-
-    daily: Allowance
-    questions: Questions
-    caps: BilledCaps
-    chats: Chats = field(default_factory=Chats)
-
-    def slot(self, run: Run, agent: Agent) -> AbstractAsyncContextManager[None]:
-        return slot(run, f"agent {agent.lane}", agent.max_parallel) if agent.max_parallel else nullcontext()
-
-
-@dataclass(frozen=True)
-class Turn:
+class Turn(TurnContext):
     """One prompt for one role, which any of that role's agents can be called with."""
 
-    workdir: Workdir
-    role: str
-    prompt: str
-    writes: bool
-    turn_state: SharedTurnState
     policy: Policy | None = None
     actor: Callable[[Caller], Awaitable[Outcome]] | None = None  # takes the turn of an agent that is only a model
     advice: str = ""  # for any other agent, which cannot search the libraries itself
-
-    @property
-    def steered(self) -> bool:
-        """A judge is told of amendments, but only the one who does the work can be said to have received them."""
-        return self.role not in JUDGES
 
     async def call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:
         if agent.hosted:
             return await (self.actor or _answer)(Caller(self, agent, endpoint, downgraded))
         async with self.turn_state.slot(self.workdir.run, agent):
             return await self._call(agent, session, endpoint, downgraded)
-
-    async def admit(self, agent: Agent, call: str, downgraded: bool) -> CallData:
-        """Wait until the budgets have room for a call. Returns what its `usage` event must say of it."""
-        record: CallData = {
-            "call": call,
-            "agent": agent.name,
-            "key": agent.key,
-            "role": self.role,
-            "downgraded": downgraded,
-            "label": str(agent),
-            "model": agent.model,
-            "metered": agent.hosted and access_of(agent).description.startswith("billed"),
-        }
-        run = self.workdir.run
-        turn = cast(TurnData, {**record, "epoch": run.lease.epoch})
-        await admit(run, agent, self.turn_state.daily, self.turn_state.caps, turn)
-        return record
 
     async def _call(self, agent: Agent, session: Session | None, endpoint: str | None, downgraded: bool) -> Outcome:
         workdir = self.workdir

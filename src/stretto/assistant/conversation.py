@@ -11,8 +11,9 @@ from contextlib import suppress
 from functools import partial
 
 from stretto.actor.children import UNENDED, Children
+from stretto.agents.adapters.model import endpoint_of
 from stretto.agents.agent import Outcome
-from stretto.agents.model_agent import Caller, endpoint_of
+from stretto.agents.model_agent import Caller
 from stretto.assistant import batches, calls, consolidation, snapshot
 from stretto.assistant.actions import SCOPE, Actions
 from stretto.assistant.delivery import Delivery

@@ -13,7 +13,8 @@ from stretto.agents.agent import Agent, Outcome, Session
 from stretto.agents.fallback import FallbackTurn, failed
 from stretto.agents.model_agent import Caller
 from stretto.agents.questions import Questions
-from stretto.agents.turn import JUDGES, SharedTurnState, Turn
+from stretto.agents.turn import Turn
+from stretto.agents.turn_context import JUDGES, SharedTurnState
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.primitives import Primitive

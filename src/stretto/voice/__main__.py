@@ -10,7 +10,7 @@ from functools import partial
 
 from loguru import logger
 
-from stretto.agents.model_agent import endpoint_of
+from stretto.agents.adapters.model import endpoint_of
 from stretto.app.planning.stored_spec import masker_for, stored_spec
 from stretto.core.errors import StrettoError
 from stretto.flows.modes import act

@@ -12,12 +12,12 @@ from typing import Self
 
 from stretto.store.logs import Log
 from stretto.workspace.confinement import Command, Confinement
+from stretto.workspace.dotenv_files import find_dotenv
 from stretto.workspace.processes.launcher import Finished, Launcher, Process, Sink
 from stretto.workspace.project import Project
 from stretto.workspace.sandbox import Mounts
 from stretto.workspace.sandbox.caches import cache_of
 from stretto.workspace.sandbox.needs import Needs
-from stretto.workspace.secrets.dotenv_files import find_dotenv
 from stretto.workspace.snapshots.guarded import Guarded
 
 

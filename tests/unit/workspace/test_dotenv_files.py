@@ -2,7 +2,7 @@
 
 import pytest
 
-from stretto.workspace.secrets.dotenv_files import is_dotenv, is_template
+from stretto.workspace.dotenv_files import is_dotenv, is_template
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from stretto.agents.agent import MAX_AMOUNT, MAX_ANSWER, Adapter, Capabilities, Outcome
+from stretto.agents.adapters.adapter import Adapter
+from stretto.agents.agent import MAX_AMOUNT, MAX_ANSWER, Capabilities, Outcome
 from stretto.core.limits import Usage
 from stretto.core.text import last_line
 from stretto.workspace.processes.launcher import Process

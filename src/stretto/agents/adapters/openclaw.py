@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import ClassVar
 
-from stretto.agents.agent import MAX_ANSWER, Adapter, Capabilities, Outcome, amount, counts
+from stretto.agents.adapters.adapter import Adapter
+from stretto.agents.agent import MAX_ANSWER, Capabilities, Outcome, amount, counts
 from stretto.agents.provider_hosts import ANY_PROVIDER
 from stretto.core.events import Json
 from stretto.core.limits import Usage

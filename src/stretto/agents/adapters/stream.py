@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from stretto.agents.agent import Access, Adapter, Agent, Outcome, Request, amount
+from stretto.agents.adapters.adapter import Adapter
+from stretto.agents.agent import Access, Agent, Outcome, Request, amount
 from stretto.core.events import Json
 from stretto.core.limits import Usage
 from stretto.core.lines import LineBuffer

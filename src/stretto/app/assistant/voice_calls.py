@@ -9,8 +9,8 @@ import threading
 from dataclasses import replace
 from functools import partial
 
+from stretto.agents.adapters.model import endpoint_of
 from stretto.agents.agent import Agent
-from stretto.agents.model_agent import endpoint_of
 from stretto.app.jobs.actor_runs import ActRequest, spec_for
 from stretto.app.planning.plan import freeze, id_for
 from stretto.app.planning.request import Context, Request, read_request

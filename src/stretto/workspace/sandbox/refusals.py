@@ -11,9 +11,9 @@ from typing import Literal
 from stretto.core.facts import RefusalFact
 from stretto.core.text import one_line
 from stretto.runtime.run import Run
+from stretto.workspace.dotenv_files import is_dotenv
 from stretto.workspace.sandbox.network import HOST, LOCAL, canonical
 from stretto.workspace.sandbox.paths import PathRules, is_within
-from stretto.workspace.secrets.dotenv_files import is_dotenv
 
 Key = Literal["network", "read", "write"]
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from stretto.store.redaction import named_secrets
+from stretto.workspace.dotenv_files import is_dotenv
 from stretto.workspace.project import Project
-from stretto.workspace.secrets.dotenv_files import is_dotenv
 
 MAX_BYTES = 2**20  # of each file
 PACKAGE_FOLDERS = ("node_modules", ".venv", "venv", "vendor", "target", ".git")

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from stretto.core.text import listing
 from stretto.store.redaction import named_secrets
+from stretto.workspace.dotenv_files import is_dotenv, is_template
 from stretto.workspace.git.repository import Repository
 from stretto.workspace.secrets.committed import CommittedSecrets
-from stretto.workspace.secrets.dotenv_files import is_dotenv, is_template
 from stretto.workspace.secrets.dotenv_secrets import secrets_in
 from stretto.workspace.secrets.search import SecretSearch
 
