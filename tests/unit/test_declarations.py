@@ -42,6 +42,8 @@ CASES = [
     ('run.record_once("checked", "A line.", verified=NAME)', "True", '"yes"'),
     ('run.journal("note", None, {"facts": {"NAME": "none"}})', "sandbox", "sandbx"),
     ('NewRun("id", "loop", "goal", {}, {}, {"NAME": "main"})', "target", "traget"),
+    ('NewRun("id", "NAME", "goal", {}, {}, {})', "loop", "lop"),
+    ('row.kind == "NAME"', "swarm", "swam"),
     ('row.facts["NAME"]', "branch", "brnach"),
     ('row.facts.get("NAME")', "branch", "brnach"),
     ('"NAME" in row.facts', "branches", "brnaches"),

@@ -1,12 +1,9 @@
 """How runs end, and what they have cost."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, TypedDict
 
 from stretto.core.events import Json
-
-if TYPE_CHECKING:
-    from stretto.core.run_object import TotalUsage
 
 Status = Literal["queued", "running", "paused", "waiting", "interrupted", "done", "halted", "stopped", "failed"]
 Control = Literal["pause", "stop"]
@@ -63,10 +60,29 @@ class Halt(Exception):
         self.step: str | None = None  # set when resuming goes on past this halt
 
 
+def next_step_after_repair(reason: Reason | None, repair: str) -> str | None:
+    """For a run that the run `repair` has mended. None if it has since ended for another reason."""
+    if reason not in ("setup_failed", "error"):
+        return None
+    then = "start a new run from it" if reason == "setup_failed" else "install it and resume"
+    return f"A repair is ready: read `stretto diff {repair}`, `stretto land {repair}`, then {then}."
+
+
 UNKNOWN_USAGE: Json = {"input_tokens": 0, "output_tokens": 0, "cost_usd": None, "cost_basis": "unknown"}
 
 
-def total_usage(calls: Iterable[Mapping[str, Any]]) -> "TotalUsage":
+class TotalUsage(TypedDict):
+    """What some calls have spent. One call of unknown cost makes `cost_usd` unknown."""
+
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    cost_basis: str  # a `CostBasis`, or `mixed`
+    known_cost_usd: float
+    calls: int
+
+
+def total_usage(calls: Iterable[Mapping[str, Any]]) -> TotalUsage:
     """One call of unknown cost makes the total unknown; `known_cost_usd` is then its floor."""
     calls = list(calls)
     known = round(sum(call["cost_usd"] or 0.0 for call in calls), 6)

@@ -5,18 +5,7 @@ from typing import NotRequired, TypedDict
 from stretto.core.events import Json
 from stretto.core.facts import ShownFacts
 from stretto.core.kinds import RunKind
-from stretto.core.outcomes import Reason, Status
-
-
-class TotalUsage(TypedDict):
-    """What some calls have spent. One call of unknown cost makes `cost_usd` unknown."""
-
-    input_tokens: int
-    output_tokens: int
-    cost_usd: float | None
-    cost_basis: str  # a `CostBasis`, or `mixed`
-    known_cost_usd: float
-    calls: int
+from stretto.core.outcomes import Reason, Status, TotalUsage
 
 
 class Amendment(TypedDict):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, cast
 
 from stretto.core.kinds import traits_of
-from stretto.core.outcomes import LIVE, UNKNOWN_USAGE, Status, total_usage
+from stretto.core.outcomes import LIVE, UNKNOWN_USAGE, Status, next_step_after_repair, total_usage
 from stretto.core.text import listing, one_line
 from stretto.runtime.identity import living
 from stretto.runtime.shortfall import shortfall_of
@@ -75,7 +75,8 @@ def describe(store: Store, run_id: str) -> RunObject:
     if facts.get("cluster") and facts.get("report"):  # where it is once fetched, not where its worker had it
         facts["report"] = str(store.home.files(run.id) / facts["report"].rpartition(f"/files/{run.id}/")[2])
     facts |= advice(run, status, questions)
-    facts |= _after_repair(facts)
+    if repair := facts.get("repair"):
+        facts["next_step"] = next_step_after_repair(facts["reason"], repair) or facts["next_step"]
     # A call whose driver died never reported its cost.
     calls = [call for call in store.spend.beneath(run.id, detached_too=True) if not living(store, call.owner)]
     shortfall = shortfall_of(store, run).fields()
@@ -175,13 +176,6 @@ def _as_stage(part: Part, facts: Facts) -> Part:
         "rounds": facts.get("rounds"),
         "ports": facts.get("ports"),
     }
-
-
-def _after_repair(facts: PublicFacts) -> PublicFacts:
-    if facts["reason"] not in ("setup_failed", "error") or not (repair := facts.get("repair")):
-        return {}
-    then = "start a new run from it" if facts["reason"] == "setup_failed" else "install it and resume"
-    return {"next_step": f"A repair is ready: read `stretto diff {repair}`, `stretto land {repair}`, then {then}."}
 
 
 def _with_refusals(facts: PublicFacts) -> PublicFacts:

@@ -1,17 +1,22 @@
 """What the store asks of a database. SQL is written once, in what SQLite and PostgreSQL share, with `?` for values."""
 
+import json
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, _GeneratorContextManager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from stretto.core.errors import StrettoError
+from stretto.core.events import Event
 from stretto.store.fulltext import FullTextIndex
 from stretto.store.migrations import MIGRATIONS
+
+if TYPE_CHECKING:
+    from stretto.core.journal import JournalEvent
 
 T = TypeVar("T")
 MAX_ATTEMPTS = 20  # at one write, each of which first waits for the database to be back
@@ -28,6 +33,12 @@ class Page(NamedTuple):
 
 
 EVERY = Page()
+
+
+def read_event(row: Sequence[Any]) -> "JournalEvent":
+    """Nothing is validated, so whatever an earlier version stored opens whole."""
+    seq, at, kind, step, data = row
+    return cast("JournalEvent", Event(seq, at, kind, step, json.loads(data)))
 
 
 class Locked(StrettoError):

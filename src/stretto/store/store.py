@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from stretto.core.errors import LeaseLost, NotFound, require_extra
-from stretto.core.events import Event, Json
+from stretto.core.events import Json
 from stretto.core.kinds import RunKind
 from stretto.core.outcomes import Control, Status
 from stretto.core.text import did_you_mean
-from stretto.store.database import EVERY, Database, Page
+from stretto.store.database import EVERY, Database, Page, read_event
 from stretto.store.home import Home
 from stretto.store.inbox import Inbox
 from stretto.store.placements import Placements
@@ -80,12 +80,6 @@ class Entry(NamedTuple):
 
 
 _RUNS = f"SELECT {', '.join(RunRow._fields)} FROM runs JOIN specs ON run_id = id"
-
-
-def read_event(row: Sequence[Any]) -> "JournalEvent":
-    """Nothing is validated, so whatever an earlier version stored opens whole."""
-    seq, at, kind, step, data = row
-    return cast("JournalEvent", Event(seq, at, kind, step, json.loads(data)))
 
 
 def open_database(home: Home) -> Database:

@@ -3,8 +3,7 @@
 import json
 from typing import TYPE_CHECKING, NamedTuple
 
-from stretto.store.database import ARRIVAL, Database
-from stretto.store.store import read_event
+from stretto.store.database import ARRIVAL, Database, read_event
 
 if TYPE_CHECKING:
     from stretto.core.facts import Facts

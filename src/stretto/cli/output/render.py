@@ -23,7 +23,8 @@ from stretto.runtime.shortfall import heading
 if TYPE_CHECKING:
     from stretto.core.facts import CheckFact
     from stretto.core.journal import EventKind, JournalEvent
-    from stretto.core.run_object import RunObject, RunOutline, TotalUsage
+    from stretto.core.outcomes import TotalUsage
+    from stretto.core.run_object import RunObject, RunOutline
 
 COLOURS = {"done": "green", "running": "cyan", "waiting": "magenta", "failed": "red"}
 GOOD = ("✓", "green")
