@@ -130,7 +130,15 @@ class Conversation:
             failure = error
         detail = self._run.masker.text(failure.detail)
         seen = tuple(self.messages.heard)
-        return outcome("", failure.kind, detail, retry_at=failure.retry_at, seen=seen, risks=tuple(self._risks))
+        return outcome(
+            "",
+            failure.kind,
+            detail,
+            retry_at=failure.retry_at,
+            seen=seen,
+            risks=tuple(self._risks),
+            unknown_model=failure.unknown_model,
+        )
 
     async def _converse(self, caller: Caller) -> str:
         transcript = self.transcript

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from stretto.core import stored_wording
 from stretto.core.primitives import ToolEffect
 from stretto.core.text import count, one_line
 from stretto.runtime.run import Attempt, Run
@@ -25,6 +26,7 @@ class Recorded:
     cell: int
     value: Any = None
     error: str | None = None
+    unknown: bool = False  # whether it took effect
 
 
 class Effects:
@@ -68,8 +70,9 @@ class Effects:
 
         async def act(attempt: Attempt) -> Recorded:
             if attempt.earlier and nature != "idempotent":
-                return Recorded(self._cell, error=UNKNOWN)
-            return Recorded(self._cell, *run.masker.value(await perform(key)))
+                return Recorded(self._cell, error=UNKNOWN, unknown=True)
+            value, error = run.masker.value(await perform(key))
+            return Recorded(self._cell, value, error)
 
         era = {"marked": self.request, "gesture": f"cell {self._cell}"}.get(nature, self.era)
         while True:
@@ -89,16 +92,15 @@ class Effects:
 
     @property
     def in_doubt(self) -> bool:
-        return any(self._error(key) == UNKNOWN for key in self.made)
+        return any(map(self._is_unknown, self.made))
 
     def account(self) -> str:
         """The cell's effects so far, for a model."""
         lines = []
         for key, call in list(self.made.items())[-MAX_LISTED:]:
-            error = self._error(key)
-            if error == UNKNOWN:
+            if self._is_unknown(key):
                 lines.append(f"- {call}: outcome unknown")
-            elif error:
+            elif error := self._run.result_of(key)["error"]:
                 lines.append(f"- {call}: failed, {error}")
             else:
                 lines.append(f"- {call}: done")
@@ -107,5 +109,10 @@ class Effects:
             lines.insert(0, f"- and before these, {count(earlier, 'other')}")
         return "\n".join(lines)
 
-    def _error(self, key: str) -> str | None:
-        return self._run.result_of(key)["error"] if self._run.has_finished(key) else UNKNOWN
+    def _is_unknown(self, key: str) -> bool:
+        if not self._run.has_finished(key):
+            return True
+        result = self._run.result_of(key)
+        if "unknown" in result:
+            return bool(result["unknown"])
+        return str(result["error"]).startswith(stored_wording.UNKNOWN_EFFECT)

@@ -110,7 +110,9 @@ class Access:
 
     env: dict[str, str]
     basis: CostBasis
-    description: str
+    description: str  # for a person
+    has_key: bool = False  # its calls are billed to a provider's key
+    lacks_login: bool = False  # neither a key nor a login was found
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,7 @@ class Outcome:
     agent: str = ""  # who took the turn
     seen: tuple[int, ...] = ()  # the amendments that reached it
     risks: tuple[Risk, ...] = ()  # in what it said that it did
+    unknown_model: bool = False  # it failed because its provider has no model of that name
 
 
 @dataclass(frozen=True)

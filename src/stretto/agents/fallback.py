@@ -114,7 +114,8 @@ class FallbackTurn:
                 await self._remember(agent, last)
                 if last.failure in (None, "risk") or (last.failure == "timeout" and self.turn.writes):
                     return last
-                self.run.emit("failure", text=f"{agent} failed ({last.failure}): {last.detail}", failure=last.failure)
+                text = f"{agent} failed ({last.failure}): {last.detail}"
+                self.run.emit("failure", text=text, failure=last.failure, remedy=remedy_for(self.run, agent, last))
             if isinstance(last, OverBudget) or last.failure not in PASSING or not self.seat.patience:
                 agents.remove(agent)
         if isinstance(last, OverBudget):
@@ -170,7 +171,7 @@ class FallbackTurn:
     async def _wait(self, agents: list[Agent], soonest: Health) -> None:
         moment = time.strftime("%b %d %H:%M:%S", time.localtime(soonest.until))
         text = f"No {self.turn.role} is available ({soonest.detail}); waiting until {moment}."
-        self.run.emit("waiting", text=text, facts={"waiting": text})
+        self.run.emit("waiting", text=text, facts={"waiting": text, "waiting_for": "agent"})
         try:
             with self.run.clock.held():  # by the date, and not a timer, which stands still while a laptop sleeps
                 await self.run.async_store.until(lambda: not all(map(self._resting, agents)), also_every=0.5)
@@ -185,17 +186,22 @@ def failed(run: Run, seat: Seat, role: str, outcome: Outcome) -> Halt:
         return Halt(
             "risk", message, f"See what that did, `stretto interject` if need be, then `stretto resume {run.id}`."
         )
-    advice = {
-        "login": f"Log in to {agent.runtime} again or check its key and account",
-        "quota": "Wait for the provider's limit to reset",
-        "context": "Its prompt is too long for the model. Configure a larger one, or a `context_budget`",
-    }.get(outcome.failure or "", f"See its output in {run.store.home.logs(run.id)} and fix the cause")
-    if agent.hosted and outcome.failure not in ("quota", "context"):
-        advice = f"Check the {agent.runtime} key and account" if outcome.failure == "login" else "Fix the cause"
-        advice = (
-            "Start a new run with another model, or mend its name in the configuration"
-            if "no model" in outcome.detail
-            else advice
-        )
     message = f"The {role}, {agent}, failed: {outcome.detail.rstrip('.')}."
-    return Halt("agent_failed", message, f"{advice}, then `stretto resume {run.id}`.")
+    return Halt("agent_failed", message, f"{remedy_for(run, agent, outcome)}, then `stretto resume {run.id}`.")
+
+
+def remedy_for(run: Run, agent: Agent, outcome: Outcome) -> str:
+    """What a person can do about a failed turn, as a sentence without its full stop."""
+    if outcome.failure == "quota":
+        return "Wait for the provider's limit to reset"
+    if outcome.failure == "context":
+        return "Its prompt is too long for the model. Configure a larger one, or a `context_budget`"
+    if outcome.unknown_model:
+        return "Start a new run with another model, or mend its name in the configuration"
+    if outcome.failure == "login" and agent.hosted:
+        return f"Check the {agent.runtime} key and account"
+    if outcome.failure == "login":
+        return f"Log in to {agent.runtime} again or check its key and account"
+    if agent.hosted:
+        return "Fix the cause"
+    return f"See its output in {run.store.home.logs(run.id)} and fix the cause"

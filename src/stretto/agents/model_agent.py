@@ -75,7 +75,9 @@ class Caller:
             return Outcome(await work, agent=self.agent.name)
         except ModelFailure as failure:
             detail = self.run.masker.text(failure.detail)
-            return Outcome("", failure.kind, detail, None, failure.retry_at, self.agent.name)
+            return Outcome(
+                "", failure.kind, detail, None, failure.retry_at, self.agent.name, unknown_model=failure.unknown_model
+            )
 
     async def _call(self, chat: "Chat", prompt: Prompt, on_text: Callable[[str], object] | None) -> Reply:
         run = self.run

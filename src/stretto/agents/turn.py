@@ -241,7 +241,9 @@ class _Watch:
         if adapter.session and adapter.session != self._session:
             self._session = adapter.session
             self._run.emit("session", agent=adapter.agent.name, session=asdict(adapter.session))
-        for item in adapter.activity[-ACTIVITY_BURST:]:
+        faults = [{"text": fault} for fault in adapter.faults]
+        adapter.faults.clear()
+        for item in faults + adapter.activity[-ACTIVITY_BURST:]:
             text = self._run.masker.text(item["text"][:50_000]).replace(f"{adapter.request.cwd}/", "")
             activity: ActivityData = {"text": one_line(text), "role": self._role}
             if "tool" in item:

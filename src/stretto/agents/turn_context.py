@@ -81,7 +81,7 @@ class TurnContext:
             "downgraded": downgraded,
             "label": str(agent),
             "model": agent.model,
-            "metered": agent.hosted and access_of(agent).description.startswith("billed"),
+            "metered": agent.hosted and access_of(agent).has_key,
         }
         run = self.workdir.run
         turn = cast(TurnData, {**record, "epoch": run.lease.epoch})

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, TypeVar, overload
 
-from stretto.app.views.dashboard import is_copy
 from stretto.core.outcomes import Status
+from stretto.runtime.view import is_copy
 from stretto.store.home import Home
 from stretto.store.store import Store
 from stretto.store.views import Arrival

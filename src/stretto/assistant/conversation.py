@@ -295,7 +295,7 @@ class _Conversation:
             if self._to_consolidate():
                 await self._consolidate()
             if idle != (idle := self._passed if self.settled() else None) and idle is not None:
-                run.emit("idle", facts={"waiting": IDLE, "settled": idle})
+                run.emit("idle", facts={"waiting": IDLE, "waiting_for": "message", "settled": idle})
             with suppress(TimeoutError):
                 async with asyncio.timeout(1.0):
                     await run.async_store.changed()

@@ -77,6 +77,7 @@ class ChannelListener:
     async def _persist(self, name: str, listen: Callable[[], Awaitable[None]]) -> None:
         """A refused password is not tried again, which could lock the account."""
         failures = 0
+        reported: set[type[Exception]] = set()
         while True:
             began = time.monotonic()
             try:
@@ -85,7 +86,10 @@ class ChannelListener:
                 return await self._alert(f"{error}. Nothing comes by {name} until you correct that and restart.")
             except Exception as error:
                 failures = failures + 1 if time.monotonic() - began < 60 else 1
-                if failures == 3:
+                # A provider's outage may pass unremarked. A fault of Stretto's own is reported the first time.
+                unexpected = not isinstance(error, StrettoError | OSError) and type(error) not in reported
+                if failures == 3 or unexpected:
+                    reported.add(type(error))
                     await self._alert(f"{sentence(explain(error))} Stretto keeps trying, and {name} messages wait.")
                 asked = error.seconds if isinstance(error, Later) else 0
                 await asyncio.sleep(min(max(asked, LISTEN_BACKOFF.delay(failures)), MAX_PAUSE))

@@ -18,7 +18,8 @@ from stretto.core.text import one_line, plain
 from stretto.runtime import steering
 from stretto.runtime.concurrency import background_task, first
 from stretto.runtime.handle import Handle
-from stretto.runtime.view import IDLE, open_questions
+from stretto.runtime.run import HOW_TO_REPLY
+from stretto.runtime.view import open_questions, waits_for
 
 
 class Lines:
@@ -107,7 +108,7 @@ async def dialogue(handle: Handle, lines: Lines | None, as_json: bool) -> AsyncI
         elif event.kind == "idle" and event.data["facts"]["waiting"] and lines and lines.typed:
             write(click.style("Type another request, or Ctrl-D to end.", dim=True))
         elif event.kind == "question" and lines and lines.typed:
-            write(render.event(event).replace("Reply with:", "Type your answer here, or run:"))
+            write(render.event(event).replace(HOW_TO_REPLY, "Type your answer here, or run:"))
         elif line := render.event(event):
             write(line)
 
@@ -126,7 +127,7 @@ async def _converse(handle: Handle, lines: Lines | None, persist: bool, write: C
 
     def idle() -> bool:
         queued = any(sent.state == "queued" for sent in store.inbox.of(id, "interjection"))
-        return persist and not queued and store.get(id).facts.get("waiting") == IDLE
+        return persist and not queued and waits_for(store.get(id).facts) == "message"
 
     while lines:
         await async_store.until(lambda: (persist and lines.typed) or open_questions(store, id) or idle())

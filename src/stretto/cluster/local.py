@@ -16,6 +16,7 @@ from pathlib import Path
 from stretto.app.admin import demo
 from stretto.cluster.postgres import LocalPostgres
 from stretto.cluster.temporal import LocalTemporal
+from stretto.cluster.worker import JOINED
 from stretto.core.errors import StrettoError
 from stretto.core.text import last_line
 
@@ -41,7 +42,7 @@ class LocalWorker:
             )  # fmt: skip
 
     def wait(self) -> None:
-        while "has joined" not in self.log.read_text():
+        while JOINED not in self.log.read_text():
             if self.process.poll() is not None:
                 raise StrettoError(f"The worker did not start. {last_line(self.log.read_text())}")
             time.sleep(0.02)

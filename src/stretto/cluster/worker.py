@@ -31,6 +31,7 @@ from stretto.store.store import Store
 from stretto.workspace.git.remotes import REMOTE, url_of
 from stretto.workspace.sandbox import Sandbox
 
+JOINED = "has joined"  # in the line that says so, for which a local cluster waits
 MAX_LEADING = 100
 BEAT_SECONDS = 1.0
 
@@ -96,7 +97,7 @@ class _Worker:
             while not any(each.process == advert.process for each in await site.temporal.adverts()):
                 await asyncio.sleep(0.05)
             site.say(
-                f"Worker {advert.name} has joined the queue {site.temporal.queue!r} at {site.temporal.address}, "
+                f"Worker {advert.name} {JOINED} the queue {site.temporal.queue!r} at {site.temporal.address}, "
                 f"for {count(advert.capacity, 'run')} at once, with {', '.join(advert.agents)}."
             )
             await signals.get()

@@ -4,10 +4,12 @@ Every key is optional. A run that an earlier version stored may also have keys t
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from stretto.core.events import Json
-from stretto.core.outcomes import Reason
+from stretto.core.outcomes import Approval, Reason
+
+WaitingFor = Literal["message", "agent", "tasks"]
 
 
 class AgentFact(TypedDict):
@@ -98,7 +100,7 @@ class ShownFacts(TypedDict, total=False):
     reason: Reason | None
     message: str | None
     next_step: str | None
-    awaiting_approval: str | None  # what `approve` would accept
+    awaiting_approval: Approval | None  # what `approve` would accept
 
     # What was asked for
     mode: str
@@ -218,6 +220,9 @@ class Facts(PublicFacts, _Stretch, total=False):
     of_parent: PublicFacts  # what this run did to its parent's work, such as landing it
     closed: bool  # it takes no more interjections
     waiting: str | None  # what it waits for, for a person to read
+    waiting_for: WaitingFor  # the same for programs. It counts only while `waiting` is set
+    halted_with: str | None  # the child whose halt is this run's too
+    choices: list[str]  # those of `notes` that say why `auto` chose an agent
     claimed: bool  # whether the developer said that the work is finished
     heard: list[int]  # the messages that its model has been told
     started_by: str  # the step of its parent's code that started it

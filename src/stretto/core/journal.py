@@ -19,6 +19,7 @@ class Line(TypedDict, total=False):
     facts: Facts  # which update the run's own
     above: Facts  # which update its parent's
     result: Any  # of the event's step, which this finishes
+    child: str  # for a parent's line about a child: that child's id
     relayed: dict[str, int]  # for a copy of an event on another host: the child's id, and the event's `seq` there
 
 
@@ -164,6 +165,7 @@ class FailureData(Line, total=False):
     """An agent's turn failed."""
 
     failure: Failure
+    remedy: str  # what a person can do about it
 
 
 class QuestionData(Line, total=False):

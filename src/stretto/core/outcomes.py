@@ -45,18 +45,46 @@ Reason = Literal[
     "stopped",
 ]
 
+# What a person can approve. These read as phrases, but they are stored as names: an approval that was given under
+# one version holds under the next only if its name is the same.
+Approval = Literal[
+    "the work",
+    "the open findings",
+    "the changed tests",
+    "the lost tests",
+    "leaving stages out",
+    "what looks like a secret",
+    "to read files in the project",
+    "to create files in the project",
+    "to modify files in the project",
+    "to delete files in the project",
+    "to read files outside the project",
+    "to create files outside the project",
+    "to modify files outside the project",
+    "to delete files outside the project",
+]
+
 LIVE: tuple[Status, ...] = ("queued", "running", "paused", "waiting")
 
 
 class Halt(Exception):
     """The work ends without being done: a code, a sentence, and what a person can do next."""
 
-    def __init__(self, reason: Reason, message: str, next_step: str, *, approval: str | None = None) -> None:
+    def __init__(
+        self,
+        reason: Reason,
+        message: str,
+        next_step: str,
+        *,
+        approval: Approval | None = None,
+        child: str | None = None,
+    ) -> None:
         super().__init__(message)
         self.reason = reason
         self.message = message
         self.next_step = next_step
         self.approval = approval  # what `approve` would accept, if anything
+        self.child = child  # the run beneath this one whose halt this passes on
         self.step: str | None = None  # set when resuming goes on past this halt
 
 

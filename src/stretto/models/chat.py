@@ -148,7 +148,8 @@ class Chat:
         detail = one_line(str(body or getattr(error, "message", error)), 300).rstrip(".")
         if isinstance(error, errors.ModelHTTPError):
             detail = f"HTTP {error.status_code}, {detail}"
-        if isinstance(error, errors.ModelNotFoundError) or getattr(error, "status_code", None) == 404:
+        unknown_model = isinstance(error, errors.ModelNotFoundError) or getattr(error, "status_code", None) == 404
+        if unknown_model:
             guess = getattr(error, "suggested_model_id", None)
             detail = f"{endpoint.provider} has no model {endpoint.model!r} ({detail})"
             detail += f"; the nearest is {guess}" if guess else ""
@@ -157,7 +158,7 @@ class Chat:
             kind = "crash"
             detail = f"nothing answers at {'Ollama' if endpoint.provider == 'ollama' else where}"
         wait = getattr(error, "retry_after", None)
-        return ModelFailure(kind, detail, None if wait is None else time.time() + wait)
+        return ModelFailure(kind, detail, None if wait is None else time.time() + wait, unknown_model)
 
 
 def _foreign_headers(endpoint: Endpoint) -> dict[str, object]:

@@ -63,11 +63,12 @@ class Reply:
 
 
 class ModelFailure(Exception):
-    def __init__(self, kind: Failure, detail: str, retry_at: float | None = None) -> None:
+    def __init__(self, kind: Failure, detail: str, retry_at: float | None = None, unknown_model: bool = False) -> None:
         super().__init__(detail)
         self.kind = kind
         self.detail = detail
         self.retry_at = retry_at
+        self.unknown_model = unknown_model
 
 
 def image_type(data: bytes) -> str | None:

@@ -135,8 +135,10 @@ class Library:
             raise StateConflict(f"Every change to {name} has been undone.")
         before = now > 1 and _holding(versions[now - 2])
         self._write(id, versions[before - 1].data if before else None, None, f"undid version {now}", int(before))
-        for other in (versions[now - 1].data or {}).get("absorbed", ()):
-            if self._versions(other)[-1].note.startswith("merged into"):
+        undone = versions[now - 1]
+        for other in (undone.data or {}).get("absorbed", ()):
+            last = self._versions(other)[-1]
+            if last.data is None and last.at <= undone.at:  # nothing has been done to it since it was merged
                 self.undo(other)
         return self.find(name)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -20,10 +20,18 @@ async def background_task(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio
             yield task
             task.cancel()
     except BaseExceptionGroup as errors:
-        first = errors.exceptions[0]
+        first = _first_of(errors.exceptions)
     else:
         return
     raise first
+
+
+def _first_of(errors: Sequence[BaseException]) -> BaseException:
+    """The error to raise. Its traceback names the others, which would otherwise be lost."""
+    first, *others = errors
+    for other in others:
+        first.add_note(f"At the same time: {other!r}")
+    return first
 
 
 async def both(one: Coroutine[Any, Any, T], other: Coroutine[Any, Any, U]) -> tuple[T, U]:
@@ -47,9 +55,8 @@ async def gather_all(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     if len(works := list(works)) == 1:
         return [await works[0]]
     results = await asyncio.gather(*works, return_exceptions=True)
-    for error in results:
-        if isinstance(error, BaseException):
-            raise error
+    if errors := [result for result in results if isinstance(result, BaseException)]:
+        raise _first_of(errors)
     return results  # type: ignore[return-value]
 
 

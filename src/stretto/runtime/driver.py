@@ -27,7 +27,14 @@ from stretto.store.store import Entry, Lease, NewRun, Store
 
 Flow = Callable[[Run], Awaitable[None]]
 CRASH_FILE = "crash.txt"
-_NO_ENDING: Facts = {"reason": None, "message": None, "next_step": None, "awaiting_approval": None, "waiting": None}
+_NO_ENDING: Facts = {
+    "reason": None,
+    "message": None,
+    "next_step": None,
+    "awaiting_approval": None,
+    "waiting": None,
+    "halted_with": None,
+}
 
 
 class _Stopped(Exception):
@@ -68,7 +75,7 @@ async def drive(async_store: AsyncStore, lease: Lease, masker: Masker, flow: Flo
                 await _within_limits(run, flow)
     except Halt as halt:
         facts: Facts = {"reason": halt.reason, "message": halt.message, "next_step": halt.next_step}
-        await _end(run, "halted", facts | {"awaiting_approval": halt.approval}, halt.step)
+        await _end(run, "halted", facts | {"awaiting_approval": halt.approval, "halted_with": halt.child}, halt.step)
     except _Stopped:
         await _end(run, "stopped", STOPPED)
     except asyncio.CancelledError:

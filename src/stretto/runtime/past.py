@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, cast
 from stretto.core.events import Json
 from stretto.core.facts import Facts
 from stretto.core.journal import EventKind, JournalEvent, Line, StepData
-from stretto.core.outcomes import Halt, Reason
+from stretto.core.outcomes import Approval, Halt, Reason
 
 APPROVALS = "inbox.approval"  # the name under which a flow's taking of approvals is journaled
 RecordedFact = Literal["commit", "phase", "winner", "findings", "tests_changed", "approved_tests"]  # that flows ask for
@@ -60,7 +60,7 @@ class PastHalt:
 
     event: JournalEvent
     reason: Reason | None
-    approval: str | None
+    approval: Approval | None
     shown: Shown
     approved: bool = False
 

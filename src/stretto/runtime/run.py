@@ -57,6 +57,7 @@ from stretto.store.store import Entry, Lease
 
 T = TypeVar("T")
 WRITE_DELAY = 0.05
+HOW_TO_REPLY = "Reply with:"  # before the command that answers a question
 
 codec: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 _current_step: ContextVar[str | None] = ContextVar("step", default=None)
@@ -254,9 +255,8 @@ class Run:
             return message_id
 
         asked = await self.commit(post)
-        self.emit(
-            "question", text=f'An agent asks: {question}\nReply with: stretto answer {self.id} "..."', question=question
-        )
+        text = f'An agent asks: {question}\n{HOW_TO_REPLY} stretto answer {self.id} "..."'
+        self.emit("question", text=text, question=question)
 
         def reply() -> str:
             return next(each.reply for each in inbox.of(self.id, "question") if each.id == asked) or ""
@@ -354,7 +354,7 @@ class Run:
     def relay(self, child_id: str, kind: EventKind, data: Line, seq: int | None = None) -> None:
         """Journal a child's line, and the facts that it has for this run. `seq` is its place in the child's journal."""
         if data.get("text") and kind not in ("activity", "ended"):
-            line: Line = {"text": f"[{child_id.removeprefix(f'{self.id}.')}] {data['text']}"}
+            line: Line = {"text": f"[{child_id.removeprefix(f'{self.id}.')}] {data['text']}", "child": child_id}
             if "above" in data:
                 line["facts"] = data["above"]
             if seq:

@@ -5,6 +5,7 @@ or reopen a task meanwhile.
 """
 
 import asyncio
+import sys
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -12,9 +13,9 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Protocol
 
-from stretto.core.errors import LeaseLost
+from stretto.core.errors import LeaseLost, explain
 from stretto.core.kinds import RunKind
-from stretto.core.outcomes import Halt, Reason
+from stretto.core.outcomes import Approval, Halt, Reason
 from stretto.core.text import listing, numbered, one_line, sentence
 from stretto.runtime import driver, remote_runs
 from stretto.runtime.concurrency import shielded
@@ -33,11 +34,12 @@ class TaskFailure:
     reason: Reason
     message: str
     next_step: str
-    approval: str | None = None
+    approval: Approval | None = None
+    child: str | None = None  # the run that these come from
 
     @property
     def halt(self) -> Halt:
-        return Halt(self.reason, self.message, self.next_step, approval=self.approval)
+        return Halt(self.reason, self.message, self.next_step, approval=self.approval, child=self.child)
 
 
 class TaskSource(Protocol):
@@ -121,9 +123,17 @@ class TaskScheduler:
         finally:
             for child in driving:
                 child.cancel()
-            await shielded(asyncio.gather(*driving, return_exceptions=True))
+            await shielded(self._see_out(driving, sys.exception()))
             if self._held and not (self._place and run.leaving):  # else they go on, for its next driver to follow
                 await shielded(self._give_up())
+
+    async def _see_out(self, driving: Mapping[asyncio.Task[None], str], cause: BaseException | None) -> None:
+        """Wait for cancelled children. `cause` is already being raised, so any other error goes into the journal."""
+        endings = await asyncio.gather(*driving, return_exceptions=True)
+        for id, error in zip(driving.values(), endings, strict=True):
+            if isinstance(error, Exception) and error is not cause:
+                text = self.run.masker.text(f"Run {id} did not end cleanly. {explain(error)}")
+                self.run.journal("note", None, {"text": text})
 
     async def _give_up(self) -> None:
         if self._place:
@@ -239,7 +249,7 @@ class TaskScheduler:
             text = f"[{task.id}] {child.status.capitalize()}: {sentence(child.facts['message'] or '')}"
             if status == "waived":
                 text += " The run goes on without it."
-            self.run.append("note", None, {"text": text})
+            self.run.append("note", None, {"text": text, "child": child.id})
         for other in self._tasks.all(task.scope) if self.first_wins and status == "completed" else ():
             if other.status != "completed":
                 withdraw(self._store, other)
@@ -272,4 +282,5 @@ class TaskScheduler:
             message,
             child.facts["next_step"] or "",
             child.facts.get("awaiting_approval"),
+            child.id,
         )

@@ -68,9 +68,15 @@ def awaiting_approval(store: Store, run: RunRow) -> RunRow:
     for task in store.tasks.all(run.id):
         if task.status == "failed" and task.run_id:
             child = store.get(task.run_id)
-            if child.facts.get("awaiting_approval") and child.facts["next_step"] == run.facts["next_step"]:
+            if child.facts.get("awaiting_approval") and _halted_with(run, child):
                 return awaiting_approval(store, child)
     return run
+
+
+def _halted_with(run: RunRow, child: RunRow) -> bool:
+    if "halted_with" in run.facts:
+        return run.facts["halted_with"] == child.id
+    return run.facts["next_step"] == child.facts["next_step"]  # the first releases stored no more than this copy
 
 
 def _requeue(store: Store, run: RunRow, limits: Json) -> None:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, cast
 
+from stretto.core import stored_wording
 from stretto.core.kinds import traits_of
 from stretto.core.outcomes import LIVE, UNKNOWN_USAGE, Status, next_step_after_repair, total_usage
 from stretto.core.text import listing, one_line
@@ -17,7 +18,8 @@ from stretto.store.placements import TICKET
 from stretto.store.store import RunRow, Store
 
 if TYPE_CHECKING:
-    from stretto.core.facts import Facts, PublicFacts
+    from stretto.core.facts import Facts, PublicFacts, WaitingFor
+    from stretto.core.journal import JournalEvent
     from stretto.core.run_object import Part, RunObject
 
 IDLE = "It has answered, and waits for a message."
@@ -43,6 +45,15 @@ def placed(run: RunRow) -> bool:
 
 def open_questions(store: Store, run_id: str) -> list[Message]:
     return [question for question in store.inbox.beneath(run_id, "question") if question.state == "queued"]
+
+
+def waits_for(facts: Facts) -> WaitingFor | None:
+    """None unless the run has said that it waits."""
+    if not facts.get("waiting"):
+        return None
+    if "waiting_for" in facts:
+        return facts["waiting_for"]
+    return "message" if facts["waiting"] == stored_wording.IDLE else "agent"
 
 
 def status_of(store: Store, run: RunRow) -> Status:
@@ -119,6 +130,14 @@ def transcript_text(store: Store, run_id: str, stamped: bool = False) -> str:
         for text in (event.data.get("detail") or event.data.get("text"), event.data.get("facts", {}).get("answer"))
         if text
     )
+
+
+def is_copy(event: JournalEvent) -> bool:
+    """Whether it is a parent's copy of what a child said."""
+    if "child" in event.data:
+        return True
+    bare = not event.step and event.data.keys() <= {"text", "facts", "relayed"}
+    return bare and bool(stored_wording.CHILDS_LINE.match(event.data.get("text", "")))
 
 
 def tree(store: Store, run_id: str) -> Iterator[str]:

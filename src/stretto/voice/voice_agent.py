@@ -21,7 +21,7 @@ from stretto.memory.tables import Tables
 from stretto.models.messages import Message, Prompt
 from stretto.runtime.concurrency import background_task, first
 from stretto.runtime.run import Attempt
-from stretto.runtime.view import IDLE
+from stretto.runtime.view import waits_for
 from stretto.voice.audio_pipeline import AudioPipeline, Utterance
 from stretto.workspace.workdir import Workdir
 
@@ -155,7 +155,7 @@ class VoiceAgent:
     def _follow(self) -> None:
         tables = self._tables
         chat = self._run.store.latest("chat")
-        failing = bool(chat and chat.facts.get("waiting") not in (None, IDLE))
+        failing = bool(chat and waits_for(chat.facts) == "agent")
         for entry in tables.page(transcripts.NAME, 500, after=self._read):
             self._read = entry["id"]
             role = entry["role"]

@@ -13,6 +13,7 @@ from typing import Literal
 from pathspec import GitIgnoreSpec
 
 from stretto.core.errors import Forbidden
+from stretto.core.outcomes import Approval
 from stretto.core.text import one_line
 
 Operation = Literal["read", "create", "modify", "delete"]
@@ -30,6 +31,18 @@ OPERATIONS: dict[str, Operation] = {
 SHELL_TOOLS = ("bash", "shell", "execute")
 WRAPPERS = ("env", "time", "nohup", "exec", "command", "xargs", "nice", "timeout", "then", "do", "else", "if", "!", "{")
 SCRATCH = ("/dev/", "/tmp/", "/var/tmp/", "/proc/")
+APPROVALS_INSIDE: dict[Operation, Approval] = {
+    "read": "to read files in the project",
+    "create": "to create files in the project",
+    "modify": "to modify files in the project",
+    "delete": "to delete files in the project",
+}
+APPROVALS_OUTSIDE: dict[Operation, Approval] = {
+    "read": "to read files outside the project",
+    "create": "to create files outside the project",
+    "modify": "to modify files outside the project",
+    "delete": "to delete files outside the project",
+}
 
 
 @dataclass(frozen=True)
@@ -43,9 +56,10 @@ class Risk:
     why: str = ""
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> Approval:
         """What one approval covers."""
-        return f"to {self.operation} files {'outside' if self.outside else 'in'} the project"
+        approvals = APPROVALS_OUTSIDE if self.outside else APPROVALS_INSIDE
+        return approvals[self.operation]
 
     def __str__(self) -> str:
         return f"{self.subject} ({self.why or self.operation})"
@@ -82,15 +96,18 @@ class Policy:
         """`path` is relative to the project's folder, or absolute if it is outside the worktree."""
         outside = path.startswith("/")
         subject = f"`{one_line(command)}`" if command else path
-        globs = (os.path.expanduser(pattern).rstrip("/") for pattern in self.critical)  # noqa: PTH111
-        if any(fnmatchcase(path, glob) or fnmatchcase(path, f"{glob}/*") for glob in globs) or (
-            not outside and matches(path, self.critical)
-        ):
+        if self._is_critical(path):
             return Risk(HALT, operation, outside, subject, f"{path if command else 'it'} is a critical path")
         level = ((OUTSIDE | self.outside) if outside else (INSIDE | self.inside))[operation]
         if command and any(fnmatchcase(command, pattern) for pattern in self.safe_commands):
             level = AUDIT if level == HALT else ALLOW  # a level lower, and having been listed is the approval
         return Risk(level, operation, outside, subject, f"{operation} {path}" if command else "")
+
+    def _is_critical(self, path: str) -> bool:
+        globs = (os.path.expanduser(pattern).rstrip("/") for pattern in self.critical)  # noqa: PTH111
+        if any(fnmatchcase(path, glob) or fnmatchcase(path, f"{glob}/*") for glob in globs):
+            return True
+        return not path.startswith("/") and matches(path, self.critical)
 
     def rate_action(self, tool: str, subject: str, cwd: Path, root: Path) -> list[Risk]:
         """What a CLI says that it is doing. Writes within the worktree are left to be judged on the diff."""
@@ -106,9 +123,10 @@ class Policy:
                 inside = path.is_relative_to(root)
                 if word.startswith("-") or not word.strip("<>&") or (inside and not os.path.lexists(path)):
                     continue
-                risk = self.rate(operation, os.path.relpath(path, cwd) if inside else str(path), command)
-                if "critical" in risk.why or (operation == "read" if inside else not str(path).startswith(SCRATCH)):
-                    risks.append(risk)
+                name = os.path.relpath(path, cwd) if inside else str(path)
+                counts = operation == "read" if inside else not name.startswith(SCRATCH)
+                if counts or self._is_critical(name):
+                    risks.append(self.rate(operation, name, command))
         return [risk for risk in risks if risk.level]
 
 

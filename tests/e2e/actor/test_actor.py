@@ -168,6 +168,7 @@ def test_an_unknown_model_is_named_without_the_transcript(actor):
     actor.script({"status": 404, "message": "model not found"})
     result = actor.run(request="A private request")
     assert result.ending == (2, "agent_failed") and "has no model" in result.json["message"]
+    assert "another model" in result.json["next_step"]
     assert "private" not in result.json["message"] and result.json["usage"]["cost_usd"] == 0
 
 

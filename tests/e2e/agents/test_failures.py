@@ -39,6 +39,12 @@ def test_an_overloaded_agent_is_told_its_other_endpoint_and_uses_no_round(rig):
     assert rig.noted("tried").split() == ["at", "at", "http://127.0.0.1:1"]
 
 
+def test_a_trial_call_that_fails_has_a_remedy_and_nothing_to_resume(rig):
+    rig.configure("exit 1", PASS)
+    said = rig.cli("doctor", "--pipeline", rig.pipeline, "--live").out
+    assert "and fix the cause." in said and "stretto resume" not in said
+
+
 def test_health_is_remembered_across_runs(rig):
     rig.agent("spare", FIX)
     rig.agent("developer", f"((N == 1)) && {{ {fail('quota', retry_after=3600)}; }}; echo ready", fallback=["spare"])

@@ -136,6 +136,7 @@ def test_a_stream_with_noise_in_it_is_still_read(rig):
     fake_claude(rig, f"{noise}; start(); fix(); result()")
     rig.configure(reviewer=PASS)
     assert rig.run().ending == DONE
+    assert "could not be read (KeyError: 'message')" in rig.cli("log", "job").out
 
 
 def test_exit_0_without_a_result_is_a_failed_turn(rig):

@@ -57,7 +57,8 @@ def test_agents_are_compared_and_auto_follows_the_record(rig):
     assert rig.run("--developer", "cheap", id="one").json["rounds"] == 3  # refused by the check, then by the judge
     rig.run("--developer", "dear", id="two")
     rig.run("--developer", "silent", id="three")
-    closing = rig.cli("run", "Again", "--pipeline", rig.pipeline, "--developer", "auto")
+    closing = rig.cli("run", "Again", "--pipeline", rig.pipeline, "--developer", "auto", "--id", "four")
+    assert "auto chose cheap" in rig.cli("report", "four").out
     assert "auto chose cheap (cheap.sh): it costs least, $0.30 per verified-done (1 of 1 run verified)" in closing.err
     assert re.search(r"cheap.sh\): 2 of 2 runs verified, \$0.20 each, p95 .* s, false done 2 of 4", closing.out)
     rows = rig.cli("report", "--json").json["agents"]

@@ -11,12 +11,12 @@ import threading
 import traceback
 import warnings
 from collections.abc import Awaitable
-from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from stretto.actor.kernel.effects import EffectFailed, Effects
+from stretto.actor.kernel.faults import if_possible, report
 from stretto.actor.kernel.figures import Figures
 from stretto.actor.kernel.hazards import Before, Hazards
 from stretto.actor.kernel.names import Functions, Primitives, RunEnded
@@ -60,7 +60,7 @@ class Kernel:
             self._offered |= order.get("offered", {})
             ended = self._cell(order)
             for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
-                with suppress(Exception):
+                with if_possible("flushing the output"):
                     stream.flush()  # type: ignore[union-attr]
             if self._pipe.forked:
                 os._exit(0)
@@ -148,7 +148,9 @@ class Kernel:
             for task in (tasks := asyncio.all_tasks(self._loop)) - self._effects.in_flight:
                 task.cancel()
             if tasks:
-                self._loop.run_until_complete(asyncio.gather(*tasks, return_exceptions=True))
+                for ending in self._loop.run_until_complete(asyncio.gather(*tasks, return_exceptions=True)):
+                    if isinstance(ending, Exception):
+                        report("ending a task that the cell left running", ending)
 
 
 def _explain(error: BaseException) -> str:

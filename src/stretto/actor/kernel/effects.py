@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from stretto.actor.kernel.faults import if_possible
 from stretto.actor.kernel.hazards import Hazards, surroundings
 from stretto.actor.kernel.pipe import Json, Pipe, jsonable
 from stretto.actor.kernel.probes import Gate, in_effect
@@ -127,10 +128,11 @@ class Effects:
             raise
         else:
             value = None
-            with suppress(Exception):
+            with if_possible("recording an effect's result"):
                 value = json.loads(text) if len(text := json.dumps(result[0], default=jsonable)) < MAX_RESULT else None
             self._pipe.send(settled=key, value=value)
-            with suppress(Exception):  # a copy, so that what the program does to it does not show in a replay
+            # A copy, so that what the program does to it does not show in a replay
+            with if_possible("copying an effect's result"):
                 self._kept[key] = [copy.deepcopy(result[0])]
         finally:
             in_effect.reset(token)
@@ -159,7 +161,7 @@ def _canonical(value: Any, depth: int = 0) -> object:
             members = value.items() if isinstance(value, dict) else value
             return "unordered", sorted(repr(_canonical(each, depth + 1)) for each in members)
     name = getattr(value, "__qualname__", type(value).__qualname__)
-    with suppress(Exception):
+    with if_possible("comparing an effect's arguments"):
         pickler = pickle.Pickler(buffer := io.BytesIO(), 5)
         pickler.fast = True  # or it would matter which equal parts are one object
         pickler.dump(value)

@@ -12,6 +12,7 @@ from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from stretto.actor.kernel.faults import if_possible
 from stretto.actor.kernel.pipe import Pipe, PrimitiveError
 from stretto.actor.kernel.probes import VARIES, in_effect
 
@@ -169,8 +170,8 @@ class _Digest:
 
 def _fingerprint(value: object) -> bytes | None:
     """None if it cannot be told, as for a file, a connection or a generator."""
-    try:
-        pickle.dump(value, digest := _Digest(), 5)
-    except Exception:
-        return None
-    return digest.hash.digest()
+    digest = _Digest()
+    with if_possible("looking for changes to a value"):
+        pickle.dump(value, digest, 5)
+        return digest.hash.digest()
+    return None

@@ -45,6 +45,7 @@ class Adapter(ABC):
         self.log = log
         self.session = request.session
         self.activity: list[Json] = []  # what the agent did since this was last emptied
+        self.faults: list[str] = []  # what could not be read of its output since then
         self.actions: list[tuple[str, str]] = []  # each tool and its subject, since this was last emptied
         self.heard: list[int] = []  # the messages given to `steer` that have reached the model
 
@@ -69,11 +70,12 @@ class Adapter(ABC):
         if env.get(cls.gateway_key) == NO_KEY:
             return Access(env, "billed", f"without a key, as its `env` has none for its {cls.endpoint}")
         if key := next(filter(env.get, cls.keys), None):
-            return Access(env, "billed", f"billed to {key}")
+            return Access(env, "billed", f"billed to {key}", has_key=True)
         if agent.billing == "api":
             raise StrettoError(f"Agent {agent.name} has `billing: api`, but {cls.keys[0]} is not set; export it.")
-        found = agent.billing == "subscription" or cls.logged_in(env)
-        return Access(env, "notional", "on its subscription or own login" if found else "no login or key found")
+        if agent.billing == "subscription" or cls.logged_in(env):
+            return Access(env, "notional", "on its subscription or own login")
+        return Access(env, "notional", "no login or key found", lacks_login=True)
 
     @classmethod
     def state_path(cls, name: str, env: Mapping[str, str]) -> Path:

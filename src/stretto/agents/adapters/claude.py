@@ -168,6 +168,9 @@ class Claude(StreamAdapter):
             case "result", _:
                 self._note_result(event)
 
+    def is_essential(self, event: Json) -> bool:
+        return event.get("type") == "result"
+
     def usage(self) -> Usage:
         if not self._tokens:  # without a result, the counts lack most of the output, and so give no cost
             replies = self._replies.values()

@@ -18,7 +18,9 @@ class ModelAdapter(Adapter):
     def access_for(cls, agent: Agent) -> Access:
         env = credentials(cls.provider, agent.own_environment(), agent.options.dotenv)
         key = PROVIDERS[cls.provider].key
-        return Access(env, "billed", f"billed to {key}" if key in env else "without a key")
+        if key in env:
+            return Access(env, "billed", f"billed to {key}", has_key=True)
+        return Access(env, "billed", "without a key")
 
 
 RUNTIMES: dict[str, type[Adapter]] = {

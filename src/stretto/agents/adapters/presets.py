@@ -51,7 +51,7 @@ class Preset(Claude):
             "CLAUDE_CONFIG_DIR": str(folder),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
-        return Access({cls.endpoint: cls.url} | env | ours, "billed", f"billed to {key}")
+        return Access({cls.endpoint: cls.url} | env | ours, "billed", f"billed to {key}", has_key=True)
 
     def usage(self) -> Usage:
         """The CLI prices every model as one of Anthropic's."""

@@ -16,6 +16,7 @@ from stretto.store.logs import Log
 from stretto.workspace.processes.launcher import Process
 
 MAX_LINE = 8 * 2**20  # a longer line is in the log, but is not read as an event
+MAX_FAULTS = 10  # that one turn journals; the lines themselves are all in its log
 EXIT_GRACE = 2.0  # for a CLI to save its session once it has answered
 
 
@@ -29,6 +30,7 @@ class StreamAdapter(Adapter):
         self.used_tools = False
         self.ending = False  # the turn is being cut short
         self._lines = LineBuffer(MAX_LINE)
+        self._fault_count = 0
         self._process: Process | None = None
         self._outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
 
@@ -40,6 +42,10 @@ class StreamAdapter(Adapter):
 
     @abstractmethod
     def send_interrupt(self) -> None: ...
+
+    def is_essential(self, event: Json) -> bool:
+        """Whether the turn would hang if this event were passed over, as it would for a request or a reply."""
+        return "id" in event
 
     def send(self, message: Json) -> None:
         if self._process and not self._process.stdin.is_closing():
@@ -102,7 +108,18 @@ class StreamAdapter(Adapter):
         await asyncio.wait(endings, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
 
     def _on_line(self, line: bytes) -> None:
-        # A CLI also prints lines that are not events, and events in shapes that this version does not know.
-        with suppress(Exception):
-            if line.lstrip().startswith(b"{"):
-                self.handle(json.loads(line.decode(errors="replace")))
+        if not line.lstrip().startswith(b"{"):
+            return  # a CLI also prints lines that are not events
+        event: Json = {}
+        try:
+            event = json.loads(line.decode(errors="replace"))
+            self.handle(event)
+        except Exception as error:  # such as for an event in a shape that this version does not know
+            self._on_fault(event, f"{type(error).__name__}: {error}")
+
+    def _on_fault(self, event: Json, cause: str) -> None:
+        if self.is_essential(event):
+            self.finish(Outcome(failure="crash", detail=f"a message of its protocol could not be read ({cause})"))
+        self._fault_count += 1
+        if self._fault_count <= MAX_FAULTS:
+            self.faults.append(f"A line of its output could not be read ({cause})")

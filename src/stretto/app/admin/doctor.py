@@ -20,6 +20,7 @@ from stretto.app.planning.plan import PlannedRun, plan_call
 from stretto.app.planning.request import Context, Request, read_request
 from stretto.config.schema import AUTO
 from stretto.core.errors import StrettoError, explain
+from stretto.core.run_object import RunObject
 from stretto.core.text import last_line, one_line
 from stretto.models.providers import default_model
 from stretto.runtime.async_store import AsyncStore
@@ -58,7 +59,8 @@ async def examine(pipeline: Path | None, live: bool) -> list[Item]:
     except StrettoError as error:
         return [*items, Item("configuration", "problem", str(error))]
     items.append(_sandbox(context))
-    agents, more = await asyncio.gather(examine_agents(context, store), asyncio.to_thread(_plugin))
+    remembered = None if live else store  # a real call says more than what is remembered of an agent's health
+    agents, more = await asyncio.gather(examine_agents(context, remembered), asyncio.to_thread(_plugin))
     items += [*more, await asyncio.to_thread(_embeddings, context), *_channels(store)]
     if live and store:
         async with AsyncStore.open(store) as async_store:
@@ -182,21 +184,29 @@ def _agent(context: Context, store: Store | None, name: str) -> Item:
     try:
         agent = find_agent(context.catalog, name)
         kind = runtimes.runtime(agent.runtime)
-        access = kind.access_for(agent).description
+        access = kind.access_for(agent)
         version = _version(agent.binary) if kind.program and not agent.container else agent.binary
         version = f"{agent.runtime}:{agent.model}" if agent.hosted else version
     except (StrettoError, OSError, subprocess.SubprocessError) as error:
         return Item(
             name, "problem", one_line(str(error), 400), "Reinstall it, or correct its entry in the configuration."
         )
-    detail = "; ".join(filter(None, [version, access]))
+    detail = "; ".join(filter(None, [version, access.description]))
     if (health := store and store.spend.health(agent.key)) and health.until > time.time():
         until = time.strftime("%H:%M", time.localtime(health.until))
         remedy = "Once that is mended, `stretto doctor --live` tries it again."
         return Item(name, "warning", f"{detail}; resting until {until} ({health.failure}: {health.detail})", remedy)
-    if access.startswith("no login"):
+    if access.lacks_login:
         return Item(name, "warning", detail, f"Run `{kind.program}` and log in, or export {kind.keys[0]}.")
     return Item(name, "ok", detail)
+
+
+def _remedy(store: Store, run: RunObject) -> str:
+    """For a trial call that failed. There is no point in resuming it, which its next step would say too."""
+    for event in reversed(store.events(run["id"], kind="failure")):
+        if event.kind == "failure" and "remedy" in event.data:
+            return f"{event.data['remedy']}."
+    return run["next_step"] or ""
 
 
 async def _try(async_store: AsyncStore, context: Context, item: Item) -> Item:
@@ -212,7 +222,5 @@ async def _try(async_store: AsyncStore, context: Context, item: Item) -> Item:
 
     run = await (await lifecycle.start(async_store, replace(context, notes=[]), ("call",), plan)).finish()
     if run["status"] != "done":
-        return Item(
-            item.name, "problem", run["message"] or "", (run["next_step"] or "").rpartition(", then `")[0] + "."
-        )
-    return Item(item.name, "ok", f"{item.detail.partition('; resting')[0]}; answered in {run['elapsed']:.1f} s")
+        return Item(item.name, "problem", run["message"] or "", _remedy(async_store.store, run))
+    return Item(item.name, "ok", f"{item.detail}; answered in {run['elapsed']:.1f} s")

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -88,8 +87,10 @@ def exchange_of(async_store: AsyncStore, masker: Masker | None = None) -> Channe
 
 async def flow(run: Run, spec: Spec) -> None:
     async def review(action: str) -> None:
-        with suppress(StrettoError):
+        try:
             await followups.learn(run.async_store, action)
+        except Exception as error:  # the conversation goes on all the same
+            run.emit("note", text=run.masker.text(f"Nothing was kept from {action}. {explain(error)}"))
 
     scheduler = Scheduler(run.async_store, open_tables(run.store, run.masker), Starter(run.async_store, spec))
     await chat(

@@ -19,7 +19,7 @@ from stretto.memory.parsing import MAX_BYTES
 from stretto.memory.schema import META, Limit
 from stretto.memory.tables import Tables
 from stretto.memory.vault import Vault
-from stretto.runtime.view import describe
+from stretto.runtime.view import describe, waits_for
 from stretto.store.store import Store
 
 FORMULA = ("=", "+", "-", "@", "\t", "\r")
@@ -194,9 +194,13 @@ def conversation(store: Store, limit: Limit = 100) -> Json:
     last = store.latest("chat")
     config = load_project(store.home).config.assistant
     run = last and describe(store, last.id)
+    warning = None
+    if last and run and run["status"] == "waiting" and waits_for(last.facts) == "agent":
+        warning = last.facts["waiting"]
     return {
         "names": last.facts["names"] if last and run and run["status"] in LIVE else [config.name, config.user],
         "run": run and {name: run.get(name) for name in ("id", "status", "phase", "message", "usage")},
+        "warning": warning,
         "messages": memory.page(transcripts.NAME, limit, last=True),
         "outbox": outbox.awaiting(memory),
         "actions": in_flight(memory, last.id if last else ""),

@@ -19,6 +19,10 @@ TRIED = 3  # runs, after which an agent's scorecard speaks for it
 EXPLORE_EVERY = 5
 
 
+class ChoiceNote(str):
+    """A note that says why an agent was chosen. A run's receipt repeats these, and none of its other notes."""
+
+
 @dataclass
 class Router:
     """Chooses the agent that `auto` stands for.
@@ -38,7 +42,7 @@ class Router:
                 scores = {row["key"]: row for row in reversed(scorecard(store))}  # as a developer, if it has been one
             self._chosen[judge], why = _choose(candidates, scores, explore=not judge)
             purpose = " to judge" if judge else ""
-            self.notes.append(f"auto chose {self._chosen[judge]}{purpose}: {why}.")
+            self.notes.append(ChoiceNote(f"auto chose {self._chosen[judge]}{purpose}: {why}."))
         return self._chosen[judge]
 
     def _candidates(self, catalog: AgentCatalog, store: Store, judge: bool) -> list[Agent]:

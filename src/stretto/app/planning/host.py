@@ -35,7 +35,7 @@ class Host:
         for name in () if only else set(runtimes.names()) - {runtimes.ACTOR, *config.agents}:
             with suppress(StrettoError):
                 agent = self._usable(name)
-                if not agent.hosted or runtimes.access_of(agent).description.startswith("billed"):
+                if not agent.hosted or runtimes.access_of(agent).has_key:
                     found.append(agent)
         self.agents = {agent.offered_as: agent for agent in found}
         self._named = {(agent.lane, agent.offered_as): agent for agent in found}

@@ -10,9 +10,11 @@ from stretto.agents.runtimes import access_of, runtime
 from stretto.app.planning import modes
 from stretto.app.planning.agent_catalog import available, find_agent
 from stretto.app.planning.agent_selection import seat_for
+from stretto.app.planning.auto_agent import ChoiceNote
 from stretto.app.planning.request import Context, catalog_for
 from stretto.app.planning.spec_builder import (
     NO_CHECK,
+    NO_CHECK_FOR_TASKS,
     checks_of,
     commit_changes,
     configured_secrets,
@@ -95,9 +97,7 @@ async def plan_run(context: Context, plan: PlanRef | None = None) -> PlannedRun:
     run_id = await free_id(context, repository)
     if plan:
         spec = replace(spec, mode="plan", plan=plan, stages=(), race=None)
-        context.notes[:] = [
-            note.replace("the result", "a task without its own") if note == NO_CHECK else note for note in context.notes
-        ]
+        context.notes[:] = [NO_CHECK_FOR_TASKS if note == NO_CHECK else note for note in context.notes]
     kind: RunKind = "loop" if spec.phases == ("dev",) and not (spec.stages or plan) else "pipeline"
     return freeze(
         context, run_id, kind, spec, work_facts(run_id, spec, head, target) | {"land_when_done": request.land}
@@ -179,7 +179,8 @@ def freeze(context: Context, run_id: str, kind: RunKind, spec: Spec, facts: Fact
         "criteria": spec.criteria,
         "sandbox": "as each worker has it" if away else spec.project.sandbox.describe(),
     }
-    facts |= {"notes": list(dict.fromkeys(context.notes))}
+    facts["notes"] = list(dict.fromkeys(context.notes))
+    facts["choices"] = [note for note in facts["notes"] if isinstance(note, ChoiceNote)]
     return PlannedRun(NewRun(run_id, kind, goal, codec(Spec).dump_python(without_secrets(spec)), limits, facts), spec)
 
 
@@ -318,7 +319,7 @@ def _describe(seat: Seat) -> AgentFact:
 
 def _spending_notes(spec: Spec, limits: Json) -> list[str]:
     """Which agents the dollar limits may not bound, if any."""
-    on_keys = [agent for agent in spec.agents() if access_of(agent).description.startswith("billed")]
+    on_keys = [agent for agent in spec.agents() if access_of(agent).has_key]
     daily_usd = limits["daily_usd"] or spec.daily.usd
     budgeted = amount_of(limits["budget_usd"]) or amount_of(daily_usd)
     run_capped = limits["budget_usd"] is None and spec.caps.run_usd

@@ -28,6 +28,7 @@ from stretto.workspace.secrets.uncommitted import Uncommitted, commit_without_se
 from stretto.workspace.snapshots.snapshot import Watch
 
 NO_CHECK = "No check was given or found, so the result will not be verified; --check adds one."
+NO_CHECK_FOR_TASKS = "No check was given or found, so a task without its own will not be verified; --check adds one."
 SYSTEM_FOLDERS = ("/usr/", "/bin/", "/dev/", "/etc/", "/proc/")
 
 

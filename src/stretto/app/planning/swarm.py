@@ -203,7 +203,7 @@ def _default_workers(context: Context, pinned: list[Agent]) -> list[Agent]:
         return [first, *rest]
     return [
         first,
-        *(each for each in rest if not access_of(each).description.startswith("billed")),
+        *(each for each in rest if not access_of(each).has_key),
     ]
 
 

@@ -106,7 +106,7 @@ def brief(run_id: str, event: JournalEvent) -> Json:
         "text": text,
         "role": _role_in(event),
         "phase": data.get("facts", {}).get("phase"),
-        "copy": is_copy(event),
+        "copy": view.is_copy(event),
     }
 
 
@@ -114,12 +114,6 @@ def _role_in(event: JournalEvent) -> str | None:
     if event.kind in ("activity", "turn", "usage"):
         return event.data.get("role")
     return None
-
-
-def is_copy(event: JournalEvent) -> bool:
-    """Whether it is a parent's copy of what a child said."""
-    relayed = not event.step and event.data.keys() <= {"text", "facts", "relayed"}
-    return relayed and str(event.data.get("text")).startswith("[")
 
 
 async def firehose(async_store: AsyncStore, after: int | None) -> AsyncIterator[tuple[int, Json]]:

@@ -15,8 +15,10 @@ from typing import Final, Literal
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stretto.app.views import dashboard, run_details
+from stretto.core import stored_wording
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
+from stretto.core.facts import Facts
 from stretto.core.kinds import traits_of
 from stretto.core.text import count, dollars, duration, fence, one_line, plain
 from stretto.core.validation import Count, Id
@@ -69,7 +71,7 @@ def receipt(store: Store, run_id: Id) -> Json:
         **{name: run.get(name) for name in _IF_THERE},
         **{name: run[name] for name in ("incomplete", "label", "shortfall")},
         "heading": heading(run["status"], run["reason"], run["label"]),
-        "chosen": [note for note in run.get("notes", ()) if note.startswith("auto chose")],
+        "chosen": _choices(store.get(run_id).facts),
         "criteria": run.get("criteria", []),
         "checks": checks,
         "agents": dashboard.spend(store, run_id),
@@ -83,6 +85,13 @@ def receipt(store: Store, run_id: Id) -> Json:
         if checks
         else None,
     }
+
+
+def _choices(facts: Facts) -> list[str]:
+    """Why `auto` chose the run's agents."""
+    if "choices" in facts:
+        return facts["choices"]
+    return [note for note in facts.get("notes", ()) if note.startswith(stored_wording.AGENT_CHOICE)]
 
 
 def comparison(store: Store, last: Count = WINDOW) -> Json:

@@ -16,6 +16,7 @@ from stretto.core.kinds import traits_of
 from stretto.core.text import one_line
 from stretto.runtime.concurrency import background_task
 from stretto.runtime.handle import Handle
+from stretto.runtime.view import is_copy
 
 REFRESH_SECONDS = 0.125
 
@@ -34,7 +35,7 @@ class _View:
         if event.kind in ("activity", "phase"):
             self._activity = event.data["text"] if event.kind == "activity" else ""
         self._stale |= event.kind in ("usage", "control", "question", "note") or "facts" in event.data
-        self._stale |= event.data.get("text", "").startswith("[")  # a child's news
+        self._stale |= is_copy(event)
 
     def __rich__(self) -> Group:
         if self._stale and (began := time.monotonic()) > self._rest_until:

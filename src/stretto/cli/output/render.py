@@ -223,21 +223,21 @@ def budget_in_words(run: RunOutline) -> str:
     """What a run may spend: the limits that a person has set, and the caps on billed spend where there are none."""
     limits = run["limits"]
     daily = run["daily"]
-    caps = BilledCaps(**run.get("caps", {}))
+    run_cap, daily_cap = _caps_in_force(run)
     run_usd = limits["budget_usd"]
     daily_usd = limits.get("daily_usd") or daily["usd"]
     parts = []
     if amount := amount_of(run_usd):
         parts.append(dollars(amount))
-    elif run_usd is None and caps.run_usd:
+    elif run_cap:
         each = "an action" if traits_of(run["kind"]).is_conversation else "a run"
-        parts.append(f"{dollars(caps.run_usd)} billed {each}")
+        parts.append(f"{dollars(run_cap)} billed {each}")
     if limits["budget_tokens"]:
         parts.append(f"{limits['budget_tokens']:,} tokens")
     if amount := amount_of(daily_usd):
         parts.append(f"{dollars(amount)} a day")
-    elif daily_usd is None and caps.daily_usd:
-        parts.append(f"{dollars(caps.daily_usd)} billed a day")
+    elif daily_cap:
+        parts.append(f"{dollars(daily_cap)} billed a day")
     if daily["tokens"]:
         parts.append(f"{daily['tokens']:,} tokens a day")
     if daily["seconds"]:
@@ -245,9 +245,18 @@ def budget_in_words(run: RunOutline) -> str:
     return ", ".join(parts) or "no limit"
 
 
+def _caps_in_force(run: RunOutline) -> tuple[float | None, float | None]:
+    """The caps on billed spend, for the run and for a day. Each holds only where a person has set no limit."""
+    caps = BilledCaps(**run.get("caps", {}))
+    limits = run["limits"]
+    run_cap = caps.run_usd if limits["budget_usd"] is None else None
+    daily_cap = caps.daily_usd if (limits.get("daily_usd") or run["daily"]["usd"]) is None else None
+    return run_cap, daily_cap
+
+
 def _budget(run: RunOutline) -> Rows:
     text = budget_in_words(run)
-    if "billed" in text:
+    if any(_caps_in_force(run)):
         text += " (--budget-usd and --daily-usd raise or lift that)"
     return [("budget", text)]
 
@@ -294,8 +303,10 @@ def _conclusion(run: RunObject) -> str:
     if not traits.rechecks:
         if not (run["branch"] and (run.get("reviewed_by") or run.get("approved"))):
             return ""
-        by = "A person approved it" if run.get("approved") else f"{run['reviewed_by']} passed the review"
-        return f"The checks passed, and {by.replace('A person', 'a person')}." if run["verified"] else f"{by}."
+        if run.get("approved"):
+            return "The checks passed, and a person approved it." if run["verified"] else "A person approved it."
+        review = f"{run['reviewed_by']} passed the review."
+        return f"The checks passed, and {review}" if run["verified"] else review
     if run.get("pull_request"):
         return f"The pull request is {plain(run['pull_request'])}"
     return (

@@ -1,6 +1,7 @@
 """Where a pipeline stood when an earlier version of Stretto left it, read from the facts in its journal."""
 
 from dataclasses import dataclass
+from typing import Final
 
 from stretto.checks.findings import Finding
 from stretto.core.journal import JournalEvent
@@ -9,9 +10,9 @@ from stretto.runtime.past import Past, PastHalt
 from stretto.runtime.run import codec
 
 # What a person can approve in a loop. Halts in the journal hold these words.
-OPEN_FINDINGS = "the open findings"
-CHANGED_TESTS = "the changed tests"
-LOST_TESTS = "the lost tests"
+OPEN_FINDINGS: Final = "the open findings"
+CHANGED_TESTS: Final = "the changed tests"
+LOST_TESTS: Final = "the lost tests"
 
 RUNNING_STAGES = "running stages"
 RACING = "racing"

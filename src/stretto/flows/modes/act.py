@@ -306,7 +306,7 @@ async def _more_comes(run: Run, seen: set[int], _: Attempt) -> bool:
     def more() -> bool:
         return any(sent.id not in seen for sent in run.amendments())
 
-    run.emit("idle", facts={"waiting": IDLE})
+    run.emit("idle", facts={"waiting": IDLE, "waiting_for": "message"})
     with run.clock.held():
         await run.async_store.until(lambda: more() or run.store.inbox.of(run.id, "approval"))
     run.emit("idle", facts={"waiting": None})

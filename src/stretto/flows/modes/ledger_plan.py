@@ -124,7 +124,7 @@ async def _outlook(run: Run, source: PlanSource, wait: bool, _: Attempt) -> Outl
     with run.clock.held():
         while (outlook := await run.async_store.write(source.outlook)).state == "waiting" and wait:
             if said != (said := outlook.message):
-                run.emit("waiting", text=said, facts={"waiting": said})
+                run.emit("waiting", text=said, facts={"waiting": said, "waiting_for": "tasks"})
             await first(run.async_store.polled(), asyncio.sleep(LOOK_SECONDS))
     run.emit("waiting", facts={"waiting": None})
     return outlook

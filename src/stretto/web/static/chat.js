@@ -70,9 +70,9 @@ const action = (each) =>
 
 export const chatView = () => ({
   load: () => get("/chat"),
-  render: ({ names, run, messages, outbox, actions }) => [
+  render: ({ names, run, warning, messages, outbox, actions }) => [
     h(".heading", h("h1", names[0], run?.phase === "thinking" && run.status === "running" && h("small", t("is thinking…"))), talk()),
-    run?.status === "waiting" && run.message.startsWith("No ") && h("p.banner.warn", run.message),
+    warning && h("p.banner.warn", warning),
     h(".chat",
       h("section.panel",
         h(".messages", { role: "log", tabindex: 0, "aria-label": t("Messages") },
