@@ -86,3 +86,15 @@ def test_a_mode_that_its_own_command_plans_cannot_be_named(name):
 def test_a_mode_may_imply_its_goal(home, tmp_path, configuration, mode, goal):
     (tmp_path / "stretto.yaml").write_text(configuration)
     assert read_request(home, Request(project=tmp_path, mode=mode, preview=True)).goal == goal
+
+
+@pytest.mark.parametrize(("mode", "roles"), [
+    ("code-dev", ["developer", "reviewer"]),
+    ("full-dev", ["planner", "developer", "reviewer"]),
+    ("design-debate", ["planner", "reviewer"]),
+    ("inspect-only", ["reviewer"]),
+    ("a2a-debate", ["planner", "reviewer"]),
+    ("moa", ["developer"]),
+])  # fmt: skip
+def test_a_new_configuration_has_the_roles_of_its_mode(mode, roles):
+    assert MODES[mode].roles == roles

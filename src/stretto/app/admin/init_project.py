@@ -17,7 +17,7 @@ from stretto.config.text_files import read_text
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.flows import prompts
-from stretto.flows.modes.table import MODES, Chain, Debate, Mixture, Phases, Role, Roles
+from stretto.flows.modes.table import MODES
 from stretto.ledger.location import PROJECT_FILE
 from stretto.toolchains.projects import usual_check
 from stretto.workspace.git.command import Git
@@ -83,7 +83,7 @@ def write(draft: Draft, folder: Path, description: str | None, with_prompts: boo
         if path.exists() and read_text(path, "The goal", may_be_empty=True) != goal:
             raise StrettoError(f"{path} holds another goal, and is never overwritten; edit it, or give no description.")
     agents: Json = {}
-    for role in _roles_for(draft.mode):
+    for role in MODES[draft.mode].roles:
         runtime, _, model = (draft.reviewer if role == "reviewer" else draft.developer).strip().partition(":")
         if not runtimes.known(runtime := runtime.lower()):
             raise StrettoError(f"{runtime!r} is not a runtime; use one of {', '.join(runtimes.names())}.")
@@ -100,22 +100,6 @@ def write(draft: Draft, folder: Path, description: str | None, with_prompts: boo
     YAML().dump(document | ({"project": {"test_command": draft.check}} if draft.check else {}), text := io.StringIO())
     files[folder / PROJECT_FILE] = f"# `stretto dry-run` shows what this would do.\n{text.getvalue()}"
     return _create(files)
-
-
-def _roles_for(mode: str) -> list[Role]:
-    """Those that a new configuration gives an agent."""
-    match MODES[mode].setup:
-        case Phases(phases):
-            authors: dict[Role, bool] = {"planner": "planning" in phases, "developer": "dev" in phases}
-            return [*(role for role, needed in authors.items() if needed), "reviewer"]
-        case Roles(roles):
-            return list(roles)
-        case Mixture():
-            return ["developer"]
-        case Debate():
-            return ["planner", "reviewer"]
-        case Chain() | None:
-            return []
 
 
 def write_templates(folder: Path) -> list[Path]:

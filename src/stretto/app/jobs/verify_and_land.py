@@ -11,7 +11,7 @@ from stretto.app.planning.stored_spec import with_allowances
 from stretto.app.views.run_details import require_work
 from stretto.core.errors import StrettoError
 from stretto.core.facts import Facts
-from stretto.core.kinds import RunKind
+from stretto.core.kinds import RunKind, traits_of
 from stretto.core.outcomes import LIVE
 from stretto.flows.spec import Recheck, read_spec
 from stretto.runtime.async_store import AsyncStore
@@ -92,7 +92,7 @@ async def _start_child(async_store: AsyncStore, parent: RunRow, kind: RunKind, g
 
 async def _recheck_of(async_store: AsyncStore, run_id: str, into: str | None = None) -> tuple[RunRow, Recheck]:
     row = async_store.store.get(run_id)
-    if row.kind == "verify" and not row.parent_id:  # of a ledger's task
+    if traits_of(row.kind).rechecks and not row.parent_id:  # of a ledger's task
         return row, codec(Recheck).validate_python(async_store.store.spec(run_id))
     require_work(row)
     spec = with_allowances(read_spec(async_store.store.spec(run_id)))

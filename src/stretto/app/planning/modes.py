@@ -133,26 +133,34 @@ def _greenfield(context: Context) -> Greenfield:
 
 def _moa(context: Context, spec: Spec, setup: Mixture) -> Spec:
     config = context.config
-    moa = context.config.moa
-    one = moa.analyzer or moa.runtime
-    names = references(config, context.request.developer) or moa.analyzers or ([] if one else config.holders("worker"))
-    if len(names) < 2:
-        one = (
-            names or [one] if names or one else config.holders("developer", "planner") or installed(context.catalog)
-        )[0]
-        names = [f"{one}:{moa.model}" if moa.model and ":" not in one else one] * moa.agents
-    last = references(config, context.request.reviewer) or [*filter(None, [moa.synthesizer])]
+    moa = config.moa
+    names = _analysts(context)
     analysts = [seat_for(context, "worker", find_agent(context.catalog, name)) for name in names]
-    synthesizer = seat_for(
-        context, "synthesizer", find_agent(context.catalog, (last or config.holders("synthesizer") or names)[0])
-    )
-    purpose = setup.purpose
+    named = references(config, context.request.reviewer) or [*filter(None, [moa.synthesizer])]
+    candidates = named or config.holders("synthesizer") or names
+    synthesizer = seat_for(context, "synthesizer", find_agent(context.catalog, candidates[0]))
     rounds = moa.rounds or setup.rounds
     return replace(
         spec,
         seats=seating("worker", analysts) | {"synthesizer": synthesizer},
-        moa=Moa(rounds, REPORTS[purpose], purpose, moa.target, moa.scope, moa.granularity),
+        moa=Moa(rounds, REPORTS[setup.purpose], setup.purpose, moa.target, moa.scope, moa.granularity),
     )
+
+
+def _analysts(context: Context) -> list[str]:
+    """Unless several are named, one agent takes every seat."""
+    config = context.config
+    moa = config.moa
+    configured = moa.analyzer or moa.runtime
+    names = references(config, context.request.developer) or moa.analyzers
+    if not names:
+        names = [configured] if configured else config.holders("worker")
+    if len(names) > 1:
+        return names
+    only = (names or config.holders("developer", "planner") or installed(context.catalog))[0]
+    if moa.model and ":" not in only:
+        only = f"{only}:{moa.model}"
+    return [only] * moa.agents
 
 
 def _debate(context: Context, spec: Spec) -> Spec:

@@ -63,6 +63,22 @@ class Mode:
         """Whether its result is a report, so that it makes no branch and runs no check."""
         return isinstance(self.setup, Roles | Mixture | Debate)
 
+    @property
+    def roles(self) -> list[Role]:
+        """Those that a new configuration gives an agent."""
+        match self.setup:
+            case Phases(phases):
+                authors: dict[Role, bool] = {"planner": "planning" in phases, "developer": "dev" in phases}
+                return [*(role for role, needed in authors.items() if needed), "reviewer"]
+            case Roles(roles):
+                return list(roles)
+            case Mixture():
+                return ["developer"]
+            case Debate():
+                return ["planner", "reviewer"]
+            case Chain() | None:
+                return []
+
 
 def _pipeline(*phases: PhaseName, races: bool = False, greenfield: bool = False, goal: str = "") -> Mode:
     return Mode("pipeline:pipeline", Phases(phases, races, greenfield), part="pipeline:run_part", goal=goal)
