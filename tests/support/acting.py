@@ -57,7 +57,7 @@ class Actor:
         self.server = server
         self.model = MODELS[provider]
         self.gate = threading.Event()
-        url = server.url + "/v1" * (provider == "openai")
+        url = f"{server.url}/v1" if provider == "openai" else server.url
         rig.env |= {f"{provider.upper()}_BASE_URL": url, f"{provider.upper()}_API_KEY": KEY}
 
     def script(self, *steps):
@@ -67,7 +67,9 @@ class Actor:
         self.rig.write({"stretto.yaml": json.dumps(config)})
 
     def start(self, *flags, request="Do the job", id="job", store=False, **options):
-        flags = ("--id", id, "--json", *flags, *["--no-store"] * (not store))
+        flags = ("--id", id, "--json", *flags)
+        if not store:
+            flags += ("--no-store",)
         model = () if "--model" in flags else ("--model", self.model)
         return self.rig.start("act", request, *model, *flags, **options)
 

@@ -14,7 +14,11 @@ def state_of(folder, with_git=False):
     for path in folder.rglob("*"):
         if with_git or ".git" not in path.relative_to(folder).parts:
             mode = path.lstat().st_mode
-            content = path.readlink() if stat.S_ISLNK(mode) else path.read_bytes() if stat.S_ISREG(mode) else None
+            content = None
+            if stat.S_ISLNK(mode):
+                content = path.readlink()
+            elif stat.S_ISREG(mode):
+                content = path.read_bytes()
             found[str(path.relative_to(folder))] = (mode, content)
     return found
 

@@ -169,7 +169,12 @@ def fields_of(run):
     """A run object's fields, and those of its parts."""
     for name, value in run.items():
         yield name
-        for part in value if isinstance(value, list) else [value] * (name in ("usage", "limits")):
+        parts = []
+        if isinstance(value, list):
+            parts = value
+        elif name in ("usage", "limits"):
+            parts = [value]
+        for part in parts:
             yield from (f"{name}.{key}" for key in (part if isinstance(part, dict) else ()))
 
 

@@ -20,7 +20,10 @@ def start(rig, specs, *args, agents="left,right", **top):
     (rig.root / "specs").mkdir(exist_ok=True)
     for name, text in specs.items():
         (rig.root / "specs" / name).write_text(text)
-    args += ("--specs", rig.root / "specs") * bool(specs) + ("--agents", agents) * bool(agents)
+    if specs:
+        args += ("--specs", rig.root / "specs")
+    if agents:
+        args += ("--agents", agents)
     return rig.start("swarm", *args, "--pipeline", rig.pipeline, "--id", "job", "--json")
 
 

@@ -14,15 +14,10 @@ from support.rig import DONE, FIX, OBJECT_ONCE, PASS, until
 from stretto.agents.runtimes import BUILT_IN
 
 PRESETS = {"glm": "Z_AI_CODING_KEY", "kimi": "MOONSHOT_API_KEY", "grok": "XAI_API_KEY"}
-RUNTIMES = [
-    "claude",
-    "codex",
-    "gemini",
-    "acp",
-    "glm",
-    *filter(None, os.environ.get("STRETTO_TEST_MORE", "").split(",")),
-]
-every = pytest.mark.parametrize("runtime", RUNTIMES)
+ADAPTERS = ["claude", "codex", "gemini", "acp", *filter(None, os.environ.get("STRETTO_TEST_MORE", "").split(","))]
+every_adapter = pytest.mark.parametrize("runtime", ADAPTERS)
+# A preset is Claude's adapter with another key, address, state folder and price list, so it is tested for those.
+also_a_preset = pytest.mark.parametrize("runtime", [*ADAPTERS, "glm"])
 
 
 @pytest.fixture
@@ -33,7 +28,7 @@ def rig(rig):
 
 
 def those(able):
-    return pytest.mark.parametrize("runtime", [name for name in RUNTIMES if getattr(BUILT_IN[name].can, able)])
+    return pytest.mark.parametrize("runtime", [name for name in ADAPTERS if getattr(BUILT_IN[name].can, able)])
 
 
 def write(rig, name, content):
@@ -95,7 +90,7 @@ def started(rig, process):
     until(lambda: process.poll() is not None or list(rig.state.glob("worktrees/*/work/tree/*/started")), 170)
 
 
-@every
+@also_a_preset
 def test_it_works_answers_reports_tokens_and_continues_if_it_says_so(rig, runtime):
     with ModelServer([{"shell": f"{FIX} # MARK"}, {"text": "First."}, {"text": "Second.", "times": -1}]) as server:
         seat(rig, "developer", runtime, server)
@@ -114,7 +109,7 @@ def test_it_works_answers_reports_tokens_and_continues_if_it_says_so(rig, runtim
 
 @those("read_only")
 def test_as_a_reviewer_it_cannot_write(rig, runtime):
-    name = {"claude": "Bash", "glm": "Bash", "gemini": "run_shell_command", "opencode": "bash"}.get(runtime)
+    name = {"claude": "Bash", "gemini": "run_shell_command", "opencode": "bash"}.get(runtime)
     command = f"touch written && touch {rig.notes}/written"
     attempt = {"tool": name, "args": {"command": command, "description": "x"}} if name else {"shell": command}
     with ModelServer([attempt, PASSING]) as server:
@@ -124,7 +119,7 @@ def test_as_a_reviewer_it_cannot_write(rig, runtime):
     assert len(turns(server)) == 2 and not (rig.notes / "written").exists()
 
 
-@every
+@every_adapter
 def test_a_message_lets_the_tool_finish_and_arrives_once(rig, runtime):
     tool_call = f"touch started; until [ -e {rig.notes}/go ]; do sleep 0.05; done; sleep 1; rm started; {FIX}"
     with ModelServer([{"shell": tool_call}, {"text": "Fixed.", "times": -1}]) as server:
@@ -165,7 +160,7 @@ def test_it_can_ask_the_user(rig, runtime):
     assert "THAT-ONE" in turns(server)[1]
 
 
-@every
+@also_a_preset
 @pytest.mark.parametrize("status, kind", [(401, "login"), (429, "quota")])
 def test_an_api_error_is_a_failure_and_the_fallback_takes_over(rig, runtime, status, kind):
     if status == 429 and runtime in ("acp", "openclaw"):

@@ -130,7 +130,7 @@ def test_loading_and_claiming_read_a_few_rows_for_each_task_however_many_there_a
     database = ledger._book.store.database
     read = "SELECT sum(idx_tup_fetch + seq_tup_read) FROM pg_stat_xact_user_tables"
     with database.transaction():
-        ledger.submit_many(task(f"t{n}", depends_on=["never"] * (n < 1400)) for n in range(1500))
+        ledger.submit_many(task(f"t{n}", depends_on=["never"] if n < 1400 else []) for n in range(1500))
         assert (loading := database.query(read)[0][0]) < 1500 * 50
         assert all(ledger.claim("me", "code") for _ in range(100))
         assert database.query(read)[0][0] - loading < 100 * 50

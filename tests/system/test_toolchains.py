@@ -85,9 +85,12 @@ def offline(rig, go_cache):
 @pytest.mark.parametrize("project, change, guarded", CASES.values(), ids=CASES)
 def test_each_language_guards_its_tests(offline, project, change, guarded):
     rig = offline
-    rig.install(
-        *(("node", "npm") if project is JAVASCRIPT else ("go",) if project is GO else ("cargo", "rustc", "rustdoc"))
-    )
+    if project is JAVASCRIPT:
+        rig.install("node", "npm")
+    elif project is GO:
+        rig.install("go")
+    else:
+        rig.install("cargo", "rustc", "rustdoc")
     rig.replace_project(project)
     rig.configure(change, PASS, check=None, rounds=1)
     result = rig.run()

@@ -263,6 +263,7 @@ def java(boxed, registry):
     if not registry.content(JUNIT):
         pytest.skip("Debian's junit4 is not installed")
     boxed.install("java")
+    boxed.env["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"  # these JVMs end before optimising would pay
     folder = boxed.home / ".m2/repository/ours/library/1-SNAPSHOT"
     at_home(boxed, {folder / "library-1-SNAPSHOT.pom": pom("ours:library:1-SNAPSHOT")})
     (folder / "library-1-SNAPSHOT.jar").write_bytes(zipped({"library.txt": "private marker"}))

@@ -208,7 +208,8 @@ def test_typing_is_not_garbled_by_output(actor):
         turn(say("All of it came."), "half a thought"),
         of("Linger", cell(HOLD)),
     )
-    (ours, theirs), screen = pty.openpty(), pyte.Screen(80, 24)
+    ours, theirs = pty.openpty()
+    screen = pyte.Screen(80, 24)
     stream = pyte.ByteStream(screen)
     env = actor.rig.env | {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
     screen.write_process_input = lambda text: os.write(ours, text.encode())

@@ -58,8 +58,12 @@ for n in range(100):
     assert rig.ledger("tasks").code == 0
     acknowledged = [victim.stdout.readline().strip() for _ in range(5)]
     victim.kill()
-    while any(writer.poll() is None for writer in writers):
+
+    def can_be_read_until_they_end():
         assert rig.ledger("status", task_id="shared").code == 0
+        return all(writer.poll() is not None for writer in writers)
+
+    until(can_be_read_until_they_end, 180)
     for writer in (victim, *writers):
         acknowledged += writer.stdout.read().splitlines()
         assert writer.stderr.read() == ""

@@ -181,7 +181,7 @@ def anchors(page):
         if opening.type == "heading_open":
             name = re.sub(r"[^\w -]", "", "".join(each.content for each in inline.children).lower()).replace(" ", "-")
             found.append(name)
-    return {name + f"-{found[:at].count(name)}" * (name in found[:at]) for at, name in enumerate(found)}
+    return {f"{name}-{found[:at].count(name)}" if name in found[:at] else name for at, name in enumerate(found)}
 
 
 def links(page):

@@ -31,7 +31,9 @@ def talk(rig, conversation, *flags):
             async def call(tool, **arguments):
                 result = await client.call_tool(tool, arguments)
                 text = result.content[0].text
-                return f"! {text}" if result.is_error else json.loads(text) if text[0] in "[{" else text
+                if result.is_error:
+                    return f"! {text}"
+                return json.loads(text) if text[0] in "[{" else text
 
             await conversation(client, call)
 

@@ -49,7 +49,9 @@ def test_every_route_is_open_to_its_role_and_to_no_lower_one(team):
     assert len(routes) > 90
     for method, pattern in routes:
         path = re.sub(r"{[\w:]+}", "absent", pattern)
-        needed = "admin" if re.match(FOR_ADMINS, path) else "read" if method == "GET" else "work"
+        needed = "read" if method == "GET" else "work"
+        if re.match(FOR_ADMINS, path):
+            needed = "admin"
         for role in ROLES:
             with team.member(role).open(method, path, "[]" if method == "POST" else None) as response:
                 if ROLES.index(role) < ROLES.index(needed):

@@ -35,7 +35,9 @@ def admitted(store, run_id, calls, kind="loop", parent=None, **limits):
                 continue
             answers.append(True)
             if cost is not ...:
-                basis = "unknown" if cost is None else "notional" if agent is SUBSCRIBED else "billed"
+                basis = "notional" if agent is SUBSCRIBED else "billed"
+                if cost is None:
+                    basis = "unknown"
                 run.emit("usage", **turn, input_tokens=1, output_tokens=1, cost_usd=cost, cost_basis=basis, seconds=1)
 
     async def main():

@@ -74,7 +74,7 @@ def test_records_keep_their_order_and_a_long_stream_is_of_one_moment(store):
     records = store.records
     with store.transaction():
         for n in range(1, 2501):
-            records.add_numbered("s", "k", n, {"n": n}, "even" * (n % 2 == 0))
+            records.add_numbered("s", "k", n, {"n": n}, "even" if n % 2 == 0 else "")
     stream = records.all("s", "k")
     assert next(stream) == {"n": 1}
     with closing((other := Store(store.home)).database), other.transaction():
