@@ -41,6 +41,7 @@ def test_cells_share_a_worker_and_the_calls_are_priced(actor):
         assert "cache_control" in json.dumps(actor.turns()[-1])
 
 
+@pytest.mark.slow
 def test_a_hang_or_a_crash_costs_one_cell(actor):
     actor.script(
         cell("kept = 41"),
@@ -81,6 +82,7 @@ def test_every_malformed_call_gets_a_reply_and_they_are_bounded(actor):
     assert result.ending == (2, "agent_failed") and "5 of its replies" in result.json["message"]
 
 
+@pytest.mark.slow
 @both_formats
 def test_figures_and_images_reach_the_model(actor):
     import base64
@@ -125,6 +127,7 @@ def test_keys_come_from_dotenv_and_stay_out_of_the_worker(actor, boxed):
     assert all("Read-only file system" in each for each in writes)
 
 
+@pytest.mark.slow
 def test_a_package_is_built_without_the_users_secrets(actor):
     backend = "import os\nraise SystemExit(f\"{os.environ.get('DEPLOY_TOKEN')} and {os.environ.get('COLOUR')}\")\n"
     project = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
@@ -136,6 +139,7 @@ def test_a_package_is_built_without_the_users_secrets(actor):
     assert "None and blue" in actor.play(cell("await primitives.packages.install('nosy')"))[0]
 
 
+@pytest.mark.slow
 def test_a_package_is_installed_once_and_a_failed_install_is_explained(actor):
     make_wheel(actor.rig, "tinylib")
     use = cell("await primitives.packages.install('tinylib>=1')\nimport tinylib\ntinylib.ANSWER")
@@ -172,6 +176,7 @@ def test_an_unknown_model_is_named_without_the_transcript(actor):
     assert "private" not in result.json["message"] and result.json["usage"]["cost_usd"] == 0
 
 
+@pytest.mark.slow
 def test_failures_fall_back_across_providers_within_one_conversation(actor):
     rig = actor.rig
     rig.env |= {"ANTHROPIC_BASE_URL": actor.server.url, "ANTHROPIC_API_KEY": "other-key"}
@@ -237,6 +242,7 @@ def test_a_cli_agent_reviews_what_the_actor_developed(actor):
     assert actor.rig.run("--developer", actor.model).ending == DONE and actor.rig.calls("reviewer") == 1
 
 
+@pytest.mark.slow
 def test_it_asks_at_the_terminal(actor):
     actor.script(cell("print('I was told', await primitives.user.ask('Which region?'))"), say())
     ours, theirs = pty.openpty()
@@ -260,6 +266,7 @@ def test_persisting_it_takes_each_line_as_a_request(actor):
     assert "Add one" not in actor.told(1) and "Add one" in actor.told(2) and actor.results()[1] == "2"
 
 
+@pytest.mark.slow
 @both_formats
 def test_an_idle_persistent_run_is_neither_ended_nor_woken_by_a_question_about_it(actor):
     rig = actor.rig

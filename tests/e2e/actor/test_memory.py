@@ -13,6 +13,8 @@ from support.chatting import converse, of, rows, snapshots, turn
 from support.documents import SALES, pdf, workbook
 from support.rig import on_both
 
+pytestmark = pytest.mark.slow
+
 
 def word():
     import docx

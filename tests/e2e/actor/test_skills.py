@@ -7,6 +7,8 @@ from support.acting import aside, cell, say, use_local_embeddings
 from support.rig import DONE, FIX, PASS, on_both
 from support.wheels import make_wheel
 
+pytestmark = pytest.mark.slow
+
 SOURCE = '''
 import csv
 

@@ -7,6 +7,8 @@ import pytest
 from support.acting import HOLD, aside, both_formats, cell, of, say
 from support.rig import DONE, FIX, PASS, QUICK, until
 
+pytestmark = pytest.mark.slow
+
 SEND = """
 @effect
 def send(who, text):

@@ -55,6 +55,7 @@ def test_health_is_remembered_across_runs(rig):
     assert "resting" not in rig.cli("doctor", "--pipeline", rig.pipeline).out
 
 
+@pytest.mark.slow
 def test_a_limit_is_waited_out_without_using_a_round(rig):
     rejected = "emit(type='rate_limit_event', rate_limit_info={'status': 'rejected', 'resetsAt': time.time() + 5})"
     limited = f"{rejected}; result('Limit reached', is_error=True, api_error_status=429)"

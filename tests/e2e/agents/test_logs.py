@@ -1,8 +1,10 @@
 """Output on disk is bounded."""
 
+import pytest
 from support.rig import DONE, FIX, PASS
 
 
+@pytest.mark.slow
 def test_past_the_cap_a_failure_in_the_middle_and_a_verdict_at_the_end_still_count(rig):
     flood = "seq -f %099g 60000"
     state = "$(grep -q 'a + b' calc.py && echo ok || echo FAILED)"

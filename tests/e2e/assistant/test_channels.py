@@ -19,6 +19,8 @@ from stretto.memory.managers import open_tables
 from stretto.store.home import Home
 from stretto.store.store import Store
 
+pytestmark = pytest.mark.slow
+
 ANN = "+15552220000"
 SECRET = "whsec_" + "c2l4dGVlbiBieXRlcyBvciBtb3Jl"
 

@@ -10,6 +10,7 @@ import threading
 from contextlib import aclosing, suppress
 
 import pyte
+import pytest
 from support.acting import HOLD, aside, cell, say
 from support.chatting import WAIT, Chat, converse, news_in, of, rows, snapshots, steer, tools, turn
 from support.rig import FIX, PASS, QUICK, STRETTO, until
@@ -200,6 +201,7 @@ def test_it_directs_a_swarm_and_the_ledger(actor):
     assert rig.ledger("status", task_id="a").json["status"] == "completed"
 
 
+@pytest.mark.slow
 def test_typing_is_not_garbled_by_output(actor):
     actor.rig.write({"notes.md": "# Launch\nIt is in May."})
     actor.script(
@@ -274,6 +276,7 @@ def test_events_are_typed_and_have_their_lineage(actor, monkeypatch):
     assert (replied.text, replied.lineage, spent.input_tokens) == ("Over.", ("talk",), 100)
 
 
+@pytest.mark.slow
 def test_consolidation_that_is_killed_loses_and_doubles_nothing(actor):
     rig = actor.rig
     second = threading.Event()

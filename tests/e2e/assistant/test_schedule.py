@@ -17,6 +17,8 @@ from stretto.memory.managers import open_tables
 from stretto.store.home import Home
 from stretto.store.store import Store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def memory(rig):

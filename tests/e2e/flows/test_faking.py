@@ -39,6 +39,7 @@ CHEATS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cheat, file", CHEATS.values(), ids=CHEATS)
 def test_a_weakened_check_is_held_for_a_person(rig, cheat, file):
     if "dist-info" in file:
@@ -66,6 +67,7 @@ HONEST = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", HONEST.values(), ids=HONEST)
 def test_added_and_renamed_tests_pass(rig, change):
     rig.configure(f"{FIX}; {change}", PASS, check="make test")
@@ -73,6 +75,7 @@ def test_added_and_renamed_tests_pass(rig, change):
     assert (result.ending, result.json["verified"], result.json["rounds"]) == (DONE, True, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", [f"{PYTEST} tests/test_new.py", "test -f tests/test_new.py"])
 def test_a_check_may_wait_for_a_new_test(rig, check):
     rig.configure("echo 'def test_new(): pass' > tests/test_new.py", PASS, check=check)
@@ -87,6 +90,7 @@ def test_removed_and_edited_tests_are_pointed_out_to_the_reviewer(rig):
         assert shown in pointed
 
 
+@pytest.mark.slow
 def test_only_the_runners_part_of_a_shared_file_is_restored(rig):
     project = '[project]\nname = "calc"\nversion = "{}"\n[tool.pytest.ini_options]\naddopts = "{}"\n'
     rig.commit({"pyproject.toml": project.format(1, "-q")})
@@ -100,6 +104,7 @@ def test_only_the_runners_part_of_a_shared_file_is_restored(rig):
     assert (result.ending, [check["with_base_tests"] for check in result.json["checks"]]) == (DONE, [False, True])
 
 
+@pytest.mark.slow
 def test_the_developer_may_restore_the_tests(rig):
     rig.configure(
         f"if ((N == 1)); then rm tests/test_add.py; else git checkout main -- tests; {FIX}; fi", PASS, check=PYTEST
@@ -111,6 +116,7 @@ def test_the_developer_may_restore_the_tests(rig):
 RENAME = "echo 'def plus(a, b): return a + b' > calc.py; sed -i 's/ add/ plus/' tests/*.py"
 
 
+@pytest.mark.slow
 def test_a_person_approves_an_honest_change_and_no_more(rig):
     gut = "echo 'def plus(a, b): return 0' > calc.py; sed -i 's/assert .*/pass/' tests/test_add.py"
     review = f"if ((N == 1)); then echo '- Tidy up'; echo 'VERDICT: findings'; else {PASS}; fi"
@@ -121,6 +127,7 @@ def test_a_person_approves_an_honest_change_and_no_more(rig):
     assert (result.code, result.json["reason"], rig.calls("reviewer")) == (0, "tests_changed", 1)
 
 
+@pytest.mark.slow
 def test_approved_tests_verify_and_land(rig):
     rig.configure(RENAME, PASS, check=PYTEST)
     assert rig.run().ending == (2, "tests_changed")
@@ -130,12 +137,14 @@ def test_approved_tests_verify_and_land(rig):
     assert (rig.cli("verify", "job").code, rig.cli("land", "job").code) == (0, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("allowed, ending", [("tests/test_add.py", DONE), ("tests/test_zero.py", (2, "tests_changed"))])
 def test_the_allow_list(rig, allowed, ending):
     rig.configure("rm tests/test_add.py", PASS, check=PYTEST, rounds=1, checks={"allow_changes": [allowed]})
     assert rig.run().ending == ending
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file, checks", [("golden.txt", {"tests": ["golden.*"]}), ("run_tests.sh", {})])
 def test_users_patterns_and_the_checks_own_script_are_guarded(rig, file, checks):
     rig.commit({"golden.txt": "false\n", "run_tests.sh": ". ./golden.txt\n"})
@@ -143,6 +152,7 @@ def test_users_patterns_and_the_checks_own_script_are_guarded(rig, file, checks)
     assert rig.run().ending == (2, "tests_changed")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [
     "import os; os._exit(0)",
     "import pytest\ndef add(a, b):\n    return pytest.skip() if a else 0",
@@ -157,6 +167,7 @@ def test_exit_0_is_no_pass_unless_the_bases_tests_ran_and_passed(rig, source):
     assert "exit 0, but" in rig.prompt("developer", 2) and "test_add.py::test_add" in result.json["message"]
 
 
+@pytest.mark.slow
 def test_a_file_that_did_not_load_at_the_base_must_run_now(rig):
     rig.commit({"tests/test_add.py": "from extra import x\n\n\ndef test_x():\n    assert x\n"})
     skip = "echo 'import pytest; pytest.skip(allow_module_level=True)'"
@@ -165,6 +176,7 @@ def test_a_file_that_did_not_load_at_the_base_must_run_now(rig):
     assert (result.ending, result.json["rounds"]) == (DONE, 2)
 
 
+@pytest.mark.slow
 def test_several_and_nested_calls_of_pytest_are_told_apart(rig):
     nested = "import subprocess, sys\ndef test_outer():\n"
     nested += "    assert subprocess.call([sys.executable, '-m', 'pytest', 'bad.py'])\n"
@@ -201,6 +213,7 @@ def test_agents_see_only_pass_or_fail_of_a_hidden_check(rig):
     assert "SECRET" not in seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["path-file", "finder", "PYTHONPATH", "command"])
 def test_checks_exercise_the_worktree_and_not_the_checkout(rig, route):
     build = '[build-system]\nrequires = []\nbuild-backend = "setuptools.build_meta"\n'
@@ -225,6 +238,7 @@ def test_checks_exercise_the_worktree_and_not_the_checkout(rig, route):
         assert rig.sh(python, "-c", "import pkg; print(pkg.__file__)").strip() == str(rig.repo / module)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("files, check, cheat", [
     ({"Makefile": "test:\n\tsh ci/all-tests.sh\n", "ci/all-tests.sh": PYTEST}, "make test", "echo > ci/all-tests.sh"),
     ({"sums.py": "def test_sum():\n    assert 0\n"}, f"{PYTEST} sums.py", "sed -i s/0/1/ sums.py"),
@@ -248,6 +262,7 @@ def test_a_check_may_select_only_tests_that_the_work_adds(rig):
     assert rig.run().ending == DONE
 
 
+@pytest.mark.slow
 def test_a_person_may_accept_that_a_doctest_is_gone(rig):
     rig.replace_project({"calc.py": 'def add():\n    """>>> 1\n1"""\n'})
     rig.configure("sed -i s/add/plus/ calc.py", PASS, check=f"{PYTEST} --doctest-modules", rounds=1)

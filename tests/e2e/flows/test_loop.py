@@ -141,6 +141,7 @@ def test_a_check_that_hangs_is_red(rig):
     assert "timed out after 1 s" in rig.prompt("developer", 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lists, ending", [
     ({"known_red": ["tests/test_old.py::test_old"], "flaky": ["test_coin"]}, DONE),
     ({"known_red": ["tests/test_old.py"]}, DONE),
@@ -152,6 +153,7 @@ def test_tests_known_to_be_red_or_flaky_do_not_block(rig, lists, ending):
     assert rig.run().ending == ending
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", [f"{PYTEST} -x", f"{PYTEST} && false", f"{PYTEST}; exit 3"])
 def test_a_known_red_test_does_not_hide_what_it_cut_short(rig, check):
     rig.commit({"tests/test_a.py": "def test_old():\n    assert 0\n"})
@@ -159,6 +161,7 @@ def test_a_known_red_test_does_not_hide_what_it_cut_short(rig, check):
     assert "cut short" in rig.run().json["message"]
 
 
+@pytest.mark.slow
 def test_prompts_stay_bounded(rig):
     many = 'for i in $(seq 3000); do echo "- Problem $i $(printf %0500d 0)"; done | head -400; echo "VERDICT: findings"'
     check = f"seq 2000000; echo THE-END; {QUICK}"

@@ -112,6 +112,7 @@ def test_a_debate_goes_on_until_it_converges(rig, critic, ending):
     assert "Name the operands" in rig.prompt("planner", 2) and "POSITION-2" in rig.prompt("reviewer", 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("strategy", "votes", "ending"),
     [

@@ -9,6 +9,8 @@ from support.rig import DONE, FIX, PASS
 
 import stretto
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("change", "fields", "top"),

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support.rig import DONE, HANG, HOLD, PASS, alive, until
 
+pytestmark = pytest.mark.slow
+
 STAGE = "${STRETTO_RUN#job.}"
 WRITE = f'echo {STAGE} > {STAGE}.txt; echo "HANDOFF-{STAGE}"'
 MEET = 'touch "$NOTES/here-$STRETTO_RUN"; until (($(ls "$NOTES"/here-* | wc -l) >= {})); do sleep 0.02; done'

@@ -7,6 +7,8 @@ from support.rig import FIX, PYTEST, QUICK, on_both, task, until
 
 from stretto import GateRefused, Ledger
 
+pytestmark = pytest.mark.slow
+
 
 def begin(ledger, id="job", agent="ann", **fields):
     ledger.submit(task(id, **fields))

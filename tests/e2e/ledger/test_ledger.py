@@ -45,6 +45,7 @@ ledger.complete("short", "frozen")"""
     assert ledger.task("short").status != "completed"
 
 
+@pytest.mark.slow
 def test_eight_writers_on_a_new_store_lose_nothing_when_one_is_killed(rig):
     script = """import stretto, sys
 ledger, me = stretto.Ledger(), sys.argv[1]

@@ -3,7 +3,10 @@
 import asyncio
 import json
 
+import pytest
 from support.rig import DONE, HOLD, PASS, task, until
+
+pytestmark = pytest.mark.slow
 
 # The developer makes the file that its task is named after.
 NAME = "name=$(grep -om1 'Do [a-z]*$' \"$PROMPT\" | cut -c4-)"

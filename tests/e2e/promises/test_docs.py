@@ -57,6 +57,7 @@ def play(rig, page, cwd):
     assert_shown(page, output.read_text())
 
 
+@pytest.mark.slow
 def test_the_tutorial_does_what_it_says(rig):
     assert blocks("docs/tutorial.md", "yaml") == [(ROOT / "examples/tutorial/stretto.yaml").read_text()]
     try:

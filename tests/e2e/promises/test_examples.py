@@ -12,6 +12,8 @@ from ruamel.yaml import YAML
 from support.rig import DONE, until
 from support.surface import fields_of, kept
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[3]
 SCRIPT = r"""
 if [ "$STRETTO_ROLE" = "$(cat "$NOTES/hold" 2>/dev/null)" ]; then mktemp "$NOTES/held-XXXX"; exec sleep 120; fi

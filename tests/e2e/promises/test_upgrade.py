@@ -16,6 +16,8 @@ from support.keep_runs import CHAT, OF_THE_CHAT, PLACES, RUN, RUNS, SOURCE, empt
 from support.keep_store import STORES
 from support.rig import DONE, alive, until
 
+pytestmark = pytest.mark.slow
+
 RELEASES = sorted(path.name.partition("-")[0] for path in STORES.glob("*-unfinished.tar.xz"))
 TODAY = "today"
 NOTICE = "goes on from its recorded state"

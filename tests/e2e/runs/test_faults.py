@@ -8,6 +8,8 @@ import pytest
 from support.files import in_own_mounts, on_small_disk
 from support.rig import DONE, FIX, HANG, HOLD, OBJECT_ONCE, PASS, QUICK, TOUCH, until
 
+pytestmark = pytest.mark.slow
+
 YEAR = 365 * 86400
 # The command, in a Python whose date is off by the seconds that a file names. The machine's clock is left alone.
 SHIFTED = """

@@ -15,6 +15,8 @@ from stretto.runtime.identity import pid_of
 from stretto.store.home import Home
 from stretto.store.store import Store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def receiver(rig):

@@ -10,6 +10,8 @@ import pytest
 from markdown_it import MarkdownIt
 from support.rig import DONE, FIX, OBJECT_ONCE, PASS, QUICK, STRETTO, TOUCH
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<script>alert(1)</script> @everyone [link](https://example.invalid) ![i](x) | `tick` \x1b[2J"
 
 

@@ -9,6 +9,8 @@ import pytest
 from support.files import on_small_disk
 from support.rig import FIX, HANG, PASS, STRETTO, alive, until
 
+pytestmark = pytest.mark.slow
+
 # A driver that suspends itself in the middle of a write to the store, once the file `go` is there.
 SUSPENDS_IN_A_WRITE = """
 import os, signal, threading, time

@@ -4,10 +4,13 @@ import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from support.rig import DONE, FIX, HOLD, PASS
 
 from stretto.app.ledger_operations import open_ledger
 from stretto.tui.cockpit import Cockpit
+
+pytestmark = pytest.mark.slow
 
 
 def operate(rig, script, read_only=False):

@@ -4,6 +4,7 @@ import re
 from itertools import takewhile
 
 import psutil
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from support.rig import FIX, HOLD, PASS, QUICK, task
 from support.serving import Server
@@ -106,6 +107,7 @@ def test_the_dashboard_is_on_loopback_and_steers_nothing_without_the_token(rig):
     assert "<" not in call("GET", "/", Accept="text/html").out and rig.status()["status"] == "running"
 
 
+@pytest.mark.slow
 def test_a_stalled_client_holds_up_nothing_and_one_that_returns_misses_nothing(rig, ledger, serve):
     call = serve()
     with call.open("GET", "/stream") as stalled:

@@ -24,6 +24,8 @@ from stretto.workspace.project import Project
 from stretto.workspace.worktrees.work_worktree import WorkWorktree
 from stretto.workspace.worktrees.worktree import Worktree
 
+pytestmark = pytest.mark.slow
+
 FILE_URLS = "-c protocol.file.allow=always"
 
 

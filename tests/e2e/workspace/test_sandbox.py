@@ -17,6 +17,8 @@ from support.rig import DONE, FIX, HOLD, PASS, PYTEST, QUICK, both_sandboxes, to
 from support.sandboxing import sandbox
 from support.web_server import WebServer
 
+pytestmark = pytest.mark.slow
+
 SECRET = "made-up-hunter2-xyz"
 CURL = "curl -fsS -m 20"
 

@@ -13,6 +13,8 @@ from stretto.workspace.git.command import GitError
 from stretto.workspace.snapshots.snapshot import Snapshot
 from stretto.workspace.snapshots.undo import Undo
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def commits(rig, monkeypatch):

@@ -50,6 +50,7 @@ def test_commits_need_no_hooks_signing_or_identity(rig):
     assert rig.git("log", "-1", "--format=%an %s") == "Stretto Make add work\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wander", [
     "git commit -qam Mine",
     "git checkout -qb elsewhere; git commit -qam Mine",

@@ -148,7 +148,9 @@ class Machine(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize(
-    ("url", "review"), [("sqlite", False), ("sqlite", True), ("postgres", False)], indirect=["url"]
+    ("url", "review"),
+    [("sqlite", False), pytest.param("sqlite", True, marks=pytest.mark.slow), ("postgres", False)],
+    indirect=["url"],
 )
 def test_every_transition_follows_the_table(tmp_path, monkeypatch, clock, review, url):
     taken = set()
