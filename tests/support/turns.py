@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 from stretto.agents.agent import Agent, Allowance, Outcome
 from stretto.agents.fallback import FallbackTurn
-from stretto.agents.turn import SharedTurnState, Turn
+from stretto.agents.turn import Turn
+from stretto.agents.turn_context import SharedTurnState
 from stretto.core.limits import BilledCaps, Usage
 from stretto.runtime import driver
 from stretto.runtime.async_store import AsyncStore
