@@ -41,11 +41,11 @@ docs: setup
 
 # What later versions must keep; docs/extending.md says when to run these.
 surface: setup
-	PYTHONPATH=tests $(BIN)/python -m support.surface
+	PYTHONPATH=tests $(BIN)/python -m support.promises.surface
 
 store: setup
-	PYTHONPATH=tests $(BIN)/python -m support.keep_store
-	PYTHONPATH=tests $(BIN)/python -m support.keep_runs
+	PYTHONPATH=tests $(BIN)/python -m support.promises.keep_store
+	PYTHONPATH=tests $(BIN)/python -m support.promises.keep_runs
 
 setup: .tools/bin/uv
 	@.tools/bin/uv sync --quiet --frozen --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"

@@ -19,7 +19,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.model_server import ModelServer
-from support.real_clis import CODEX_PROVIDER, CODEX_QUIET, PASSING
+from support.system.real_clis import CODEX_PROVIDER, CODEX_QUIET, PASSING
 
 STRETTO = Path(sys.executable).with_name("stretto")
 PIP = f"{sys.executable} -m pip"

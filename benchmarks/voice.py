@@ -15,11 +15,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from figures import row
 from support.acting import Actor, aside
-from support.calling import CACHE, RATE, Caller, Speech, spoken
 from support.model_server import ModelServer
 from support.providers import configure
 from support.rig import Rig, until
 from support.serving import TOKEN, Server
+from support.system.calling import CACHE, RATE, Caller, Speech, spoken
 
 TURNS = 30
 ACTIONS = 20

@@ -11,8 +11,7 @@ from support.clock import ManualClock
 from support.keys import refusing_host
 from support.model_server import ModelServer
 from support.rig import FIX, PASS, Rig
-from support.serving import TOKEN, Server
-from support.team import Team
+from support.serving import TOKEN, Server, Team
 
 import stretto
 from stretto.app.ledger_operations import open_ledger

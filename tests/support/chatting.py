@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 
+from stretto.memory import transcripts
 from support.acting import text_of
 from support.rig import until
 
@@ -79,3 +80,10 @@ ME = "+15551110000"
 
 def send(to, text, **more):
     return tools(("send", {"to": to, "text": text, **more}))
+
+
+ANN = "+15552220000"
+
+
+def hear(tables, text, sender="", channel="sms", **thread):
+    return transcripts.receive(tables, text, sender=sender, channel=channel if sender else "", thread=thread)

@@ -282,3 +282,17 @@ class Rig:
                         child.kill()
                 process.kill()
                 process.wait()
+
+
+def sandbox(rig, **more):
+    return {"write": [str(rig.notes)], **more}
+
+
+# A detached grandchild that ignores SIGTERM, as the shell tools of real agents can be.
+STRAY = """(setsid bash -c 'trap "" TERM; echo $$ > "$0/stray"; exec sleep 120' "$NOTES" &)
+until [ -s "$NOTES/stray" ]; do sleep 0.01; done"""
+
+
+def kill(process):
+    process.kill()
+    process.wait()

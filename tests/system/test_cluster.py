@@ -12,8 +12,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support.clustering import PART, Cluster
 from support.rig import DONE, FIX, HANG, HOLD, OBJECT, PASS, alive, task, tool, until
+from support.system.clustering import PART, Cluster
 
 import stretto
 from stretto.cluster.postgres import LocalPostgres

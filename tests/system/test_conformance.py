@@ -8,8 +8,8 @@ import os
 
 import pytest
 from support.model_server import ModelServer
-from support.real_clis import FIXING, MODELS, PASSING, install, turns
 from support.rig import DONE, FIX, OBJECT_ONCE, PASS, until
+from support.system.real_clis import FIXING, MODELS, PASSING, install, turns
 
 from stretto.agents.runtimes import BUILT_IN
 

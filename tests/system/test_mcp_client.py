@@ -3,8 +3,8 @@
 import json
 
 from support.model_server import ModelServer
-from support.real_clis import MODELS, install
 from support.rig import FIX, QUICK, STRETTO, task
+from support.system.real_clis import MODELS, install
 
 PASSED = {"command": "pytest", "status": "passed"}
 

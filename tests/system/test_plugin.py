@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from support.model_server import ModelServer
-from support.real_clis import MODELS, install
 from support.rig import STRETTO
+from support.system.real_clis import MODELS, install
 
 ROOT = Path(__file__).parents[2]
 COMMANDS = {f"stretto:{name}" for name in ("swarm", "loop", "call", "report", "setup")}

@@ -4,8 +4,8 @@ import json
 
 import pytest
 from support.model_server import ModelServer
-from support.real_clis import BOTH, CODEX_PROVIDER, CODEX_QUIET, FIXING, MODELS, PASSING, install, seat, turns
 from support.rig import DONE, FIX, OBJECT_ONCE, PASS, PYTEST, QUICK, alive, until
+from support.system.real_clis import BOTH, CODEX_PROVIDER, CODEX_QUIET, FIXING, MODELS, PASSING, install, seat, turns
 
 
 @pytest.mark.parametrize("writer, judge", [("claude", "codex"), ("codex", "claude")])

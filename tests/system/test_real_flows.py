@@ -1,8 +1,8 @@
 """Pipelines and swarms with the vendors' own CLIs, in the sandbox, against the scripted model server."""
 
 from support.model_server import ModelServer
-from support.real_clis import BOTH, MODELS, PASSING, install, seat, turns
 from support.rig import DONE, FIX, PASS
+from support.system.real_clis import BOTH, MODELS, PASSING, install, seat, turns
 
 BOXED = "required"
 FINDINGS = "---\nverdict: REQUEST_CHANGES\nfindings:\n  - NAME-THE-OPERANDS\n---\n"

@@ -3,9 +3,8 @@
 import json
 
 from support.model_server import ModelServer
-from support.real_clis import BOTH, seat, turns
-from support.rig import DONE, FIX, PASS, QUICK, tool, until
-from support.sandboxing import sandbox
+from support.rig import DONE, FIX, PASS, QUICK, sandbox, tool, until
+from support.system.real_clis import BOTH, seat, turns
 from support.wheels import write_wheel
 
 

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.registry import DEBIANS_MAVEN, HOST, PASSWORD, URL, USER, Registry, zipped
 from support.rig import DONE, PASS, tool
+from support.system.registry import DEBIANS_MAVEN, HOST, PASSWORD, URL, USER, Registry, zipped
 
 # Prints the password if it is in the environment, the home, a cache or the user's own files. It is given in two
 # halves, since the command itself is kept in places that the search reaches.

@@ -10,11 +10,11 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 from support.acting import HOLD, aside, cell, say, text_of
-from support.calling import CACHE, RATE, Caller, Speech, require_models, spoken, transcribed
 from support.chatting import ME, WAIT, of, snapshots, steer, tools, turn
 from support.providers import configure, free_port, twilio_hook
 from support.rig import chromium, until
 from support.serving import TOKEN, Server
+from support.system.calling import CACHE, RATE, Caller, Speech, require_models, spoken, transcribed
 from websockets.exceptions import InvalidStatus
 
 from stretto.voice.voice_agent import APOLOGY

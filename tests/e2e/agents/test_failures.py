@@ -4,8 +4,7 @@ import json
 
 import pytest
 from support.fake_claude import fake_claude
-from support.processes import kill
-from support.rig import DONE, FIX, HANG, HOLD, OBJECT_ONCE, PASS, TOUCH, until
+from support.rig import DONE, FIX, HANG, HOLD, OBJECT_ONCE, PASS, TOUCH, kill, until
 
 
 def report(**fields):

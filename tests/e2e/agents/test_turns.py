@@ -4,8 +4,7 @@ import subprocess
 
 import pytest
 from support.fake_claude import fake_claude
-from support.processes import STRAY
-from support.rig import DONE, FIX, HANG, OBJECT_ONCE, PASS, TOUCH, alive
+from support.rig import DONE, FIX, HANG, OBJECT_ONCE, PASS, STRAY, TOUCH, alive
 
 KEY = "sk-ant-api03-" + "Zx9" * 20
 

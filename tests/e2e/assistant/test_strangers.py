@@ -4,9 +4,8 @@ import asyncio
 import json
 
 from support.acting import cell, say
-from support.chatting import WAIT, converse, rows, snapshots, tools, turn
+from support.chatting import ANN, WAIT, converse, hear, rows, snapshots, tools, turn
 from support.providers import configure, free_port
-from support.strangers import ANN, hear
 
 from stretto.app.jobs import skill_review
 from stretto.memory.managers import open_tables

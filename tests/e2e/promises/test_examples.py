@@ -9,8 +9,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 from ruamel.yaml import YAML
+from support.promises.surface import fields_of, kept
 from support.rig import DONE, until
-from support.surface import fields_of, kept
 
 pytestmark = pytest.mark.slow
 

@@ -5,8 +5,8 @@ import tarfile
 
 import pytest
 from click.testing import CliRunner
-from support import keep_store, surface
-from support.keep_store import PLACE, STORES, values
+from support.promises import keep_store, surface
+from support.promises.keep_store import PLACE, STORES, values
 
 from stretto.cli.main import stretto
 from stretto.flows.spec import Spec

@@ -12,8 +12,8 @@ from contextlib import ExitStack
 import psutil
 import pytest
 from support.acting import say
-from support.keep_runs import CHAT, OF_THE_CHAT, PLACES, RUN, RUNS, SOURCE, empty_place
-from support.keep_store import STORES
+from support.promises.keep_runs import CHAT, OF_THE_CHAT, PLACES, RUN, RUNS, SOURCE, empty_place
+from support.promises.keep_store import STORES
 from support.rig import DONE, alive, until
 
 pytestmark = pytest.mark.slow

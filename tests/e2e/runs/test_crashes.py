@@ -6,8 +6,7 @@ import signal
 
 import psutil
 import pytest
-from support.processes import STRAY, kill
-from support.rig import DONE, FIX, HANG, HOLD, OBJECT_ONCE, PASS, QUICK, TOUCH, alive, until
+from support.rig import DONE, FIX, HANG, HOLD, OBJECT_ONCE, PASS, QUICK, STRAY, TOUCH, alive, kill, until
 
 STUCK_IN_ROUND_2 = f"""case $N in
   1) {FIX};;

@@ -8,8 +8,7 @@ import subprocess
 import psutil
 import pytest
 from support.fake_claude import fake_claude
-from support.processes import STRAY, kill
-from support.rig import DONE, FIX, HANG, HOLD, OBJECT_ONCE, PASS, QUICK, TOUCH, alive, until
+from support.rig import DONE, FIX, HANG, HOLD, OBJECT_ONCE, PASS, QUICK, STRAY, TOUCH, alive, kill, until
 
 import stretto
 

@@ -13,8 +13,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 from support.acting import cell, of, say
-from support.rig import DONE, FIX, HOLD, PASS, PYTEST, QUICK, both_sandboxes, tool, until
-from support.sandboxing import sandbox
+from support.rig import DONE, FIX, HOLD, PASS, PYTEST, QUICK, both_sandboxes, sandbox, tool, until
 from support.web_server import WebServer
 
 pytestmark = pytest.mark.slow

@@ -5,8 +5,8 @@ import json
 from types import SimpleNamespace
 
 import pytest
+from support.chatting import ANN, hear
 from support.providers import BOT
-from support.strangers import ANN, hear
 
 from stretto.assistant import batches, calls, consolidation, snapshot
 from stretto.assistant.send_policy import Channels, SendPolicy

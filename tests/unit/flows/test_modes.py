@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from support.keep_store import STORES
+from support.promises.keep_store import STORES
 
 from stretto.app.planning.request import Request, read_request
 from stretto.core.errors import StrettoError

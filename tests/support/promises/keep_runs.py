@@ -23,8 +23,8 @@ import psutil
 
 from support import forking
 from support.acting import cell
-from support.keep_store import STORES
 from support.model_server import ModelServer
+from support.promises.keep_store import STORES
 from support.rig import Result, alive, until
 
 SOURCE = STORES.parents[1] / "src"

@@ -18,7 +18,7 @@ from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-STORES = Path(__file__).parents[1] / "stores"
+STORES = Path(__file__).parents[2] / "stores"
 PLACE = Path("/tmp/stretto-kept")  # a store holds paths, so it is made at one that says nothing of the machine
 HOME = PLACE / "home"
 PROJECT = PLACE / "project"

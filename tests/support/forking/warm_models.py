@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from support.warm import import_packages
+from support.forking.warm import import_packages
 
 LIBRARIES = (
     "anthropic.resources",

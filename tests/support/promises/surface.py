@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import click
 
-SNAPSHOT = Path(__file__).parents[1] / "surface.json"
+SNAPSHOT = Path(__file__).parents[2] / "surface.json"
 PLAIN = (str, int, float, bool, tuple, list, type(None))
 RUNTIME_ATTRIBUTES = ["arguments", "can", "endpoint", "keys", "program", "settings", "state"]
 

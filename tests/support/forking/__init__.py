@@ -19,12 +19,12 @@ from unittest.mock import patch
 STRETTO = str(Path(sys.executable).with_name("stretto"))
 
 _context = multiprocessing.get_context("forkserver")
-_preloaded = ["support.warm"]
+_preloaded = ["support.forking.warm"]
 
 
 def preload_models():
     """Before the first command, and only for tests that use them."""
-    _preloaded.append("support.warm_models")
+    _preloaded.append("support.forking.warm_models")
 
 
 def start(args, cwd, env, stdin, out, err):
@@ -51,7 +51,7 @@ def _can_fork(env):
 @cache
 def _start_server():
     _context.set_forkserver_preload(["pytest", __name__, *_preloaded])  # a fork runs pytest's script again
-    with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):  # Python 3.11 does not pass it sys.path
+    with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[2])):  # Python 3.11 does not pass it sys.path
         forkserver.ensure_running()
 
 

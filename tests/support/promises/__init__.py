@@ -1,0 +1,1 @@
+"""Recording what later versions must keep."""
