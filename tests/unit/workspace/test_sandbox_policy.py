@@ -9,7 +9,7 @@ from support.web_server import WebServer
 
 from stretto.workspace.sandbox import programs
 from stretto.workspace.sandbox.network import LOCAL, Network, closed_endpoints, host_entry, matches
-from stretto.workspace.sandbox.paths import PathRules
+from stretto.workspace.sandbox.paths import PathRules, locate
 from stretto.workspace.sandbox.proxy import Proxy
 from stretto.workspace.sandbox.refusals import Complaints
 from stretto.workspace.sandbox.relay import Stream
@@ -137,7 +137,7 @@ def test_the_deeper_rule_wins_and_a_link_is_judged_by_its_target(tmp_path):
     rules = PathRules()
     rules.set("write", [tmp_path / "open"])
     rules.set("hide", [tmp_path / "link"])
-    rules.show([tmp_path / "open/secret", tmp_path / "open/secret/shown", tmp_path / "missing"])
+    rules.show(locate([tmp_path / "open/secret", tmp_path / "open/secret/shown", tmp_path / "missing"]))
     names = ("other", "missing", "open/new", "open/secret", "open/secret/shown/file")
     assert [rules.access(f"{tmp_path}/{name}") for name in names] == ["hide", "hide", "write", "hide", "read"]
 

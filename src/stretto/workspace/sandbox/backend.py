@@ -1,7 +1,7 @@
 """What a back end is given, and what it must do."""
 
 import asyncio
-import json
+import marshal
 import os
 import socket
 import sys
@@ -48,7 +48,7 @@ class Backend:
 
 def inside_command(control: Path, **plan: object) -> list[str]:
     """The command that takes the last steps within the sandbox, and then becomes the command that follows it."""
-    (control / inside.PLAN).write_text(json.dumps(plan), "utf-8")
+    (control / inside.PLAN).write_bytes(marshal.dumps(plan))
     return [sys.executable, "-IS", inside.__file__, str(control)]
 
 

@@ -5,14 +5,19 @@
 It starts before every agent and check, so it runs as a plain script and imports little.
 """
 
-import json
+from __future__ import annotations
+
+import marshal
 import os
 import signal
 import socket
 import sys
-from typing import Any
 
-PLAN = "plan.json"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+PLAN = "plan"  # in the format of `marshal`, since `json` takes long to import
 GO = b"G"
 # What the driver may ask for. A socket belongs to the network in which it was made, whoever uses it.
 SOCKETS = {
@@ -104,8 +109,8 @@ def submit_to_driver(driver: socket.socket, plan: Any) -> None:
 
 
 def main(control: str, *command: str) -> None:
-    with open(f"{control}/{PLAN}", encoding="utf-8") as file:
-        plan = json.load(file)
+    with open(f"{control}/{PLAN}", "rb") as file:
+        plan = marshal.load(file)
     if plan.get("loopback"):
         join_loopback(control)
     if plan.get("nono"):

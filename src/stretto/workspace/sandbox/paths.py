@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Access = Literal["hide", "read", "write"]
 MAX_LINKS = 40  # on the way to one file, as in Linux
@@ -17,6 +17,19 @@ class Mounts:
     writable: list[Path] = field(default_factory=list)
     readable: list[Path] = field(default_factory=list)
     hidden: list[Path] = field(default_factory=list)
+
+
+class Located(NamedTuple):
+    """A path that exists, and where it leads."""
+
+    named: str
+    real: str
+    links: dict[str, str]  # the symbolic links on the way, with their text
+
+
+def locate(paths: Iterable[str | Path]) -> list[Located]:
+    """Those of the paths that exist."""
+    return [Located(path, *follow(path)) for path in dict.fromkeys(map(str, paths)) if os.access(path, os.F_OK)]
 
 
 class PathRules:
@@ -32,25 +45,19 @@ class PathRules:
 
     def set(self, access: Access, paths: Iterable[str | Path]) -> None:
         """For those of the paths that exist. It replaces an earlier rule for the same path."""
-        for path in map(str, paths):
-            if not os.access(path, os.F_OK):
-                continue
-            real, links = follow(path)
-            self.rules[real] = access
+        for path in locate(paths):
+            self.rules[path.real] = access
             if access != "hide":
-                self.links |= links
-                self.named.append(path)
+                self.links |= path.links
+                self.named.append(path.named)
 
-    def show(self, paths: Iterable[str | Path]) -> None:
+    def show(self, paths: Iterable[Located]) -> None:
         """Make readable those that have no rule of their own, and cannot be read or written already."""
-        for path in map(str, paths):
-            if not os.access(path, os.F_OK):
-                continue
-            real, links = follow(path)
-            if self.access(real) == "hide":
-                self.rules.setdefault(real, "read")
-            self.links |= links
-            self.named.append(path)
+        for path in paths:
+            if self.access(path.real) == "hide":
+                self.rules.setdefault(path.real, "read")
+            self.links |= path.links
+            self.named.append(path.named)
 
     def access(self, real: str) -> Access:
         return self.rules.get(real) or self.inherited(real)

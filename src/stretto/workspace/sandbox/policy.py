@@ -8,7 +8,7 @@ from pathlib import Path
 from stretto.store.home import Home
 from stretto.workspace.sandbox import programs, system
 from stretto.workspace.sandbox.needs import Needs
-from stretto.workspace.sandbox.paths import Mounts, PathRules
+from stretto.workspace.sandbox.paths import Located, Mounts, PathRules, locate
 from stretto.workspace.sandbox.settings import Sandbox
 from stretto.workspace.sandbox.surroundings import Surroundings
 
@@ -25,7 +25,7 @@ def path_rules(
     """In order: a later rule replaces an earlier one for the same path."""
     users = Path.home()
     rules = PathRules()
-    rules.show(system.SYSTEM)
+    rules.show(locate(system.SYSTEM))
     rules.set("hide", [path for path in (users, checkout) if path != Path("/")])
 
     rules.set("write", [*mounts.writable, *needs.writable])
@@ -35,8 +35,8 @@ def path_rules(
         rules.set("hide", system.private_in_home(users))
 
     search_path = _search_path([*mounts.writable, *mounts.readable], around, env)
-    rules.set("read", [path for path in around.tools if _is_private(rules, path, users)])
-    rules.show([*around.tools, *search_path, *needs.programs])
+    rules.set("read", [tool.named for tool in around.tools if _is_private(rules, tool, users)])
+    rules.show([*around.tools, *search_path, *locate(needs.programs)])
     rules.set("read" if needs.set_up else "hide", around.credentials)
     rules.set("read", needs.logins)
 
@@ -54,20 +54,20 @@ def _named(sandbox: Sandbox) -> list[Path]:
     return [Path(path) for path in (*sandbox.read, *sandbox.write)]
 
 
-def _is_private(rules: PathRules, tool: Path, users: Path) -> bool:
+def _is_private(rules: PathRules, tool: Located, users: Path) -> bool:
     """Whether it was hidden only for being a dot folder in the home, as `~/.rustup` is."""
-    return tool.parent == users and rules.rules.get(os.path.realpath(tool)) == "hide"
+    return rules.rules.get(tool.real) == "hide" and Path(tool.named).parent == users
 
 
-def _search_path(place: list[Path], around: Surroundings, env: Mapping[str, str]) -> list[Path]:
+def _search_path(place: list[Path], around: Surroundings, env: Mapping[str, str]) -> list[Located]:
     """What the programs on PATH need. A folder within the place opens nothing, since agents can put links there."""
     users = Path.home()
     own = tuple(f"{folder}/" for folder in place if not users.is_relative_to(folder))
-    found = []
+    found: list[Located] = []
     for entry in dict.fromkeys([*around.search_path, *env.get("PATH", "").split(os.pathsep)]):
         if entry.startswith("/") and not entry.startswith(own):
-            found += around.search_path.get(entry) or programs.on_path(Path(entry), users)
-    return list(dict.fromkeys(found))
+            found += around.search_path.get(entry) or locate(programs.on_path(Path(entry), users))
+    return found
 
 
 def _make_missing(paths: tuple[str, ...], users: Path) -> None:

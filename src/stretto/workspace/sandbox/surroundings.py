@@ -8,14 +8,15 @@ from pathlib import Path
 
 from stretto import toolchains
 from stretto.workspace.sandbox import home, programs, system
+from stretto.workspace.sandbox.paths import Located, locate
 
 FRESH_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    tools: list[Path]  # toolchains, and what the project's dependencies need
-    search_path: dict[str, list[Path]]  # for each folder on PATH, what its programs need
+    tools: list[Located]  # toolchains, and what the project's dependencies need
+    search_path: dict[str, list[Located]]  # for each folder on PATH, what its programs need
     credentials: list[Path]  # for package registries
     secrets: list[str]
     registries: set[str]
@@ -33,8 +34,8 @@ def _find(checkout: Path, folder: str, variables: frozenset[tuple[str, str]], pe
     folders = [entry for entry in env.get("PATH", "").split(os.pathsep) if entry.startswith("/")]
     tools = [*programs.of_stretto(), *toolchains.installations(env), *toolchains.local_dependencies(checkout, folder)]
     return Surroundings(
-        tools=tools,
-        search_path={entry: programs.on_path(Path(entry), users) for entry in folders},
+        tools=locate(tools),
+        search_path={entry: locate(programs.on_path(Path(entry), users)) for entry in folders},
         credentials=toolchains.credential_files(env),
         secrets=system.secrets_elsewhere(env, users),
         registries=toolchains.registry_hosts(env),
