@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from stretto.agents.agent import Agent, Allowance
 from stretto.agents.runtimes import is_billed
+from stretto.core.dollar_limit import NO_LIMIT, amount_of
 from stretto.core.events import Json
 from stretto.core.journal import TurnData
 from stretto.core.kinds import traits_of
-from stretto.core.limits import NO_LIMIT, BilledCaps, amount_of
+from stretto.core.limits import BilledCaps
 from stretto.core.outcomes import Halt
 from stretto.core.text import dollars, duration
 from stretto.runtime.identity import living

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args
 
 from stretto.core.caller import Role
-from stretto.core.limits import DollarLimit, parse_dollar_limit
+from stretto.core.dollar_limit import DollarLimit, parse_dollar_limit
 from stretto.core.text import parse_count, parse_duration
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from stretto.core.limits import NO_LIMIT, DollarLimit, parse_dollar_limit
+from stretto.core.dollar_limit import NO_LIMIT, DollarLimit, parse_dollar_limit
 from stretto.core.text import parse_count, parse_dollars, parse_duration
 
 

@@ -1,14 +1,10 @@
 """What bounds a run, and what a call spends. Apart from the outcomes, which the light commands import."""
 
 from dataclasses import dataclass, field
-from typing import Final, Literal
 
+from stretto.core.dollar_limit import DollarLimit
 from stretto.core.events import Json
 from stretto.core.outcomes import CostBasis
-from stretto.core.text import parse_dollars
-
-NO_LIMIT: Final = "none"
-DollarLimit = float | Literal["none"]  # where none is given at all, the cap on billed spend holds
 
 
 @dataclass(frozen=True)
@@ -29,20 +25,6 @@ class BilledCaps:
 
     run_usd: float | None = 25.0
     daily_usd: float | None = 100.0
-
-
-def parse_dollar_limit(text: str) -> DollarLimit:
-    if text.strip().lower() in (NO_LIMIT, "off", "unlimited"):
-        return NO_LIMIT
-    try:
-        return parse_dollars(text)
-    except ValueError as error:
-        raise ValueError(f"{error}, or `none` for no limit") from None
-
-
-def amount_of(limit: DollarLimit | None) -> float | None:
-    """None for a limit that is lifted or not given."""
-    return None if isinstance(limit, str) else limit
 
 
 def raised(limits: Json, given: Json) -> Json:

@@ -5,8 +5,7 @@ Every surface takes this from here, so that none of them heads part of a result 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from stretto.core.kinds import traits_of
 from stretto.core.text import count, listing
@@ -20,8 +19,7 @@ ENDED = ("done", "halted", "stopped", "failed")
 MOST_NAMED = 10
 
 
-@dataclass(frozen=True)
-class Shortfall:
+class Shortfall(NamedTuple):
     incomplete: bool = False  # parts of the work were left out
     unconfirmed: bool = False  # a swarm has no answer that a verifier confirmed
     text: str = ""

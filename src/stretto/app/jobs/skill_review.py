@@ -13,9 +13,9 @@ from stretto.app.planning.plan import freeze, id_for
 from stretto.app.planning.request import Context, Request
 from stretto.app.planning.spec_builder import setting
 from stretto.app.planning.stored_spec import context_of, masker_for, stored_spec
+from stretto.core.dollar_limit import amount_of
 from stretto.core.journal import JournalEvent
 from stretto.core.kinds import traits_of
-from stretto.core.limits import amount_of
 from stretto.core.text import one_line
 from stretto.flows.spec import Learning, Spec
 from stretto.memory.schedule import started_by_stranger

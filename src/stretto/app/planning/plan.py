@@ -26,12 +26,13 @@ from stretto.app.planning.stages import distinct
 from stretto.app.planning.stored_spec import masker_for, with_budgets, without_secrets
 from stretto.checks.command import CheckPolicy
 from stretto.config import loading as configuration
+from stretto.core.dollar_limit import amount_of
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.facts import AgentFact, Facts
 from stretto.core.ids import new_id
 from stretto.core.kinds import RunKind, traits_of
-from stretto.core.limits import Limits, amount_of, raised
+from stretto.core.limits import Limits, raised
 from stretto.core.run_object import RunOutline
 from stretto.core.secret_shapes import holds_key
 from stretto.core.text import count, listing

@@ -11,10 +11,10 @@ from stretto.config import overrides
 from stretto.config.flow_schema import known_mode
 from stretto.config.schema import Config
 from stretto.config.text_files import read_argument, read_text
+from stretto.core.dollar_limit import NO_LIMIT, DollarLimit
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import valid_id
-from stretto.core.limits import NO_LIMIT, DollarLimit
 from stretto.core.text import sentence
 from stretto.flows.modes.table import MODES, Mixture, Phases
 from stretto.ledger.location import PROJECT_FILE

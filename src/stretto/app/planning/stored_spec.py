@@ -9,8 +9,9 @@ from stretto.app.planning.agent_catalog import AgentCatalog, allowance_of, entry
 from stretto.app.planning.request import Context, Request, router_for
 from stretto.config.loading import load
 from stretto.config.schema import Config
+from stretto.core.dollar_limit import amount_of
 from stretto.core.errors import StrettoError
-from stretto.core.limits import BilledCaps, amount_of
+from stretto.core.limits import BilledCaps
 from stretto.flows.known_secrets import known_secrets
 from stretto.flows.spec import Spec, read_spec
 from stretto.ledger.location import PROJECT_FILE

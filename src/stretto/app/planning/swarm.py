@@ -18,9 +18,9 @@ from stretto.app.planning.stored_spec import masker_for, stored_spec
 from stretto.config.schema import AUTO
 from stretto.config.swarm_conf import tokens
 from stretto.config.text_files import lines_of, read_text
+from stretto.core.dollar_limit import amount_of
 from stretto.core.errors import StrettoError
 from stretto.core.kinds import RunKind
-from stretto.core.limits import amount_of
 from stretto.core.text import did_you_mean, listing, nearest
 from stretto.flows.in_place import require_undoable
 from stretto.flows.modes.swarm_branch import result_files

@@ -14,8 +14,8 @@ from click import style
 from stretto.app.views.run_details import caveats
 from stretto.cli.output import sections as parts
 from stretto.cli.output.sections import Rows
+from stretto.core.dollar_limit import amount_of
 from stretto.core.kinds import traits_of
-from stretto.core.limits import BilledCaps, amount_of
 from stretto.core.outcomes import LIVE
 from stretto.core.text import count, dollars, duration, listing, one_line, plain
 from stretto.runtime.shortfall import heading
@@ -247,6 +247,8 @@ def budget_in_words(run: RunOutline) -> str:
 
 def _caps_in_force(run: RunOutline) -> tuple[float | None, float | None]:
     """The caps on billed spend, for the run and for a day. Each holds only where a person has set no limit."""
+    from stretto.core.limits import BilledCaps
+
     caps = BilledCaps(**run.get("caps", {}))
     limits = run["limits"]
     run_cap = caps.run_usd if limits["budget_usd"] is None else None
