@@ -293,6 +293,7 @@ def render_error(api, step):
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True  # or the body of each reply waits for the client to acknowledge its head
 
     def log_message(self, *args):
         pass

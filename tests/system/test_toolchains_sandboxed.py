@@ -280,18 +280,25 @@ def test_maven(boxed, java):
         version = max((jar.parent.name for jar in jars), key=lambda text: list(map(int, text.split("."))))
         plugins += f"<plugin><artifactId>{name}</artifactId><version>{version}</version></plugin>"
     level = "<maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target>"
-    more = f"<properties>{level}</properties><build><plugins>{plugins}</plugins></build>"
+    # A JVM that Debian's Surefire has forked idles for ten seconds at its end, so only the agent's run has one.
+    more = f"<properties>{level}<forkCount>0</forkCount></properties><build><plugins>{plugins}</plugins></build>"
     project = pom("ours:app:1", "junit:junit:4.13.2", "ours:library:1-SNAPSHOT", more=more)
     rig.replace_project(JAVA | {"pom.xml": project})
-    result = see_it_through(rig, java, "mvn -B test", JUNIT, again=False)
+    result = see_it_through(rig, java, "mvn -B test -DforkCount=1", JUNIT, again=False)
     assert result.json["checks"][0]["summary"] == "1 test passed"
 
 
 def test_gradle_through_its_wrapper(boxed, java):
     rig = boxed
     installed = Path(tool("gradle")).resolve().parent.parent
-    files = {f"gradle/{file.relative_to(installed)}": file for file in installed.rglob("*") if file.is_file()}
-    java.files["/public/gradle-bin.zip"] = zipped({name: file.read_bytes() for name, file in files.items()})
+    entries = {"gradle/": b""}  # the wrapper makes only the folders that the archive lists
+    for path in sorted(installed.rglob("*")):
+        name = f"gradle/{path.relative_to(installed)}"
+        if path.is_dir():
+            entries[f"{name}/"] = b""
+        else:
+            entries[name] = path.read_bytes()
+    java.files["/public/gradle-bin.zip"] = zipped(entries)
     at_home(rig, {".gradle/gradle.properties": f"oursUsername={USER}\noursPassword={PASSWORD}\n"})
     script = f"""
         plugins {{ id 'java' }}
