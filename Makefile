@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST = PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n auto --dist worksteal
 
-.PHONY: bench demo cluster test test-slow coverage lint docs surface store setup
+.PHONY: bench demo cluster test test-slow test-floors coverage lint docs surface store setup
 
 demo: setup
 	$(BIN)/stretto demo
@@ -17,6 +17,13 @@ test: setup
 
 test-slow: setup
 	$(PYTEST) -m slow tests/system tests/e2e tests/unit
+
+# With the lowest version that pyproject.toml allows of each dependency, and the newest of what those need.
+test-floors: setup
+	.tools/bin/uv venv --quiet --clear --python $(BIN)/python .tools/floors
+	.tools/bin/uv pip install --quiet --python .tools/floors --resolution lowest-direct --editable ".[all]"
+	.tools/bin/uv pip install --quiet --python .tools/floors pytest-xdist hypothesis fpdf2 python-docx matplotlib pip
+	PATH="$(CURDIR)/.tools/bin:$$PATH" .tools/floors/bin/pytest -q -n auto -m "not slow" tests/e2e tests/unit
 
 # Writes coverage.json. With SINCE=FILE, an earlier one, it also lists the lines that are no longer run.
 coverage: export COVERAGE_FOLDER = $(CURDIR)/.coverage

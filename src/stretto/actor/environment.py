@@ -11,6 +11,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from stretto.core.errors import StrettoError
+from stretto.core.extras import add_package_command, is_installed
 from stretto.core.secret_names import is_secret
 from stretto.core.text import clip, listing
 from stretto.records.skill import requirement
@@ -53,15 +54,23 @@ class Environment:
         async with self._locked():
             if not (missing := self._missing(wanted)):
                 return
-            run = workdir.run
-            run.emit("note", text=f"Installing {listing(missing)}")
+            workdir.run.emit("note", text=f"Installing {listing(missing)}")
+            if self._missing(["pip"]):
+                if not is_installed("ensurepip"):
+                    advice = f"install it with `{add_package_command('pip')}`"
+                    raise StrettoError(f"Installing {listing(missing)} needs pip, which this Python lacks; {advice}.")
+                await self._run_installer(workdir, "pip", "ensurepip")
             flags = ("--quiet", "--no-input", "--disable-pip-version-check", "--no-warn-script-location")
-            argv = [str(self.python), "-I", "-m", "pip", "install", *flags, "--", *missing]
-            needs = Needs(read_only=True, writable=[self.folder], set_up=True)
-            done = await workdir.execute(argv, _pips_environment(), needs, run.log("install.log"), cwd=workdir.shared)
+            await self._run_installer(workdir, listing(missing), "pip", "install", *flags, "--", *missing)
+
+    async def _run_installer(self, workdir: Workdir, what: str, module: str, *arguments: str) -> None:
+        argv = [str(self.python), "-I", "-m", module, *arguments]
+        needs = Needs(read_only=True, writable=[self.folder], set_up=True)
+        log = workdir.run.log("install.log")
+        done = await workdir.execute(argv, _pips_environment(), needs, log, cwd=workdir.shared)
         if done.code != 0:
             cause = "it took too long" if done.code is None else clip(done.output, 1500)
-            raise StrettoError(f"{listing(missing)} could not be installed: {cause}")
+            raise StrettoError(f"{what} could not be installed: {cause}")
 
     def variables(self, base: dict[str, str]) -> dict[str, str]:
         path = os.pathsep.join([base.get("PATH", os.defpath), str(self.python.parent)])

@@ -17,6 +17,7 @@ from typing import Any
 import authres
 
 from stretto.channels.channel import Fetch, Inbound, Outbound, ready
+from stretto.core.markup import read_html
 from stretto.core.text import one_line
 
 MAX_HEADER = 256 * 1024
@@ -167,9 +168,7 @@ def _words(part: Message) -> str:
         return ""
     text = _payload(part).decode(_charset(part), "replace").replace("\r\n", "\n")
     if kind == "text/html":
-        from markitdown import converters
-
-        text = converters.HtmlConverter().convert_string(text[:1_000_000]).markdown
+        text = read_html(text[:1_000_000]).markdown
     return text.strip()
 
 

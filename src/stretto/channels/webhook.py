@@ -1,7 +1,6 @@
 """Any other system, by JSON that is signed as the Standard Webhooks specification says, in both directions."""
 
 import base64
-import codecs
 import hmac
 import json
 import time
@@ -60,7 +59,7 @@ class Webhook(Channel):
         if not at[:20].isdecimal() or abs(time.time() - int(at[:20])) > TOLERANCE:
             raise Forbidden("Its timestamp is over 5 minutes off; sign it again, and check the clocks.")
         try:
-            message = _Message.model_validate_json(hook.body.removeprefix(codecs.BOM_UTF8))
+            message = _Message.model_validate_json(hook.body.decode("utf-8-sig", "surrogateescape"))
         except ValidationError as error:
             raise Invalid(explain(error.errors())) from None
         return Inbound(

@@ -4,8 +4,9 @@ import shutil
 from typing import Annotated, Any, Literal
 
 from stretto.computer_use.helper import Helper
-from stretto.core.errors import StrettoError, require_extra
+from stretto.core.errors import StrettoError
 from stretto.core.events import Json
+from stretto.core.extras import require_extra
 from stretto.core.primitives import primitive
 from stretto.core.text import as_data
 from stretto.core.validation import Rule
@@ -107,6 +108,7 @@ class DesktopToolset:
         await self._helper.close()
 
     async def _call(self, verb: str, *args: object) -> Any:
+        require_extra("desktop", "The desktop", "PIL")
         if not (shutil.which("Xvfb") and shutil.which("xdotool")):
             raise StrettoError("The desktop needs Xvfb and xdotool; install them, as with `apt install xvfb xdotool`.")
         return await self._helper.call(verb, *args)

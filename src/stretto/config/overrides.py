@@ -10,6 +10,7 @@ from ruamel.yaml.util import load_yaml_guess_indent
 
 from stretto.agents import runtimes
 from stretto.config.schema import Config
+from stretto.core.encoding import decode
 from stretto.core.errors import StrettoError
 from stretto.core.text import nearest
 
@@ -47,7 +48,9 @@ def save(files: Sequence[Path], changes: Changes) -> list[str]:
         yaml = YAML()
         yaml.preserve_quotes = True
         yaml.width = 4096
-        original = path.read_bytes()
+        saved = decode(path.read_bytes()).text
+        newline = "\r\n" if "\r" in saved else "\n"
+        original = saved.replace("\r\n", "\n")  # or a comment would keep its carriage return, and get a second
         document = yaml.load(original) or {}
         if not (names := pending.keys() & (document.get("agents") or {}).keys()):
             continue
@@ -58,15 +61,15 @@ def save(files: Sequence[Path], changes: Changes) -> list[str]:
                 ):  # emptied, since a key takes its comments along
                     document["agents"][name][key] = value
         notes.append(f"Saved the settings of {', '.join(sorted(names))} in {path}.")
-        _, indent, offset = load_yaml_guess_indent(original.decode("utf-8-sig", "ignore").replace("\0", ""))
+        _, indent, offset = load_yaml_guess_indent(original)
         step = document["agents"].lc.col or 2
         yaml.indent(mapping=step, sequence=indent if indent and offset else 2, offset=offset or 0)
-        yaml.explicit_start = bool(re.search(rb"(?m)^---", original))
+        yaml.explicit_start = bool(re.search(r"(?m)^---", original))
         yaml.dump(document, text := io.StringIO())
         target = path.resolve()
         draft = target.with_name(f".{target.name}.new")
         draft.touch(mode=target.stat().st_mode)
-        draft.write_text(text.getvalue(), "utf-8", newline="\r\n" if b"\r" in original else "\n")
+        draft.write_text(text.getvalue(), "utf-8", newline=newline)
         draft.replace(target)
     return notes
 

@@ -32,12 +32,14 @@ def lines_of(text: str) -> list[str]:
 def _decode(data: bytes, name: str, may_be_empty: bool = False) -> str:
     if len(data) > MAX_TEXT_BYTES:
         raise StrettoError(f"{name} is over {MAX_TEXT_BYTES:,} bytes; commit the material and name its file instead.")
+    not_text = f"{name} is not UTF-8 text; save it as UTF-8."
     try:
-        text = data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n").strip()
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        text = "\0"
+        raise StrettoError(not_text) from None
     if "\0" in text:
-        raise StrettoError(f"{name} is not UTF-8 text; save it as UTF-8.")
+        raise StrettoError(not_text)
+    text = text.replace("\r\n", "\n").replace("\r", "\n").strip()
     if not (text or may_be_empty):
         raise StrettoError(f"{name} is empty; put its text there.")
     return text

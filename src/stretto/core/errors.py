@@ -55,13 +55,8 @@ class ReadOnly(StrettoError):
         super().__init__(f"{place} is read-only; make it writable, or set STRETTO_HOME to another folder.")
 
 
-def require_extra(extra: str, what: str, *modules: str, instead: str = "") -> None:
-    from importlib.util import find_spec
-
-    if not all(map(find_spec, modules)):
-        install = f"install Stretto with `pip install '.[{extra}]'`"
-        alternative = f", or {instead}" if instead else ""
-        raise StrettoError(f"{what} needs an extra; {install}{alternative}.")
+class MissingExtra(StrettoError):
+    """An optional part of Stretto is not installed. The message has the command that installs it."""
 
 
 def explain(error: Exception) -> str:

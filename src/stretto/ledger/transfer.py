@@ -17,6 +17,7 @@ from stretto.ledger.objects import Handoff, Plan, Task
 from stretto.store.tasks import Filter
 
 MAX_LINE = 8 * MAX_BYTES  # a task, and its history
+NOT_TEXT = "It is not UTF-8 text; save the file as UTF-8."
 ARRAY = "It is a JSON array; put one task on each line, as `jq -c '.[]'` does."
 
 
@@ -60,12 +61,12 @@ def export(ledger_store: LedgerStore, plan_id: Text | None = None) -> Iterator[s
 
 def read_lines(file: BinaryIO, name: str) -> Iterator[tuple[int, object]]:
     """A byte that is not UTF-8 gets as far as its line, so that the message can name that."""
-    text = io.TextIOWrapper(file, "utf-8-sig", "surrogateescape")
+    text = io.TextIOWrapper(file, "utf-8", "surrogateescape")
     for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
         with located(f"{name}, line {number}"):
             if len(line) > MAX_LINE:
                 raise Invalid(f"It is over {MAX_LINE:,} characters; put each task on a line of its own.")
-            if line := line.strip().removeprefix("\ufeff"):
+            if line := _as_text(line).strip():
                 value = _decode(line)
         if line:
             yield number, value
@@ -93,10 +94,18 @@ def load(ledger_store: LedgerStore, tasks: Iterable[tuple[int, object]], place: 
     return loaded
 
 
-def _decode(line: str) -> object:
+def _as_text(line: str) -> str:
+    """Each line is decoded apart, since any may have a byte-order mark where files were joined."""
     try:
-        if "\0" in line or line != line.encode(errors="ignore").decode():
-            raise Invalid("It is not UTF-8 text; save the file as UTF-8.")
+        return line.encode("utf-8", "surrogateescape").decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Invalid(NOT_TEXT) from None
+
+
+def _decode(line: str) -> object:
+    if "\0" in line:
+        raise Invalid(NOT_TEXT)
+    try:
         return json.loads(line)
     except json.JSONDecodeError as error:
         if line == "{" or line.startswith("["):

@@ -7,8 +7,10 @@ import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
+from stretto.core.encoding import codec_named
 from stretto.core.errors import Invalid, StateConflict
 from stretto.core.events import Json
+from stretto.core.extras import require_extra
 from stretto.core.text import numbered, one_line
 from stretto.memory.parsing import parse
 from stretto.memory.schema import Schema, column_name
@@ -21,11 +23,19 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 FILES = Schema(
     "files",
     "files",
-    {"name": "text", "format": "text", "bytes": "integer", "tables": "list", "notes": "list", "digest": "text"},
+    {
+        "name": "text",
+        "format": "text",
+        "bytes": "integer",
+        "tables": "list",
+        "notes": "list",
+        "digest": "text",
+        "encoding": "text",
+    },
     "Documents that were attached or added, each with the tables that were found in it.",
     searched=("name",),
     required=("name",),
-    fixed=("format", "bytes", "tables", "digest"),
+    fixed=("format", "bytes", "tables", "digest", "encoding"),
 )
 PASSAGES = Schema(
     "passages", "files", {"file": "integer", "text": "text"}, "The files' text.", ("text",), fixed=("file",)
@@ -40,15 +50,16 @@ IMAGES = Schema(
 )
 
 
-def attach(tables: Tables, name: str, data: bytes) -> Json:
+def attach(tables: Tables, name: str, data: bytes, encoding: str | None = None) -> Json:
     """Keep either, and return its row with its `table`."""
     name = one_line(PurePath(name).name, 200) or "file"
     if name.lower().endswith(IMAGE_SUFFIXES):
         return {"table": "images"} | add_image(tables, name, data)
-    return {"table": "files"} | add_file(tables, name, data)
+    return {"table": "files"} | add_file(tables, name, data, encoding)
 
 
 def add_image(tables: Tables, name: str, data: bytes, caption: str | None = None) -> Json:
+    require_extra("documents", f"Reading {name}", "PIL")
     if len(data) > MAX_IMAGE_BYTES:
         raise Invalid(f"{name} is over {MAX_IMAGE_BYTES / 1e6:g} MB, which is all that a model takes; shrink it.")
     if not ((kind := image_type(data)) and _is_whole(data)):
@@ -59,15 +70,20 @@ def add_image(tables: Tables, name: str, data: bytes, caption: str | None = None
     return row
 
 
-def add_file(tables: Tables, name: str, data: bytes) -> Json:
-    """The same bytes again are the same file."""
-    if known := tables.keyed("files", digest := hashlib.sha256(data).hexdigest()):
+def add_file(tables: Tables, name: str, data: bytes, encoding: str | None = None) -> Json:
+    """The same bytes again are the same file. In another `encoding`, they take the place of the earlier reading."""
+    codec = codec_named(encoding) if encoding else None
+    digest = hashlib.sha256(data).hexdigest()
+    known = tables.keyed("files", digest)
+    if known and not codec:
         return known[0]
-    parsed = parse(name, data)
+    parsed = parse(name, data, codec)
     parsed = parsed if _secretless(tables, parsed) else tables.masker.value(parsed)
     with tables.store.transaction():
         if known := tables.keyed("files", digest):
-            return known[0]
+            if not codec or known[0].get("encoding") == parsed["encoding"]:
+                return known[0]
+            _erase_misread(tables, known[0])
         names = []
         notes = parsed["notes"]
         text = parsed["text"]
@@ -82,7 +98,7 @@ def add_file(tables: Tables, name: str, data: bytes) -> Json:
             notes += [f"{schema.name}: {note}" for note in found["notes"]]
             text += "" if parsed["text"] else _as_text(schema, found["rows"])
         values = {"name": name, "format": parsed["format"], "bytes": len(data), "tables": names, "notes": notes[:100]}
-        row = tables.add("files", values | {"digest": digest}, key=digest)
+        row = tables.add("files", values | {"digest": digest, "encoding": parsed["encoding"]}, key=digest)
         tables.load(PASSAGES, ({"file": row["id"], "text": each} for each in _passages(text)), str(row["id"]))
         tables.store.records.put_blob(f"files/{row['id']}", data)
     return row
@@ -120,6 +136,17 @@ def require_own(tables: Tables, table: str) -> None:
         if table in row["tables"]:
             advice = f"delete that, as row {row['id']} of files, and load it again without what should go"
             raise StateConflict(f"The table {table} is part of {row['name']}; {advice}.")
+
+
+def _erase_misread(tables: Tables, file: Json) -> None:
+    """Unless its tables have been changed since it was loaded, which reading it again would undo."""
+    loaded = tables.history("files", file["id"])[0]["updated"]
+    for schema in filter(None, map(tables.find, file["tables"])):
+        if any(row["version"] > 1 or row["updated"] > loaded for row in tables.rows(schema.name)):
+            advice = f"to give up those changes, run `stretto memory delete files {file['id']}` and load it again"
+            raise Invalid(f"{file['name']} is loaded, and its table {schema.name} has been changed since; {advice}.")
+    erase_with(tables, "files", file)
+    tables.erase("files", file["id"])
 
 
 def _is_whole(image: bytes) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
+from stretto.core.markup import read_html
 from stretto.memory.schema import MAX_COLUMNS
 from stretto.memory.sheets import Merge, Row, tables_of
 
@@ -16,14 +17,14 @@ Read = tuple[str, list[Json]]
 _END = "\uffff"  # a last row, which only a quotation that is never closed can swallow
 
 
-def text(data: bytes) -> Read:
-    return (decoded := _decoded(data)), _tables_in(decoded)
+def plain(text: str) -> Read:
+    return text, _tables_in(text)
 
 
-def delimited(data: bytes) -> Read:
+def delimited(text: str) -> Read:
     """The separator is the one that gives the most rows the same number of cells."""
     csv.field_size_limit(2**20)
-    if fenced := re.fullmatch(r"(?s)```\w*\n(.*)\n```", (text := _decoded(data)).strip()):  # as copied from a chat
+    if fenced := re.fullmatch(r"(?s)```\w*\n(.*)\n```", text.strip()):  # as copied from a chat
         text = fenced[1]
     if stated := re.match(r"(?i)sep=(.)\n", text):
         separator = stated[1]
@@ -57,17 +58,11 @@ def workbook(data: bytes) -> Read:
     return "", tables
 
 
-def html(data: bytes) -> Read:
-    from bs4 import UnicodeDammit
-
-    return _html(UnicodeDammit(data, is_html=True).unicode_markup or "")
-
-
 def word(data: bytes) -> Read:
     import lxml.etree
     import mammoth
 
-    body, tables = _html(mammoth.convert_to_html(io.BytesIO(data), convert_image=lambda _: []).value)
+    body, tables = html(mammoth.convert_to_html(io.BytesIO(data), convert_image=lambda _: []).value)
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         names = [name for name in archive.namelist() if re.fullmatch(r"word/(header|footer)\d*\.xml", name)]
         margins = ("".join(lxml.etree.fromstring(archive.read(name)).itertext("{*}t")) for name in names)
@@ -99,25 +94,15 @@ def pdf(data: bytes) -> Read:
     return markdown, _tables_in(markdown)
 
 
-def _decoded(data: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.5).best()
-    if not best or "\0" in str(best):
-        raise Invalid("it is not text in UTF-8, UTF-16 or Windows-1252, nor named as a PDF, Word or Excel file")
-    return str(best).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _html(markup: str) -> Read:
+def html(markup: str) -> Read:
     import lxml.html
-    from markitdown import converters
 
     tree = lxml.html.document_fromstring(f"{markup} <p>".encode(), lxml.html.HTMLParser(encoding="utf-8"))
     tables = []
     for number, table in enumerate(tree.xpath("//table[not(.//table)]"), 1):
         rows, merges = _grid(table)
         tables += tables_of(f"table {number}", rows, merges=merges) if len(rows) > 1 else []
-    return converters.HtmlConverter().convert_string(lxml.html.tostring(tree, encoding="unicode")).markdown, tables
+    return read_html(lxml.html.tostring(tree, encoding="unicode")).markdown, tables
 
 
 def _grid(table: Any) -> tuple[list[Row], list[Merge]]:

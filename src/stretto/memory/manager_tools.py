@@ -54,9 +54,10 @@ class MemoryTools:
         await self.reach.write(trash.drop_table, self.reach.table_under("knowledge", table))
 
     @primitive("files.add", "idempotent")
-    async def add_file(self, path: Upload) -> Json:
+    async def add_file(self, path: Upload, encoding: str | None = None) -> Json:
         """Keep a PDF, Word, Excel, CSV, HTML, Markdown or text file. Its row has its `tables`, and `notes`."""
-        return await asyncio.to_thread(documents.add_file, self.reach.tables, one_line(path.name), _bytes(path))
+        name = one_line(path.name)
+        return await asyncio.to_thread(documents.add_file, self.reach.tables, name, _bytes(path), encoding)
 
     @primitive("files.read")
     async def read(self, id: int, start: int = 0) -> str:

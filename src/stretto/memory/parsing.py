@@ -9,8 +9,10 @@ import zipfile
 from contextlib import suppress
 from pathlib import PurePath
 
+from stretto.core.encoding import decode
 from stretto.core.errors import Invalid
 from stretto.core.events import Json
+from stretto.core.extras import require_extra
 from stretto.core.text import one_line
 from stretto.memory import formats
 
@@ -29,17 +31,22 @@ FORMATS = {
     ".md": "markdown",
     ".markdown": "markdown",
 }
+BINARY_READERS = {"pdf": formats.pdf, "word": formats.word, "excel": formats.workbook}
+TEXT_READERS = {"csv": formats.delimited, "html": formats.html, "markdown": formats.plain, "text": formats.plain}
+# The modules of the `documents` extra that each format's reader imports.
+NEEDS = {"pdf": ("markitdown", "pdfplumber"), "word": ("lxml", "mammoth"), "excel": ("openpyxl",), "html": ("lxml",)}
 _OLE = b"\xd0\xcf\x11\xe0"  # holds both Office's old formats and its encrypted files
 
 
-def parse(name: str, data: bytes) -> Json:
-    """Its `format`, its `text` as Markdown, its `tables` and any `notes`."""
+def parse(name: str, data: bytes, encoding: str | None = None) -> Json:
+    """Its `format`, its `text` as Markdown, its `tables`, any `notes` and, for a format of text, its `encoding`."""
+    if modules := NEEDS.get(_format_of(name)):
+        require_extra("documents", f"Reading {name}", *modules)
     if len(data) > MAX_BYTES:
         raise Invalid(f"{name} is over {MAX_BYTES >> 20} MB; split it, or have an action read it where it is.")
     try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", __name__, name], input=data, capture_output=True, timeout=SECONDS
-        )
+        command = [sys.executable, "-P", "-m", __name__, name, encoding or ""]
+        done = subprocess.run(command, input=data, capture_output=True, timeout=SECONDS)
         parsed: Json = json.loads(done.stdout) if done.returncode == 0 else {"error": "its reader crashed"}
     except subprocess.TimeoutExpired:
         parsed = {"error": f"reading it took over {SECONDS} s"}
@@ -48,8 +55,12 @@ def parse(name: str, data: bytes) -> Json:
     return parsed
 
 
-def _parse(name: str, data: bytes) -> Json:
-    kind = FORMATS.get(PurePath(name).suffix.lower(), "text")
+def _format_of(name: str) -> str:
+    return FORMATS.get(PurePath(name).suffix.lower(), "text")
+
+
+def _parse(name: str, data: bytes, encoding: str | None) -> Json:
+    kind = _format_of(name)
     if not data.strip():
         raise Invalid("it is empty")
     if data.startswith(_OLE):
@@ -59,10 +70,22 @@ def _parse(name: str, data: bytes) -> Json:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(each.file_size for each in archive.infolist()) > MAX_UNPACKED:
                 raise Invalid(f"it unpacks to over {MAX_UNPACKED >> 20:,} MB")
-    readers = {"pdf": formats.pdf, "word": formats.word, "excel": formats.workbook, "html": formats.html}
-    text, tables = (readers | {"csv": formats.delimited}).get(kind, formats.text)(data)
-    notes = [] if text.strip() or tables else ["It has no text; if it is a scan, attach its pages as images."]
-    return {"format": kind, "text": text, "tables": tables, "notes": notes}
+    notes = []
+    taken = None
+    if kind in BINARY_READERS:
+        text, tables = BINARY_READERS[kind](data)
+    else:
+        decoded = decode(data, encoding)
+        if "\0" in decoded.text:
+            raise Invalid(f"it is not text in {decoded.encoding}, nor named as a PDF, Word or Excel file")
+        taken = decoded.encoding
+        if not decoded.is_unicode:
+            advice = "If that is wrong, load it again with `stretto memory load --encoding`."
+            notes.append(f"It is not Unicode, and was read as {taken}. {advice}")
+        text, tables = TEXT_READERS[kind](decoded.text.replace("\r\n", "\n").replace("\r", "\n"))
+    if not (text.strip() or tables):
+        notes.append("It has no text; if it is a scan, attach its pages as images.")
+    return {"format": kind, "text": text, "tables": tables, "notes": notes, "encoding": taken}
 
 
 def _main() -> None:
@@ -73,7 +96,7 @@ def _main() -> None:
     output = sys.stdout
     sys.stdout = sys.stderr
     try:
-        parsed = _parse(sys.argv[1], sys.stdin.buffer.read())
+        parsed = _parse(sys.argv[1], sys.stdin.buffer.read(), sys.argv[2] or None)
     except Invalid as error:
         parsed = {"error": str(error)}
     except Exception as error:  # each reader has errors of its own

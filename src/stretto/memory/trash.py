@@ -94,7 +94,7 @@ def _put_back(tables: Tables, item: Json) -> None:
         tables.create(Schema(table, schema["manager"], schema["columns"], schema["about"]))
     for *earlier, row in item["rows"]:
         if table == "files":  # its passages and its tables are made from it again
-            documents.add_file(tables, row["name"], records.blob(_content_of(item)))
+            documents.add_file(tables, row["name"], records.blob(_content_of(item)), row.get("encoding"))
             continue
         if table == "secrets" and tables.keyed(table, row["name"]):  # the user has set it again
             continue

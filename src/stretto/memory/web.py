@@ -11,6 +11,8 @@ import httpx
 
 from stretto.core.errors import Forbidden, Invalid, StrettoError
 from stretto.core.events import Json
+from stretto.core.extras import is_installed
+from stretto.core.markup import read_html
 from stretto.core.text import one_line
 from stretto.memory.parsing import parse
 from stretto.memory.settings import TAVILY_KEY, Web
@@ -113,6 +115,9 @@ async def _fetch(web: Web, url: httpx.URL) -> tuple[httpx.URL, httpx.Response, b
 
 
 def _main_text(page: bytes) -> tuple[str, str]:
+    """The title and the text. Only the `documents` extra can tell the main text from menus and the like."""
+    if not is_installed("trafilatura"):
+        return read_html(page)
     import trafilatura
 
     text = trafilatura.extract(page, output_format="markdown", include_links=True) or trafilatura.html2txt(page)

@@ -1,33 +1,41 @@
 """Texts as unit vectors, from a model on this machine or from a provider."""
 
 import asyncio
+import math
+from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from stretto.core.errors import StrettoError
+from stretto.core.extras import require_extra
 from stretto.core.text import one_line
 from stretto.models.providers import NO_KEY, Endpoint, Options, credentials
 
-Vectors = NDArray[np.float32]
+Vectors = Sequence[Sequence[float]]
 
 LOCAL = "Xenova/all-MiniLM-L6-v2"
 WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+LOCAL_MODULES = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")
 MAX_TOKENS = 256  # as that model was trained
 
 
 @dataclass(frozen=True)
 class Embedder:
+    """Turns texts into vectors that can be compared by meaning."""
+
     name: str  # vectors of different names cannot be compared
     _embed: Callable[[Sequence[str]], Vectors]
 
-    def __call__(self, texts: Sequence[str]) -> Vectors:
-        vectors = self._embed(texts)
-        return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9), np.float32)
+    def __call__(self, texts: Sequence[str]) -> list[bytes]:
+        """For each text, a unit vector of 32-bit floats."""
+        return [_normalized(vector) for vector in self._embed(texts)]
+
+
+def _normalized(vector: Sequence[float]) -> bytes:
+    length = max(math.hypot(*vector), 1e-9)
+    return array("f", [number / length for number in vector]).tobytes()
 
 
 def embedder(setting: str, dotenv: Sequence[str] = (), *, download: bool = False) -> Embedder:
@@ -43,8 +51,10 @@ def embedder(setting: str, dotenv: Sequence[str] = (), *, download: bool = False
 
 @cache
 def _local(source: str, download: bool) -> Embedder:
+    require_extra("embeddings", "Searching by meaning on this machine", *LOCAL_MODULES)
     vocabulary = _file(source, ("tokenizer.json",), download)
     weights = _file(source, WEIGHTS, download)
+    import numpy as np
     import onnxruntime  # type: ignore[import-untyped]
     from tokenizers import Tokenizer
 
@@ -60,13 +70,15 @@ def _local(source: str, download: bool) -> Embedder:
         raise StrettoError(f"The embedding model {source} cannot be loaded ({one_line(str(error))}).") from None
     wanted = [each.name for each in session.get_inputs()]
 
-    def one(text: str) -> Vectors:
+    def one(text: str) -> list[float]:
         """Alone, since a quantised model's result depends on the rest of its batch."""
         ids = np.array([tokenizer.encode(text).ids], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        return session.run(None, {name: inputs[name] for name in wanted})[0][0].mean(axis=0)  # type: ignore[no-any-return]
+        tokens = session.run(None, {name: inputs[name] for name in wanted})[0][0]
+        vector: list[float] = tokens.mean(axis=0).tolist()
+        return vector
 
-    return Embedder(f"local:{source}", lambda texts: np.stack([one(text) for text in texts]))
+    return Embedder(f"local:{source}", lambda texts: [one(text) for text in texts])
 
 
 def _file(source: str, names: Sequence[str], download: bool) -> str:
@@ -94,17 +106,18 @@ def _file(source: str, names: Sequence[str], download: bool) -> str:
 
 
 def _hosted(endpoint: Endpoint, texts: Sequence[str]) -> Vectors:
-    from pydantic_ai.embeddings.openai import OpenAIEmbeddingModel
-    from pydantic_ai.exceptions import AgentRunError
-    from pydantic_ai.providers.openai import OpenAIProvider
+    from openai import AsyncOpenAI, OpenAIError
 
     async def request() -> Vectors:
-        async with OpenAIProvider(api_key=endpoint.key or NO_KEY, base_url=endpoint.base_url) as provider:
-            model = OpenAIEmbeddingModel(endpoint.model, provider=provider)
-            result = await asyncio.wait_for(model.embed(list(texts), input_type="document"), 30)
-            return np.array(result.embeddings, np.float32).reshape(len(texts), -1)
+        async with AsyncOpenAI(api_key=endpoint.key or NO_KEY, base_url=endpoint.base_url) as client:
+            answer = await asyncio.wait_for(client.embeddings.create(model=endpoint.model, input=list(texts)), 30)
+        vectors = [each.embedding for each in answer.data]
+        sizes = {len(vector) for vector in vectors}
+        if len(vectors) != len(texts) or len(sizes) != 1 or 0 in sizes:
+            raise ValueError("it did not answer each text with a vector of one size")
+        return vectors
 
     try:
         return asyncio.run(request())
-    except (AgentRunError, ValueError, TimeoutError) as error:
+    except (OpenAIError, ValueError, TimeoutError) as error:
         raise StrettoError(f"{endpoint.provider} gave no embeddings ({one_line(str(error)) or 'timeout'}).") from None

@@ -2,16 +2,15 @@
 
 import re
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-import numpy as np
-
 from stretto.core.errors import StrettoError
-from stretto.models.embeddings import Embedder, Vectors
+from stretto.models.embeddings import Embedder
+from stretto.records.vectors import VectorSet
 from stretto.store.fulltext import UNSPACED
 from stretto.store.record_index import Text
 from stretto.store.store import Store
@@ -58,9 +57,8 @@ class Index:
         self._scope = scope
         self._make_embedder = embedder
         self._lock = threading.Lock()
-        self._serials = np.zeros(0, np.int64)
-        self._labels = np.zeros(0, "U16")
-        self._vectors: Vectors | None = None
+        self._vectors: defaultdict[str, VectorSet] = defaultdict(VectorSet)  # by label
+        self._loaded = 0  # the serial of the last vector that is there
 
     @cached_property
     def embedder(self) -> Embedder:
@@ -96,17 +94,17 @@ class Index:
         """Serials and their cosines, best first."""
         with self._lock:
             self._load()
-            serials = self._serials
-            kinds = self._labels
-            vectors = self._vectors
-        if vectors is None or not query.strip():
-            return {}
-        asked = self.embedder([query])[0]
-        if len(asked) != vectors.shape[1]:
-            raise StrettoError(f"{self.embedder.name} now gives vectors of another size.")
-        cosines = np.where(np.isin(kinds, labels), np.einsum("ij,j->i", vectors, asked), -2)
-        best = np.argpartition(-cosines, min(most, len(cosines) - 1))[:most]
-        return {int(serials[at]): float(cosines[at]) for at in best[np.argsort(-cosines[best])] if cosines[at] > -2}
+            if not self._vectors or not query.strip():
+                return {}
+        [asked] = self.embedder([query])
+        cosines: dict[int, float] = {}
+        with self._lock:
+            for label in self._vectors.keys() & labels:
+                if not self._vectors[label].fits(asked):
+                    raise StrettoError(f"{self.embedder.name} now gives vectors of another size.")
+                cosines |= self._vectors[label].nearest(asked, most)
+        best = sorted(cosines, key=lambda serial: (-cosines[serial], serial))[:most]
+        return {serial: cosines[serial] for serial in best}
 
     def catch_up(self, most: float) -> bool:
         """Embed the texts that have no vector yet. False if more than `most` had none."""
@@ -118,17 +116,13 @@ class Index:
             vectors = self.embedder([f"{text.title}\n{text.body[:1000]}" for text in texts])
             with store.transaction(sync=False):
                 for text, vector in zip(texts, vectors, strict=True):
-                    store.record_index.add_vector(name, text.serial, vector.tobytes())
+                    store.record_index.add_vector(name, text.serial, vector)
         return True
 
     def _load(self) -> None:
-        after = int(self._serials[-1]) if len(self._serials) else 0
-        if rows := list(self._store.record_index.vectors(self._scope, self.embedder.name, after)):
-            serials, labels, blobs = zip(*rows, strict=True)
-            vectors = np.frombuffer(b"".join(blobs), np.float32).reshape(len(rows), -1)
-            self._serials = np.append(self._serials, serials)
-            self._labels = np.append(self._labels, labels)
-            self._vectors = vectors if self._vectors is None else np.concatenate([self._vectors, vectors])
+        for serial, label, vector in self._store.record_index.vectors(self._scope, self.embedder.name, self._loaded):
+            self._vectors[label].add(serial, vector)
+            self._loaded = serial
 
 
 def words_of(text: str) -> list[str]:

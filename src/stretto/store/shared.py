@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from stretto.core.errors import StrettoError, require_extra
+from stretto.core.errors import StrettoError
+from stretto.core.extras import require_extra
 from stretto.core.text import one_line
 from stretto.store.home import Home
 

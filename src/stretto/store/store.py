@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from stretto.core.errors import LeaseLost, NotFound, require_extra
+from stretto.core.errors import LeaseLost, NotFound
 from stretto.core.events import Json
+from stretto.core.extras import require_extra
 from stretto.core.kinds import RunKind
 from stretto.core.outcomes import Control, Status
 from stretto.core.text import did_you_mean

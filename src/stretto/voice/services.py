@@ -11,6 +11,7 @@ from pipecat.transcriptions.language import Language
 
 from stretto.app.assistant.voice_calls import KEYS
 from stretto.core.errors import StrettoError
+from stretto.core.extras import add_package_command
 from stretto.core.text import one_line
 from stretto.flows.spec import Spec
 from stretto.models.providers import NO_KEY, PROVIDERS, credentials
@@ -72,7 +73,8 @@ def _service(spec: Spec, kind: str, choice: str, chosen: str, settings: dict[str
     except StrettoError:
         raise
     except ImportError:
-        raise StrettoError(f"{name} needs an extra of pipecat's; run `pip install 'pipecat-ai[{name}]'`.") from None
+        command = add_package_command(f"pipecat-ai[{name}]")
+        raise StrettoError(f"{name} needs an extra of pipecat's; install it with `{command}`.") from None
     except Exception as error:  # the hub's, or a library's own
         raise StrettoError(f"{choice} cannot be loaded ({one_line(str(error))}); check it under `voice`.") from None
     return cast(FrameProcessor, made)

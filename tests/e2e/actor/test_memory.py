@@ -287,3 +287,13 @@ def test_a_channel_in_two_spellings_keeps_the_addresses_of_both(rig):
     addresses = {"email": "ann@example.org", "Email": "ann@example.com"}
     added = rig.cli("memory", "add", "contacts", "name=Ann", f"addresses={json.dumps(addresses)}", "--json")
     assert added.json["addresses"] == {"email": ["ann@example.org", "ann@example.com"]}
+
+
+def test_loading_names_the_encoding_and_a_flag_overrides_it(rig):
+    (rig.repo / "a.csv").write_bytes("city,orders\nŁódź,1\n".encode("cp1250"))
+    assert "was read as cp1250" in rig.cli("memory", "load", "a.csv").out
+    assert rows(rig, "a")[0]["city"] == "Łódź"
+    assert "was read as cp1252" in rig.cli("memory", "load", "a.csv", "--encoding", "Windows-1252").out
+    assert rows(rig, "a")[0]["city"] == "£ódŸ"
+    refused = rig.cli("memory", "load", "a.csv", "--encoding", "polish")
+    assert refused.code == 1 and "'polish' is no encoding" in refused.err

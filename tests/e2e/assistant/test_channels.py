@@ -218,7 +218,7 @@ def test_a_missing_extra_says_what_to_install(actor):
         {"absent/sitecustomize.py": "import sys\nsys.modules |= dict.fromkeys(['imapclient', 'pipecat', 'playwright'])"}
     )
     rig.env["PYTHONPATH"] = str(rig.repo / "absent")
-    assert "pip install '.[voice]'" in rig.cli("meet", "room").err
-    assert "pip install '.[browser]'" in actor.play(cell("await primitives.browser.read()"))[0]
+    assert "pip install 'stretto[voice]'" in rig.cli("meet", "room").err
+    assert "pip install 'stretto[browser]'" in actor.play(cell("await primitives.browser.read()"))[0]
     configure(rig, channels={"email": mail | {"password": "secret"}})
-    assert "pip install '.[mail]'" in converse(actor).err
+    assert "pip install 'stretto[mail]'" in converse(actor).err

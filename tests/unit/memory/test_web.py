@@ -1,5 +1,7 @@
 """Which addresses the web tools may fetch. Nothing here is contacted."""
 
+import sys
+
 import pytest
 
 from stretto.core.errors import Forbidden
@@ -12,3 +14,10 @@ def test_the_address_check_refuses_all_that_is_not_public():
         with pytest.raises(Forbidden):
             web.require_public("host", address, ["other", "172.16.0.0/12"])
     assert web.require_public("host", "8.8.8.8", []) is web.require_public("host", "10.1.2.3", ["10.0.0.0/8"]) is None
+
+
+def test_without_the_documents_extra_a_page_is_read_whole(monkeypatch):
+    monkeypatch.setitem(sys.modules, "trafilatura", None)
+    page = '<meta charset="cp1250"><title>Łódź</title><script>x()</script><h1>News</h1><a href="/more">More</a>'
+    page += '<img alt="Map" src="data:image/png;base64,AAAA"><a href="javascript:x()">Print</a>'
+    assert web._main_text(page.encode("cp1250")) == ("Łódź", "# News\n\n[More](/more)![Map](data:...)Print")

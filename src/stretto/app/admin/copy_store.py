@@ -2,8 +2,9 @@
 
 from contextlib import closing
 
-from stretto.core.errors import StrettoError, require_extra
+from stretto.core.errors import StrettoError
 from stretto.core.events import Json
+from stretto.core.extras import require_extra
 from stretto.core.text import listing
 from stretto.runtime.identity import living
 from stretto.store.home import Home

@@ -152,20 +152,20 @@ def as_csv(table: Json) -> str:
     return text.getvalue()
 
 
-def attach(store: Store, path: Path) -> Json:
+def attach(store: Store, path: Path, encoding: str | None = None) -> Json:
     if not (path := path.expanduser()).is_file():
         raise Invalid(f"{path} is no file; check its path.")
     with path.open("rb") as file:
-        return documents.attach(concealing(store), path.name, file.read(MAX_BYTES + 1))
+        return documents.attach(concealing(store), path.name, file.read(MAX_BYTES + 1), encoding)
 
 
-def upload(store: Store, name: Id, data: str) -> Json:
+def upload(store: Store, name: Id, data: str, encoding: Id | None = None) -> Json:
     """Keep a file or an image, given in base64, for a message to refer to."""
     try:
         content = base64.b64decode(data, validate=True)
     except ValueError:
         raise Invalid("`data` is not base64.") from None
-    return documents.attach(concealing(store), name, content)
+    return documents.attach(concealing(store), name, content, encoding)
 
 
 def send(

@@ -9,8 +9,9 @@ from stretto.assistant.delivery import Delivery
 from stretto.assistant.send_policy import Channels, SendPolicy
 from stretto.channels.channel import Channel
 from stretto.config import loading as configuration
-from stretto.core.errors import Invalid, require_extra
+from stretto.core.errors import Invalid
 from stretto.core.events import Json
+from stretto.core.extras import require_extra
 from stretto.core.primitives import primitive
 from stretto.core.validation import Count
 from stretto.memory import documents, people

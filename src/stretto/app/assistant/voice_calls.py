@@ -16,8 +16,9 @@ from stretto.app.planning.plan import freeze, id_for
 from stretto.app.planning.request import Context, Request, read_request
 from stretto.assistant import calls
 from stretto.core.caller import CALLER
-from stretto.core.errors import StateConflict, StrettoError, require_extra
+from stretto.core.errors import StateConflict, StrettoError
 from stretto.core.events import Json
+from stretto.core.extras import require_extra
 from stretto.core.facts import Facts
 from stretto.flows.spec import Assisting, Calling, Spec
 from stretto.memory.managers import open_tables

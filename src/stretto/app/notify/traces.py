@@ -3,7 +3,8 @@
 from typing import Any
 
 from stretto.agents.agent import expand
-from stretto.core.errors import StrettoError, require_extra
+from stretto.core.errors import StrettoError
+from stretto.core.extras import require_extra
 from stretto.core.journal import JournalEvent
 from stretto.store.store import RunRow, Store
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from stretto.app.planning.plan import PlannedRun
 from stretto.app.planning.request import Context
 from stretto.app.planning.stored_spec import without_secrets
-from stretto.core.errors import StrettoError, require_extra
+from stretto.core.errors import StrettoError
+from stretto.core.extras import require_extra
 from stretto.core.facts import Facts
 from stretto.core.text import one_line
 from stretto.flows import worker_requirements

@@ -86,7 +86,8 @@ def copy(url: str, as_json: bool) -> None:
     from stretto.app.admin.copy_store import copy_store
     from stretto.store.home import Home
 
-    url = sys.stdin.readline().removeprefix("\ufeff") if url == "-" else url
+    if url == "-":
+        url = sys.stdin.buffer.readline().decode("utf-8-sig", "replace")
     render.result(copy_store(Home.from_environment(), url), as_json, housekeeping.copied)
 
 

@@ -11,8 +11,8 @@ import click
 from stretto.app.views import run_details
 from stretto.cli import options
 from stretto.cli.output import render
-from stretto.core.errors import require_extra
 from stretto.core.events import Json
+from stretto.core.extras import require_extra
 from stretto.core.text import count, listing, plain
 
 

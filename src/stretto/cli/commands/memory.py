@@ -13,7 +13,8 @@ from stretto.app.views.run_details import open_store
 from stretto.cli import options
 from stretto.cli.output import render
 from stretto.cli.output.tables import aligned
-from stretto.core.errors import Invalid
+from stretto.core.encoding import codec_named
+from stretto.core.errors import Invalid, MissingExtra
 from stretto.core.events import Json
 from stretto.core.text import count, one_line, plain
 from stretto.memory.schema import META
@@ -165,8 +166,9 @@ def merge(keep: int, other: int, as_json: bool) -> None:
 
 @memory.command()
 @click.argument("paths", type=Path, metavar="FILE...", nargs=-1, required=True)
+@click.option("--encoding", metavar="NAME", help="That of the text files, such as cp1250.  [default: detected]")
 @options.as_json
-def load(paths: tuple[Path, ...], as_json: bool) -> None:
+def load(paths: tuple[Path, ...], encoding: str | None, as_json: bool) -> None:
     """Keep documents or images: PDF, Word, Excel, CSV, HTML, Markdown, text, PNG, JPEG, GIF or WebP."""
     from stretto.app.assistant import memory_operations
 
@@ -179,13 +181,15 @@ def load(paths: tuple[Path, ...], as_json: bool) -> None:
             "\n  ".join([f"{row['name']} is row {row['id']} of {row['table']}{tables}.", *row.get("notes", ())])
         )
 
+    if encoding is not None:
+        encoding = codec_named(encoding)
     store = open_store()
     rows = []
     problems = []
     for path in paths:
         try:
-            rows.append(memory_operations.attach(store, path))
-        except Invalid as error:
+            rows.append(memory_operations.attach(store, path, encoding))
+        except (Invalid, MissingExtra) as error:
             problems.append(str(error))
     if rows and not (problems and as_json):
         render.result(rows, as_json, lambda rows: "\n".join(map(text, rows)))

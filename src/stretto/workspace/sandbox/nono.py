@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import platform
 import socket
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from stretto.core.events import Json
+from stretto.core.extras import install_command
 from stretto.core.text import last_line
 from stretto.runtime.concurrency import background_task
 from stretto.workspace.sandbox import seccomp
@@ -24,6 +26,7 @@ from stretto.workspace.sandbox.relay import Listeners
 from stretto.workspace.sandbox.supervisor import Supervisor
 
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm", "dtracehelper")
+NEWEST_PYTHON = (3, 14)  # that nono-py has wheels for. pyproject.toml says the same
 PTRACE_RULE = Path("/proc/sys/kernel/yama/ptrace_scope")
 
 Grant = tuple[str, bool]  # a path, and whether it may be written
@@ -32,7 +35,7 @@ Grant = tuple[str, bool]  # a path, and whether it may be written
 @cache
 def problem() -> str | None:
     if not find_spec("nono_py"):
-        return "the package nono-py is not installed"
+        return "nono is not installed"
     if sys.platform == "linux" and not seccomp.is_supported():
         return "nono is not used on this kind of processor"
     with suppress(OSError):
@@ -46,6 +49,15 @@ def problem() -> str | None:
         write = f"if (: > '{folder}/written') 2>&-; then echo 'it confines nothing' >&2; exit 1; fi"
         tried = subprocess.run([*command, "/bin/sh", "-c", write], capture_output=True, text=True, errors="replace")
     return f"nono does not work here ({last_line(tried.stderr)})" if tried.returncode else None
+
+
+def remedy() -> str:
+    """How to install it. Empty if it is installed, or cannot be."""
+    if find_spec("nono_py") or (sys.platform == "linux" and platform.libc_ver()[0] != "glibc"):
+        return ""
+    if sys.version_info[:2] > NEWEST_PYTHON:
+        return "To use nono, install Stretto with its `nono` extra on Python {}.{} or older.".format(*NEWEST_PYTHON)
+    return f"To use nono, install it with `{install_command('nono')}`."
 
 
 @asynccontextmanager

@@ -79,8 +79,8 @@ def problem_with_better(backend: Backend) -> str | None:
 def remedy() -> str:
     """How to get a sandbox, or a stronger one."""
     if sys.platform != "linux":
-        return "Reinstall Stretto, which brings the package nono-py."
-    return bubblewrap.remedy()
+        return nono.remedy() or "Reinstall Stretto, which brings the package nono-py."
+    return f"{bubblewrap.remedy()} {nono.remedy()}".strip()
 
 
 def _candidates() -> list[Backend]:

@@ -11,6 +11,7 @@ from stretto.workspace.dotenv_files import is_dotenv
 from stretto.workspace.project import Project
 
 MAX_BYTES = 2**20  # of each file
+ENCODINGS = ("utf-8-sig", "utf-16")  # each file is read in both, since a wrong guess would let a secret through
 PACKAGE_FOLDERS = ("node_modules", ".venv", "venv", "vendor", "target", ".git")
 
 
@@ -39,8 +40,8 @@ def _variables(file: Path) -> Iterator[tuple[str, str]]:
         return
     with file.open("rb") as stream:
         data = stream.read(MAX_BYTES)
-    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    text = re.sub(r"(?m)^[ \t]*#+[ \t]*(?=(export )?\w+=)", "", data.decode(encoding, "replace"))
-    for binding in parse_stream(io.StringIO(text, newline=None)):
-        if binding.key and binding.value:
-            yield binding.key, binding.value
+    for encoding in ENCODINGS:
+        text = re.sub(r"(?m)^[ \t]*#+[ \t]*(?=(export )?\w+=)", "", data.decode(encoding, "replace"))
+        for binding in parse_stream(io.StringIO(text, newline=None)):
+            if binding.key and binding.value:
+                yield binding.key, binding.value

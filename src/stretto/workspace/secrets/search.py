@@ -51,7 +51,8 @@ class SecretSearch:
         yield from _private_keys(data)
         yield from _passwords(data)
         if b"\0" in data:
-            text = b"\n".join(re.findall(_UTF_16, data + b"\0")).replace(b"\0", b"")
+            runs = re.findall(_UTF_16, data + b"\0")  # within any file, a binary one too
+            text = "\n".join(run.decode("utf-16-le") for run in runs).encode()
             yield from ((0, value, kind) for _, value, kind in self._matches(text))
 
     def _known_values(self, data: bytes) -> Iterator[tuple[int, bytes, str]]:
