@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stretto.actor.effects import UNKNOWN, Effects
+from stretto.actor.effects import CutShort, Effects
 from stretto.actor.interpreter import Interpreter
 from stretto.actor.kernel.secrets import REFERENCE
 from stretto.agents.turn import MAX_RISKS
@@ -104,7 +104,7 @@ class Calls:
     async def close(self) -> None:
         self._closed = True
         while self._under_way:
-            self._under_way.popitem()[1].set_result((None, UNKNOWN))
+            self._under_way.popitem()[1].set_exception(CutShort())
         if tasks := list(self._tasks.values()):
             for task in tasks:
                 task.cancel()

@@ -19,6 +19,10 @@ UNKNOWN = "It was cut short, so whether it took effect is unknown. It was not ma
 MAX_LISTED = 200
 
 
+class CutShort(Exception):
+    """The cell ended while an effect was under way."""
+
+
 @dataclass(frozen=True)
 class Recorded:
     """An effect's outcome, as the journal has it."""
@@ -71,7 +75,10 @@ class Effects:
         async def act(attempt: Attempt) -> Recorded:
             if attempt.earlier and nature != "idempotent":
                 return Recorded(self._cell, error=UNKNOWN, unknown=True)
-            value, error = run.masker.value(await perform(key))
+            try:
+                value, error = run.masker.value(await perform(key))
+            except CutShort:
+                return Recorded(self._cell, error=UNKNOWN, unknown=True)
             return Recorded(self._cell, value, error)
 
         era = {"marked": self.request, "gesture": f"cell {self._cell}"}.get(nature, self.era)
