@@ -19,11 +19,14 @@ test-slow: setup
 	$(PYTEST) -m slow tests/system tests/e2e tests/unit
 
 # With the lowest version that pyproject.toml allows of each dependency, and the newest of what those need.
+# The linters and their tests are left out, since they would raise some of those versions.
 test-floors: setup
 	.tools/bin/uv venv --quiet --clear --python $(BIN)/python .tools/floors
 	.tools/bin/uv pip install --quiet --python .tools/floors --resolution lowest-direct --editable ".[all]"
-	.tools/bin/uv pip install --quiet --python .tools/floors pytest-xdist hypothesis fpdf2 python-docx matplotlib pip
-	PATH="$(CURDIR)/.tools/bin:$$PATH" .tools/floors/bin/pytest -q -n auto -m "not slow" tests/e2e tests/unit
+	.tools/bin/uv pip install --quiet --python .tools/floors \
+		pytest-xdist hypothesis fpdf2 python-docx matplotlib pip pyte twilio standardwebhooks
+	PATH="$(CURDIR)/.tools/bin:$$PATH" .tools/floors/bin/pytest -q -n auto -m "not slow" tests/e2e tests/unit \
+		--ignore tests/unit/test_imports.py --ignore tests/unit/test_declarations.py
 
 # Writes coverage.json. With SINCE=FILE, an earlier one, it also lists the lines that are no longer run.
 coverage: export COVERAGE_FOLDER = $(CURDIR)/.coverage
