@@ -85,7 +85,7 @@ def test_a_waiter_asks_nothing_and_hears_of_every_write_and_of_the_last_of_many_
 
 def test_claims_pass_one_that_is_under_way_and_a_follower_of_the_journal_misses_neither(rig, ledger):
     ledger.submit_many(task(id) for id in ("first", "second"))
-    store = ledger._book.store
+    store = ledger._ledger_store.store
     cursor = store.views.cursor()
     with ThreadPoolExecutor() as threads:
         with store.database.claiming():
@@ -127,7 +127,7 @@ while task := ledger.claim_and_start(sys.argv[1], "code"):
 
 
 def test_loading_and_claiming_read_a_few_rows_for_each_task_however_many_there_are(ledger):
-    database = ledger._book.store.database
+    database = ledger._ledger_store.store.database
     read = "SELECT sum(idx_tup_fetch + seq_tup_read) FROM pg_stat_xact_user_tables"
     with database.transaction():
         ledger.submit_many(task(f"t{n}", depends_on=["never"] if n < 1400 else []) for n in range(1500))

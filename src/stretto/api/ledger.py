@@ -34,9 +34,9 @@ class Ledger(LedgerOperations):
         from stretto.app.planning.request import Request
         from stretto.runtime.async_store import linked
 
-        async with linked(home := self._ledger_store.store.home) as link:
+        async with linked(home := self._ledger_store.store.home) as async_store:
             request = Request(project=self._ledger_store.site.checkout, budget_usd=budget_usd, detach=True)
-            await (job := await ledger_runs.work(link, self._ledger_store, plan_id, request)).detach()
+            await (job := await ledger_runs.work(async_store, self._ledger_store, plan_id, request)).detach()
         return runs.Handle(job.handle.id, home)
 
     def close(self) -> None:
