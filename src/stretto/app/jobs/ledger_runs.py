@@ -102,8 +102,8 @@ async def _verify(
 
 
 async def _finish(ledger_store: LedgerStore, new: NewRun, spec: Spec | Recheck) -> RunObject:
-    async with linked(ledger_store.store.home) as link:
-        return await (await lifecycle.create_or_follow(link, new, spec)).finish()
+    async with linked(ledger_store.store.home) as async_store:
+        return await (await lifecycle.create_or_follow(async_store, new, spec)).finish()
 
 
 def _tail(log: Path) -> str:
