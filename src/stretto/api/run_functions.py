@@ -14,6 +14,7 @@ from stretto.api.run_methods import Target
 from stretto.api.run_parameters import AnyPath, Argument, Option, Paging, Texts
 from stretto.app.views import run_details
 from stretto.config.text_files import read_argument
+from stretto.core.errors import StrettoError
 from stretto.core.events import Event
 from stretto.core.validation import Count, Whole
 from stretto.runtime.view import driven
@@ -368,7 +369,11 @@ async def retry_branch(run: Target, /, name: BranchName) -> "Job":
 
 
 def _texts(given: Texts) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given or ())
+    texts = (given,) if isinstance(given, str) else tuple(given or ())
+    for each in texts:
+        if not isinstance(each, str):
+            raise StrettoError(f"{each!r} is in a list that takes only text; give it as a string.")
+    return texts
 
 
 def _path(given: AnyPath | None) -> Path | None:

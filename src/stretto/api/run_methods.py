@@ -66,6 +66,15 @@ class Declared:
     def description(self) -> str:
         return f"{self.help}\n\n{self.note}".strip()
 
+    def bind(self, *args: object, **kwargs: object) -> Json:
+        """A Python caller's arguments, by name. Text is refused for a switch, since "no" would turn it on."""
+        arguments = self.signature.bind(*args, **kwargs).arguments
+        for name, value in arguments.items():
+            is_switch = get_args(self.signature.parameters[name].annotation)[0] is bool
+            if is_switch and isinstance(value, str):
+                raise StrettoError(f"{name} is {value!r}, but must be True or False.")
+        return arguments
+
     def impersonate(self, wrapper: Callable[..., Any], *leading: inspect.Parameter) -> None:
         """Give a function that stands for this operation its name, its docstring and its plain types."""
         parameters = self.signature.parameters.values()
@@ -90,7 +99,7 @@ class RunMethod(Declared, ABC, Generic[P, R]):
     @cached_property
     def _method(self) -> Callable[..., Coroutine[Any, Any, R]]:
         async def method(handle: Any, /, *args: object, **kwargs: object) -> R:
-            return await self.perform(handle._home, handle.id, self.signature.bind(*args, **kwargs).arguments)
+            return await self.perform(handle._home, handle.id, self.bind(*args, **kwargs))
 
         self.impersonate(method, inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY))
         return method

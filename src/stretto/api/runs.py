@@ -52,6 +52,7 @@ class Starts(Declared, Generic[P]):
 
     def as_function(self) -> Callable[P, Coroutine[Any, Any, "Handle"]]:
         async def function(*args: P.args, **kwargs: P.kwargs) -> "Handle":
+            self.bind(*args, **kwargs)
             return await self.submit(self.function(*args, **kwargs))
 
         self.impersonate(function)

@@ -128,3 +128,19 @@ def test_python_is_told_of_a_wrong_argument():
         asyncio.run(stretto.start("Go", pick="best"))
     with pytest.raises(TypeError, match="nowe"):
         asyncio.run(stretto.Handle("job", None).interject("Go", nowe=True))
+
+
+@pytest.mark.parametrize("name", ["land", "allow_self_review"])
+def test_text_does_not_turn_a_switch_on(served, name):
+    with pytest.raises(stretto.StrettoError, match=f"{name} is 'no', but must be True or False"):
+        asyncio.run(stretto.start("Go", **{name: "no"}))
+
+
+def test_text_does_not_turn_on_a_switch_of_a_handle():
+    with pytest.raises(stretto.StrettoError, match="pr is 'false', but must be True or False"):
+        asyncio.run(stretto.Handle("job", None).land(pr="false"))
+
+
+def test_a_list_of_texts_holds_nothing_else(served):
+    with pytest.raises(stretto.StrettoError, match=r"Path\('src'\) is in a list that takes only text"):
+        asyncio.run(stretto.start("Go", scope=[Path("src")]))
