@@ -80,6 +80,8 @@ def remedy() -> str:
     """How to get a sandbox, or a stronger one."""
     if sys.platform != "linux":
         return nono.remedy() or "Reinstall Stretto, which brings the package nono-py."
+    if not bubblewrap.problem():  # so it was passed over by choice
+        return f"{nono.remedy()} To use bubblewrap, which works here, unset {CHOICE}.".strip()
     return f"{bubblewrap.remedy()} {nono.remedy()}".strip()
 
 
