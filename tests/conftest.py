@@ -92,6 +92,7 @@ def clock(monkeypatch):
 @pytest.fixture
 def ledger(rig, monkeypatch):
     """The rig's project, through the Python interface."""
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)  # which the checks would inherit
     for name in ("HOME", "STRETTO_HOME", "STRETTO_STORE"):
         monkeypatch.setenv(name, rig.env.get(name, ""))
     with stretto.Ledger(project=rig.repo) as ledger:

@@ -25,7 +25,7 @@ from stretto.config.fields import (
     shorthand,
 )
 from stretto.core.text import did_you_mean
-from stretto.flows.modes.table import NAMEABLE
+from stretto.flows.mode_table import NAMEABLE
 from stretto.flows.spec import PhaseName
 from stretto.workspace.policy import Operation
 

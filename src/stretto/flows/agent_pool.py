@@ -18,6 +18,7 @@ from stretto.agents.turn_context import JUDGES, SharedTurnState
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.primitives import Primitive
+from stretto.flows.mode_table import MODES
 from stretto.flows.prompts import render
 from stretto.flows.spec import Spec, role_of
 from stretto.records.library import Library
@@ -126,7 +127,7 @@ class AgentPool:
 
     def prompt(self, key: str, template: str, **context: Any) -> str:
         seat = self.spec.seats[key]
-        variables = {"goal": self.run.goal, "spec": self.spec, "seat": seat, **context}
+        variables = {"goal": self.run.goal, "spec": self.spec, "mode": MODES[self.spec.mode], "seat": seat, **context}
         return render(template, variables, self.spec.templates, seat.instructions, seat.context_budget)
 
     def render(self, template: str, **context: Any) -> str:

@@ -198,7 +198,7 @@ class Spec:
     repair: bool = False  # the checks are expected not to start
     pull_request: bool = False  # for a repair
 
-    mode: str = "call"  # a key of `modes.table.MODES`. The fields below are the settings of one mode or another
+    mode: str = "call"  # a key of `mode_table.MODES`. The fields below are the settings of one mode or another
     phases: tuple[PhaseName, ...] = ()
     unanimous: bool = False
     templates: dict[str, str] = field(default_factory=dict)

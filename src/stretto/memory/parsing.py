@@ -80,8 +80,8 @@ def _parse(name: str, data: bytes, encoding: str | None) -> Json:
             raise Invalid(f"it is not text in {decoded.encoding}, nor named as a PDF, Word or Excel file")
         taken = decoded.encoding
         if not decoded.is_unicode:
-            advice = "If that is wrong, load it again with `stretto memory load --encoding`."
-            notes.append(f"It is not Unicode, and was read as {taken}. {advice}")
+            advice = "" if encoding else " If that is wrong, load it again with `stretto memory load --encoding`."
+            notes.append(f"It is not Unicode, and was read as {taken}.{advice}")
         text, tables = TEXT_READERS[kind](decoded.text.replace("\r\n", "\n").replace("\r", "\n"))
     if not (text.strip() or tables):
         notes.append("It has no text; if it is a scan, attach its pages as images.")

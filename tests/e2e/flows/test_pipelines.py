@@ -257,3 +257,9 @@ sandbox: none
     assert result.json["limits"]["phase_rounds"] == {"dev": 4}
     assert not any(name.startswith("reviews/") for name in rig.files())
     assert Path(result.json["files"], "reviews/iter-1-3.md").exists()
+
+
+def test_a_modes_row_gives_its_developer_an_instruction(rig):
+    rig.configure(FIX, PASS)
+    assert rig.run("--mode", "agent-fix").ending == DONE
+    assert "make the smallest change" in rig.prompt("developer") and "prd/" not in rig.prompt("developer")

@@ -10,8 +10,8 @@ from support.promises.keep_store import STORES
 
 from stretto.app.planning.request import Request, read_request
 from stretto.core.errors import StrettoError
+from stretto.flows.mode_table import MODES
 from stretto.flows.modes.perform import load_flow
-from stretto.flows.modes.table import MODES
 from stretto.flows.spec import PlanRef, Spec, Swarm, read_spec
 from stretto.ledger.ledger_store import Policy
 from stretto.runtime.run import codec

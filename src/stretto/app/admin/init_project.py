@@ -17,7 +17,7 @@ from stretto.config.text_files import read_text
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.flows import prompts
-from stretto.flows.modes.table import MODES
+from stretto.flows.mode_table import MODES
 from stretto.ledger.location import PROJECT_FILE
 from stretto.toolchains.projects import usual_check
 from stretto.workspace.git.command import Git

@@ -11,7 +11,7 @@ from stretto.app.planning.request import Context
 from stretto.config.flow_schema import MAX_SEATS
 from stretto.config.text_files import read_text
 from stretto.core.errors import StrettoError
-from stretto.flows.modes.table import MODES, Debate, Mixture, Phases, Roles
+from stretto.flows.mode_table import MODES, Debate, Mixture, Phases, Roles
 from stretto.flows.spec import Greenfield, Moa, PhaseName, Spec
 
 DEFAULT_PANEL = 3

@@ -36,7 +36,7 @@ from stretto.core.limits import Limits, raised
 from stretto.core.run_object import RunOutline
 from stretto.core.secret_shapes import holds_key
 from stretto.core.text import count, listing
-from stretto.flows.modes.table import MODES, Chain
+from stretto.flows.mode_table import MODES, Chain
 from stretto.flows.spec import ChainStage, PlanRef, Spec
 from stretto.runtime.run import codec
 from stretto.runtime.view import public_facts

@@ -16,7 +16,7 @@ from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.ids import valid_id
 from stretto.core.text import sentence
-from stretto.flows.modes.table import MODES, Mixture, Phases
+from stretto.flows.mode_table import MODES, Mixture, Phases
 from stretto.ledger.location import PROJECT_FILE
 from stretto.models.providers import DOTENV
 from stretto.store.home import Home

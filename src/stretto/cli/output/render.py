@@ -133,7 +133,8 @@ def summary(run: RunObject, more: Iterable[tuple[str, str]] = (), record: Iterab
     if place := run.get("report") or run.get("out") or (not traits.is_single_loop and run["files"]):
         rows.append(("report" if run.get("report") else "files", plain(place)))
     has_work = run["branch"] and run["commit"] != run["base"] and traits.landable
-    landable = status == "done" and has_work and not (run.get("landed") or run.get("pull_request"))
+    is_landing = any(child["kind"] == "land" and child["status"] in LIVE for child in run["children"])
+    landable = status == "done" and has_work and not (run.get("landed") or run.get("pull_request") or is_landing)
     to_land = f"`stretto diff {run['id']}` shows it; `stretto land {run['id']}` merges it." if landable else ""
     lines.append(_rows(rows))
     if next_step := run["next_step"] or to_land:

@@ -33,8 +33,8 @@ from stretto.core.primitives import Primitive, offered_by, primitive
 from stretto.core.text import one_line
 from stretto.flows import in_place
 from stretto.flows.agent_pool import AgentPool, Planner, outcome_of
+from stretto.flows.mode_table import MODES
 from stretto.flows.modes.call import ask
-from stretto.flows.modes.table import MODES
 from stretto.flows.spec import Spec, read_spec, role_of
 from stretto.memory import toolsets as memory_toolsets
 from stretto.memory.crud_tools import Delegate, ToolContext

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from stretto.flows import in_place
 from stretto.flows.agent_pool import AgentPool, Planner, SeatedActor
 from stretto.flows.children import Parent
-from stretto.flows.modes.table import MODES
+from stretto.flows.mode_table import MODES
 from stretto.flows.spec import Spec
 from stretto.runtime.run import Run
 from stretto.store.tasks import Task

@@ -52,16 +52,22 @@ Setup = Phases | Chain | Roles | Mixture | Debate
 class Mode:
     """A way of working: the flow that does it, and what is planned for it beforehand."""
 
-    flow: str  # `module:function` in this package. It takes an `AgentPool`
+    flow: str  # `module:function` in `flows/modes`. It takes an `AgentPool`
     setup: Setup | None = None  # without one, nobody can name the mode: a command of its own plans it
     part: str | None = None  # the flow of a child that a worker drives. It takes a `Parent`, a `Task` and a `Run`
     goal: str = ""  # for a run that is given none
+    instruction: str = ""  # for its developer
     has_memory: bool = False  # whether its actor has the user's memory, and may start runs
 
     @property
     def only_reads(self) -> bool:
         """Whether its result is a report, so that it makes no branch and runs no check."""
         return isinstance(self.setup, Roles | Mixture | Debate)
+
+    @property
+    def plans(self) -> bool:
+        """Whether it always begins with a plan, which its stages then find on their branches."""
+        return isinstance(self.setup, Phases) and "planning" in self.setup.names
 
     @property
     def roles(self) -> list[Role]:
@@ -80,20 +86,25 @@ class Mode:
                 return []
 
 
-def _pipeline(*phases: PhaseName, races: bool = False, greenfield: bool = False, goal: str = "") -> Mode:
-    return Mode("pipeline:pipeline", Phases(phases, races, greenfield), part="pipeline:run_part", goal=goal)
+def _pipeline(
+    *phases: PhaseName, races: bool = False, greenfield: bool = False, goal: str = "", instruction: str = ""
+) -> Mode:
+    setup = Phases(phases, races, greenfield)
+    return Mode("pipeline:pipeline", setup, part="pipeline:run_part", goal=goal, instruction=instruction)
 
 
 REVIEW = "Review the project."
+REPAIR = "This is a repair: find the cause, and make the smallest change that removes it."
+MIGRATION = "This is a migration: behaviour stays as it is, and nothing of the old way is left behind."
 
 MODES: dict[str, Mode] = {
     "code-dev": _pipeline("dev"),
-    "agent-fix": _pipeline("dev"),
+    "agent-fix": _pipeline("dev", instruction=REPAIR),
     "greenfield": _pipeline("dev", greenfield=True),
     "race": _pipeline("dev", races=True),
     "dev:quick": _pipeline("dev"),
     "full-dev": _pipeline("planning", "discuss", "dev"),
-    "migrate": _pipeline("planning", "discuss", "dev"),
+    "migrate": _pipeline("planning", "discuss", "dev", instruction=MIGRATION),
     "dev:standard": _pipeline("planning", "discuss", "dev"),
     "dev:deep": _pipeline("planning", "discuss", "dev", "review"),
     "spec-driven": _pipeline("planning", "discuss", "spec-check", "dev"),
