@@ -229,7 +229,7 @@ def test_a_run_goes_on_with_a_later_versions_worker_once_its_own_has_left(rig, c
     rig.configure(WRITE, f"[ $STRETTO_RUN = job.b -a {cluster.here} = w1 ] && {{ {HANG}; }}; {PASS}", check="true",
                   dag=stages("a", b={"dependencies": ["a"]}))  # fmt: skip
     rig.env["PYTHONPATH"] = str(old)
-    cluster.join(w1="--drain=0")
+    cluster.join(w1="--drain=0.01")
     process = rig.start_run("--cluster")
     del rig.env["PYTHONPATH"]
     rig.noted("hung")

@@ -116,7 +116,7 @@ def test_it_works_answers_reports_tokens_and_continues_if_it_says_so(rig, runtim
 @those("read_only")
 def test_as_a_reviewer_it_cannot_write(rig, runtime):
     name = {"claude": "Bash", "glm": "Bash", "gemini": "run_shell_command", "opencode": "bash"}.get(runtime)
-    command = f"touch {rig.notes}/written"
+    command = f"touch written && touch {rig.notes}/written"
     attempt = {"tool": name, "args": {"command": command, "description": "x"}} if name else {"shell": command}
     with ModelServer([attempt, PASSING]) as server:
         seat(rig, "reviewer", runtime, server)

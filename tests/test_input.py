@@ -139,6 +139,7 @@ def test_a_configuration_as_windows_saves_it(ready, encoding):
         "project:",
         f"  test_command: {QUICK}",
         "checks:",
+        "sandbox: none",
         "webui: {port: 1}",
         "self_heal: {}",
         "wall_clock: 1h 30min",

@@ -107,7 +107,7 @@ def test_a_body_is_forwarded_and_a_second_request_is_not():
     with WebServer() as server:
         first = f"POST {server.url}/one?a=1 HTTP/1.1\nHost: other.invalid\nContent-Length: 4\n\nbody"
         answer = through_proxy(network(), first + "GET http://other.invalid/ HTTP/1.1\nHost: other.invalid\n\n")
-    assert answer.endswith("body") and server.asked == ["/one?a=1"]
+    assert answer.endswith("\r\nConnection: close\r\n\r\nbody") and server.asked == ["/one?a=1"]
     assert server.headers[0]["Host"] == f"127.0.0.1:{server.port}"
 
 

@@ -95,7 +95,7 @@ def test_calls_are_summed_for_a_run_its_parent_and_the_store(store):
     store.create(NewRun("top.child", "stage", "", {}, {}, {}, "top"))
     lease = store.claim("top.child", "me", bool)
     call = {"agent": "a", "key": "k", "downgraded": False, "epoch": lease.epoch}
-    used = {"input_tokens": 3, "output_tokens": 4, "seconds": 1.5}
+    used = {"input_tokens": 3, "output_tokens": 4, "seconds": 1.5, "cost_basis": "billed"}
     entries = [Entry(1000.0, "turn", "s", call | {"call": id}) for id in "wxyz"]
     entries += [
         Entry(1000.0, "usage", "s", call | used | {"call": id, "cost_usd": cost})

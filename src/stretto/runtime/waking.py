@@ -20,7 +20,8 @@ def kept_awake(store: Store, run_id: str) -> Iterator[None]:
 
     One that is suspended again and again, as by a terminal that it reads from the background, is killed.
     """
-    owners = {store.get(store.top(run_id)).owner, *(run.owner for run in store.unended_beneath(run_id))}
+    top = store.top(store.get(run_id).id)  # `get` refuses an unknown run
+    owners = {store.get(top).owner, *(run.owner for run in store.unended_beneath(run_id))}
     drivers = [driver for owner in owners if owner and (driver := _process(owner))]
     ended = threading.Event()
     wakers = [threading.Thread(target=_keep_awake, args=(driver, ended)) for driver in drivers]

@@ -11,6 +11,7 @@ from stretto.cli import options, render
 from stretto.cli.ledger import view
 from stretto.cli.ledger.derive import ID, print_json
 from stretto.core.errors import Invalid
+from stretto.core.text import plain
 from stretto.ledger import board, plans
 
 
@@ -136,4 +137,5 @@ def run_once(
     from stretto.api import ledger_runs
 
     book = open_book(db, project)
+    book.say = lambda line: click.echo(plain(line), err=True)
     print_json(ledger_runs.run_once(book, agent_id, name, capability, command, project_context, timeout or 60))

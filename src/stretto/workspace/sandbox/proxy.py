@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import re
 import socket
 import ssl
 import sys
@@ -97,6 +98,7 @@ class Proxy:
             if url.scheme == "https" and target != request.target:  # as some libraries ask, in place of a tunnel
                 await server.writer.start_tls(ssl.create_default_context(), server_hostname=host)
             async with alongside(send()):
+                await _pass_head(server, client)
                 await carry(server, client)
         finally:
             server.writer.close()
@@ -157,6 +159,20 @@ async def _next_event(parser: h11.Connection, client: Stream) -> object:
     while (event := parser.next_event()) is h11.NEED_DATA:
         parser.receive_data(await client.reader.read(CHUNK))
     return event
+
+
+async def _pass_head(server: Stream, client: Stream) -> None:
+    """With word that the connection will close, or the client would send its next request into a closed one."""
+    while True:
+        try:
+            head = await server.reader.readuntil(b"\r\n\r\n")
+        except (asyncio.IncompleteReadError, asyncio.LimitOverrunError) as error:
+            raise ConnectionError("the server's answer has no proper head") from error
+        if not re.match(rb"\S+ 1\d\d", head):
+            break
+        client.writer.write(head)  # such as `100 Continue`, which the real answer follows
+    head = re.sub(rb"(?i)\r\n(connection|proxy-connection|keep-alive):[^\r]*", b"", head)
+    client.writer.write(head.removesuffix(b"\r\n") + b"Connection: close\r\n\r\n")
 
 
 def _destination(url: SplitResult, usual_port: int) -> tuple[str, int]:
