@@ -21,7 +21,7 @@ from stretto.app.planning.request import Context
 from stretto.config.schema import ROLES
 from stretto.config.text_files import read_text
 from stretto.core.errors import StrettoError
-from stretto.core.text import nearest
+from stretto.core.text import nearest, numbered
 from stretto.flows.spec import SeatsByRole
 
 
@@ -43,7 +43,7 @@ def usable(context: Context, names: Sequence[str], needed: bool = True) -> list[
 
 
 def seating(role: str, seats: Sequence[Seat]) -> SeatsByRole:
-    return {f"{role}.{number}" if number > 1 else role: seat for number, seat in enumerate(seats, 1)}
+    return {numbered(role, number, "."): seat for number, seat in enumerate(seats, 1)}
 
 
 def seat_for(context: Context, role: str, agent: Agent, *others: Agent) -> Seat:
