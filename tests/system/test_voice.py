@@ -14,7 +14,17 @@ from support.chatting import ME, WAIT, of, snapshots, steer, tools, turn
 from support.providers import configure, free_port, twilio_hook
 from support.rig import chromium, until
 from support.serving import TOKEN, Server
-from support.system.calling import CACHE, RATE, Caller, Speech, require_models, spoken, transcribed
+from support.system.calling import (
+    CACHE,
+    RATE,
+    Caller,
+    Speech,
+    require_models,
+    resembles,
+    seconds_of_speech,
+    spoken,
+    transcribed,
+)
 from websockets.exceptions import InvalidStatus
 
 from stretto.voice.voice_agent import APOLOGY
@@ -52,18 +62,20 @@ def speech(actor):
 
 
 def test_speech_steers_running_work_and_the_answer_is_heard(actor):
+    """With the real Whisper and Piper, so no step of the script depends on which words are heard."""
+    answer = "The best place is near the river."
+    steering = tools(steer("act-1", "interject", "Only in Berlin"), ("notify", {"text": "Kim likes rivers"}))
     actor.script(
         turn(tools(("act", {"request": "Search for venues"})), "Find a venue"),
-        turn(tools(steer("act-1", "interject", "Only in Berlin"), ("notify", {"text": "Kim likes rivers"})), "Berlin"),
-        turn(say("The best place is near the river."), "Kesselhaus"),
+        turn(steering, "User, by voice"),
+        turn(say(answer), "Kesselhaus"),
         WAIT,
         of("Search for venues", cell(HOLD)),
         aside("DECISION: stop", match="DECISION"),
         of("Search for venues", say("Kesselhaus", until=actor.gate)),
-        fast("All right.", "Berlin", times=2),
-        fast("All right.", "rivers"),
         fast("SAY", "waiting to be spoken", times=-1),
-        fast("-", times=-1),
+        fast("-", "quiet for a while", times=-1),
+        fast("All right.", times=-1),
     )
     server = serve(actor, LOCAL)
     server("POST", "/chat/messages", {"text": "Find a venue"})
@@ -72,19 +84,22 @@ def test_speech_steers_running_work_and_the_answer_is_heard(actor):
     with pytest.raises(InvalidStatus):
         Caller(call["url"][:-1])
     caller = Caller(call["url"])
+    until(lambda: "holding" in server("GET", "/chat").out)
     caller.say("", np.random.default_rng(1).normal(0, 3000, RATE).astype(np.int16))
     caller.say("Please only look in Berlin.")
     until(lambda: "Only in Berlin" in json.dumps(actor.turns("Search for venues\n")))
     await_entry(server, "assistant", "All right.")
     actor.gate.set()
-    await_entry(server, "assistant", "The best place is near the river.")
-    assert "near the river" in transcribed(b"".join(sound for _, sound in caller.audio))
-    assert len(transcript(server, "user")) == 2 and "User, by voice: Please only look in Berlin" in snapshots(actor)[-1]
-    asked = next(each for each in actor.asides() if "Please only look" in each and "DECISION" not in each)
+    await_entry(server, "assistant", answer)
+    assert resembles(transcribed(b"".join(sound for _, sound in caller.audio)), f"All right. {answer}")
+    _, heard = transcript(server, "user")  # and nothing for the noise
+    assert resembles(heard, "Please only look in Berlin.") and f"User, by voice: {heard}" in snapshots(actor)[-1]
+    asked = next(each for each in actor.asides() if heard in each and "DECISION" not in each)
     assert "Search for venues: running. holding" in asked and "Find a venue" in asked
     caller.say("Call the doctor tomorrow.")
     caller.hang_up()
-    await_entry(server, "user", "doctor")
+    [last_words] = until(lambda: transcript(server, "user")[2:])
+    assert resembles(last_words, "Call the doctor tomorrow.")
     run = until(lambda: (run := server("GET", f"/runs/{call['id']}").json)["status"] == "done" and run)
     # A reply that news cuts short never reports its cost, which leaves the total unknown.
     assert run["usage"]["known_cost_usd"] > 0 and "The call has ended." in transcript(server, "note")
@@ -186,12 +201,14 @@ def test_a_telephone_caller_who_is_not_shown_to_be_the_owner_is_told_nothing_and
     assert [server("GET", f"/runs/{id}").json["own"] for id in calls] == [True, False]
 
 
-def test_the_dashboards_microphone_and_a_shared_screen(actor, tmp_path):
+def test_the_dashboards_microphone_and_a_shared_screen(actor, speech, tmp_path):
+    question = spoken("What is on my screen?")
     with wave.open(str(microphone := tmp_path / "microphone.wav"), "wb") as file:
         file.setparams((1, 2, RATE, 0, "NONE", ""))
-        file.writeframes(np.pad(spoken("What is on my screen?"), (0, 5 * RATE)).tobytes())  # it is played in a loop
-    actor.script(WAIT, fast("Let me look.", "screen", times=-1), fast("-", times=-1))
-    server = serve(actor, LOCAL)
+        file.writeframes(np.pad(question, (0, 3 * RATE)).tobytes())  # it is played in a loop
+    speech.hears = ["What is on my screen?"] * 100
+    actor.script(WAIT, fast("Let me look.", "on my screen", times=-1), fast("-", times=-1))
+    server = serve(actor, HOSTED)
     flags = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream", "--mute-audio"]
     with chromium(*flags, f"--use-file-for-fake-audio-capture={microphone}") as browser:
         page = browser.new_page()
@@ -203,10 +220,11 @@ def test_the_dashboards_microphone_and_a_shared_screen(actor, tmp_path):
         page.goto(f"http://127.0.0.1:{server.port}/?token={TOKEN}#/chat")
         page.get_by_role("button", name="Talk").click()
         page.get_by_role("button", name="Share screen").click(timeout=120_000)
-        heard = page.locator(".bubble.user", has_text="screen.jpg").filter(has_text="What is")
-        expect(heard.first).to_be_visible(timeout=90_000)  # the smallest Whisper mishears the rest
+        heard = page.locator(".bubble.user", has_text="screen.jpg")
+        expect(heard.first).to_contain_text("What is on my screen?", timeout=90_000)
+        whole = pytest.approx(seconds_of_speech(question), rel=0.25)  # so it has come at the right rate, too
+        until(lambda: any(seconds_of_speech(sound) == whole for sound in speech.sounds))
         expect(page.locator(".bubble.assistant").first).to_contain_text("Let me look.", timeout=90_000)
-        page.screenshot(path=tmp_path / "call.png")
         page.get_by_role("button", name="Hang up").click()
         expect(page.get_by_text("The call has ended.")).to_be_visible(timeout=60_000)
     assert faults == [] and any(isinstance(frame, bytes) for frame in played)

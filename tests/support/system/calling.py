@@ -1,11 +1,14 @@
 """The far end of a call: a voice, an ear, and hosted speech services that answer at once."""
 
 import base64
+import io
 import json
 import os
 import threading
 import time
+import wave
 from contextlib import suppress
+from difflib import SequenceMatcher
 from functools import cache
 from pathlib import Path
 
@@ -56,6 +59,23 @@ def transcribed(audio, rate=24_000):
     return " ".join(each.text for each in segments).lower()
 
 
+def resembles(heard, said):
+    """The smallest Whisper mishears words, and not the same ones each time. So half of the letters will do."""
+    return SequenceMatcher(None, heard.lower(), said.lower()).ratio() >= 0.5
+
+
+def seconds_of_speech(samples):
+    """From the first loud sample to the last."""
+    loudness = abs(samples.astype(int))
+    loud = np.flatnonzero(loudness >= loudness.max() / 5)
+    return (loud[-1] - loud[0]) / RATE
+
+
+def _uploaded_sound(form):
+    with wave.open(io.BytesIO(form[form.index(b"RIFF") :])) as file:
+        return np.frombuffer(file.readframes(file.getnframes()), np.int16)
+
+
 class Speech:
     """OpenAI's speech services, on the scripted server. It hears what it is told to, and speaks in a hum."""
 
@@ -64,6 +84,7 @@ class Speech:
         self.hears = []
         self.said = []
         self.heard_at = []
+        self.sounds = []  # what it was sent to hear
         self.failing = False
 
     def __call__(self, path, body):
@@ -71,6 +92,7 @@ class Speech:
             return 401, "application/json", json.dumps({"error": {"message": "Incorrect API key"}})
         if path.endswith("/transcriptions"):
             self.heard_at.append(time.monotonic())
+            self.sounds.append(_uploaded_sound(body))
             return 200, "application/json", json.dumps({"text": self.hears.pop(0) if self.hears else ""})
         self.said.append(text := json.loads(body)["input"].strip())
         return 200, "audio/pcm", HUM * (30 if "Long" in text else 1)
