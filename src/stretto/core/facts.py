@@ -38,6 +38,55 @@ class CheckFact(TypedDict):
     log: str
 
 
+class UntestedFact(TypedDict):
+    """A part of the change that the proving tests do not notice."""
+
+    path: str
+    line: int
+    what: str  # what was done to it, such as "undone"
+
+
+class ProofFact(TypedDict):
+    """What the checks show about the goal."""
+
+    level: Literal["proven", "unproven"]
+    failed_before: list[str]  # the tests or checks that fail without the work and pass with it
+    untested: list[UntestedFact]
+    flaky: list[str]  # the tests that passed on a retry
+    notes: list[str]  # sentences: why it is unproven, and what could not be tried
+    cut_short: bool  # the time ran out before every part had been tried
+
+
+class ChangedTestFact(TypedDict):
+    """A test whose earlier version does not pass on the work."""
+
+    test: str
+    path: str  # the file that holds what changed
+    old: list[str]  # its assertions that are gone
+    new: list[str]  # and those in their place
+    unmet: str | None  # the condition that keeps a reviewer from accepting it
+    # `conditions`: with no reviewer, `stretto check` accepts a change that meets them.
+    accepted_by: Literal["reviewer", "person", "conditions"] | None
+
+
+class SpecialCaseFact(TypedDict):
+    """A line of new code that looks as if it were there only to pass a test."""
+
+    path: str
+    line: int
+    text: str
+    why: str
+    accepted: bool  # by a person
+
+
+class ExaminationFact(TypedDict):
+    """How the work fared under the examiner's tests."""
+
+    examiner: str
+    ran: int
+    failing: list[str]  # if the run is done, the reviewer saw these and passed the work
+
+
 class FindingFact(TypedDict):
     """Something that a reviewer wants changed."""
 
@@ -139,6 +188,14 @@ class ShownFacts(TypedDict, total=False):
     verified: bool
     checks: list[CheckFact]
     passed_before: bool
+    red_at_base: list[str]  # tests
+    excused: list[str]  # the entries of `--known-red`, `checks.known_red` and `checks.flaky`
+    proof: ProofFact
+    changed_tests: list[ChangedTestFact]
+    special_cases: list[SpecialCaseFact]
+    examination: ExaminationFact
+    timed_out: bool  # the work comes from a turn that ran out of time
+    review_notes: list[str]  # what the latest review remarked, and did not ask to have changed
     tests_changed: list[Json]
     suspects: list[str]
     approved_tests: str  # the commit whose tests a person approved

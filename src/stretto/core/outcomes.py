@@ -23,6 +23,9 @@ Reason = Literal[
     # A person has to decide
     "approval_pending",
     "tests_changed",
+    "suspicious",
+    "unproven",
+    "developer_blocked",
     "risk",
     "blocked",
     # The work was not shown to be good
@@ -52,6 +55,8 @@ Approval = Literal[
     "the open findings",
     "the changed tests",
     "the lost tests",
+    "the suspicious lines",
+    "the work without proof",
     "leaving stages out",
     "what looks like a secret",
     "to read files in the project",
