@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from stretto.api.events import Asked, Ended, Replied, RunEvent, Spent, subscribe
     from stretto.api.ledger import Ledger
     from stretto.api.run_state import RunState
-    from stretto.api.runs import Handle, attach, start
+    from stretto.api.runs import Handle, attach
+    from stretto.api.starts import act, call, start, swarm
     from stretto.core.errors import GateRefused, Invalid, NotFound, StateConflict, StrettoError
     from stretto.core.events import Event
     from stretto.ledger.objects import (
@@ -55,14 +56,18 @@ __all__ = [
     "Task",
     "TaskContext",
     "Verification",
+    "act",
     "attach",
+    "call",
     "start",
     "subscribe",
+    "swarm",
 ]  # fmt: skip
 
 # Loaded on first use, so that the command starts fast. The rest are the ledger's objects.
 _HOMES = {
-    **{name: f"api.runs:{name}" for name in ("Handle", "attach", "start")},
+    **{name: f"api.runs:{name}" for name in ("Handle", "attach")},
+    **{name: f"api.starts:{name}" for name in ("start", "call", "swarm", "act")},
     **{name: f"api.events:{name}" for name in ("Asked", "Ended", "Replied", "RunEvent", "Spent", "subscribe")},
     **{name: f"core.errors:{name}" for name in ("GateRefused", "Invalid", "NotFound", "StateConflict", "StrettoError")},
     "AcpRuntime": "agents.adapters.acp:Acp",

@@ -1,20 +1,20 @@
-"""What each operation on runs takes and does. `api/runs.py` says where it is offered.
+"""What each operation on a run takes and does. `api/runs.py` says where it is offered.
 
 A function's docstring is its command's help, and its signature gives the flags, the method, the route and the tool.
 Each imports what is heavy only when it is called, so that `status`, `pause` and `interject` start fast.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Unpack, cast
 
 from stretto.api import run_parameters as shared
+from stretto.api.run_flags import LimitFlags, ResumeFlags, filled, path, texts
 from stretto.api.run_methods import Target
 from stretto.api.run_parameters import AnyPath, Argument, Option, Paging, Texts
 from stretto.app.views import run_details
 from stretto.config.text_files import read_argument
-from stretto.core.errors import StrettoError
 from stretto.core.events import Event
 from stretto.core.validation import Count, Whole
 from stretto.runtime.view import driven
@@ -23,96 +23,8 @@ from stretto.store.store import Store
 if TYPE_CHECKING:
     from stretto.api.run_state import RunState
     from stretto.app.jobs.lifecycle import Job
-    from stretto.app.planning.request import Request
 
-Goal = Annotated[
-    str | None,
-    Argument("What to work on.", "GOAL is text, @FILE, or - for standard input. Without it, the goal is prd/PRD.md."),
-]
-Checks = Annotated[Sequence[str], Option("A command that must pass. Repeatable.", "CMD", "--check", commands=True)]
-HiddenChecks = Annotated[
-    Sequence[str],
-    Option(
-        "One that agents see only as pass or fail.",
-        "CMD",
-        "--hidden-check",
-        meaning="Checks that agents see only as pass or fail, in addition to the project's hidden ones.",
-        commands=True,
-    ),
-]
-Pick = Annotated[Literal["first", "judge"] | None, Option("Who wins a race of several developers.", default="first")]
 BranchName = Annotated[str, Argument("The name of the branch or the stage.")]
-
-
-def start(
-    goal: Goal,
-    *,
-    checks: Checks = (),
-    hidden_checks: HiddenChecks = (),
-    until: Annotated[Sequence[str], Option("What the reviewer must find true. Repeatable.", "CRITERION")] = (),
-    scope: Annotated[Sequence[str], Option("Where changes are expected; others are reported.", "PATTERN")] = (),
-    mode: shared.Mode = None,
-    planner: shared.Planner = (),
-    developer: shared.Developer = (),
-    reviewer: shared.Reviewer = (),
-    allow_self_review: shared.AllowSelfReview = False,
-    pick: Pick = None,
-    switch: Annotated[Texts, Option("Give a configured agent another runtime.", "AGENT:RUNTIME", local=True)] = (),
-    model: Annotated[Texts, Option("Give a configured agent another model.", "AGENT:MODEL", local=True)] = (),
-    save_pref: Annotated[bool, Option("Write --switch and --model into the configuration.", local=True)] = False,
-    human_gate: shared.HumanGate = False,
-    include_changes: shared.IncludeChanges = False,
-    max_iterations: shared.MaxIterations = None,
-    wall_clock: shared.WallClock = None,
-    budget_usd: shared.BudgetUsd = None,
-    daily_usd: shared.DailyUsd = None,
-    budget_tokens: shared.BudgetTokens = None,
-    turn_timeout: shared.TurnTimeout = None,
-    check_timeout: shared.CheckTimeout = None,
-    pipeline: shared.Pipeline = None,
-    project: shared.Project = None,
-    id: shared.NewId = None,
-    land: shared.Land = False,
-    no_store: shared.NoStore = False,
-    cluster: shared.Cluster = False,
-) -> "Request":
-    """Work on GOAL until the checks and a review pass.
-
-    The work is done in a worktree and left on the branch stretto/<run>; your checkout is not touched.
-    """
-    from stretto.app.planning.request import Request
-
-    return Request(
-        goal,
-        checks=_texts(checks),
-        hidden_checks=_texts(hidden_checks),
-        until=_texts(until),
-        scope=_texts(scope),
-        mode=mode,
-        planner=_texts(planner),
-        developer=_texts(developer),
-        reviewer=_texts(reviewer),
-        allow_self_review=allow_self_review,
-        pick=pick,
-        switch=_texts(switch),
-        model=_texts(model),
-        save_pref=save_pref,
-        human_gate=human_gate,
-        include_changes=include_changes,
-        max_iterations=max_iterations,
-        wall_clock=wall_clock,
-        budget_usd=budget_usd,
-        daily_usd=daily_usd,
-        budget_tokens=budget_tokens,
-        turn_timeout=turn_timeout,
-        check_timeout=check_timeout,
-        pipeline=_path(pipeline),
-        project=_path(project),
-        id=id,
-        land=land,
-        no_store=no_store,
-        cluster=cluster,
-    )
 
 
 def status(store: Store, run_id: str, /) -> "RunState":
@@ -193,18 +105,7 @@ def pause(store: Store, run_id: str, /) -> None:
     steering.pause(store, run_id)
 
 
-async def resume(
-    run: Target,
-    /,
-    *,
-    max_iterations: shared.MaxIterations = None,
-    wall_clock: shared.WallClock = None,
-    budget_usd: shared.BudgetUsd = None,
-    daily_usd: shared.DailyUsd = None,
-    budget_tokens: shared.BudgetTokens = None,
-    turn_timeout: shared.TurnTimeout = None,
-    check_timeout: shared.CheckTimeout = None,
-) -> "Job":
+async def resume(run: Target, /, **flags: Unpack[ResumeFlags]) -> "Job":
     """Lift a pause, or go on with an interrupted or halted run.
 
     No finished step is repeated. Limits that you give replace the run's own, and count from its start.
@@ -215,16 +116,7 @@ async def resume(
     from stretto.app.planning.request import Request
     from stretto.runtime import steering
 
-    request = Request(
-        max_iterations=max_iterations,
-        wall_clock=wall_clock,
-        budget_usd=budget_usd,
-        daily_usd=daily_usd,
-        budget_tokens=budget_tokens,
-        turn_timeout=turn_timeout,
-        check_timeout=check_timeout,
-        detach=run.detach,
-    )
+    request = filled(Request, flags, detach=run.detach)
     store = run.async_store.store
     if not (request.limits and driven(store, store.get(run.id))):  # which is refused below, and so must change nothing
         await asyncio.to_thread(steering.lift_pause, store, run.id)
@@ -276,6 +168,14 @@ async def approve(run: Target, /) -> "Job":
     return await lifecycle.resume(run.async_store, run.id, Request(detach=run.detach), approve=True)
 
 
+class ForkFlags(LimitFlags, total=False):
+    """Those that a fork's request has in place of the source's."""
+
+    reviewer: shared.Reviewer
+    allow_self_review: shared.AllowSelfReview
+    id: Annotated[str | None, Option("Name the new run.", "ID")]
+
+
 async def fork(
     run: Target,
     /,
@@ -283,35 +183,13 @@ async def fork(
     round: Annotated[int | None, Option("Go on from the end of this round.", "N", least=0, default="the last")] = None,
     instruction: Annotated[str | None, Option("An amendment to the goal.", "TEXT")] = None,
     developer: Annotated[Texts | None, shared.DEVELOPER] = None,
-    reviewer: shared.Reviewer = (),
-    allow_self_review: shared.AllowSelfReview = False,
-    max_iterations: shared.MaxIterations = None,
-    wall_clock: shared.WallClock = None,
-    budget_usd: shared.BudgetUsd = None,
-    daily_usd: shared.DailyUsd = None,
-    budget_tokens: shared.BudgetTokens = None,
-    turn_timeout: shared.TurnTimeout = None,
-    check_timeout: shared.CheckTimeout = None,
-    id: Annotated[str | None, Option("Name the new run.", "ID")] = None,
+    **flags: Unpack[ForkFlags],
 ) -> "Job":
     """Start a new run from an earlier round of RUN, with another agent or instruction."""
     from stretto.app.jobs import fork_and_ask
     from stretto.app.planning.request import Request
 
-    request = Request(
-        developer=_texts(developer or ()),
-        reviewer=_texts(reviewer),
-        allow_self_review=allow_self_review,
-        max_iterations=max_iterations,
-        wall_clock=wall_clock,
-        budget_usd=budget_usd,
-        daily_usd=daily_usd,
-        budget_tokens=budget_tokens,
-        turn_timeout=turn_timeout,
-        check_timeout=check_timeout,
-        id=id,
-        detach=run.detach,
-    )
+    request = filled(Request, flags, developer=texts(developer), detach=run.detach)
     return await fork_and_ask.fork(run.async_store, run.id, round, instruction, request)
 
 
@@ -351,7 +229,7 @@ async def add_branch(
     """Add a branch to a swarm."""
     from stretto.app.jobs import subtasks
 
-    return await subtasks.add(run.async_store, run.id, prompt, name, agent, _path(write), detach=run.detach)
+    return await subtasks.add(run.async_store, run.id, prompt, name, agent, path(write), detach=run.detach)
 
 
 async def cancel_branch(run: Target, /, name: BranchName) -> None:
@@ -366,15 +244,3 @@ async def retry_branch(run: Target, /, name: BranchName) -> "Job":
     from stretto.app.jobs import subtasks
 
     return await subtasks.retry(run.async_store, run.id, name, detach=run.detach)
-
-
-def _texts(given: Texts) -> tuple[str, ...]:
-    texts = (given,) if isinstance(given, str) else tuple(given or ())
-    for each in texts:
-        if not isinstance(each, str):
-            raise StrettoError(f"{each!r} is in a list that takes only text; give it as a string.")
-    return texts
-
-
-def _path(given: AnyPath | None) -> Path | None:
-    return Path(given) if given else None

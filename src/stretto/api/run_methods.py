@@ -11,6 +11,7 @@ from functools import cached_property
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar, get_args
 
+from stretto.api.run_parameters import Option, description_of, parameters_of, positive_duration
 from stretto.core.caller import Role
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
@@ -55,8 +56,13 @@ class Declared:
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        every = inspect.signature(self.function).parameters.values()
-        return inspect.Signature([each for each in every if each.kind != each.POSITIONAL_ONLY])
+        offered: list[inspect.Parameter] = []
+        for parameter in inspect.signature(self.function).parameters.values():
+            if parameter.kind == parameter.VAR_KEYWORD:  # `**flags: Unpack[Group]`
+                offered += parameters_of(get_args(parameter.annotation)[0])
+            elif parameter.kind != parameter.POSITIONAL_ONLY:
+                offered.append(parameter)
+        return inspect.Signature(offered)
 
     @property
     def help(self) -> str:
@@ -74,6 +80,21 @@ class Declared:
             if is_switch and isinstance(value, str):
                 raise StrettoError(f"{name} is {value!r}, but must be True or False.")
         return arguments
+
+    def require_in_range(self, arguments: Json) -> None:
+        """Hold a Python caller to the bounds and the choices that a command's flags have."""
+        for name, value in arguments.items():
+            option = description_of(self.signature.parameters[name].annotation)
+            if value is None or not isinstance(option, Option):
+                continue
+            if option.choices and value not in option.choices:
+                raise StrettoError(f"{name} is {value!r}, but must be one of {', '.join(option.choices)}.")
+            if option.least is not None and not (isinstance(value, int) and value >= option.least):
+                raise StrettoError(f"{name} is {value!r}, but must be a whole number of at least {option.least}.")
+            if option.most is not None and value > option.most:
+                raise StrettoError(f"{name} is {value!r}, but must be at most {option.most}.")
+            if option.parse is positive_duration and not (isinstance(value, int | float) and value > 0):
+                raise StrettoError(f"{name} is {value!r}, but must be a number of seconds above zero.")
 
     def impersonate(self, wrapper: Callable[..., Any], *leading: inspect.Parameter) -> None:
         """Give a function that stands for this operation its name, its docstring and its plain types."""

@@ -5,11 +5,10 @@ import inspect
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, partial, wraps
 from typing import Any
 
-from stretto.api import runs
+from stretto.api import runs, starts
 from stretto.api.audit import changes
 from stretto.api.run_methods import Declared, RunMethod
 from stretto.api.run_parameters import Argument, Option, Paging, description_of
@@ -104,7 +103,7 @@ class Start(RunOperation):
 
     async def call(self, ledger_store: LedgerStore, arguments: Json) -> Any:
         try:
-            return await runs.START.submit(replace(self.declared.function(**arguments), from_client=True))
+            return await starts.submit(self.declared.function(**arguments).with_request(from_client=True))
         except StrettoError as error:  # all of them are found before anything starts
             raise Invalid(str(error)) from None
 
@@ -139,7 +138,7 @@ def agent_health(store: Store) -> list[Json]:
 
 
 RUN_OPERATIONS: list[Operation[..., Any]] = [
-    Start(runs.START, status=201),
+    *(Start(each, status=201) for each in starts.OPERATIONS if each.offer.route),
     View(list_runs, "GET /runs", "list_runs", "read"),
     View(dashboard.overview, "GET /overview", role="read"),
     View(reports.comparison, "GET /report", "compare_agents", "read"),

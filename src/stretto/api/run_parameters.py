@@ -1,9 +1,11 @@
 """What is said about a run operation's parameter besides its type, and the parameters that several share."""
 
 from collections.abc import Callable, Sequence
+from inspect import Parameter
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, get_args
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 
 from stretto.core.caller import Role
 from stretto.core.dollar_limit import DollarLimit, parse_dollar_limit
@@ -18,6 +20,8 @@ class Option(NamedTuple):
     flag: str = ""  # if it is not the parameter's name
     parse: Callable[[str], object] | None = None  # reads the flag's text, where the type does not say how
     least: int | None = None
+    most: int | None = None
+    choices: Sequence[str] = ()  # in any letter case
     default: str = ""  # in words, what holds without it
     meaning: str = ""  # for a server's clients, where `help` would not do
     role: Role = "read"  # the least that a client's token needs to give it, beyond the operation's own
@@ -47,18 +51,43 @@ def description_of(annotation: Any) -> Option | Argument | Paging:
     return described[0]
 
 
+def types_of(annotation: Any) -> tuple[Any, ...]:
+    """The members of a described parameter's union, or its one type."""
+    whole = get_args(annotation)[0]
+    return get_args(whole) if get_origin(whole) in (Union, UnionType) else (whole,)
+
+
+def repeats(annotation: Any) -> bool:
+    return any(get_origin(kind) is Sequence for kind in types_of(annotation))
+
+
+def parameters_of(group: Any) -> list[Parameter]:
+    """The keys of a `TypedDict` of flags, as keyword arguments. One that is not given is off, empty or None."""
+    parameters = []
+    for name, annotation in group.__annotations__.items():
+        default: object = None
+        if bool in types_of(annotation):
+            default = False
+        elif repeats(annotation):
+            default = ()
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation))
+    return parameters
+
+
 def positive_duration(text: str) -> float:
     if not (seconds := parse_duration(text)):
         raise ValueError("it must be more than zero")
     return seconds
 
 
-def _duration(help: str, default: str) -> Option:
+def duration(help: str, default: str) -> Option:
     return Option(help, "TIME", parse=positive_duration, default=default, meaning=f"{help} In seconds.")
 
 
 Texts = str | Sequence[str]
 AnyPath = str | PathLike[str]
+
+Checks = Annotated[Sequence[str], Option("A command that must pass. Repeatable.", "CMD", "--check", commands=True)]
 
 # Who does the work.
 Mode = Annotated[str | None, Option("Such as code-dev, full-dev, race or moa.", "MODE", default="by the roles")]
@@ -67,12 +96,14 @@ DEVELOPER = Option("A configured name, or runtime[:model] such as claude:sonnet.
 Developer = Annotated[Texts, DEVELOPER]
 Reviewer = Annotated[Texts, Option("The agent that judges the work. Several vote.", "AGENT")]
 AllowSelfReview = Annotated[bool, Option("Let the developer judge its own work. The result says so.", local=True)]
+ActorModel = Annotated[str | None, Option("Such as openai:gpt-5.5.", "PROVIDER:NAME", default="by the key that is set")]
 
 # Its limits.
 MaxIterations = Annotated[int | None, Option("Rounds in all.", "N", least=1, default="5")]
-WallClock = Annotated[float | None, _duration("Time for the whole run.", "4h")]
-TurnTimeout = Annotated[float | None, _duration("Time for one turn of an agent.", "10min")]
-CheckTimeout = Annotated[float | None, _duration("Time for one check or set-up command.", "30min")]
+WallClock = Annotated[float | None, duration("Time for the whole run.", "4h")]
+TurnTimeout = Annotated[float | None, duration("Time for one turn of an agent.", "10min")]
+CheckTimeout = Annotated[float | None, duration("Time for one check or set-up command.", "30min")]
+CellTimeout = Annotated[float | None, duration("Time for one program.", "5min")]
 BudgetUsd = Annotated[
     DollarLimit | None,
     Option(

@@ -1,11 +1,10 @@
-"""The operations on runs, each with its command, its HTTP route and its MCP tool.
+"""The operations on a run, each with its command, its HTTP route and its MCP tool.
 
 In Python they are `Handle`'s methods. A handle is a run's id and its store, so any process can hold one for any run.
 """
 
-from collections.abc import AsyncIterator, Callable, Coroutine
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, ParamSpec
 
 from stretto.api import run_functions as functions
 from stretto.api.run_methods import Answers, Completes, Continues, Declared, Direct, Ends, MakesJob, Offer, Waits
@@ -15,7 +14,6 @@ from stretto.store.home import Home
 
 if TYPE_CHECKING:
     from stretto.app.jobs.lifecycle import Job
-    from stretto.app.planning.request import Request
 
 P = ParamSpec("P")
 RUN = "/runs/{run_id}"
@@ -30,33 +28,6 @@ class Forks(MakesJob[P, "Handle"]):
     async def result_of(self, job: "Job") -> "Handle":
         await job.detach()
         return Handle(job.handle.id, job.handle.async_store.store.home)
-
-
-class Starts(Declared, Generic[P]):
-    """Starts a run from nothing. Its function only makes the request, so that a surface can add to that."""
-
-    note = "The run goes on in the background, and outlives the caller."
-
-    def __init__(self, function: Callable[P, "Request"], offer: Offer) -> None:
-        super().__init__(function, offer)
-
-    async def submit(self, request: "Request") -> "Handle":
-        from stretto.app.jobs import lifecycle
-        from stretto.runtime.async_store import linked
-
-        home = Home.from_environment()
-        async with linked(home) as async_store:
-            job = await lifecycle.run(async_store, replace(request, detach=True, literal_goal=True))
-            await job.detach()
-        return Handle(job.handle.id, home)
-
-    def as_function(self) -> Callable[P, Coroutine[Any, Any, "Handle"]]:
-        async def function(*args: P.args, **kwargs: P.kwargs) -> "Handle":
-            self.bind(*args, **kwargs)
-            return await self.submit(self.function(*args, **kwargs))
-
-        self.impersonate(function)
-        return function
 
 
 class Handle:
@@ -114,9 +85,7 @@ class Handle:
             await asyncio.sleep(POLL_SECONDS)
 
 
-START = Starts(functions.start, Offer("run", "POST /runs", "start_run", "work"))
-OPERATIONS: list[Declared] = [START, *(each for each in vars(Handle).values() if isinstance(each, Declared))]
-start = START.as_function()
+OPERATIONS: list[Declared] = [each for each in vars(Handle).values() if isinstance(each, Declared)]
 
 
 async def attach(id: str) -> Handle:

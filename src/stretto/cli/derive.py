@@ -58,22 +58,25 @@ def command(operation: Declared, particulars: Particulars) -> click.Command:
     perform = particulars.perform or _usual_way(operation)
     parameters = operation.signature.parameters
     decorators = [options.run_id] if isinstance(operation, RunMethod) else []
-    help = [operation.help]
+    notes = []
     for name, parameter in parameters.items():
         described = description_of(parameter.annotation)
         if not isinstance(described, Paging):
             decorators.append(options.declared(name, parameter.annotation, parameter.default))
         if isinstance(described, Argument):
-            help.append(described.help)
+            notes.append(described.help)
     decorators += particulars.flags or _usual_flags(operation)
-    help.append(particulars.note)
+    notes.append(particulars.note)
+    # The first paragraph is the summary in the list of commands, so notes join only a later one.
+    separator = " " if "\n\n" in operation.help else "\n\n"
+    help = (operation.help + separator + " ".join(filter(None, notes))).strip()
 
     def callback(**given: Any) -> int:
         if isinstance(operation, RunMethod) and operation.frees_room:
             Home.from_environment().spend_reserve()
         return perform(Call(operation, given))
 
-    make = click.command(operation.offer.verb.split()[-1], help=" ".join(filter(None, help)))
+    make = click.command(operation.offer.verb.split()[-1], help=help)
     return make(options.together(*decorators)(callback))
 
 

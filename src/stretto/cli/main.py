@@ -15,7 +15,7 @@ MODULES = (
     "ledger",
     "commands.admin",
     "commands.start_runs",
-    "commands.swarms",
+    "commands.trials",
     "commands.actor",
     "commands.assistant",
     "commands.channels",

@@ -1,14 +1,15 @@
 """Options that several commands share, and their kind of group."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from types import NoneType
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
 
 from stretto.api import run_parameters as shared
+from stretto.api.run_flags import LimitFlags
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
@@ -35,15 +36,14 @@ def together(*decorators: Decorator) -> Callable[[F], F]:
 def declared(name: str, annotation: Any, default: object = None) -> Callable[[F], F]:
     """The argument or the flag for a parameter that is declared as those in `api/run_parameters.py` are."""
     described = shared.description_of(annotation)
-    whole = get_args(annotation)[0]
-    kinds = get_args(whole) if get_origin(whole) in (Union, UnionType) else (whole,)
+    kinds = shared.types_of(annotation)
     if not isinstance(described, shared.Option):
         return click.argument(name, required=NoneType not in kinds)
     flag = described.flag or f"--{name.replace('_', '-')}"
     help = f"{described.help}  [default: {described.default}]" if described.default else described.help
     if bool in kinds:
         return click.option(flag, name, is_flag=True, help=help)
-    repeats = any(get_origin(kind) is Sequence for kind in kinds)
+    repeats = shared.repeats(annotation)
     kind = _type_of(described, kinds[0])
     return click.option(flag, name, type=kind, multiple=repeats, default=default, metavar=described.metavar, help=help)
 
@@ -52,7 +52,9 @@ def _type_of(option: shared.Option, kind: Any) -> Any:
     if option.parse:
         return option.parse
     if option.least is not None:
-        return click.IntRange(option.least)
+        return click.IntRange(option.least, option.most)
+    if option.choices:
+        return click.Choice(option.choices, case_sensitive=False)
     if get_origin(kind) is Literal:
         return click.Choice(get_args(kind))
     return kind if kind in (int, float) else str
@@ -97,17 +99,9 @@ seats = together(
     declared("reviewer", shared.Reviewer),
     declared("allow_self_review", shared.AllowSelfReview),
 )
-wall_clock = declared("wall_clock", shared.WallClock)
-turn_timeout = declared("turn_timeout", shared.TurnTimeout)
 budget_usd = together(declared("budget_usd", shared.BudgetUsd), declared("daily_usd", shared.DailyUsd))
 budgets = together(budget_usd, declared("budget_tokens", shared.BudgetTokens))
-limits = together(
-    declared("max_iterations", shared.MaxIterations),
-    wall_clock,
-    budgets,
-    turn_timeout,
-    declared("check_timeout", shared.CheckTimeout),
-)
+limits = together(*(declared(each.name, each.annotation, each.default) for each in shared.parameters_of(LimitFlags)))
 pipeline = declared("pipeline", shared.Pipeline)
 project = declared("project", shared.Project)
 context = together(pipeline, project, declared("id", shared.NewId), no_sandbox)
@@ -117,3 +111,5 @@ cluster = declared("cluster", shared.Cluster)
 human_gate = declared("human_gate", shared.HumanGate)
 land = declared("land", shared.Land)
 no_store = declared("no_store", shared.NoStore)
+actor_model = declared("model", shared.ActorModel)
+cell_timeout = declared("cell_timeout", shared.CellTimeout)

@@ -4,8 +4,10 @@ import asyncio
 
 import pytest
 from mcp import Client, StdioServerParameters
+from support.acting import say
 from support.rig import FIX, HOLD, PASS, QUICK, STRETTO, until
 from support.serving import TOKEN, Server
+from support.swarming import agent
 
 import stretto
 
@@ -48,6 +50,28 @@ def test_a_run_takes_hidden_checks_a_scope_and_a_timeout_and_lands(rig, in_proce
     assert (run["hidden_checks"], run["limits"]["turn_timeout"]) == (hidden_checks, 77)
     assert "docs/" in rig.prompt("developer")
     assert rig.cli("wait", "job.land-1").code == 0
+
+
+async def finished(starting):
+    return await (await starting).wait()
+
+
+def test_python_starts_a_swarm_and_a_call(rig, in_process):
+    for name in ("left", "right"):
+        agent(rig, name)
+    rig.configure()
+    swarm = stretto.swarm("Why?", agents=["left", "right"], fanout=1, pipeline=rig.pipeline, id="job")
+    run = asyncio.run(finished(swarm)).data
+    assert (run["status"], run["kind"], run["fanout"]) == ("done", "swarm", 1)
+    assert [branch["verdict"] for branch in run["branches"]] == ["confirmed", "confirmed"]
+    call = asyncio.run(finished(stretto.call("left", "@not a file", pipeline=rig.pipeline)))
+    assert (call.status, call.data["goal"]) == ("done", "@not a file") and call.answer.startswith("ANSWER-left")
+
+
+def test_python_starts_the_actor(actor, in_process):
+    actor.script(say("Forty-two"))
+    run = asyncio.run(finished(stretto.act("Count", model=actor.model, no_store=True, max_iterations=3)))
+    assert (run.status, run.answer, run.data["limits"]["max_iterations"]) == ("done", "Forty-two", 3)
 
 
 def test_a_resume_that_is_refused_leaves_the_pause_and_a_diff_is_the_same_as_the_commands(rig, in_process):

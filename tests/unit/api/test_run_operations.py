@@ -11,11 +11,12 @@ import pytest
 from click.testing import CliRunner
 
 import stretto
-from stretto.api import run_functions, run_operations, runs
+from stretto.api import run_functions, run_operations, runs, start_functions, starts
 from stretto.api.auth import access
 from stretto.api.auth.tokens import OWNER, Token
+from stretto.api.run_flags import ResumeFlags, filled
 from stretto.api.run_methods import Direct, Offer
-from stretto.api.run_parameters import Option
+from stretto.api.run_parameters import Option, parameters_of
 from stretto.app.ledger_operations import open_ledger
 from stretto.app.planning.request import Request
 from stretto.cli import derive
@@ -52,13 +53,15 @@ def start_as(token, served, **body):
     return asyncio.run(access.serve(served, token, operation, arguments))
 
 
-@pytest.mark.parametrize("operation", runs.OPERATIONS, ids=lambda operation: operation.offer.verb)
+@pytest.mark.parametrize(
+    "operation", [*starts.OPERATIONS, *runs.OPERATIONS], ids=lambda operation: operation.offer.verb
+)
 def test_a_command_a_method_and_a_tool_take_the_same(operation):
     command = command_line
     for word in operation.offer.verb.split():
         command = command.get_command(click.Context(command), word)
     name = operation.function.__name__
-    method = stretto.start if name == "start" else getattr(stretto.Handle("job", None), name)
+    method = getattr(stretto if operation in starts.OPERATIONS else stretto.Handle("job", None), name)
     in_python = set(inspect.signature(method).parameters)
     flags = {each.name for each in command.params} - COMMANDS_OWN
     assert flags ^ in_python == {"status": {"limit"}, "log": {"after", "limit"}}.get(name, set())
@@ -76,9 +79,40 @@ def test_start_passes_on_all_that_a_request_can_hold():
         **{"budget_usd": 5, "daily_usd": 6, "budget_tokens": 7},
         **{"goal": "Go", "id": "job", "mode": "race", "pick": "judge", "pipeline": Path("a"), "project": Path("b")},
     }
-    assert run_functions.start(**given) == Request(**given)
+    assert start_functions.start(**given).request == Request(**given)
     surfaces_own = {"detach", "literal_goal", "preview", "from_client"}
     assert {each.name for each in fields(Request)} - surfaces_own == set(given)
+
+
+@pytest.mark.parametrize("operation", starts.OPERATIONS, ids=lambda operation: operation.offer.verb)
+def test_every_flag_of_a_start_has_a_field_to_fill(operation):
+    parameters = operation.signature.parameters.values()
+    given = {each.name: "Go" if each.kind != each.KEYWORD_ONLY else each.default for each in parameters}
+    assert operation.function(**given).request.goal == "Go"
+
+
+@pytest.mark.parametrize("group", [ResumeFlags, run_functions.ForkFlags])
+def test_every_flag_of_resume_and_fork_has_a_field_to_fill(group):
+    assert filled(Request, {each.name: each.default for each in parameters_of(group)}) == Request()
+
+
+def test_only_run_starts_from_a_server():
+    served = [each for each in run_operations.OPERATIONS if isinstance(each, run_operations.Start)]
+    assert [each.declared for each in served] == [starts.START]
+
+
+@pytest.mark.parametrize(("name", "arguments", "given", "complaint"), [
+    ("swarm", ["Go"], {"fanout": 257}, "fanout is 257, but must be at most 256"),
+    ("swarm", ["Go"], {"retries": -1}, "retries is -1, but must be a whole number of at least 0"),
+    ("swarm", [], {}, "Give a QUESTION"),
+    ("call", ["claude", "Go"], {"batch": "2"}, "batch is '2', but must be a whole number"),
+    ("act", ["Go"], {"effort": "some"}, "effort is 'some', but must be one of none, "),
+    ("act", ["Go"], {"cell_timeout": 0}, "cell_timeout is 0, but must be a number of seconds above zero"),
+    ("act", [None], {}, "No request was given"),
+])  # fmt: skip
+def test_python_is_held_to_the_bounds_of_the_flags(served, name, arguments, given, complaint):
+    with pytest.raises(stretto.StrettoError, match=complaint):
+        asyncio.run(getattr(stretto, name)(*arguments, **given))
 
 
 def test_a_new_verb_needs_only_its_declaration(served):

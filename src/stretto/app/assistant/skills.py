@@ -130,7 +130,7 @@ async def store(async_store: AsyncStore, skills: Sequence[Skill], note: str, was
     if was and skills[0].id != id_of(was) and open_library(async_store.store).find(skills[0].name):
         raise Invalid(f"The name {skills[0].name} is another skill's.")
     goal = f"Store {skills[0].name if len(skills) == 1 else count(len(skills), 'skill')}"
-    return await skill_review.store_skills(async_store, here(async_store, Request(goal)), skills, note, was)
+    return await skill_review.store_skills(async_store, here(async_store.store.home, Request(goal)), skills, note, was)
 
 
 async def run(
@@ -141,7 +141,10 @@ async def run(
         raise Invalid(f"{skill.name} is {skill.kind}, not a function; `stretto skills show {skill.name}` shows it.")
     call = f"{skill.name}({_arguments(skill, words)})"
     return await lifecycle.start(
-        async_store, here(async_store, replace(request, goal=call)), ("function",), partial(plan_function, timeout)
+        async_store,
+        here(async_store.store.home, replace(request, goal=call)),
+        ("function",),
+        partial(plan_function, timeout),
     )
 
 

@@ -1,12 +1,10 @@
 """Planning a run of the actor."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from stretto.actor.settings import CELLS
 from stretto.agents.runtimes import ACTOR, known
-from stretto.app.jobs import lifecycle
 from stretto.app.planning.agent_catalog import find_agent
 from stretto.app.planning.agent_selection import seat_for
 from stretto.app.planning.plan import PlannedRun, freeze, id_for
@@ -17,7 +15,7 @@ from stretto.core.errors import Invalid, StrettoError
 from stretto.core.facts import Facts
 from stretto.flows.spec import Spec
 from stretto.models.messages import MAX_IMAGE_BYTES, image_type
-from stretto.runtime.async_store import AsyncStore
+from stretto.store.home import Home
 from stretto.workspace.git.repository import git_root
 from stretto.workspace.project import Project
 
@@ -36,13 +34,9 @@ class ActRequest:
     images: tuple[Path, ...] = ()
 
 
-async def act(async_store: AsyncStore, request: Request, asked: ActRequest) -> lifecycle.Job:
-    return await lifecycle.start(async_store, here(async_store, request), ("act",), partial(plan_act, asked=asked))
-
-
-def here(async_store: AsyncStore, request: Request) -> Context:
+def here(home: Home, request: Request) -> Context:
     """The configuration is the project's, but the work is in the current folder."""
-    context = read_request(async_store.store.home, request)
+    context = read_request(home, request)
     folder = request.project.expanduser().resolve() if request.project else Path.cwd()
     if not folder.is_dir():
         raise StrettoError(f"The folder {folder} does not exist; check its path.")

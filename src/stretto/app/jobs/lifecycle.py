@@ -11,8 +11,8 @@ from stretto.app import manifest, notify
 from stretto.app.jobs.handover import hand_over
 from stretto.app.jobs.kinds import flow_of
 from stretto.app.placement import fetch
-from stretto.app.planning.plan import PlannedRun, plan_run
-from stretto.app.planning.request import Context, Request, read_request
+from stretto.app.planning.plan import PlannedRun
+from stretto.app.planning.request import Context, Request
 from stretto.app.planning.stored_spec import masker_for, stored_spec
 from stretto.config import overrides
 from stretto.core.errors import StrettoError
@@ -106,10 +106,6 @@ class Job:
         elif lease:
             await self.handle.async_store.write(partial(hand_over, self.handle.async_store.store, lease))
         return bool(lease) or self.handle.describe()["status"] in LIVE
-
-
-async def run(async_store: AsyncStore, request: Request) -> Job:
-    return await start(async_store, read_request(async_store.store.home, request), ("loop", "pipeline"), plan_run)
 
 
 def follow(async_store: AsyncStore, run_id: str) -> Job:

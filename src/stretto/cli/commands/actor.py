@@ -1,10 +1,10 @@
-"""The built-in actor, and its libraries."""
+"""The built-in actor's libraries of skills."""
 
 import os
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 from click import style
@@ -16,63 +16,11 @@ from stretto.cli.output.tables import aligned
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.text import count, one_line, plain
-from stretto.models.providers import EFFORTS
 
 if TYPE_CHECKING:
     from stretto.records.skill import Skill
 
-cell_timeout = options.duration("--cell-timeout", "Time for one program.  [default: 5min]")
-model = click.option(
-    "--model", metavar="PROVIDER:NAME", help="Such as openai:gpt-5.5.  [default: by the key that is set]"
-)
 name_argument = click.argument("name")
-
-
-@click.command()
-@click.argument("goal", metavar="[REQUEST]", required=False)
-@model
-@click.option("--effort", type=click.Choice(EFFORTS, case_sensitive=False), help="How hard the model reasons.")
-@click.option("--image", "images", type=Path, multiple=True, metavar="FILE", help="An image for it to see. Repeatable.")
-@click.option("--persist", is_flag=True, help="After each answer, wait for more: a line of input, or `interject`.")
-@options.no_store
-@click.option("--cache", is_flag=True, help="Answer a model call that was made before from the store.")
-@cell_timeout
-@click.option("--max-iterations", type=click.IntRange(1), metavar="N", help="Programs for a request.  [default: 100]")
-@options.wall_clock
-@options.budgets
-@options.duration("--turn-timeout", "Time for one model call.  [default: 10min]")
-@options.context
-@options.detach
-@options.as_json
-def act(goal: str | None, as_json: bool, **fields: Any) -> int:
-    """Have a model do REQUEST by writing and running Python, in the current directory.
-
-    REQUEST is text, @FILE, or standard input. The answer goes to standard output. What was learned is then kept for
-    next time: see `stretto skills`.
-    """
-    from stretto.app.jobs import actor_runs
-    from stretto.app.planning.request import Request
-    from stretto.cli.dialogue import Lines
-    from stretto.cli.session import Session, session
-
-    asked = actor_runs.ActRequest(**{name: fields.pop(name) for name in actor_runs.ActRequest.__annotations__})
-    if goal is None and sys.stdin.isatty() and not asked.persist:
-        raise StrettoError('No request was given; say what to do, as in: stretto act "Count the rows in data.csv".')
-
-    async def work(terminal: Session) -> int:
-        if goal is None and asked.persist:
-            terminal.lines = lines = Lines.open(stdin_used=False)
-            if lines.typed:
-                click.echo("Type a request on each line. Ctrl-D ends the run.", err=True)
-            request = Request(await lines.next() or "", literal_goal=True, **fields)
-        else:
-            terminal.lines = Lines.open(stdin_used=goal in (None, "-"))
-            request = Request("-" if goal is None else goal, **fields)
-        return await terminal.run_to_completion(
-            await actor_runs.act(terminal.async_store, request, asked), request.detach
-        )
-
-    return session(work, as_json)
 
 
 @click.group(cls=options.Group)
@@ -122,7 +70,7 @@ def show(name: str, as_json: bool) -> None:
 @skills.command(context_settings={"ignore_unknown_options": True})
 @name_argument
 @click.argument("words", metavar="[VALUE | NAME=VALUE]...", nargs=-1)
-@cell_timeout
+@options.cell_timeout
 @click.option("--id", metavar="ID", help="Name the run. Repeating an id resumes that run or reports its result.")
 @options.as_json
 @options.no_sandbox
@@ -284,4 +232,4 @@ def _version_line(version: Json) -> str:
     return line
 
 
-COMMANDS = (act, skills)
+COMMANDS = (skills,)

@@ -9,7 +9,6 @@ import click
 
 from stretto.app.views.run_details import open_store
 from stretto.cli import options
-from stretto.cli.commands.actor import cell_timeout, model
 from stretto.cli.commands.memory import deleted, grid, memory, values_of
 from stretto.cli.output import render
 from stretto.core.events import Json
@@ -19,9 +18,9 @@ task_id = click.argument("id", type=click.IntRange(1, 10**9))
 
 
 @click.command()
-@model
+@options.actor_model
 @options.no_store
-@cell_timeout
+@options.cell_timeout
 @click.option("--persist", is_flag=True, help="Stay when piped input has ended, for the dashboard and the schedule.")
 @click.option("--debug", is_flag=True, help="Show, and journal, what the model sees and each step of each action.")
 @options.budgets

@@ -1,10 +1,9 @@
-"""The commands that start, read and steer a run. Each is derived from its declaration in `api/runs.py`.
+"""The commands that read and steer a run. Each is derived from its declaration in `api/runs.py`.
 
 Only a command that prints or exits in a way of its own is named here.
 """
 
 import json
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -33,21 +32,6 @@ def status(run_id: str | None, limit: int, as_json: bool) -> None:
         render.result(run_details.recent(store, limit), as_json, render.table)
     else:
         render.result(run_details.status(store, run_id), as_json, render.details)
-
-
-def _run(call: Call) -> int:
-    from stretto.app.jobs import lifecycle
-    from stretto.cli.commands import set_up
-    from stretto.cli.session import Session, session
-
-    request = replace(run_functions.start(**call.arguments), detach=call.detach)
-    if call.flags["dry_run"]:
-        return set_up.preview(replace(request, preview=True), call.as_json)
-
-    async def work(terminal: Session) -> int:
-        return await terminal.run_to_completion(await lifecycle.run(terminal.async_store, request), call.detach)
-
-    return session(work, call.as_json)
 
 
 def _log(call: Call) -> int:
@@ -120,13 +104,11 @@ def branch() -> None:
     """
 
 
-_dry_run = click.option("--dry-run", is_flag=True, help="Show what would run, and stop.")
 _follow = click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
 _json_lines = click.option("--json", "as_json", is_flag=True, help="Print every event, as JSON Lines.")
 _DETACHABLE = [options.detach, options.as_json, options.no_sandbox]
 
 PARTICULARS = {
-    "run": Particulars(_run, [options.no_sandbox, options.detach, _dry_run, options.as_json]),
     "log": Particulars(_log, [_follow, _json_lines]),
     "diff": Particulars(_diff),
     "resume": Particulars(_resume, _DETACHABLE),

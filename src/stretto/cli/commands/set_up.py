@@ -3,30 +3,14 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from stretto.cli import options
+from stretto.cli.commands.start_runs import preview
 from stretto.cli.output import render
 from stretto.core.text import plain
-
-if TYPE_CHECKING:
-    from stretto.app.planning.request import Request
-
-
-def preview(request: "Request", as_json: bool) -> int:
-    import asyncio
-
-    from stretto.app.jobs.lifecycle import planned
-    from stretto.app.planning.plan import plan_run
-    from stretto.app.planning.request import read_request
-    from stretto.store.home import Home
-
-    (home := Home.from_environment()).prepare()
-    plan = asyncio.run(planned(read_request(home, request), plan_run))
-    render.result(plan.describe(), as_json, render.opening)
-    return 0
 
 
 @click.command("dry-run")
@@ -37,9 +21,10 @@ def preview(request: "Request", as_json: bool) -> int:
 @options.as_json
 def dry_run(as_json: bool, **fields: Any) -> int:
     """Check a configuration and show what would run. No agent starts."""
+    from stretto.app.jobs.launch import Launch
     from stretto.app.planning.request import Request
 
-    return preview(Request(**fields, preview=True), as_json)
+    return preview(Launch.of_work(Request(**fields)), as_json)
 
 
 @click.command()

@@ -1,111 +1,92 @@
-"""The commands that start a run of their own kind: one call, the demonstration and the doctor's trial."""
+"""The commands that start a run. Each is derived from its declaration in `api/starts.py`.
 
-from functools import partial
-from pathlib import Path
-from typing import Any
+Only a command that has flags of its own, or reads or prints in a way of its own, is named here.
+"""
+
+import sys
+from typing import TYPE_CHECKING
 
 import click
 
-from stretto.cli import options
-from stretto.cli.output import housekeeping, render
+from stretto.api import starts
+from stretto.cli import derive, options
+from stretto.cli.derive import Call, Particulars
+from stretto.cli.output import render
+from stretto.store.home import Home
+
+if TYPE_CHECKING:
+    from stretto.app.jobs.launch import Launch
 
 
-@click.command()
-@click.argument("agent")
-@click.argument("goal", metavar="PROMPT")
-@click.option("--write", type=Path, metavar="DIR", help="Let it edit this folder, which has to change.")
-@click.option(
-    "--files", type=Path, metavar="LIST", help="A file that lists, one on each line, the files to read or write."
-)
-@click.option("--batch", type=click.IntRange(1), metavar="N", help="One call for every N of those files.")
-@click.option("--chain", multiple=True, metavar="A,B", help="Agents to fall back on.")
-@options.budget_usd
-@options.turn_timeout
-@options.context
-@options.as_json
-def call(
-    agent: str,
-    write: Path | None,
-    files: Path | None,
-    batch: int | None,
-    chain: tuple[str, ...],
-    as_json: bool,
-    **fields: Any,
-) -> int:
-    """Ask one agent one thing, and print its answer. Without --write, it only reads.
-
-    PROMPT is text, @FILE, or - for standard input.
-    """
-    from stretto.app.jobs import lifecycle
-    from stretto.app.planning import plan, swarm
-    from stretto.app.planning.request import Request, read_request
-    from stretto.cli.session import Session, session
-
-    make_plan = partial(plan.plan_call, agent=agent)
-    if write or files or batch or chain:
-        make_plan = partial(swarm.plan_batches, agents=(agent, *chain), write=write, files=files, batch=batch)
-
-    async def work(terminal: Session) -> int:
-        context = read_request(terminal.async_store.store.home, Request(**fields))
-        return terminal.conclude(
-            await terminal.watch(await lifecycle.start(terminal.async_store, context, ("call",), make_plan))
-        )
-
-    return session(work, as_json)
-
-
-@click.command()
-@click.option("--keep", is_flag=True, help="Keep the repository and the store, to look around in.")
-@options.as_json
-def demo(keep: bool, as_json: bool) -> int:
-    """See a run from start to end, with scripted agents and no key."""
-    import shutil
-    import tempfile
-
-    from stretto.app.admin import demo
-    from stretto.app.jobs import lifecycle
-    from stretto.app.views import run_details
-    from stretto.cli.session import Session, session
-    from stretto.store.home import Home
-
-    folder = Path(tempfile.mkdtemp(prefix="stretto-demo-")).resolve()
-
-    async def work(terminal: Session) -> int:
-        click.echo(
-            "This is the real engine in a throwaway repository. Both agents are scripts, not models:\n"
-            "the developer first deletes a failing test, then fixes the bug, then meets a finding.\n",
-            err=True,
-        )
-        result = await terminal.watch(await lifecycle.run(terminal.async_store, await demo.prepare(folder)))
-        if not as_json:
-            render.patch(run_details.diff(terminal.async_store.store, result["id"]))
-            click.echo()
-        if keep:
-            hint = f"Look around with STRETTO_HOME={folder / 'home'} stretto log demo"
-        else:
-            hint = 'In your own repository, try: stretto run "Fix the parser" --check "pytest -q"'
-        return terminal.conclude(result | {"next_step": hint})
-
-    try:
-        return session(work, as_json, Home(folder / "home"))
-    finally:
-        if not keep:
-            shutil.rmtree(folder, ignore_errors=True)
-
-
-@click.command()
-@click.option("--live", is_flag=True, help="Also ask each agent for one word, which costs a little.")
-@options.pipeline
-@options.as_json
-def doctor(live: bool, pipeline: Path | None, as_json: bool) -> int:
-    """Check this machine: agents, logins, git, the store and the sandbox."""
+def preview(launch: "Launch", as_json: bool) -> int:
     import asyncio
 
-    from stretto.app.admin.doctor import examine
-
-    items = [vars(item) for item in asyncio.run(examine(pipeline, live))]
-    render.result(items, as_json, housekeeping.diagnosis)
-    return int(any(item["state"] == "problem" for item in items))
+    plan = asyncio.run(launch.preview(Home.from_environment()))
+    render.result(plan.describe(), as_json, render.opening)
+    return 0
 
 
-COMMANDS = (call, doctor, demo)
+def _launch_of(call: Call) -> "Launch":
+    launch: Launch = call.operation.function(**call.arguments)
+    return launch.with_request(detach=call.detach)
+
+
+def _start(call: Call) -> int:
+    """Watch the run to its end, or detach it, and exit as it did."""
+    from stretto.cli.session import Session, session
+
+    launch = _launch_of(call)
+    if call.flags.get("dry_run"):
+        return preview(launch, call.as_json)
+
+    async def work(terminal: Session) -> int:
+        return await terminal.run_to_completion(await launch.start(terminal.async_store), call.detach)
+
+    return session(work, call.as_json)
+
+
+def _call(call: Call) -> int:
+    """Nothing follows a call: no landing, no repair and no learning."""
+    from stretto.cli.session import Session, session
+
+    async def work(terminal: Session) -> int:
+        return terminal.conclude(await terminal.watch(await _launch_of(call).start(terminal.async_store)))
+
+    return session(work, call.as_json)
+
+
+def _act(call: Call) -> int:
+    """Without a request, standard input is the request; with --persist, each of its lines is one."""
+    from stretto.cli.dialogue import Lines
+    from stretto.cli.session import Session, session
+
+    given = call.arguments["request"]
+    by_lines = given is None and call.arguments["persist"]
+    if given is None and (by_lines or not sys.stdin.isatty()):
+        call.arguments["request"] = "-"
+    launch = _launch_of(call)
+
+    async def work(terminal: Session) -> int:
+        terminal.lines = Lines.open(stdin_used=not by_lines and given in (None, "-"))
+        first = launch
+        if by_lines:
+            if terminal.lines.typed:
+                click.echo("Type a request on each line. Ctrl-D ends the run.", err=True)
+            first = launch.with_request(goal=await terminal.lines.next() or "", literal_goal=True)
+        return await terminal.run_to_completion(await first.start(terminal.async_store), call.detach)
+
+    return session(work, call.as_json)
+
+
+_PREVIEW = "Show what would run, and stop."
+_dry_run = click.option("--dry-run", is_flag=True, help=_PREVIEW)
+_plan_only = click.option("--dry-run", "--plan-only", "dry_run", is_flag=True, help=_PREVIEW)
+
+USUAL = Particulars(_start, [options.no_sandbox, options.as_json])
+PARTICULARS = {
+    "run": Particulars(_start, [options.no_sandbox, options.detach, _dry_run, options.as_json]),
+    "swarm": Particulars(_start, [options.no_sandbox, options.detach, _plan_only, options.as_json]),
+    "call": Particulars(_call, [options.no_sandbox, options.as_json]),
+    "act": Particulars(_act, [options.no_sandbox, options.detach, options.as_json]),
+}
+COMMANDS = [derive.command(each, PARTICULARS.get(each.offer.verb, USUAL)) for each in starts.OPERATIONS]

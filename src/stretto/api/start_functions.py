@@ -1,0 +1,222 @@
+"""What each operation that starts a run from nothing takes. `api/starts.py` says where it is offered.
+
+A function's docstring is its command's help, and its signature gives the flags, the method, the route and the tool.
+It only describes the run, so that a surface can add to the request, or show the plan and start nothing.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict, Unpack
+
+from stretto.api import run_parameters as shared
+from stretto.api.run_flags import PlaceFlags, ResumeFlags, filled, path, texts
+from stretto.api.run_parameters import AnyPath, Argument, Option, Texts
+from stretto.core.errors import StrettoError
+from stretto.models.providers import EFFORTS
+
+if TYPE_CHECKING:
+    from stretto.app.jobs.launch import Launch
+
+Goal = Annotated[
+    str | None,
+    Argument("What to work on.", "GOAL is text, @FILE, or - for standard input. Without it, the goal is prd/PRD.md."),
+]
+
+
+class WorkFlags(TypedDict, total=False):
+    """What the work is held to, and who does it."""
+
+    checks: shared.Checks
+    hidden_checks: Annotated[
+        Sequence[str],
+        Option(
+            "One that agents see only as pass or fail.",
+            "CMD",
+            "--hidden-check",
+            meaning="Checks that agents see only as pass or fail, in addition to the project's hidden ones.",
+            commands=True,
+        ),
+    ]
+    until: Annotated[Sequence[str], Option("What the reviewer must find true. Repeatable.", "CRITERION")]
+    scope: Annotated[Sequence[str], Option("Where changes are expected; others are reported.", "PATTERN")]
+    mode: shared.Mode
+    planner: shared.Planner
+    developer: shared.Developer
+    reviewer: shared.Reviewer
+    allow_self_review: shared.AllowSelfReview
+    pick: Annotated[Literal["first", "judge"] | None, Option("Who wins a race of several developers.", default="first")]
+    switch: Annotated[Texts, Option("Give a configured agent another runtime.", "AGENT:RUNTIME", local=True)]
+    model: Annotated[Texts, Option("Give a configured agent another model.", "AGENT:MODEL", local=True)]
+    save_pref: Annotated[bool, Option("Write --switch and --model into the configuration.", local=True)]
+    human_gate: shared.HumanGate
+    include_changes: shared.IncludeChanges
+
+
+class StartFlags(WorkFlags, ResumeFlags, PlaceFlags, total=False):
+    """All that `run` takes."""
+
+    land: shared.Land
+    no_store: shared.NoStore
+    cluster: shared.Cluster
+
+
+def start(goal: Goal, **flags: Unpack[StartFlags]) -> "Launch":
+    """Work on GOAL until the checks and a review pass.
+
+    The work is done in a worktree and left on the branch stretto/<run>; your checkout is not touched.
+    """
+    from stretto.app.jobs.launch import Launch
+    from stretto.app.planning.request import Request
+
+    return Launch.of_work(filled(Request, flags, goal=goal))
+
+
+class TurnLimitFlags(TypedDict, total=False):
+    """The limits that apply even to a single turn."""
+
+    budget_usd: shared.BudgetUsd
+    daily_usd: shared.DailyUsd
+    turn_timeout: shared.TurnTimeout
+
+
+class CallFlags(TurnLimitFlags, PlaceFlags, total=False):
+    """All that `call` takes of an ordinary request."""
+
+
+def call(
+    agent: Annotated[str, Argument("Who answers.")],
+    prompt: Annotated[str, Argument("What it is asked.", "PROMPT is text, @FILE, or - for standard input.")],
+    *,
+    write: Annotated[
+        AnyPath | None, Option("Let it edit this folder, which has to change.", "DIR", parse=Path, local=True)
+    ] = None,
+    files: Annotated[
+        AnyPath | None,
+        Option("A file that lists, one on each line, the files to read or write.", "LIST", parse=Path, local=True),
+    ] = None,
+    batch: Annotated[int | None, Option("One call for every N of those files.", "N", least=1)] = None,
+    chain: Annotated[Texts, Option("Agents to fall back on.", "A,B")] = (),
+    **flags: Unpack[CallFlags],
+) -> "Launch":
+    """Ask one agent one thing, and print its answer. Without --write, it only reads."""
+    from stretto.app.jobs.launch import Launch
+    from stretto.app.planning.plan import plan_call
+    from stretto.app.planning.request import Request
+    from stretto.app.planning.swarm import plan_batches
+
+    request = filled(Request, flags, goal=prompt)
+    if not (write or files or batch or chain):
+        return Launch(request, ("call",), partial(plan_call, agent=agent))
+    agents = (agent, *texts(chain))
+    make_plan = partial(plan_batches, agents=agents, write=path(write), files=path(files), batch=batch)
+    return Launch(request, ("call",), make_plan)
+
+
+class OwnSwarmFlags(TypedDict, total=False):
+    """Those that fill a `SwarmRequest`."""
+
+    specs: Annotated[
+        AnyPath | None,
+        Option("A folder of ID.prompt files, in place of a planner's split.", "DIR", parse=Path, local=True),
+    ]
+    agents: Annotated[Texts, Option("Who answers, by turns.", "A,B", default="configured, or installed")]
+    verifier: Annotated[Texts, Option("Who verifies.", "AGENT", default="another of the agents")]
+    synthesizer: Annotated[str | None, Option("Who makes one answer of them all.", "AGENT")]
+    fanout: Annotated[int | None, Option("Branches at once.", "N", least=1, most=256, default="6")]
+    retries: Annotated[int | None, Option("Further tries for a refuted answer.", "N", least=0, default="2")]
+    no_verify: Annotated[bool, Option("Take the answers unverified.")]
+    no_synthesis: Annotated[bool, Option("Only list the answers.")]
+    out: Annotated[
+        AnyPath | None, Option("Where res-ID.txt goes.", "DIR", parse=Path, default="beside the specs", local=True)
+    ]
+
+
+class SwarmFlags(OwnSwarmFlags, TurnLimitFlags, PlaceFlags, total=False):
+    """All that `swarm` takes."""
+
+    planner: shared.Planner
+    budget_tokens: shared.BudgetTokens
+    wall_clock: shared.WallClock
+    cluster: shared.Cluster
+
+
+def swarm(
+    question: Annotated[
+        str | None,
+        Argument(
+            "What to answer.",
+            "QUESTION is text, @FILE, or - for standard input. An answer that stays refuted makes the exit code 2.",
+        ),
+    ] = None,
+    **flags: Unpack[SwarmFlags],
+) -> "Launch":
+    """Split QUESTION, fan it out, have another agent verify each answer, and synthesize."""
+    from stretto.app.jobs.launch import Launch
+    from stretto.app.planning.request import Request
+    from stretto.app.planning.swarm import SwarmRequest, plan_swarm, require_same_specs
+
+    own, usual = _divided(flags, OwnSwarmFlags)
+    asked = filled(SwarmRequest, own)
+    if question is None:
+        if not asked.specs:
+            raise StrettoError("Give a QUESTION, or a folder of prompts with --specs.")
+        question = f"Answer the prompts in {asked.specs.expanduser().resolve()}"
+    request = filled(Request, usual, goal=question)
+    require_same = partial(require_same_specs, asked=asked)
+    return Launch(request, ("swarm",), partial(plan_swarm, asked=asked), require_same=require_same)
+
+
+class OwnActFlags(TypedDict, total=False):
+    """Those that fill an `ActRequest`."""
+
+    model: shared.ActorModel
+    effort: Annotated[str | None, Option("How hard the model reasons.", choices=EFFORTS)]
+    images: Annotated[
+        AnyPath | Sequence[AnyPath], Option("An image for it to see. Repeatable.", "FILE", "--image", Path, local=True)
+    ]
+    persist: Annotated[bool, Option("After each answer, wait for more: a line of input, or `interject`.")]
+    cache: Annotated[bool, Option("Answer a model call that was made before from the store.")]
+    cell_timeout: shared.CellTimeout
+
+
+class ActFlags(OwnActFlags, PlaceFlags, total=False):
+    """All that `act` takes."""
+
+    no_store: shared.NoStore
+    max_iterations: Annotated[int | None, Option("Programs for a request.", "N", least=1, default="100")]
+    wall_clock: shared.WallClock
+    budget_usd: shared.BudgetUsd
+    daily_usd: shared.DailyUsd
+    budget_tokens: shared.BudgetTokens
+    turn_timeout: Annotated[float | None, shared.duration("Time for one model call.", "10min")]
+
+
+def act(
+    request: Annotated[
+        str | None,
+        Argument(
+            "What to do.",
+            "REQUEST is text, @FILE, or standard input. The answer goes to standard output. What was learned is then "
+            "kept for next time: see `stretto skills`.",
+        ),
+    ],
+    **flags: Unpack[ActFlags],
+) -> "Launch":
+    """Have a model do REQUEST by writing and running Python, in the current directory."""
+    from stretto.app.jobs.actor_runs import ActRequest, here, plan_act
+    from stretto.app.jobs.launch import Launch
+    from stretto.app.planning.request import Request
+
+    if request is None:
+        raise StrettoError('No request was given; say what to do, as in: stretto act "Count the rows in data.csv".')
+    own, usual = _divided(flags, OwnActFlags)
+    make_plan = partial(plan_act, asked=filled(ActRequest, own))
+    return Launch(filled(Request, usual, goal=request), ("act",), make_plan, read=here)
+
+
+def _divided(flags: Mapping[str, object], group: type) -> tuple[dict[str, object], dict[str, object]]:
+    """Those of the group, and the rest."""
+    inside = {name: value for name, value in flags.items() if name in group.__annotations__}
+    outside = {name: value for name, value in flags.items() if name not in inside}
+    return inside, outside
