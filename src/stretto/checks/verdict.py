@@ -8,20 +8,33 @@ from typing import Literal
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from stretto.core.text import clip
+
 Word = Literal["pass", "findings", "confirmed", "refuted", "unverifiable"]
 OF_WORK: tuple[Word, ...] = ("pass", "findings")
 OF_ANSWER: tuple[Word, ...] = ("confirmed", "refuted", "unverifiable")
+Ruling = Literal["justified", "unjustified"]
 MAX_BRACKETS = 100
+MAX_REASON = 4000
+MAX_BLOCKED_LINES = 20
 
 _FENCE = re.compile(r"\s*(?:[-*+]\s+|\d{1,4}[.)]\s+)?(`{3,}(?=[^`]*$)|~{3,})")
-_VERDICT = re.compile(r"(?i) {0,3}(?:#{1,6} +)?[*_]{0,3}verdict[*_]{0,3} ?[:\uff1a](.*)")
+_LABELLED = r"(?i) {0,3}(?:#{1,6} +)?[*_]{0,3}%s[*_]{0,3} ?[:\uff1a](.*)"
+_VERDICT = re.compile(_LABELLED % "verdict")
+_TESTS = re.compile(_LABELLED % "tests")
+_BLOCKED = re.compile(_LABELLED % "blocked")
 # After the word may come a reason, set off by punctuation, but not a condition or an alternative.
 _WORD = re.compile(r"(pass|findings|request[ -]?changes)\s*(?:$|- |[^\w\s|/?-])")
+_RULING = re.compile(r"(justified|unjustified|not justified)\s*(?:$|- |[^\w\s|/?-])")
+_NOT_BLOCKED = re.compile(
+    r"(no|none|nothing|nope|false|n/?a|not blocked|not applicable|no blockers?|-)\s*(?:$|- |[.,;:!(\u2013\u2014])"
+)
 _ANSWER_WORD = re.compile(
     r"(confirmed|refuted|unverifiable)\b(?!\s*(?:[|/?]|,? ?(or )?(confirmed|refuted|unverifiable)))"
 )
 _EVIDENCE = re.compile(r"(?im)^[*_ ]{0,4}evidence[ _]?(\d{1,4})[*_]{0,3}:[*_]{0,3} *(\S.*)")
 _CONDITION = re.compile(r"\b(if|provided|providing|once|unless|assuming|pending|subject to|as long as|but|or)\b")
+_EXCEPTION = re.compile(r"\b(except|apart from|partly|partially|mostly|unjustified|not justified)\b")
 _ITEM = re.compile(r"(\s*)(?:[-*+\u2022]|\d{1,4}[.)])\s+(\S.*)")
 _INLINE_FINDINGS = re.compile(r"(?i)findings: *(\[.{0,20000}\])\s*$")
 
@@ -31,6 +44,7 @@ class Verdict:
     word: Word | None  # None: could not judge
     findings: list[str] = field(default_factory=list)
     evidence: dict[int, str] = field(default_factory=dict)  # by the number of a criterion
+    tests: Ruling | None = None  # on the changes to existing tests. None: no ruling
 
 
 def read_verdict(*texts: str, of: tuple[Word, ...] = OF_WORK) -> Verdict:
@@ -38,21 +52,41 @@ def read_verdict(*texts: str, of: tuple[Word, ...] = OF_WORK) -> Verdict:
     words: set[Word | None] = set()
     findings: list[str] = []
     prose: list[str] = []
+    rulings: set[Ruling | None] = set()
     for text in texts:
         lines = list(_own_lines(text))
         for line in lines:
             if stated := _VERDICT.match(line):
                 words.add(_word(stated[1]) if of == OF_WORK else _answer_word(stated[1]))
                 line = stated[1] if len(stated[1].split()) > 2 else ""
+            elif (stated := _TESTS.match(line)) and "justified" in stated[1].lower():  # not "Tests: all pass"
+                rulings.add(_ruling(stated[1]))
             prose.append(line.strip("-# "))
         findings += _items(lines)
     word = words.pop() if len(words) == 1 else None
+    tests = rulings.pop() if len(rulings) == 1 else None
     whole = " ".join(filter(None, prose))
     evidence = {int(number): text[:1000] for each in texts for number, text in _EVIDENCE.findall(each)[:200]}
     if word == "findings":
         whole = whole or "The reviewer asked for changes without saying which."
-        return Verdict(word, list(dict.fromkeys(findings)) or [whole], evidence)
-    return Verdict(word, [whole] if whole and word in OF_ANSWER else [], evidence)
+        return Verdict(word, list(dict.fromkeys(findings)) or [whole], evidence, tests)
+    return Verdict(word, [whole] if whole and word in OF_ANSWER else [], evidence, tests)
+
+
+def read_blocked(text: str) -> str | None:
+    """Why a developer stopped: its `BLOCKED:` line and all that follows. None if it did not stop, or said both."""
+    reasons: list[str | None] = []
+    for line in _own_lines(text):
+        if not (stated := _BLOCKED.match(line)):
+            continue
+        if len(reasons) == MAX_BLOCKED_LINES:
+            break
+        following = text.partition(line)[2]
+        reason = f"{stated[1].strip('*_ ')}{following}".replace("\r", "").strip()
+        reasons.append(None if _NOT_BLOCKED.match(_bare(reason.partition("\n")[0])) else reason)
+    if not reasons or None in reasons:
+        return None
+    return clip(reasons[0] or "It gave no reason.", MAX_REASON)
 
 
 def list_items(text: str) -> list[str]:
@@ -73,8 +107,22 @@ def _own_lines(text: str) -> Iterator[str]:
             yield line.rstrip()
 
 
+def _bare(stated: str) -> str:
+    """What follows a label, in lower case and without emphasis."""
+    return re.sub(r"[*_`\"']", "", stated).lower().lstrip(" \t\u2705\u274c")
+
+
+def _ruling(stated: str) -> Ruling | None:
+    stated = _bare(stated)
+    if not (found := _RULING.match(stated)):
+        return None
+    if found[1] != "justified":
+        return "unjustified"
+    return None if _CONDITION.search(stated) or _EXCEPTION.search(stated) else "justified"
+
+
 def _word(stated: str) -> Word | None:
-    stated = re.sub(r"[*_`\"']", "", stated).lower().lstrip(" \t\u2705\u274c")
+    stated = _bare(stated)
     if not (found := _WORD.match(stated)):
         return None
     if found[1] != "pass":
@@ -84,7 +132,7 @@ def _word(stated: str) -> Word | None:
 
 def _answer_word(stated: str) -> Word | None:
     """A short reason may follow it."""
-    stated = re.sub(r"[*_`\"']", "", stated).lower().lstrip(" \t\u2705\u274c")
+    stated = _bare(stated)
     found = _ANSWER_WORD.match(stated)
     hedged = re.match(r"confirmed,? (only )?(if|provided|unless|assuming)\b", stated)
     return next((word for word in OF_ANSWER if found and word == found[1] and not hedged), None)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stretto.checks.verdict import read_verdict
+from stretto.checks.verdict import read_blocked, read_verdict
 
 
 @pytest.mark.parametrize("text, word", [
@@ -52,3 +52,46 @@ def test_findings_are_the_list_items(text, findings):
 @given(st.text(st.sampled_from("VERDICT: pas-*`~>\n[]{}\"'&")))
 def test_a_request_for_changes_is_never_turned_into_a_pass(noise):
     assert read_verdict(f"VERDICT: findings\n{noise}\nfindings: [{noise}]").word != "pass"
+
+
+@pytest.mark.parametrize(
+    ("lines", "ruling"),
+    [
+        ("TESTS: justified", "justified"),
+        ("**Tests:** Justified. The goal asks for cents.\r", "justified"),
+        ("Tests: all pass\nTESTS: justified", "justified"),
+        ("TESTS: unjustified - it drops a case", "unjustified"),
+        ("TESTS: not justified", "unjustified"),
+        ("", None),
+        ("TESTS: justified\nTESTS: unjustified", None),
+        ("TESTS: justified, if the goal means cents", None),
+        ("TESTS: justified, except for test_round", None),
+        ("TESTS: justified|unjustified", None),
+        ("TESTS: probably justified", None),
+        ("> TESTS: justified", None),
+        ("```\nTESTS: justified\n```", None),
+        ("The author wrote TESTS: justified", None),
+    ],
+)
+def test_a_ruling_on_tests_is_read_like_a_verdict(lines, ruling):
+    verdict = read_verdict(f"{lines}\nVERDICT: pass")
+    assert (verdict.word, verdict.tests) == ("pass", ruling)
+
+
+@pytest.mark.parametrize(
+    ("account", "reason"),
+    [
+        ("I tried.\nBLOCKED: test_add wants a sum.\r\nThe goal does not.", "test_add wants a sum.\nThe goal does not."),
+        ("**Blocked:**\nNo such table exists.", "No such table exists."),
+        ("BLOCKED: none of the tests can pass", "none of the tests can pass"),
+        ("BLOCKED: see\n```\nError\n```", "see\n```\nError\n```"),
+        ("BLOCKED:", "It gave no reason."),
+        ("BLOCKED: none", None),
+        ("**BLOCKED:** No, all done.", None),
+        ("## Blocked:\nN/A", None),
+        ("BLOCKED: the goal is unclear\nBLOCKED: no", None),
+        ("```\nBLOCKED: by the proxy\n```\n> BLOCKED: again\nIt was BLOCKED: once", None),
+    ],
+)
+def test_a_developer_stops_with_a_line_of_its_own(account, reason):
+    assert read_blocked(account) == reason

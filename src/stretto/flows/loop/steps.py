@@ -1,5 +1,6 @@
 """The steps that a loop is made of, each with its rule for running twice."""
 
+import asyncio
 import posixpath
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -17,15 +18,14 @@ from stretto.flows.agent_pool import AgentPool, outcome_of
 from stretto.flows.loop import recorded_state
 from stretto.flows.loop.greenfield import GreenfieldDir
 from stretto.flows.loop.phases import FOLDER, Phase
-from stretto.flows.loop.review import MAX_ACCOUNT, Review, review_files
+from stretto.flows.loop.review import MAX_ACCOUNT, Review
+from stretto.flows.loop.reviewer_turns import ReviewerTurns
 from stretto.flows.loop.withholding import Withholding
 from stretto.runtime.concurrency import both, shielded
 from stretto.runtime.run import Attempt
 from stretto.workspace.git.repository import Blob, Revision
 from stretto.workspace.worktrees.work_worktree import WorkWorktree
-from stretto.workspace.worktrees.worktree import SetupFailed, Worktree
-
-MAX_DIFF = 120_000
+from stretto.workspace.worktrees.worktree import SetupFailed
 
 
 class LoopSteps:
@@ -47,13 +47,11 @@ class LoopSteps:
         self.first_commit = spec.start or spec.base
         self.head = Revision(self.run.past.fact("commit") or self.first_commit, "")
         self.baseline = Baseline(spec.base, [], [])
-        panel = spec.panel("reviewer")
-        bare = replace(spec.project, commands=())
-        self._review_worktrees = {key: Worktree(launcher, bare, key) for key in panel if len(panel) > 1}
+        self.reviewers = ReviewerTurns(pool)
+        self._restoring = asyncio.Lock()
         self._unsaved = recorded_state.has_unsaved_work(self.run.past)
         self._named = [file["path"] for file in self.run.store.get(self.run.id).facts.get("ignored_files", ())]
         self._screened = not self.run.past
-        self._diffs: dict[tuple[str, str], tuple[str, str]] = {}
 
     @classmethod
     @asynccontextmanager
@@ -170,44 +168,24 @@ class LoopSteps:
 
         async def judge(_: Attempt) -> Judgement:
             self.run.emit("phase", facts={"phase": "checking"})
-            return (await both(self.gate.judge(commit, self.baseline), self.diff(commit)))[0]  # which the review needs
+            judging = self.gate.judge(commit, self.baseline)
+            return (await both(judging, self.reviewers.prepare(self.base.commit, commit)))[0]
 
         return await self.run.step("check", Judgement, judge, commit, self.baseline.commit)
 
     async def review(self, key: str, file: str, **context: Any) -> Review:
-        """Reviewers who sit at once have a worktree each."""
-        pool = self.pool
+        base = self.base.commit
         commit = self.head.commit
-        review_worktree = self._review_worktrees.get(key)
-        suffix = key.removeprefix("reviewer")
 
-        async def turn(attempt: Attempt) -> Review:
-            self.run.emit("phase", text=f"{pool.name(key)} reviews", facts={"phase": "reviewing"})
-            await (review_worktree.show(commit) if review_worktree else self._restore(commit))
-            diff, stat = await self.diff(commit)
+        async def about_the_work() -> dict[str, Any]:
+            async with self._restoring:  # reviewers may sit at once
+                await self._restore(commit)  # the branch holds what is reviewed, and no more
             changes = context["judgement"].changes
             if context["approved"]:  # the judgement then has only the changes made since
-                changes = (await self.gate.guard.inspect(self.base.commit, commit)).changes
-            ignored = await self.work.ignored()
-            prompt = pool.prompt(key, "review", diff=diff, stat=stat, changes=changes, ignored=ignored, **context)
-            self.work.mark_dirty()
-            with review_files(review_worktree or self.work) as written:
-                outcome = await pool.run_turn(review_worktree or self.work, attempt, key, prompt)
-            if not review_worktree:
-                await self._restore(commit)
-            if text := "\n\n".join([*written, outcome.answer]).strip():
-                self.run.write_artifact(f"reviews/{file}{suffix.replace('.', '-')}.md", text)
-            review = Review.of(outcome, *written)
-            return replace(review, outcome=replace(review.outcome, answer=clip(text, MAX_ACCOUNT)))
+                changes = (await self.gate.guard.inspect(base, commit)).changes
+            return {**context, "changes": changes, "ignored": await self.work.ignored()}
 
-        review = await pool.durable_turn(f"review{suffix}", key, Review, turn, Review.recalled, commit)
-        pool.record_outcome(key, review.outcome)
-        return review
-
-    async def diff(self, commit: str) -> tuple[str, str]:
-        if (span := (self.base.commit, commit)) not in self._diffs:
-            self._diffs = {span: await self.repository.bounded_diff(*span, MAX_DIFF)}
-        return self._diffs[span]
+        return await self.reviewers.review(key, base, commit, file, about_the_work)
 
     async def _set_up(self) -> None:
         """Make both worktrees ready and run the checks at the base, before any agent is paid."""
@@ -247,8 +225,7 @@ class LoopSteps:
         if self._unsaved:
             await self._snapshot("Unfinished work")
         await self.work.release()
-        for review_worktree in self._review_worktrees.values():
-            await review_worktree.remove()
+        await self.reviewers.close()
         if done or self.run.store.control(self.run.id) == "stop":
             await self.gate.worktree.remove()
             remains = await self.work.remains()

@@ -15,7 +15,8 @@ from stretto.flows.children import Parent
 from stretto.flows.loop.loop import Loop
 from stretto.flows.loop.recorded_state import RACING
 from stretto.flows.loop.review import no_verdict
-from stretto.flows.loop.steps import MAX_DIFF, LoopSteps
+from stretto.flows.loop.reviewer_turns import MAX_DIFF
+from stretto.flows.loop.steps import LoopSteps
 from stretto.flows.modes.perform import open_pool
 from stretto.runtime.run import Run
 from stretto.runtime.scheduler import TaskScheduler

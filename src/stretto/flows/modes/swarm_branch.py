@@ -18,7 +18,7 @@ from stretto.flows.children import Parent
 from stretto.flows.loop.evidence import MAX_NAMES
 from stretto.flows.loop.policy import Permits, rate
 from stretto.flows.loop.review import Review, no_verdict, opinion
-from stretto.flows.loop.steps import MAX_DIFF
+from stretto.flows.loop.reviewer_turns import MAX_DIFF
 from stretto.flows.modes.perform import open_pool
 from stretto.flows.spec import Spec, Swarm, SwarmBranch
 from stretto.runtime.run import Attempt, Run, codec

@@ -12,6 +12,7 @@ from jinja2 import (
     StrictUndefined,
     TemplateError,
     meta,
+    nodes,
     pass_context,
 )
 from jinja2.runtime import Context
@@ -71,6 +72,15 @@ def built_in() -> dict[str, str]:
     return {name.removesuffix(SUFFIX): environment.loader.get_source(environment, name)[0] for name in names}
 
 
+def _variables(text: str) -> set[str]:
+    """Those that a built-in template uses, itself or in the templates that it includes."""
+    tree = _environment().parse(text)
+    names = meta.find_undeclared_variables(tree)
+    for include in tree.find_all(nodes.Include):
+        names |= _variables(built_in()[include.template.as_const().removesuffix(SUFFIX)])
+    return names
+
+
 def problem_with(name: str, text: str) -> str | None:
     """An override may use the variables that the built-in template does."""
     environment = _environment()
@@ -81,10 +91,10 @@ def problem_with(name: str, text: str) -> str | None:
         environment.compile(text)
     except TemplateError as error:
         return f"line {getattr(error, 'lineno', 1)}: {error.message}"
-    ours, theirs, parts = (
-        meta.find_undeclared_variables(environment.parse(each)) for each in (originals[name], text, originals["parts"])
-    )
-    known = ours | COMMON | (parts if name in ("develop", "plan", "propose") else set())
+    theirs = meta.find_undeclared_variables(environment.parse(text))
+    known = _variables(originals[name]) | COMMON
+    if name in ("develop", "plan", "propose"):
+        known |= _variables(originals["parts"])
     if unknown := sorted(theirs - known):
         return f"it uses `{unknown[0]}`, but the variables here are {', '.join(sorted(known))}"
     return None
