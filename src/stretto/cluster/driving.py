@@ -21,7 +21,9 @@ from stretto.flows import worker_requirements
 from stretto.flows.children import Parent
 from stretto.flows.known_secrets import known_secrets
 from stretto.flows.modes.perform import perform, perform_part
-from stretto.flows.spec import Spec, read_spec
+from stretto.flows.modes.swarm_settings import Swarm
+from stretto.flows.spec import Spec
+from stretto.flows.spec_format import read_spec
 from stretto.runtime import driver
 from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.concurrency import first
@@ -164,9 +166,9 @@ class Driving:
             root = (await checkout_of(url, self.site.checkouts) or await clone_of(url, home, name)).root
         else:
             (root := home.root / "empty").mkdir(exist_ok=True)
-        if spec.swarm:  # its results travel among each run's own files
+        if swarm := Swarm.find(spec):  # its results travel among each run's own files
             own = None if self.store.top(run.id) == run.id else str(home.files(run.id))
-            spec = replace(spec, swarm=replace(spec.swarm, out=own))
+            spec = replace(spec, settings=replace(swarm, out=own))
         spec = with_local_paths(spec, root)
         for secret in known_secrets(spec):  # only now is it known which checkout's files are copied
             run.masker.add(secret)

@@ -21,6 +21,7 @@ from stretto.core.primitives import Primitive
 from stretto.flows.mode_table import MODES
 from stretto.flows.prompts import render
 from stretto.flows.spec import Spec, role_of
+from stretto.flows.spec_format import TemplateSpec
 from stretto.records.library import Library
 from stretto.runtime.concurrency import shielded
 from stretto.runtime.driver import Flow
@@ -127,12 +128,20 @@ class AgentPool:
 
     def prompt(self, key: str, template: str, **context: Any) -> str:
         seat = self.spec.seats[key]
-        variables = {"goal": self.run.goal, "spec": self.spec, "mode": MODES[self.spec.mode], "seat": seat, **context}
+        variables = {
+            "goal": self.run.goal,
+            "spec": TemplateSpec(self.spec),
+            "mode": MODES[self.spec.mode],
+            "seat": seat,
+            **context,
+        }
         return render(template, variables, self.spec.templates, seat.instructions, seat.context_budget)
 
     def render(self, template: str, **context: Any) -> str:
         """A prompt that is no seat's own."""
-        return render(template, {"goal": self.run.goal, "spec": self.spec, **context}, self.spec.templates, "", None)
+        return render(
+            template, {"goal": self.run.goal, "spec": TemplateSpec(self.spec), **context}, self.spec.templates, "", None
+        )
 
     async def durable_turn(
         self,
@@ -186,11 +195,12 @@ class AgentPool:
         role = role_of(key)
         seat = self.spec.seats[key]
         hosted = [agent.hosted for agent in seat.everyone]
-        advice = "" if all(hosted) or role in JUDGES or spec.learning or spec.subject else await self._advice()
+        mode = MODES[spec.mode]
+        advice = "" if all(hosted) or role in JUDGES or not mode.gets_advice else await self._advice()
         if spec.project.sandbox.active and not all(hosted):
             advice += "\n" + self.render("sandbox", sandbox=spec.project.sandbox, writes=writes, can_ask=False)
         async with AsyncExitStack() as stack:
-            if any(hosted) and not (actor or spec.learning):
+            if any(hosted) and mode.has_actor and not actor:
                 actor = (await stack.enter_async_context(self._seat_actor(self, workdir, key, writes))).take
             turn = Turn(workdir, role, prompt, writes, self.turn_state, spec.policy, actor, advice)
             downgrade = spec.downgrade and any(seat.downgrade for seat in spec.seats.values())

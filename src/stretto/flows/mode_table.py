@@ -6,8 +6,9 @@ Flows are named and not imported, so that reading the configuration loads none o
 from dataclasses import dataclass
 from typing import Literal
 
-from stretto.flows.spec import MoaPurpose, PhaseName
+from stretto.flows.spec import PhaseName
 
+MoaPurpose = Literal["analyze", "plan", "review"]
 Role = Literal["planner", "developer", "reviewer"]
 
 
@@ -54,10 +55,14 @@ class Mode:
 
     flow: str  # `module:function` in `flows/modes`. It takes an `AgentPool`
     setup: Setup | None = None  # without one, nobody can name the mode: a command of its own plans it
+    settings: str | None = None  # `module:class` there, a `ModeSettings` that its specs have
     part: str | None = None  # the flow of a child that a worker drives. It takes a `Parent`, a `Task` and a `Run`
     goal: str = ""  # for a run that is given none
     instruction: str = ""  # for its developer
     has_memory: bool = False  # whether its actor has the user's memory, and may start runs
+    has_actor: bool = True  # whether an agent that is only a model takes its turns as the actor, and so can run code
+    gets_advice: bool = True  # whether its agents are told of the stored guidance
+    leads: bool = False  # whether it mostly waits for children that it places, even without stages
 
     @property
     def only_reads(self) -> bool:
@@ -93,6 +98,10 @@ def _pipeline(
     return Mode("pipeline:pipeline", setup, part="pipeline:run_part", goal=goal, instruction=instruction)
 
 
+def _moa(purpose: MoaPurpose, rounds: int = 1, goal: str = "") -> Mode:
+    return Mode("moa:moa", Mixture(purpose, rounds), settings="moa:Moa", goal=goal)
+
+
 REVIEW = "Review the project."
 REPAIR = "This is a repair: find the cause, and make the smallest change that removes it."
 MIGRATION = "This is a migration: behaviour stays as it is, and nothing of the old way is left behind."
@@ -111,20 +120,20 @@ MODES: dict[str, Mode] = {
     "design-debate": _pipeline("planning"),
     "inspect-only": _pipeline("review", goal=REVIEW),
     "a2a-debate": Mode("debate:debate", Debate()),
-    "moa": Mode("moa:moa", Mixture("analyze", rounds=2)),
-    "moa:analyze": Mode("moa:moa", Mixture("analyze")),
-    "moa:plan": Mode("moa:moa", Mixture("plan")),
-    "moa:review": Mode("moa:moa", Mixture("review"), goal=REVIEW),
+    "moa": _moa("analyze", rounds=2),
+    "moa:analyze": _moa("analyze"),
+    "moa:plan": _moa("plan"),
+    "moa:review": _moa("review", goal=REVIEW),
     "chain": Mode("chain:chain", Chain()),
     "custom": _pipeline(),
     "call": Mode("call:call"),
-    "ask": Mode("call:ask"),
-    "command": Mode("call:command"),
-    "swarm": Mode("swarm:swarm", part="swarm_branch:answer_on_worker"),
-    "draft": Mode("ledger_plan:draft_plan"),
-    "plan": Mode("ledger_plan:work_plan", part="ledger_plan:run_task"),
+    "ask": Mode("call:ask", settings="call:Question", gets_advice=False),
+    "command": Mode("call:command", settings="call:Command"),
+    "swarm": Mode("swarm:swarm", settings="swarm_settings:Swarm", part="swarm_branch:answer_on_worker", leads=True),
+    "draft": Mode("ledger_plan:draft_plan", settings="ledger_plan:PlanRef"),
+    "plan": Mode("ledger_plan:work_plan", settings="ledger_plan:PlanRef", part="ledger_plan:run_task", leads=True),
     "act": Mode("act:act", has_memory=True),
-    "function": Mode("act:call_function"),
-    "learn": Mode("skill_review:learn"),
+    "function": Mode("act:call_function", settings="act:FunctionCall"),
+    "learn": Mode("skill_review:learn", settings="skill_review:Learning", has_actor=False, gets_advice=False),
 }
 NAMEABLE = [name for name, mode in MODES.items() if mode.setup]  # by `--mode` and in the configuration

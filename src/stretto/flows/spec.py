@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal, Self
 
 from stretto.actor.settings import Acting
 from stretto.agents.agent import Agent, Allowance
@@ -12,19 +10,12 @@ from stretto.agents.fallback import Seat
 from stretto.checks.command import CheckPolicy
 from stretto.core.events import Json
 from stretto.core.limits import BilledCaps
-from stretto.ledger.ledger_store import LedgerStore
-from stretto.ledger.ledger_store import Policy as LedgerPolicy
-from stretto.ledger.location import LedgerLocation
 from stretto.memory.settings import Web
-from stretto.records.skill import Skill
-from stretto.runtime.run import codec
-from stretto.store.store import Store
 from stretto.workspace.policy import Policy
 from stretto.workspace.project import Project
 from stretto.workspace.snapshots.snapshot import Watch
 
 PhaseName = Literal["planning", "discuss", "spec-check", "dev", "review"]
-MoaPurpose = Literal["analyze", "plan", "review"]
 SeatsByRole = dict[str, Seat]  # by role; further seats of a role have keys such as `reviewer.2`
 
 
@@ -76,82 +67,6 @@ class Greenfield:
 
 
 @dataclass(frozen=True)
-class Moa:
-    """The settings of a mixture of agents."""
-
-    rounds: int
-    report: str  # the file that holds the result
-    purpose: MoaPurpose = "analyze"
-    target: str = ""
-    scope: str = ""
-    granularity: str = "auto"
-
-
-@dataclass(frozen=True)
-class SwarmBranch:
-    """One question of a swarm, and who is to answer it."""
-
-    id: str
-    prompt: str
-    lanes: tuple[str, ...] = ()  # its own order of agents
-    pinned: bool = False
-    write: str | None = None
-    files: tuple[str, ...] = ()
-
-    @cached_property
-    def deliverables(self) -> frozenset[Path]:
-        return frozenset(Path(self.write, name) for name in self.files) if self.write else frozenset()
-
-
-@dataclass(frozen=True)
-class Swarm:
-    """The settings of a swarm. Each lane has a seat, `worker.<lane>`."""
-
-    workers: tuple[str, ...]
-    branches: tuple[SwarmBranch, ...] = ()  # without any, the planner splits the goal
-    spread: bool = True  # whether the workers take turns, or the first is preferred
-    verify: bool = True
-    verifiers: tuple[str, ...] = ()
-    spares: tuple[str, ...] = ()  # lanes that only specs name, which may verify too
-    verify_map: dict[str, str] = field(default_factory=dict)
-    retries: int = 2
-    pin_wait: float = 120
-    out: str | None = None
-
-    @cached_property
-    def deliverables(self) -> frozenset[Path]:
-        return frozenset().union(*(branch.deliverables for branch in self.branches))
-
-
-@dataclass(frozen=True)
-class PlanRef:
-    """A plan in a ledger, and the id under which the run acts there."""
-
-    scope: str
-    project: str
-    plan_id: str
-    agent_id: str
-    policy: LedgerPolicy
-    capability: str | None = None  # of the tasks that the run takes
-    wait: bool = True  # for the tasks that others have
-
-    def ledger_store(self, store: Store) -> LedgerStore:
-        return LedgerStore(store, self.scope, LedgerLocation(Path(self.project)), lambda: self.policy)
-
-
-@dataclass(frozen=True)
-class Learning:
-    """What a storage review is to look at."""
-
-    note: str  # on each version that it stores
-    skills: tuple[Skill, ...] = ()  # proposed already
-    subject: str | None = None  # the run to review. Without one, a person gave the skills
-    lessons: tuple[str, ...] = ()  # that its agents offered
-    functions: bool = True  # whether it may teach those, or only guidance
-    replaces: tuple[str, ...] = ()  # for a skill that a person has renamed
-
-
-@dataclass(frozen=True)
 class Assisting:
     """The settings of the assistant's conversation."""
 
@@ -175,6 +90,30 @@ class Calling:
 
 
 @dataclass(frozen=True)
+class ModeSettings:
+    """The base of what only one mode needs to know. That mode's module has the subclass, and its row names it."""
+
+    # Their name in the stored spec, in templates, and in the configuration if they come from there. Without one, each
+    # field goes by its own name.
+    key: ClassVar[str] = ""
+
+    @classmethod
+    def of(cls, spec: "Spec") -> Self:
+        """For code that runs only in this mode."""
+        assert isinstance(spec.settings, cls)
+        return spec.settings
+
+    @classmethod
+    def find(cls, spec: "Spec") -> Self | None:
+        """None if the spec is of another mode."""
+        return spec.settings if isinstance(spec.settings, cls) else None
+
+    def masked(self, mask: Callable[[str], str]) -> Self:
+        """As they may be stored. Settings that hold a person's free text pass it through `mask`."""
+        return self
+
+
+@dataclass(frozen=True)
 class Spec:
     """All that a flow needs to know of its run, besides the goal and the limits."""
 
@@ -194,36 +133,35 @@ class Spec:
     downgrade: bool = False  # at a budget's limit, instead of halting
     start: str | None = None  # for a fork: the commit that its work goes on from
     authors: tuple[Agent, ...] = ()  # and who wrote that
-    subject: str | None = None  # for a question: the run that it is about
     repair: bool = False  # the checks are expected not to start
     pull_request: bool = False  # for a repair
+    policy: Policy | None = None
+    watch: Watch = field(default_factory=Watch)
+    scope: tuple[str, ...] = ()
+    templates: dict[str, str] = field(default_factory=dict)
+    cluster: str | None = None  # the task queue of the workers that drive it
 
-    mode: str = "call"  # a key of `mode_table.MODES`. The fields below are the settings of one mode or another
+    mode: str = "call"  # a key of `mode_table.MODES`
+    settings: ModeSettings | None = None  # of the type that the mode's row names
+
+    # For the loop, which several modes use
     phases: tuple[PhaseName, ...] = ()
     unanimous: bool = False
-    templates: dict[str, str] = field(default_factory=dict)
-    stages: tuple[Stage, ...] = ()
-    race: Literal["first", "judge"] | None = None
-    width: int = 4  # stages or branches at once
-    keep_going: bool = True
-    chain: tuple[ChainStage, ...] = ()
     assignment: Assignment | None = None
     greenfield: Greenfield | None = None
-    moa: Moa | None = None
-    swarm: Swarm | None = None
-    plan: PlanRef | None = None  # to work on, or to draft
-    command: tuple[str, ...] = ()  # in place of any agent
-    function: str | None = None  # the same, as the call of a stored function
-    learning: Learning | None = None
+
+    # Its parts. They have agents of their own, whose secrets and budgets are handled as the run's are
+    stages: tuple[Stage, ...] = ()
+    race: Literal["first", "judge"] | None = None  # if the stages compete
+    chain: tuple[ChainStage, ...] = ()
+    width: int = 4  # parts at once
+    keep_going: bool = True
+
+    # For the actor, which may take a seat in any mode, and the assistant that it may be working for
     acting: Acting = Acting()  # noqa: RUF009
     web: Web = Web()  # noqa: RUF009
     assisting: Assisting | None = None
     calling: Calling | None = None
-
-    policy: Policy | None = None
-    watch: Watch = field(default_factory=Watch)
-    scope: tuple[str, ...] = ()
-    cluster: str | None = None  # the task queue of the workers that drive it
 
     def panel(self, role: str) -> list[str]:
         return [key for key in self.seats if role_of(key) == role]
@@ -254,24 +192,6 @@ class Spec:
 
     def map_chain(self, change: Callable[["Spec"], "Spec"]) -> "Spec":
         return replace(self, chain=tuple(replace(stage, spec=change(stage.spec)) for stage in self.chain))
-
-
-# Version 0.1 stored several flows under one mode. For each: that mode, the field that was set, and its mode today.
-_SHARED_MODES = (
-    ("call", "plan", "draft"),
-    ("call", "swarm", "swarm"),
-    ("call", "subject", "ask"),
-    ("act", "function", "function"),
-)
-
-
-def read_spec(stored: Json) -> Spec:
-    """A spec as this version or an earlier one stored it."""
-    spec: Spec = codec(Spec).validate_python(stored)
-    for shared, setting, mode in _SHARED_MODES:
-        if spec.mode == shared and stored.get(setting):
-            return replace(spec, mode=mode)
-    return spec
 
 
 @dataclass(frozen=True)

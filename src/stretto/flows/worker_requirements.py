@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from stretto.agents.agent import Agent
+from stretto.flows.mode_table import MODES
 from stretto.flows.modes.swarm_branch import branch_of_task, judges_of, task_of
-from stretto.flows.spec import SeatsByRole, Spec, SwarmBranch, role_of
+from stretto.flows.modes.swarm_settings import Swarm, SwarmBranch
+from stretto.flows.spec import SeatsByRole, Spec, role_of
 from stretto.store.tasks import Task
 
 Needs = tuple[tuple[str, ...], ...]
@@ -12,17 +14,19 @@ Needs = tuple[tuple[str, ...], ...]
 
 def leads(spec: Spec) -> bool:
     """Whether the run mostly waits for children that are placed too. A chain's stay with it."""
-    return bool(spec.stages or spec.swarm or spec.plan) and not spec.chain
+    return bool(spec.stages or MODES[spec.mode].leads) and not spec.chain
 
 
 def of_whole(spec: Spec) -> Needs:
     if spec.chain:
         return tuple(sorted({need for stage in spec.chain for needs in of_all(stage.spec) for need in needs}))
-    return _of_seats({key: seat for key, seat in spec.seats.items() if not spec.swarm or role_of(key) != "worker"})
+    if Swarm.find(spec):
+        return _of_seats({key: seat for key, seat in spec.seats.items() if role_of(key) != "worker"})
+    return _of_seats(spec.seats)
 
 
 def of_part(spec: Spec, task: Task) -> Needs:
-    if spec.swarm:
+    if Swarm.find(spec):
         return _of_branch(spec, branch_of_task(task.data))
     stage = next((stage for stage in spec.stages if stage.name == task.id), None)
     return _of_stage(spec.seating_of(stage) if stage else spec.seats)
@@ -32,7 +36,7 @@ def of_all(spec: Spec) -> Iterator[Needs]:
     """Of the run, and of each part that it may place."""
     yield of_whole(spec)
     yield from (_of_stage(spec.seating_of(stage)) for stage in spec.stages)
-    if swarm := spec.swarm:
+    if swarm := Swarm.find(spec):
         branches = swarm.branches or [SwarmBranch("", "")] * len(swarm.workers)
         for number, branch in enumerate(branches):
             yield _of_branch(spec, branch_of_task(task_of(swarm, branch, number).data))
@@ -47,7 +51,6 @@ def _of_seats(seats: SeatsByRole) -> Needs:
 
 
 def _of_branch(spec: Spec, branch: SwarmBranch) -> Needs:
-    assert spec.swarm
     author = spec.seats[f"worker.{branch.lanes[0]}"].agents[0]
-    judges: list[Agent] = judges_of(spec, [author]) if spec.swarm.verify else []
+    judges: list[Agent] = judges_of(spec, [author]) if Swarm.of(spec).verify else []
     return (author.offered_as,), *filter(None, [tuple(sorted({judge.offered_as for judge in judges}))])

@@ -77,7 +77,7 @@ def test_the_example_of_a_new_runtime_runs(rig):
 
 
 def test_the_example_of_a_new_mode_runs_and_resumes(rig):
-    """On a copy of the package. Each addition goes after the one line that stands above it."""
+    """On a copy of the package. Each addition goes beside the one line that it is shown with."""
     package = shutil.copytree(ROOT / "src/stretto", rig.root / "copy/stretto")
     for change in blocks("docs/extending.md", "diff")[0].split("--- ")[1:]:
         name, *lines = change.splitlines(keepends=True)
@@ -87,7 +87,10 @@ def test_the_example_of_a_new_mode_runs_and_resumes(rig):
         path.write_text(text.replace(old, new))
     rig.env["PYTHONPATH"] = str(package.parent)
     rig.configure(
-        "echo Six", f"if ((N == 1)); then {HANG}; fi; grep -q Six $PROMPT && echo Seven", mode="second-opinion"
+        "echo Six",
+        f"if ((N == 1)); then {HANG}; fi; grep -q Six $PROMPT && echo Seven",
+        mode="second-opinion",
+        opinion={"report": "reviews/mine.md"},
     )
     process = rig.start_run()
     rig.noted("hung")
@@ -95,6 +98,7 @@ def test_the_example_of_a_new_mode_runs_and_resumes(rig):
     process.wait()
     result = rig.cli("resume", "job", "--json")
     assert (result.ending, result.json["answer"], rig.calls("developer")) == (DONE, "Seven", 1)
+    assert result.json["report"].endswith("reviews/mine.md")
 
 
 def test_the_python_examples_of_runs_and_events_run(rig):

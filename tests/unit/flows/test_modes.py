@@ -1,9 +1,9 @@
 """A spec's mode alone chooses its flow, also for the specs that a release stored."""
 
 import inspect
+import json
 import tarfile
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 from support.promises.keep_store import STORES
@@ -11,10 +11,16 @@ from support.promises.keep_store import STORES
 from stretto.app.planning.request import Request, read_request
 from stretto.core.errors import StrettoError
 from stretto.flows.mode_table import MODES
+from stretto.flows.modes.act import FunctionCall
+from stretto.flows.modes.call import Question
+from stretto.flows.modes.ledger_plan import PlanRef
+from stretto.flows.modes.moa import Moa
 from stretto.flows.modes.perform import load_flow
-from stretto.flows.spec import PlanRef, Spec, Swarm, read_spec
+from stretto.flows.modes.swarm_settings import Swarm
+from stretto.flows.prompts import render
+from stretto.flows.spec import ChainStage, Spec
+from stretto.flows.spec_format import TemplateSpec, read_spec, settings_type, write_spec
 from stretto.ledger.ledger_store import Policy
-from stretto.runtime.run import codec
 from stretto.store.home import Home
 from stretto.store.store import Store
 from stretto.workspace.project import Project
@@ -39,6 +45,7 @@ FLOWS_OF_THE_RELEASE = {
 @pytest.mark.parametrize("name", MODES)
 def test_each_row_names_flows_that_exist(name):
     mode = MODES[name]
+    assert bool(settings_type(name)) == bool(mode.settings)
     for flow, parameters in ((mode.flow, ["pool"]), (mode.part, ["parent", "task", "run"])):
         if flow:
             assert inspect.iscoroutinefunction(load_flow(flow))
@@ -53,19 +60,42 @@ def test_the_specs_that_the_release_stored_choose_their_flows(tmp_path):
         store = Store(Home(tmp_path / name / "home"))
         with closing(store.database):
             [run] = store.roots(but=["ledger"])
-            chosen[name] = MODES[read_spec(store.spec(run.id)).mode].flow
+            stored = store.spec(run.id)
+        spec = read_spec(stored)
+        chosen[name] = MODES[spec.mode].flow
+        again = json.loads(json.dumps(write_spec(spec)))
+        assert stored.keys() <= again.keys()
+        for key in ("moa", "swarm", "plan", "command"):
+            assert again[key] == stored[key]
     assert chosen == FLOWS_OF_THE_RELEASE
 
 
 @pytest.mark.parametrize(("stored_as", "setting", "flow"), [
-    ("call", {"plan": PlanRef("scope", ".", "plan", "agent", Policy())}, "ledger_plan:draft_plan"),
-    ("call", {"swarm": Swarm(("claude",))}, "swarm:swarm"),
-    ("call", {"subject": "job"}, "call:ask"),
-    ("act", {"function": "functions.total()"}, "act:call_function"),
+    ("call", PlanRef("scope", ".", "plan", "agent", Policy()), "ledger_plan:draft_plan"),
+    ("call", Swarm(("claude",)), "swarm:swarm"),
+    ("call", Question("job"), "call:ask"),
+    ("act", FunctionCall("functions.total()"), "act:call_function"),
 ])  # fmt: skip
 def test_flows_that_shared_a_mode_in_the_release_are_told_apart(stored_as, setting, flow):
-    spec = replace(Spec(Project("."), {}, mode=stored_as), **setting)
-    assert MODES[read_spec(codec(Spec).dump_python(spec, mode="json")).mode].flow == flow
+    spec = read_spec(write_spec(Spec(Project("."), {}, mode=stored_as, settings=setting)))
+    assert (MODES[spec.mode].flow, spec.settings) == (flow, setting)
+
+
+def test_a_stage_of_a_chain_keeps_the_settings_of_its_mode():
+    inner = Spec(Project("."), {}, mode="moa", settings=Moa(2, "report.md"))
+    spec = Spec(Project("."), {}, mode="chain", chain=(ChainStage("first", inner, {}, {}, False),))
+    stored = json.loads(json.dumps(write_spec(spec)))
+    assert stored["chain"][0]["spec"]["moa"]["rounds"] == 2 and "settings" not in stored["chain"][0]["spec"]
+    assert read_spec(stored) == spec
+
+
+@pytest.mark.parametrize(("settings", "prompt"), [
+    (None, "None None call"), (Moa(2, "report.md"), "2 None call"), (Question("job"), "None job call"),
+])  # fmt: skip
+def test_a_template_finds_settings_under_their_stored_names(settings, prompt):
+    template = "{{ spec.moa and spec.moa.rounds }} {{ spec.subject }} {{ spec.mode }}"
+    spec = TemplateSpec(Spec(Project("."), {}, settings=settings))
+    assert render("call", {"spec": spec}, {"call": template}, "", None) == f"{prompt}\n"
 
 
 @pytest.mark.parametrize("name", ["call", "act", "plan", "swarm"])

@@ -52,11 +52,15 @@ async def plan_act(context: Context, asked: ActRequest) -> PlannedRun:
 
 async def plan_function(timeout: float | None, context: Context) -> PlannedRun:
     """The goal is the call."""
+    from stretto.flows.modes.act import FunctionCall
+
     spec = setting(context, Project(str(context.folder)), None)
     acting = replace(spec.acting, cell_timeout=timeout or spec.acting.cell_timeout)
     if masker_for(spec).text(context.goal) != context.goal:
         raise Invalid("An argument looks like a secret, and calls are stored; use `stretto secrets set` and ${NAME}.")
-    spec = replace(spec, mode="function", criteria=(), acting=acting, function=f"functions.{context.goal}")
+    spec = replace(
+        spec, mode="function", criteria=(), acting=acting, settings=FunctionCall(f"functions.{context.goal}")
+    )
     return freeze(context, id_for(context), "function", spec, {"repository": str(context.folder)})
 
 

@@ -19,6 +19,7 @@ from stretto.core.events import Json
 from stretto.core.ids import valid_id
 from stretto.core.kinds import traits_of
 from stretto.core.text import count
+from stretto.flows.modes.call import Question
 from stretto.flows.spec import Spec, role_of
 from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.steering import message
@@ -47,8 +48,8 @@ async def ask(async_store: AsyncStore, run_id: str, question: str, agent: str | 
         raise StrettoError(f"This machine has none of the agents of run {run_id}; name one to ask with --agent.")
     seat = seat_for(context, "worker", find_agent(context.catalog, agent)) if agent else Seat(tuple(anyone.values()))
     seats = {"worker": replace(seat, patience=0)}  # a person is waiting
-    spec = Spec(source.project, seats, row.facts.get("commit") or source.base, config=source.config, subject=run_id)
-    spec = replace(spec, mode="ask", acting=replace(source.acting, store=False, images=()))
+    spec = Spec(source.project, seats, row.facts.get("commit") or source.base, config=source.config)
+    spec = replace(spec, mode="ask", settings=Question(run_id), acting=replace(source.acting, store=False, images=()))
     plan = freeze(context, f"{run_id}.ask-{os.urandom(3).hex()}", "ask", spec, {})
     return await lifecycle.create_or_follow(async_store, plan.beside(run_id), plan.spec)
 

@@ -17,7 +17,10 @@ from stretto.core.limits import Limits
 from stretto.core.run_object import RunObject
 from stretto.core.text import clip, count, listing, one_line, plain
 from stretto.flows.in_place import require_undoable
-from stretto.flows.spec import PlanRef, Recheck, Spec
+from stretto.flows.modes.call import Command
+from stretto.flows.modes.ledger_plan import PlanRef
+from stretto.flows.spec import Recheck, Spec
+from stretto.flows.spec_format import write_spec
 from stretto.ledger import agents, completion, leases, plans, quality, transitions
 from stretto.ledger.diffs import own_files
 from stretto.ledger.ledger_store import Checked, LedgerStore
@@ -133,7 +136,7 @@ def run_once(
             return None
     project = Project(str(Path.cwd()))
     watch = setting(load_project(ledger_store.store.home), project, None).watch
-    spec = Spec(project, {}, command=tuple(command), mode="command", watch=replace(watch, paths=()))
+    spec = Spec(project, {}, mode="command", settings=Command(tuple(command)), watch=replace(watch, paths=()))
     require_undoable(
         ledger_store.store.home, spec, Path.cwd()
     )  # before the claim, so that a refusal costs the task no attempt
@@ -173,7 +176,7 @@ def run_once(
 
 
 async def _command(ledger_store: LedgerStore, run_id: str, task: Task, spec: Spec, timeout: float) -> RunObject:
-    stored = codec(Spec).dump_python(replace(spec, command=tuple(map(ledger_store.masker.text, spec.command))))
+    stored = write_spec(replace(spec, settings=Command.of(spec).masked(ledger_store.masker.text)))
     limits = asdict(Limits(check_timeout=timeout, wall_clock=timeout + 60))
     new = NewRun(run_id, "command", one_line(task.summary), stored, limits, {"task": task.task_id})
     return await _finish(ledger_store, new, spec)
@@ -195,7 +198,7 @@ async def draft(
     ref = PlanRef(ledger_store.scope, str(ledger_store.site.project), plan_id, created_by, ledger_store.policy)
 
     async def make(context: Context) -> plan.PlannedRun:
-        spec = replace(await reading_setting(context), mode="draft", seats={"planner": seat}, plan=ref, criteria=())
+        spec = replace(await reading_setting(context), mode="draft", seats={"planner": seat}, settings=ref, criteria=())
         return plan.freeze(context, new_id(f"draft {plan_id}"), "call", spec, {"plan": plan_id})
 
     return await lifecycle.start(async_store, context, ("call",), make), plan_id

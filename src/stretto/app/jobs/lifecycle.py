@@ -22,7 +22,8 @@ from stretto.core.outcomes import LIVE
 from stretto.core.run_object import RunObject
 from stretto.flows.children import wind_up
 from stretto.flows.known_secrets import known_secrets
-from stretto.flows.spec import Recheck, Spec, read_spec
+from stretto.flows.spec import Recheck, Spec
+from stretto.flows.spec_format import read_spec
 from stretto.runtime import driver, remote_runs, steering, task_steering
 from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.concurrency import shielded

@@ -17,7 +17,7 @@ from stretto.core.dollar_limit import amount_of
 from stretto.core.journal import JournalEvent
 from stretto.core.kinds import traits_of
 from stretto.core.text import one_line
-from stretto.flows.spec import Learning, Spec
+from stretto.flows.spec import Spec
 from stretto.memory.schedule import started_by_stranger
 from stretto.records.skill import Skill
 from stretto.runtime.async_store import AsyncStore
@@ -70,9 +70,11 @@ async def review(
         seat = seat_for(context, "worker", find_agent(context.catalog, source.acting.reviewer))
     proposed = {event.data["skill"]["name"]: event.data["skill"] for event in events if event.kind == "proposal"}
     skills = tuple(map(codec(Skill).validate_python, proposed.values()))
+    from stretto.flows.modes.skill_review import Learning  # which loads the actor, as most runs never need to
+
     learning = Learning("learned", skills, run_id, tuple(lessons)[:MAX_LESSONS], functions=acted)
     spec = Spec(source.project, {"worker": replace(seat, patience=0)}, config=source.config, mode="learn")
-    plan = freeze(context, new_id, "learn", replace(spec, acting=source.acting, learning=learning), {})
+    plan = freeze(context, new_id, "learn", replace(spec, acting=source.acting, settings=learning), {})
     return await lifecycle.create(async_store, plan.beside(run_id), plan.spec)
 
 
@@ -80,13 +82,15 @@ async def store_skills(
     async_store: AsyncStore, context: Context, skills: Sequence[Skill], note: str, was: str
 ) -> lifecycle.Job:
     """A person's own. All are stored or, if an example fails, none."""
+    from stretto.flows.modes.skill_review import Learning
+
     spec = replace(setting(context, Project(str(context.folder)), None), mode="learn", criteria=())
     masker = masker_for(spec)
     masked = (asdict(replace(skill, files={})) for skill in skills)
     safe = (codec(Skill).validate_python(masker.value(each)) for each in masked)
     learning = Learning(note, tuple(replace(each, files=skill.files) for each, skill in zip(safe, skills, strict=True)))
     learning = replace(learning, replaces=(was,) if was else ())
-    plan = freeze(context, id_for(context), "learn", replace(spec, learning=learning), {})
+    plan = freeze(context, id_for(context), "learn", replace(spec, settings=learning), {})
     return await lifecycle.create_or_follow(async_store, plan.run, plan.spec)
 
 

@@ -9,7 +9,8 @@ from stretto.app.planning.swarm import branch_name, require_own_results, writabl
 from stretto.config.text_files import read_argument
 from stretto.core.errors import StrettoError
 from stretto.flows.modes.swarm_branch import task_of
-from stretto.flows.spec import SwarmBranch, read_spec
+from stretto.flows.modes.swarm_settings import Swarm, SwarmBranch
+from stretto.flows.spec_format import read_spec
 from stretto.runtime import task_steering
 from stretto.runtime.async_store import AsyncStore
 from stretto.store.redaction import Masker, users_secrets
@@ -40,12 +41,11 @@ async def add(
     folder = writable(write.expanduser(), "--write") if write else None
 
     def alter() -> None:
-        assert spec.swarm
         number = len(ids := [task.id for task in store.tasks.all(run_id)])
         id = f"added-{number + 1}" if name is None else branch_name(name)
         require_own_results([*ids, id])
         branch = SwarmBranch(id, text, (agent,) if agent else (), bool(agent), folder)
-        task_steering.add(store, run_id, task_of(spec.swarm, branch, number))
+        task_steering.add(store, run_id, task_of(Swarm.of(spec), branch, number))
 
     return await lifecycle.change(async_store, run_id, alter, Request(detach=detach))
 

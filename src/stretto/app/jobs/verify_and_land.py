@@ -13,7 +13,8 @@ from stretto.core.errors import StrettoError
 from stretto.core.facts import Facts
 from stretto.core.kinds import RunKind, traits_of
 from stretto.core.outcomes import LIVE
-from stretto.flows.spec import Recheck, read_spec
+from stretto.flows.spec import Recheck
+from stretto.flows.spec_format import read_spec
 from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.run import codec
 from stretto.runtime.view import status_of

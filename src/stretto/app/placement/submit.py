@@ -14,11 +14,12 @@ from stretto.core.facts import Facts
 from stretto.core.text import one_line
 from stretto.flows import worker_requirements
 from stretto.flows.modes.swarm import clear_results
+from stretto.flows.modes.swarm_settings import Swarm
 from stretto.flows.spec import Spec
+from stretto.flows.spec_format import write_spec
 from stretto.runtime import remote_runs
 from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.concurrency import shielded
-from stretto.runtime.run import codec
 from stretto.store.shared import SharedFiles
 from stretto.store.store import Lease, Store
 from stretto.workspace.git.command import Git, GitError
@@ -54,7 +55,7 @@ async def _plan(
     made = await make_plan(replace(context, catalog=context.catalog.on_workers(offered)))
     spec = made.spec
     root = Path(made.spec.project.repository)
-    if spec.swarm and any(branch.write for branch in spec.swarm.branches):
+    if (swarm := Swarm.find(spec)) and any(branch.write for branch in swarm.branches):
         raise StrettoError(NO_WRITING)
     if not (remote := await url_of(root) if spec.base else None) and spec.base:
         raise StrettoError(f"Code reaches workers by git, and {root} has no remote named {REMOTE}; add one.")
@@ -65,7 +66,7 @@ async def _plan(
     facts: Facts = made.run.facts | {"cluster": temporal.queue, "remote": remote}
     if not spec.base:
         facts["notes"].append("This is no repository, so the workers see none of its files.")
-    stored = codec(Spec).dump_python(without_secrets(spec))
+    stored = write_spec(without_secrets(spec))
     return replace(made, run=made.run._replace(spec=stored, facts=facts), spec=spec)
 
 
@@ -84,9 +85,9 @@ async def upload(made: PlannedRun) -> None:
         except GitError as error:
             cause = one_line(error.output, 300).rstrip(".")
             raise StrettoError(f"Cannot push to {spec.project.remote} ({cause}); check your access.") from None
-    if spec.swarm and spec.swarm.out:
-        (out := Path(spec.swarm.out)).mkdir(parents=True, exist_ok=True)
-        clear_results(out, spec.swarm.branches)
+    if (swarm := Swarm.find(spec)) and swarm.out:
+        (out := Path(swarm.out)).mkdir(parents=True, exist_ok=True)
+        clear_results(out, swarm.branches)
 
 
 async def require_workers(store: Store, spec: Spec) -> None:
@@ -96,7 +97,7 @@ async def require_workers(store: Store, spec: Spec) -> None:
 async def send(async_store: AsyncStore, lease: Lease, spec: Spec) -> None:
     """The spec is stored again, for the budgets that its files now give."""
     store = async_store.store
-    stored = codec(Spec).dump_python(without_secrets(spec))
+    stored = write_spec(without_secrets(spec))
 
     @store.transaction()
     def leave() -> None:

@@ -12,7 +12,10 @@ from stretto.config.flow_schema import MAX_SEATS
 from stretto.config.text_files import read_text
 from stretto.core.errors import StrettoError
 from stretto.flows.mode_table import MODES, Debate, Mixture, Phases, Roles
-from stretto.flows.spec import Greenfield, Moa, PhaseName, Spec
+from stretto.flows.modes.moa import Moa
+from stretto.flows.spec import Greenfield, ModeSettings, PhaseName, Spec
+from stretto.flows.spec_format import settings_type
+from stretto.runtime.run import codec
 
 DEFAULT_PANEL = 3
 REPORTS = {"analyze": "reviews/moa-analysis.md", "plan": "prd/moa-plan.md", "review": "reviews/moa-review.md"}
@@ -64,9 +67,18 @@ def with_mode(context: Context, spec: Spec, mode: str) -> Spec:
             spec = _moa(context, spec, setup)
         case Debate():
             spec = _debate(context, spec)
+    if not spec.settings and (kind := settings_type(mode)):
+        spec = replace(spec, settings=_configured_settings(context, kind))
     if stages.configured_stages(context) and (spec.race or not spec.stages) and not context.config.chain.stages:
         context.notes.append(f"The mode {mode} runs no stages, so `dag` and `parallel_dev` have no effect.")
     return spec
+
+
+def _configured_settings(context: Context, kind: type[ModeSettings]) -> ModeSettings:
+    """From the section of the configuration that has their key. Without such a section, their own defaults."""
+    section = getattr(context.config, kind.key, None)
+    settings: ModeSettings = codec(kind).validate_python(section.model_dump() if section else {})
+    return settings
 
 
 def _with_roles(context: Context, spec: Spec, setup: Roles) -> Spec:
@@ -143,7 +155,7 @@ def _moa(context: Context, spec: Spec, setup: Mixture) -> Spec:
     return replace(
         spec,
         seats=seating("worker", analysts) | {"synthesizer": synthesizer},
-        moa=Moa(rounds, REPORTS[setup.purpose], setup.purpose, moa.target, moa.scope, moa.granularity),
+        settings=Moa(rounds, REPORTS[setup.purpose], setup.purpose, moa.target, moa.scope, moa.granularity),
     )
 
 

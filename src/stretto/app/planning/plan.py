@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from stretto.agents.fallback import Seat
 from stretto.agents.runtimes import access_of, runtime
@@ -37,14 +38,17 @@ from stretto.core.run_object import RunOutline
 from stretto.core.secret_shapes import holds_key
 from stretto.core.text import count, listing
 from stretto.flows.mode_table import MODES, Chain
-from stretto.flows.spec import ChainStage, PlanRef, Spec
-from stretto.runtime.run import codec
+from stretto.flows.spec import ChainStage, Spec
+from stretto.flows.spec_format import write_spec
 from stretto.runtime.view import public_facts
 from stretto.store.home import require_space
 from stretto.store.redaction import Masker, secret_values, users_secrets
 from stretto.store.store import NewRun
 from stretto.workspace.git.repository import Repository
 from stretto.workspace.worktrees.work_worktree import branch_of
+
+if TYPE_CHECKING:
+    from stretto.flows.modes.ledger_plan import PlanRef
 
 MAX_CHAIN_DEPTH = 3
 
@@ -75,7 +79,7 @@ class PlannedRun:
         return outline
 
 
-async def plan_run(context: Context, plan: PlanRef | None = None) -> PlannedRun:
+async def plan_run(context: Context, plan: "PlanRef | None" = None) -> PlannedRun:
     """With a ledger's `plan`, the work is that plan's tasks."""
     request = context.request
     mode = modes.mode_of(context)
@@ -97,7 +101,7 @@ async def plan_run(context: Context, plan: PlanRef | None = None) -> PlannedRun:
         )
     run_id = await free_id(context, repository)
     if plan:
-        spec = replace(spec, mode="plan", plan=plan, stages=(), race=None)
+        spec = replace(spec, mode="plan", settings=plan, stages=(), race=None)
         context.notes[:] = [NO_CHECK_FOR_TASKS if note == NO_CHECK else note for note in context.notes]
     kind: RunKind = "loop" if spec.phases == ("dev",) and not (spec.stages or plan) else "pipeline"
     return freeze(
@@ -182,7 +186,7 @@ def freeze(context: Context, run_id: str, kind: RunKind, spec: Spec, facts: Fact
     }
     facts["notes"] = list(dict.fromkeys(context.notes))
     facts["choices"] = [note for note in facts["notes"] if isinstance(note, ChoiceNote)]
-    return PlannedRun(NewRun(run_id, kind, goal, codec(Spec).dump_python(without_secrets(spec)), limits, facts), spec)
+    return PlannedRun(NewRun(run_id, kind, goal, write_spec(without_secrets(spec)), limits, facts), spec)
 
 
 def _reported(context: Context) -> Json | None:
@@ -298,11 +302,8 @@ def _storable(spec: Spec, masker: Masker) -> Spec:
         if holds_key(command):
             raise StrettoError(f"`{masker.text(command)}` holds a key, and commands are stored; pass it in a variable.")
     stages = tuple(replace(stage, task=masker.text(stage.task)) for stage in spec.stages)
-    if swarm := spec.swarm:
-        swarm = replace(
-            swarm, branches=tuple(replace(each, prompt=masker.text(each.prompt)) for each in swarm.branches)
-        )
-    spec = replace(spec, criteria=tuple(map(masker.text, spec.criteria)), stages=stages, swarm=swarm)
+    settings = spec.settings and spec.settings.masked(masker.text)
+    spec = replace(spec, criteria=tuple(map(masker.text, spec.criteria)), stages=stages, settings=settings)
     return spec.map_chain(lambda inner: _storable(inner, masker))
 
 

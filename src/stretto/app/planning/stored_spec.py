@@ -13,7 +13,8 @@ from stretto.core.dollar_limit import amount_of
 from stretto.core.errors import StrettoError
 from stretto.core.limits import BilledCaps
 from stretto.flows.known_secrets import known_secrets
-from stretto.flows.spec import Spec, read_spec
+from stretto.flows.spec import Spec
+from stretto.flows.spec_format import read_spec
 from stretto.ledger.location import PROJECT_FILE
 from stretto.models.providers import read_dotenv
 from stretto.store.home import Home

@@ -24,7 +24,8 @@ from stretto.core.kinds import RunKind
 from stretto.core.text import did_you_mean, listing, nearest
 from stretto.flows.in_place import require_undoable
 from stretto.flows.modes.swarm_branch import result_files
-from stretto.flows.spec import SeatsByRole, Swarm, SwarmBranch
+from stretto.flows.modes.swarm_settings import Swarm, SwarmBranch
+from stretto.flows.spec import SeatsByRole
 from stretto.store.home import Home
 from stretto.store.store import Store
 
@@ -147,7 +148,7 @@ def require_same_specs(store: Store, context: Context, asked: SwarmRequest) -> N
     if not (row and row.kind == "swarm" and asked.specs and (folder := asked.specs.expanduser()).is_dir()):
         return
     spec = stored_spec(store, row.id)
-    frozen = {each.id: each for each in (spec.swarm.branches if spec.swarm else ())}
+    frozen = {each.id: each for each in Swarm.of(spec).branches}
     mask = masker_for(spec).text
     if new := [
         each.id
@@ -165,7 +166,7 @@ async def _freeze(context: Context, kind: RunKind, swarm: Swarm, seats: SeatsByR
         raise StrettoError(
             f"That makes {len(swarm.branches):,} branches, and a swarm takes {MAX_BRANCHES:,}; split it."
         )
-    spec = replace(await reading_setting(context), mode="swarm", seats=seats, swarm=swarm, criteria=(), scope=())
+    spec = replace(await reading_setting(context), mode="swarm", seats=seats, settings=swarm, criteria=(), scope=())
     spec = replace(spec, width=fanout or context.config.swarm.fanout)
     if not context.request.cluster:
         for folder in {branch.write for branch in swarm.branches if branch.write}:

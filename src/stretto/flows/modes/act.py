@@ -34,8 +34,9 @@ from stretto.core.text import one_line
 from stretto.flows import in_place
 from stretto.flows.agent_pool import AgentPool, Planner, outcome_of
 from stretto.flows.mode_table import MODES
-from stretto.flows.modes.call import ask
-from stretto.flows.spec import Spec, read_spec, role_of
+from stretto.flows.modes.call import Question, ask
+from stretto.flows.spec import ModeSettings, Spec, role_of
+from stretto.flows.spec_format import read_spec
 from stretto.memory import toolsets as memory_toolsets
 from stretto.memory.crud_tools import Delegate, ToolContext
 from stretto.memory.managers import MANAGERS, Manager, open_tables
@@ -110,6 +111,13 @@ def everything_built_in() -> list[Skill]:
 async def act(pool: AgentPool) -> None:
     async with _own_folder(pool) as workdir:
         await _converse(pool, workdir, "worker", True)
+
+
+@dataclass(frozen=True)
+class FunctionCall(ModeSettings):
+    """What is run in place of any agent."""
+
+    function: str  # the call of a stored function, as code
 
 
 async def call_function(pool: AgentPool) -> None:
@@ -255,7 +263,9 @@ async def _child(above: AgentPool, workdir: Workdir, key: str, writes: bool, sub
     if subject:
         base = run.store.get(subject).facts.get("commit")
         project = read_spec(run.store.spec(subject)).project if base else spec.project
-        asked = Spec(project, {"worker": spec.seats[key]}, base, mode="ask", acting=spec.acting, subject=subject)
+        asked = Spec(
+            project, {"worker": spec.seats[key]}, base, mode="ask", acting=spec.acting, settings=Question(subject)
+        )
         async with above.open_beneath(run, asked) as pool:
             await ask(pool)
     else:
@@ -316,8 +326,7 @@ async def _more_comes(run: Run, seen: set[int], _: Attempt) -> bool:
 async def _call_function(pool: AgentPool, workdir: Workdir) -> None:
     run = pool.run
     acting = pool.spec.acting
-    asked = pool.spec.function
-    assert asked
+    asked = FunctionCall.of(pool.spec).function
     cells = cells_alone(pool, workdir, "function", Library(run.store, acting.embeddings, acting.dotenv))
     try:
         number = 1

@@ -2,16 +2,36 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.text import duration
 from stretto.flows import in_place
 from stretto.flows.agent_pool import AgentPool
+from stretto.flows.spec import ModeSettings
 from stretto.runtime.run import Attempt
 from stretto.runtime.view import describe, transcript_text
 from stretto.workspace.processes.launcher import CannotStart
+
+
+@dataclass(frozen=True)
+class Question(ModeSettings):
+    """The settings of `ask`."""
+
+    subject: str  # the run that it is about
+
+
+@dataclass(frozen=True)
+class Command(ModeSettings):
+    """What is run in place of any agent."""
+
+    command: tuple[str, ...]
+
+    def masked(self, mask: Callable[[str], str]) -> Self:
+        return replace(self, command=tuple(map(mask, self.command)))
 
 
 async def call(pool: AgentPool) -> None:
@@ -21,8 +41,7 @@ async def call(pool: AgentPool) -> None:
 async def ask(pool: AgentPool) -> None:
     """A question about another run, which the agent learns of from that run's journal."""
     store = pool.run.store
-    subject = pool.spec.subject
-    assert subject
+    subject = Question.of(pool.spec).subject
 
     def about() -> Json:
         return {"run": describe(store, subject), "journal": transcript_text(store, subject, stamped=True)}
@@ -45,13 +64,14 @@ async def command(pool: AgentPool) -> None:
     """The user's own, in their folder and environment. It may not be safe to repeat, so it never is."""
     run = pool.run
     spec = pool.spec
+    words = Command.of(spec).command
 
     async def execute(attempt: Attempt) -> Json:
         if attempt.count("process"):
             return {"error": "COMMAND_FAILED", "output": "", "message": "The command was interrupted."}
         env = os.environ | {"STRETTO_RUN": run.id, "STRETTO_TASK": run.store.get(run.id).facts["task"]}
         try:
-            done = await pool.launcher.shell(spec.command, Path(spec.project.repository), env, run.log("command.log"))
+            done = await pool.launcher.shell(words, Path(spec.project.repository), env, run.log("command.log"))
         except CannotStart as error:
             return {"error": "HANDLER_ERROR", "output": str(error), "message": f"{error}."}
         if done.code is None:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -19,14 +19,18 @@ from stretto.flows.merging import merge_onto
 from stretto.flows.modes.chain import finish
 from stretto.flows.modes.perform import open_pool
 from stretto.flows.modes.stages import StageLoop, checks_at, gather
-from stretto.flows.spec import Assignment, Stage
+from stretto.flows.spec import Assignment, ModeSettings, Stage
 from stretto.ledger import drafts
 from stretto.ledger.boundaries import PathLimits
+from stretto.ledger.ledger_store import LedgerStore
+from stretto.ledger.ledger_store import Policy as LedgerPolicy
+from stretto.ledger.location import LedgerLocation
 from stretto.ledger.objects import Plan
 from stretto.ledger.plan_source import Outlook, PlanSource
 from stretto.runtime.concurrency import first
 from stretto.runtime.run import Attempt, Run
 from stretto.runtime.scheduler import TaskScheduler
+from stretto.store.store import Store
 from stretto.store.tasks import Task
 from stretto.workspace.git.command import Git, GitError
 from stretto.workspace.worktrees.branch_storage import BranchStorage, branches_for
@@ -35,12 +39,29 @@ from stretto.workspace.worktrees.worktree import Worktree
 LOOK_SECONDS = 1.0  # a lease ends without a write
 
 
+@dataclass(frozen=True)
+class PlanRef(ModeSettings):
+    """A plan in a ledger, and the id under which the run acts there."""
+
+    key = "plan"
+
+    scope: str
+    project: str
+    plan_id: str
+    agent_id: str
+    policy: LedgerPolicy
+    capability: str | None = None  # of the tasks that the run takes
+    wait: bool = True  # for the tasks that others have
+
+    def ledger_store(self, store: Store) -> LedgerStore:
+        return LedgerStore(store, self.scope, LedgerLocation(Path(self.project)), lambda: self.policy)
+
+
 async def draft_plan(pool: AgentPool) -> None:
     run = pool.run
-    ref = pool.spec.plan
+    ref = PlanRef.of(pool.spec)
     problem = None
     tries = 0
-    assert ref
     ledger_store = ref.ledger_store(run.store)
     async with pool.view() as workdir:
         while True:
@@ -71,7 +92,6 @@ async def _work_off(steps: LoopSteps) -> None:
     run = steps.run
     spec = steps.pool.spec
     parent = Parent.of(steps.pool)
-    assert spec.plan
     source = _source(parent, run)
     earlier = await _carry_over(steps, source)
     await steps.work.release()  # the stages move its branch
@@ -85,7 +105,7 @@ async def _work_off(steps: LoopSteps) -> None:
         if trouble := await scheduler.work():
             run.halt(trouble.halt)
             continue
-        state, message = await run.step("outlook", Outlook, partial(_outlook, run, source, spec.plan.wait))
+        state, message = await run.step("outlook", Outlook, partial(_outlook, run, source, PlanRef.of(spec).wait))
         if state == "finished":
             break
         if state != "ready":
@@ -99,8 +119,7 @@ async def _work_off(steps: LoopSteps) -> None:
 
 
 def _source(parent: Parent, run: Run) -> PlanSource:
-    ref = parent.spec.plan
-    assert ref
+    ref = PlanRef.of(parent.spec)
     return PlanSource(ref.ledger_store(run.store), parent.id, ref.plan_id, ref.agent_id, ref.capability)
 
 

@@ -13,7 +13,7 @@ from stretto.core.outcomes import Halt
 from stretto.core.text import clip, count, listing, one_line
 from stretto.flows.agent_pool import AgentPool
 from stretto.flows.modes.act import cells_alone, open_folder
-from stretto.flows.spec import Learning
+from stretto.flows.spec import ModeSettings
 from stretto.records.library import LEARNED, Library
 from stretto.records.skill import Skill, id_of
 from stretto.runtime.run import Attempt
@@ -23,6 +23,20 @@ from stretto.workspace.workdir import Workdir
 ROUNDS = 2
 MAX_KEPT = 10  # by one review
 RELATED = 8
+
+
+@dataclass(frozen=True)
+class Learning(ModeSettings):
+    """What a storage review is to look at."""
+
+    key = "learning"
+
+    note: str  # on each version that it stores
+    skills: tuple[Skill, ...] = ()  # proposed already
+    subject: str | None = None  # the run to review. Without one, a person gave the skills
+    lessons: tuple[str, ...] = ()  # that its agents offered
+    functions: bool = True  # whether it may teach those, or only guidance
+    replaces: tuple[str, ...] = ()  # for a skill that a person has renamed
 
 
 class _Item(BaseModel):
@@ -51,8 +65,7 @@ class Proposal:
 
 
 async def learn(pool: AgentPool) -> None:
-    assert pool.spec.learning
-    await _Review(pool, pool.spec.learning).conduct()
+    await _Review(pool, Learning.of(pool.spec)).conduct()
 
 
 class _Review:

@@ -15,7 +15,7 @@ from stretto.flows import in_place
 from stretto.flows.agent_pool import AgentPool
 from stretto.flows.children import Parent
 from stretto.flows.modes.swarm_branch import answer_branch, result_files, task_of
-from stretto.flows.spec import SwarmBranch
+from stretto.flows.modes.swarm_settings import Swarm, SwarmBranch
 from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import Attempt
 from stretto.runtime.scheduler import TaskScheduler
@@ -36,14 +36,14 @@ async def swarm(pool: AgentPool) -> None:
 async def _fan_out(pool: AgentPool) -> None:
     run = pool.run
     spec = pool.spec
-    assert spec.swarm
+    settings = Swarm.of(spec)
     lanes = (spec.seats[key].agents[0] for key in spec.panel("worker"))
     widths = {agent.lane: agent.max_parallel for agent in lanes if agent.max_parallel}
     async with pool.view() as workdir:
-        branches = spec.swarm.branches or await _split(pool, workdir)
-        tasks = [task_of(spec.swarm, branch, number) for number, branch in enumerate(branches)]
-        if spec.swarm.out:
-            clear = partial(asyncio.to_thread, clear_results, Path(spec.swarm.out), branches)
+        branches = settings.branches or await _split(pool, workdir)
+        tasks = [task_of(settings, branch, number) for number, branch in enumerate(branches)]
+        if settings.out:
+            clear = partial(asyncio.to_thread, clear_results, Path(settings.out), branches)
             await run.once("clear", type(None), lambda _: clear())
         scheduler = TaskScheduler(
             run, "branch", partial(answer_branch, Parent.of(pool), workdir, {}), spec.width, widths
@@ -84,8 +84,8 @@ async def _conclude(pool: AgentPool, workdir: Workdir, troubled: bool, broke: bo
     """Stretto itself adds the verdicts and what the result lacks, so that no synthesis can leave them out."""
     run = pool.run
     spec = pool.spec
-    assert spec.swarm
-    out = Path(spec.swarm.out) if spec.swarm.out else None
+    settings = Swarm.of(spec)
+    out = Path(settings.out) if settings.out else None
     branches = [each for each in branches_of(run.store, run.id) if each["status"] != "cancelled"]
     synthesis = ""
     if run.record_value(

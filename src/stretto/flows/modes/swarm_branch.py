@@ -20,7 +20,8 @@ from stretto.flows.loop.policy import Permits, rate
 from stretto.flows.loop.review import Review, no_verdict, opinion
 from stretto.flows.loop.reviewer_turns import MAX_DIFF
 from stretto.flows.modes.perform import open_pool
-from stretto.flows.spec import Spec, Swarm, SwarmBranch
+from stretto.flows.modes.swarm_settings import Swarm, SwarmBranch
+from stretto.flows.spec import Spec
 from stretto.runtime.run import Attempt, Run, codec
 from stretto.store.tasks import NewTask, Task
 from stretto.workspace.open_folder import OpenFolder
@@ -43,9 +44,8 @@ def branch_of_task(data: Json) -> SwarmBranch:
 
 def judges_of(spec: Spec, authors: list[Agent]) -> list[Agent]:
     """Those who may verify the last author's answer, in order of preference."""
-    swarm = spec.swarm
+    swarm = Swarm.of(spec)
     author = authors[-1]
-    assert swarm
     mapped = swarm.verify_map.get(author.name) or swarm.verify_map.get(author.lane)
     named = _agents(spec, (*filter(None, [mapped]), *swarm.verifiers))
     others = sorted(_agents(spec, swarm.workers + swarm.spares), key=lambda agent: agent.runtime == author.runtime)
@@ -105,13 +105,12 @@ async def answer_branch(
 
 class _Branch:
     def __init__(self, parent: Parent, pool: AgentPool, workdir: Workdir, branch: SwarmBranch) -> None:
-        assert parent.spec.swarm
         self.run = pool.run
         self.parent = parent
         self.pool = pool
         self.workdir = workdir
         self.branch = branch
-        self.swarm = parent.spec.swarm
+        self.swarm = Swarm.of(parent.spec)
         self.permits = Permits(pool)
         self.out = Path(self.swarm.out or self.run.store.home.files(parent.id))
         self.authors: list[Agent] = []
