@@ -5,8 +5,10 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from stretto.checks.junit import RAN, Tests, listed, reporting
+from stretto.checks.junit import RAN, Tests, listed
 from stretto.checks.nothing_ran import Activity, activity
+from stretto.checks.report import reporting
+from stretto.checks.selection import Selection
 from stretto.checks.stdout_results import PrintedTests, may_drop_lines
 from stretto.core.text import count, duration, last_line, listing
 from stretto.toolchains import testing
@@ -48,6 +50,8 @@ class CheckResult:
     ran_tests: bool = False  # it passed, and was seen to run at least one
     ran_nothing: str | None = None  # why, if it passed and was seen to run nothing
     silenced: bool = False  # it ran nothing, which was not so at the base
+    selects: bool = False  # the runner that reported is one in which single tests can be selected
+    unloadable: list[str] = field(default_factory=list)  # failed only for code that is missing or does not compile
 
     @property
     def cannot_start(self) -> str | None:
@@ -68,13 +72,15 @@ class CheckResult:
         return replace(self, passed=False, summary=summary)
 
 
-async def run_check(worktree: Worktree, command: str, hidden: bool, policy: CheckPolicy) -> tuple[CheckResult, Tests]:
+async def run_check(
+    worktree: Worktree, command: str, hidden: bool, policy: CheckPolicy, only: Selection | None = None
+) -> tuple[CheckResult, Tests]:
     env = worktree.environment(user_environment(), "check")
     # In `make test | tail`, the exit code that matters is not the last one.
     line = f"set -o pipefail; {command}" if re.search(r"[^|]\|&?\s*(tail|tee|cat)\b[^|]*$", command) else command
     printed = PrintedTests(worktree.cwd)
     log_name = "hidden-check.log" if hidden else "check.log"
-    async with reporting(worktree, command) as report:
+    async with reporting(worktree, command, only) as report:
         done = await worktree.shell(line, log_name, env | report.env, hidden, printed.feed)
     output = testing.NOISE.sub("", done.output).replace(f"{worktree.cwd}/", "")
     heard = report.tests
@@ -102,6 +108,8 @@ async def run_check(worktree: Worktree, command: str, hidden: bool, policy: Chec
     if seen.ran_nothing:
         summary = f"exit {done.code}, but it ran nothing: {seen.ran_nothing}"
     result = CheckResult(command, hidden, passed, summary, done.code, output, done.log, ran, failing)
+    unloadable = [name for name in failed if name in report.unloadable or testing.LOAD_FAILURE.search(name)]
+    result = replace(result, selects=report.selects, unloadable=unloadable)
     return replace(result, ran_tests=seen.ran_tests, ran_nothing=seen.ran_nothing), tests
 
 

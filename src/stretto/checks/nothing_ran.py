@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from stretto.checks.junit import RAN, Report
+from stretto.checks.junit import RAN
+from stretto.checks.report import Report
 from stretto.checks.stdout_results import may_drop_lines
 from stretto.core.text import plain
 from stretto.toolchains import testing

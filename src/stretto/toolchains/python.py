@@ -109,6 +109,14 @@ class Python(Toolchain):
     not_searched = (*VENVS, ".tox", ".nox", "__pycache__")
     named_after_files = (".py",)
     load_failure = r"\.py"
+    missing_code = (
+        r"""(failed on setup with ")?((Import|ModuleNotFound|Name|Syntax|Indentation)Error\b"""
+        # An attribute that a built-in value lacks shows that the value is wrong.
+        r"|AttributeError: (?!'(NoneType|bool|int|float|str|bytes|list|tuple|dict|set)' object)"
+        r".*(has no|does not have the) attribute"
+        r"|TypeError: .*(unexpected keyword argument|positional arguments?\b|takes no (keyword )?arguments))"
+    )
+    wrong_value = r"\bAssertionError\b|^E +(assert |Failed: )"
     cut_short = r"stopping after"
     noise = r"-* ?generated xml file: .*"
     missing_tool = (

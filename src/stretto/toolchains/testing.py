@@ -18,6 +18,8 @@ HANDS_OVER = {name: pattern for toolchain in TOOLCHAINS for name, pattern in too
 NOT_SEARCHED = {".git", *(name for toolchain in TOOLCHAINS for name in toolchain.not_searched)}
 NAMED_AFTER_FILES = tuple(suffix for toolchain in TOOLCHAINS for suffix in toolchain.named_after_files)
 LOAD_FAILURE = re.compile("|".join(f"(?:{toolchain.load_failure})$" for toolchain in TOOLCHAINS))
+MISSING_CODE = re.compile("|".join(toolchain.missing_code for toolchain in TOOLCHAINS))
+WRONG_VALUE = re.compile("|".join(toolchain.wrong_value for toolchain in TOOLCHAINS), re.MULTILINE)
 CUT_SHORT = re.compile("|".join(toolchain.cut_short for toolchain in TOOLCHAINS))
 NOISE = re.compile("(?m)" + "|".join(f"^(?:{toolchain.noise})$\n?" for toolchain in TOOLCHAINS))
 PRINTED_RESULTS = {opening: each for toolchain in TOOLCHAINS for opening, each in toolchain.printed_results.items()}
@@ -57,6 +59,11 @@ def evaded(folder: Path, test: str) -> bool:
 
 def cannot_start(command: str, output: str) -> re.Match[str] | None:
     return next(filter(None, (toolchain.cannot_start(command, output) for toolchain in TOOLCHAINS)), None)
+
+
+def cannot_load(output: str) -> bool:
+    """Whether a command failed only because something cannot be imported or compiled, or does not exist."""
+    return bool(MISSING_CODE.search(output)) and not WRONG_VALUE.search(output)
 
 
 def ran_tests(ran: Ran) -> bool:

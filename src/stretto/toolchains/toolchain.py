@@ -118,6 +118,8 @@ class Toolchain:
     not_searched: tuple[str, ...] = ()  # large folders that hold no JUnit XML
     named_after_files: tuple[str, ...] = ()  # suffixes of the files whose tests are reported as `path::name`
     load_failure = NEVER  # how a name ends that is reported in place of the tests of a file that does not load
+    missing_code = NEVER  # how an error begins that says that something does not exist or does not compile
+    wrong_value = NEVER  # a line that shows a failed assertion
     cut_short = NEVER  # the runner stopped at the first failure
     noise = NEVER  # whole lines that are there only because of Stretto
     # For a runner that writes no report: a line that shows it at work, and the pattern for each result after that.

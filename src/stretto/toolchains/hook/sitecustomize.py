@@ -2,6 +2,8 @@
 
 An editable install is a `sys.path` entry or an import finder. Both are redirected here, in memory, so the
 user's environment stays as it is. This runs in the project's interpreter, which may be old and lacks Stretto.
+
+In a check, it also attaches Stretto's hooks to the test runners as they are imported.
 """
 
 from __future__ import annotations
@@ -14,6 +16,7 @@ from contextlib import suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 CHECKOUT = os.environ.get("STRETTO_CHECKOUT", "") + os.sep
@@ -64,6 +67,45 @@ class Redirected:
         return importlib.util.spec_from_file_location(name, origin) if os.path.exists(origin) else None
 
 
+class AfterImport:
+    """An import finder that changes a module once it has loaded, so that no other program pays for importing it."""
+
+    def __init__(self, name: str, change: Callable[[Any], None]) -> None:
+        self._name = name
+        self._change = change
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != self._name:
+            return None
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path, target)
+        if spec is None or not isinstance(spec.loader, importlib.machinery.SourceFileLoader):
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_change(module: Any) -> None:
+            execute(module)
+            self._change(module)
+
+        spec.loader.exec_module = execute_and_change  # type: ignore[method-assign]
+        return spec
+
+
+def load_hook(name: str) -> Any:
+    """By its path, since the project may have replaced `sys.path`."""
+    if name not in sys.modules:
+        spec: Any = importlib.util.spec_from_file_location(name, os.path.join(HERE, f"{name}.py"))
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+def attach_to_pytest(pytest: Any) -> None:
+    """Not with `-p`, which would stop a pytest that is given a `PYTHONPATH` without this folder."""
+    if int(getattr(pytest, "version_tuple", (0,))[0]) >= 7:
+        load_hook("stretto_channel")
+        sys.modules["_pytest.config"].default_plugins += (load_hook("stretto_pytest").__name__,)  # type: ignore[attr-defined]
+
+
 def load_shadowed() -> None:
     """Run the `sitecustomize` that this one hides, if the interpreter has its own."""
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", [path for path in sys.path if path != HERE])
@@ -78,4 +120,6 @@ if __name__ == "sitecustomize":
             if "editable" in getattr(finder, "__module__", ""):
                 redirect_mapping(finder)
                 sys.meta_path[position] = Redirected(finder)
+    if "STRETTO_RESULTS" in os.environ and "STRETTO_IN_TESTS" not in os.environ:
+        sys.meta_path.insert(0, AfterImport("pytest", attach_to_pytest))
     load_shadowed()

@@ -1,0 +1,40 @@
+"""Runs a check as Stretto does, in a worktree and in the sandbox if there is one, but with no run around it."""
+
+import asyncio
+
+from stretto.checks.command import CheckPolicy, run_check
+from stretto.checks.selection import Selection
+from stretto.runtime import driver
+from stretto.runtime.async_store import AsyncStore
+from stretto.runtime.run import Run
+from stretto.store.home import Home
+from stretto.store.redaction import Masker
+from stretto.store.store import NewRun, Store
+from stretto.workspace.processes.launcher import Launcher
+from stretto.workspace.project import Project
+from stretto.workspace.sandbox.settings import Sandbox
+from stretto.workspace.worktrees.worktree import Worktree
+
+
+def check(rig, command, tests=(), files=(), excused=(), readable=()):
+    """The result and the tests at the rig's HEAD. This process must have the rig's environment."""
+    only = Selection(tuple(tests), tuple(files)) if tests or files else None
+    project = Project(str(rig.repo), commands=(), sandbox=Sandbox("auto", read=tuple(map(str, readable))))
+    store = Store(Home(rig.state))
+    run_id = f"check-{len(list(rig.notes.glob('check-*')))}"
+    (rig.notes / run_id).touch()
+    store.create(NewRun(run_id, "test", "A goal", {}, {}, {}))
+
+    async def run():
+        async with (
+            AsyncStore.open(store) as async_store,
+            Launcher(Run(async_store, driver.begin(store, run_id), Masker())) as launcher,
+        ):
+            worktree = Worktree(launcher, project, "check")
+            await worktree.show(rig.git("rev-parse", "HEAD").strip())
+            return await run_check(worktree, command, False, CheckPolicy(excused=tuple(excused)), only)
+
+    try:
+        return asyncio.run(run())
+    finally:
+        store.database.close()
