@@ -104,9 +104,9 @@ class Children:
     def alike(self, kind: RunKind, goal: str, facts: Facts) -> Planning:
         """A run whose work follows from this one's spec. Budgets are inherited, so it has none of its own."""
         run = self.run
-        own = (
-            run.limits if self._store.get(run.id).kind == "act" else Limits(CELLS, turn_timeout=run.limits.turn_timeout)
-        )
+        own = Limits(CELLS, turn_timeout=run.limits.turn_timeout)
+        if traits_of(self._store.get(run.id).kind).is_actors:
+            own = run.limits
 
         async def plan(id: str) -> NewRun:
             limits = asdict(own) | {"budget_usd": None, "budget_tokens": None, "daily_usd": None}

@@ -11,6 +11,7 @@ from stretto.actor.typed import check_schema
 from stretto.core.errors import StateConflict
 from stretto.core.events import Json
 from stretto.core.facts import Facts
+from stretto.core.kinds import traits_of
 from stretto.core.primitives import primitive
 from stretto.core.text import fence
 from stretto.runtime import steering, task_steering
@@ -70,7 +71,7 @@ class ChildToolset:
     async def status(self, id: str) -> Json:
         run = describe(self._store, self._children.get(id).id)
         shown: Json = {name: run[name] for name in SHOWN if name in run}
-        if run["kind"] != "act":
+        if not traits_of(run["kind"]).is_actors:
             shown |= {name: run[name] for name in SHOWN_OF_WORK if name in run}
         return shown
 

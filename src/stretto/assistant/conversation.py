@@ -23,6 +23,7 @@ from stretto.assistant.send_policy import SendPolicy
 from stretto.assistant.tools import Move, Tools
 from stretto.core.errors import StrettoError
 from stretto.core.facts import Facts
+from stretto.core.kinds import traits_of
 from stretto.core.text import clip
 from stretto.flows.agent_pool import AgentPool, Planner
 from stretto.flows.modes import act
@@ -284,7 +285,7 @@ class _Conversation:
                 if sent.state == "queued":
                     await run.commit(partial(self._take_in, sent))
             for key, row, text in self._actions.unreported():
-                if await self._actions.report(key, text) and (row.kind, row.status) == ("act", "done"):
+                if await self._actions.report(key, text) and row.status == "done" and traits_of(row.kind).is_actors:
                     self._reviews.add(review := asyncio.ensure_future(self._review(row.id)))
                     review.add_done_callback(self._reviews.discard)
             if 0 < (wake := tables.state("wake")["last"]) <= time.time():

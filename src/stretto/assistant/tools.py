@@ -195,7 +195,7 @@ class Tools:
 
         def move() -> str:
             actions.children.create(new)
-            about = f" about {actions.name(new.facts['subject'])}" if kind == "ask" else ""
+            about = f" about {actions.name(new.facts['subject'])}" if "subject" in new.facts else ""
             return f"Started {actions.name(new.id)}{about}: {one_line(new.goal, 300)}"
 
         return move

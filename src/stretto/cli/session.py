@@ -111,7 +111,7 @@ class Session:
             if run["status"] == "done":
                 for label, text in sections.in_place(run):
                     _progress(f"{click.style(f'{label:<10}', dim=True)}{text}")
-            if run["status"] == "done" and run["kind"] == "act":
+            if run["status"] == "done" and traits.is_actors:
                 _progress(
                     click.style(f"{run['id']}: {render.spend(run['usage'])}; {duration(run['elapsed'])}", dim=True)
                 )

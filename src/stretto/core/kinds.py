@@ -33,7 +33,10 @@ class Traits(NamedTuple):
     is_single_loop: bool = False  # its rounds are those of one loop, so it can be forked from one
     is_conversation: bool = False  # it may last for months, so each of its children is capped and undone by itself
     is_assistants: bool = False  # it holds what the user says to the assistant
-    has_parts: bool = False  # it has tasks, which its result may lack
+    part: str = ""  # what one of its tasks is called, if it has some that its result may lack
+    confirms_answers: bool = False  # its result is unverified unless a verifier confirmed the answer of some part
+    is_actors: bool = False  # the actor does it in place, so its result is an answer and its rounds are programs
+    lands: bool = False  # it merges its parent's work into a branch of the user's
     rechecks: bool = False  # it runs a finished run's checks again, and its spec is a `Recheck`
     runs_cells: bool = False  # it runs Python in the actor's kernel
     shares_spec: bool = False  # as an actor's child, it works by its parent's spec and cannot outlive it
@@ -41,11 +44,13 @@ class Traits(NamedTuple):
     # How it is steered. A refusal is a sentence with a place for the run's `{id}`
     only_commands: bool = False  # it has no agent to tell anything
     askable: bool = True  # it has an agent to ask, even without a parent
+    takes_branches: bool = False  # a person may add questions to it, and each leaves files of results
     refuses_messages: str = ""
     refuses_resume: str = ""
 
     # As the attempt at a task
     repeatable: bool = False  # it merges nothing, so it can be done again once it is done
+    merges: bool = False  # its work is merged into its parent's as its last step
     expendable: bool = False  # its parent goes on when it halts
     parks: bool = False  # if no agent could answer, it is set aside for later
 
@@ -64,15 +69,17 @@ class Traits(NamedTuple):
 
 KINDS: dict[RunKind, Traits] = {
     "loop": Traits(is_single_loop=True, landable=True, teaches="guidance"),
-    "pipeline": Traits(has_parts=True, landable=True, teaches="guidance", shows_rounds=False),
+    "pipeline": Traits(part="stage", landable=True, teaches="guidance", shows_rounds=False),
     "repair": Traits(landable=True, prints_report=False),
-    "stage": Traits(has_parts=True),
+    "stage": Traits(part="stage", merges=True),
     "runner": Traits(expendable=True),
-    "swarm": Traits(has_parts=True),
+    "swarm": Traits(part="branch", confirms_answers=True, takes_branches=True),
     "branch": Traits(repeatable=True, parks=True),
     "call": Traits(opening="agents", result_is_answer=True),
     "ask": Traits(shares_spec=True, notifies="never", opening=None, result_is_answer=True),
-    "act": Traits(runs_cells=True, shares_spec=True, teaches="functions", opening="folder", result_is_answer=True),
+    "act": Traits(
+        is_actors=True, runs_cells=True, shares_spec=True, teaches="functions", opening="folder", result_is_answer=True
+    ),
     "function": Traits(runs_cells=True, only_commands=True, askable=False, opening=None, result_is_answer=True),
     "learn": Traits(runs_cells=True, askable=False, notifies="never", opening=None, result_is_answer=True),
     "chat": Traits(is_conversation=True, is_assistants=True),
@@ -83,7 +90,7 @@ KINDS: dict[RunKind, Traits] = {
     ),
     "consolidate": Traits(shares_spec=True),
     "verify": Traits(rechecks=True, only_commands=True, askable=False, routine=True),
-    "land": Traits(rechecks=True, only_commands=True, askable=False, notifies="as its parent"),
+    "land": Traits(lands=True, rechecks=True, only_commands=True, askable=False, notifies="as its parent"),
     "command": Traits(only_commands=True, askable=False, routine=True),
     "claim": Traits(),  # an outside agent's attempt at a ledger's task
     "ledger": Traits(),  # nothing drives it

@@ -60,6 +60,7 @@ class Mode:
     goal: str = ""  # for a run that is given none
     instruction: str = ""  # for its developer
     has_memory: bool = False  # whether its actor has the user's memory, and may start runs
+    steps: tuple[str, ...] = ()  # the phases that the dashboard expects, if they are not those of its loops
     has_actor: bool = True  # whether an agent that is only a model takes its turns as the actor, and so can run code
     gets_advice: bool = True  # whether its agents are told of the stored guidance
     leads: bool = False  # whether it mostly waits for children that it places, even without stages
@@ -99,7 +100,7 @@ def _pipeline(
 
 
 def _moa(purpose: MoaPurpose, rounds: int = 1, goal: str = "") -> Mode:
-    return Mode("moa:moa", Mixture(purpose, rounds), settings="moa:Moa", goal=goal)
+    return Mode("moa:moa", Mixture(purpose, rounds), settings="moa:Moa", steps=("thinking", "synthesizing"), goal=goal)
 
 
 REVIEW = "Review the project."
@@ -129,9 +130,21 @@ MODES: dict[str, Mode] = {
     "call": Mode("call:call"),
     "ask": Mode("call:ask", settings="call:Question", gets_advice=False),
     "command": Mode("call:command", settings="call:Command"),
-    "swarm": Mode("swarm:swarm", settings="swarm_settings:Swarm", part="swarm_branch:answer_on_worker", leads=True),
+    "swarm": Mode(
+        "swarm:swarm",
+        settings="swarm_settings:Swarm",
+        part="swarm_branch:answer_on_worker",
+        steps=("planning", "fanning out", "synthesizing"),
+        leads=True,
+    ),
     "draft": Mode("ledger_plan:draft_plan", settings="ledger_plan:PlanRef"),
-    "plan": Mode("ledger_plan:work_plan", settings="ledger_plan:PlanRef", part="ledger_plan:run_task", leads=True),
+    "plan": Mode(
+        "ledger_plan:work_plan",
+        settings="ledger_plan:PlanRef",
+        part="ledger_plan:run_task",
+        steps=("setting up", "running tasks", "checking"),
+        leads=True,
+    ),
     "act": Mode("act:act", has_memory=True),
     "function": Mode("act:call_function", settings="act:FunctionCall"),
     "learn": Mode("skill_review:learn", settings="skill_review:Learning", has_actor=False, gets_advice=False),

@@ -21,7 +21,7 @@ MOST_NAMED = 10
 
 class Shortfall(NamedTuple):
     incomplete: bool = False  # parts of the work were left out
-    unconfirmed: bool = False  # a swarm has no answer that a verifier confirmed
+    unconfirmed: bool = False  # it has no answer that a verifier confirmed
     text: str = ""
 
     @property
@@ -41,24 +41,26 @@ class Shortfall(NamedTuple):
 
 def shortfall_of(store: Store, run: RunRow) -> Shortfall:
     """Nothing is lacking while a run goes on, since a part that was cancelled can be started again."""
-    if run.status not in ENDED or not traits_of(run.kind).has_parts:
+    traits = traits_of(run.kind)
+    if run.status not in ENDED or not traits.part:
         return Shortfall()
-    if "branches" in run.facts:
-        return shortfall_of_swarm(store, run.id)
+    if traits.confirms_answers:
+        return shortfall_of_answers(store, run.id, traits.part)
     if run.facts.get("plan"):  # the ledger knows what became of its tasks, and a blocked one halts the run
         left = run.facts.get("left_to_others") or ""
         return Shortfall(incomplete=bool(left), text=left)
     if run.facts.get("winner"):
-        return _shortfall_of_race(store, run.id)
-    sentences = [_left_out(store, run.id, "stage")]
-    if run.facts.get("mode") == "chain":
-        sentences += _shortfalls_within_chain(store, run.id)
+        return _shortfall_of_choice(store, run.id)
+    sentences = [_left_out(store, run.id, traits.part)]
+    if not run.facts.get("graph"):  # whose nodes are single loops, and so have no parts of their own to lack
+        sentences += _shortfalls_within(store, run.id, traits.part)
     text = _joined(sentences)
     return Shortfall(incomplete=bool(text), text=text)
 
 
-def shortfall_of_swarm(store: Store, run_id: str) -> Shortfall:
-    left_out = _left_out(store, run_id, "branch")
+def shortfall_of_answers(store: Store, run_id: str, noun: str) -> Shortfall:
+    """Of a run whose parts each give an answer, which a verifier is to confirm."""
+    left_out = _left_out(store, run_id, noun)
     unconfirmed = not _has_confirmed_answer(store, run_id)
     sentences = [left_out]
     if unconfirmed:
@@ -102,22 +104,22 @@ def _has_confirmed_answer(store: Store, run_id: str) -> bool:
     return False
 
 
-def _shortfall_of_race(store: Store, run_id: str) -> Shortfall:
-    """The winner's work is the whole result. Only a judge's choice is narrowed by a runner that dropped out."""
+def _shortfall_of_choice(store: Store, run_id: str) -> Shortfall:
+    """The winner's work is the whole result. Only a judge's choice is narrowed by a part that dropped out."""
     dropped = [task.id for task in store.tasks.where(run_id, Filter(["cancelled"]))]
     if not dropped or store.spec(run_id).get("race") != "judge":
         return Shortfall()
     return Shortfall(text=f"The winner was chosen without {listing(dropped)}, which did not finish.")
 
 
-def _shortfalls_within_chain(store: Store, run_id: str) -> list[str]:
+def _shortfalls_within(store: Store, run_id: str, noun: str) -> list[str]:
     sentences = []
     for task in list(store.tasks.where(run_id, Filter(["completed"]))):
         if not task.run_id:
             continue
         within = shortfall_of(store, store.get(task.run_id))
         if within.incomplete:
-            sentences.append(f"Stage {task.id} is incomplete. {within.text}")
+            sentences.append(f"{noun.capitalize()} {task.id} is incomplete. {within.text}")
     return sentences
 
 

@@ -7,13 +7,7 @@ from stretto.core.limits import raised
 from stretto.core.text import did_you_mean
 from stretto.runtime.steering import unfinished
 from stretto.store.store import RunRow, Store
-from stretto.store.tasks import MET, NewTask, Task
-
-
-def add(store: Store, run_id: str, task: NewTask) -> None:
-    unfinished(store, run_id, "takes no more branches; start a new swarm")
-    if not store.tasks.add(run_id, task):
-        raise StrettoError(f"Run {run_id} already has a branch named {task.id}; choose another name.")
+from stretto.store.tasks import MET, Task
 
 
 def cancel(store: Store, run_id: str, name: str) -> Task:

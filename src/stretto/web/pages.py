@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, PlainTex
 
 from stretto.api.auth.tokens import Token
 from stretto.app.operations import in_thread
-from stretto.app.views import dashboard, reports
+from stretto.app.views import dashboard, reports, run_page
 from stretto.core import validation
 from stretto.core.errors import NotFound
 from stretto.ledger.ledger_store import LedgerStore
@@ -54,6 +54,10 @@ def add_pages(app: FastAPI, ledger_store: LedgerStore) -> None:
     async def prometheus() -> Response:
         """Give the figures of runs, tasks and agents in Prometheus' text format."""
         return Response(await in_thread(partial(exposition, ledger_store)), media_type="text/plain; version=0.0.4")
+
+    @app.get("/runs/{run_id}/layout", include_in_schema=False, **needs("read"))
+    async def layout(run_id: Annotated[validation.Id, Path()]) -> Response:
+        return JSONResponse(await in_thread(partial(run_page.layout, ledger_store.store, run_id)), headers=NO_SNIFFING)
 
     @app.get("/runs/{run_id}/figures/{name}", include_in_schema=False, **needs("read"))
     def figure(run_id: Annotated[validation.Id, Path()], name: str) -> Response:

@@ -5,6 +5,7 @@ from contextlib import closing
 
 from stretto.core.errors import NotFound, StateConflict
 from stretto.core.events import Json
+from stretto.core.kinds import traits_of
 from stretto.core.outcomes import LIVE
 from stretto.runtime.view import status_of
 from stretto.store.home import Home
@@ -60,7 +61,8 @@ def _chosen(store: Store, name: str) -> list[Snapshot]:
         chosen = Snapshot.of_run(store, name)
         if not chosen and run.facts.get("in_place"):
             raise NotFound(f"The snapshots of run {name} have expired; `snapshots.retention_hours` keeps them longer.")
-        if not chosen and run.parent_id and Snapshot.of_run(store, top := store.top(name)) and run.kind == "act":
+        top = store.top(name)
+        if not chosen and run.parent_id and traits_of(run.kind).is_actors and Snapshot.of_run(store, top):
             raise NotFound(f"Run {name} has no snapshot of its own; `stretto restore {top}` undoes the whole run.")
     else:
         everything = Snapshot.all(store.home)

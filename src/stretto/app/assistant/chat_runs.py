@@ -21,6 +21,7 @@ from stretto.assistant.scheduler import Scheduler
 from stretto.core.errors import StrettoError, explain
 from stretto.core.events import Json
 from stretto.core.facts import Facts
+from stretto.core.kinds import traits_of
 from stretto.core.outcomes import LIVE
 from stretto.flows.spec import Assisting, Calling, Spec
 from stretto.memory import transcripts
@@ -113,7 +114,7 @@ async def open_chat(async_store: AsyncStore, request: Request, asked: ActRequest
         row = store.find(request.id)
     elif last and last.status not in ("done", "stopped"):
         row = last
-    if row and row.kind != "chat":
+    if row and not traits_of(row.kind).is_conversation:
         raise StrettoError(f"The id {row.id} belongs to a run that is no conversation; choose another --id.")
     if row and not (asked.model or context.config.assistant.model) and row.facts.get("reason") != "agent_failed":
         asked = replace(asked, model=row.facts["model"])

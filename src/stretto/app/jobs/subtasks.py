@@ -8,10 +8,11 @@ from stretto.app.planning.request import Request
 from stretto.app.planning.swarm import branch_name, require_own_results, writable
 from stretto.config.text_files import read_argument
 from stretto.core.errors import StrettoError
+from stretto.core.kinds import traits_of
 from stretto.flows.modes.swarm_branch import task_of
 from stretto.flows.modes.swarm_settings import Swarm, SwarmBranch
 from stretto.flows.spec_format import read_spec
-from stretto.runtime import task_steering
+from stretto.runtime import steering, task_steering
 from stretto.runtime.async_store import AsyncStore
 from stretto.store.redaction import Masker, users_secrets
 
@@ -27,7 +28,7 @@ async def add(
     detach: bool = False,
 ) -> lifecycle.Job:
     store = async_store.store
-    if store.get(run_id).kind != "swarm":
+    if not traits_of(store.get(run_id).kind).takes_branches:
         raise StrettoError(f"Run {run_id} is no swarm, so it takes no branches; `stretto interject` adds to its goal.")
     spec = read_spec(store.spec(run_id))
     workers = [key.partition(".")[2] for key in spec.panel("worker")]
@@ -45,7 +46,9 @@ async def add(
         id = f"added-{number + 1}" if name is None else branch_name(name)
         require_own_results([*ids, id])
         branch = SwarmBranch(id, text, (agent,) if agent else (), bool(agent), folder)
-        task_steering.add(store, run_id, task_of(Swarm.of(spec), branch, number))
+        steering.unfinished(store, run_id, "takes no more branches; start a new swarm")
+        if not store.tasks.add(run_id, task_of(Swarm.of(spec), branch, number)):
+            raise StrettoError(f"Run {run_id} already has a branch named {id}; choose another name.")
 
     return await lifecycle.change(async_store, run_id, alter, Request(detach=detach))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from stretto.app import manifest
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
+from stretto.core.kinds import traits_of
 from stretto.flows.modes.swarm_branch import result_files
 from stretto.runtime.view import tree
 from stretto.store.shared import SharedFiles
@@ -60,7 +61,7 @@ async def collect(store: Store, run_id: str, out: Path | None = None) -> Json:
         for id in tree(store, run_id):
             await asyncio.to_thread(shared.fetch, id)
     manifest.record(store, run_id)
-    if row.kind == "swarm":
+    if traits_of(row.kind).takes_branches:
         if (told := row.facts["out"]) and Path(told).is_dir():
             out = out or Path(told)
         results = [home.files(run_id) / "synthesis.md"] if out else []

@@ -20,7 +20,7 @@ from stretto.config.swarm_conf import tokens
 from stretto.config.text_files import lines_of, read_text
 from stretto.core.dollar_limit import amount_of
 from stretto.core.errors import StrettoError
-from stretto.core.kinds import RunKind
+from stretto.core.kinds import RunKind, traits_of
 from stretto.core.text import did_you_mean, listing, nearest
 from stretto.flows.in_place import require_undoable
 from stretto.flows.modes.swarm_branch import result_files
@@ -145,7 +145,9 @@ def require_own_results(ids: Sequence[str]) -> None:
 def require_same_specs(store: Store, context: Context, asked: SwarmRequest) -> None:
     """For a command that repeats a swarm's id."""
     row = store.find(context.request.id or "")
-    if not (row and row.kind == "swarm" and asked.specs and (folder := asked.specs.expanduser()).is_dir()):
+    if not (row and traits_of(row.kind).takes_branches):
+        return
+    if not (asked.specs and (folder := asked.specs.expanduser()).is_dir()):
         return
     spec = stored_spec(store, row.id)
     frozen = {each.id: each for each in Swarm.of(spec).branches}

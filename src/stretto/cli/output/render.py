@@ -133,7 +133,7 @@ def summary(run: RunObject, more: Iterable[tuple[str, str]] = (), record: Iterab
     if place := run.get("report") or run.get("out") or (not traits.is_single_loop and run["files"]):
         rows.append(("report" if run.get("report") else "files", plain(place)))
     has_work = run["branch"] and run["commit"] != run["base"] and traits.landable
-    is_landing = any(child["kind"] == "land" and child["status"] in LIVE for child in run["children"])
+    is_landing = any(traits_of(child["kind"]).lands and child["status"] in LIVE for child in run["children"])
     landable = status == "done" and has_work and not (run.get("landed") or run.get("pull_request") or is_landing)
     to_land = f"`stretto diff {run['id']}` shows it; `stretto land {run['id']}` merges it." if landable else ""
     lines.append(_rows(rows))
@@ -314,7 +314,7 @@ def _conclusion(run: RunObject) -> str:
         return f"The pull request is {plain(run['pull_request'])}"
     return (
         f"{run['target']} has the work, at {run['landed'][:7]}."
-        if run["kind"] == "land"
+        if traits.lands
         else f"{(run['commit'] or '')[:7]} passes its checks."
     )
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from stretto.agents.agent import MAX_ANSWER
 from stretto.checks.verdict import list_items
+from stretto.core.kinds import traits_of
 from stretto.core.run_object import Part
 from stretto.core.text import clip, count, one_line
 from stretto.flows import in_place
@@ -19,7 +20,7 @@ from stretto.flows.modes.swarm_settings import Swarm, SwarmBranch
 from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import Attempt
 from stretto.runtime.scheduler import TaskScheduler
-from stretto.runtime.shortfall import shortfall_of_swarm
+from stretto.runtime.shortfall import shortfall_of_answers
 from stretto.runtime.view import branches_of
 from stretto.workspace.workdir import Workdir
 
@@ -104,8 +105,9 @@ async def _conclude(pool: AgentPool, workdir: Workdir, troubled: bool, broke: bo
             text = branches[0]["answer"] or ""
         else:
             text = "\n\n".join(f"## {each['id']} ({_standing(each)})\n\n{each['answer'] or ''}" for each in branches)
-        shortfall = shortfall_of_swarm(run.store, run.id)
-        if shortfall.label and run.store.get(run.id).kind == "swarm":  # a `call` is not meant to be verified
+        traits = traits_of(run.store.get(run.id).kind)
+        shortfall = shortfall_of_answers(run.store, run.id, traits.part)
+        if shortfall.label and traits.confirms_answers:  # a `call` is not meant to be verified
             text = f"**{shortfall.label.capitalize()}.** {shortfall.text}\n\n{text}"
         report = run.write_artifact("synthesis.md" if synthesis else "answers.md", text, out if synthesis else None)
         run.emit("report", facts={"answer": clip(text, MAX_ANSWER), "report": str(report)})

@@ -33,17 +33,17 @@ export function runView(id) {
     concerns: (event) => event.run === id || event.run.startsWith(`${id}.`),
     take,
     async load() {
-      const [run, timeline, rounds, receipt, figures] = await Promise.all(["", "timeline", "rounds", "report", "figures"].map((part) => get(runPath(id, part))));
+      const [run, timeline, rounds, receipt, figures, layout] = await Promise.all(["", "timeline", "rounds", "report", "figures", "layout"].map((part) => get(runPath(id, part))));
       timeline.forEach(take);
       // What the parts are doing comes by the stream, so their past is read only at first.
       const busy = fresh ? run.children.filter((child) => LIVE.includes(child.status)).slice(0, 4) : [];
       fresh = false;
       for (const child of busy) (await get(runPath(child.id, "timeline"), { limit: 20 })).forEach(take);
-      return { run, rounds, figures, spend: receipt.agents, notes: [...receipt.caveats, ...(run.notes ?? [])] };
+      return { run: { ...run, layout }, rounds, figures, spend: receipt.agents, notes: [...receipt.caveats, ...(run.notes ?? [])] };
     },
     render({ run, rounds, figures, spend, notes }) {
       const said = [...events.values()].sort((a, b) => a.seq - b.seq).slice(-room);
-      const takesMessages = !["done", "stopped"].includes(run.status) && !["verify", "land", "command", "voice"].includes(run.kind);
+      const takesMessages = !["done", "stopped"].includes(run.status) && run.layout.takes_messages;
       return [
         heading(run),
         banner(run),
@@ -102,24 +102,12 @@ function banner(run) {
     run.next_step && h("small", prose(run.next_step)));
 }
 
-function stepsOf(run) {
-  if (run.branches) return ["planning", "fanning out", "synthesizing"];
-  if (["verify", "land"].includes(run.kind)) return ["checking"];
-  if (run.mode === "chain") return run.phases;
-  if (run.mode?.startsWith("moa")) return ["thinking", "synthesizing"];
-  if (run.mode === "plan") return ["setting up", "running tasks", "checking"];
-  if (!run.branch) return [];
-  const work = run.mode === "race" ? "racing" : run.stages ? "running stages" : "developing";
-  const names = { planning: ["planning"], discuss: ["proposing"], dev: [work, "checking", "reviewing"], review: ["checking", "reviewing"] };
-  return ["setting up", ...(run.phases ?? ["dev"]).flatMap((name) => names[name] ?? []), ...(run.kind === "stage" ? ["merging"] : [])];
-}
-
 function phases(run, last) {
   const current = run.phase ?? last;
-  const steps = [...new Set([...stepsOf(run), current].filter(Boolean))];
+  const steps = [...new Set([...run.layout.steps, current].filter(Boolean))];
   const at = run.status === "done" ? steps.length + 1 : Math.max(steps.indexOf(current), 0);
   const state = (index) => (index < at ? ".good" : index === at ? `.current.${tone(run.status)}` : "");
-  const round = run.rounds > 0 && `${t("Round")} ${run.rounds}${run.kind === "loop" ? `/${run.limits.max_iterations}` : ""}`;
+  const round = run.rounds > 0 && `${t("Round")} ${run.rounds}${run.layout.has_round_cap ? `/${run.limits.max_iterations}` : ""}`;
   return h("ol.phases", { "aria-label": t("Phases") }, [...(steps.length ? steps : ["working"]), "done"].map((name, index) =>
     h(`li${state(index)}`, { "aria-current": index === at && "step" }, h("span", t(name)), index === at && h("small", round))));
 }
@@ -136,7 +124,7 @@ function parts(run) {
     h("ul.tree", some.map((each) => row(each.run, each.id, each.verdict ?? each.status, each.task, partControls(run, each))));
   const rest = own.length > shown.length && h("small", `${own.length - shown.length} ${t("more")}`);
   return [
-    run.stages && panel(run.mode === "race" ? "Runners" : "Stages", graph(nodes), list(shown.filter((each) => partControls(run, each))), rest),
+    run.stages && panel(run.layout.parts_title, graph(nodes), list(shown.filter((each) => partControls(run, each))), rest),
     run.branches?.length > 0 && panel("Branches", list(shown), rest),
     others.length > 0 && others.length < KEPT.parts &&
       panel("Child runs", h("ul.tree", others.map((child) => row(child.id, child.id, child.status, child.kind)))),

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 
+from stretto.core.kinds import traits_of
 from stretto.store.store import Store
 from stretto.workspace.snapshots.snapshot import Snapshot
 
@@ -33,6 +34,6 @@ def _owner(store: Store, run_id: str) -> tuple[str, bool]:
     if not (run := store.find(run_id)):
         return run_id, False
     top = store.get(store.top(run_id))
-    if top.kind != "chat":
+    if not traits_of(top.kind).is_conversation:
         run = top
     return run.id, run.status not in ("done", "stopped")

@@ -1,0 +1,66 @@
+"""What the dashboard's page of a run offers, by the run's kind and mode. The page itself knows neither."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+from stretto.core.kinds import traits_of
+from stretto.flows.mode_table import MODES, Chain, Phases
+from stretto.store.store import RunRow, Store
+
+
+class Layout(TypedDict):
+    """The parts of the page that differ from run to run."""
+
+    steps: list[str]  # the phases that the run is expected to go through
+    parts_title: str  # over its stages
+    has_round_cap: bool  # whether `max_iterations` bounds the round that is shown
+    takes_messages: bool
+    takes_branches: bool
+    can_fork: bool
+
+
+def layout(store: Store, run_id: str) -> Layout:
+    run = store.get(run_id)
+    traits = traits_of(run.kind)
+    mode = MODES.get(run.facts.get("mode", ""))
+    races = bool(mode and isinstance(mode.setup, Phases) and mode.setup.races)
+    return {
+        "steps": list(_steps(store, run, races)),
+        "parts_title": "Runners" if races else "Stages",
+        "has_round_cap": traits.is_single_loop,
+        "takes_messages": not (traits.only_commands or traits.refuses_messages),
+        "takes_branches": traits.takes_branches,
+        "can_fork": traits.is_single_loop,
+    }
+
+
+def _steps(store: Store, run: RunRow, races: bool) -> Sequence[str]:
+    traits = traits_of(run.kind)
+    facts = run.facts
+    mode = MODES["swarm"] if "branches" in facts else MODES.get(facts.get("mode", ""))  # a swarm shows no mode
+    if traits.rechecks:
+        return ["checking"]
+    if mode and mode.steps:
+        return mode.steps
+    if mode and isinstance(mode.setup, Chain):
+        return facts.get("phases", ())  # the names of its stages
+    if not facts.get("branch"):
+        return []
+
+    work = "developing"
+    if races:
+        work = "racing"
+    elif store.tasks.counts(run.id):
+        work = "running stages"
+    of_phase = {
+        "planning": ["planning"],
+        "discuss": ["proposing"],
+        "dev": [work, "checking", "reviewing"],
+        "review": ["checking", "reviewing"],
+    }
+    steps = ["setting up"]
+    for phase in facts.get("phases", ["dev"]):
+        steps += of_phase.get(phase, [])
+    if traits.merges:
+        steps.append("merging")
+    return steps
