@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from stretto.api.run_state import RunState
     from stretto.app.jobs.lifecycle import Job
 
-BranchName = Annotated[str, Argument("The name of the branch or the stage.")]
+PartName = Annotated[str, Argument("The name of the branch or the stage.")]
 
 
 def status(store: Store, run_id: str, /) -> "RunState":
@@ -232,14 +232,14 @@ async def add_branch(
     return await subtasks.add(run.async_store, run.id, prompt, name, agent, path(write), detach=run.detach)
 
 
-async def cancel_branch(run: Target, /, name: BranchName) -> None:
+async def cancel_branch(run: Target, /, name: PartName) -> None:
     """End a branch or a stage, and leave it out of the result."""
     from stretto.app.jobs import subtasks
 
     await subtasks.cancel(run.async_store, run.id, name)
 
 
-async def retry_branch(run: Target, /, name: BranchName) -> "Job":
+async def retry_branch(run: Target, /, name: PartName) -> "Job":
     """Give a branch or a stage that has ended another try."""
     from stretto.app.jobs import subtasks
 

@@ -44,7 +44,7 @@ class Traits(NamedTuple):
     # How it is steered. A refusal is a sentence with a place for the run's `{id}`
     only_commands: bool = False  # it has no agent to tell anything
     askable: bool = True  # it has an agent to ask, even without a parent
-    takes_branches: bool = False  # a person may add questions to it, and each leaves files of results
+    takes_swarm_branches: bool = False  # a person may add questions to it, and each leaves files of results
     refuses_messages: str = ""
     refuses_resume: str = ""
 
@@ -73,7 +73,7 @@ KINDS: dict[RunKind, Traits] = {
     "repair": Traits(landable=True, prints_report=False),
     "stage": Traits(part="stage", merges=True),
     "runner": Traits(expendable=True),
-    "swarm": Traits(part="branch", confirms_answers=True, takes_branches=True),
+    "swarm": Traits(part="branch", confirms_answers=True, takes_swarm_branches=True),
     "branch": Traits(repeatable=True, parks=True),
     "call": Traits(opening="agents", result_is_answer=True),
     "ask": Traits(shares_spec=True, notifies="never", opening=None, result_is_answer=True),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stretto.agents.agent import Agent
 from stretto.flows.mode_table import MODES
-from stretto.flows.modes.swarm_branch import branch_of_task, judges_of, task_of
+from stretto.flows.modes.swarm_branch import judges_of, swarm_branch_of_task, task_of
 from stretto.flows.modes.swarm_settings import Swarm, SwarmBranch
 from stretto.flows.spec import SeatsByRole, Spec, role_of
 from stretto.store.tasks import Task
@@ -27,7 +27,7 @@ def of_whole(spec: Spec) -> Needs:
 
 def of_part(spec: Spec, task: Task) -> Needs:
     if Swarm.find(spec):
-        return _of_branch(spec, branch_of_task(task.data))
+        return _of_swarm_branch(spec, swarm_branch_of_task(task.data))
     stage = next((stage for stage in spec.stages if stage.name == task.id), None)
     return _of_stage(spec.seating_of(stage) if stage else spec.seats)
 
@@ -37,9 +37,9 @@ def of_all(spec: Spec) -> Iterator[Needs]:
     yield of_whole(spec)
     yield from (_of_stage(spec.seating_of(stage)) for stage in spec.stages)
     if swarm := Swarm.find(spec):
-        branches = swarm.branches or [SwarmBranch("", "")] * len(swarm.workers)
-        for number, branch in enumerate(branches):
-            yield _of_branch(spec, branch_of_task(task_of(swarm, branch, number).data))
+        swarm_branches = swarm.branches or [SwarmBranch("", "")] * len(swarm.workers)
+        for number, swarm_branch in enumerate(swarm_branches):
+            yield _of_swarm_branch(spec, swarm_branch_of_task(task_of(swarm, swarm_branch, number).data))
 
 
 def _of_stage(seats: SeatsByRole) -> Needs:
@@ -50,7 +50,7 @@ def _of_seats(seats: SeatsByRole) -> Needs:
     return tuple(sorted({(seat.agents[0].offered_as,) for seat in seats.values()}))
 
 
-def _of_branch(spec: Spec, branch: SwarmBranch) -> Needs:
-    author = spec.seats[f"worker.{branch.lanes[0]}"].agents[0]
+def _of_swarm_branch(spec: Spec, swarm_branch: SwarmBranch) -> Needs:
+    author = spec.seats[f"worker.{swarm_branch.lanes[0]}"].agents[0]
     judges: list[Agent] = judges_of(spec, [author]) if Swarm.of(spec).verify else []
     return (author.offered_as,), *filter(None, [tuple(sorted({judge.offered_as for judge in judges}))])

@@ -115,7 +115,7 @@ def describe(store: Store, run_id: str) -> RunObject:
         "manifest": str(files / MANIFEST) if status in ("halted", "failed") and (files / MANIFEST).exists() else None,
     }
     if "branches" in run.facts:
-        shown["branches"] = _parts(store, run.id, children, _as_branch)
+        shown["branches"] = _parts(store, run.id, children, _as_swarm_branch)
     elif stages := _parts(store, run.id, children, _as_stage):
         shown["stages"] = stages
     return shown
@@ -146,8 +146,8 @@ def tree(store: Store, run_id: str) -> Iterator[str]:
         yield from tree(store, child.id)
 
 
-def branches_of(store: Store, run_id: str) -> list[Part]:
-    return _parts(store, run_id, store.children(run_id), _as_branch)
+def swarm_branches_of(store: Store, run_id: str) -> list[Part]:
+    return _parts(store, run_id, store.children(run_id), _as_swarm_branch)
 
 
 def _parts(store: Store, run_id: str, children: list[RunRow], complete: Callable[[Part, Facts], Part]) -> list[Part]:
@@ -176,7 +176,7 @@ def _parts(store: Store, run_id: str, children: list[RunRow], complete: Callable
     return entries
 
 
-def _as_branch(part: Part, facts: Facts) -> Part:
+def _as_swarm_branch(part: Part, facts: Facts) -> Part:
     return part | {
         "agent": facts.get("agent"),
         "answer": facts.get("answer"),

@@ -41,7 +41,7 @@ def test_a_graph_runs_stages(store):
 
 @pytest.mark.parametrize(("kind", "offered"), [
     ("loop", {"has_round_cap", "takes_messages", "can_fork"}),
-    ("swarm", {"takes_messages", "takes_branches"}),
+    ("swarm", {"takes_messages", "takes_swarm_branches"}),
     ("voice", set()),
     ("function", set()),
 ])  # fmt: skip

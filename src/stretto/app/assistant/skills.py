@@ -181,7 +181,7 @@ def _arguments(skill: Skill, words: Sequence[str]) -> str:
 
 
 def _signature(skill: Skill) -> inspect.Signature:
-    """From its source, none of which may run outside a worker."""
+    """From its source, none of which may run outside a kernel."""
     given = skill.definition.args
     kind = inspect.Parameter
     positional = [(each, kind.POSITIONAL_OR_KEYWORD) for each in (*given.posonlyargs, *given.args)]

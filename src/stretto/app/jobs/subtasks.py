@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stretto.app.jobs import lifecycle
 from stretto.app.planning.request import Request
-from stretto.app.planning.swarm import branch_name, require_own_results, writable
+from stretto.app.planning.swarm import require_own_results, swarm_branch_name, writable
 from stretto.config.text_files import read_argument
 from stretto.core.errors import StrettoError
 from stretto.core.kinds import traits_of
@@ -28,12 +28,12 @@ async def add(
     detach: bool = False,
 ) -> lifecycle.Job:
     store = async_store.store
-    if not traits_of(store.get(run_id).kind).takes_branches:
+    if not traits_of(store.get(run_id).kind).takes_swarm_branches:
         raise StrettoError(f"Run {run_id} is no swarm, so it takes no branches; `stretto interject` adds to its goal.")
     spec = read_spec(store.spec(run_id))
-    workers = [key.partition(".")[2] for key in spec.panel("worker")]
-    if agent and agent not in workers:
-        raise StrettoError(f"Run {run_id} has no agent {agent!r}; it has {', '.join(workers)}.")
+    answerers = [key.partition(".")[2] for key in spec.panel("worker")]
+    if agent and agent not in answerers:
+        raise StrettoError(f"Run {run_id} has no agent {agent!r}; it has {', '.join(answerers)}.")
     text = Masker(users_secrets()).text(read_argument(prompt, "The prompt", literal=True))
     if write and spec.cluster:
         from stretto.app.placement.submit import NO_WRITING
@@ -43,11 +43,11 @@ async def add(
 
     def alter() -> None:
         number = len(ids := [task.id for task in store.tasks.all(run_id)])
-        id = f"added-{number + 1}" if name is None else branch_name(name)
+        id = f"added-{number + 1}" if name is None else swarm_branch_name(name)
         require_own_results([*ids, id])
-        branch = SwarmBranch(id, text, (agent,) if agent else (), bool(agent), folder)
+        swarm_branch = SwarmBranch(id, text, (agent,) if agent else (), bool(agent), folder)
         steering.unfinished(store, run_id, "takes no more branches; start a new swarm")
-        if not store.tasks.add(run_id, task_of(Swarm.of(spec), branch, number)):
+        if not store.tasks.add(run_id, task_of(Swarm.of(spec), swarm_branch, number)):
             raise StrettoError(f"Run {run_id} already has a branch named {id}; choose another name.")
 
     return await lifecycle.change(async_store, run_id, alter, Request(detach=detach))

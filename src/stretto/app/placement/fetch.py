@@ -61,7 +61,7 @@ async def collect(store: Store, run_id: str, out: Path | None = None) -> Json:
         for id in tree(store, run_id):
             await asyncio.to_thread(shared.fetch, id)
     manifest.record(store, run_id)
-    if traits_of(row.kind).takes_branches:
+    if traits_of(row.kind).takes_swarm_branches:
         if (told := row.facts["out"]) and Path(told).is_dir():
             out = out or Path(told)
         results = [home.files(run_id) / "synthesis.md"] if out else []

@@ -55,7 +55,7 @@ async def _plan(
     made = await make_plan(replace(context, catalog=context.catalog.on_workers(offered)))
     spec = made.spec
     root = Path(made.spec.project.repository)
-    if (swarm := Swarm.find(spec)) and any(branch.write for branch in swarm.branches):
+    if (swarm := Swarm.find(spec)) and any(swarm_branch.write for swarm_branch in swarm.branches):
         raise StrettoError(NO_WRITING)
     if not (remote := await url_of(root) if spec.base else None) and spec.base:
         raise StrettoError(f"Code reaches workers by git, and {root} has no remote named {REMOTE}; add one.")

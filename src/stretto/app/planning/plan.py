@@ -168,7 +168,7 @@ def freeze(context: Context, run_id: str, kind: RunKind, spec: Spec, facts: Fact
         with_budgets(_storable(spec, masker), context.config),
         reported=None if traits.notifies == "never" else _reported(context),
     )
-    if traits.runs_cells or any(agent.hosted for agent in spec.agents()):  # a worker must not read keys
+    if traits.runs_cells or any(agent.hosted for agent in spec.agents()):  # a kernel must not read keys
         sandbox = replace(spec.project.sandbox, hide=(*spec.project.sandbox.hide, *spec.acting.dotenv))
         spec = replace(spec, project=replace(spec.project, sandbox=sandbox))
     if spec.acting.store and spec.acting.reviewer:

@@ -29,7 +29,7 @@ from stretto.flows.spec import SeatsByRole
 from stretto.store.home import Home
 from stretto.store.store import Store
 
-MAX_BRANCHES = 10_000
+MAX_SWARM_BRANCHES = 10_000
 SIDECARS = (".lane", ".chain", ".write", ".files")
 
 
@@ -59,11 +59,11 @@ async def plan_swarm(context: Context, asked: SwarmRequest) -> PlannedRun:
     pinned = [
         find_agent(context.catalog, lane) for lane in dict.fromkeys(lane for each in branches for lane in each.lanes)
     ]
-    workers = named or _default_workers(context, pinned)
+    answerers = named or _default_answerers(context, pinned)
     verifiers, verify_map = ([], {}) if asked.no_verify else _verifiers(context, asked)
-    seats = _lanes(context, [*workers, *pinned, *verifiers, *verify_map.values()])
-    pool = [*verifiers, *(agent for first in (*workers, *pinned) for agent in seats[f"worker.{first.name}"].agents)]
-    for author in () if asked.no_verify else (*workers, *pinned):
+    seats = _lanes(context, [*answerers, *pinned, *verifiers, *verify_map.values()])
+    pool = [*verifiers, *(agent for first in (*answerers, *pinned) for agent in seats[f"worker.{first.name}"].agents)]
+    for author in () if asked.no_verify else (*answerers, *pinned):
         if all(map(author.same_judge, [*pool, verify_map.get(author.name) or verify_map.get(author.lane) or author])):
             raise StrettoError(
                 f"There is no second agent to verify what {author} answers; name one with --agents or --verifier, "
@@ -73,10 +73,10 @@ async def plan_swarm(context: Context, asked: SwarmRequest) -> PlannedRun:
     given = {"planner": context.request.planner, "synthesizer": (*filter(None, [asked.synthesizer]),)}
     for role in filter(leads.get, leads):
         chain = [find_agent(context.catalog, name) for name in references(config, given[role])]
-        chain = chain or usable(context, getattr(config.swarm, role) or config.holders(role)) or workers
+        chain = chain or usable(context, getattr(config.swarm, role) or config.holders(role)) or answerers
         seats[role] = seat_for(context, role, *chain)
     swarm = Swarm(
-        _names(workers),
+        _names(answerers),
         tuple(branches),
         spread=bool(named) or config.swarm.spread,
         verify=not asked.no_verify,
@@ -94,7 +94,7 @@ async def plan_batches(
     context: Context, agents: Sequence[str], write: Path | None, files: Path | None, batch: int | None
 ) -> PlannedRun:
     """A call that writes, names files or has fallbacks is a swarm without verification."""
-    workers = [
+    answerers = [
         find_agent(context.catalog, name)
         for text in agents
         for name in ([text] if text in context.config.agents else tokens(text))
@@ -113,8 +113,8 @@ async def plan_batches(
     branches = (
         SwarmBranch(f"call-{n}", context.goal, write=folder, files=tuple(each)) for n, each in enumerate(batches, 1)
     )
-    swarm = Swarm(_names(workers), tuple(branches), spread=False, verify=False, retries=context.config.swarm.retries)
-    return await _freeze(context, "call", swarm, _lanes(context, workers), None)
+    swarm = Swarm(_names(answerers), tuple(branches), spread=False, verify=False, retries=context.config.swarm.retries)
+    return await _freeze(context, "call", swarm, _lanes(context, answerers), None)
 
 
 def writable(folder: Path, source: str) -> str:
@@ -128,7 +128,7 @@ def writable(folder: Path, source: str) -> str:
     return str(folder)
 
 
-def branch_name(name: str) -> str:
+def swarm_branch_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w-]*(\.[\w-]+)*", name) or len(name.encode()) > 100:
         raise StrettoError(f"{name[:100]!r} cannot name a branch; use up to 100 letters, digits, '-', '_' and '.'.")
     return name
@@ -145,7 +145,7 @@ def require_own_results(ids: Sequence[str]) -> None:
 def require_same_specs(store: Store, context: Context, asked: SwarmRequest) -> None:
     """For a command that repeats a swarm's id."""
     row = store.find(context.request.id or "")
-    if not (row and traits_of(row.kind).takes_branches):
+    if not (row and traits_of(row.kind).takes_swarm_branches):
         return
     if not (asked.specs and (folder := asked.specs.expanduser()).is_dir()):
         return
@@ -164,9 +164,9 @@ def require_same_specs(store: Store, context: Context, asked: SwarmRequest) -> N
 
 
 async def _freeze(context: Context, kind: RunKind, swarm: Swarm, seats: SeatsByRole, fanout: int | None) -> PlannedRun:
-    if len(swarm.branches) > MAX_BRANCHES:
+    if len(swarm.branches) > MAX_SWARM_BRANCHES:
         raise StrettoError(
-            f"That makes {len(swarm.branches):,} branches, and a swarm takes {MAX_BRANCHES:,}; split it."
+            f"That makes {len(swarm.branches):,} branches, and a swarm takes {MAX_SWARM_BRANCHES:,}; split it."
         )
     spec = replace(await reading_setting(context), mode="swarm", seats=seats, settings=swarm, criteria=(), scope=())
     spec = replace(spec, width=fanout or context.config.swarm.fanout)
@@ -190,7 +190,7 @@ def _lanes(context: Context, agents: Sequence[Agent]) -> SeatsByRole:
     return {f"worker.{agent.name}": seat_for(context, "worker", agent) for agent in agents}
 
 
-def _default_workers(context: Context, pinned: list[Agent]) -> list[Agent]:
+def _default_answerers(context: Context, pinned: list[Agent]) -> list[Agent]:
     config = context.config
     names = config.swarm.agents or config.holders("worker") or config.holders("planner", "developer", "reviewer")
     if not names and len(pinned) > 1:
@@ -243,19 +243,22 @@ def _read_specs(context: Context, folder: Path) -> list[SwarmBranch]:
         raise StrettoError(f"--specs names {folder}, which is no folder; check its path.")
     files = {(path.stem, path.suffix.lower()): path for path in folder.iterdir() if not path.name.startswith(".")}
     ids = [id for id, suffix in files if suffix == ".prompt"]
-    if not 0 < len(ids) <= MAX_BRANCHES:
+    if not 0 < len(ids) <= MAX_SWARM_BRANCHES:
         raise StrettoError(
-            f"{folder} has {len(ids):,} files named ID.prompt; a swarm takes from 1 to {MAX_BRANCHES:,}."
+            f"{folder} has {len(ids):,} files named ID.prompt; a swarm takes from 1 to {MAX_SWARM_BRANCHES:,}."
         )
     for (id, suffix), path in files.items():
         if suffix in SIDECARS and (id, ".prompt") not in files:
             raise StrettoError(f"{path} has no {id}.prompt beside it; did you mean {nearest(id, ids, 0)}{suffix}?")
     require_own_results(ids)
     ids.sort(key=lambda id: re.sub(r"\d+", lambda digits: digits[0].zfill(20), id))
-    return [_branch(context, id, {suffix: files.get((id, suffix)) for suffix in (".prompt", *SIDECARS)}) for id in ids]
+    return [
+        _read_swarm_branch(context, id, {suffix: files.get((id, suffix)) for suffix in (".prompt", *SIDECARS)})
+        for id in ids
+    ]
 
 
-def _branch(context: Context, id: str, files: dict[str, Path | None]) -> SwarmBranch:
+def _read_swarm_branch(context: Context, id: str, files: dict[str, Path | None]) -> SwarmBranch:
     texts = {suffix: read_text(path, "The spec") for suffix, path in files.items() if path}
     lanes = tokens(" ".join(lines_of(texts.get(".lane") or texts.get(".chain", ""))))
     if ".lane" in texts and len(lanes) != 1:
@@ -269,7 +272,9 @@ def _branch(context: Context, id: str, files: dict[str, Path | None]) -> SwarmBr
     if ".write" in texts:
         write = writable(context.folder / Path(texts[".write"]).expanduser(), str(files[".write"]))
     deliverables = _deliverables(path) if (path := files[".files"]) else []
-    return SwarmBranch(branch_name(id), texts[".prompt"], tuple(lanes), ".lane" in texts, write, tuple(deliverables))
+    return SwarmBranch(
+        swarm_branch_name(id), texts[".prompt"], tuple(lanes), ".lane" in texts, write, tuple(deliverables)
+    )
 
 
 def _deliverables(path: Path) -> list[str]:

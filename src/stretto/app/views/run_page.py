@@ -15,7 +15,7 @@ class Layout(TypedDict):
     parts_title: str  # over its stages
     has_round_cap: bool  # whether `max_iterations` bounds the round that is shown
     takes_messages: bool
-    takes_branches: bool
+    takes_swarm_branches: bool
     can_fork: bool
 
 
@@ -29,7 +29,7 @@ def layout(store: Store, run_id: str) -> Layout:
         "parts_title": "Runners" if races else "Stages",
         "has_round_cap": traits.is_single_loop,
         "takes_messages": not (traits.only_commands or traits.refuses_messages),
-        "takes_branches": traits.takes_branches,
+        "takes_swarm_branches": traits.takes_swarm_branches,
         "can_fork": traits.is_single_loop,
     }
 

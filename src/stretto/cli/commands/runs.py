@@ -87,7 +87,7 @@ def _approve(call: Call) -> int:
     return session(work, call.as_json)
 
 
-def _change_branch(call: Call) -> int:
+def _change_part(call: Call) -> int:
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
@@ -117,8 +117,8 @@ PARTICULARS = {
         _approve,
         note="Exits 0 once the approval is taken, however the run then ends; `stretto wait` exits as the run did.",
     ),
-    "branch add": Particulars(_change_branch),
-    "branch retry": Particulars(_change_branch),
+    "branch add": Particulars(_change_part),
+    "branch retry": Particulars(_change_part),
 }
 
 

@@ -128,7 +128,7 @@ class _Review:
                 return
 
     async def _tried(self, proposals: list[Proposal]) -> tuple[list[Proposal], list[str]]:
-        """Each example runs in a worker and a folder of its own."""
+        """Each example runs in a kernel and a folder of its own."""
         candidates = {each.skill.name: each.skill for each in proposals if each.skill.kind == "function"}
         passed = []
         problems = []

@@ -15,13 +15,13 @@ from stretto.core.text import clip, count, one_line
 from stretto.flows import in_place
 from stretto.flows.agent_pool import AgentPool
 from stretto.flows.children import Parent
-from stretto.flows.modes.swarm_branch import answer_branch, result_files, task_of
+from stretto.flows.modes.swarm_branch import answer_swarm_branch, result_files, task_of
 from stretto.flows.modes.swarm_settings import Swarm, SwarmBranch
 from stretto.runtime.concurrency import shielded
 from stretto.runtime.run import Attempt
 from stretto.runtime.scheduler import TaskScheduler
 from stretto.runtime.shortfall import shortfall_of_answers
-from stretto.runtime.view import branches_of
+from stretto.runtime.view import swarm_branches_of
 from stretto.workspace.workdir import Workdir
 
 MAX_SPLIT = 50
@@ -47,7 +47,7 @@ async def _fan_out(pool: AgentPool) -> None:
             clear = partial(asyncio.to_thread, clear_results, Path(settings.out), branches)
             await run.once("clear", type(None), lambda _: clear())
         scheduler = TaskScheduler(
-            run, "branch", partial(answer_branch, Parent.of(pool), workdir, {}), spec.width, widths
+            run, "branch", partial(answer_swarm_branch, Parent.of(pool), workdir, {}), spec.width, widths
         )
         text = f"Fanning out {count(len(tasks), 'branch')}, up to {spec.width} at once"
         run.record_once("phase", text if len(tasks) > 1 else "", phase="fanning out")
@@ -87,7 +87,7 @@ async def _conclude(pool: AgentPool, workdir: Workdir, troubled: bool, broke: bo
     spec = pool.spec
     settings = Swarm.of(spec)
     out = Path(settings.out) if settings.out else None
-    branches = [each for each in branches_of(run.store, run.id) if each["status"] != "cancelled"]
+    branches = [each for each in swarm_branches_of(run.store, run.id) if each["status"] != "cancelled"]
     synthesis = ""
     if run.record_value(
         "synthesis", "synthesizer" in spec.seats and not broke and any(each["answer"] for each in branches)

@@ -38,7 +38,7 @@ def task_of(swarm: Swarm, branch: SwarmBranch, number: int) -> NewTask:
     return NewTask(branch.id, {"goal": branch.prompt, "branch": rest}, (), lanes[0].partition(":")[0])
 
 
-def branch_of_task(data: Json) -> SwarmBranch:
+def swarm_branch_of_task(data: Json) -> SwarmBranch:
     return codec(SwarmBranch).validate_python(data["branch"])  # type: ignore[no-any-return]
 
 
@@ -74,18 +74,18 @@ def _collide(one: SwarmBranch, other: SwarmBranch) -> bool:
 
 
 async def answer_on_worker(parent: Parent, task: Task, run: Run) -> None:
-    await answer_branch(parent, None, {}, task, run)
+    await answer_swarm_branch(parent, None, {}, task, run)
 
 
-async def answer_branch(
+async def answer_swarm_branch(
     parent: Parent, view: Workdir | None, writing: dict[str, SwarmBranch], task: Task, run: Run
 ) -> None:
     """`view` is the parent's, if that is on this host. `writing` has the branches that are at work in a folder."""
-    branch = branch_of_task(task.data)
+    branch = swarm_branch_of_task(task.data)
     async with open_pool(run, parent.spec, parent.pool) as pool:
         if not branch.write:
             async with nullcontext(view.lent_to(pool.launcher)) if view else pool.view() as workdir:
-                await _Branch(parent, pool, workdir, branch).answer()
+                await _SwarmBranchRun(parent, pool, workdir, branch).answer()
             return
         folder = OpenFolder(pool.launcher, pool.spec.project, "write", Path(branch.write))
         await run.unpaused()
@@ -97,13 +97,13 @@ async def answer_branch(
             await folder.hide_dotenv()
             await folder.show_tracked_files()
             async with in_place.undoable_folder(folder, parent.spec):
-                await _Branch(parent, pool, folder, branch).answer()
+                await _SwarmBranchRun(parent, pool, folder, branch).answer()
         finally:
             del writing[run.id]
             shutil.rmtree(folder.scratch.parent, ignore_errors=True)
 
 
-class _Branch:
+class _SwarmBranchRun:
     def __init__(self, parent: Parent, pool: AgentPool, workdir: Workdir, branch: SwarmBranch) -> None:
         self.run = pool.run
         self.parent = parent

@@ -31,9 +31,9 @@ class Swarm(ModeSettings):
 
     key = "swarm"
 
-    workers: tuple[str, ...]
+    workers: tuple[str, ...]  # the lanes that answer, which have the role `worker`
     branches: tuple[SwarmBranch, ...] = ()  # without any, the planner splits the goal
-    spread: bool = True  # whether the workers take turns, or the first is preferred
+    spread: bool = True  # whether those take turns, or the first is preferred
     verify: bool = True
     verifiers: tuple[str, ...] = ()
     spares: tuple[str, ...] = ()  # lanes that only specs name, which may verify too

@@ -122,7 +122,7 @@ export function controls(run, brief = false) {
     onward,
     (run.agents || run.parent) && dialog("Ask", () => field("Question", "question", { required: true }),
       async (values) => h("p.said", (await send("ask", values)).answer)),
-    run.layout.takes_branches && !["done", "stopped"].includes(run.status) &&
+    run.layout.takes_swarm_branches && !["done", "stopped"].includes(run.status) &&
       dialog("Add a branch", () => field("Question", "prompt", { required: true, rows: 3 }, "textarea"),
         async (values) => void (await send("add-branch", values))),
     run.layout.can_fork && dialog("Fork", forking, async (values) => visit(await send("fork", values))),
