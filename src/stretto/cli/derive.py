@@ -52,12 +52,15 @@ class Particulars(NamedTuple):
     perform: Perform | None = None
     flags: Sequence[options.Decorator] = ()  # those that are no parameter of the operation, --json among them
     note: str = ""  # ends its help
+    needs_run: bool = True  # if its operation is on a run
 
 
 def command(operation: Declared, particulars: Particulars) -> click.Command:
     perform = particulars.perform or _usual_way(operation)
     parameters = operation.signature.parameters
-    decorators = [options.run_id] if isinstance(operation, RunMethod) else []
+    decorators: list[options.Decorator] = []
+    if isinstance(operation, RunMethod):
+        decorators.append(options.run_id if particulars.needs_run else options.optional_run_id)
     notes = []
     for name, parameter in parameters.items():
         described = description_of(parameter.annotation)

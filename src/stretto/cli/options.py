@@ -87,6 +87,7 @@ no_sandbox = click.option(
     help="Let agents and checks reach whatever you can.",
 )
 run_id = click.argument("run_id", metavar="RUN", shell_complete=complete_run)
+optional_run_id = click.argument("run_id", metavar="[RUN]", required=False, shell_complete=complete_run)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 detach = click.option("--detach", is_flag=True, help="Go on in the background, restarted if it crashes.")
 db = click.option("--db", type=Path, metavar="FILE", help="A store of its own for this ledger.")

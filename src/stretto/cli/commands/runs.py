@@ -19,19 +19,13 @@ if TYPE_CHECKING:
     from stretto.core.journal import JournalEvent
 
 
-@click.command()
-@click.argument("run_id", metavar="[RUN]", required=False, shell_complete=options.complete_run)
-@click.option(
-    "--limit", type=click.IntRange(1, 10**9), default=20, show_default=True, metavar="N", help="Runs to list."
-)
-@options.as_json
-def status(run_id: str | None, limit: int, as_json: bool) -> None:
-    """Show one run, or list the latest."""
+def _status(call: Call) -> int:
     store = run_details.open_store()
-    if run_id is None:
-        render.result(run_details.recent(store, limit), as_json, render.table)
+    if call.flags["run_id"] is None:
+        render.result(run_details.recent(store, call.flags["limit"]), call.as_json, render.table)
     else:
-        render.result(run_details.status(store, run_id), as_json, render.details)
+        render.result(run_details.status(store, call.run_id), call.as_json, render.details)
+    return 0
 
 
 def _log(call: Call) -> int:
@@ -104,11 +98,15 @@ def branch() -> None:
     """
 
 
+_limit = click.option(
+    "--limit", type=click.IntRange(1, 10**9), default=20, show_default=True, metavar="N", help="Runs to list."
+)
 _follow = click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
 _json_lines = click.option("--json", "as_json", is_flag=True, help="Print every event, as JSON Lines.")
 _DETACHABLE = [options.detach, options.as_json, options.no_sandbox]
 
 PARTICULARS = {
+    "status": Particulars(_status, [_limit, options.as_json], "Without RUN, list the latest runs.", needs_run=False),
     "log": Particulars(_log, [_follow, _json_lines]),
     "diff": Particulars(_diff),
     "resume": Particulars(_resume, _DETACHABLE),
@@ -128,8 +126,6 @@ def names() -> set[str]:
 
 def command_named(name: str) -> click.Command | None:
     """Only the command that is asked for is derived, so that it starts fast."""
-    if name == "status":  # it also lists the runs, which is another operation
-        return status
     for operation in runs.OPERATIONS:
         verb = operation.offer.verb
         if verb and verb.split()[0] == name:

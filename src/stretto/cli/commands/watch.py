@@ -13,7 +13,7 @@ from stretto.core.text import plain
 
 
 @click.command()
-@click.argument("run_id", metavar="[RUN]", required=False, shell_complete=options.complete_run)
+@options.optional_run_id
 @options.as_json
 @click.option("--html", is_flag=True, help="Print one self-contained page.")
 @click.option(
