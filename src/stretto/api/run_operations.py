@@ -99,6 +99,8 @@ class Start(RunOperation):
     def signature(self) -> inspect.Signature:
         offered = super().signature
         goal, *rest = offered.parameters.values()
+        if not isinstance(self.described[goal.name], Argument):  # it takes only flags
+            return offered
         return offered.replace(parameters=[goal.replace(annotation=str), *rest])
 
     async def call(self, ledger_store: LedgerStore, arguments: Json) -> Any:

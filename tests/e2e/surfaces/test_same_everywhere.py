@@ -56,6 +56,7 @@ async def finished(starting):
     return await (await starting).wait()
 
 
+@pytest.mark.slow
 def test_python_starts_a_swarm_and_a_call(rig, in_process):
     for name in ("left", "right"):
         agent(rig, name)

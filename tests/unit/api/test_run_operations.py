@@ -4,7 +4,7 @@ import asyncio
 import inspect
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import click
 import pytest
@@ -94,6 +94,14 @@ def test_every_flag_of_a_start_has_a_field_to_fill(operation):
 @pytest.mark.parametrize("group", [ResumeFlags, run_functions.ForkFlags])
 def test_every_flag_of_resume_and_fork_has_a_field_to_fill(group):
     assert filled(Request, {each.name: each.default for each in parameters_of(group)}) == Request()
+
+
+def test_a_start_that_takes_only_flags_keeps_their_types_on_a_server():
+    def sweep(**flags: Unpack[ResumeFlags]):
+        """Sweep."""
+
+    model = run_operations.Start(starts.Starts(sweep, Offer("sweep", "POST /sweeps"))).model()
+    assert parse(model, {"max_iterations": 2}).max_iterations == 2
 
 
 def test_only_run_starts_from_a_server():
