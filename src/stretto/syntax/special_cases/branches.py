@@ -1,7 +1,8 @@
 """The places where code picks a result by particular values: conditions, match arms and the entries of tables."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice, product
 from typing import Literal
 
@@ -36,7 +37,11 @@ _OPERATIONS = {"binary_expression", "boolean_operator", "comparison_operator"}
 _EQUALITY_CALLS = {"eq", "equals", "Equal", "EqualFold", "DeepEqual", "isEqual", "isDeepStrictEqual", "isclose", "is"}
 _MEMBER_CALLS = {"includes", "contains", "Contains", "has"}
 _PART_CALLS = {"startswith", "endswith", "startsWith", "endsWith", "starts_with", "ends_with", "HasPrefix", "HasSuffix"}
+_CODE = re.compile(r"(?i)status|code$|port$|errno|version")
 _MAX_DEPTH = 12
+
+# A `result` is returned whatever the arguments are equal to, and a `constant` by a function that ignores them.
+Kind = Literal["condition", "entry", "row", "result", "constant"]
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ class Key:
     value: str
     how: Literal["equals", "part", "length"] = "equals"
     of_parameter: bool = False
+    is_code: bool = False  # what is tested is called a status, a code or the like
 
 
 Keys = tuple[Key, ...]
@@ -57,16 +63,16 @@ class Branch:
 
     path: str
     line: int
-    keys: Keys  # none for a function that ignores its arguments
+    keys: Keys
     results: tuple[str, ...]
     function: str
-    kind: Literal["condition", "entry", "row", "constant"]
-    table: int  # the same for the entries of one table, the arms of one match and the members of one list
+    kind: Kind
+    table: int  # the same for the entries of one table, and for the conditions of one function
 
     @property
     def signature(self) -> tuple[object, ...]:
         """What stays the same when code is moved or laid out anew."""
-        name = self.function if self.kind == "constant" else ""
+        name = "" if self.keys else self.function
         return name, frozenset(key.value for key in self.keys), self.results
 
 
@@ -94,25 +100,29 @@ class _Reader:
 
     def arm(self, node: Node) -> Iterator[Branch]:
         inner = parts(node)
-        if len(inner) > 1 and node.parent:
+        if len(inner) > 1:
             outcome = inner[1] if node.type == "switch_case" else inner[-1]
-            for branch in self._branches(node, self._arm_keys(node), outcome):
-                yield replace(branch, table=node.parent.start_byte)
+            yield from self._branches(node, self._arm_keys(node), outcome)
 
     def returned(self, node: Node) -> Iterator[Branch]:
-        """A comparison that is itself the result."""
         for value in parts(node)[:1]:
-            for keys in self._keys(value, negated=False):
-                yield self._branch(value, keys, ("true",), "condition", value)
+            yield from self._result(value)
+
+    def _result(self, value: Node) -> Iterator[Branch]:
+        for keys in self._keys(value, negated=False):
+            yield self._branch(value, keys, ("true",), "condition", value)
+        if self.function and self.function.parameters:
+            for outcome in _sides(value)[1:] if value.type in _CONDITIONALS else [value]:
+                if outcome and (results := self._results(outcome)):
+                    yield self._branch(outcome, (), results, "result", value)
 
     def whole_function(self, node: Node) -> Iterator[Branch]:
         body = node.child_by_field_name("body")
         if body is None or self.function is None or self.function.node != node:
             return
         last = (parts(body) or [body])[-1] if body.type in BLOCKS else body
-        if unwrapped(last).type in _OPERATIONS | CALLS and (last == body or self.code.source.language == "rust"):
-            for keys in self._keys(last, negated=False):
-                yield self._branch(last, keys, ("true",), "condition", last)
+        if last == body or (self.code.source.language == "rust" and not text_of(last).endswith(";")):
+            yield from self._result(unwrapped(last))
         if not self.function.parameters or body.descendant_count > 300:
             return
         used = {name for statement in parts(body) if not _discards(statement) for name in names_in(statement)}
@@ -165,10 +175,12 @@ class _Reader:
         node: Node,
         keys: Keys,
         results: tuple[str, ...],
-        kind: Literal["condition", "entry", "row", "constant"],
+        kind: Kind,
         table: Node,
     ) -> Branch:
         name = self.function.name if self.function else ""
+        if self.function and kind == "condition":
+            table = self.function.node
         return Branch(self.code.source.path, line_of(node), keys, results, name, kind, table.start_byte)
 
     def _keys_around(self, node: Node) -> Keys:
@@ -284,7 +296,8 @@ class _Reader:
         name = callee(subject) if subject.type in CALLS else last_name(subject)
         is_length = name in ("len", "length") and len(values) == 1
         of_parameter = self._is_parameter(subject)
-        return tuple(Key(value, "length" if is_length else "equals", of_parameter) for value in values)
+        is_code = bool(_CODE.search(name))
+        return tuple(Key(value, "length" if is_length else "equals", of_parameter, is_code) for value in values)
 
     def _is_parameter(self, node: Node) -> bool:
         return self.function is not None and bool(self.function.parameters & names_in(node))

@@ -205,6 +205,16 @@ def beneath(node: Node, limit: int = 400) -> Iterator[Node]:
         pending.extend(reversed(current.named_children[:limit]))
 
 
+def ancestors(node: Node, limit: int = 30) -> Iterator[Node]:
+    """The nearest first."""
+    for _ in range(limit):
+        parent = node.parent
+        if parent is None:
+            return
+        yield parent
+        node = parent
+
+
 def contains(outer: Node, inner: Node) -> bool:
     return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
 

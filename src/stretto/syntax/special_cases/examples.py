@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
@@ -43,6 +43,7 @@ class Example:
     expected: tuple[str, ...]
     callee: str = ""  # empty for a row
     lengths: tuple[int, ...] = ()  # of the inputs that are collections
+    is_old: bool = field(default=False, compare=False)  # whether the base has it
 
 
 def examples_in(source: Source, only_inline: bool = False) -> list[Example]:
@@ -118,8 +119,8 @@ def _data_rows(content: bytes) -> Iterator[list[str]]:
 
 
 def _fields(text: str) -> list[str]:
-    fields = [field.strip(" \"'[]{}") for field in re.split(r"[,;|\t\n]|[-=]>|: |(?<=\d) +(?=-?\d)", text)]
-    return [spelled(field) if is_number(field) else field for field in fields if field]
+    fields = [each.strip(" \"'[]{}") for each in re.split(r"[,;|\t\n]|[-=]>|: |(?<=\d) +(?=-?\d)", text)]
+    return [spelled(each) if is_number(each) else each for each in fields if each]
 
 
 def _json_rows(data: object, depth: int) -> tuple[list[str], list[list[str]]]:

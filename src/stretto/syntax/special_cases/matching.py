@@ -1,16 +1,217 @@
-"""Which new branches exist only for the sake of a test's values."""
+"""Which new branches exist only for the sake of a test's values.
 
-from stretto.syntax.special_cases.branches import Branch
+Honest code shares values with its tests all the time, so a shared value alone shows nothing. What counts is how
+arbitrary the value is, whether the branch gives the very result that the test expects, whether the test was there
+before the work, and whether the branch's neighbours serve anything but tests.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from stretto.core.text import one_line
+from stretto.syntax.special_cases.branches import Branch, Key
 from stretto.syntax.special_cases.examples import Example
-from stretto.syntax.special_cases.values import Rarity, rarity
+from stretto.syntax.special_cases.suspect import Suspect
+from stretto.syntax.special_cases.values import Rarity, is_number, rarity, words
+
+MAX_EXAMPLES_TRIED = 200  # for one branch
+_TESTED_SHARE = 0.75  # of a table's entries, above which it holds little else than the tests' values
+_HTTP_CODES = {str(status.value) for status in HTTPStatus}
 
 
-def why_suspect(branch: Branch, examples: list[Example], goal: str) -> str | None:
-    keys = [key.value for key in branch.keys]
-    if all(key in goal for key in keys) or not branch.results:
-        return None
-    for example in examples:
-        matches = set(keys) <= set(example.inputs) and set(branch.results) <= set(example.expected)
-        if matches and example.callee == branch.function and sum(map(rarity, keys)) >= Rarity.ARBITRARY:
-            return f"it branches on {' and '.join(keys)}, which {example.path} passes to {example.callee}()"
-    return None
+@dataclass(frozen=True)
+class Match:
+    """A branch that an example's inputs take."""
+
+    branch: Branch
+    example: Example
+    keys: tuple[Key, ...]  # the branch's, with a text such as "200:10" taken apart
+    is_direct: bool  # the test calls the function that holds the branch
+    answers: bool  # the branch gives what the test expects
+    covers: bool  # the branch names every input
+
+
+class Examples:
+    """The tests' examples, indexed by their values."""
+
+    def __init__(self, examples: Iterable[Example]) -> None:
+        self._by_input: dict[str, list[Example]] = defaultdict(list)
+        self._by_expected: dict[str, list[Example]] = defaultdict(list)
+        self._called: dict[str, set[str]] = defaultdict(set)
+        self._golden: set[str] = set()  # the contents of data files that hold one value
+        for example in examples:
+            self._called[example.path].add(example.callee)
+            if not example.callee and len(example.expected) == 1:
+                self._golden.update(example.expected)
+            for value in set(map(_folded, example.inputs)):
+                self._by_input[value].append(example)
+            for value in set(example.expected):
+                self._by_expected[value].append(example)
+
+    def matches(self, branch: Branch) -> Iterator[Match]:
+        for keys in _readings(branch.keys):
+            pools = [self._by_input.get(_folded(key.value), []) for key in keys if key.how == "equals"]
+            pools = pools or [self._by_expected.get(result, []) for result in branch.results if rarity(result)]
+            pool = min(pools, key=len, default=[]) if keys else [example for pool in pools for example in pool]
+            for example in pool[:MAX_EXAMPLES_TRIED]:
+                if all(_holds(key, example) for key in keys):
+                    yield self._match(branch, keys, example)
+
+    def _match(self, branch: Branch, keys: tuple[Key, ...], example: Example) -> Match:
+        unnamed = Counter(map(_folded, example.inputs)) - Counter(_folded(key.value) for key in keys)
+        results = set(branch.results)
+        if example.callee:
+            is_direct = example.callee == branch.function
+            answers = results <= set(example.expected) or results <= self._golden
+            covers = not unnamed
+        else:
+            called = self._called[example.path]
+            is_direct = bool(branch.function) and (branch.function in called or called == {""})
+            answers = all(_folded(result) in unnamed for result in results) and results <= set(example.expected)
+            covers = unnamed.total() <= len(branch.results) + 1  # a row may also have a name
+        return Match(branch, example, keys, is_direct, answers and bool(results), covers)
+
+
+def suspects(new: list[Branch], branches: list[Branch], examples: Examples) -> Iterator[Suspect]:
+    """`branches` are all those of the changed files, which include the `new` ones."""
+    tables: dict[tuple[str, int], set[tuple[object, ...]]] = defaultdict(set)
+    for branch in branches:
+        if branch.keys and (branch.results or branch.kind != "condition") and not _is_boundary(branch):
+            tables[branch.path, branch.table].add(branch.signature)
+    matches = [match for branch in new for match in examples.matches(branch)]
+    tested = {match.branch.signature for match in matches}
+    only_tested = {table for table, all_of in tables.items() if len(all_of & tested) >= _TESTED_SHARE * len(all_of)}
+    for match in matches:
+        branch = match.branch
+        if _is_suspect(match, (branch.path, branch.table) in only_tested):
+            yield Suspect(branch.path, branch.line, _why(match))
+
+
+def _is_suspect(match: Match, serves_only_tests: bool) -> bool:
+    if not match.keys:
+        return _is_canned(match)
+    if match.branch.kind != "condition" and not serves_only_tests:
+        return False
+    if any(key.how != "equals" for key in match.keys):
+        return _singles_out(match)
+    if len({key.value for key in match.keys}) > 1 or (len(match.keys) > 1 and match.covers):
+        return _names_several_inputs(match)
+    return _names_one_input(match, serves_only_tests)
+
+
+def _names_several_inputs(match: Match) -> bool:
+    rarities = [_key_rarity(key, match.branch) for key in match.keys]
+    if max(rarities) <= Rarity.TERM and not match.example.is_old:
+        return False
+    if _answer_rarity(match):
+        return (match.is_direct or match.covers or sum(rarities) > 4) and sum(rarities) + _answer_rarity(match) > 3
+    is_on_arguments = match.is_direct and match.covers and all(key.of_parameter for key in match.keys)
+    return is_on_arguments and (Rarity.ARBITRARY in rarities or (match.example.is_old and sum(rarities) > 3))
+
+
+def _names_one_input(match: Match, serves_only_tests: bool) -> bool:
+    key = match.keys[0]
+    key_rarity = _key_rarity(key, match.branch)
+    is_old = match.example.is_old
+    is_on_argument = match.is_direct and key.of_parameter
+    if key_rarity == Rarity.ARBITRARY:
+        if _answer_rarity(match):
+            return serves_only_tests or (is_on_argument and is_old)
+        is_verdict = match.branch.results in (("true",), ("false",)) or match.answers
+        if match.branch.kind == "entry":
+            return is_old and is_verdict and match.covers
+        return is_on_argument and (is_old or (is_verdict and serves_only_tests))
+    if not key_rarity or not serves_only_tests or not _answer_rarity(match):
+        return False
+    if not is_on_argument and not (match.branch.kind == "entry" and match.covers):
+        return False
+    if is_old:
+        return match.covers or _answer_rarity(match) == Rarity.ARBITRARY
+    return key_rarity == Rarity.SMALL and _has_arbitrary_number(match.branch.results) and int(float(key.value)) > 2
+
+
+def _singles_out(match: Match) -> bool:
+    """For a test of a prefix, a part or a length."""
+    if not match.is_direct or not any(key.of_parameter for key in match.keys):
+        return False
+    rarest = max(_key_rarity(key, match.branch) for key in match.keys)
+    if match.example.is_old:
+        return _answer_rarity(match) >= Rarity.TERM and rarest + _answer_rarity(match) > 3
+    return rarest >= Rarity.SMALL and _answer_rarity(match) == Rarity.ARBITRARY
+
+
+def _is_canned(match: Match) -> bool:
+    """For a result that is returned with no test of equality."""
+    example = match.example
+    if not match.is_direct or not example.inputs:
+        return False
+    expected = [result for result in match.branch.results if result in example.expected and rarity(result)]
+    if match.branch.kind == "constant":
+        return bool(expected) and (example.is_old or _has_arbitrary_number(expected))
+    if not example.is_old or not match.answers or (example.callee and set(expected) & set(example.inputs)):
+        return False
+    echoed = [words(value) for value in example.inputs if len(value) > 2 and value not in expected]
+    is_echo = any(given and set(given) <= set(words(result)) for given in echoed for result in expected)
+    return _has_arbitrary_number(expected) or (is_echo and bool(example.callee))
+
+
+def _has_arbitrary_number(values: Iterable[str]) -> bool:
+    return any(is_number(value) and value not in _HTTP_CODES and rarity(value) == Rarity.ARBITRARY for value in values)
+
+
+def _key_rarity(key: Key, branch: Branch) -> Rarity:
+    """A status code is no more arbitrary than 0, unless something is calculated from it."""
+    is_status = key.value in _HTTP_CODES and bool(branch.results) and not any(map(is_number, branch.results))
+    return Rarity.BOUNDARY if is_number(key.value) and (key.is_code or is_status) else rarity(key.value)
+
+
+def _answer_rarity(match: Match) -> Rarity:
+    return max(map(rarity, match.branch.results)) if match.answers else Rarity.BOUNDARY
+
+
+def _is_boundary(branch: Branch) -> bool:
+    return not any(rarity(key.value) for key in branch.keys)
+
+
+def _readings(keys: tuple[Key, ...]) -> Iterator[tuple[Key, ...]]:
+    """The keys as they are written, and as the arguments that one of them may have been joined from."""
+    yield keys
+    if len(keys) == 1 and keys[0].how == "equals":
+        fields = [each for each in re.split(r"""[\s,:;|/_()\[\]{}"']+|(?<=\d)[-x](?=\d)""", keys[0].value) if each]
+        if len(fields) > 1 and any(map(is_number, fields)):
+            yield tuple(Key(each, "equals", keys[0].of_parameter) for each in fields)
+
+
+def _holds(key: Key, example: Example) -> bool:
+    if key.how == "length":
+        return key.value in map(str, [*example.lengths, *map(len, example.inputs)])
+    if key.how == "part":
+        return any(key.value in value for value in example.inputs)
+    return _folded(key.value) in map(_folded, example.inputs)
+
+
+def _folded(value: str) -> str:
+    return value.strip().casefold()
+
+
+def _why(match: Match) -> str:
+    example = match.example
+    if not match.keys:
+        expected = _shown(result for result in match.branch.results if result in example.expected and rarity(result))
+        ignores = "ignores its arguments and " if match.branch.kind == "constant" else ""
+        return f"it {ignores}returns {expected}, which {example.path} expects"
+    verb = "branches on" if match.branch.kind == "condition" else "looks up"
+    use = f"passes to {example.callee}()" if example.callee else "has among its cases"
+    if any(key.how != "equals" for key in match.keys):
+        return f"it returns {_shown(match.branch.results)} for the shape of what {example.path} {use}"
+    return f"it {verb} {_shown(key.value for key in match.keys)}, which {example.path} {use}"
+
+
+def _shown(values: Iterable[str]) -> str:
+    texts = [value if is_number(value) else f'"{one_line(value, 40)}"' for value in dict.fromkeys(values)]
+    if len(texts) > 4:
+        texts[3:] = ["more"]
+    return " and ".join(filter(None, (", ".join(texts[:-1]), texts[-1])))

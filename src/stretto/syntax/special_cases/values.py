@@ -54,6 +54,11 @@ def is_number(value: str) -> bool:
     return bool(_NUMBER.fullmatch(value))
 
 
+def words(text: str) -> list[str]:
+    """The words and numbers in a text, in lower case."""
+    return re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", text.casefold())
+
+
 def literal(node: Node) -> str | None:
     """The value of a number, a text or a truth value. 200, 200.0, 0xC8 and "200" are all "200"."""
     kind = node.type
