@@ -138,7 +138,9 @@ def providers():
 
 def pytest_collection_finish(session):
     if sum("actor" in item.fixturenames for item in session.items) > 1:
-        forking.preload_models()
+        forking.preload("warm_models")
+    if any("temporal" in item.fixturenames for item in session.items):
+        forking.preload("warm_cluster")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -22,16 +22,18 @@ _context = multiprocessing.get_context("forkserver")
 _preloaded = ["support.forking.warm"]
 
 
-def preload_models():
-    """Before the first command, and only for tests that use them."""
-    _preloaded.append("support.forking.warm_models")
+def preload(module):
+    """Add a module of this package to what the fork server imports. Call it before the first command."""
+    _preloaded.append(f"{__name__}.{module}")
 
 
 def start(args, cwd, env, stdin, out, err):
-    """Start `stretto`, in a fork if that behaves the same. `out` and `err` are the paths of files."""
+    """Start `stretto`, in a fork if that behaves the same. `out` and `err` are the paths of files, or of one."""
     command = [STRETTO, *map(str, args)]
     env = env | {name: value for name, value in os.environ.items() if name.startswith("COVERAGE_")}
-    with out.open("w") as stdout, err.open("w") as stderr:
+    out.write_text("")
+    err.write_text("")
+    with out.open("a") as stdout, err.open("a") as stderr:
         if _can_fork(env):
             _start_server()
             process = ForkedCommand(command, cwd, env, stdin, out, err)
@@ -45,7 +47,8 @@ def _can_fork(env):
     """Python reads these variables only as it starts."""
     if env.get("LANG") != "C.UTF-8" or os.environ.get("STRETTO_TEST_FORK") == "no":
         return False
-    return not any(name.startswith(("PYTHON", "LC_")) for name in env)
+    names = env.keys() - {"PYTHON_KEYRING_BACKEND"}  # which is a library's
+    return not any(name.startswith(("PYTHON", "LC_")) for name in names)
 
 
 @cache
@@ -109,8 +112,8 @@ def _run(args, cwd, env, stdin, out, err, preloaded):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.dup2(stdin.fileno(), 0)
     stdin.close()
-    os.dup2(os.open(out, os.O_WRONLY), 1)
-    os.dup2(os.open(err, os.O_WRONLY), 2)
+    os.dup2(os.open(out, os.O_WRONLY | os.O_APPEND), 1)
+    os.dup2(os.open(err, os.O_WRONLY | os.O_APPEND), 2)
     sys.stdin = os.fdopen(0, encoding="utf-8", closefd=False)
     sys.stdout = os.fdopen(1, "w", encoding="utf-8", closefd=False)
     sys.stderr = os.fdopen(2, "w", buffering=1, encoding="utf-8", closefd=False)

@@ -3,14 +3,27 @@
 import json
 import secrets
 import signal
+import subprocess
 
 from stretto.cluster.local import LocalWorker
 from stretto.runtime.view import describe
 from stretto.store.home import Home
 from stretto.store.store import Store
+from support import forking
 from support.rig import until
 
 PART = "${STRETTO_RUN#job.}"
+
+
+class Worker(LocalWorker):
+    """Started as the rig's other commands are, which spares it two seconds of imports."""
+
+    def __init__(self, home, env, *options):
+        home.mkdir()
+        self.log = home.with_suffix(".log")
+        command = ["worker", f"--name={home.name}", *options]
+        env = env | {"STRETTO_HOME": str(home)}
+        self.process = forking.start(command, home, env, subprocess.DEVNULL, self.log, self.log)
 
 
 class Cluster:
@@ -30,7 +43,7 @@ class Cluster:
         """Each keyword is a worker's name, with its flags. They have the rig's agents, as those are now."""
         (config := self.rig.root / "agents.yaml").write_text(json.dumps({"agents": self.rig.agents}))
         for name, flags in options.items():
-            self.workers[name] = LocalWorker(self.rig.root / name, self.rig.env, f"--pipeline={config}", *flags.split())
+            self.workers[name] = Worker(self.rig.root / name, self.rig.env, f"--pipeline={config}", *flags.split())
         for name in options:
             self.workers[name].wait()
 
