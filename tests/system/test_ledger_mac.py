@@ -1,14 +1,17 @@
 """Beside the real MAC 0.5.0: one script against both programs, and its file brought over."""
 
+import gc
+import io
 import json
+import os
 import re
 import shlex
-import subprocess
-import sys
-from pathlib import Path
+from contextlib import chdir, redirect_stdout
 from unittest.mock import patch
 
-MAC = str(Path(sys.executable).with_name("mac-agent"))
+from mac import cli as mac_cli
+from mac.protocol.errors import MACError
+
 # A line that starts with ! has to be refused. One that starts with a variable runs with it.
 SCRIPT = """
 contract --risk high
@@ -87,6 +90,21 @@ TIMES_AND_IDS = {"created_at", "updated_at", "closed_at", "resolved_at", "timest
 DURATIONS = {"task_cycle_time_seconds", "average_duration_seconds"}
 
 
+def mac(words, cwd, env):
+    """The exit code and output of `mac-agent`. It is run in this process, since its imports are most of its cost."""
+    with (
+        chdir(cwd),
+        patch.dict(os.environ, env, clear=True),
+        redirect_stdout(io.StringIO()) as out,
+    ):
+        try:
+            code = mac_cli.main(words)
+        except (MACError, ValueError):  # it refuses with a traceback
+            code = 1
+    gc.collect()  # which closes its database, as its exit would
+    return code, out.getvalue()
+
+
 def play(rig, script, our_folder, their_folder):
     """Both programs at once, each with a store in its own folder."""
     results = []
@@ -95,10 +113,10 @@ def play(rig, script, our_folder, their_folder):
         variables = dict([words.pop(0).split("=")] if "=" in words[0] else [])
         with patch.dict(rig.env, variables):
             process = rig.start("ledger", *words, cwd=our_folder)
-            macs = subprocess.run([MAC, *words], cwd=their_folder, env=rig.env, capture_output=True, text=True)
+            code, macs = mac(words, their_folder, rig.env)
         ours = rig.finish(process)
-        assert ours.code == macs.returncode == line.startswith("!"), (line, ours, macs)
-        results.append((line, parsed(ours.out), parsed(macs.stdout)))
+        assert ours.code == code == line.startswith("!"), (line, ours, macs)
+        results.append((line, parsed(ours.out), parsed(macs)))
     return results
 
 
