@@ -1,9 +1,11 @@
-"""Every example runs to its end, and again after its driver is killed. Only its models are replaced."""
+"""Every example runs to its end, though its driver is killed on the way. Only its models are replaced."""
 
 import json
 import shutil
 import sys
 from collections import Counter
+from copy import deepcopy
+from functools import cache
 from pathlib import Path
 
 import jsonschema
@@ -58,15 +60,20 @@ EXAMPLES = {
 RUN_OBJECTS = {"code-dev": "loop", "dag": "graph", "swarm": "swarm"}  # whose fields later versions must keep
 
 
+@cache
+def documents():
+    return {path.name: YAML(typ="safe").load(path) for path in (ROOT / "examples").glob("*.yaml")}
+
+
 def start(rig, name):
     shutil.copytree(ROOT / "examples", rig.repo / "examples")
     rig.agent("model", SCRIPT)
     (rig.bin / "python3").symlink_to(Path(sys.executable).resolve())
-    for path in (rig.repo / "examples").glob("*.yaml"):
-        document = YAML().load(path)
+    for file, original in documents().items():
+        document = deepcopy(original)
         for agent in document["agents"].values():
             agent.update(cli_flags=[agent["runtime"]], runtime="custom", binary=rig.agents["model"]["binary"])
-        YAML().dump({**document, "sandbox": "none"}, path)
+        (rig.repo / "examples" / file).write_text(json.dumps(document | {"sandbox": "none"}))  # JSON is valid YAML
     rig.commit({})
     command = ("swarm", "--specs", "examples/specs") if name == "swarm" else ("run",)
     return rig.start(*command, "--pipeline", f"examples/{name}.yaml", "--id", "job", "--json")
@@ -86,11 +93,6 @@ def assert_finished(rig, name, result):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_it_runs(rig, name):
-    assert_finished(rig, name, rig.finish(start(rig, name)))
-
-
-@pytest.mark.parametrize("name", EXAMPLES)
 def test_it_resumes_after_a_kill_and_repeats_no_finished_call(rig, name):
     _, role, at_once, _ = EXAMPLES[name]
     (rig.notes / "hold").write_text(role)
@@ -104,11 +106,13 @@ def test_it_resumes_after_a_kill_and_repeats_no_finished_call(rig, name):
 
 def test_the_published_schema_takes_every_example():
     schema = json.loads((ROOT / "docs" / "stretto.schema.json").read_text())
-    paths = list((ROOT / "examples").glob("*.yaml"))
-    assert {path.stem for path in paths} == EXAMPLES.keys()
-    for path in paths:
-        jsonschema.validate(YAML(typ="safe").load(path), schema)
-    jsonschema.validate({"sandbox": "none", "wall_clock": "4h", "until": "It works", "webui": {"port": 1}}, schema)
+    validator_type = jsonschema.validators.validator_for(schema)
+    validator_type.check_schema(schema)
+    validator = validator_type(schema)
+    assert {Path(file).stem for file in documents()} == EXAMPLES.keys()
+    for document in documents().values():
+        validator.validate(document)
+    validator.validate({"sandbox": "none", "wall_clock": "4h", "until": "It works", "webui": {"port": 1}})
     for wrong in ({"max_iteration": 3}, {"mode": "fast"}, {"dag": [{"task": "No name"}]}):
         with pytest.raises(jsonschema.ValidationError):
-            jsonschema.validate(wrong, schema)
+            validator.validate(wrong)
