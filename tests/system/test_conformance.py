@@ -15,7 +15,8 @@ from stretto.agents.runtimes import BUILT_IN
 
 PRESETS = {"glm": "Z_AI_CODING_KEY", "kimi": "MOONSHOT_API_KEY", "grok": "XAI_API_KEY"}
 ADAPTERS = ["claude", "codex", "gemini", "acp", *filter(None, os.environ.get("STRETTO_TEST_MORE", "").split(","))]
-every_adapter = pytest.mark.parametrize("runtime", ADAPTERS)
+# `acp` is tested with Gemini's CLI, whose own adapter inherits from it how a turn is steered.
+STEERED = [name for name in ADAPTERS if name != "acp"]
 # A preset is Claude's adapter with another key, address, state folder and price list, so it is tested for those.
 also_a_preset = pytest.mark.parametrize("runtime", [*ADAPTERS, "glm"])
 
@@ -27,8 +28,8 @@ def rig(rig):
     return rig
 
 
-def those(able):
-    return pytest.mark.parametrize("runtime", [name for name in ADAPTERS if getattr(BUILT_IN[name].can, able)])
+def those(able, among=ADAPTERS):
+    return pytest.mark.parametrize("runtime", [name for name in among if getattr(BUILT_IN[name].can, able)])
 
 
 def write(rig, name, content):
@@ -56,6 +57,7 @@ def set_up(rig, runtime, server):
         }
         write(rig, ".gemini/settings.json", {"security": {"auth": {"selectedType": "gemini-api-key"}}, **quiet})
         env = {"GEMINI_API_KEY": "dummy-key", "GOOGLE_GEMINI_BASE_URL": server.url}
+        env["GEMINI_CLI_NO_RELAUNCH"] = "1"  # or it starts itself a second time, which doubles the cost
         generic = {"binary": "gemini", "cli_flags": ["--acp", "--skip-trust"]} if runtime == "acp" else {}
         return {"model": "gemini-2.5-pro", "env": env, **generic}
     if runtime == "opencode":
@@ -119,7 +121,7 @@ def test_as_a_reviewer_it_cannot_write(rig, runtime):
     assert len(turns(server)) == 2 and not (rig.notes / "written").exists()
 
 
-@every_adapter
+@pytest.mark.parametrize("runtime", STEERED)
 def test_a_message_lets_the_tool_finish_and_arrives_once(rig, runtime):
     tool_call = f"touch started; until [ -e {rig.notes}/go ]; do sleep 0.05; done; sleep 1; rm started; {FIX}"
     with ModelServer([{"shell": tool_call}, {"text": "Fixed.", "times": -1}]) as server:
@@ -135,10 +137,11 @@ def test_a_message_lets_the_tool_finish_and_arrives_once(rig, runtime):
     )
 
 
-@those("resume")
+@those("resume", STEERED)
 def test_now_interrupts_the_tool_and_the_session_goes_on(rig, runtime):
     with ModelServer([{"text": "FIRST"}, {"shell": "touch started; sleep 120"}, *FIXING]) as server:
         seat(rig, "developer", runtime, server)
+        rig.agents["developer"].get("env", {}).pop("GEMINI_CLI_NO_RELAUNCH", None)  # both its processes must end
         rig.configure(reviewer=PASS)
         started(rig, process := rig.start_run())
         assert rig.cli("interject", "job", "Stop that", "--now").code == 0
