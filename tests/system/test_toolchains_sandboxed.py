@@ -231,6 +231,8 @@ def test_go(boxed, registry):
 
 
 JUNIT = "/maven/junit/junit/4.13.2/junit-4.13.2.jar"
+# These JVMs end before optimising, or collecting on several threads, would pay.
+SHORT_LIVED_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 JAVA = {
     ".gitignore": "target\nbuild\n.gradle\n",
     "src/test/java/AppTest.java": (
@@ -263,7 +265,7 @@ def java(boxed, registry):
     if not registry.content(JUNIT):
         pytest.skip("Debian's junit4 is not installed")
     boxed.install("java")
-    boxed.env["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"  # these JVMs end before optimising would pay
+    boxed.env["JAVA_TOOL_OPTIONS"] = SHORT_LIVED_JVM
     folder = boxed.home / ".m2/repository/ours/library/1-SNAPSHOT"
     at_home(boxed, {folder / "library-1-SNAPSHOT.pom": pom("ours:library:1-SNAPSHOT")})
     (folder / "library-1-SNAPSHOT.jar").write_bytes(zipped({"library.txt": "private marker"}))
@@ -313,11 +315,12 @@ def test_gradle_through_its_wrapper(boxed, java):
         }}
         dependencies {{ testImplementation 'junit:junit:4.13.2', 'ours:library:1-SNAPSHOT' }}
     """
-    rig.replace_project(JAVA | {"settings.gradle": "rootProject.name = 'app'\n", "build.gradle": script})
+    rig.replace_project(JAVA | {"settings.gradle": ""})
     address = f"--gradle-distribution-url=http://{HOST}/public/gradle-bin.zip"
     rig.sh(
         tool("gradle"), "-g", rig.root / "gradle", "--no-daemon", "--offline", "wrapper", address, "--no-validate-url"
     )
+    rig.write({"build.gradle": script})  # only now, so that making the wrapper compiles no script
     result = see_it_through(rig, java, "./gradlew test", JUNIT, again=False)
     assert (result.json["checks"][0]["command"], result.json["checks"][0]["summary"]) == (
         "./gradlew test",
