@@ -2,12 +2,14 @@
 
 import asyncio
 import base64
+import sys
 from pathlib import Path
 
 import pytest
 from support.web_server import WebServer
 
 from stretto.workspace.sandbox import programs
+from stretto.workspace.sandbox.backend import inside_command
 from stretto.workspace.sandbox.network import LOCAL, Network, closed_endpoints, host_entry, matches
 from stretto.workspace.sandbox.paths import PathRules, locate
 from stretto.workspace.sandbox.proxy import Proxy
@@ -149,6 +151,30 @@ def test_a_folder_on_path_opens_its_installation_but_not_the_home_or_a_project(t
     assert programs.on_path(tmp_path / "project/bin", tmp_path) == [tmp_path / "project/bin"]
     assert programs.on_path(tmp_path / "bin", tmp_path) == [tmp_path / "bin"]
     assert programs.on_path(tmp_path, tmp_path) == []
+
+
+def test_a_link_on_path_gets_a_rule_only_if_it_leaves_the_systems_folders(tmp_path, monkeypatch):
+    usr = tmp_path / "usr"
+    monkeypatch.setattr(programs, "is_system", lambda path: path.startswith(f"{usr}/"))
+    for file in (usr / "bin/gcc-12", tmp_path / "linked/cli.js"):
+        file.parent.mkdir(parents=True)
+        file.touch()
+    (usr / "bin/gcc").symlink_to("gcc-12")
+    (usr / "package").symlink_to(tmp_path / "linked")  # as `npm link` makes
+    (usr / "bin/cli").symlink_to("../package/cli.js")
+    (tmp_path / "bin").symlink_to("usr/bin")
+    for folder in (usr / "bin", tmp_path / "bin"):
+        found = programs.on_path(folder, tmp_path / "home")
+        assert folder / "cli" in found
+        assert folder / "gcc" not in found
+
+
+def test_the_first_process_starts_by_a_path_that_the_sandbox_shows(tmp_path, monkeypatch):
+    python = Path(sys.executable).resolve()
+    (tmp_path / "hidden").mkdir()
+    (tmp_path / "python").symlink_to(python)
+    monkeypatch.setattr(sys, "executable", f"{tmp_path}/hidden/../python")
+    assert inside_command(tmp_path)[0] == str(python)
 
 
 def test_an_error_that_comes_in_pieces_still_names_the_refused_path(tmp_path):

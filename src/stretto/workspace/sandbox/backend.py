@@ -49,7 +49,8 @@ class Backend:
 def inside_command(control: Path, **plan: object) -> list[str]:
     """The command that takes the last steps within the sandbox, and then becomes the command that follows it."""
     (control / inside.PLAN).write_bytes(marshal.dumps(plan))
-    return [sys.executable, "-IS", inside.__file__, str(control)]
+    python = os.path.realpath(sys.executable)  # the path as it was typed may lead through a hidden folder
+    return [python, "-IS", inside.__file__, str(control)]
 
 
 @contextmanager

@@ -2,15 +2,16 @@
 
     inside.py CONTROL_FOLDER COMMAND...
 
-It starts before every agent and check, so it runs as a plain script and imports little.
+It starts before every agent and check, so it runs as a plain script and imports little. `_socket` and `_signal` are the
+compiled halves of `socket` and `signal`, whose enums would make this process take half as long again.
 """
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
+import _socket
 import marshal
 import os
-import signal
-import socket
 import sys
 
 TYPE_CHECKING = False
@@ -21,9 +22,9 @@ PLAN = "plan"  # in the format of `marshal`, since `json` takes long to import
 GO = b"G"
 # What the driver may ask for. A socket belongs to the network in which it was made, whoever uses it.
 SOCKETS = {
-    b"4": (socket.AF_INET, socket.SOCK_STREAM, 0),
-    b"6": (socket.AF_INET6, socket.SOCK_STREAM, 0),
-    b"D": (16, socket.SOCK_DGRAM, 4),  # netlink's sock_diag, which lists sockets
+    b"4": (_socket.AF_INET, _socket.SOCK_STREAM, 0),
+    b"6": (_socket.AF_INET6, _socket.SOCK_STREAM, 0),
+    b"D": (16, _socket.SOCK_DGRAM, 4),  # netlink's sock_diag, which lists sockets
 }
 SET_MODE_FILTER = 1
 NEW_LISTENER = 8
@@ -34,20 +35,27 @@ def socket_path(folder: int) -> str:
     return f"/proc/self/fd/{folder}/socket"
 
 
-def connect(control: str) -> socket.socket:
+def connect(control: str) -> _socket.socket:
     folder = os.open(control, os.O_RDONLY)
-    driver = socket.socket(socket.AF_UNIX)
+    driver = _socket.socket(_socket.AF_UNIX)
     driver.connect(socket_path(folder))
     os.close(folder)
     return driver
 
 
-def supply_sockets(driver: socket.socket) -> None:
+def send_descriptor(driver: _socket.socket, message: bytes, descriptor: int) -> None:
+    """As `socket.send_fds` does."""
+    as_c_int = descriptor.to_bytes(4, sys.byteorder)
+    driver.sendmsg([message], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, as_c_int)])
+
+
+def supply_sockets(driver: _socket.socket) -> None:
     """Until the driver says to go, or has gone."""
     while (request := driver.recv(1)) in SOCKETS:
         try:
-            with socket.socket(*SOCKETS[request]) as made:
-                socket.send_fds(driver, [request], [made.fileno()])
+            made = _socket.socket(*SOCKETS[request])
+            send_descriptor(driver, request, made.fileno())
+            made.close()
         except OSError:
             driver.send(request)  # as on a machine without IPv6
 
@@ -90,7 +98,7 @@ def apply_nono(plan: Any) -> None:
     nono.apply(capabilities)
 
 
-def submit_to_driver(driver: socket.socket, plan: Any) -> None:
+def submit_to_driver(driver: _socket.socket, plan: Any) -> None:
     """From here on, the system calls that the filter names wait for the driver's word."""
     import ctypes
 
@@ -103,7 +111,7 @@ def submit_to_driver(driver: socket.socket, plan: Any) -> None:
     listener = libc.syscall(plan["call"], SET_MODE_FILTER, NEW_LISTENER, ctypes.byref(program))
     if listener < 0:
         raise OSError(ctypes.get_errno(), f"seccomp: {os.strerror(ctypes.get_errno())}")
-    socket.send_fds(driver, [GO], [listener])
+    send_descriptor(driver, GO, listener)
     os.close(listener)
     driver.close()
 
@@ -117,8 +125,8 @@ def main(control: str, *command: str) -> None:
         apply_nono(plan["nono"])
     if plan.get("seccomp"):
         submit_to_driver(connect(control), plan["seccomp"])
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores, and a command would inherit that
-        signal.signal(number, signal.SIG_DFL)
+    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # which Python ignores, and a command would inherit that
+        _signal.signal(number, _signal.SIG_DFL)
     try:
         os.execvp(command[0], command)
     except OSError as error:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from stretto.workspace.sandbox.paths import follow
 from stretto.workspace.sandbox.system import is_system
 
 BESIDE_BIN = ("lib", "lib64", "libexec", "share", "include")
@@ -29,9 +30,10 @@ def on_path(folder: Path, home: Path) -> list[Path]:
     if home.is_relative_to(folder):
         return []
     found = [folder, *_installation(folder, home)]
+    real_folder = os.path.realpath(folder)
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
-            if entry.is_symlink() and not is_system(os.readlink(entry.path)) and entry.is_file():
+            if entry.is_symlink() and not _is_link_to_system(f"{real_folder}/{entry.name}") and entry.is_file():
                 found += of_program(Path(entry.path), home)
     return found
 
@@ -75,6 +77,14 @@ def of_shell_line(line: str, home: Path, worktree: Path) -> list[Path]:
             if not INTERPRETER.fullmatch(word.rpartition("/")[2]):
                 break
     return found
+
+
+def _is_link_to_system(link: str) -> bool:
+    """Such a link needs no rule. /usr/bin has hundreds, and every rule is paid for at each start of a process."""
+    if is_system(os.readlink(link)):
+        return True
+    real, links = follow(link)
+    return all(map(is_system, [real, *links]))
 
 
 def _installation(folder: Path, home: Path) -> list[Path]:
