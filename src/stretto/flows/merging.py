@@ -20,7 +20,7 @@ class Merge:
 
 async def merge_onto(worktree: Worktree, tip: str, commit: str, message: str) -> Merge:
     await worktree.open(tip)
-    await worktree.checkout.force("--detach", tip)
+    await worktree.checkout.force(tip)
     await worktree.tidy()
     await worktree.submodules.disarm()
     if conflicts := await merge(worktree.git, commit, message):

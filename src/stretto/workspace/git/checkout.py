@@ -79,17 +79,21 @@ class Checkout:
         if not self.private.head():
             await self.share()
 
-    async def share(self) -> None:
-        """Show the private repository what is checked out now."""
-        head = await self.head()
+    async def share(self, head: Head | None = None) -> None:
+        """Show the private repository what is checked out now. A caller that knows it saves asking git."""
+        head = head or await self.head()
         if head.commit:
             await self.private.mend(self.git)
             self.private.follow(head.commit, head.ref, self.git_dir / "index")
 
-    async def force(self, *what: str) -> None:
-        """`git checkout --force`."""
-        await self.git("checkout", "--quiet", "--force", *what)
-        await self.share()
+    async def force(self, commit: str, branch: str | None = None) -> None:
+        """Check out a commit, given by its full id, over any edits. It is detached, or else `branch` is moved to it."""
+        if branch:
+            await self.git("checkout", "--quiet", "--force", "-B", branch, commit)
+            await self.share(Head(commit, f"refs/heads/{branch}"))
+        else:
+            await self.git("checkout", "--quiet", "--force", "--detach", commit)
+            await self.share(Head(commit, "HEAD"))
 
     async def status(self) -> list[Entry]:
         """Each file that differs from HEAD, and what is ignored. A submodule differs only by its commit."""

@@ -164,7 +164,7 @@ class Submodules:
             if (here == commit and not moved) or (moved and self._keeps_edits):
                 return
         if not (self._keeps_edits and has_files):
-            await checkout.force("--detach", commit)
+            await checkout.force(commit)
             return
         if not was_checked_out:  # its files are someone's work
             await checkout.git("update-ref", "--no-deref", "HEAD", commit)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from stretto.core.errors import StrettoError
-from stretto.workspace.git.checkout import Entry
+from stretto.workspace.git.checkout import Entry, Head
 from stretto.workspace.git.repository import Repository, Revision
 from stretto.workspace.processes.launcher import Launcher
 from stretto.workspace.project import Project
@@ -62,7 +62,7 @@ class WorkWorktree(Worktree):
             self._in_use.touch()
         head = await self.checkout.head()
         if head.commit != before.commit or (head != before and self.checkout.private.head() == head.commit):
-            await self.checkout.share()
+            await self.checkout.share(head)
         self._clean_at = None
         self._attached = True
 
@@ -104,7 +104,7 @@ class WorkWorktree(Worktree):
             await self.git("symbolic-ref", "HEAD", self._ref)
         if merging.exists():
             await self.git("merge", "--quit")
-        await self.checkout.share()
+        await self.checkout.share(Head(head.commit, self._ref))
         self._ignored = await ignored_files(self.checkout, self.copies, staged.ignored)
         self._clean_at = head.commit
         return head
@@ -123,14 +123,14 @@ class WorkWorktree(Worktree):
             parent = agents.parents[0] if agents.parents else found.commit or commit
             aside = await self._set_aside(await self.git.commit_tree(await self.git("write-tree"), parent, "Set aside"))
             await self.git("checkout", "--quiet", "--force", "-B", self.branch, commit)
-        await self.checkout.share()
+        await self.checkout.share(Head(commit, self._ref))
         self._clean_at = commit
         return aside
 
     async def advance(self, commit: str) -> Revision:
         """Move the branch, which holds no edits, to a commit that was made elsewhere."""
         await self.attach(commit)
-        await self.checkout.force("-B", self.branch, commit)
+        await self.checkout.force(commit, self.branch)
         await self._record(commit)
         self._clean_at = commit
         return await self.repository.snapshot(commit)

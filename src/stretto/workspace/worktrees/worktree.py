@@ -195,7 +195,7 @@ class Worktree(Workdir):
     async def _check_out(self, commit: str) -> None:
         if not self._tidy:
             await self.tidy()
-        await self.checkout.force("--detach", commit)
+        await self.checkout.force(commit)
         self.copies.bring_to(self.root)
 
     def _is_open(self) -> bool:
