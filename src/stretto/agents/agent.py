@@ -163,14 +163,16 @@ class Capabilities:
     questions: bool = False
 
 
-@lru_cache
-def _allowed(names: tuple[str, ...], settings: str) -> list[str]:
-    return [name for name in names if _ALLOWED.fullmatch(name) or re.fullmatch(settings, name)]
+@lru_cache(32)
+def _allowed(variables: tuple[tuple[str, str], ...], settings: str) -> dict[str, str]:
+    """Kept, since every turn of an agent asks more than once."""
+    named = {name: value for name, value in variables if _ALLOWED.fullmatch(name) or re.fullmatch(settings, name)}
+    return tool_variables(dict(variables)) | named
 
 
 def allowed_environment(settings: str = "(?!)") -> dict[str, str]:
     """What of the user's environment any agent gets, and the variables that match its `settings`."""
-    return tool_variables(os.environ) | {name: os.environ[name] for name in _allowed(tuple(os.environ), settings)}
+    return dict(_allowed(tuple(os.environ.items()), settings))
 
 
 def amount(reported: object) -> float | None:

@@ -80,8 +80,10 @@ def living(store: "Store", identity: str | None) -> bool:
         return False
     process, _, place = identity.partition("/")
     here = not place or place == _place()
+    if here and process == _own(os.getpid()):
+        return True
     if here and not alive(process):
         return False
-    if not place or (here and process == _own(os.getpid())):
+    if not place:
         return True
     return here if (present := store.database.present(identity)) is None else present
