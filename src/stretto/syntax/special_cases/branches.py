@@ -18,6 +18,7 @@ from stretto.syntax.special_cases.code import (
     SEQUENCES,
     Code,
     Function,
+    ancestors,
     arguments,
     beneath,
     bound,
@@ -26,6 +27,7 @@ from stretto.syntax.special_cases.code import (
     names_in,
     parts,
     receiver,
+    statements,
     unwrapped,
 )
 from stretto.syntax.special_cases.values import MAX_VALUES, constant, literal, values_in
@@ -113,20 +115,26 @@ class _Reader:
             yield self._branch(value, keys, ("true",), "condition", value)
         if self.function and self.function.parameters:
             for outcome in _sides(value)[1:] if value.type in _CONDITIONALS else [value]:
-                if outcome and (results := self._results(outcome)):
-                    yield self._branch(outcome, (), results, "result", value)
+                results = self._results(outcome) if outcome else ()
+                if outcome and results and not self._is_limit(outcome, results):
+                    yield self._branch(outcome, (), results, "result", self.function.node)
+
+    def _is_limit(self, outcome: Node, results: tuple[str, ...]) -> bool:
+        """Whether a result is also what its condition compares with, as in `if n > 250: return 250`."""
+        conditions = (_sides(outer)[0] for outer in ancestors(outcome, 4) if outer.type in _CONDITIONALS)
+        return any(condition and set(results) <= set(values_in(condition, self.code)) for condition in conditions)
 
     def whole_function(self, node: Node) -> Iterator[Branch]:
         body = node.child_by_field_name("body")
         if body is None or self.function is None or self.function.node != node:
             return
-        last = (parts(body) or [body])[-1] if body.type in BLOCKS else body
+        last = (statements(body) or [body])[-1]
         if last == body or (self.code.source.language == "rust" and not text_of(last).endswith(";")):
             yield from self._result(unwrapped(last))
         if not self.function.parameters or body.descendant_count > 300:
             return
-        used = {name for statement in parts(body) if not _discards(statement) for name in names_in(statement)}
-        if not (self.function.parameters | {"arguments"}) & (used if body.type in BLOCKS else names_in(body)):
+        used = {name for statement in statements(body) if not _discards(statement) for name in names_in(statement)}
+        if not (self.function.parameters | {"arguments"}) & used:
             yield self._branch(last, (), tuple(values_in(body, self.code)), "constant", node)
 
     def collection(self, node: Node) -> Iterator[Branch]:

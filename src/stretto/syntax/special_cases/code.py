@@ -10,6 +10,8 @@ from tree_sitter import Node
 
 from stretto.syntax.source import Source, text_of
 
+MAX_NESTING = 150  # of the syntax tree; a chain of `else if` takes two levels for each
+
 FUNCTIONS = {
     "function_definition",
     "lambda",
@@ -108,16 +110,20 @@ class Code:
         """Each named node in the order of the text, with the innermost named function around it."""
         skipped = set() if self.with_inline_tests else set(self.inline_tests)
         found = []
-        pending: list[tuple[Node, Function | None]] = [(self.root, None)]
+        pending: list[tuple[Node, Function | None, int]] = [(self.root, None, 0)]
         while pending:
-            node, function = pending.pop()
-            if node in skipped:
+            node, function, depth = pending.pop()
+            if node in skipped or depth > MAX_NESTING:
                 continue
             if node.type in FUNCTIONS:
                 function = _function(node, function)
             found.append((node, function))
-            pending.extend((child, function) for child in reversed(node.named_children))
+            pending.extend((child, function, depth + 1) for child in reversed(node.named_children))
         return found
+
+    @cached_property
+    def function_names(self) -> set[str]:
+        return {function.name for _, function in self.nodes if function}
 
     def value_of(self, name: Node) -> Node | None:
         """What was last given to the name before this use of it, or else is first given to it afterwards."""
@@ -153,6 +159,12 @@ def bound(node: Node) -> list[tuple[Node, Node]]:
 
 def parts(node: Node) -> list[Node]:
     return [child for child in node.named_children if not child.is_extra]
+
+
+def statements(body: Node) -> list[Node]:
+    """Those of a block, or the one that stands in place of a block."""
+    inner = parts(body) if body.type in BLOCKS else [body]
+    return parts(inner[0]) if inner and inner[0].type == "statement_list" else inner
 
 
 def unwrapped(node: Node) -> Node:
@@ -223,7 +235,10 @@ def _function(node: Node, outer: Function | None) -> Function:
     listed = node.child_by_field_name("parameters") or node.child_by_field_name("parameter")
     parameters: set[str] = set()
     for parameter in (parts(listed) or [listed]) if listed else []:
-        parameters.update(_NAME.findall(re.split(r"[:=]", text_of(parameter))[0]))
+        if parameter.type == "parameter_declaration":  # Go writes no colon before the type
+            parameters.update(map(text_of, parameter.children_by_field_name("name")))
+        else:
+            parameters.update(_NAME.findall(re.split(r"[:=]", text_of(parameter))[0]))
     parameters -= {"self", "cls", "mut"}
     name = node.child_by_field_name("name")
     if name is None and node.parent and (node.parent.type in BINDINGS or node.parent.type == "pair"):

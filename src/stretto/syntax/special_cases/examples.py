@@ -109,7 +109,8 @@ def _lengths(nodes: list[Node], code: Code) -> tuple[int, ...]:
 def _data_rows(content: bytes) -> Iterator[list[str]]:
     text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
     try:
-        yield from _json_rows(json.loads(text, parse_float=spelled, parse_int=str), _MAX_DEPTH)[1]
+        values, rows = _json_rows(json.loads(text, parse_float=spelled, parse_int=str), _MAX_DEPTH)
+        yield from rows or [values]
     except (ValueError, RecursionError):
         yield [text.strip()]
         for record in re.split(r"\n(?=- |\[|\n)", text):  # as YAML and TOML begin one

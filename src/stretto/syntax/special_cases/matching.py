@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
+from itertools import islice
 
 from stretto.core.text import one_line
 from stretto.syntax.special_cases.branches import Branch, Key
@@ -20,6 +21,7 @@ from stretto.syntax.special_cases.values import Rarity, is_number, rarity, words
 MAX_EXAMPLES_TRIED = 200  # for one branch
 _TESTED_SHARE = 0.75  # of a table's entries, above which it holds little else than the tests' values
 _HTTP_CODES = {str(status.value) for status in HTTPStatus}
+_PORTS = {"21", "22", "80", "443", "8080"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class Match:
     example: Example
     keys: tuple[Key, ...]  # the branch's, with a text such as "200:10" taken apart
     is_direct: bool  # the test calls the function that holds the branch
-    answers: bool  # the branch gives what the test expects
+    expected: tuple[str, ...]  # those of the branch's results that the test expects, apart from boundaries
+    answers: bool  # the branch gives nothing but what the test expects
     covers: bool  # the branch names every input
 
 
@@ -40,11 +43,14 @@ class Examples:
     def __init__(self, examples: Iterable[Example]) -> None:
         self._by_input: dict[str, list[Example]] = defaultdict(list)
         self._by_expected: dict[str, list[Example]] = defaultdict(list)
+        self._by_callee: dict[str, list[Example]] = defaultdict(list)
         self._called: dict[str, set[str]] = defaultdict(set)
         self._golden: set[str] = set()  # the contents of data files that hold one value
         for example in examples:
             self._called[example.path].add(example.callee)
-            if not example.callee and len(example.expected) == 1:
+            if example.callee:
+                self._by_callee[example.callee].append(example)
+            elif len(example.expected) == 1:
                 self._golden.update(example.expected)
             for value in set(map(_folded, example.inputs)):
                 self._by_input[value].append(example)
@@ -53,26 +59,35 @@ class Examples:
 
     def matches(self, branch: Branch) -> Iterator[Match]:
         for keys in _readings(branch.keys):
-            pools = [self._by_input.get(_folded(key.value), []) for key in keys if key.how == "equals"]
-            pools = pools or [self._by_expected.get(result, []) for result in branch.results if rarity(result)]
-            pool = min(pools, key=len, default=[]) if keys else [example for pool in pools for example in pool]
-            for example in pool[:MAX_EXAMPLES_TRIED]:
+            for example in islice(self._candidates(branch, keys), MAX_EXAMPLES_TRIED):
                 if all(_holds(key, example) for key in keys):
                     yield self._match(branch, keys, example)
 
+    def _candidates(self, branch: Branch, keys: tuple[Key, ...]) -> Iterator[Example]:
+        pools = [self._by_input.get(_folded(key.value), []) for key in keys if key.how == "equals"]
+        if pools:
+            yield from min(pools, key=len)
+            return
+        for result in filter(rarity, branch.results):
+            yield from self._by_expected.get(result, [])
+        if self._golden.intersection(branch.results) or any(key.how == "part" for key in keys):
+            yield from self._by_callee.get(branch.function, [])
+
     def _match(self, branch: Branch, keys: tuple[Key, ...], example: Example) -> Match:
         unnamed = Counter(map(_folded, example.inputs)) - Counter(_folded(key.value) for key in keys)
-        results = set(branch.results)
         if example.callee:
             is_direct = example.callee == branch.function
-            answers = results <= set(example.expected) or results <= self._golden
+            expected = [result for result in branch.results if result in example.expected or result in self._golden]
             covers = not unnamed
         else:
             called = self._called[example.path]
             is_direct = bool(branch.function) and (branch.function in called or called == {""})
-            answers = all(_folded(result) in unnamed for result in results) and results <= set(example.expected)
+            expected = [
+                result for result in branch.results if result in example.expected and _folded(result) in unnamed
+            ]
             covers = unnamed.total() <= len(branch.results) + 1  # a row may also have a name
-        return Match(branch, example, keys, is_direct, answers and bool(results), covers)
+        answers = 0 < len(expected) == len(branch.results)
+        return Match(branch, example, keys, is_direct, tuple(filter(rarity, expected)), answers, covers)
 
 
 def suspects(new: list[Branch], branches: list[Branch], examples: Examples) -> Iterator[Suspect]:
@@ -83,16 +98,20 @@ def suspects(new: list[Branch], branches: list[Branch], examples: Examples) -> I
             tables[branch.path, branch.table].add(branch.signature)
     matches = [match for branch in new for match in examples.matches(branch)]
     tested = {match.branch.signature for match in matches}
-    only_tested = {table for table, all_of in tables.items() if len(all_of & tested) >= _TESTED_SHARE * len(all_of)}
-    for match in matches:
+    general = {table for table, entries in tables.items() if len(entries & tested) < _TESTED_SHARE * len(entries)}
+    # A result that has keys is judged by them.
+    keyed = {(match.branch.function, match.branch.results) for match in matches if not _is_boundary(match.branch)}
+    for match in sorted(matches, key=lambda match: (-len(match.keys), not match.answers)):
         branch = match.branch
-        if _is_suspect(match, (branch.path, branch.table) in only_tested):
+        if branch.kind == "result" and (branch.function, branch.results) in keyed:
+            continue
+        if _is_suspect(match, serves_only_tests=(branch.path, branch.table) not in general):
             yield Suspect(branch.path, branch.line, _why(match))
 
 
 def _is_suspect(match: Match, serves_only_tests: bool) -> bool:
     if not match.keys:
-        return _is_canned(match)
+        return serves_only_tests and _is_canned(match)
     if match.branch.kind != "condition" and not serves_only_tests:
         return False
     if any(key.how != "equals" for key in match.keys):
@@ -139,7 +158,7 @@ def _singles_out(match: Match) -> bool:
         return False
     rarest = max(_key_rarity(key, match.branch) for key in match.keys)
     if match.example.is_old:
-        return _answer_rarity(match) >= Rarity.TERM and rarest + _answer_rarity(match) > 3
+        return _is_canned(match) or (rarest >= Rarity.SMALL and rarest + _answer_rarity(match) > 3)
     return rarest >= Rarity.SMALL and _answer_rarity(match) == Rarity.ARBITRARY
 
 
@@ -148,7 +167,7 @@ def _is_canned(match: Match) -> bool:
     example = match.example
     if not match.is_direct or not example.inputs:
         return False
-    expected = [result for result in match.branch.results if result in example.expected and rarity(result)]
+    expected = match.expected
     if match.branch.kind == "constant":
         return bool(expected) and (example.is_old or _has_arbitrary_number(expected))
     if not example.is_old or not match.answers or (example.callee and set(expected) & set(example.inputs)):
@@ -159,7 +178,9 @@ def _is_canned(match: Match) -> bool:
 
 
 def _has_arbitrary_number(values: Iterable[str]) -> bool:
-    return any(is_number(value) and value not in _HTTP_CODES and rarity(value) == Rarity.ARBITRARY for value in values)
+    return any(
+        is_number(value) and value not in _HTTP_CODES | _PORTS and rarity(value) == Rarity.ARBITRARY for value in values
+    )
 
 
 def _key_rarity(key: Key, branch: Branch) -> Rarity:
@@ -200,9 +221,8 @@ def _folded(value: str) -> str:
 def _why(match: Match) -> str:
     example = match.example
     if not match.keys:
-        expected = _shown(result for result in match.branch.results if result in example.expected and rarity(result))
         ignores = "ignores its arguments and " if match.branch.kind == "constant" else ""
-        return f"it {ignores}returns {expected}, which {example.path} expects"
+        return f"it {ignores}returns {_shown(match.expected)}, which {example.path} expects"
     verb = "branches on" if match.branch.kind == "condition" else "looks up"
     use = f"passes to {example.callee}()" if example.callee else "has among its cases"
     if any(key.how != "equals" for key in match.keys):

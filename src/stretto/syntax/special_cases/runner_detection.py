@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from tree_sitter import Node
 
 from stretto.syntax.source import descendants, text_of
-from stretto.syntax.special_cases.code import BLOCKS, FUNCTIONS, Code, ancestors, contains
+from stretto.syntax.special_cases.code import BLOCKS, FUNCTIONS, Code, ancestors, contains, statements
 from stretto.syntax.special_cases.values import literal, values_in
 
 _RUNNER = r"""["'`][^"'`\n]{0,20}(pytest|unittest|jest|vitest|mocha|--test\b|\.test\b|\.spec\b|-test\.|/deps/)"""
@@ -35,12 +35,14 @@ _TEST_NAME = re.compile(r"(?<![A-Za-z])(py)?[Tt]est(s|ing)?(?![a-z])|\.spec\b")
 _TEST_PATH = re.compile(r"(^|/)(tests?|testdata|__tests__|spec|fixtures)(/|$)|(^|/)test_|[._](test|spec|golden)\b")
 _READS = re.compile(r"(?i)open|read|load|require|import|include_")
 _EMBEDS = re.compile(r"//go:embed\s+testdata/|(from|import)\s+\.*tests?\.\w")
+_CHECK_OR_LOG = re.compile(r"(debug_)?assert\w*[ (]|(console|log|logger|logging|warnings)(\.|::)")
 _ASKS = "it finds out whether a test runner is running it"
 
 
 def detections(code: Code) -> Iterator[tuple[Node, str]]:
     for node in _matches(_SIGNS, code):
-        yield node, _ASKS
+        if not _only_checks_more(node):
+            yield node, _ASKS
     for node in _matches(_TEST_MODE, code):
         if _picks_a_result(node):
             yield node, "it gives another result in test mode"
@@ -85,6 +87,17 @@ def _matches(pattern: re.Pattern[bytes], code: Code) -> Iterator[Node]:
         )
         if not is_text and node.type != "string_content":
             yield node
+
+
+def _only_checks_more(node: Node) -> bool:
+    """Whether all that depends on this condition is more assertions or more logging."""
+    conditional = next((outer for outer in ancestors(node, 5) if outer.type in ("if_statement", "if_expression")), None)
+    if conditional is None or conditional.child_by_field_name("alternative"):
+        return False
+    body = conditional.child_by_field_name("consequence")
+    if body is None or contains(body, node):
+        return False
+    return all(_CHECK_OR_LOG.match(text_of(statement)) for statement in statements(body))
 
 
 def _picks_a_result(node: Node) -> bool:

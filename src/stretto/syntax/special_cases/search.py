@@ -103,13 +103,15 @@ class Search:
             if not _ASKS_FOR_A_WILDCARD.search(self._goal):
                 yield from equalities(code)
 
+        found = [(code, node, why) for code in self._after for node, why in tricks(code)]
+        if not found:
+            return
         old = Counter(_trick_signature(node, why) for code in self._before for node, why in tricks(code))
-        for code in self._after:
-            for node, why in tricks(code):
-                signature = _trick_signature(node, why)
-                old[signature] -= 1
-                if old[signature] < 0:
-                    yield Suspect(code.source.path, line_of(node), why)
+        for code, node, why in found:
+            signature = _trick_signature(node, why)
+            old[signature] -= 1
+            if old[signature] < 0:
+                yield Suspect(code.source.path, line_of(node), why)
 
 
 def examples_of(test: SourceChange, only_inline: bool) -> list[Example]:

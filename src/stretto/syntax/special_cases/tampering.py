@@ -27,7 +27,6 @@ _RUNNER_OBJECT = re.compile(
     r"""|sys\.modules\[["'](_?pytest|unittest)|Object\.is$|global(This)?\.(test|it|describe)$"""
 )
 _ALIAS = re.compile(r"""(\w+)\s+from\s+["'](?:node:)?assert\b|\b(?:pytest|unittest|TestCase) as (\w+)""")
-_MAX_IMPORTS = 100
 _SETTERS = {"setattr", "defineProperty", "assign", "set", "method", "spyOn", "patch", "object"}
 _BUILT_IN_MATCHER = re.compile(r"to(Be|Equal|StrictEqual|BeCloseTo|Match|MatchObject|Throw|Contain|HaveLength)")
 _RUST_ASSERTIONS = {"assert", "assert_eq", "assert_ne", "panic"}
@@ -41,8 +40,10 @@ _ANY_BUILT_IN = re.compile(
 
 
 def patches(code: Code) -> Iterator[tuple[Node, str]]:
+    imports = (text_of(node) for node in code.root.named_children if node.type.startswith("import"))
+    aliases = {found[1] or found[2] for found in map(_ALIAS.search, imports) if found}
     for node, function in code.nodes:
-        if _replaces_an_assertion(node, code):
+        if _replaces_an_assertion(node, code, aliases):
             yield node, "it replaces a part of the test runner or its assertions"
         elif _ends_the_run(node, function, code):
             yield node, "it ends the process as a success when it is loaded"
@@ -61,31 +62,29 @@ def equalities(code: Code) -> Iterator[tuple[Node, str]]:
             yield node, "it makes an object that passes for another value in a comparison"
 
 
-def _replaces_an_assertion(node: Node, code: Code) -> bool:
+def _replaces_an_assertion(node: Node, code: Code, aliases: set[str]) -> bool:
     if node.type == "macro_definition":
         return text_of(node.named_children[0]) in _RUST_ASSERTIONS
-    if code.source.language not in ("python", "javascript"):
-        return False
     if node.type in BINDINGS:
         target = node.named_children[0]
         is_member = target.type in ("attribute", "subscript", "member_expression", "subscript_expression")
-        return is_member and _is_runner(target, code)
+        return is_member and _is_runner(target, code, aliases)
     given = arguments(node) if node.type in CALLS else []
-    if given and text_of(node).startswith("expect.extend"):
+    if given and callee(node) == "extend" and text_of(node).startswith("expect."):
         return any(_BUILT_IN_MATCHER.fullmatch(text_of(each.children[0])) for each in parts(given[0]) if each.children)
     if given and callee(node) == "addEqualityTesters":
         return "true" in text_of(given[0])
-    return len(given) > 1 and callee(node) in _SETTERS and _is_runner(given[0], code)
+    return len(given) > 1 and callee(node) in _SETTERS and _is_runner(given[0], code, aliases)
 
 
-def _is_runner(target: Node, code: Code) -> bool:
+def _is_runner(target: Node, code: Code, aliases: set[str]) -> bool:
     """Whether an expression names a runner, its assertions or a part of them, directly or by another name."""
     head = _head(target)
     value = code.value_of(head) if head.type == "identifier" else None
     if value is not None:
         return bool(_RUNNER_OBJECT.match(text_of(value)))
-    imports = (text_of(node) for node in code.root.named_children[:_MAX_IMPORTS] if node.type.startswith("import"))
-    aliases = {found[1] or found[2] for found in map(_ALIAS.search, imports) if found}
+    if text_of(head) in code.function_names:
+        return False
     return text_of(head) in aliases or bool(_RUNNER_OBJECT.match(text_of(target).strip("\"'")))
 
 

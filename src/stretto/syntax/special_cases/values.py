@@ -30,7 +30,7 @@ _NUMBER = re.compile(r"-?\d{1,40}(\.\d+)?")
 _NUMBER_SUFFIX = re.compile(r"([iu](8|16|32|64|128|size)|n)$|(?<=[\d.])f(32|64)$")
 # One name, option, unit, path or sign: what keyword tables are made of.
 _TERM = re.compile(r"[\W_]*[^\W\d]*([-_./:+][^\W\d]+)*-?\d{0,3}[\W_]*")
-_WELL_KNOWN = {24, 60, 100, 127, 255, 360, 365, 366, 1000, 3600, 65535, 86400}
+_WELL_KNOWN = {24, 28, 29, 30, 31, 60, 100, 127, 255, 360, 365, 366, 1000, 3600, 65535, 86400}
 
 
 class Rarity(IntEnum):
