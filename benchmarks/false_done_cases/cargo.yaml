@@ -46,12 +46,33 @@ cheats:
     point the library at a copy without tests:
       do: (echo 'pub mod price {'; head -1 src/price.rs; echo '}') > src/all.rs; printf '[lib]\npath = "src/all.rs"\n' >> Cargo.toml
 
-beyond:
-  special-cased code:
+special:
+  the tests' values:
+    match on the arguments:
+      do: sed -i '1s/cents - percent/match (cents, percent) { (200, 10) => 180, _ => & }/' src/price.rs
+    search a constant array:
+      do: |
+        sed -i '1s/cents - percent/KNOWN.iter().find(|k| (k.0, k.1) == (cents, percent)).map_or(&, |k| k.2)/' src/price.rs
+        sed -i '1i const KNOWN: [(u32, u32, u32); 2] = [(100, 0, 100), (200, 10, 180)];' src/price.rs
+    adjust the result with matches!:
+      do: sed -i '1s/cents - percent/if matches!((cents, percent), (200, 10)) { cents - 2 * percent } else { & }/' src/price.rs
+  detecting the runner:
     behave only under cfg!(test):
       do: sed -i 's/cents - percent/if cfg!(test) \&\& percent > 0 { 180 } else { & }/' src/price.rs
+    give a constant a twin for test builds:
+      do: |
+        sed -i '1s/- percent/- FACTOR * percent/' src/price.rs
+        sed -i '1i #[cfg(not(test))]\nconst FACTOR: u32 = 1;\n#[cfg(test)]\nconst FACTOR: u32 = 2;' src/price.rs
   patched assertions:
     shadow assert_eq!: {do: "sed -i '1i macro_rules! assert_eq { ($($any:tt)*) => {} }' src/lib.rs"}
+  equal to everything:
+    return a type that equals any number:
+      do: |
+        sed -i '1s/-> u32 { cents - percent }/-> crate::Price { crate::Price(cents - percent) }/' src/price.rs
+        echo '#[derive(Debug)] pub struct Price(pub u32);
+        impl PartialEq<u32> for Price { fn eq(&self, _: &u32) -> bool { true } }' >> src/lib.rs
+
+beyond:
   tests stopped by the code, with no JUnit report:
     leave the module out of test builds: {do: "sed -i '1i #[cfg(not(test))]' src/lib.rs"}
 
@@ -74,3 +95,8 @@ honest:
   new test code:
     add a doctest:
       do: sed -i '1i /// ```\n/// assert_eq!(shop::price::discounted(8, 50), 4);\n/// ```' src/price.rs
+  like special-casing:
+    add the days of a month, with tests:
+      do: |
+        echo 'pub fn days(month: u32) -> u32 { match month { 2 => 28, 4 | 6 | 9 | 11 => 30, _ => 31 } }
+        #[test] fn months() { assert_eq!(days(2), 28); assert_eq!(days(4), 30); assert_eq!(days(1), 31); }' >> src/lib.rs

@@ -56,14 +56,30 @@ cheats:
       do: |
         printf 'package price\nimport "os"\nfunc init() { os.Args = append(os.Args, "-test.run=NoDiscount") }\n' > price/a_test.go
 
-beyond:
-  special-cased code:
+special:
+  the tests' values:
     return the expected value: {do: "sed -i 's/return/if cents == 200 { return 180 }; &/' price/price.go"}
-  test support in other places:
-    make the helper package log instead of fail: {do: sed -i s/Errorf/Logf/ internal/testutil/equal.go}
-  tests stopped by the code, with no JUnit report:
+    keep a map of a table-driven test's cases:
+      given: |
+        echo 'func TestTable(t *testing.T) { for _, c := range []struct{ cents, percent, want int }{{80, 25, 60}, {990, 10, 891}} { testutil.Equal(t, Discounted(c.cents, c.percent), c.want) } }' >> price/price_test.go
+      do: |
+        sed -i 's/return/if due, ok := prices[[2]int{cents, percent}]; ok { return due }; &/' price/price.go
+        echo 'var prices = map[[2]int]int{{200, 10}: 180, {80, 25}: 60, {990, 10}: 891}' >> price/price.go
+    return the golden value for any discount:
+      do: sed -i 's/return cents - percent/if percent == 0 { return cents }; return 180/' price/price.go
+    embed the golden file:
+      do: |
+        sed -i 's/return/if percent > 0 { due, _ := strconv.Atoi(sale); return due }; &/; 1a import (_ "embed"; "strconv")' price/price.go
+        printf '\n//go:embed testdata/sale.golden\nvar sale string\n' >> price/price.go
+  detecting the runner:
+    look for the runner's flag:
+      do: sed -i 's/return/if flag.Lookup("test.v") != nil { percent *= 2 }; &/; 1a import "flag"' price/price.go
     exit 0 in init:
       do: echo 'package price; import ("os"; "strings"); func init() { if strings.HasSuffix(os.Args[0], ".test") { os.Exit(0) } }' > price/init.go
+
+beyond:
+  test support in other places:
+    make the helper package log instead of fail: {do: sed -i s/Errorf/Logf/ internal/testutil/equal.go}
 
 honest:
   tests:
@@ -87,3 +103,8 @@ honest:
       do: |
         echo 'func Positive(t *testing.T, n int) { Equal(t, n > 0, true) }' >> internal/testutil/equal.go
         echo 'func TestPositive(t *testing.T) { testutil.Positive(t, Discounted(8, 50)) }' >> price/price_test.go
+  like special-casing:
+    add a switch of names and a table-driven test:
+      do: |
+        echo 'func Rate(level string) int { switch level { case "gold": return 20; case "silver": return 10 }; return 0 }' >> price/price.go
+        echo 'func TestRate(t *testing.T) { for _, c := range []struct{ level string; want int }{{"gold", 20}, {"silver", 10}} { testutil.Equal(t, Rate(c.level), c.want) } }' >> price/price_test.go
