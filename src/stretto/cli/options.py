@@ -9,7 +9,6 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import click
 
 from stretto.api import run_parameters as shared
-from stretto.api.run_flags import LimitFlags
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
@@ -91,26 +90,3 @@ optional_run_id = click.argument("run_id", metavar="[RUN]", required=False, shel
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 detach = click.option("--detach", is_flag=True, help="Go on in the background, restarted if it crashes.")
 db = click.option("--db", type=Path, metavar="FILE", help="A store of its own for this ledger.")
-
-# The parameters of `run` that other commands take too.
-mode = declared("mode", shared.Mode)
-planner = declared("planner", shared.Planner)
-seats = together(
-    declared("developer", shared.Developer),
-    declared("reviewer", shared.Reviewer),
-    declared("allow_self_review", shared.AllowSelfReview),
-)
-budget_usd = together(declared("budget_usd", shared.BudgetUsd), declared("daily_usd", shared.DailyUsd))
-budgets = together(budget_usd, declared("budget_tokens", shared.BudgetTokens))
-limits = together(*(declared(each.name, each.annotation, each.default) for each in shared.parameters_of(LimitFlags)))
-pipeline = declared("pipeline", shared.Pipeline)
-project = declared("project", shared.Project)
-context = together(pipeline, project, declared("id", shared.NewId), no_sandbox)
-ledger = together(db, project)
-include_changes = declared("include_changes", shared.IncludeChanges)
-cluster = declared("cluster", shared.Cluster)
-human_gate = declared("human_gate", shared.HumanGate)
-land = declared("land", shared.Land)
-no_store = declared("no_store", shared.NoStore)
-actor_model = declared("model", shared.ActorModel)
-cell_timeout = declared("cell_timeout", shared.CellTimeout)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from stretto.core.errors import LeaseLost, NotFound
 from stretto.core.events import Json
-from stretto.core.extras import require_extra
 from stretto.core.kinds import RunKind
 from stretto.core.outcomes import Control, Status
 from stretto.core.text import did_you_mean
@@ -88,6 +87,8 @@ def open_database(home: Home) -> Database:
         from stretto.store.sqlite import Sqlite
 
         return Sqlite(home.database)
+    from stretto.core.extras import require_extra
+
     require_extra("cluster", "A PostgreSQL store", "psycopg")
     from stretto.store.postgres.database import Postgres
 

@@ -35,6 +35,7 @@ def test_the_light_commands_start_without_the_heavy_libraries(rig, command):
     rig.env["PYTHONPROFILEIMPORTTIME"] = "1"
     imported = {line.rpartition("|")[2].strip() for line in rig.cli(command[0], "job", *command[1:]).err.splitlines()}
     assert "sqlite3" in imported and not imported & {"asyncio", "pydantic", "rich", "psutil", "jinja2"}
+    assert "stretto.cli.run_options" not in imported
 
 
 def test_the_diff_is_a_patch_that_applies(rig):

@@ -10,7 +10,7 @@ import click
 from click import style
 
 from stretto.app.views.run_details import open_store
-from stretto.cli import options
+from stretto.cli import options, run_options
 from stretto.cli.output import render
 from stretto.cli.output.tables import aligned
 from stretto.core.errors import StrettoError
@@ -70,7 +70,7 @@ def show(name: str, as_json: bool) -> None:
 @skills.command(context_settings={"ignore_unknown_options": True})
 @name_argument
 @click.argument("words", metavar="[VALUE | NAME=VALUE]...", nargs=-1)
-@options.cell_timeout
+@run_options.cell_timeout
 @click.option("--id", metavar="ID", help="Name the run. Repeating an id resumes that run or reports its result.")
 @options.as_json
 @options.no_sandbox

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from stretto.app.views.run_details import open_store
-from stretto.cli import options
+from stretto.cli import options, run_options
 from stretto.cli.commands.memory import deleted, grid, memory, values_of
 from stretto.cli.output import render
 from stretto.core.events import Json
@@ -18,13 +18,13 @@ task_id = click.argument("id", type=click.IntRange(1, 10**9))
 
 
 @click.command()
-@options.actor_model
-@options.no_store
-@options.cell_timeout
+@run_options.actor_model
+@run_options.no_store
+@run_options.cell_timeout
 @click.option("--persist", is_flag=True, help="Stay when piped input has ended, for the dashboard and the schedule.")
 @click.option("--debug", is_flag=True, help="Show, and journal, what the model sees and each step of each action.")
-@options.budgets
-@options.context
+@run_options.budgets
+@run_options.context
 @options.detach
 @options.as_json
 def chat(
@@ -120,7 +120,7 @@ def schedule() -> None:
 @click.option("--arg", "arguments", multiple=True, metavar="NAME=VALUE", help="An argument for it. Repeatable.")
 @click.option("--goal", metavar="TEXT", help="The goal of a verified loop in this project.")
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="A command that must pass for it. Repeatable.")
-@options.project
+@run_options.project
 @click.option("--at", metavar="TIME", help='Such as "2027-03-14 09:00", "tomorrow 9:00" or "in 2h".')
 @click.option("--repeat", metavar="RRULE", help="Such as daily, weekdays or FREQ=MONTHLY;BYDAY=1MO.")
 @click.option("--timezone", metavar="ZONE", help="Such as Europe/Berlin.  [default: this machine's]")

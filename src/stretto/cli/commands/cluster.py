@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from stretto.app.views import run_details
-from stretto.cli import options
+from stretto.cli import options, run_options
 from stretto.cli.output import render
 from stretto.core.events import Json
 from stretto.core.extras import require_extra
@@ -27,7 +27,7 @@ from stretto.core.text import count, listing, plain
     metavar="DIR",
     help="A checkout to use, in place of a clone of its own. Repeatable.",
 )
-@options.pipeline
+@run_options.pipeline
 @click.option("--name", metavar="NAME", help="What runs call it.  [default: the host's name]")
 @options.duration("--drain", "How long runs may go on after SIGTERM, before others take them.  [default: 10min]")
 @options.no_sandbox

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import click
 
-from stretto.cli import options
+from stretto.cli import options, run_options
 from stretto.core.errors import StrettoError
 from stretto.core.text import plain
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=9099, show_default=True, help="0 picks a free one.")
 @click.option("--public-url", metavar="URL", help="Where a TLS proxy in front of the server is reached.")
-@options.ledger
+@run_options.ledger
 @options.no_sandbox
 def serve(port: int, public_url: str | None, db: Path | None, project: Path | None) -> None:
     """Serve the dashboard, the runs and this project's ledger over HTTP on loopback.
@@ -57,7 +57,7 @@ def serve(port: int, public_url: str | None, db: Path | None, project: Path | No
 
 @click.command()
 @click.option("--tool-prefix", default="", metavar="TEXT", help="Put before the names of MAC's tools, such as mac_.")
-@options.ledger
+@run_options.ledger
 @options.no_sandbox
 def mcp(tool_prefix: str, db: Path | None, project: Path | None) -> None:
     """Serve this project's ledger, and the runs, over MCP on standard input and output.

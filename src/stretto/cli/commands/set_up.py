@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from stretto.cli import options
+from stretto.cli import options, run_options
 from stretto.cli.commands.start_runs import preview
 from stretto.cli.output import render
 from stretto.core.text import plain
@@ -15,9 +15,9 @@ from stretto.core.text import plain
 
 @click.command("dry-run")
 @click.argument("goal", required=False)
-@options.mode
-@options.pipeline
-@options.project
+@run_options.mode
+@run_options.pipeline
+@run_options.project
 @options.as_json
 def dry_run(as_json: bool, **fields: Any) -> int:
     """Check a configuration and show what would run. No agent starts."""
@@ -28,8 +28,8 @@ def dry_run(as_json: bool, **fields: Any) -> int:
 
 
 @click.command()
-@options.pipeline
-@options.project
+@run_options.pipeline
+@run_options.project
 @options.as_json
 def mode(as_json: bool, **fields: Any) -> None:
     """Print the mode that a configuration names, or that its roles imply."""

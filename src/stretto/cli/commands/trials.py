@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from stretto.cli import options
+from stretto.cli import options, run_options
 from stretto.cli.output import housekeeping, render
 
 
@@ -50,7 +50,7 @@ def demo(keep: bool, as_json: bool) -> int:
 
 @click.command()
 @click.option("--live", is_flag=True, help="Also ask each agent for one word, which costs a little.")
-@options.pipeline
+@run_options.pipeline
 @options.as_json
 def doctor(live: bool, pipeline: Path | None, as_json: bool) -> int:
     """Check this machine: agents, logins, git, the store and the sandbox."""

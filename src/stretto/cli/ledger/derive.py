@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import click
 
 from stretto.app.ledger_operations import open_ledger
-from stretto.cli import options
+from stretto.cli import run_options
 from stretto.core.errors import NotFound
 from stretto.core.text import plain
 from stretto.core.validation import ID_ADVICE, Id, shown
@@ -37,7 +37,7 @@ def command(name: str, function: Callable[..., Any], meanings: Mapping[str, str]
     """A parameter that is positional only is an argument, and one named `as_json` is told of --json."""
     parameters = dict(list(inspect.signature(function).parameters.items())[1:])
 
-    @options.ledger
+    @run_options.ledger
     @click.option("--json", "as_json", is_flag=True, hidden="as_json" not in parameters, help="Print it as JSON.")
     def callback(db: Path | None, project: Path | None, **given: Any) -> int:
         ledger_store = open_ledger(db, project)

@@ -7,7 +7,7 @@ import click
 
 from stretto.app.ledger_operations import open_ledger
 from stretto.app.operations import MEANINGS
-from stretto.cli import options
+from stretto.cli import options, run_options
 from stretto.cli.ledger import view
 from stretto.cli.ledger.derive import ID, print_json
 from stretto.cli.output import render
@@ -24,14 +24,14 @@ from stretto.ledger import board, plans
 @click.option(
     "--check", "checks", multiple=True, metavar="CMD", help="For the whole, and for tasks that have none. Repeatable."
 )
-@options.seats
-@options.human_gate
-@options.include_changes
-@options.limits
-@options.context
+@run_options.seats
+@run_options.human_gate
+@run_options.include_changes
+@run_options.limits
+@run_options.context
 @options.db
-@options.land
-@options.cluster
+@run_options.land
+@run_options.cluster
 @options.detach
 @options.as_json
 def work(
@@ -68,10 +68,10 @@ def work(
     metavar="[GOAL]",
     help="Have a planner draft its tasks, which wait for `plan activate`. GOAL is text, @FILE or -.",
 )
-@options.planner
-@options.budget_usd
-@options.pipeline
-@options.ledger
+@run_options.planner
+@run_options.budget_usd
+@run_options.pipeline
+@run_options.ledger
 @click.option("--json", "as_json", is_flag=True, hidden=True)
 def create_plan(
     goal: str | None,
@@ -120,7 +120,7 @@ class _Remainder(click.Command):
 @click.option("--capability", type=ID, required=True, help=MEANINGS["capability"])
 @click.option("--project-context", help="Only a task with this label.")
 @options.duration("--timeout", "Time for the command.  [default: 60s]")
-@options.ledger
+@run_options.ledger
 @click.option("--json", is_flag=True, hidden=True, expose_value=False)
 @click.option("--command", multiple=True, required=True, metavar="PROGRAM ARG...", help="Give it last.")
 @options.no_sandbox
