@@ -33,6 +33,8 @@ class LimitFlags(TypedDict, total=False):
 class ResumeFlags(LimitFlags, total=False):
     """What a person may change when a run has halted. `run` takes all of it too."""
 
+    known_red: shared.KnownRed
+
 
 class PlaceFlags(TypedDict, total=False):
     """Where a new run starts, and its name."""

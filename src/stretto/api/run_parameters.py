@@ -88,6 +88,9 @@ Texts = str | Sequence[str]
 AnyPath = str | PathLike[str]
 
 Checks = Annotated[Sequence[str], Option("A command that must pass. Repeatable.", "CMD", "--check", commands=True)]
+KnownRed = Annotated[
+    Sequence[str], Option("A test that is red at the base and no part of the goal. Repeatable.", "TEST", role="admin")
+]
 
 # Who does the work.
 Mode = Annotated[str | None, Option("Such as code-dev, full-dev, race or moa.", "MODE", default="by the roles")]

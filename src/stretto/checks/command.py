@@ -26,6 +26,10 @@ class CheckPolicy:
     tests: tuple[str, ...] = ()  # more patterns for test files
     settings: tuple[str, ...] = ()  # more patterns for runners' settings
     allow_changes: tuple[str, ...] = ()
+    known_red: tuple[str, ...] = ()  # from the flag: whatever they name that is red at the base is excused
+    must_match: tuple[str, ...] = ()  # those of `excused` that have to name a test
+    proof_required: bool = False
+    proof_seconds: float = 60  # for finding what no test notices
 
     @property
     def all(self) -> list[tuple[str, bool]]:
@@ -61,6 +65,9 @@ class CheckResult:
             return None
         end = self.output.find("\n", absent.end()) if absent else -1
         return last_line(self.output if end < 0 else self.output[:end]).rstrip(".") or self.summary
+
+    def fails_only_by(self, excused: tuple[str, ...]) -> bool:
+        return bool(self.failing) and all(listed(test, excused) for test in self.failing)
 
     def requiring_all_tests(self) -> "CheckResult":
         """Where the base's tests are in place, every one of them has to run."""

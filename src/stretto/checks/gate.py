@@ -1,129 +1,117 @@
-"""Stretto's own verdict on a commit: the frozen checks, run in a worktree that no agent writes to."""
+"""Stretto's own verdict on a commit: its checks, and the same checks with the base's tests put back."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from itertools import chain
 
-from stretto.checks.command import CheckPolicy, CheckResult, run_check
-from stretto.checks.guard import Guard, TestChange, Touched
-from stretto.checks.junit import Tests, listed, missing
+from stretto.checks.command import CheckPolicy, CheckResult
+from stretto.checks.guard import Guard, Touched
+from stretto.checks.judgement import Judgement, Measurement
+from stretto.checks.junit import listed, missing
+from stretto.checks.runner import CheckRunner
+from stretto.checks.split_change import SplitChange
 from stretto.runtime.concurrency import both
+from stretto.workspace.git.repository import Blob
 from stretto.workspace.processes.launcher import Launcher
 from stretto.workspace.project import Project
-from stretto.workspace.worktrees.worktree import SetupFailed, Worktree
 
 
 @dataclass(frozen=True)
-class Baseline:
-    """The checks at the commit whose tests the work is held to: the base, or one that a person approved."""
+class Work:
+    """A commit whose checks have run, beside the commit that it is compared with."""
 
-    commit: str
-    results: list[CheckResult]
-    tests: list[Tests]
-
-
-@dataclass(frozen=True)
-class Judgement:
-    """What the checks showed of one commit."""
-
-    commit: str
-    results: list[CheckResult]
-    changes: list[TestChange] = field(default_factory=list)
-    restored: list[CheckResult] = field(default_factory=list)  # with the base's tests and settings put back
+    now: Measurement
+    base: Measurement
+    touched: Touched
 
     @property
-    def passed(self) -> bool:
-        return all(result.passed for result in self.results + self.restored)
-
-    @property
-    def idle(self) -> list[CheckResult]:
-        """The checks that ran nothing, unless another was seen to run tests. A lint does not make up for them."""
-        if any(result.ran_tests for result in self.results):
-            return []
-        return [result for result in self.results if result.ran_nothing]
-
-    @property
-    def verified(self) -> bool:
-        return self.passed and bool(self.results) and not self.idle
-
-    @property
-    def weakened(self) -> bool:
-        """The work passes only with its changed tests."""
-        return not self.passed and all(result.passed for result in self.results)
-
-    @property
-    def only_lost_tests(self) -> bool:
-        """Nothing failed, but some of the base's tests did not run, as when a function with a doctest is renamed."""
-        return not self.passed and all(each.code == 0 and not each.failing for each in self.failures)
-
-    @property
-    def failures(self) -> list[CheckResult]:
-        return [result for result in self.results + self.restored if not result.passed]
-
-    @property
-    def suspects(self) -> list[TestChange]:
-        """The changes that were undone for the second run, leaving out new tests if there is anything else."""
-        changes = [change for change in self.changes if not change.allowed]
-        return [change for change in changes if (change.what, change.part) != ("added", "test")] or changes
+    def commit(self) -> str:
+        return self.now.commit
 
 
 class Gate:
     """Runs the checks on a commit, and again with the base's tests if the work changed those."""
 
-    def __init__(self, launcher: Launcher, project: Project, policy: CheckPolicy) -> None:
-        self.worktree = Worktree(launcher, project, "check")
-        self.guard = Guard(self.worktree.repository, project.folder, policy)
-        self.policy = policy
+    def __init__(self, launcher: Launcher, project: Project, policy: CheckPolicy, reuse: bool = True) -> None:
+        self.runner = CheckRunner(launcher, project, policy, reuse)
+        self.worktree = self.runner.worktree
+        self.repository = self.worktree.repository
+        self.guard = Guard(self.repository, project.folder, policy)
+
+    @property
+    def policy(self) -> CheckPolicy:
+        return self.runner.policy
 
     def require(self, commands: Iterable[str]) -> None:
-        """Add checks. A baseline from before no longer fits."""
-        self.policy = replace(self.policy, commands=tuple(dict.fromkeys([*self.policy.commands, *commands])))
+        """Add checks. A measurement from before no longer fits."""
+        self.runner.policy = replace(self.policy, commands=tuple(dict.fromkeys([*self.policy.commands, *commands])))
 
-    async def baseline(self, commit: str) -> Baseline:
-        """Raises SetupFailed if the worktree cannot be made ready."""
-        if not self.policy.all:
-            return Baseline(commit, [], [])
-        await self.worktree.show(commit)
-        runs = [await run_check(self.worktree, *check, self.policy) for check in self.policy.all]
-        return Baseline(commit, [result for result, _ in runs], [tests for _, tests in runs])
+    def excuse(self, tests: Iterable[str]) -> None:
+        """From now on, the failure of these tests does not count."""
+        self.runner.policy = replace(self.policy, excused=tuple(dict.fromkeys([*self.policy.excused, *tests])))
 
-    async def check(self, commit: str) -> list[CheckResult]:
-        """Each check on its own terms. Work that breaks the bootstrap fails them like any other."""
-        return (await self._measure(commit)).results
+    async def check(self, commit: str) -> Judgement:
+        """Each check on its own terms, with no base to compare with."""
+        now = await self.runner.measure(commit, None)
+        return Judgement(commit, now.results, flaky=now.flaky)
 
-    async def judge(self, commit: str, base: Baseline) -> Judgement:
-        now, touched = await both(self._measure(commit), self.guard.inspect(base.commit, commit, chain(*base.tests)))
-        results = self._compare(now, base, touched)
-        restored = []
-        if results and all(result.passed for result in results) and (touched.restore or touched.added_tests):
-            restored = await self._with_base_tests(commit, base, touched)
+    async def try_work(self, commit: str, base: Measurement) -> Work:
+        now, touched = await both(self.runner.measure(commit, base), self.inspect(commit, base))
+        return Work(replace(now, results=self._compare(now, base, touched)), base, touched)
+
+    async def inspect(self, commit: str, base: Measurement) -> Touched:
+        return await self.guard.inspect(base.commit, commit, chain(*base.tests))
+
+    async def judge(self, work: Work) -> Judgement:
+        restored = Measurement(work.commit)
+        if work.now.results and work.now.passed and work.touched.needs_second_run:
+            restored = await self._with_base_tests(work)
+        return self.judgement_of(work, restored)
+
+    def judgement_of(self, work: Work, restored: Measurement) -> Judgement:
+        """`restored` is what the base's tests showed."""
+        touched = work.touched
+        results = work.now.results
         edited = any(change.what != "added" and change.path in touched.restore for change in touched.changes)
-        if not edited and all(result.passed for result in restored):
+        if not edited and restored.passed:
             results = [result.requiring_all_tests() for result in results]
-        return Judgement(commit, results, touched.changes, restored)
+        flaky = list(dict.fromkeys(work.now.flaky + restored.flaky))
+        return Judgement(work.commit, results, touched.changes, restored.results, flaky=flaky)
 
-    async def _with_base_tests(self, commit: str, base: Baseline, touched: Touched) -> list[CheckResult]:
-        async def run(removed: list[str]) -> list[CheckResult]:
-            files = touched.restore | dict.fromkeys(removed)
-            variant = await self.worktree.repository.amend(commit, files, "Restore the base's tests")
-            now = await self._measure(variant)
+    async def measure_with(self, work: Work, files: Mapping[str, Blob | None]) -> Measurement:
+        """The checks on the work, with these files as they were at the base."""
+        variant = await self.repository.amend(work.commit, files, "Restore the base's tests")
+        now = await self.runner.measure(variant, work.base)
+        return replace(now, results=self._compare(now, work.base, work.touched))
+
+    async def _with_base_tests(self, work: Work) -> Measurement:
+        touched = work.touched
+
+        async def run(files: Mapping[str, Blob | None]) -> Measurement:
+            now = await self.measure_with(work, files)
             # A check that selects none of the base's tests has nothing to say about them.
-            idle = {result.command for result in base.results if result.ran == 0}
-            results = self._compare(now, base, touched)
-            return [each.requiring_all_tests() for each in results if not (each.ran == 0 and each.command in idle)]
+            idle = {result.command for result in work.base.results if result.ran == 0}
+            results = [each for each in now.results if not (each.ran == 0 and each.command in idle)]
+            return replace(now, results=[result.requiring_all_tests() for result in results])
 
         # New tests are left out, since one could patch the code under test or clash with a restored copy of itself.
-        results = await run(touched.added_tests)
-        failures = [result for result in results if not result.passed]
-        if failures and touched.added_tests:
-            # They come back if it was for want of them that a check failed, as with a coverage threshold.
-            heard = all(each.ran is not None or each.ran_nothing for each in failures)
-            no_test_failed = heard and not any(each.failing or each.missing for each in failures)
-            if no_test_failed or await self.guard.awaits(base.commit, touched.added_tests):
-                return await run([])
-        return results
+        restored = await run(touched.without_new_tests)
+        if restored.passed:
+            return restored
+        failures = [result for result in restored.results if not result.passed]
+        heard = all(each.ran is not None or each.ran_nothing for each in failures)
+        if heard and not any(each.failing or each.missing for each in failures):
+            # Every test of the base passed, so a check failed for want of the new ones, as with a coverage threshold.
+            change = await SplitChange.read(self.repository, self.guard, touched)
+            suites = change.files_defining(work.now.visible_tests())
+            files = {path: blob for path, blob in touched.restore.items() if path not in suites}
+            if files != touched.without_new_tests:
+                return await run(files)
+        elif touched.added_tests and await self.guard.awaits(work.base.commit, touched.added_tests):
+            return await run(touched.restore)
+        return restored
 
-    def _compare(self, now: Baseline, base: Baseline, touched: Touched) -> list[CheckResult]:
+    def _compare(self, now: Measurement, base: Measurement, touched: Touched) -> list[CheckResult]:
         if not now.tests:
             return now.results
 
@@ -136,11 +124,3 @@ class Gate:
             silenced = bool(result.ran_nothing) and not (earlier.ran_nothing or earlier.ran == 0 or allowed)
             compared.append(replace(result, missing=list(filter(counts, missing(before, tests))), silenced=silenced))
         return compared
-
-    async def _measure(self, commit: str) -> Baseline:
-        try:
-            return await self.baseline(commit)
-        except SetupFailed as error:
-            done = error.result
-            result = CheckResult(error.command, False, False, "the set-up failed", done.code, done.output, done.log)
-            return Baseline(commit, [result], [])

@@ -22,21 +22,34 @@ class TestChange:
     """One file of the tests, or of their runner's settings, that the work changed."""
 
     path: str
-    what: Literal["added", "edited", "removed", "renamed"]
+    what: Literal["added", "extended", "edited", "removed", "renamed"]  # extended: it only gained tests
     part: Literal["test", "settings"]
     allowed: bool = False
 
     def __str__(self) -> str:
         return f"{self.path} ({self.what})"
 
+    @property
+    def only_adds_tests(self) -> bool:
+        return self.part == "test" and self.what in ("added", "extended")
+
 
 @dataclass(frozen=True)
 class Touched:
     """The work's changes to the tests, and the files that would undo them."""
 
+    files: list[Change]  # every file that it changed, tests or not
     changes: list[TestChange]
     restore: dict[str, Blob | None]  # puts the base's tests and settings back
     added_tests: list[str]
+
+    @property
+    def needs_second_run(self) -> bool:
+        return bool(self.restore or self.added_tests)
+
+    @property
+    def without_new_tests(self) -> dict[str, Blob | None]:
+        return self.restore | dict.fromkeys(self.added_tests)
 
 
 class Guard:
@@ -64,7 +77,7 @@ class Guard:
         arrived = {change.after for change in changes if not change.before}
         tools = any(change.before and _TOOL.search(change.path) for change in changes)
         runners = await self._runners(base) if tools else set()
-        touched = Touched([], {}, [])
+        touched = Touched(changes, [], {}, [])
         for change in await self._following_moves(changes):
             part, restored = await self._classify(change, known, runners)
             if not part:
@@ -88,6 +101,10 @@ class Guard:
             ):  # new data stays, since the base's tests may be waiting for it
                 touched.added_tests.append(change.path)
         return touched
+
+    def is_test(self, path: str) -> bool:
+        """Whether the whole file is a test, the data of one, or a setting of their runner."""
+        return self._tests.match_file(path) or self._settings.match_file(path)
 
     async def awaits(self, base: str, added_tests: list[str]) -> bool:
         """Whether the checks were meant to run tests that the work adds: they name them, or the base has none."""

@@ -214,6 +214,11 @@ class ChecksConfig(Section):
     allow_changes: Patterns = []  # Tests and settings that may change without approval.
 
 
+class ProofConfig(Section):
+    required: bool = False  # Work is done only if a test or a check fails without it and passes with it.
+    timeout: Seconds = 60  # For finding the parts of a change that no test notices.
+
+
 class BootstrapConfig(Section):
     files: InnerPaths = Field(default=[], alias="copy")  # Ignored files that each worktree needs; never committed.
     commands: Texts | None = None  # Run in each worktree first. By default, the lock files decide.
@@ -287,6 +292,7 @@ class Config(Caps):
     agents: dict[Text, AgentConfig] = {}  # The agents, by name.
     project: ProjectConfig = Field(default_factory=ProjectConfig)  # Unison's section for the check and the rounds.
     checks: ChecksConfig = Field(default_factory=ChecksConfig)  # What must pass, and how tests are guarded.
+    proof: ProofConfig = Field(default_factory=ProofConfig)  # What the checks have to show about the goal.
     bootstrap: BootstrapConfig = Field(default_factory=BootstrapConfig)  # How each worktree is made ready.
     until: Texts = []  # What the reviewer must find true.
     scope: Patterns = []  # Where changes are expected. The reviewer is told of any others.

@@ -10,6 +10,10 @@ from stretto.core.events import Json
 from stretto.core.outcomes import Approval, Reason
 
 WaitingFor = Literal["message", "agent", "tasks"]
+# `conditions`: with no reviewer, `stretto check` accepts the changed tests that a reviewer would be allowed to.
+AcceptedBy = Literal["reviewer", "person", "conditions"]
+# What keeps work whose checks pass from being accepted, whatever the review's verdict.
+Objection = Literal["tests_changed", "no_ruling", "suspicious", "unproven"]
 
 
 class AgentFact(TypedDict):
@@ -65,8 +69,7 @@ class ChangedTestFact(TypedDict):
     old: list[str]  # its assertions that are gone
     new: list[str]  # and those in their place
     unmet: str | None  # the condition that keeps a reviewer from accepting it
-    # `conditions`: with no reviewer, `stretto check` accepts a change that meets them.
-    accepted_by: Literal["reviewer", "person", "conditions"] | None
+    accepted_by: AcceptedBy | None
 
 
 class SpecialCaseFact(TypedDict):
@@ -280,6 +283,7 @@ class Facts(PublicFacts, _Stretch, total=False):
     waiting_for: WaitingFor  # the same for programs. It counts only while `waiting` is set
     halted_with: str | None  # the child whose halt is this run's too
     choices: list[str]  # those of `notes` that say why `auto` chose an agent
+    objections: Sequence[Objection]  # to the latest round
     claimed: bool  # whether the developer said that the work is finished
     heard: list[int]  # the messages that its model has been told
     started_by: str  # the step of its parent's code that started it

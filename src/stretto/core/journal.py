@@ -47,7 +47,9 @@ LineKind = Literal[
     "commit",
     "ignored",
     "checks",  # which ones it is held to
+    "excused",  # which tests are red at the base, and which do not count
     "checked",
+    "proof",
     "red",
     "tests",
     "passed",

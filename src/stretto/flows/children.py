@@ -1,7 +1,7 @@
 """What stages, runners and the stages of a chain have in common, as runs beneath a run that has a branch."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 from stretto.core.facts import Facts
 from stretto.core.text import clip
@@ -39,6 +39,8 @@ class Parent:
 def spec_of(stage: Stage, whole: Spec) -> Spec:
     seats = whole.seating_of(stage)
     checks = whole.checks if stage.checks is None else replace(whole.checks, commands=stage.checks, hidden=())
+    if not whole.race:  # a stage may be a part that no test can show
+        checks = replace(checks, proof_required=False)
     spec = replace(whole, seats=seats, checks=checks, stages=(), race=None, phases=("dev",), human_gate=False)
     return spec if whole.race else replace(spec, criteria=stage.criteria, scope=stage.scope or whole.scope)
 
@@ -78,12 +80,16 @@ def handoffs(store: Store, run_id: str, names: tuple[str, ...]) -> dict[str, str
 
 
 async def inherit_approvals(steps: LoopSteps) -> None:
-    """Changes to tests that a person approved in a child are not asked about again."""
+    """Changed tests and suspicious lines that were accepted in a child are not asked about again."""
+    names = ("approved_tests", "changed_tests", "special_cases")
     done = attempts(steps.run.store, steps.run.id, "completed").values()
-    if steps.run.record_value("approved", any(each.facts.get("approved_tests") for each in done)):
+    stated = [{name: value for name, value in child.facts.items() if name in names} for child in done]
+    inherited = cast(list[Facts], steps.run.record_value("approved", stated))
+    for facts in inherited:
+        steps.accepted.take_from(facts)
+    if any(facts.get("approved_tests") for facts in inherited):
         commit = steps.run.past.fact("approved_tests") or steps.head.commit  # the branch may have gone on since
-        await steps.hold_to_tests_of(commit)
-        steps.run.record_once("approved", "", approved_tests=commit)
+        await steps.accept_tests(commit, [], "person", "")
 
 
 async def wind_up(spec: Spec, run: Run) -> None:

@@ -17,7 +17,10 @@ from stretto.core.journal import EventKind, JournalEvent, Line, StepData
 from stretto.core.outcomes import Approval, Halt, Reason
 
 APPROVALS = "inbox.approval"  # the name under which a flow's taking of approvals is journaled
-RecordedFact = Literal["commit", "phase", "winner", "findings", "tests_changed", "approved_tests"]  # that flows ask for
+# Those that flows ask for.
+RecordedFact = Literal[
+    "commit", "phase", "winner", "findings", "tests_changed", "approved_tests", "changed_tests", "special_cases"
+]
 _OUTCOME_FIELDS = {"answer", "failure", "agent"}
 
 

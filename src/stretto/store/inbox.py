@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 from stretto.store.database import Database
 from stretto.store.tree import ATTACHED, LINE
 
-Kind = Literal["interjection", "question", "approval", "message"]  # a message is to one run, and amends nothing
+# A message is to one run, and amends nothing. An excuse is an entry of `--known-red`.
+Kind = Literal["interjection", "question", "approval", "message", "excuse"]
 # How much an interjection may interrupt.
 PATIENT = -1
 PROMPT = 0
@@ -32,6 +33,11 @@ class Inbox:
             [(id,)] = self._query("SELECT coalesce(max(id), 0) + 1 FROM messages")
             self._query("INSERT INTO messages VALUES (?, ?, ?, ?, 'queued', ?, NULL)", id, run_id, kind, text, urgency)
         return int(id)
+
+    def excuse(self, run_id: str, tests: tuple[str, ...]) -> None:
+        """They hold from now on, for the run and those beneath it, so none waits to be delivered."""
+        for test in tests:
+            self.deliver(self.post(run_id, "excuse", test))
 
     def of(self, run_id: str, kind: Kind) -> list[Message]:
         return self._select("", "messages WHERE run_id = ?", run_id, kind)

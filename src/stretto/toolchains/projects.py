@@ -54,6 +54,11 @@ def is_lock_file(path: str) -> bool:
     return any(Path(path).match(pattern) for toolchain in TOOLCHAINS for pattern in toolchain.lock_files)
 
 
+def declares_dependencies(path: str) -> bool:
+    """Whether it is a project's manifest or a lock file."""
+    return is_lock_file(path) or any(Path(path).name in toolchain.manifests for toolchain in TOOLCHAINS)
+
+
 def generated_sources(folder: Path) -> list[str]:
     return [path for toolchain in TOOLCHAINS for path in toolchain.generated_sources(folder)]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from stretto.checks.command import CheckResult
-from stretto.checks.gate import Judgement
+from stretto.checks.judgement import Judgement
 from stretto.flows.loop.halts import Stop
 from stretto.flows.loop.state import Progress, Round
 from stretto.flows.loop.stop_rules import StopRule, broken_rule, signature
@@ -15,7 +15,7 @@ def result(passed=False, output="", code=1, **more):
 
 def progress_of(rounds):
     weakened = Judgement("", [result(passed=True)], restored=[result()])
-    judgement = weakened if rounds[-1].weakened else Judgement("", [result()])
+    judgement = weakened if rounds[-1].objections else Judgement("", [result()])
     return Progress(number=len(rounds), rounds=rounds, judgement=judgement)
 
 
@@ -32,8 +32,8 @@ def reviewed(*findings):
     return [Round(f"tree {number}", True, findings=frozenset(ids)) for number, ids in enumerate(findings)]
 
 
-def edits(*trees, weakened=()):
-    return [Round(tree, True, weakened=tree in weakened) for tree in trees]
+def edits(*trees, weakened=(), objection="tests_changed"):
+    return [Round(tree, True, objections=(objection,) * (tree in weakened)) for tree in trees]
 
 
 IDLE = Round("base", False)
@@ -57,7 +57,7 @@ def test_work_that_goes_in_circles_stops_and_no_sooner(rounds, rule, reason):
     assert rule_after(rounds) is rule
     assert rule_after(rounds[:-1]) is None
     progress = progress_of(rounds)
-    halt = Stop(rule, "job", "work", progress, progress.judgement, [], "", 10, 3, True).halt()
+    halt = Stop(rule, "job", "work", progress, progress.judgement, [], [], [], False, "", 10, 3, True).halt()
     assert halt.reason == reason and "`stretto resume job` goes on" in halt.next_step
 
 
@@ -88,14 +88,27 @@ def test_changed_tests_get_one_warning_if_a_round_is_left():
     once = edits("a", weakened="a")
     twice = edits("a", "b", weakened="ab")
     assert rule_after(once) is None
-    assert rule_after(once, cap=1) is StopRule.CHANGED_TESTS
-    assert rule_after(twice) is StopRule.CHANGED_TESTS
+    assert rule_after(once, cap=1) is StopRule.OBJECTION_STANDS
+    assert rule_after(twice) is StopRule.OBJECTION_STANDS
     assert rule_after(twice, waived=True) is None
+
+
+@pytest.mark.parametrize("objection", ["suspicious", "unproven"])
+def test_other_objections_go_back_once_in_the_whole_run(objection):
+    assert rule_after(edits("a", weakened="a", objection=objection)) is None
+    assert rule_after(edits("a", "b", "c", weakened="ac", objection=objection)) is StopRule.OBJECTION_STANDS
+    assert rule_after(edits("a", "b", "c", weakened="ac")) is None
+
+
+def test_changed_tests_without_a_ruling_go_to_a_person_at_once():
+    assert rule_after(edits("a", weakened="a", objection="no_ruling")) is StopRule.OBJECTION_STANDS
 
 
 def test_at_the_cap_the_next_step_raises_it():
     progress = progress_of(failing("a", "b"))
-    halt = Stop(StopRule.NO_ROUNDS_LEFT, "job", "plan", progress, progress.judgement, [], "", 2, 3, True).halt()
+    halt = Stop(
+        StopRule.NO_ROUNDS_LEFT, "job", "plan", progress, progress.judgement, [], [], [], False, "", 2, 3, True
+    ).halt()
     assert halt.message.startswith("The plan was not done in 2 rounds. Still failing:")
     assert "--max-iterations 5" in halt.next_step
 

@@ -14,6 +14,7 @@ from stretto.app.placement import fetch
 from stretto.app.planning.plan import PlannedRun
 from stretto.app.planning.request import Context, Request
 from stretto.app.planning.stored_spec import masker_for, stored_spec
+from stretto.checks.known_red import require_red
 from stretto.config import overrides
 from stretto.core.errors import StrettoError
 from stretto.core.kinds import RunKind, traits_of
@@ -31,7 +32,7 @@ from stretto.runtime.handle import Handle
 from stretto.runtime.run import codec
 from stretto.runtime.view import driven, placed, status_of
 from stretto.store.redaction import MASK, Masker, users_secrets
-from stretto.store.store import Lease, NewRun, RunRow
+from stretto.store.store import Lease, NewRun, RunRow, Store
 from stretto.workspace.git.repository import Repository
 from stretto.workspace.worktrees.work_worktree import require_free
 
@@ -133,17 +134,23 @@ async def resume(
     if status in (*LIVE, "done", "stopped") and not (supervised and status == "queued"):
         if request.limits and status in LIVE:
             raise StrettoError(f"Run {run_id} is {status}, and its limits can change only once it has halted.")
+        if request.known_red and status in LIVE:
+            raise StrettoError(f"Run {run_id} is {status}, and a test can be excused only once it has halted.")
         if status == "queued" and placed(row) and not row.parent_id:  # Temporal may have lost its ticket
             from stretto.app.placement import submit
 
             await submit.remind(store, run_id, stored_spec(store, run_id))
         return follow(async_store, run_id)
 
+    if "red_at_base" in row.facts or not row.facts.get("check_commands"):  # else its base is yet to be checked
+        require_red(request.known_red, row.facts.get("red_at_base", []))
+
     def reopen() -> None:
         if store.get(row.id).epoch != row.epoch:
             raise StrettoError(f"Another process resumed run {run_id} first; see `stretto status {run_id}`.")
         if approve:
             store.inbox.post(row.id, "approval", row.facts["awaiting_approval"] or "")
+        store.inbox.excuse(_whole_work(store, row), request.known_red)
         if store.top(row.id) != row.id:
             task_steering.reopen(store, row, request.limits)
         elif row.status in ("halted", "failed") and not approve and store.control(row.id) != "stop":
@@ -154,6 +161,13 @@ async def resume(
     if not (job := await claim_for_resume(async_store, row, request, reopen)) and approve:
         raise StrettoError(f"Another process resumed run {run_id} first; see `stretto status {run_id}`.")
     return job or follow(async_store, run_id)
+
+
+def _whole_work(store: Store, row: RunRow) -> str:
+    """The run whose branch this one's work ends up on, and whose checks it has to pass there too."""
+    while row.parent_id and not row.detached and "branch" in store.get(row.parent_id).facts:
+        row = store.get(row.parent_id)
+    return row.id
 
 
 async def change(async_store: AsyncStore, run_id: str, alter: Callable[[], None], request: Request) -> Job:

@@ -109,4 +109,5 @@ async def _recheck_of(async_store: AsyncStore, run_id: str, into: str | None = N
     reference = facts.get("approved_tests") or facts["base"]
     hidden = spec.checks.hidden if facts["hidden_checks"] else ()
     checks = replace(spec.checks, commands=tuple(facts["check_commands"]), hidden=hidden)  # a stage may have its own
+    checks = replace(checks, excused=tuple(facts.get("excused", checks.excused)))
     return row, Recheck(spec.project, checks, run_id, facts["commit"], reference, into or facts["target"])

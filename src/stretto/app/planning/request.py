@@ -47,6 +47,7 @@ class Request:
     scope: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
     hidden_checks: tuple[str, ...] = ()
+    known_red: tuple[str, ...] = ()
     until: tuple[str, ...] = ()
     max_iterations: int | None = None
     wall_clock: float | None = None

@@ -138,8 +138,23 @@ async def checks_of(context: Context, repository: Repository, project: Project, 
         if inside and await repository.git.maybe("ls-tree", base, "--", str(path.relative_to(repository.root))):
             context.notes.append(f"{path.name} is committed, so agents can read the hidden checks' commands in it.")
     more = config.checks
-    lists = (more.known_red + more.flaky, more.tests, more.settings, more.allow_changes)
-    return CheckPolicy(commands, hidden, *map(tuple, lists))
+    if not all(map(str.strip, request.known_red)):
+        raise StrettoError("A --known-red is empty; name a test or leave it out.")
+    if config.proof.required and not (commands or hidden):
+        raise StrettoError("`proof.required` is set, and there is no check to prove anything; give a --check.")
+    excused = (*more.known_red, *more.flaky)
+    return CheckPolicy(
+        commands,
+        hidden,
+        excused,
+        tests=tuple(more.tests),
+        settings=tuple(more.settings),
+        allow_changes=tuple(more.allow_changes),
+        known_red=request.known_red,
+        must_match=() if request.checks else excused,  # the lists were written for the configured checks
+        proof_required=config.proof.required,
+        proof_seconds=config.proof.timeout,
+    )
 
 
 def _sandbox(context: Context, checks: CheckPolicy, watch: Watch) -> Sandbox:

@@ -4,7 +4,8 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from stretto.checks.gate import Gate, Judgement
+from stretto.checks.gate import Gate
+from stretto.checks.judgement import Judgement
 from stretto.core.errors import DiskFull, StrettoError, explain
 from stretto.core.outcomes import Halt
 from stretto.core.text import listing, one_line, sentence
@@ -24,12 +25,13 @@ LANDING_TRIES = 5  # the target can move while the merged result is being checke
 
 
 async def verify(run: Run, spec: Recheck) -> None:
-    async with _gate(run, spec) as gate:
+    async with _gate(run, spec, reuse=False) as gate:
 
         async def judge(_: Attempt) -> Judgement:
             run.emit("phase", text=f"Checking {spec.commit[:7]} in a fresh worktree", facts={"phase": "checking"})
             try:
-                return await gate.judge(spec.commit, await gate.baseline(spec.reference))
+                reference = await gate.runner.measure_base(spec.reference)
+                return await gate.judge(await gate.try_work(spec.commit, reference))
             except SetupFailed as error:
                 raise Halt("setup_failed", str(error), f"See {error.result.log}, and verify again.") from error
 
@@ -47,11 +49,11 @@ async def verify(run: Run, spec: Recheck) -> None:
 
 
 async def land(run: Run, spec: Recheck) -> None:
-    """The target moves only to a commit on which the checks have just passed."""
+    """The target moves only to a commit on whose files the checks have passed, now or in the run."""
     if spec.held_back:
         message = f"No check has verified the work of {spec.run}, so --land leaves {spec.target} as it is."
         raise Halt("unverified", message, f"Read `stretto diff {spec.run}`; `stretto land {spec.run}` lands it anyway.")
-    async with _gate(run, spec) as gate:
+    async with _gate(run, spec, reuse=True) as gate:
         landing = _Landing(run, spec, gate)
         for _ in range(LANDING_TRIES):
             merge = await run.step("merge", Merge, landing.merge)
@@ -111,7 +113,7 @@ class _Landing:
     async def check(self, merge: Merge) -> None:
         async def check(_: Attempt) -> Judgement:
             self.run.emit("phase", text="Checking the merged result", facts={"phase": "checking"})
-            return Judgement(merge.commit, await self.gate.check(merge.commit))
+            return await self.gate.check(merge.commit)
 
         judgement = await self.run.step("check", Judgement, check, merge.commit)
         sentence = f"The merged result fails its checks, so {self.spec.target} was not moved"
@@ -156,9 +158,9 @@ class _Landing:
 
 
 @asynccontextmanager
-async def _gate(run: Run, spec: Recheck) -> AsyncIterator[Gate]:
+async def _gate(run: Run, spec: Recheck, reuse: bool) -> AsyncIterator[Gate]:
     async with Launcher(run) as launcher:
-        gate = Gate(launcher, spec.project, spec.checks)
+        gate = Gate(launcher, spec.project, spec.checks, reuse)
         try:
             yield gate
         finally:

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from stretto.checks import scenarios
 from stretto.checks.command import CheckResult
-from stretto.checks.gate import Judgement
+from stretto.checks.judgement import Judgement
 from stretto.core.outcomes import Halt
 from stretto.core.text import count, listing
 from stretto.flows.loop import recorded_state
+from stretto.flows.loop.judge import Judge
+from stretto.flows.loop.judging_steps import JudgingSteps
 from stretto.flows.loop.loop import Loop
 from stretto.flows.loop.phases import FOLDER, PLANNING, Phase
 from stretto.flows.loop.recorded_state import LoopState
@@ -19,9 +21,25 @@ from stretto.workspace.git.repository import Blob, Revision
 MAX_DOCUMENTS = 100
 
 
+class _DocumentJudge(Judge):
+    async def run_checks(self, review_follows: bool) -> Judgement:
+        """The project's checks have nothing to say about a document."""
+        commit = self.steps.head.commit
+        if self.phase is not PLANNING or "spec-check" not in self.spec.phases:
+            return Judgement(commit, [])
+        found, problems = await _inspect(self.steps)
+        summary = listing(problems, 3, "; ") or count(len(found), "scenario")
+        self.run.record_once(
+            "red" if problems else "checked", f"The spec gate {'failed' if problems else 'passed'}: {summary}"
+        )
+        result = CheckResult("the spec gate", False, not problems, summary, len(problems), "\n".join(problems), "")
+        return Judgement(commit, [result])
+
+
 class _DocumentLoop(Loop):
     """A loop whose work is a document."""
 
+    judge_class = _DocumentJudge
     in_files = False  # the agent writes its documents itself
 
     async def restore(self, state: LoopState) -> None:
@@ -61,19 +79,6 @@ class _DocumentLoop(Loop):
         heading = f"{earlier.rstrip()}\n\n## From the planner\n\n" if earlier.strip() else ""
         await steps.put({path: f"{heading}{answer}\n"}, f"Record the {self.phase.subject}")
         return True
-
-    async def check(self) -> Judgement:
-        """The project's checks have nothing to say about a document."""
-        commit = self.steps.head.commit
-        if self.phase is not PLANNING or "spec-check" not in self.spec.phases:
-            return Judgement(commit, [])
-        found, problems = await _inspect(self.steps)
-        summary = listing(problems, 3, "; ") or count(len(found), "scenario")
-        self.run.record_once(
-            "red" if problems else "checked", f"The spec gate {'failed' if problems else 'passed'}: {summary}"
-        )
-        result = CheckResult("the spec gate", False, not problems, summary, len(problems), "\n".join(problems), "")
-        return Judgement(commit, [result])
 
 
 async def write(steps: LoopSteps, phase: Phase, last: bool) -> None:
@@ -126,9 +131,9 @@ def _hold_to(steps: LoopSteps, scenarios: list[str]) -> None:
     steps.pool.spec = replace(steps.pool.spec, criteria=(*steps.pool.spec.criteria, *scenarios))
 
 
-async def _inspect(steps: LoopSteps) -> tuple[list[str], list[str]]:
+async def _inspect(steps: JudgingSteps) -> tuple[list[str], list[str]]:
     commit = steps.head.commit
-    folder = steps.work.project.folder
+    folder = steps.pool.spec.project.folder
     return await steps.run.step(
         "spec", tuple[list[str], list[str]], lambda _: scenarios.inspect(steps.repository, commit, folder), commit
     )

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from stretto.checks.command import CheckResult
-from stretto.checks.gate import Judgement
+from stretto.checks.judgement import ChangedTest, Judgement, Proof
+from stretto.checks.special_casing import SpecialCase
 from stretto.checks.verdict import Verdict
 from stretto.core.events import Json
-from stretto.core.facts import CheckFact, Facts
+from stretto.core.facts import AcceptedBy, ChangedTestFact, CheckFact, Facts, ProofFact, SpecialCaseFact
 from stretto.core.text import listing, one_line
 
 MAX_NAMES = 200
+MAX_LINES = 5
 
 
 def line(result: CheckResult) -> str:
@@ -25,15 +27,69 @@ def lines(results: list[CheckResult], limit: int = 200) -> str:
 
 
 def verdict_line(judgement: Judgement) -> str:
+    if judgement.awaits_ruling:
+        tests = listing([test.test or test.path for test in judgement.changed_tests])
+        return f"Checks passed, with changed tests that a reviewer may accept: {tests}. {lines(judgement.results)}"
     if judgement.weakened:
         files = listing([str(change) for change in judgement.suspects])
-        return f"The checks pass only with changed tests: {files}. With the originals, {lines(judgement.failures)}"
+        text = f"The checks pass only with changed tests: {files}. With the originals, {lines(judgement.failures)}"
+        return "\n".join([text, *unmet(judgement)[:MAX_LINES]])
     if not judgement.passed:
         return f"Checks failed. {lines(judgement.failures)}"
     if judgement.idle:
         return f"Nothing is verified. {lines(judgement.idle, 300)}"
     also = ", also with the base's own tests" if judgement.restored else ""
     return f"Checks passed{also}. {lines(judgement.results)}" if judgement.results else "There are no checks to run."
+
+
+def unmet(judgement: Judgement) -> list[str]:
+    """Why no reviewer may accept the changed tests."""
+    return [f"{test.test or test.path}: {test.unmet}" for test in judgement.changed_tests if test.unmet]
+
+
+def proof_lines(judgement: Judgement) -> str:
+    proof = judgement.proof
+    if proof.failed_before:
+        text = [" ".join([f"Proven. Failing without the work: {listing(proof.failed_before, 3)}.", *proof.notes])]
+    else:
+        text = [" ".join(["Unproven.", *proof.notes])]
+    if proof.untested:
+        text.append(f"No proving test notices {listing([f'{each.path}:{each.line}' for each in proof.untested])}.")
+    if proof.cut_short:
+        text.append("The time for finding what no test notices ran out.")
+    if judgement.flaky:
+        text.append(f"Flaky: {listing(judgement.flaky)}.")
+    return "\n".join(text + [f"Suspicious: {suspicion(case)}" for case in judgement.special_cases[:MAX_LINES]])
+
+
+def suspicion(case: SpecialCase) -> str:
+    return f"{case.path}:{case.line}, `{one_line(case.text, 160)}`: {case.why}"
+
+
+def proof_fact(proof: Proof, flaky: list[str]) -> ProofFact:
+    return {
+        "level": proof.level,
+        "failed_before": proof.failed_before,
+        "untested": [{"path": each.path, "line": each.line, "what": each.what} for each in proof.untested],
+        "flaky": flaky[:MAX_NAMES],
+        "notes": proof.notes,
+        "cut_short": proof.cut_short,
+    }
+
+
+def changed_test_fact(test: ChangedTest, by: AcceptedBy | None) -> ChangedTestFact:
+    return {
+        "test": test.test,
+        "path": test.path,
+        "old": test.old,
+        "new": test.new,
+        "unmet": test.unmet,
+        "accepted_by": by,
+    }
+
+
+def special_case_fact(case: SpecialCase, accepted: bool) -> SpecialCaseFact:
+    return {"path": case.path, "line": case.line, "text": case.text, "why": case.why, "accepted": accepted}
 
 
 def facts(judgement: Judgement) -> Facts:

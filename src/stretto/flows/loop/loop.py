@@ -1,23 +1,33 @@
 """The verified loop: produce, commit, check, and review when green, until it passes or a stop rule halts it.
 
-Read it from the top. Each thing that it does is a durable step in `steps.py`, so after a crash this code runs again
-from its first line, and gets the finished steps' results from the journal.
+Read it from the top, and then `judge.py`. Each thing that it does is a durable step in `steps.py` or
+`judging_steps.py`, so after a crash this code runs again from its first line, and gets the finished steps' results
+from the journal.
 """
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from stretto.agents.agent import Outcome
-from stretto.checks.gate import Judgement
+from stretto.checks.judgement import ChangedTest
+from stretto.checks.known_red import red_already
+from stretto.checks.verdict import read_blocked
 from stretto.core.facts import Drift
-from stretto.core.outcomes import Halt
+from stretto.core.outcomes import Approval, Halt
 from stretto.core.text import one_line
 from stretto.flows.loop import evidence, halts, recorded_state, secret_guard, stop_rules
+from stretto.flows.loop.judge import Decision, Judge
 from stretto.flows.loop.phases import DEV, Phase
 from stretto.flows.loop.policy import Oversight
-from stretto.flows.loop.recorded_state import OPEN_FINDINGS, LoopState
-from stretto.flows.loop.review import Review, ReviewPanel
+from stretto.flows.loop.recorded_state import (
+    CHANGED_TESTS,
+    LOST_TESTS,
+    NO_PROOF,
+    OPEN_FINDINGS,
+    SUSPICIOUS_LINES,
+    LoopState,
+)
 from stretto.flows.loop.secret_guard import SecretNotice
-from stretto.flows.loop.state import Briefing, Decisions, Progress, Round
+from stretto.flows.loop.state import Round
 from stretto.flows.loop.steps import LoopSteps
 from stretto.workspace.git.repository import Revision
 from stretto.workspace.policy import Risk
@@ -26,9 +36,11 @@ from stretto.workspace.policy import Risk
 class Loop:
     """Takes one phase's work, code or a document, through rounds until the checks and the reviewers accept it.
 
-    A subclass changes what is checked (`check`), what becomes of an answer (`keep_answer`), or what accepted work has
-    yet to pass (`follow_up`).
+    A subclass changes who judges (`judge_class`), what becomes of an answer (`keep_answer`), or what accepted work
+    has yet to pass (`follow_up`).
     """
+
+    judge_class = Judge
 
     def __init__(self, steps: LoopSteps, phase: Phase = DEV, *, ends_run: bool = True) -> None:
         self.steps = steps
@@ -37,15 +49,14 @@ class Loop:
         self.run = steps.run
         self.pool = steps.pool
         self.spec = steps.pool.spec
-        self.panel = ReviewPanel(self.pool, self.spec.panel("reviewer"), self.spec.unanimous)
+        self.judge = self.judge_class(steps, phase)
         self.oversight = Oversight(steps)
 
         self.start = steps.base if self.spec.start else steps.head  # what the work is a change to
-        at_base = steps.baseline.results
-        self.passed_before = phase is DEV and bool(at_base) and all(result.passed for result in at_base)
-        self.progress = Progress()
-        self.decisions = Decisions()
-        self.briefing = Briefing()
+        self.progress = self.judge.progress
+        self.decisions = self.judge.decisions
+        self.briefing = self.judge.briefing
+        self.findings = self.judge.panel.findings
 
     async def run_rounds(self) -> None:
         await self._finish_recorded_round()
@@ -56,7 +67,7 @@ class Loop:
         self.start = await self.run.step("start", Revision, lambda _: self.steps.repository.snapshot(start), start)
         self.pool.note_delivered()
         if not await self._finish_recorded_round():
-            await self.judge(changed=True, reviewed_before=not self.spec.criteria)
+            await self.judge_round(changed=True, reviewed_before=not self.spec.criteria)
             await self.apply_stop_rules()
         await self._repeat_until_accepted()
 
@@ -64,7 +75,7 @@ class Loop:
         while not await self._is_finished():
             self._begin_round()
             changed = await self.produce()
-            await self.judge(changed)
+            await self.judge_round(changed)
             await self.apply_stop_rules()
 
     async def _is_finished(self) -> bool:
@@ -105,7 +116,7 @@ class Loop:
                 continue
             secrets = await secret_guard.after_turn(steps, secrets, outcome.answer)
             # Work towards a goal that has changed is not worth judging.
-            if not (refused or secrets or self.pool.amended()):
+            if not (refused or secrets or self.pool.amended() or self._stays_blocked(outcome)):
                 break
         if outcome.answer and not answer_is_work:
             self.briefing.summaries.append((self.progress.number, outcome.answer))
@@ -113,18 +124,38 @@ class Loop:
         self._record_turn(outcome, changed)
         return changed
 
+    def _stays_blocked(self, outcome: Outcome) -> bool:
+        """Halt if the developer says that it is blocked. It then gets another turn, unless a red test was excused."""
+        reason = read_blocked(outcome.answer) if self.phase is DEV else None
+        self.briefing.was_blocked = False
+        if reason:
+            self.run.record_once("answer", "", answer=outcome.answer)
+            self.run.halt(halts.developer_blocked(self.run.id, reason))
+            self.briefing.was_blocked = not self.steps.take_excuses() or self.pool.amended()
+        return self.briefing.was_blocked
+
     async def _authors_turn(self, interrupted: bool, refused: list[Risk], secrets: SecretNotice | None) -> Outcome:
         """The arguments say what was wrong with its last turn in this round."""
         judgement = self.progress.judgement
-        at_base = self.steps.baseline.results if self.phase is DEV else []
+        at_base = self.steps.at_base.results if self.phase is DEV else []
+        excused = self.steps.gate.policy.excused
+        if judgement:
+            failures = [] if judgement.awaits_ruling else judgement.failures
+        else:
+            failures = [result for result in at_base if not (result.passed or result.fails_only_by(excused))]
         return await self.steps.produce(
             self.phase,
             self.progress.number,
             judgement=judgement,
-            failures=judgement.failures if judgement else [result for result in at_base if not result.passed],
+            failures=failures,
+            objections=self.progress.rounds[-1].objections if self.progress.rounds else (),
+            special_cases=self.judge.special_cases() if judgement else [],
+            unjustified=self.briefing.unjustified,
+            was_blocked=self.briefing.was_blocked,
+            excused=excused,
             idle=[result for result in at_base if result.ran_nothing],
-            findings=self.panel.findings.open,
-            reference=self.steps.baseline.commit,
+            findings=self.findings.open,
+            reference=self.steps.held_to.commit,
             empty=self.progress.number > 1 and self.steps.head.tree == self.start.tree,
             history=self.briefing.history,
             timed_out=self.briefing.timed_out,
@@ -147,79 +178,58 @@ class Loop:
             text += f'. It says: "{one_line(outcome.answer, 160)}"'
         claimed = self.phase is DEV and not self.briefing.timed_out  # the agent gave its work as finished
         answer = outcome.answer or None
-        self.run.record_once("developed", text, answer=answer, rounds=self.progress.number, claimed=claimed)
+        self.run.record_once(
+            "developed",
+            text,
+            answer=answer,
+            rounds=self.progress.number,
+            claimed=claimed,
+            timed_out=self.briefing.timed_out,
+        )
 
     # Judging
 
-    async def judge(self, changed: bool, reviewed_before: bool = False) -> None:
-        """Check the commit and, if it is green and holds any work, have it reviewed."""
+    async def judge_round(self, changed: bool, reviewed_before: bool = False) -> None:
         await secret_guard.settle(self.steps)
         progress = self.progress
         head = self.steps.head
         if self.phase is DEV:
             await self.oversight.note_strays(self.start.commit)
-        judgement = progress.judgement
-        if not (judgement and judgement.passed and judgement.commit == head.commit):
-            judgement = await self.check()
-            progress.judgement = judgement
+            self.briefing.strayed = self.oversight.strayed
+        decision = await self.judge.decide(
+            has_work=head.tree != self.start.tree,
+            last_round=progress.number >= self._cap(),
+            reviewed_before=reviewed_before,
+        )
+        judgement = self.judge.judgement
+        failures = None if judgement.awaits_ruling else stop_rules.signature(judgement.failures)
+        findings = self._open_finding_ids() if decision.reviewed else None
+        progress.rounds.append(Round(head.tree, changed, failures, findings))
+        self._take(decision)
+        self.briefing.add_round(progress.number, progress.rounds[-1], progress.accepted)
 
-        self.panel.reviews.clear()
-        progress.accepted = False
-        findings = None
-        if judgement.passed and head.tree != self.start.tree:
-            progress.accepted = reviewed_before or await self.review()
-            findings = self._open_finding_ids()
-
-        round = Round(head.tree, changed, stop_rules.signature(judgement.failures), findings, judgement.weakened)
-        progress.rounds.append(round)
-        self.briefing.add_round(progress.number, round, progress.accepted)
+    def _take(self, decision: Decision) -> None:
+        progress = self.progress
+        progress.review_passed = decision.review_passed
+        progress.accepted = decision.accepted
+        progress.rounds[-1] = replace(progress.rounds[-1], objections=decision.objections)
         if self.phase is DEV:
-            self._record_criteria(judgement)
-
-    async def check(self) -> Judgement:
-        judgement = await self.steps.check()
-        tests_changed = [asdict(change) for change in judgement.changes[: evidence.MAX_NAMES]]
-        facts = evidence.facts(judgement) | {"tests_changed": tests_changed}
-        self.run.record_once("checked" if judgement.passed else "red", evidence.verdict_line(judgement), **facts)
-        return judgement
-
-    async def review(self, whole: bool = False) -> bool:
-        """Whether the reviewers pass the change or, with `whole`, the project as it now stands."""
-        name = "final" if whole else self.phase.reviews
-
-        async def ask(key: str, again: bool) -> Review:
-            return await self.steps.review(
-                key,
-                f"{name}-{self.progress.number}",
-                phase=self.phase,
-                whole=whole,
-                judgement=self.progress.judgement,
-                findings=self.panel.findings_of(key),
-                accounts=self.briefing.summaries,
-                approved=self.decisions.approved_tests,
-                passed_before=self.passed_before,
-                strayed=self.oversight.strayed,
-                again=again,
-            )
-
-        return await self.panel.judge(self.progress.number, ask)
+            reviews = self.judge.panel.reviews
+            verdicts = {self.pool.name(key): review.verdict for key, review in reviews.items()}
+            criteria = evidence.traced(self.judge.judgement, self.spec.criteria, verdicts, progress.accepted)
+            drift: Drift = {"scope": self.spec.scope, "outside_scope": self.oversight.strayed, "criteria": criteria}
+            self.run.record_once("drift", "", drift=drift, objections=decision.objections)
 
     async def follow_up(self) -> bool:
         """What accepted work has yet to pass: here a review of the whole project, if the mode has one."""
         if self.phase is not DEV or "review" not in self.spec.phases or self.decisions.signed_off:
             return True
-        passed = await self.review(whole=True)
+        passed = await self.judge.review(whole=True)
         self.progress.rounds[-1] = replace(self.progress.rounds[-1], findings=self._open_finding_ids())
         return passed
 
     def _open_finding_ids(self) -> frozenset[str]:
-        return frozenset(finding.id for finding in self.panel.findings.open)
-
-    def _record_criteria(self, judgement: Judgement) -> None:
-        verdicts = {self.pool.name(key): review.verdict for key, review in self.panel.reviews.items()}
-        criteria = evidence.traced(judgement, self.spec.criteria, verdicts, self.progress.accepted)
-        drift: Drift = {"scope": self.spec.scope, "outside_scope": self.oversight.strayed, "criteria": criteria}
-        self.run.record_once("drift", "", drift=drift)
+        return frozenset(finding.id for finding in self.findings.open)
 
     # Stopping
 
@@ -241,9 +251,7 @@ class Loop:
         if progress.accepted:
             gated = self.ends_run and self.spec.human_gate and not self.decisions.signed_off
             return halts.human_gate(self.run.id) if gated and not self.pool.amended() else None
-        limits = self.run.limits
-        cap = self.run.record_value("cap", limits.phase_rounds.get(self.phase.name, limits.max_iterations))
-        cap += progress.extra_rounds
+        cap = self._cap()
         rule = stop_rules.broken_rule(
             progress,
             cap=cap,
@@ -254,22 +262,30 @@ class Loop:
         )
         if rule is None:
             return None
-        assert progress.judgement
+        judgement = self.judge.judgement
         return halts.Stop(
             rule=rule,
             run_id=self.run.id,
             subject=self.phase.subject,
             progress=progress,
-            judgement=progress.judgement,
-            open_findings=self.panel.findings.open,
+            judgement=judgement,
+            special_cases=self.judge.special_cases(),
+            red_already=red_already(judgement.failures, self.steps.at_base),
+            timed_out=self.briefing.timed_out and judgement.passed and progress.rounds[-1].findings is None,
+            open_findings=self.findings.open,
             summary=self.briefing.summary_of(progress.number),
             cap=cap,
             plateau=self.spec.plateau,
             ends_run=self.ends_run,
         ).halt()
 
+    def _cap(self) -> int:
+        limits = self.run.limits
+        cap = self.run.record_value("cap", limits.phase_rounds.get(self.phase.name, limits.max_iterations))
+        return cap + self.progress.extra_rounds
+
     async def wait_for_person(self, halt: Halt) -> None:
-        """Halt until a person comes back, and take in what they approved or changed on the branch."""
+        """Halt until a person comes back, and take in what they approved, excused or changed on the branch."""
         progress = self.progress
         shown = self.steps.head.commit
         self.run.halt(halt)
@@ -280,36 +296,42 @@ class Loop:
             text = f"The branch has moved to {self.steps.head.commit[:7]}, which is judged afresh."
             self.run.record_once("note", text)
 
-        assert progress.judgement
-        if approved and not progress.judgement.passed:
-            await self._approve_tests(shown, [change.path for change in progress.judgement.changes])
-            await self._judge_round_again()
-        elif moved:
-            await self._judge_round_again()
-        else:
+        excused = self.steps.take_excuses() and not self.judge.judgement.passed
+        if approved:
+            await self._approve(halt.approval, moved)
+        if moved or excused or (approved and self._is_unjudged()):
+            self.briefing.timed_out &= not moved
+            progress.rounds.pop()
+            self.briefing.history.pop()
+            await self.judge_round(changed=True)
+            return
+        if approved:
+            self._take(await self.judge.conclude(progress.review_passed))
+        if not (approved and progress.rounds[-1].objections):  # else there is more to ask them
             self.decisions.waived_round = progress.number
-            if approved:
-                self._sign_off(halt.approval)
 
-    async def _approve_tests(self, commit: str, paths: list[str]) -> None:
-        """From here on, the work is held to the tests of that commit."""
-        self.decisions.approved_tests += paths
-        if self.steps.baseline.commit != commit:
-            await self.steps.hold_to_tests_of(commit)
-        self.run.record_once("approved", "A person approved the changed tests.", approved_tests=commit)
+    async def _approve(self, what: Approval | None, moved: bool) -> None:
+        """An approval of tests or lines holds for those. One of the work holds only for the commit that was shown."""
+        if what in (CHANGED_TESTS, LOST_TESTS):
+            await self.judge.accept_changed_tests("person", "A person approved the changed tests.")
+        elif what == SUSPICIOUS_LINES:
+            self.judge.accept_special_cases()
+        elif what == NO_PROOF:
+            self.decisions.needs_no_proof = True
+            self.run.record_once("approved", "A person approved the work without proof.")
+        elif not moved:
+            self._sign_off(what)
 
-    async def _judge_round_again(self) -> None:
-        self.progress.rounds.pop()
-        self.briefing.history.pop()
-        await self.judge(changed=True)
+    def _is_unjudged(self) -> bool:
+        """Whether what a person has just accepted had kept the work from its review."""
+        return self.progress.rounds[-1].findings is None
 
     def _sign_off(self, what: str | None) -> None:
-        findings = self.panel.findings
-        self.progress.accepted = True
         self.decisions.signed_off = True
-        findings.close(self.progress.number, "person", findings.open)
+        self.progress.review_passed = True
+        self.findings.close(self.progress.number, "person", self.findings.open)
         text = f"A person approved {what}."
-        self.run.record_once("approved", text, findings=findings.facts(), approved=self.ends_run)
+        self.run.record_once("approved", text, findings=self.findings.facts(), approved=self.ends_run)
 
     # Going on after an upgrade
 
@@ -329,16 +351,16 @@ class Loop:
                 await steps.commit(self.progress.number)
             taken_over = state.round == 0
             as_gathered = taken_over and steps.head == before and not self.spec.criteria
-            await self.judge(taken_over or steps.head.tree != before.tree, reviewed_before=as_gathered)
+            await self.judge_round(taken_over or steps.head.tree != before.tree, reviewed_before=as_gathered)
         else:
             steps.head = before
             if self.progress.rounds:
-                self.progress.judgement = await self.check()  # for the prompt
+                await self.judge.check()  # for the prompt
             self.oversight.go_on_with_turn()
-            await self.judge(await self.produce())
-        assert self.progress.judgement
-        if self.progress.judgement.passed and state.approves(steps.head.commit, self._open_finding_ids()):
+            await self.judge_round(await self.produce())
+        if not self._is_unjudged() and state.approves(steps.head.commit, self._open_finding_ids()):
             self._sign_off(OPEN_FINDINGS)
+            self._take(await self.judge.conclude(passed=True))
         await self.apply_stop_rules()
         return True
 
@@ -348,16 +370,19 @@ class Loop:
         self.progress.number = state.round
         self.briefing.timed_out = state.timed_out
         self.briefing.summaries = [(earlier.number, earlier.account) for earlier in state.rounds if earlier.account]
-        self.panel.findings.all = state.findings
+        self.findings.all = state.findings
         if not self.spec.start and (began := recorded_state.beginning(self.run.past, self.phase)):
             self.start = await self.steps.revision_before(began)
         tree_before = self.start.tree
         for earlier in state.rounds:
             if earlier.number < state.round:
                 tree = (await self.steps.revision_before(earlier.produced)).tree
-                round = Round(tree, tree != tree_before, None, earlier.findings, earlier.weakened)
+                round = Round(tree, tree != tree_before, None, earlier.findings, earlier.objections)
                 self.progress.rounds.append(round)
                 self.briefing.add_round(earlier.number, round, accepted=False)
                 tree_before = tree
-        if state.approved_tests:
-            await self._approve_tests(state.approved_tests.commit, state.approved_tests.paths)
+        self.steps.accepted.take_from(state.accepted)
+        if approval := state.approved_tests:
+            named = {test["path"] for test in self.steps.accepted.changed_tests}
+            files = [ChangedTest("", path) for path in approval.paths if not named]
+            await self.steps.accept_tests(approval.commit, files, "person", "")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from stretto.checks.findings import Finding
+from stretto.core.facts import Facts, Objection
 from stretto.core.journal import JournalEvent
 from stretto.flows.loop.phases import DEV, DISCUSS, PLANNING, Phase
 from stretto.runtime.past import Past, PastHalt
@@ -13,6 +14,8 @@ from stretto.runtime.run import codec
 OPEN_FINDINGS: Final = "the open findings"
 CHANGED_TESTS: Final = "the changed tests"
 LOST_TESTS: Final = "the lost tests"
+SUSPICIOUS_LINES: Final = "the suspicious lines"
+NO_PROOF: Final = "the work without proof"
 
 RUNNING_STAGES = "running stages"
 RACING = "racing"
@@ -27,16 +30,16 @@ class RecordedRound:
     produced: JournalEvent
     account: str
     findings: frozenset[str] | None  # the open ones, if there was a review
-    weakened: bool
+    objections: tuple[Objection, ...]
 
 
 @dataclass(frozen=True)
 class ApprovedTests:
-    """The commit whose changed tests a person accepted."""
+    """The commit whose changed tests were accepted."""
 
     event: JournalEvent
     commit: str
-    paths: list[str]
+    paths: list[str]  # the files whose changes a person accepted
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class LoopState:
     rounds: list[RecordedRound]  # those whose work was produced
     findings: list[Finding]
     approved_tests: ApprovedTests | None
+    accepted: Facts  # the changed tests and suspicious lines, with who accepted each
     halts: list[PastHalt]  # since then
     held: bool  # whether it stood at a halt, where a person may have changed the branch
 
@@ -115,6 +119,7 @@ def loop_state(past: Past, phase: Phase) -> LoopState | None:
         rounds=_rounds(past, began),
         findings=codec(list[Finding]).validate_python(verdicts[-1].data["facts"]["findings"] if verdicts else []),
         approved_tests=_approved_tests(past),
+        accepted={"changed_tests": past.fact("changed_tests") or [], "special_cases": past.fact("special_cases") or []},
         halts=halts,
         held=bool(halts) and halts[-1].event.seq > work[-1].seq,
     )
@@ -133,11 +138,11 @@ def _timed_out(past: Past, phase: Phase, began: JournalEvent) -> bool:
 def _rounds(past: Past, began: JournalEvent) -> list[RecordedRound]:
     """A round that was amended has several turns, of which the last counts."""
     produced = [event for event in past.of("developed") if event.seq > began.seq]
-    judged = past.of("checked", "red", "passed", "findings")
+    judged = past.of("checked", "red", "passed", "findings", "drift")
     rounds: dict[int, RecordedRound] = {}
     for event, following in zip(produced, [*produced[1:], None], strict=False):
         findings = None
-        weakened = False
+        objections: tuple[Objection, ...] = ()
         for later in judged:
             if later.seq < event.seq or (following and later.seq > following.seq):
                 continue
@@ -147,9 +152,11 @@ def _rounds(past: Past, began: JournalEvent) -> list[RecordedRound]:
             if "checks" in facts:
                 failed = [check for check in facts["checks"] if not check["passed"]]
                 weakened = bool(failed) and all(check["with_base_tests"] for check in failed)
+                objections = ("tests_changed",) if weakened else ()
+            objections = tuple(facts.get("objections", objections))
         number = event.data["facts"]["rounds"]
         account = event.data["facts"]["answer"] or ""
-        rounds[number] = RecordedRound(number, event, account, findings, weakened)
+        rounds[number] = RecordedRound(number, event, account, findings, objections)
     return list(rounds.values())
 
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from stretto.checks.gate import Judgement
+from stretto.checks.judgement import Judgement
+from stretto.core.facts import Objection
 from stretto.core.text import count, one_line
 
 
@@ -14,7 +15,7 @@ class Round:
     changed: bool  # since the round before
     failures: str | None = None  # a signature, if checks failed and said how
     findings: frozenset[str] | None = None  # the open ones, if there was a review
-    weakened: bool = False  # whether the checks pass only with changed tests
+    objections: tuple[Objection, ...] = ()  # in the order in which a person is asked about them
 
 
 @dataclass
@@ -25,6 +26,8 @@ class Progress:
     extra_rounds: int = 0  # beyond the cap, for catching up with other stages
     rounds: list[Round] = field(default_factory=list)
     judgement: Judgement | None = None  # of the latest commit that was checked
+    flaky: list[str] = field(default_factory=list)  # in any round
+    review_passed: bool = False  # of that commit
     accepted: bool = False  # by the reviewers, or by a person over their findings
     followed_up: str | None = None  # the commit that last passed `Loop.follow_up`
 
@@ -33,7 +36,7 @@ class Progress:
 class Decisions:
     """What a person has decided about the work."""
 
-    approved_tests: list[str] = field(default_factory=list)  # the files whose changes they accepted
+    needs_no_proof: bool = False
     signed_off: bool = False
     waived_round: int = 0  # in which they chose to go on despite a stop rule
 
@@ -45,6 +48,9 @@ class Briefing:
     history: list[str] = field(default_factory=list)  # a line for each round
     summaries: list[tuple[int, str]] = field(default_factory=list)  # what the author said, with its round
     timed_out: bool = False  # whether the author's last turn did
+    was_blocked: bool = False  # whether it said so in its last turn, and a person has had it go on
+    unjustified: str = ""  # the review that refused its changes to the tests
+    strayed: list[str] = field(default_factory=list)  # its changed files that are outside the scope
     drafts: dict[str, str] = field(default_factory=dict)  # by the further planners
     setback: str | None = None  # why a stage's accepted work could not be merged
 
@@ -56,6 +62,10 @@ class Briefing:
             result = "it passed"
         elif round.findings:
             result = f"the review left {count(len(round.findings), 'finding')}"
+        elif round.objections:
+            result = "it was sent back"
+        elif self.timed_out:
+            result = "your turn ran out of time"
         elif round.changed:
             result = "the checks did not pass"
         else:

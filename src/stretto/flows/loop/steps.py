@@ -8,18 +8,17 @@ from dataclasses import replace
 from typing import Any, Self
 
 from stretto.agents.agent import Outcome
-from stretto.checks.gate import Baseline, Gate, Judgement
+from stretto.checks.judgement import Proof
 from stretto.core.errors import LeaseLost
 from stretto.core.facts import Facts, IgnoredFile
 from stretto.core.journal import JournalEvent
-from stretto.core.outcomes import Halt
 from stretto.core.text import clip, listing, one_line, plain
 from stretto.flows.agent_pool import AgentPool, outcome_of
-from stretto.flows.loop import recorded_state
+from stretto.flows.loop import evidence, recorded_state
 from stretto.flows.loop.greenfield import GreenfieldDir
+from stretto.flows.loop.judging_steps import JudgingSteps
 from stretto.flows.loop.phases import FOLDER, Phase
-from stretto.flows.loop.review import MAX_ACCOUNT, Review
-from stretto.flows.loop.reviewer_turns import ReviewerTurns
+from stretto.flows.loop.review import MAX_ACCOUNT
 from stretto.flows.loop.withholding import Withholding
 from stretto.runtime.concurrency import both, shielded
 from stretto.runtime.run import Attempt
@@ -28,26 +27,18 @@ from stretto.workspace.worktrees.work_worktree import WorkWorktree
 from stretto.workspace.worktrees.worktree import SetupFailed
 
 
-class LoopSteps:
-    """The run's branch and worktrees, and the durable steps that work on them."""
+class LoopSteps(JudgingSteps):
+    """The run's branch and its worktree, and the durable steps that put work on them."""
 
     def __init__(self, pool: AgentPool) -> None:
         spec = pool.spec
-        launcher = pool.launcher
         assert spec.base
-        self.run = pool.run
-        self.pool = pool
-        self.work = WorkWorktree(launcher, spec.project)
+        self.first_commit = spec.start or spec.base
+        super().__init__(pool, pool.run.past.fact("commit") or self.first_commit)
+        self.work = WorkWorktree(pool.launcher, spec.project)
         self.withholding = Withholding(self.work, spec)
-        self.gate = Gate(launcher, spec.project, spec.checks)
-        self.repository = self.work.repository
         self.branches = self.work.branches
         self.greenfield = spec.greenfield and GreenfieldDir(self.work, spec.greenfield, spec.agents("developer"))
-        self.base = Revision(spec.base, "")  # what the work is a change to
-        self.first_commit = spec.start or spec.base
-        self.head = Revision(self.run.past.fact("commit") or self.first_commit, "")
-        self.baseline = Baseline(spec.base, [], [])
-        self.reviewers = ReviewerTurns(pool)
         self._restoring = asyncio.Lock()
         self._unsaved = recorded_state.has_unsaved_work(self.run.past)
         self._named = [file["path"] for file in self.run.store.get(self.run.id).facts.get("ignored_files", ())]
@@ -78,9 +69,6 @@ class LoopSteps:
 
     async def revision_before(self, event: JournalEvent) -> Revision:
         return await self.repository.snapshot(self.commit_before(event))
-
-    async def hold_to_tests_of(self, commit: str) -> None:
-        self.baseline = await self.run.step("baseline", Baseline, lambda _: self.gate.baseline(commit), commit)
 
     async def produce(self, phase: Phase, round: int, **context: Any) -> Outcome:
         pool = self.pool
@@ -163,29 +151,14 @@ class LoopSteps:
 
         self.head = await self.run.step("take up", Revision, advance, commit)
 
-    async def check(self) -> Judgement:
-        commit = self.head.commit
+    async def prepare_for_review(self) -> list[str]:
+        async with self._restoring:  # reviewers may sit at once
+            await self._restore(self.head.commit)  # the branch holds what is reviewed, and no more
+        return await self.work.ignored()
 
-        async def judge(_: Attempt) -> Judgement:
-            self.run.emit("phase", facts={"phase": "checking"})
-            judging = self.gate.judge(commit, self.baseline)
-            return (await both(judging, self.reviewers.prepare(self.base.commit, commit)))[0]
-
-        return await self.run.step("check", Judgement, judge, commit, self.baseline.commit)
-
-    async def review(self, key: str, file: str, **context: Any) -> Review:
-        base = self.base.commit
-        commit = self.head.commit
-
-        async def about_the_work() -> dict[str, Any]:
-            async with self._restoring:  # reviewers may sit at once
-                await self._restore(commit)  # the branch holds what is reviewed, and no more
-            changes = context["judgement"].changes
-            if context["approved"]:  # the judgement then has only the changes made since
-                changes = (await self.gate.guard.inspect(base, commit)).changes
-            return {**context, "changes": changes, "ignored": await self.work.ignored()}
-
-        return await self.reviewers.review(key, base, commit, file, about_the_work)
+    async def prepare_for_work(self) -> None:
+        await self.work.attach(self.head.commit)
+        await self.work.bootstrap()
 
     async def _set_up(self) -> None:
         """Make both worktrees ready and run the checks at the base, before any agent is paid."""
@@ -198,27 +171,12 @@ class LoopSteps:
                 await self.branches.publish(self.work.branch, start)
             return (await self.work.git("rev-parse", f"{base}^{{tree}}", f"{start}^{{tree}}")).split()
 
-        async def measure(_: Attempt) -> Baseline:
-            self.run.emit("phase", facts={"phase": "setting up"})
-            again = f"then `stretto resume {self.run.id}`"
-            try:
-                baseline = await self.gate.baseline(base)
-                for result in () if self.pool.spec.repair else baseline.results:
-                    if cause := result.cannot_start:
-                        advice = f"Install what it needs and {again}, or start a new run with `bootstrap.commands` set."
-                        raise Halt("setup_failed", f"The check `{result.command}` cannot start: {cause}.", advice)
-                await self.work.attach(start)
-                await self.work.bootstrap()
-            except SetupFailed as error:
-                raise Halt("setup_failed", str(error), f"See {error.result.log}, fix the cause, {again}.") from error
-            return baseline
-
         if self.branches.is_remote:  # which shuts out an earlier host, and brings what the journal names
             await self.work.attach(start)
         trees = await self.run.step("worktree", list[str], prepare, base, start)
         self.base = Revision(base, trees[0])
         self.head = Revision(start, trees[1])
-        self.baseline = await self.run.step("baseline", Baseline, measure, base)
+        await self.measure_base()
 
     async def _close(self, done: bool) -> None:
         """However the run ends, its edits are on the branch, and the branch is free to be checked out."""
@@ -262,7 +220,8 @@ class LoopSteps:
     async def _moved(self, head: Revision) -> Revision:
         await self.branches.publish(self.work.branch, head.commit)
         if head.commit != self.head.commit:
-            self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": []})
+            unproven = evidence.proof_fact(Proof(), [])
+            self.run.emit("commit", facts={"commit": head.commit, "verified": False, "checks": [], "proof": unproven})
         return head
 
     async def _restore(self, commit: str) -> None:

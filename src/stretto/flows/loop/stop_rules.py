@@ -8,6 +8,7 @@ import re
 from enum import Enum, auto
 
 from stretto.checks.command import CheckResult
+from stretto.core.facts import Objection
 from stretto.flows.loop.state import Progress, Round
 
 STALEMATE_REVIEWS = 3
@@ -22,7 +23,7 @@ _NOISE = re.compile(
 class StopRule(Enum):
     """A reason not to start another round."""
 
-    CHANGED_TESTS = auto()
+    OBJECTION_STANDS = auto()
     SAME_FINDINGS = auto()
     NO_CHANGE = auto()
     SAME_FILES_AGAIN = auto()
@@ -40,18 +41,22 @@ def broken_rule(
     since. Neither lifts the cap.
     """
     out_of_rounds = progress.number >= cap
-    if progress.judgement and progress.judgement.weakened:
-        if out_of_rounds or (was_warned(progress.rounds) and not waived):
-            return StopRule.CHANGED_TESTS
-        return None
+    if progress.rounds and (objections := progress.rounds[-1].objections):
+        warned = all(was_warned(progress.rounds[:-1], objection) for objection in objections)
+        needs_person = warned or "no_ruling" in objections
+        return StopRule.OBJECTION_STANDS if out_of_rounds or (needs_person and not waived) else None
     if not (waived or amended) and (stalled := _stall(progress.rounds, base_tree, plateau)):
         return stalled
     return StopRule.NO_ROUNDS_LEFT if out_of_rounds else None
 
 
-def was_warned(rounds: list[Round]) -> bool:
-    """Whether the developer has had a round in which to restore the tests that it changed, or to say why not."""
-    return len(rounds) > 1 and rounds[-2].weakened
+def was_warned(earlier: list[Round], objection: Objection) -> bool:
+    """Whether the developer has had a round in which to meet the objection, or to say why not.
+
+    Changed tests have to stay from one round to the next, since other tests may be at fault each time.
+    """
+    rounds = earlier[-1:] if objection == "tests_changed" else earlier
+    return any(objection in round.objections for round in rounds)
 
 
 def signature(failures: list[CheckResult]) -> str | None:
@@ -92,11 +97,11 @@ def _no_change(rounds: list[Round]) -> bool:
 
 
 def _same_files_again(rounds: list[Round], base_tree: str) -> bool:
-    """Rounds with changed tests do not count, since undoing that is what the developer was asked to do."""
+    """Rounds with an objection do not count, since undoing them is what the developer was asked to do."""
     latest = rounds[-1]
-    if not latest.changed or latest.weakened or latest.tree == base_tree:
+    if not latest.changed or latest.tree == base_tree:
         return False
-    trees = [round.tree for round in rounds if round.changed and not round.weakened]
+    trees = [round.tree for round in rounds if round.changed and not round.objections]
     return latest.tree in trees[:-2] and latest.tree != trees[-2]
 
 

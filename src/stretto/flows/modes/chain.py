@@ -10,6 +10,7 @@ from stretto.flows import children
 from stretto.flows.agent_pool import AgentPool
 from stretto.flows.loop import evidence, secret_guard
 from stretto.flows.loop.halts import human_gate
+from stretto.flows.loop.judge import Judge
 from stretto.flows.loop.steps import LoopSteps
 from stretto.flows.modes.perform import perform
 from stretto.flows.spec import Assignment, ChainStage
@@ -154,13 +155,12 @@ def _objection(stage: ChainStage, ended: _Ending, run_id: str) -> Halt | None:
 async def finish(steps: LoopSteps, objection: Halt | None = None, lost: Sequence[str] = ()) -> None:
     """The whole is held to the tests from before the first stage. `lost` are the stages whose work was left out."""
     run = steps.run
+    judge = Judge(steps)
     approved = ""
     while True:
         await secret_guard.settle(steps)
-        judgement = await steps.check()
-        run.record_once(
-            "checked" if judgement.passed else "red", evidence.verdict_line(judgement), **evidence.facts(judgement)
-        )
+        await judge.check()
+        judgement = judge.judgement
         mend = f"Mend it on {steps.work.branch}, then `stretto resume {run.id}`."
         if lost and steps.head.tree == steps.base.tree:
             run.halt(Halt("no_change", f"The branch holds no work, because {listing(lost)} failed.", mend))

@@ -4,6 +4,7 @@ from stretto.core.facts import Facts
 from stretto.flows import children
 from stretto.flows.agent_pool import AgentPool
 from stretto.flows.loop import documents, evidence, recorded_state
+from stretto.flows.loop.judge import Judge
 from stretto.flows.loop.loop import Loop
 from stretto.flows.loop.phases import DEV, DISCUSS, PLANNING
 from stretto.flows.loop.steps import LoopSteps
@@ -27,7 +28,7 @@ async def run_part(parent: children.Parent, task: Task, run: Run) -> None:
 
 async def _run_phases(steps: LoopSteps) -> None:
     phases = steps.pool.spec.phases
-    results = steps.baseline.results
+    results = steps.at_base.results
     if results and "dev" in phases:
         passed = all(result.passed for result in results)
         steps.run.record_once("baseline", f"At the base, {evidence.lines(results)}", passed_before=passed)
@@ -59,17 +60,17 @@ async def _develop(steps: LoopSteps) -> None:
 async def _inspect(steps: LoopSteps) -> None:
     """One review of the project as it is. Findings are its result, and no reason to halt."""
     run = steps.run
-    loop = Loop(steps)
-    loop.passed_before = False
-    loop.progress.number = 1
-    loop.progress.judgement = await loop.check()
+    judge = Judge(steps)
+    judge.passed_before = False
+    judge.progress.number = 1
+    await judge.check()
     while True:
         seen = set(run.record_value("amendments", [sent.id for sent in run.amendments()]))
-        passed = await loop.review(whole=True) and loop.progress.judgement.passed
+        passed = await judge.review(whole=True) and judge.judgement.passed
         if await run.close_inbox(seen):
             break
     report = "\n\n".join(
-        f"## {steps.pool.name(key)}\n\n{review.outcome.answer}" for key, review in loop.panel.reviews.items()
+        f"## {steps.pool.name(key)}\n\n{review.outcome.answer}" for key, review in judge.panel.reviews.items()
     )
 
     def deliver() -> None:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from stretto.checks.gate import Judgement
+from stretto.checks.judgement import Judgement
 from stretto.core.facts import Facts
 from stretto.core.journal import JournalEvent
 from stretto.core.outcomes import Halt
@@ -117,7 +117,7 @@ class StageLoop(Loop):
         if latest:
             approved = state.approved_tests
             approved_since = approved and approved.event.seq > latest.seq
-            await steps.hold_to_tests_of(steps.baseline.commit if approved_since else steps.base.commit)
+            await steps.hold_to_tests_of(steps.held_to.commit if approved_since else steps.base.commit)
             self.briefing.setback = latest.data["text"].removesuffix(_GOES_BACK)
             if latest.seq > state.since.seq:
                 self.decisions.waived_round = self.progress.number
@@ -175,7 +175,7 @@ class StageLoop(Loop):
         assert self.progress.judgement
         gate = self.steps.gate
         same = made.tip == self.steps.base.commit and len(self.progress.judgement.results) == len(gate.policy.all)
-        return Judgement(made.commit, [] if made.conflicts or same else await gate.check(made.commit))
+        return Judgement(made.commit, []) if made.conflicts or same else await gate.check(made.commit)
 
     async def _move(self, made: Merge, _: Attempt) -> bool:
         """False if the branch is no longer where the merge found it."""

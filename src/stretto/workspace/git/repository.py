@@ -1,9 +1,10 @@
 """The user's repository. Nothing here changes their checkout, index or branch."""
 
+import io
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -22,6 +23,11 @@ class Blob(NamedTuple):
 
     mode: str
     id: str
+
+    @property
+    def is_file(self) -> bool:
+        """Not a link or a submodule."""
+        return self.mode.startswith("100")
 
 
 class Change(NamedTuple):
@@ -110,6 +116,18 @@ class Repository:
     async def read(self, blob: Blob | None) -> bytes:
         return await self.git.raw("cat-file", "blob", blob.id) if blob else b""
 
+    async def read_all(self, blobs: Iterable[Blob], most_bytes: int) -> dict[Blob, bytes]:
+        """Any number, by two processes. One that is larger than `most_bytes` is left out."""
+        wanted = list(dict.fromkeys(blobs))
+        if not wanted:
+            return {}
+        listed = await self.git("cat-file", "--batch-check=%(objectsize)", input=_ids(wanted))
+        sizes = {blob: int(size) for blob, size in zip(wanted, listed.split("\n"), strict=True)}
+        wanted = [blob for blob in wanted if sizes[blob] <= most_bytes]
+        output = io.BytesIO(await self.git.raw("cat-file", "--batch=", input=_ids(wanted).encode()))
+        # Each comes between two line breaks.
+        return {blob: output.read(sizes[blob] + 2)[1:-1] for blob in wanted}
+
     async def files(self, commit: str, *paths: str) -> dict[str, Blob]:
         """Those at or beneath `paths`."""
         entries = await self.git.paths("ls-tree", "-r", commit, "--", *(f":(literal){path}" for path in paths))
@@ -148,6 +166,10 @@ class Repository:
 
     async def common_dir(self) -> Path:
         return self.root / await self.git("rev-parse", "--git-common-dir")
+
+
+def _ids(blobs: list[Blob]) -> str:
+    return "".join(f"{blob.id}\n" for blob in blobs)
 
 
 async def git_root(folder: Path) -> str | None:

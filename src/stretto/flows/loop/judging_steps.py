@@ -1,0 +1,149 @@
+"""The durable steps that judge a commit. They need no branch and no developer."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from stretto.checks import assessment, known_red
+from stretto.checks.gate import Gate
+from stretto.checks.judgement import ChangedTest, Judgement, Measurement
+from stretto.checks.special_casing import SpecialCase
+from stretto.core.facts import AcceptedBy, ChangedTestFact, Facts, SpecialCaseFact
+from stretto.core.outcomes import Halt
+from stretto.flows.agent_pool import AgentPool
+from stretto.flows.loop import evidence
+from stretto.flows.loop.review import Review
+from stretto.flows.loop.reviewer_turns import ReviewerTurns
+from stretto.runtime.concurrency import both
+from stretto.runtime.run import Attempt
+from stretto.workspace.git.repository import Revision
+from stretto.workspace.worktrees.worktree import SetupFailed
+
+
+@dataclass
+class Accepted:
+    """What has been let through, in this run or in one beneath it, and is not asked about again."""
+
+    changed_tests: list[ChangedTestFact] = field(default_factory=list)
+    special_cases: list[SpecialCaseFact] = field(default_factory=list)
+
+    def take_from(self, facts: Facts) -> None:
+        self.changed_tests += [test for test in facts.get("changed_tests", ()) if test["accepted_by"]]
+        self.special_cases += [case for case in facts.get("special_cases", ()) if case["accepted"]]
+
+    def covers(self, case: SpecialCase) -> bool:
+        """A line that only moves stays accepted."""
+        return any((each["path"], each["text"]) == (case.path, case.text) for each in self.special_cases)
+
+
+class JudgingSteps:
+    """Checks and reviews `head`, as a change to `base`."""
+
+    def __init__(self, pool: AgentPool, head: str) -> None:
+        spec = pool.spec
+        assert spec.base
+        self.run = pool.run
+        self.pool = pool
+        self.gate = Gate(pool.launcher, spec.project, spec.checks)
+        self.repository = self.gate.repository
+        self.reviewers = ReviewerTurns(pool)
+        self.base = Revision(spec.base, "")
+        self.head = Revision(head, "")
+        self.at_base = Measurement(spec.base)
+        self.held_to = self.at_base  # whose tests the work must pass: the base, or a commit whose tests were accepted
+        self.accepted = Accepted()
+
+    async def measure_base(self) -> None:
+        """Before any agent is paid. It halts if the checks cannot run at all."""
+        self.at_base = await self.run.step("baseline", Measurement, self._measure_base, self.base.commit)
+        self.held_to = self.at_base
+        self.take_excuses()
+
+    async def hold_to_tests_of(self, commit: str) -> None:
+        self.held_to = await self._measure(commit)
+        if commit == self.base.commit:
+            self.at_base = self.held_to
+
+    async def accept_tests(self, commit: str, tests: list[ChangedTest], by: AcceptedBy, text: str) -> None:
+        """From here on, the work is held to the tests of that commit."""
+        self.accepted.changed_tests += [evidence.changed_test_fact(test, by) for test in tests]
+        if self.held_to.commit != commit:
+            await self.hold_to_tests_of(commit)
+        self.run.record_once("approved", text, approved_tests=commit, changed_tests=list(self.accepted.changed_tests))
+
+    def take_excuses(self) -> bool:
+        """Take in the tests that `--known-red` named, for this run or one above it. True if any is new."""
+        sent = [message.text for message in self.run.store.inbox.above(self.run.id, "excuse")]
+        entries = [*self.gate.policy.known_red, *self.run.record_value("excused", sent)]
+        before = self.gate.policy.excused
+        self.gate.excuse(known_red.red_tests_named(entries, self.at_base.red_tests()))
+        if self.gate.policy.excused == before:
+            return False
+        self.run.record_once("excused", "", excused=list(self.gate.policy.excused))
+        return True
+
+    async def check(self, review_follows: bool = False) -> Judgement:
+        commit = self.head.commit
+        self.take_excuses()
+        if (self.at_base.commit, len(self.at_base.results)) != (self.base.commit, len(self.held_to.results)):
+            self.at_base = await self._measure(self.base.commit)  # a stage has caught up, or has gained checks
+
+        async def assess(_: Attempt) -> Judgement:
+            self.run.emit("phase", facts={"phase": "checking"})
+            goal = "\n".join([self.run.goal, *self.pool.spec.criteria, *(each.text for each in self.run.amendments())])
+            work = assessment.assess(self.gate, commit, self.at_base, self.held_to, goal, review_follows=review_follows)
+            return (await both(work, self.reviewers.prepare(self.base.commit, commit)))[0]
+
+        return await self.run.step("check", Judgement, assess, commit, self.held_to.commit)
+
+    async def confirm(self, provisional: Judgement) -> Judgement | None:
+        async def confirm(_: Attempt) -> list[Judgement]:
+            whole = await assessment.confirm(self.gate, provisional, self.held_to)
+            return [whole] if whole else []
+
+        return next(iter(await self.run.step("confirm", list[Judgement], confirm, provisional.commit)), None)
+
+    async def review(self, key: str, file: str, **context: Any) -> Review:
+        base = self.base.commit
+        commit = self.head.commit
+
+        async def about_the_work() -> dict[str, Any]:
+            changes = context["judgement"].changes
+            if self.held_to.commit != base:  # the judgement then has only the changes made since
+                changes = (await self.gate.guard.inspect(base, commit)).changes
+            return {**context, "changes": changes, "ignored": await self.prepare_for_review()}
+
+        return await self.reviewers.review(key, base, commit, file, about_the_work)
+
+    async def prepare_for_review(self) -> list[str]:
+        """Within a reviewer's step. Returns the files that the author made and that no commit holds."""
+        return []
+
+    async def prepare_for_work(self) -> None:
+        """Within the step that measures the base. It may raise SetupFailed."""
+
+    async def _measure(self, commit: str) -> Measurement:
+        return await self.run.step("baseline", Measurement, lambda _: self.gate.runner.measure_base(commit), commit)
+
+    async def _measure_base(self, _: Attempt) -> Measurement:
+        run = self.run
+        run.emit("phase", facts={"phase": "setting up"})
+        again = f"then `stretto resume {run.id}`"
+        try:
+            at_base = await self.gate.runner.measure_base(self.base.commit)
+            for result in () if self.pool.spec.repair else at_base.results:
+                if cause := result.cannot_start:
+                    advice = f"Install what it needs and {again}, or start a new run with `bootstrap.commands` set."
+                    raise Halt("setup_failed", f"The check `{result.command}` cannot start: {cause}.", advice)
+            self._record_what_is_red(at_base)
+            await self.prepare_for_work()
+        except SetupFailed as error:
+            raise Halt("setup_failed", str(error), f"See {error.result.log}, fix the cause, {again}.") from error
+        return at_base
+
+    def _record_what_is_red(self, at_base: Measurement) -> None:
+        run = self.run
+        policy = self.gate.policy
+        facts: Facts = {"red_at_base": at_base.red_tests()[: known_red.MAX_RED], "excused": list(policy.excused)}
+        run.emit("excused", facts=facts)
+        if run.store.top(run.id) == run.id:  # a stage has another base, and may have other checks
+            known_red.require_applicable(policy, at_base)
