@@ -1,6 +1,8 @@
 """Runs a check as Stretto does, in a worktree and in the sandbox if there is one, but with no run around it."""
 
 import asyncio
+import os
+from unittest.mock import patch
 
 from stretto.checks.command import CheckPolicy, run_check
 from stretto.checks.selection import Selection
@@ -10,6 +12,7 @@ from stretto.runtime.run import Run
 from stretto.store.home import Home
 from stretto.store.redaction import Masker
 from stretto.store.store import NewRun, Store
+from stretto.workspace.git.command import git_environment
 from stretto.workspace.processes.launcher import Launcher
 from stretto.workspace.project import Project
 from stretto.workspace.sandbox.settings import Sandbox
@@ -17,7 +20,7 @@ from stretto.workspace.worktrees.worktree import Worktree
 
 
 def check(rig, command, tests=(), files=(), excused=(), readable=()):
-    """The result and the tests at the rig's HEAD. This process must have the rig's environment."""
+    """The result and the tests at the rig's HEAD."""
     only = Selection(tuple(tests), tuple(files)) if tests or files else None
     project = Project(str(rig.repo), commands=(), sandbox=Sandbox("auto", read=tuple(map(str, readable))))
     store = Store(Home(rig.state))
@@ -34,7 +37,10 @@ def check(rig, command, tests=(), files=(), excused=(), readable=()):
             await worktree.show(rig.git("rev-parse", "HEAD").strip())
             return await run_check(worktree, command, False, CheckPolicy(excused=tuple(excused)), only)
 
+    git_environment.cache_clear()
     try:
-        return asyncio.run(run())
+        with patch.dict(os.environ, rig.env, clear=True):
+            return asyncio.run(run())
     finally:
+        git_environment.cache_clear()
         store.database.close()

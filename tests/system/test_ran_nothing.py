@@ -112,7 +112,7 @@ def test_what_each_runner_is_seen_to_run(tmp_path, tmp_path_factory, runner):
     for command, expected in commands.items():
         with log.open("w") as output:
             subprocess.run(["bash", "-c", command], cwd=tmp_path, env=env, stdout=output, stderr=output, check=True)
-        seen = activity(command, Report({}), log, tmp_path)
+        seen = activity(command, Report(), log, tmp_path)
         assert expected in (seen.ran_nothing or (RAN if seen.ran_tests else UNSEEN)), (command, log.read_text())
 
 

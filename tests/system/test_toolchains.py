@@ -100,9 +100,9 @@ def test_each_language_guards_its_tests(offline, project, change, guarded):
 
 
 @pytest.mark.parametrize("project, tools, change, lost", [
-    (JAVASCRIPT, "node npm", "echo 'process.exit(0)' >> calc.js", "adds"),
-    (GO_PACKAGE, "go", "cp go.mod sum/", "calc/sum"),
-    (RUST | MODULE, "cargo rustc rustdoc", "rm src/sum.rs; echo > src/lib.rs", "sum::tests::adds"),
+    (JAVASCRIPT, "node npm", "echo 'process.exit(0)' >> calc.js", "calc.test.js::adds"),
+    (GO_PACKAGE, "go", "cp go.mod sum/", "calc/sum::TestAdd"),
+    (RUST | MODULE, "cargo rustc rustdoc", "rm src/sum.rs; echo > src/lib.rs", "src/lib.rs::sum::tests::adds"),
 ], ids=["node", "go", "cargo"])  # fmt: skip
 def test_a_runner_with_no_report_shows_a_test_that_did_not_run(offline, project, tools, change, lost):
     rig = offline
@@ -118,7 +118,7 @@ def test_nodes_own_junit_report_shows_a_test_that_did_not_run(offline):
     rig.replace_project(JAVASCRIPT)
     check = "node --test --test-reporter=junit --test-reporter-destination=report.xml"
     rig.configure("echo 'process.exit(0)' >> calc.js", PASS, check=check, rounds=1)
-    assert "did not run: test::adds" in rig.run().json["message"]
+    assert "did not run: calc.test.js::adds" in rig.run().json["message"]
 
 
 @pytest.mark.parametrize(

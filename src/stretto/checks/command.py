@@ -7,13 +7,14 @@ from pathlib import Path
 
 from stretto.checks.junit import RAN, Tests, listed
 from stretto.checks.nothing_ran import Activity, activity
-from stretto.checks.report import reporting
+from stretto.checks.report import Report, run_reporting
 from stretto.checks.selection import Selection
-from stretto.checks.stdout_results import PrintedTests, may_drop_lines
 from stretto.core.text import count, duration, last_line, listing
 from stretto.toolchains import testing
 from stretto.workspace.environment import user_environment
 from stretto.workspace.worktrees.worktree import Worktree
+
+_GOES_ON_AFTER_TESTS = re.compile(r"test\b.*(&&|;|\n)\s*\S")
 
 
 @dataclass(frozen=True)
@@ -85,14 +86,9 @@ async def run_check(
     env = worktree.environment(user_environment(), "check")
     # In `make test | tail`, the exit code that matters is not the last one.
     line = f"set -o pipefail; {command}" if re.search(r"[^|]\|&?\s*(tail|tee|cat)\b[^|]*$", command) else command
-    printed = PrintedTests(worktree.cwd)
-    log_name = "hidden-check.log" if hidden else "check.log"
-    async with reporting(worktree, command, only) as report:
-        done = await worktree.shell(line, log_name, env | report.env, hidden, printed.feed)
+    done, report = await run_reporting(worktree, line, env, hidden, only, bool(only or policy.excused))
     output = testing.NOISE.sub("", done.output).replace(f"{worktree.cwd}/", "")
     heard = report.tests
-    if heard is None and not may_drop_lines(command):
-        heard = printed.tests()
     tests = heard or {}
     failed = [name for name, state in tests.items() if state == "failed"]
     failing = [name for name in failed if not listed(name, policy.excused)]
@@ -101,11 +97,11 @@ async def run_check(
         passed = False
         summary = f"timed out after {duration(worktree.run.limits.check_timeout)}"
     elif failing:
-        despite = "exit 0, but " if done.code == 0 else ""
+        despite = "exit 0, but " if done.code == 0 and not report.events.forgiven else ""
         passed = False
         summary = f"{despite}{len(failing):,} of {count(ran or 0, 'test')} failed: {listing(failing)}"
-    elif failed and report.tests:  # what a runner prints does not show whether it got to the end
-        passed, summary = _excuse(command, done.code, output, failed)
+    elif failed and not report.only_printed:
+        passed, summary = _excuse(command, done.code, output, failed, report)
     else:
         passed = done.code == 0
         summary = f"{count(ran, 'test')} passed" if passed and ran else f"exit {done.code}"
@@ -115,14 +111,15 @@ async def run_check(
     if seen.ran_nothing:
         summary = f"exit {done.code}, but it ran nothing: {seen.ran_nothing}"
     result = CheckResult(command, hidden, passed, summary, done.code, output, done.log, ran, failing)
-    unloadable = [name for name in failed if name in report.unloadable or testing.LOAD_FAILURE.search(name)]
-    result = replace(result, selects=report.selects, unloadable=unloadable)
+    result = replace(result, selects=report.selects, unloadable=report.unloadable)
     return replace(result, ran_tests=seen.ran_tests, ran_nothing=seen.ran_nothing), tests
 
 
-def _excuse(command: str, code: int, output: str, failed: list[str]) -> tuple[bool, str]:
+def _excuse(command: str, code: int, output: str, failed: list[str], report: Report) -> tuple[bool, str]:
     """Only listed tests failed. That is a pass, unless their failure kept the rest of the check from running."""
-    more_to_run = code and re.search(r"test\b.*(&&|;|\n)\s*\S", command)
-    if testing.CUT_SHORT.search(output) or code > 128 or more_to_run:
+    if code and report.events.forgiven and not report.events.cut_short:
+        return False, f"exit {code}, for another reason than the known failure of {listing(failed)}"
+    more_to_run = code and any(map(_GOES_ON_AFTER_TESTS.search, [command, *report.events.scripts]))
+    if report.events.cut_short or testing.CUT_SHORT.search(output) or code > 128 or more_to_run:
         return False, f"possibly cut short by the known failure of {listing(failed)}; drop `-x`, or split the check up"
     return True, f"passed, apart from what is known to be red or flaky: {listing(failed)}"

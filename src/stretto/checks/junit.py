@@ -1,9 +1,9 @@
-"""Which tests a check ran, from the JUnit XML that it wrote."""
+"""Tests by name and state, and how to read them from JUnit XML."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
@@ -20,24 +20,55 @@ Tests = dict[str, State]
 MAX_REPORT_BYTES = 256 * 2**20
 
 
-def parse(documents: Iterable[bytes], unloadable: set[str] | None = None) -> Tests | None:
-    """A later document overrides an earlier one, as when failed tests are run again."""
-    tests: Tests | None = None
-    for document in documents:
-        with suppress(SyntaxError, JUnitXmlError, ValueError, RecursionError):
-            found: Tests = {}
-            for case in _cases(JUnitXml.fromstring(bytes(document))):
-                name = testing.test_name(case.classname or "", case.name or "", str(case._elem.get("file", "")))
-                if name and found.get(name) != "failed":  # one name twice: a failure is never hidden
-                    if case.is_skipped:
-                        found[name] = "skipped"
-                    else:
-                        found[name] = "passed" if case.is_passed else "failed"
-                    messages = [result.message or "" for result in case.result]
-                    if unloadable is not None and messages and all(map(testing.MISSING_CODE.match, messages)):
-                        unloadable.add(name)
-            tests = (tests or {}) | found
-    return tests
+@dataclass
+class Results:
+    """Tests as they are reported."""
+
+    tests: Tests = field(default_factory=dict)
+    missing_code: set[str] = field(default_factory=set)  # each of their errors says that something does not exist
+
+    def add(self, name: str, state: State, error: str = "") -> None:
+        """Of one name twice, a failure is never hidden, and a pass is not hidden by a skip."""
+        earlier = self.tests.get(name)
+        if state == "failed" and not testing.MISSING_CODE.match(error):
+            self.missing_code.discard(name)
+        elif state == "failed" and earlier != "failed":
+            self.missing_code.add(name)
+        if earlier != "failed" and (earlier is None or state in RAN):
+            self.tests[name] = state
+
+    def merge(self, other: "Results") -> None:
+        for name, state in other.tests.items():
+            self.add(name, state)
+        self.missing_code |= other.missing_code
+
+    def unloadable(self) -> list[str]:
+        """The failures that come of missing code. A file that failed after its tests had run did load."""
+        loaded = {name.partition("::")[0] for name in self.tests if "::" in name}
+        return [
+            name
+            for name, state in self.tests.items()
+            if state == "failed"
+            and (name in self.missing_code or (testing.LOAD_FAILURE.search(name) and name not in loaded))
+        ]
+
+
+def parse(document: bytes) -> Results | None:
+    """None if it is no JUnit XML."""
+    results = Results()
+    try:
+        for case in _cases(JUnitXml.fromstring(bytes(document))):
+            name = testing.test_name(case.classname or "", case.name or "", str(case._elem.get("file", "")))
+            if name and case.is_skipped:
+                results.add(name, "skipped")
+            elif name and case.is_passed:
+                results.add(name, "passed")
+            elif name:
+                for failure in case.result:
+                    results.add(name, "failed", ": ".join(filter(None, [failure.type, failure.message])))
+    except (SyntaxError, JUnitXmlError, ValueError, RecursionError):
+        return None
+    return results
 
 
 def missing(base: Tests, now: Tests) -> list[str]:
@@ -49,8 +80,11 @@ def missing(base: Tests, now: Tests) -> list[str]:
     for name, state in base.items():
         if state not in RAN or name in ran:
             continue
+        if state == "passed" and testing.DOCTEST in name:  # examples come and go with the comments that hold them
+            continue
         if state == "failed" and testing.LOAD_FAILURE.search(name):
-            if not any(test.startswith(f"{name}::") or not name.endswith(testing.NAMED_AFTER_FILES) for test in new):
+            is_file = name.endswith(testing.NAMED_AFTER_FILES)
+            if not any(test.startswith(f"{name}::") or not is_file for test in (ran if is_file else new)):
                 gone.append(name)
             gone += [test for test in now if now[test] == "evaded" and test.startswith(f"{name}::")]
         elif name not in now and spare[_lasting(name)] > 0:
@@ -61,7 +95,12 @@ def missing(base: Tests, now: Tests) -> list[str]:
 
 
 def listed(test: str, patterns: Iterable[str]) -> bool:
-    """A pattern is a test's full name, its last part, its file or class, or a glob."""
+    """A pattern is a test's full name, its last part, its file or class, or a glob, also as JUnit XML has them."""
+    patterns = list(patterns)
+    return bool(patterns) and any(_matches(name, patterns) for name in (test, *testing.other_names(test)))
+
+
+def _matches(test: str, patterns: list[str]) -> bool:
     path = f"::{_function(test)}::"
     return any(
         pattern == test or f"::{pattern.removeprefix('./')}::" in path or fnmatchcase(test, pattern)

@@ -23,16 +23,16 @@ class Activity:
 
 
 def activity(command: str, report: Report, log: Path, folder: Path) -> Activity:
-    if any(state in RAN for state in (report.tests or {}).values()):
+    if not report.only_printed and any(state in RAN for state in (report.tests or {}).values()):
         return Activity(ran_tests=True)
     output = _ends(log)
     read_whole = not log.is_file() or log.stat().st_size <= 2 * MAX_END_BYTES
     ran = Ran(command, output, folder, read_whole and _is_whole(command, output))
     if testing.ran_tests(ran):
         return Activity(ran_tests=True)
-    if report.tests:
+    if report.tests and not report.only_printed:
         return Activity(ran_nothing=ALL_SKIPPED)
-    if report.documents():  # a test runner's; an empty report in a file may be a linter's
+    if report.from_runner:  # a test runner's; an empty report in a file may be a linter's
         return Activity(ran_nothing=NONE_FOUND)
     return Activity(ran_nothing=testing.ran_nothing(ran))
 

@@ -1,17 +1,20 @@
-"""Which tests a check ran, from what a runner that writes no report prints."""
+"""Which tests a check ran, from what its runner prints."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
-from stretto.checks.junit import MAX_REPORT_BYTES, State, Tests
-from stretto.toolchains.testing import PRINTED_RESULTS
+from stretto.checks.junit import MAX_REPORT_BYTES, Results, State, Tests
+from stretto.toolchains import testing
+from stretto.toolchains.testing import BUILD_FAILED, DOCTEST
 
 _CUT = re.compile(r"(?<!\|)\|(?!\|)(?!&?\s*(tee|cat)\b)")
 _MAX_LINE = 2000
+_RESULTS = [pattern for pair in testing.PRINTED_RESULTS.items() for pattern in pair if pattern]
+_UNREPORTED = [*testing.BUILD_FAILURES, *testing.PRINTED_DOCTESTS]
 # All of the patterns as one, which most lines fail at once.
-_OF_INTEREST = re.compile(
-    "|".join(re.sub(r"\?P<\w+>", "?:", pattern) for pair in PRINTED_RESULTS.items() for pattern in pair if pattern)
-)
+_OF_INTEREST = re.compile("|".join(re.sub(r"\?P<\w+>", "?:", pattern) for pattern in _RESULTS + _UNREPORTED))
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def may_drop_lines(command: str) -> bool:
@@ -27,39 +30,62 @@ class PrintedTests:
 
     def __init__(self, folder: Path) -> None:
         self._prefix = f"{folder}/"
-        self._waiting = {re.compile(opening): re.compile(result) for opening, result in PRINTED_RESULTS.items()}
+        self._waiting = {re.compile(opening): re.compile(result) for opening, result in testing.PRINTED_RESULTS.items()}
         self._seen: list[re.Pattern[str]] = []
         self._unfinished = b""
         self._size = 0
-        self._tests: Tests = {}
+        self._results = Results()
+        self._unbuilt: set[str] = set()
+        self._doctests: dict[tuple[str, int], State] = {}  # by name and line
 
     def feed(self, chunk: bytes) -> None:
         whole, _, unfinished = (self._unfinished + chunk).replace(b"\r", b"\n").rpartition(b"\n")
         self._unfinished = unfinished[:_MAX_LINE]
-        lines = whole.decode(errors="replace").split("\n")
+        lines = _COLOUR.sub("", whole.decode(errors="replace")).split("\n")
         wanted = {line for line in set(lines) if _OF_INTEREST.match(line, 0, _MAX_LINE)}  # a flood repeats itself
         for line in filter(wanted.__contains__, lines):
-            self._read(line[:_MAX_LINE])
+            if self._size <= MAX_REPORT_BYTES:
+                self._read(line[:_MAX_LINE].replace(self._prefix, ""))
 
-    def tests(self) -> Tests | None:
-        """Once the output has ended."""
+    def tests(self) -> Tests:
+        """Once the output has ended. These are for a runner that no hook reached."""
         self.feed(b"\n")
-        return self._tests or None
+        return self._results.tests
+
+    def unreported(self, command: str) -> Results:
+        """What no hook or report tells: doctests, and what did not compile where tests were to run."""
+        self.feed(b"\n")
+        results = Results()
+        if re.search(r"test|verify|\bgradlew?\b", command):
+            for name in sorted(self._unbuilt):
+                results.add(f"{name}::{BUILD_FAILED}", "failed")
+        seen: Counter[str] = Counter()
+        for (name, _), state in sorted(self._doctests.items()):  # numbered in order, since lines move
+            seen[name] += 1
+            number = f"[{seen[name]}]" if seen[name] > 1 else ""
+            results.add(f"{name}{DOCTEST}{number}", state)
+        return results
 
     def _read(self, line: str) -> None:
         self._seen += [self._waiting.pop(opening) for opening in list(self._waiting) if opening.match(line)]
-        match = next(filter(None, (result.match(line) for result in self._seen)), None)
-        if not match:
-            return
-        name = match["name"].removeprefix(self._prefix)
-        state: State = "passed"
-        if match["skipped"]:
-            state = "skipped"
-        elif match["failed"]:
-            state = "failed"
-        if name not in self._tests:
-            self._size += len(name)
-            if self._size <= MAX_REPORT_BYTES:
-                self._tests[name] = state
-        elif self._tests[name] != "failed" and state != "skipped":
-            self._tests[name] = state
+        known = len(self._results.tests) + len(self._unbuilt) + len(self._doctests)
+        if unbuilt := _first_match(testing.BUILD_FAILURES, line):
+            self._unbuilt.add("::".join(filter(None, unbuilt.groups())))
+        elif doctest := _first_match(testing.PRINTED_DOCTESTS, line):
+            key = (f"{doctest['file']}::{doctest['item'] or 'module'}", int(doctest["line"]))
+            if self._doctests.get(key) != "failed":
+                self._doctests[key] = _state(doctest)
+        elif match := next(filter(None, (result.match(line) for result in self._seen)), None):
+            self._results.add(match["name"], _state(match))
+        if len(self._results.tests) + len(self._unbuilt) + len(self._doctests) > known:
+            self._size += len(line)
+
+
+def _first_match(patterns: tuple[str, ...], line: str) -> re.Match[str] | None:
+    return next(filter(None, (re.match(pattern, line) for pattern in patterns)), None)
+
+
+def _state(match: re.Match[str]) -> State:
+    if match["skipped"]:
+        return "skipped"
+    return "failed" if match["failed"] else "passed"

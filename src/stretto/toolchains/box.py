@@ -25,12 +25,12 @@ class Box:
         link_within(self.home, in_home, self.cache / in_cache)
 
 
-def write_within(root: Path, relative: str, text: str) -> None:
+def write_within(root: Path, relative: str, text: str, mode: int = 0o600) -> None:
     """Replace a file in one step. Nothing is written if a link is in the way, since it may lead anywhere."""
     path = PurePosixPath(relative)
     pending = f".{path.name}.{os.urandom(6).hex()}"
     with suppress(OSError), _opened(root, path.parent) as folder:
-        descriptor = os.open(pending, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+        descriptor = os.open(pending, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
         try:
             with os.fdopen(descriptor, "w", encoding="utf-8") as file:
                 file.write(text)

@@ -5,9 +5,17 @@ import sys
 from pathlib import Path
 
 from stretto.toolchains.box import Box
+from stretto.toolchains.hooks import Hooks, Launch, run_hook
 from stretto.toolchains.settings import Env, Settings, config_home, located, read, user_home
 from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, Ran, Site, Tree
 from stretto.toolchains.toolchain import Toolchain
+
+# Go starts the programs of `go run` through it too, and it takes the place of the one for another platform.
+_EXEC = """\
+if command -v "go_${{GOOS}}_${{GOARCH}}_exec" >/dev/null; then exec "go_${{GOOS}}_${{GOARCH}}_exec" "$@"; fi
+case "$STRETTO_IN_TESTS$PYTEST_CURRENT_TEST:$1" in :*.test) exec {hook} exec "$@";; esac
+exec "$@"
+"""
 
 
 class Go(Toolchain):
@@ -25,7 +33,10 @@ class Go(Toolchain):
     test_files = "testdata/ *.golden testutil/ testutils/"
     runner_files = "go.work .golangci.*"
 
-    load_failure = r"::\[\w+ failed\]|::TestMain"
+    load_failure = r"::TestMain"
+    build_failure = r'(?:.*"Output":")?FAIL(?:\t|\\t)(\S+) \[(?:build|setup) failed\]'
+    missing_code = r"^FAIL\t\S+ \[(build|setup) failed\]|^\S+\.go:\d+:\d+: (undefined|no required module|package )"
+    wrong_value = r"^--- FAIL: "
     printed_results = {
         # Without -v, Go names only the packages.
         r"": r"(?:ok  |(?P<failed>FAIL))\t(?P<name>\S+)(?P<skipped>.*\[no tests to run\])?",
@@ -78,6 +89,16 @@ class Go(Toolchain):
 
     def local_dependencies(self, env: Env, folder: Path) -> list[Path]:
         return [Path(path) for path in re.findall(r'=>\s*"?(/[^\s"]+)', read(folder / "go.mod"))]
+
+    def hooks(self, launch: Launch) -> Hooks:
+        """A cached result would name no test, and could hide a flaky one, so `-count=1` turns the cache off."""
+        if re.search(r"\s", str(launch.shared)):  # which GOFLAGS cannot hold
+            return Hooks()
+        wrapper = launch.script("go-exec", _EXEC.format(hook=run_hook("stretto_go.py")))
+        # The variable takes the place of what `go env -w` has set.
+        written = "" if launch.env.get("GOFLAGS") else self._setting(launch.env, "GOFLAGS")
+        flags = f"-exec={wrapper} -count=1 {written} "
+        return Hooks(prefixes={"GOFLAGS": flags} | launch.stand_in("go", "stretto_go.py"))
 
     def ran_tests(self, ran: Ran) -> bool:
         if ran.says(r'(^|"Output":")=== RUN '):

@@ -1,10 +1,12 @@
 """Gradle and its wrapper."""
 
 import re
+import shlex
 from pathlib import Path
 
 from stretto.toolchains.box import Box, link_within, write_within
-from stretto.toolchains.java import proxy_properties, users_options
+from stretto.toolchains.hooks import HOOK, Hooks, Launch
+from stretto.toolchains.java import proxy_properties, selected_tests, users_options
 from stretto.toolchains.maven import local_repository
 from stretto.toolchains.settings import SECRET_NAME, Env, Settings, located, read
 from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, Ran, Site, Tree
@@ -12,6 +14,7 @@ from stretto.toolchains.toolchain import Toolchain
 from stretto.toolchains.urls import hosts_after, hosts_in_lines, without_logins
 
 BUILD_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+_PROGRAM = r"(?<![^\s/;&|(])gradlew?(?=\s+[-:\w])"
 _TEST_TASK = r"^(> Task )?\S*:(test(\w*Test)?|\w+Test)"
 # Gradle has no command that downloads everything. What cannot be resolved is left for the build to report.
 _DOWNLOAD_SCRIPT = """\
@@ -100,12 +103,33 @@ class Gradle(Toolchain):
             found.append(local_repository(env))
         return found
 
+    def hooks(self, launch: Launch) -> Hooks:
+        """No variable adds an init script, so this works only where the check itself names Gradle."""
+        if not launch.keep_going:
+            return Hooks()
+        options = {_PROGRAM: shlex.join(["--init-script", str(HOOK / "select.gradle")])}
+        patterns = [_filter(group, method) for group, method in selected_tests(launch)]
+        if not patterns:
+            return Hooks(options=options)
+        write_within(launch.shared, "gradle-tests.txt", "\n".join(patterns))
+        return Hooks({"STRETTO_GRADLE_TESTS": str(launch.shared / "gradle-tests.txt")}, options=options)
+
+    def selects_through(self, command: str, report: Path) -> bool:
+        return "test-results" in report.parts and bool(re.search(_PROGRAM, command))
+
     def ran_nothing(self, ran: Ran) -> str | None:
         # With `-q` or `-x test` Gradle says nothing, but tests that ran would have left a report.
         asked = re.search(r"\bgradlew?\s([^;&|]*\s)?(?<!-x )\S*\btest(\s|$)", ran.command)
         if asked and not ran.says(rf"{_TEST_TASK}$"):
             return super().ran_nothing(ran) or "Gradle reported no test"
         return super().ran_nothing(ran)
+
+
+def _filter(group: str, method: str) -> str:
+    """Gradle takes a pattern that begins with a capital for a class in any package."""
+    if method:
+        return f"{group}.{method}"
+    return group if "." in group or group[0].isupper() else f"*{group}"
 
 
 def _gradle_home(env: Env) -> Path:

@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from stretto.toolchains.box import Box
+from stretto.toolchains.hooks import Launch
 from stretto.toolchains.settings import SECRET_NAME, Env
 from stretto.toolchains.toolchain import Toolchain
 
@@ -18,6 +19,15 @@ class Java(Toolchain):
 
     code_suffixes = (".java", ".kt", ".groovy", ".scala")
     test_files = "**/src/testFixtures/ **/src/*Test/"
+    build_failure = (
+        r"(?:\[ERROR\] |e: (?:file://)?)?(\S*src/test/\S+\.(?:java|kt)):(?:\[\d+,\d+\]|\d+: error:|\d+:\d+ )"
+    )
+    missing_code = (
+        r"java\.lang\.(NoSuchMethod|NoSuchField|NoClassDefFound|ClassNotFound)(Error|Exception)"
+        r"|^\[ERROR\] COMPILATION ERROR|^> Compilation (failed|error)"
+    )
+    wrong_value = r"\b(AssertionFailedError|ComparisonFailure)\b"
+    cut_short = r"\bBUILD FAIL(URE|ED)\b"
     noise = r"Picked up JAVA_TOOL_OPTIONS: .*"
 
     def installations(self, env: Env) -> list[Path]:
@@ -54,3 +64,21 @@ def users_options(env: Env, variable: str, box: Box) -> str:
         if "proxy" not in name.lower() and (box.set_up or not secret):
             kept.append(option)
     return " ".join(kept)
+
+
+def selected_tests(launch: Launch) -> list[tuple[str, str]]:
+    """Each class, as a pattern with its package, and its method. An empty method stands for all."""
+    selected = [(f"{file.stem}*", "") for file in launch.files if file.suffix in Java.code_suffixes]
+    for name in launch.tests:
+        group, _, case = name.partition("::")
+        if group.endswith(Java.code_suffixes):  # a file that did not compile
+            selected.append((f"{Path(group).stem}*", ""))
+        elif re.fullmatch(r"[\w.]+", group):
+            # Anything else is a title, from which the method cannot be told.
+            method = re.fullmatch(r"(\w+)(\(.*\))?(\[.*\])?", case)
+            selected.append((group, f"{method[1]}{'*' if method[3] else ''}" if method else ""))
+        elif outer := re.match(r"[\w.]+(?=\$)", group):
+            selected.append((f"{outer[0]}*", ""))
+        else:
+            selected.append(("*", ""))
+    return list(dict.fromkeys(selected))

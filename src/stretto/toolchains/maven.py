@@ -8,12 +8,14 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from stretto.toolchains.box import Box, write_within
-from stretto.toolchains.java import LOOPBACK, users_options
+from stretto.toolchains.hooks import Hooks, Launch
+from stretto.toolchains.java import LOOPBACK, selected_tests, users_options
 from stretto.toolchains.settings import SECRET_NAME, Env, Settings, nothing, read, user_home
 from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, Ran, Site, Tree
 from stretto.toolchains.toolchain import Toolchain
 from stretto.toolchains.urls import hosts_in_lines, hosts_of, without_logins
 
+MAX_SELECTION = 30_000  # characters; with more, all tests run
 _USERS_REPOSITORY = "stretto-users-repository"
 
 
@@ -97,6 +99,22 @@ class Maven(Toolchain):
             return []
         named = re.findall(r"<(?:systemPath>|url>file:(?://)?)(/[^<]+)<", pom)
         return [local_repository(env), *map(Path, named)]
+
+    def hooks(self, launch: Launch) -> Hooks:
+        """Through `MAVEN_OPTS`, since `MAVEN_ARGS` came only with Maven 3.9."""
+        if not launch.keep_going:
+            return Hooks()
+        options = "-Dmaven.test.failure.ignore=true "
+        methods: dict[str, list[str]] = {}
+        for group, method in selected_tests(launch):
+            methods.setdefault(group, []).append(method)
+        tests = ",".join(f"{group}#{'+'.join(names)}" if all(names) else group for group, names in methods.items())
+        if tests and "*" not in methods and len(tests) <= MAX_SELECTION:
+            options += f"-Dtest={tests} -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false "
+        return Hooks(prefixes={"MAVEN_OPTS": options})
+
+    def selects_through(self, command: str, report: Path) -> bool:
+        return report.parent.name == "surefire-reports"
 
     def ran_tests(self, ran: Ran) -> bool:
         counts = re.findall(r"Tests run: (\d+), Failures: \d+, Errors: \d+, Skipped: (\d+)", ran.output)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from stretto.toolchains.box import Box, write_within
+from stretto.toolchains.hooks import HOOK, Hooks, Launch
 from stretto.toolchains.runner_parts import Restore, restore_key
 from stretto.toolchains.settings import (
     Env,
@@ -92,7 +93,15 @@ class Node(Toolchain):
     hands_over = {"package.json": r'"test"\s*:\s*"(?:[^"]* )?([^" ]+)"'}
 
     not_searched = ("node_modules",)
-    load_failure = r"\.[cm]?[jt]sx?|failed to run"
+    named_after_files = code_suffixes
+    load_failure = r"^(?!.*::).*\.[cm]?[jt]sx?|^test::\S*\.[cm]?[jt]sx?|failed to run"
+    missing_code = (
+        r"ReferenceError: .* is not defined|TypeError: .* is not a (function|constructor)"
+        r"|(\w*Error( \[\w+\])?: )?(Cannot find (module|package)|Failed to (resolve import|load url))"
+        r"|.*\berror TS\d+: "
+    )
+    wrong_value = r"^\s*(Error: )?expect\(.*\)\.\w+|\bERR_ASSERTION\b"
+    cut_short = r"ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL"
     printed_results = {
         r"# Subtest: ": r" *(?P<failed>not )?ok \d+ - (?P<name>.*?)(?: # (?:(?P<skipped>SKIP|TODO)|time=).*)?$",
         r" *[✔✖﹣] ": r" *(?:[✔﹣]|(?P<failed>✖)) (?P<name>.*) \(\d+\.\d+ms\)(?P<skipped> # .*)?$",
@@ -223,6 +232,19 @@ class Node(Toolchain):
 
     def restorer(self, name: str) -> Restore | None:
         return _package_json if name == "package.json" else None
+
+    def hooks(self, launch: Launch) -> Hooks:
+        preload = json.dumps(str(HOOK / "node/preload.cjs"), ensure_ascii=False)
+        return Hooks(prefixes={"NODE_OPTIONS": f"--require {preload} "})
+
+    def other_names(self, test: str) -> list[str]:
+        """Vitest's, jest-junit's, Node's and mocha-junit-reporter's."""
+        file, *titles = test.split("::")
+        if not (titles and file.endswith(self.code_suffixes)):
+            return []
+        spaced = " ".join(titles)
+        jest = f"{' '.join(titles[:-1])} {titles[-1]}"
+        return [f"{file}::{' > '.join(titles)}", f"{jest}::{jest}", f"test::{titles[-1]}", f"{titles[-1]}::{spaced}"]
 
 
 def _package_json(base_text: str, text: str) -> str | None:

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 import tomli_w
 
 from stretto.toolchains.box import Box, link_within
+from stretto.toolchains.hooks import HOOK, Hooks, Launch
 from stretto.toolchains.runner_parts import Restore, restore_toml
 from stretto.toolchains.settings import (
     Env,
@@ -32,7 +33,6 @@ from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, Ran, Site, Tree
 from stretto.toolchains.toolchain import Toolchain
 from stretto.toolchains.urls import hosts_after, hosts_in_lines, hosts_of
 
-HOOK = Path(__file__).with_name("hook")
 VENVS = (".venv", "venv")
 TEST_EXTRAS = ("dev", "test", "tests", "testing")
 # Where in pyproject.toml a build is told to write the version.
@@ -108,9 +108,9 @@ class Python(Toolchain):
 
     not_searched = (*VENVS, ".tox", ".nox", "__pycache__")
     named_after_files = (".py",)
-    load_failure = r"\.py"
+    load_failure = r"^(?!.*::).*\.py"
     missing_code = (
-        r"""(failed on setup with ")?((Import|ModuleNotFound|Name|Syntax|Indentation)Error\b"""
+        r"""(failed on setup with ")?((Import|ModuleNotFound|Name|Syntax|Indentation)Error\b(?!.*JSON)"""
         # An attribute that a built-in value lacks shows that the value is wrong.
         r"|AttributeError: (?!'(NoneType|bool|int|float|str|bytes|list|tuple|dict|set)' object)"
         r".*(has no|does not have the) attribute"
@@ -263,12 +263,14 @@ class Python(Toolchain):
         restorers: dict[str, Restore] = {"pyproject.toml": partial(restore_toml, PYPROJECT), "setup.cfg": _setup_cfg}
         return restorers.get(name)
 
-    def report_variables(self, env: Env, command: str, pipe: Path) -> dict[str, str]:
-        users = env.get("PYTEST_ADDOPTS", "")
-        if "no:junitxml" in command + users:
-            return {}
-        options = shlex.join([f"--junitxml={pipe}", "-o", "junit_family=xunit1", "--continue-on-collection-errors"])
-        return {"PYTEST_ADDOPTS": f"{users} {options}"}
+    def hooks(self, launch: Launch) -> Hooks:
+        """`sitecustomize` attaches the hooks. pytest reports without them too, where `PYTHONPATH` is replaced."""
+        prefixes = {"PYTHONPATH": f"{HOOK}{os.pathsep}"}
+        users = launch.env.get("PYTEST_ADDOPTS", "")
+        if "no:junitxml" in launch.command + users:
+            return Hooks(prefixes=prefixes)
+        options = [f"--junitxml={launch.junit_pipe}", "-o", "junit_family=xunit1", "--continue-on-collection-errors"]
+        return Hooks({"PYTEST_ADDOPTS": f"{users} {shlex.join(options)}"}, prefixes)
 
     def test_name(self, group: str, name: str, file: str) -> str | None:
         """pytest's node id."""

@@ -1,5 +1,6 @@
 """Rust: Cargo and rustup."""
 
+import platform
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import tomli_w
 
 from stretto.toolchains.box import Box, write_within
+from stretto.toolchains.hooks import Hooks, Launch, run_hook
 from stretto.toolchains.runner_parts import Restore, restore_toml
 from stretto.toolchains.settings import Env, Settings, located, lookup, nothing, parse_toml, read, without_secret_keys
 from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, Ran, Site, Tree
@@ -30,6 +32,11 @@ _RUST_TOKEN = re.compile(
     r"""|//[^\n]*|/\*.*?(?:\*/|\Z)|\bb?r(?P<raw>\#*)".*?(?:"(?P=raw)|\Z)|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.[^']{0,8})'""",
     re.DOTALL,
 )
+# Cargo starts doctests and the programs of `cargo run` through it too, and nextest starts each test.
+_RUNNER = """\
+case "$STRETTO_IN_TESTS$PYTEST_CURRENT_TEST$NEXTEST:$1" in :*/deps/*) exec {hook} exec "$@";; esac
+exec "$@"
+"""
 
 
 class Rust(Toolchain):
@@ -51,6 +58,14 @@ class Rust(Toolchain):
     inline_tests = (".rs",)
 
     not_searched = ("deps", "incremental")
+    build_failure = r'error: could not compile `([\w-]+)`(?: \(test "([\w-]+)"\))?'
+    missing_code = r"^error(\[E\d+\]: |: could not compile )"
+    wrong_value = r"^test result: FAILED"
+    cut_short = r"^error: (could not compile|doctest failed(?![\s\S]*targets? failed))"
+    printed_doctest = (
+        r"test (?P<file>\S+) - (?:(?P<item>.+) )?\(line (?P<line>\d+)\)(?: - [\w ]+)? \.\.\. "
+        r"(?:ok|(?P<failed>FAILED)|(?P<skipped>ignored))"
+    )
     printed_results = {
         # Not anchored, since what tests print themselves can land before the name or the result.
         r"running \d+ tests?$": r"(?:.*\W)?test (?P<name>[\w:#]+)(?: - should panic)? \.\.\. "
@@ -120,6 +135,17 @@ class Rust(Toolchain):
         code = "".join(item.text for item in _rust_items(text) if not item.is_test)
         return set(re.findall(r"\b(?:fn|struct|enum|trait)\s+(\w+)", code))
 
+    def hooks(self, launch: Launch) -> Hooks:
+        """Cargo starts each test program through its `runner`, unless the user or the project has a use for that."""
+        files = [folder / ".cargo" / name for folder in launch.site.ancestry() for name in ("config", "config.toml")]
+        configured = any(_sets_runner(parse_toml(read(file))) for file in (*files, _config(launch.env).source))
+        taken = configured or any(re.fullmatch(r"CARGO_TARGET_\w+_RUNNER", name) for name in launch.env)
+        if taken or re.search(r"\s", str(launch.shared)):  # Cargo splits the variable at spaces
+            return Hooks()
+        runner = launch.script("cargo-runner", _RUNNER.format(hook=run_hook("stretto_cargo.py")))
+        variables = {f"CARGO_TARGET_{host}_RUNNER".upper(): str(runner) for host in _hosts()}
+        return Hooks(variables, launch.stand_in("cargo", "stretto_cargo.py"))
+
     def ran_nothing(self, ran: Ran) -> str | None:
         """Cargo sums up each of a crate's targets apart, so the end of its output says nothing of the rest."""
         return super().ran_nothing(ran) if ran.whole else None
@@ -134,6 +160,20 @@ class Rust(Toolchain):
                     if token := lookup(registry, "token"):
                         tokens[f"CARGO_REGISTRIES_{name.upper().replace('-', '_')}_TOKEN"] = token
         return {name: token for name, token in tokens.items() if isinstance(token, str)}
+
+
+def _hosts() -> list[str]:
+    """What Cargo may call this machine, with underscores for hyphens."""
+    processor = platform.machine().replace("arm64", "aarch64")
+    return [f"{processor}_{system}" for system in ("unknown_linux_gnu", "unknown_linux_musl", "apple_darwin")]
+
+
+def _sets_runner(config: dict[str, object]) -> bool:
+    targets = config.get("target")
+    return isinstance(targets, dict) and any(
+        lookup(settings, "runner") and (name.startswith("cfg(") or name.replace("-", "_") in _hosts())
+        for name, settings in targets.items()
+    )
 
 
 def _cargo_home(env: Env) -> Path:

@@ -4,8 +4,8 @@ import posixpath
 import re
 from pathlib import Path
 
+from stretto.toolchains.hooks import Hooks, Launch
 from stretto.toolchains.runner_parts import Restore
-from stretto.toolchains.settings import Env
 from stretto.toolchains.subjects import Ran
 from stretto.toolchains.table import TOOLCHAINS
 
@@ -17,10 +17,16 @@ HANDS_OVER = {name: pattern for toolchain in TOOLCHAINS for name, pattern in too
 
 NOT_SEARCHED = {".git", *(name for toolchain in TOOLCHAINS for name in toolchain.not_searched)}
 NAMED_AFTER_FILES = tuple(suffix for toolchain in TOOLCHAINS for suffix in toolchain.named_after_files)
-LOAD_FAILURE = re.compile("|".join(f"(?:{toolchain.load_failure})$" for toolchain in TOOLCHAINS))
-MISSING_CODE = re.compile("|".join(toolchain.missing_code for toolchain in TOOLCHAINS))
+BUILD_FAILED = "[build failed]"  # the last part of the name that stands for tests that did not compile
+DOCTEST = " (doctest)"
+LOAD_FAILURE = re.compile(
+    "|".join([r"::\[\w+ failed\]$", *(f"(?:{toolchain.load_failure})$" for toolchain in TOOLCHAINS)])
+)
+BUILD_FAILURES = tuple(toolchain.build_failure for toolchain in TOOLCHAINS)
+PRINTED_DOCTESTS = tuple(toolchain.printed_doctest for toolchain in TOOLCHAINS)
+MISSING_CODE = re.compile("|".join(toolchain.missing_code for toolchain in TOOLCHAINS), re.MULTILINE)
 WRONG_VALUE = re.compile("|".join(toolchain.wrong_value for toolchain in TOOLCHAINS), re.MULTILINE)
-CUT_SHORT = re.compile("|".join(toolchain.cut_short for toolchain in TOOLCHAINS))
+CUT_SHORT = re.compile("|".join(toolchain.cut_short for toolchain in TOOLCHAINS), re.MULTILINE)
 NOISE = re.compile("(?m)" + "|".join(f"^(?:{toolchain.noise})$\n?" for toolchain in TOOLCHAINS))
 PRINTED_RESULTS = {opening: each for toolchain in TOOLCHAINS for opening, each in toolchain.printed_results.items()}
 
@@ -35,11 +41,19 @@ def defined_names(path: str, text: str) -> set[str]:
     return next(toolchain for toolchain in TOOLCHAINS if path.endswith(toolchain.inline_tests)).defined_names(text)
 
 
-def report_variables(env: Env, command: str, pipe: Path) -> dict[str, str]:
-    variables: dict[str, str] = {}
+def hooks(launch: Launch) -> Hooks:
+    together = Hooks()
     for toolchain in TOOLCHAINS:
-        variables |= toolchain.report_variables(env, command, pipe)
-    return variables
+        together |= toolchain.hooks(launch)
+    return together
+
+
+def selects_through(command: str, reports: list[Path]) -> bool:
+    return any(toolchain.selects_through(command, report) for toolchain in TOOLCHAINS for report in reports)
+
+
+def other_names(test: str) -> list[str]:
+    return [name for toolchain in TOOLCHAINS for name in toolchain.other_names(test)]
 
 
 def test_name(group: str, name: str, file: str) -> str:

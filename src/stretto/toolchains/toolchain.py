@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from stretto.toolchains.box import Box
+from stretto.toolchains.hooks import Hooks, Launch
 from stretto.toolchains.runner_parts import Restore
 from stretto.toolchains.settings import Env, Settings
 from stretto.toolchains.subjects import Ran, Site, Tree
@@ -122,15 +123,25 @@ class Toolchain:
     wrong_value = NEVER  # a line that shows a failed assertion
     cut_short = NEVER  # the runner stopped at the first failure
     noise = NEVER  # whole lines that are there only because of Stretto
-    # For a runner that writes no report: a line that shows it at work, and the pattern for each result after that.
+    build_failure = NEVER  # a line that says what did not compile, in groups that make up its name
+    printed_doctest = NEVER  # a line with the result of a doctest that no hook sees
+    # For a runner that no hook reached: a line that shows it at work, and the pattern for each result after that.
     printed_results: Mapping[str, str] = {}
     missing_tool = NEVER
     ran_some = NEVER  # at least one test ran
     ran_none: Mapping[str, str] = {}  # with the reason that each pattern stands for
 
-    def report_variables(self, env: Env, command: str, pipe: Path) -> dict[str, str]:
-        """What makes the runner write JUnit XML into a named pipe."""
-        return {}
+    def hooks(self, launch: Launch) -> Hooks:
+        """What makes the runner report its tests, run only the selected ones, and go on past failures."""
+        return Hooks()
+
+    def selects_through(self, command: str, report: Path) -> bool:
+        """Whether a file of JUnit XML shows a runner in which `hooks` can select tests."""
+        return False
+
+    def other_names(self, test: str) -> list[str]:
+        """What the runner's usual JUnit reporters call a test that a hook has named."""
+        return []
 
     def test_name(self, group: str, name: str, file: str) -> str | None:
         """What a person would call a case of a JUnit report, if that is not `group::name`."""

@@ -154,11 +154,15 @@ def test_tests_known_to_be_red_or_flaky_do_not_block(rig, lists, ending):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("check", [f"{PYTEST} -x", f"{PYTEST} && false", f"{PYTEST}; exit 3"])
-def test_a_known_red_test_does_not_hide_what_it_cut_short(rig, check):
+@pytest.mark.parametrize("check, said", [
+    (f"{PYTEST} -x", "cut short"),
+    (f"{PYTEST} && false", "exit 1, for another reason"),
+    (f"{PYTEST}; exit 3", "exit 3, for another reason"),
+])  # fmt: skip
+def test_a_known_red_test_does_not_hide_what_it_cut_short(rig, check, said):
     rig.commit({"tests/test_a.py": "def test_old():\n    assert 0\n"})
     rig.configure(FIX, PASS, check=check, rounds=1, checks={"known_red": ["test_old"]})
-    assert "cut short" in rig.run().json["message"]
+    assert said in rig.run().json["message"]
 
 
 @pytest.mark.slow

@@ -23,7 +23,7 @@ def test_what_a_runner_prints_names_its_tests(tmp_path, output):
 
 def test_an_inherited_test_is_named_as_pytest_names_it():
     case = b'<testsuite><testcase classname="tests.test_lru.LRUTest" name="test_get" file="tests/base.py"/></testsuite>'
-    assert parse([case]) == {"tests/test_lru.py::LRUTest::test_get": "passed"}
+    assert parse(case).tests == {"tests/test_lru.py::LRUTest::test_get": "passed"}
 
 
 def test_a_test_may_move_to_another_module_once():

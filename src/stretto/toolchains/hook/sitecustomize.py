@@ -106,6 +106,11 @@ def attach_to_pytest(pytest: Any) -> None:
         sys.modules["_pytest.config"].default_plugins += (load_hook("stretto_pytest").__name__,)  # type: ignore[attr-defined]
 
 
+def attach_to_unittest(unittest: Any) -> None:
+    load_hook("stretto_channel")
+    load_hook("stretto_unittest").attach()
+
+
 def load_shadowed() -> None:
     """Run the `sitecustomize` that this one hides, if the interpreter has its own."""
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", [path for path in sys.path if path != HERE])
@@ -122,4 +127,5 @@ if __name__ == "sitecustomize":
                 sys.meta_path[position] = Redirected(finder)
     if "STRETTO_RESULTS" in os.environ and "STRETTO_IN_TESTS" not in os.environ:
         sys.meta_path.insert(0, AfterImport("pytest", attach_to_pytest))
+        sys.meta_path.insert(0, AfterImport("unittest", attach_to_unittest))
     load_shadowed()

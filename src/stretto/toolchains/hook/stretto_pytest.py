@@ -17,20 +17,41 @@ import stretto_channel as channel
 def pytest_configure(config: Any) -> None:
     if not channel.is_outermost():
         return
-    config.pluginmanager.register(Outermost())
+    config.pluginmanager.register(Outermost(config))
     selection = channel.read_selection()
     if selection is not None:
         config.pluginmanager.register(Selector(config, selection["tests"], selection["files"]))
 
 
 class Outermost:
-    """Marks the run as the check's own."""
+    """Marks the run as the check's own, and says whether it reached its end."""
+
+    def __init__(self, config: Any) -> None:
+        self._is_worker = hasattr(config, "workerinput")  # one of xdist's
+        self._failures = 0
+
+    def pytest_sessionstart(self) -> None:
+        if not self._is_worker:
+            channel.start()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: Any) -> None:
-        channel.send(event="selects")
         if not session.config.pluginmanager.has_plugin("dsession"):  # whose children are xdist's workers
             os.environ[channel.IN_TESTS] = "1"
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self._failures += report.failed
+
+    def pytest_collectreport(self, report: Any) -> None:
+        self._failures += report.failed
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: Any) -> None:
+        if self._is_worker:
+            return
+        stopped = session.shouldstop or session.shouldfail or session.exitstatus not in (0, 1, 5)
+        if channel.end(not stopped, self._failures > 0):
+            session.exitstatus = 0
 
     def pytest_unconfigure(self) -> None:
         os.environ.pop(channel.IN_TESTS, None)
@@ -62,11 +83,6 @@ class Selector:
         unmatched = self._names - {dotted(item.nodeid) for item in items}
         wanted = self._names | {name.partition("[")[0] for name in unmatched}
         items[:] = [item for item in items if self._is_wanted(item, wanted)]
-
-    @pytest.hookimpl(trylast=True)
-    def pytest_sessionfinish(self, session: Any) -> None:
-        """The check may go on to call pytest for other folders."""
-        session.exitstatus = 0
 
     def _is_wanted(self, item: Any, names: set[str]) -> bool:
         name = dotted(item.nodeid)
