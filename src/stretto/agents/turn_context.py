@@ -20,7 +20,7 @@ from stretto.workspace.workdir import Workdir
 if TYPE_CHECKING:
     from stretto.models.chat import Chat
 
-JUDGES = ("reviewer", "verifier")
+JUDGES = ("reviewer", "examiner", "verifier")
 
 
 class Chats:

@@ -44,6 +44,7 @@ class WorkFlags(TypedDict, total=False):
     planner: shared.Planner
     developer: shared.Developer
     reviewer: shared.Reviewer
+    examiner: Annotated[str | None, Option("An agent that writes hidden tests from the goal alone.", "AGENT")]
     allow_self_review: shared.AllowSelfReview
     pick: Annotated[Literal["first", "judge"] | None, Option("Who wins a race of several developers.", default="first")]
     switch: Annotated[Texts, Option("Give a configured agent another runtime.", "AGENT:RUNTIME", local=True)]

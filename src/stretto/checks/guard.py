@@ -102,6 +102,10 @@ class Guard:
                 touched.added_tests.append(change.path)
         return touched
 
+    def holds_tests(self, path: str) -> bool:
+        """Whether it is a test or the data of one, and no setting."""
+        return self._tests.match_file(path) and not self._settings.match_file(path)
+
     def is_test(self, path: str) -> bool:
         """Whether the whole file is a test, the data of one, or a setting of their runner."""
         return self._tests.match_file(path) or self._settings.match_file(path)

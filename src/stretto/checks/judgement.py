@@ -71,6 +71,15 @@ class ChangedTest:
 
 
 @dataclass(frozen=True)
+class Examination:
+    """How the work fared under the examiner's tests."""
+
+    ran: int
+    failing: list[str] = field(default_factory=list)
+    output: str = ""
+
+
+@dataclass(frozen=True)
 class Judgement:
     """All that the checks showed of one commit."""
 
@@ -83,6 +92,7 @@ class Judgement:
     changed_tests: list[ChangedTest] = field(default_factory=list)  # if it is weakened
     special_cases: list[SpecialCase] = field(default_factory=list)
     proof: Proof = field(default_factory=Proof)
+    examination: Examination | None = None
 
     @property
     def passed(self) -> bool:

@@ -38,7 +38,7 @@ from stretto.workspace.environment import PROVIDER_KEY
 from stretto.workspace.sandbox import Sandbox
 from stretto.workspace.sandbox.network import host_entry
 
-ROLES = ("planner", "developer", "reviewer", "worker", "verifier", "synthesizer")
+ROLES = ("planner", "developer", "reviewer", "examiner", "worker", "verifier", "synthesizer")
 AUTO = "auto"
 Occasion = Literal["phase", "question", "halt", "done", "silence"]
 OTHER_NAMES = {"analyzer": "worker", "analyst": "worker"}

@@ -60,6 +60,13 @@ async def gather_all(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     return results  # type: ignore[return-value]
 
 
+async def gather_both(one: Coroutine[Any, Any, T], other: Coroutine[Any, Any, U]) -> tuple[T, U]:
+    """The same, for two whose results differ in type."""
+    works: list[Coroutine[Any, Any, Any]] = [one, other]
+    ours, theirs = await gather_all(works)
+    return ours, theirs
+
+
 def blocking(work: Coroutine[Any, Any, T]) -> T:
     """Run `work` from code that is not async, even where that was called from an event loop."""
     try:

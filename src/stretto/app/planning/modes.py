@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import cycle, islice
 
 from stretto.agents.fallback import Seat
+from stretto.agents.turn_context import JUDGES
 from stretto.app.planning import stages
 from stretto.app.planning.agent_catalog import find_agent, installed, references
 from stretto.app.planning.agent_selection import judges_itself, seat_for, seating, select_agents
@@ -11,9 +12,10 @@ from stretto.app.planning.request import Context
 from stretto.config.flow_schema import MAX_SEATS
 from stretto.config.text_files import read_text
 from stretto.core.errors import StrettoError
+from stretto.core.text import listing
 from stretto.flows.mode_table import MODES, Debate, Mixture, Phases, Roles
 from stretto.flows.modes.moa import Moa
-from stretto.flows.spec import Greenfield, ModeSettings, PhaseName, Spec
+from stretto.flows.spec import Greenfield, ModeSettings, PhaseName, SeatsByRole, Spec, role_of
 from stretto.flows.spec_format import settings_type
 from stretto.runtime.run import codec
 
@@ -67,6 +69,8 @@ def with_mode(context: Context, spec: Spec, mode: str) -> Spec:
             spec = _moa(context, spec, setup)
         case Debate():
             spec = _debate(context, spec)
+    if context.request.examiner and "examiner" not in spec.seats and not context.config.chain.stages:
+        raise StrettoError(f"The mode {mode} writes no code, so --examiner does not apply.")
     if not spec.settings and (kind := settings_type(mode)):
         spec = replace(spec, settings=_configured_settings(context, kind))
     if stages.configured_stages(context) and (spec.race or not spec.stages) and not context.config.chain.stages:
@@ -102,10 +106,22 @@ def _pipeline(context: Context, spec: Spec, setup: Phases) -> Spec:
     seated = seating("planner", seats.get("planner", [])) | seating("developer", developers[:1] if develops else [])
     spec = replace(spec, seats=seated | seating("reviewer", _panel(context, seats["reviewer"])))
     if "dev" in spec.phases:
+        spec = replace(spec, seats=spec.seats | _examiner(context, spec))
         spec = stages.with_stages(context, spec, developers, setup.races)
     if setup.greenfield:
         spec = replace(spec, greenfield=_greenfield(context))
     return replace(spec, self_review=_self_review(context, spec))
+
+
+def _examiner(context: Context, spec: Spec) -> SeatsByRole:
+    named = context.request.examiner
+    names = references(context.config, [named]) if named else context.config.holders("examiner")
+    if len(names) > 1:
+        raise StrettoError(f"A run has one examiner, and {listing(names)} are named; choose one with --examiner.")
+    if names and not spec.checks.commands:
+        raise StrettoError("An examiner's tests are run by the checks, and there is none; give a --check.")
+    seats = [seat_for(context, "examiner", find_agent(context.catalog, name, "examiner")) for name in names]
+    return seating("examiner", seats)
 
 
 def _names(context: Context, role: str) -> list[str]:
@@ -125,7 +141,7 @@ def _panel(context: Context, reviewers: list[Seat]) -> list[Seat]:
 def _self_review(context: Context, spec: Spec) -> bool:
     own = False
     for seats in (spec.seats, *(spec.seating_of(stage) for stage in spec.stages)):
-        authors = [seat.agents[0] for key, seat in seats.items() if not key.startswith("reviewer")]
+        authors = [seat.agents[0] for key, seat in seats.items() if role_of(key) not in JUDGES]
         for seat in (seat for key, seat in seats.items() if key.startswith("reviewer")):
             own |= judges_itself(context, seat.agents[: 1 if context.config.swarm.spread else None], authors)
     return own

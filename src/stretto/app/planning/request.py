@@ -42,6 +42,7 @@ class Request:
     developer: tuple[str, ...] = ()
     reviewer: tuple[str, ...] = ()
     planner: tuple[str, ...] = ()
+    examiner: str | None = None
     mode: str | None = None
     pick: Literal["first", "judge"] | None = None
     scope: tuple[str, ...] = ()

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from stretto.checks.command import CheckResult
-from stretto.checks.judgement import ChangedTest, Judgement, Proof
+from stretto.checks.judgement import ChangedTest, Examination, Judgement, Proof
 from stretto.checks.special_casing import SpecialCase
 from stretto.checks.verdict import Verdict
 from stretto.core.events import Json
 from stretto.core.facts import AcceptedBy, ChangedTestFact, CheckFact, Facts, ProofFact, SpecialCaseFact
-from stretto.core.text import listing, one_line
+from stretto.core.text import count, listing, one_line
 
 MAX_NAMES = 200
 MAX_LINES = 5
@@ -57,9 +57,19 @@ def proof_lines(judgement: Judgement) -> str:
         text.append(f"No proving test notices {listing([f'{each.path}:{each.line}' for each in proof.untested])}.")
     if proof.cut_short:
         text.append("The time for finding what no test notices ran out.")
+    if examination := judgement.examination:
+        text.append(_examined(examination))
     if judgement.flaky:
         text.append(f"Flaky: {listing(judgement.flaky)}.")
     return "\n".join(text + [f"Suspicious: {suspicion(case)}" for case in judgement.special_cases[:MAX_LINES]])
+
+
+def _examined(examination: Examination) -> str:
+    """Without their names, as for a hidden check."""
+    tests = f"examiner's {count(examination.ran, 'test')}"
+    if examination.failing:
+        return f"{len(examination.failing)} of the {tests} failed; the reviewer settles that."
+    return f"The {tests} passed." if examination.ran else "No test of the examiner's ran."
 
 
 def suspicion(case: SpecialCase) -> str:

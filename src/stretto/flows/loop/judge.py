@@ -113,6 +113,9 @@ class Judge:
                 evidence.special_case_fact(each, accepted.covers(each)) for each in judgement.special_cases
             ],
         }
+        if examination := judgement.examination:
+            examiner = self.steps.pool.name("examiner")
+            facts["examination"] = {"examiner": examiner, "ran": examination.ran, "failing": examination.failing}
         kind: LineKind = "checked" if judgement.passed or judgement.awaits_ruling else "red"
         self.run.record_once(kind, evidence.verdict_line(judgement), **evidence.facts(judgement) | facts)
 
@@ -172,6 +175,7 @@ class Judge:
                 special_cases=self.special_cases(),
                 excused=self.steps.gate.policy.excused,
                 flaky=self.progress.flaky,
+                exam=self.steps.exam,
                 timed_out=self.briefing.timed_out,
                 again=again,
             )

@@ -1,11 +1,12 @@
 """The durable steps that judge a commit. They need no branch and no developer."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from stretto.checks import assessment, known_red
+from stretto.checks.examination import examine
 from stretto.checks.gate import Gate
-from stretto.checks.judgement import ChangedTest, Judgement, Measurement
+from stretto.checks.judgement import ChangedTest, Examination, Judgement, Measurement
 from stretto.checks.special_casing import SpecialCase
 from stretto.core.facts import AcceptedBy, ChangedTestFact, Facts, SpecialCaseFact
 from stretto.core.outcomes import Halt
@@ -51,6 +52,7 @@ class JudgingSteps:
         self.at_base = Measurement(spec.base)
         self.held_to = self.at_base  # whose tests the work must pass: the base, or a commit whose tests were accepted
         self.accepted = Accepted()
+        self.exam: dict[str, str] | None = None  # the files of an examiner's tests
 
     async def measure_base(self) -> None:
         """Before any agent is paid. It halts if the checks cannot run at all."""
@@ -91,7 +93,12 @@ class JudgingSteps:
             self.run.emit("phase", facts={"phase": "checking"})
             goal = "\n".join([self.run.goal, *self.pool.spec.criteria, *(each.text for each in self.run.amendments())])
             work = assessment.assess(self.gate, commit, self.at_base, self.held_to, goal, review_follows=review_follows)
-            return (await both(work, self.reviewers.prepare(self.base.commit, commit)))[0]
+            judgement = (await both(work, self.reviewers.prepare(self.base.commit, commit)))[0]
+            if self.exam is None or not (judgement.passed or judgement.awaits_ruling):
+                return judgement
+            if not self.exam:
+                return replace(judgement, examination=Examination(0))
+            return await examine(self.gate, judgement, self.at_base, self.exam)
 
         return await self.run.step("check", Judgement, assess, commit, self.held_to.commit)
 

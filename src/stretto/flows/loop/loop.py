@@ -15,6 +15,7 @@ from stretto.core.facts import Drift
 from stretto.core.outcomes import Approval, Halt
 from stretto.core.text import one_line
 from stretto.flows.loop import evidence, halts, recorded_state, secret_guard, stop_rules
+from stretto.flows.loop.examiner import SEAT, Examiner
 from stretto.flows.loop.judge import Decision, Judge
 from stretto.flows.loop.phases import DEV, Phase
 from stretto.flows.loop.policy import Oversight
@@ -29,6 +30,7 @@ from stretto.flows.loop.recorded_state import (
 from stretto.flows.loop.secret_guard import SecretNotice
 from stretto.flows.loop.state import Round
 from stretto.flows.loop.steps import LoopSteps
+from stretto.runtime.concurrency import gather_both
 from stretto.workspace.git.repository import Revision
 from stretto.workspace.policy import Risk
 
@@ -51,6 +53,7 @@ class Loop:
         self.spec = steps.pool.spec
         self.judge = self.judge_class(steps, phase)
         self.oversight = Oversight(steps)
+        self.examiner: Examiner | None = None
 
         self.start = steps.base if self.spec.start else steps.head  # what the work is a change to
         self.progress = self.judge.progress
@@ -59,6 +62,8 @@ class Loop:
         self.findings = self.judge.panel.findings
 
     async def run_rounds(self) -> None:
+        if self.phase is DEV and SEAT in self.spec.seats:
+            self.examiner = Examiner(self.steps)
         await self._finish_recorded_round()
         await self._repeat_until_accepted()
 
@@ -74,7 +79,10 @@ class Loop:
     async def _repeat_until_accepted(self) -> None:
         while not await self._is_finished():
             self._begin_round()
-            changed = await self.produce()
+            if self.examiner:
+                changed, _ = await gather_both(self.produce(), self.examiner.begin())
+            else:
+                changed = await self.produce()
             await self.judge_round(changed)
             await self.apply_stop_rules()
 
@@ -191,6 +199,8 @@ class Loop:
 
     async def judge_round(self, changed: bool, reviewed_before: bool = False) -> None:
         await secret_guard.settle(self.steps)
+        if self.examiner:
+            await self.examiner.finish()
         progress = self.progress
         head = self.steps.head
         if self.phase is DEV:

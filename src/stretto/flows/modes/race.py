@@ -23,7 +23,17 @@ from stretto.runtime.scheduler import TaskScheduler
 from stretto.runtime.task_steering import withdraw
 from stretto.store.tasks import NewTask, Task
 
-INHERITED: Final = ("answer", "rounds", "reviewed_by", "findings", "votes", "audit")
+INHERITED: Final = (
+    "answer",
+    "rounds",
+    "reviewed_by",
+    "findings",
+    "votes",
+    "audit",
+    "examination",
+    "review_notes",
+    "timed_out",
+)
 _WINNER = re.compile(r"(?im)^ {0,3}(?:#{1,6} +)?[*_]{0,3}winner[*_]{0,3}:[*_`\"' ]*([\w.-]*\w)")
 
 
