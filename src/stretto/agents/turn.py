@@ -41,6 +41,10 @@ class _Forbidden(Exception):
     pass
 
 
+class _Silent(Exception):
+    pass
+
+
 @dataclass(frozen=True)
 class Turn(TurnContext):
     """One prompt for one role, which any of that role's agents can be called with."""
@@ -121,10 +125,13 @@ class Turn(TurnContext):
                 self._start(adapter, env, errors) as process,
             ):
                 try:
-                    async with clock.timeout(timeout), background_task(watch.follow()):
+                    async with clock.timeout(timeout), background_task(watch.follow(clock)):
                         outcome = await adapter.converse(process)
                 except TimeoutError:
                     outcome = Outcome(failure="timeout", detail=f"it took more than {duration(timeout)}")
+                except _Silent:
+                    detail = f"it was silent for {duration(run.limits.silence_timeout)} with no tool running"
+                    outcome = Outcome(failure="timeout", detail=detail)
                 except _Forbidden:
                     return None, None
                 except Interrupted:
@@ -218,13 +225,19 @@ class _Watch:
         self.risks: tuple[Risk, ...] = ()
         self.forbidden: list[Risk] = []
 
-    async def follow(self) -> None:
+    async def follow(self, clock: Clock) -> None:
+        """`clock` is the call's own, which stands still during a pause or a question."""
+        alive_at = clock.elapsed
         while True:
             await self.acknowledge()
             await asyncio.sleep(ACTIVITY_SECONDS)
             self.copy()
             if self.forbidden:
                 raise _Forbidden
+            if self._adapter.shows_life():
+                alive_at = clock.elapsed
+            elif clock.elapsed - alive_at > self._run.limits.silence_timeout:
+                raise _Silent
             for sent in self._run.amendments() if self._steered and not self._run.store.control(self._run.id) else ():
                 if sent.id in self._passed or sent.urgency == PATIENT:
                     continue

@@ -104,7 +104,7 @@ ActorModel = Annotated[str | None, Option("Such as openai:gpt-5.5.", "PROVIDER:N
 # Its limits.
 MaxIterations = Annotated[int | None, Option("Rounds in all.", "N", least=1, default="5")]
 WallClock = Annotated[float | None, duration("Time for the whole run.", "4h")]
-TurnTimeout = Annotated[float | None, duration("Time for one turn of an agent.", "10min")]
+TurnTimeout = Annotated[float | None, duration("Time for one turn of an agent.", "60min")]
 CheckTimeout = Annotated[float | None, duration("Time for one check or set-up command.", "30min")]
 CellTimeout = Annotated[float | None, duration("Time for one program.", "5min")]
 BudgetUsd = Annotated[

@@ -190,7 +190,7 @@ class ActFlags(OwnActFlags, PlaceFlags, total=False):
     budget_usd: shared.BudgetUsd
     daily_usd: shared.DailyUsd
     budget_tokens: shared.BudgetTokens
-    turn_timeout: Annotated[float | None, shared.duration("Time for one model call.", "10min")]
+    turn_timeout: Annotated[float | None, shared.duration("Time for one model call.", "60min")]
 
 
 def act(

@@ -301,7 +301,8 @@ class Config(Caps):
 
     wall_clock: Seconds | None = None  # For the whole run, less pauses and waits; 4 hours by default.
     pipeline_timeout: Span = 0  # Unison's name for `wall_clock`, where 0 leaves it unset.
-    per_agent_timeout: Seconds | None = None  # For one turn; 10 minutes by default.
+    per_agent_timeout: Seconds | None = None  # For one turn; 60 minutes by default.
+    silence_timeout: Seconds | None = None  # For a streaming CLI with no output and no tool running; 15 minutes.
     plateau: Annotated[Count, Field(ge=2)] = 3  # Rounds in a row that may fail in the same way.
     budget: BudgetConfig = Field(default_factory=BudgetConfig)  # Limits on spend.
     agent_log_retention_hours: Annotated[float, Field(ge=0)] = 168  # The age at which `gc` removes a run's logs.

@@ -11,7 +11,8 @@ from stretto.core.outcomes import CostBasis
 class Limits:
     max_iterations: int = 5
     wall_clock: float = 4 * 3600
-    turn_timeout: float = 600
+    turn_timeout: float = 3600
+    silence_timeout: float = 900  # for a CLI that streams events, while none of its tools runs
     check_timeout: float = 1800
     budget_usd: DollarLimit | None = None
     budget_tokens: int | None = None

@@ -112,6 +112,17 @@ def test_a_quiet_agent_is_left_to_finish(rig):
     assert rig.run().json["answer"] == "Late."
 
 
+def test_silence_ends_a_streaming_cli_but_not_while_a_tool_runs(rig):
+    tool = {"type": "tool_use", "id": "t1", "name": "Bash", "input": {"command": "make"}}
+    script = f"""start(); emit(type="assistant", message={{"content": [{tool}]}}); time.sleep(3.5); fix()
+emit(type="user", message={{"content": [{{"type": "tool_result", "tool_use_id": "t1"}}]}}); sys.stdin.read()"""
+    fake_claude(rig, script)
+    rig.configure(reviewer=f"sleep 3; {PASS}", rounds=1, silence_timeout=2.5)  # a custom agent may be silent
+    result = rig.run()
+    assert (result.ending, rig.calls("reviewer"), result.json["limits"]["turn_timeout"]) == (DONE, 1, 3600)
+    assert "it was silent for 2.5 s with no tool running" in result.err
+
+
 @pytest.mark.parametrize("refusal", [
     "start(); result('Prompt is too long', is_error=True, terminal_reason='prompt_too_long')",
     "sys.exit('No conversation found')",

@@ -103,6 +103,8 @@ class Acp(StreamAdapter):
             self.finish(self.ended(result))
 
     def on_update(self, update: Json) -> None:
+        if update["sessionUpdate"] in ("tool_call", "tool_call_update"):
+            self._track_tool(update)
         match update["sessionUpdate"]:
             case "agent_message_chunk" if self._size < MAX_ANSWER:
                 self._pieces.append(str(update["content"].get("text") or ""))
@@ -129,6 +131,12 @@ class Acp(StreamAdapter):
         detail = " ".join(str(part) for part in (error["message"], data.get("details")) if part)
         return Outcome(failure="session" if call == "session/load" else failure, detail=detail)
 
+    def _track_tool(self, call: Json) -> None:
+        if call.get("status") in ("completed", "failed"):
+            self.running_tools.discard(call.get("toolCallId"))
+        elif call.get("status") or call.get("sessionUpdate") != "tool_call_update":
+            self.running_tools.add(call.get("toolCallId"))
+
     def _choose_model(self, session: Json) -> None:
         assert self.session
         option = next((each for each in session.get("configOptions") or () if each.get("category") == "model"), None)
@@ -150,6 +158,8 @@ class Acp(StreamAdapter):
 
     def _permission(self, request: Json) -> Json:
         allowed = not self.request.read_only or request["toolCall"].get("kind") in HARMLESS
+        if allowed:  # some CLIs announce a tool by this request alone
+            self._track_tool(request["toolCall"])
         wanted = "allow_once" if allowed else "reject_once"
         option = next((each["optionId"] for each in request["options"] if each["kind"] == wanted), None)
         return {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}

@@ -92,6 +92,10 @@ class Adapter(ABC):
         """Pass a message into the running turn, and add its id to `heard` once it is in. False if it cannot yet."""
         return False
 
+    def shows_life(self) -> bool:
+        """Whether it has been seen to work since this was last asked. A CLI that streams nothing is taken to."""
+        return True
+
     def environment(self) -> dict[str, str]:
         return {}
 

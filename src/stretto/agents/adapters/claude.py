@@ -162,6 +162,8 @@ class Claude(StreamAdapter):
                 echo = json.dumps(event["message"]["content"])
                 self.heard += [id for id, text in self._unheard if json.dumps(text)[1:-1] in echo]
                 self._unheard = [(id, text) for id, text in self._unheard if id not in self.heard]
+            case "user", _ if isinstance(blocks := event["message"]["content"], list):
+                self.running_tools -= {block.get("tool_use_id") for block in blocks}
             case "assistant", _:
                 self._error = event.get("error")
                 self._note_reply(event["message"])
@@ -198,6 +200,7 @@ class Claude(StreamAdapter):
             elif block["type"] == "tool_use":
                 subject = next(filter(None, map(block["input"].get, ("command", "file_path", "pattern", "url"))), "")
                 self.did(block["name"], subject)
+                self.running_tools.add(block.get("id"))
 
     def _note_result(self, result: Json) -> None:
         self._tokens.update(counts(result.get("usage")))

@@ -27,6 +27,7 @@ FAILURES: dict[str, Failure] = {
     "serverOverloaded": "overload",
     "internalServerError": "overload",
 }
+MODELS_OWN_ITEMS = ("userMessage", "agentMessage", "reasoning", "plan", "contextCompaction")  # any other is a tool
 
 
 class Codex(StreamAdapter):
@@ -174,7 +175,12 @@ class Codex(StreamAdapter):
             self._call("thread/start", **settings)
 
     def _on_notice(self, method: str, params: Json) -> None:
-        match method, params.get("item", {}).get("type"):
+        item = params.get("item", {})
+        if method == "item/started" and item.get("type") not in MODELS_OWN_ITEMS:
+            self.running_tools.add(item.get("id"))
+        elif method == "item/completed":
+            self.running_tools.discard(item.get("id"))
+        match method, item.get("type"):
             case "turn/started", _:
                 self._turn = params["turn"]["id"]
             case "item/started", "commandExecution":

@@ -29,6 +29,8 @@ class StreamAdapter(Adapter):
         self.said = ""
         self.used_tools = False
         self.ending = False  # the turn is being cut short
+        self.running_tools: set[object] = set()  # by their ids
+        self._has_printed = False
         self._lines = LineBuffer(MAX_LINE)
         self._fault_count = 0
         self._process: Process | None = None
@@ -61,7 +63,13 @@ class StreamAdapter(Adapter):
         if not self._outcome.done():
             self._outcome.set_result(replace(outcome, detail=str(outcome.detail), retry_at=amount(outcome.retry_at)))
 
+    def shows_life(self) -> bool:
+        has_printed = self._has_printed
+        self._has_printed = False
+        return has_printed or bool(self.running_tools)
+
     def feed(self, chunk: bytes) -> None:
+        self._has_printed = True
         self.log.write(chunk)
         for line in self._lines.feed(chunk):
             self._on_line(line)

@@ -286,6 +286,7 @@ def _limits(context: Context) -> Json:
         "max_iterations": config.max_iterations,
         "wall_clock": config.wall_clock or config.pipeline_timeout,
         "turn_timeout": config.per_agent_timeout,
+        "silence_timeout": config.silence_timeout,
         "check_timeout": config.checks.timeout,
         "budget_usd": config.budget.usd,
         "budget_tokens": config.budget.tokens or config.budget.per_task_limit,
