@@ -6,7 +6,8 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import cast
 
-from stretto.core.facts import FindingFact
+from stretto.checks.remarks import read_remark
+from stretto.core.facts import FindingFact, Severity
 from stretto.core.text import one_line
 
 MAX_FINDINGS = 50  # from one review
@@ -14,9 +15,6 @@ MAX_FINDING_CHARS = 1500
 SAME_WORDING = 0.8
 
 _NAMED = re.compile(r"[\W_]{0,4}(F\d+)\b[\s\])*_:.,\u2013\u2014-]*")
-_SETTLED = re.compile(
-    r"(?i)\(?(is |now )*(resolved|fixed|addressed|closed|withdrawn)(?!.*\b(but|however|still|only)\b)\W"
-)
 
 
 @dataclass
@@ -30,6 +28,9 @@ class Finding:
     closed_in: int | None = None
     by: list[str] = field(default_factory=list)  # the reviewers who have raised it
     upheld_by: list[str] = field(default_factory=list)  # and those of them who still do
+    severity: Severity | None = None
+    path: str | None = None  # the place that its text names
+    line: int | None = None
 
 
 class Findings:
@@ -47,15 +48,16 @@ class Findings:
 
     def record(self, round: int, texts: list[str], by: str = "reviewer") -> None:
         """Take in one reviewer's findings. One that it does not raise again is closed, unless another upholds it."""
-        texts = [one_line(text, MAX_FINDING_CHARS) for text in texts[:MAX_FINDINGS]]
-        still_wrong = [
-            text for text in texts if not ((named := _NAMED.match(text)) and _SETTLED.match(f"{text[named.end() :]} "))
-        ]
+        remarks = [read_remark(one_line(text, MAX_FINDING_CHARS)) for text in texts[:MAX_FINDINGS]]
+        still_wrong = [remark for remark in remarks if not remark.is_settled]
         raised: list[Finding] = []
-        for text in still_wrong or texts:  # a request for changes always leaves something open
-            finding, text = self._recognise(text, raised)
+        for remark in still_wrong or remarks:  # a request for changes always leaves something open
+            finding, text = self._recognise(remark.text, raised)
             finding.text = text if finding not in raised else one_line(f"{finding.text} {text}", MAX_FINDING_CHARS)
             if finding not in raised:
+                finding.severity = remark.severity or finding.severity
+                finding.path = remark.path or finding.path
+                finding.line = remark.line or finding.line
                 finding.raised = list(dict.fromkeys([*finding.raised, round]))
                 finding.by = list(dict.fromkeys([*finding.by, by]))
                 finding.closed_by = finding.closed_in = None

@@ -8,6 +8,7 @@ from typing import Literal
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from stretto.checks.remarks import read_remark
 from stretto.core.text import clip
 
 Word = Literal["pass", "findings", "confirmed", "refuted", "unverifiable"]
@@ -17,6 +18,7 @@ Ruling = Literal["justified", "unjustified"]
 MAX_BRACKETS = 100
 MAX_REASON = 4000
 MAX_BLOCKED_LINES = 20
+NO_REASON = "The reviewer asked for changes without saying which."
 
 _FENCE = re.compile(r"\s*(?:[-*+]\s+|\d{1,4}[.)]\s+)?(`{3,}(?=[^`]*$)|~{3,})")
 _LABELLED = r"(?i) {0,3}(?:#{1,6} +)?[*_]{0,3}%s[*_]{0,3} ?[:\uff1a](.*)"
@@ -45,13 +47,15 @@ class Verdict:
     findings: list[str] = field(default_factory=list)
     evidence: dict[int, str] = field(default_factory=dict)  # by the number of a criterion
     tests: Ruling | None = None  # on the changes to existing tests. None: no ruling
+    notes: list[str] = field(default_factory=list)  # remarks that ask for no change
 
 
 def read_verdict(*texts: str, of: tuple[Word, ...] = OF_WORK) -> Verdict:
     """One verdict for an answer and any review files. None, an unclear one or two that differ is no verdict."""
     words: set[Word | None] = set()
-    findings: list[str] = []
+    items: list[str] = []
     prose: list[str] = []
+    unlisted: list[str] = []
     rulings: set[Ruling | None] = set()
     for text in texts:
         lines = list(_own_lines(text))
@@ -62,15 +66,24 @@ def read_verdict(*texts: str, of: tuple[Word, ...] = OF_WORK) -> Verdict:
             elif (stated := _TESTS.match(line)) and "justified" in stated[1].lower():  # not "Tests: all pass"
                 rulings.add(_ruling(stated[1]))
             prose.append(line.strip("-# "))
-        findings += _items(lines)
+            if not (_ITEM.match(line) or line.startswith(("  ", "\t"))):
+                unlisted.append(prose[-1])
+        items += _items(lines)
     word = words.pop() if len(words) == 1 else None
     tests = rulings.pop() if len(rulings) == 1 else None
     whole = " ".join(filter(None, prose))
     evidence = {int(number): text[:1000] for each in texts for number, text in _EVIDENCE.findall(each)[:200]}
-    if word == "findings":
-        whole = whole or "The reviewer asked for changes without saying which."
-        return Verdict(word, list(dict.fromkeys(findings)) or [whole], evidence, tests)
-    return Verdict(word, [whole] if whole and word in OF_ANSWER else [], evidence, tests)
+    if word not in OF_WORK:
+        return Verdict(word, [whole] if whole and word else [], evidence, tests)
+    remarks = {item: read_remark(item) for item in items}
+    if word == "pass":
+        notes = [remark.text for remark in remarks.values() if not remark.is_settled]
+        return Verdict(word, [], evidence, tests, notes)
+    findings = [item for item, remark in remarks.items() if not remark.is_note]
+    notes = [remark.text for remark in remarks.values() if remark.is_note]
+    if notes and not findings:  # its reason, if it gave one, is outside the list
+        whole = " ".join(filter(None, unlisted))
+    return Verdict(word, findings or [whole or NO_REASON], evidence, tests, notes)
 
 
 def read_blocked(text: str) -> str | None:

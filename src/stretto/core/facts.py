@@ -14,6 +14,7 @@ WaitingFor = Literal["message", "agent", "tasks"]
 AcceptedBy = Literal["reviewer", "person", "conditions"]
 # What keeps work whose checks pass from being accepted, whatever the review's verdict.
 Objection = Literal["tests_changed", "no_ruling", "suspicious", "unproven"]
+Severity = Literal["critical", "major", "minor"]
 
 
 class AgentFact(TypedDict):
@@ -100,6 +101,9 @@ class FindingFact(TypedDict):
     closed_in: int | None
     by: list[str]
     upheld_by: list[str]
+    severity: NotRequired[Severity | None]  # these three are None if the reviewer gave none
+    path: NotRequired[str | None]  # the place that its text names
+    line: NotRequired[int | None]
 
 
 class Vote(TypedDict):

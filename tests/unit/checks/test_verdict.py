@@ -95,3 +95,18 @@ def test_a_ruling_on_tests_is_read_like_a_verdict(lines, ruling):
 )
 def test_a_developer_stops_with_a_line_of_its_own(account, reason):
     assert read_blocked(account) == reason
+
+
+@pytest.mark.parametrize(
+    ("answer", "findings", "notes"),
+    [
+        ("- [major] Wrong\n- [note] Long\nVERDICT: findings", ["[major] Wrong"], ["Long"]),
+        ("- Note that it crashes\n- **Nit:** Long\nVERDICT: findings", ["Note that it crashes"], ["Long"]),
+        ("- F1: fixed\n- [note] Long\n- Odd name\nVERDICT: pass", [], ["Long", "Odd name"]),
+        ("It crashes.\n- [note] Long\n  and wide\nVERDICT: findings", ["It crashes."], ["Long and wide"]),
+        ("- [note] Long\nVERDICT: findings", ["The reviewer asked for changes without saying which."], ["Long"]),
+    ],
+)
+def test_notes_are_kept_apart_from_findings(answer, findings, notes):
+    verdict = read_verdict(answer)
+    assert (verdict.findings, verdict.notes) == (findings, notes)

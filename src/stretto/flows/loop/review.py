@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stretto.agents.agent import MAX_ANSWER, Outcome
-from stretto.checks.findings import Finding, Findings
+from stretto.checks.findings import MAX_FINDING_CHARS, MAX_FINDINGS, Finding, Findings
 from stretto.checks.verdict import OF_WORK, Verdict, Word, read_verdict
 from stretto.core.facts import Facts, Vote
 from stretto.core.outcomes import Halt
@@ -33,7 +33,9 @@ class Review:
     def of(cls, outcome: Outcome, *files: str, words: tuple[Word, ...] = OF_WORK) -> "Review":
         verdict = Verdict(None) if outcome.failure else read_verdict(outcome.answer, *files, of=words)
         findings = [clip(text, 4000) for text in verdict.findings[:200]]
-        return cls(replace(outcome, answer=clip(outcome.answer, MAX_ACCOUNT)), replace(verdict, findings=findings))
+        notes = [one_line(text, MAX_FINDING_CHARS) for text in verdict.notes[:MAX_FINDINGS]]
+        verdict = replace(verdict, findings=findings, notes=notes)
+        return cls(replace(outcome, answer=clip(outcome.answer, MAX_ACCOUNT)), verdict)
 
     @classmethod
     def recalled(cls, turn: PastTurn) -> "Review":
@@ -106,7 +108,9 @@ class ReviewPanel:
             text += f", and {unclear} could not judge." if unclear else "."
         for finding in self.findings.open:
             text += f"\n{finding.id}: {one_line(finding.text)}{'' if alone else f' [{_names(finding)}]'}"
+        notes = [note for review in self.reviews.values() for note in review.verdict.notes]
         facts: Facts = {
+            "review_notes": list(dict.fromkeys(notes)),
             "findings": self.findings.facts(),
             "reviewed_by": ", ".join(dict.fromkeys(agreeing)),
             "votes": votes,
