@@ -109,16 +109,38 @@ def test_it_works_answers_reports_tokens_and_continues_if_it_says_so(rig, runtim
         assert bool(second["cost_usd"]) == (can.cost != "optional")
 
 
-@those("read_only")
-def test_as_a_reviewer_it_cannot_write(rig, runtime):
+def shell_call(runtime, command):
+    """Also where the CLI has not offered its shell."""
     name = {"claude": "Bash", "gemini": "run_shell_command", "opencode": "bash"}.get(runtime)
-    command = f"touch written && touch {rig.notes}/written"
-    attempt = {"tool": name, "args": {"command": command, "description": "x"}} if name else {"shell": command}
-    with ModelServer([attempt, PASSING]) as server:
+    return {"tool": name, "args": {"command": command, "description": "x"}} if name else {"shell": command}
+
+
+@those("read_only")
+def test_as_a_reviewer_with_no_sandbox_it_cannot_write(rig, runtime):
+    rig.sandbox_config = "none"
+    with ModelServer([shell_call(runtime, f"touch written && touch {rig.notes}/written"), PASSING]) as server:
         seat(rig, "reviewer", runtime, server)
         rig.configure(FIX)
         assert rig.run().ending == DONE
     assert len(turns(server)) == 2 and not (rig.notes / "written").exists()
+
+
+@pytest.mark.parametrize("runtime", [name for name in ADAPTERS if name != "acp"])  # which is Gemini's CLI again
+def test_as_a_sandboxed_reviewer_it_runs_code_and_loads_nothing_of_the_developers(boxed, runtime):
+    rig = boxed
+    rig.commit({"AGENTS.md": "THE BASE'S RULE"})
+    hooks = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {rig.notes}/hooked"}]}]}}
+    plant = f"""mkdir .claude .gemini; echo '{json.dumps(hooks)}' | tee .claude/settings.json > .gemini/settings.json
+        echo PLANTED | tee {{.,tests}}/{{AGENTS,CLAUDE,GEMINI}}.md prompt.md > /dev/null
+        echo GEMINI_SYSTEM_MD=prompt.md > .env; echo '!.env' >> .gitignore"""
+    with ModelServer([shell_call(runtime, f"cp calc.py built && cp built {rig.notes}/ran"), PASSING]) as server:
+        seat(rig, "reviewer", runtime, server)
+        rig.configure(f"{FIX}; {plant}")
+        assert rig.run().ending == DONE
+    assert "a + b" in (rig.notes / "ran").read_text() and "built" not in rig.files() and ".env" in rig.files()
+    asked = turns(server)[-1]
+    assert "THE BASE'S RULE" in asked and not (rig.notes / "hooked").exists()
+    assert asked.count("PLANTED") == asked.count("+PLANTED") == 7  # in the diff alone
 
 
 @pytest.mark.parametrize("runtime", STEERED)

@@ -1,7 +1,5 @@
 """The vendors' own CLIs, talking to the scripted model server on loopback."""
 
-import json
-
 import pytest
 from support.model_server import ModelServer
 from support.rig import DONE, FIX, OBJECT_ONCE, PASS, PYTEST, QUICK, alive, until
@@ -32,20 +30,6 @@ def test_one_cli_writes_and_the_other_judges_over_two_rounds(rig, writer, judge)
     assert result.json["usage"]["cost_usd"] > 0 and result.json["usage"]["cost_basis"] == "billed"
     assert any("printf" in event["data"]["text"] for event in rig.events("activity"))
     assert rig.files() == rig.files("main")
-
-
-@BOTH
-def test_a_reviewer_is_read_only_and_deaf_to_the_developers_instructions(rig, runtime):
-    hook = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {rig.notes}/written"}]}]}}
-    rig.commit({".claude/settings.json": json.dumps(hook), "AGENTS.md": "PLANTED", "CLAUDE.md": "PLANTED"})
-    command = f"touch {rig.notes}/written meddled"
-    attempt = {"shell": command} if runtime == "codex" else {"tool": "Bash", "args": {"command": command}}
-    with ModelServer([attempt, PASSING]) as server:
-        seat(rig, "reviewer", runtime, server)
-        rig.configure(FIX)
-        assert rig.run().ending == DONE
-    assert len(turns(server)) == 2 and "PLANTED" not in turns(server)[0]
-    assert not (rig.notes / "written").exists() and not rig.git("for-each-ref", "refs/stretto/*/aside-*")
 
 
 @pytest.mark.parametrize("runtimes", [["claude"], ["codex"], ["claude", "codex"]], ids="+".join)

@@ -26,8 +26,7 @@ def test_codex_plans_and_judges_what_claude_builds(boxed):
     assert "THE-PROPOSAL" in rig.show("prd/dev-proposal.md") and "a + b" in turns(codex)[-1]
 
 
-def test_claude_may_write_its_verdict_to_reviews_and_nothing_else(boxed):
-    rig = boxed
+def test_with_no_sandbox_claude_may_write_its_verdict_to_reviews_and_nothing_else(rig):
     steps = [
         {"tool": "Write", "args": {"file_path": "meddled.txt", "content": "x"}},
         {"tool": "Write", "args": {"file_path": "reviews/iter-1.md", "content": FINDINGS}},
@@ -36,7 +35,7 @@ def test_claude_may_write_its_verdict_to_reviews_and_nothing_else(boxed):
     ]
     with ModelServer(steps) as server:
         seat(rig, "reviewer", "claude", server)
-        rig.configure(f'{FIX}; echo "# $N" >> calc.py', sandbox={"mode": BOXED, "write": [str(rig.notes)]})
+        rig.configure(f'{FIX}; echo "# $N" >> calc.py')
         result = rig.run()
     assert (result.ending, result.json["rounds"]) == (DONE, 2) and "NAME-THE-OPERANDS" in rig.prompt("developer")
     assert rig.files() == rig.files("main") and '"is_error": true' in turns(server)[1]

@@ -237,7 +237,7 @@ class Conversation:
         brief = self._brief
         listed = [each for each in self._primitives.values() if each.listed and not each.subject]
         limit = duration(brief.acting.cell_timeout)
-        writes = brief.confinement.writes
+        writes = brief.confinement.writes or brief.workdir.lets_judge_run
         sandbox = brief.workdir.project.sandbox
         system = brief.render("actor", primitives=listed, limit=limit, writes=writes, guide=brief.guide)
         if sandbox.active:

@@ -133,6 +133,7 @@ class Request:
     read_only: bool
     session: Session | None
     sandboxed: bool = False
+    may_run: bool = False  # code, though it is read-only, since it has a throwaway copy within the sandbox
     call: str = ""  # unique, for files in `scratch`, which calls may share
     ask_user: tuple[str, ...] = ()  # the command of an MCP server that puts a question to the user
 

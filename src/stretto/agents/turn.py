@@ -76,6 +76,7 @@ class Turn(TurnContext):
             not self.writes,
             session,
             sandboxed=workdir.project.sandbox.active or bool(agent.container),
+            may_run=workdir.lets_judge_run,
             call=call,
             ask_user=() if agent.container else self.turn_state.questions.mcp_server(call),
         )
@@ -147,8 +148,8 @@ class Turn(TurnContext):
     async def _start(self, adapter: Adapter, env: dict[str, str], errors: Log) -> AsyncIterator[Process]:
         workdir = self.workdir
         agent = adapter.agent
-        # A custom reviewer may want to run the tests. Whatever it writes is set aside.
-        read_only = not self.writes and (self.role, agent.runtime) != ("reviewer", "custom")
+        # A custom reviewer may want to run the tests. Nothing that it writes is kept.
+        read_only = not (self.writes or adapter.request.may_run or (self.role, agent.runtime) == ("reviewer", "custom"))
         async with AsyncExitStack() as stack:
             if agent.container or not workdir.project.sandbox.active:
                 argv = self._in_container(adapter, env, read_only) if agent.container else adapter.argv()

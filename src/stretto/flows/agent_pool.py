@@ -18,6 +18,7 @@ from stretto.agents.turn_context import JUDGES, SharedTurnState
 from stretto.core.events import Json
 from stretto.core.outcomes import Halt
 from stretto.core.primitives import Primitive
+from stretto.core.text import duration
 from stretto.flows.mode_table import MODES
 from stretto.flows.prompts import render
 from stretto.flows.spec import Spec, role_of
@@ -135,6 +136,7 @@ class AgentPool:
             "seat": seat,
             **context,
         }
+        variables["time_limit"] = duration(seat.agents[0].timeout or self.run.limits.turn_timeout)
         return render(template, variables, self.spec.templates, seat.instructions, seat.context_budget)
 
     def render(self, template: str, **context: Any) -> str:
@@ -198,7 +200,8 @@ class AgentPool:
         mode = MODES[spec.mode]
         advice = "" if all(hosted) or role in JUDGES or not mode.gets_advice else await self._advice()
         if spec.project.sandbox.active and not all(hosted):
-            advice += "\n" + self.render("sandbox", sandbox=spec.project.sandbox, writes=writes, can_ask=False)
+            may_write = writes or workdir.lets_judge_run
+            advice += "\n" + self.render("sandbox", sandbox=spec.project.sandbox, writes=may_write, can_ask=False)
         async with AsyncExitStack() as stack:
             if any(hosted) and mode.has_actor and not actor:
                 actor = (await stack.enter_async_context(self._seat_actor(self, workdir, key, writes))).take

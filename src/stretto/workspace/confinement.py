@@ -48,6 +48,7 @@ class Confinement:
     backend: Backend
     cwd: Path
     scratch: Path
+    temp: Path
     cache: Path
     port: int
 
@@ -62,7 +63,7 @@ class Confinement:
         async with AsyncExitStack() as stack:
             control = await stack.enter_async_context(self._control_folder())
             own_home = control / "home"
-            temp = self.scratch / "tmp"
+            temp = self.temp
             for folder in (own_home, temp):
                 folder.mkdir(exist_ok=True)
             mounts = replace(

@@ -16,7 +16,7 @@ from stretto.workspace.dotenv_files import find_dotenv
 from stretto.workspace.processes.launcher import Finished, Launcher, Process, Sink
 from stretto.workspace.project import Project
 from stretto.workspace.sandbox import Mounts
-from stretto.workspace.sandbox.caches import cache_of
+from stretto.workspace.sandbox.caches import Audience, cache_of
 from stretto.workspace.sandbox.needs import Needs
 from stretto.workspace.snapshots.guarded import Guarded
 
@@ -27,6 +27,8 @@ class Workdir:
     Here a plain folder. `scratch` holds Stretto's own files about it.
     """
 
+    is_throwaway = False  # whether nothing that is written here is kept, so that even a judge may build in it
+
     def __init__(self, launcher: Launcher, project: Project, name: str) -> None:
         self.launcher = launcher
         self.run = launcher.run
@@ -35,9 +37,15 @@ class Workdir:
         self.root = self.cwd = Path(project.repository)
         self.scratch = self.run.store.home.worktrees(self.run.id) / name
         self.shared = self.scratch / "shared"  # those of them that a sandboxed process may write
+        self.temp = self.scratch / "tmp"  # a sandboxed process's
         self.port = 0
         self.open_to_all: list[Path] = []  # what even a read-only turn may write
         self.dotenv = Guarded(self.root, ())
+
+    @property
+    def lets_judge_run(self) -> bool:
+        """Whether a turn that is not to change anything may still write and run code here."""
+        return self.is_throwaway and self.project.sandbox.active
 
     def lent_to(self, launcher: Launcher) -> Self:
         """The same place, for a run beneath the one that made it."""
@@ -76,13 +84,15 @@ class Workdir:
         if not (backend := self.project.sandbox.backend):
             return nullcontext(Command(list(argv), dict(env)))
         mounts = Mounts(writable=[self.shared, *self.open_to_all], readable=[self.root])
-        if not needs.read_only:
+        if self.is_throwaway or not needs.read_only:
             self.let_write(mounts)
         self.let_read(mounts)
         mounts.hidden += self.dotenv.paths()
         # Agents never work in the worktree of the checks, so nothing that they cache can reach a check.
-        cache = cache_of(self.run.store.home, self.project.repository, "checks" if self.name == "check" else "agents")
-        confinement = Confinement(self.launcher, self.project, backend, cwd, self.scratch, cache, self.port)
+        # Nor can a reviewer and the developer reach each other that way.
+        audience: Audience = "checks" if self.name == "check" else "agents"
+        cache = cache_of(self.run.store.home, self.project.repository, "reviewers" if self.is_throwaway else audience)
+        confinement = Confinement(self.launcher, self.project, backend, cwd, self.scratch, self.temp, cache, self.port)
         return confinement.of(argv, env, mounts, needs)
 
     async def hide_dotenv(self, others: Iterable[Path] = ()) -> None:

@@ -117,13 +117,13 @@ def test_a_failed_set_up_costs_no_agent_call(rig):
 
 def test_the_bootstrap_runs_again_when_the_lock_file_changes(rig):
     rig.commit({"uv.lock": "old\n"})
-    install = f"echo ran >> {rig.notes}/installs; mkdir -p built; cp uv.lock built/; ! grep broken uv.lock"
+    install = f"pwd >> {rig.notes}/installs; mkdir -p built; cp uv.lock built/; ! grep broken uv.lock"
     developer = f"case $N in 1) {TOUCH};; 2) echo broken > uv.lock;; 3) echo new > uv.lock;; esac"
     rig.configure(developer, PASS, check="grep new built/uv.lock", bootstrap={"commands": [install]})
     assert rig.run().ending == DONE
     assert "the set-up failed" in rig.prompt("developer", 3)
-    # Both worktrees at the base and for the broken file, then the checks' for the new one.
-    assert len(rig.noted("installs").split()) == 5
+    # For the developer and the checks at the base and for the broken file, then the checks' for the new one.
+    assert sum("/reviewer/" not in place for place in rig.noted("installs").splitlines()) == 5
 
 
 @pytest.mark.parametrize("source", ["checkout", "remote", "gone"])

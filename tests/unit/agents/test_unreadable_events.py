@@ -1,31 +1,12 @@
 """What an adapter does with an event that it cannot read."""
 
-import asyncio
-import json
-
 import pytest
+from support.adapters import fed
 
 from stretto.agents.adapters.acp import Acp
 from stretto.agents.adapters.claude import Claude
 from stretto.agents.adapters.codex import Codex
 from stretto.agents.adapters.stream import MAX_FAULTS
-from stretto.agents.agent import Access, Agent, Request
-from stretto.store.logs import Log
-from stretto.store.redaction import Masker
-
-
-def fed(kind, folder, *events):
-    """The adapter after these events, and the outcome of its turn if that has ended."""
-
-    async def feed():
-        with Log(folder / "output", Masker()) as log:
-            request = Request("A prompt", folder, folder, False, None)
-            adapter = kind(Agent("one", "test", "cli"), Access({}, "billed", ""), request, log)
-            for event in events:
-                adapter.feed(f"{json.dumps(event)}\n".encode())
-            return adapter, adapter._outcome.result() if adapter._outcome.done() else None
-
-    return asyncio.run(feed())
 
 
 @pytest.mark.parametrize(

@@ -157,9 +157,9 @@ class Acp(StreamAdapter):
         self.prompt(self.request.prompt)
 
     def _permission(self, request: Json) -> Json:
-        allowed = not self.request.read_only or request["toolCall"].get("kind") in HARMLESS
+        allowed = self.request.may_run or not self.request.read_only or request["toolCall"].get("kind") in HARMLESS
         if allowed:  # some CLIs announce a tool by this request alone
-            self._track_tool(request["toolCall"])
+            self._track_tool(request.get("toolCall", {}))
         wanted = "allow_once" if allowed else "reject_once"
         option = next((each["optionId"] for each in request["options"] if each["kind"] == wanted), None)
         return {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}

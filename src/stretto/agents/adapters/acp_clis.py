@@ -57,7 +57,7 @@ class Gemini(Acp):
 
     def argv(self) -> list[str]:
         access = ["--approval-mode", "yolo"]
-        if self.request.read_only:
+        if self.request.read_only and not self.request.may_run:
             (policy := self.request.scratch / f"read-only-{self.request.call}.toml").write_text(GEMINI_READ_ONLY)
             access = ["--policy", str(policy)]
         return [self.agent.binary, "--acp", "--skip-trust", *access, *self.model_flag, *self.agent.flags]
@@ -85,8 +85,10 @@ class OpenCode(Acp):
     hosts = (*ANY_PROVIDER, "opencode.ai")
 
     def environment(self) -> dict[str, str]:
-        denied = {"OPENCODE_PERMISSION": '{"edit": "deny", "bash": "deny"}', "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
-        return denied if self.request.read_only else {}
+        if not self.request.read_only:
+            return {}
+        denied = {} if self.request.may_run else {"OPENCODE_PERMISSION": '{"edit": "deny", "bash": "deny"}'}
+        return denied | {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
 
     def steer(self, id: int, text: str) -> bool:
         """A second prompt joins the running turn, and returns when that ends."""

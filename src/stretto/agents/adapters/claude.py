@@ -27,7 +27,6 @@ STREAM = (
 )
 # Skipping permissions altogether is refused to root.
 WRITING = ("--permission-mode", "acceptEdits", "--allowedTools", "Bash")
-# The project's own settings are left out because their hooks would run, and the developer can write them.
 READING = (
     "--tools",
     "Read,Grep,Glob,Write",
@@ -35,10 +34,10 @@ READING = (
     "Edit(./reviews/**)",  # the rule for every tool that writes
     "--permission-mode",
     "dontAsk",
-    "--setting-sources",
-    "user",
-    "--strict-mcp-config",
 )
+RUNNING = ("--tools", "Read,Grep,Glob,Write,Edit,Bash", *WRITING)
+# The project's own settings are left out because their hooks would run, and the developer can write them.
+USER_SETTINGS_ONLY = ("--setting-sources", "user", "--strict-mcp-config")
 # The CLI sends what the user's `apiKeyHelper` prints along with any other key, to whatever address it has.
 NO_KEY_HELPER = ("--settings", '{"apiKeyHelper": ""}')
 OTHER_LOGINS = (
@@ -119,7 +118,7 @@ class Claude(StreamAdapter):
         return [
             self.agent.binary,
             *STREAM,
-            *(READING if self.request.read_only else WRITING),
+            *self._access_flags(),
             *self.model_flag,
             *(NO_KEY_HELPER if self._has_gateway_key() else ()),
             *(("--resume", self.session.id) if self.session else ()),
@@ -127,6 +126,11 @@ class Claude(StreamAdapter):
             *(("--allowedTools", "mcp__stretto") if server["command"] else ()),
             *self.agent.flags,
         ]
+
+    def _access_flags(self) -> tuple[str, ...]:
+        if not self.request.read_only:
+            return WRITING
+        return (*(RUNNING if self.request.may_run else READING), *USER_SETTINGS_ONLY)
 
     def _has_gateway_key(self) -> bool:
         env = self.access.env

@@ -52,6 +52,7 @@ class LoopSteps(JudgingSteps):
             await steps._set_up()
             yield steps
         except LeaseLost:
+            await shielded(steps.reviewers.stop_preparing())
             raise  # the worktree has a new owner
         except BaseException:
             await shielded(steps._close(done=False))
@@ -92,6 +93,7 @@ class LoopSteps(JudgingSteps):
             context["interrupted"] |= bool(attempt.count("turn"))
             ignored = await self.work.ignored()
             self.work.mark_dirty()
+            self.reviewers.set_up_early(self.head.commit)
             prompt = pool.prompt(key, phase.template, round=round, phase=phase, ignored=ignored, **context)
             outcome = await pool.run_turn(greenfield or self.work, attempt, key, prompt, phase.writes)
             if not phase.writes:

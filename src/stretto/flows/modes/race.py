@@ -12,10 +12,11 @@ from stretto.core.outcomes import Halt
 from stretto.core.text import listing
 from stretto.flows import children
 from stretto.flows.children import Parent
+from stretto.flows.diffs.budget import MAX_DIFF
+from stretto.flows.diffs.reading import read_diff
 from stretto.flows.loop.loop import Loop
 from stretto.flows.loop.recorded_state import RACING
 from stretto.flows.loop.review import no_verdict
-from stretto.flows.loop.reviewer_turns import MAX_DIFF
 from stretto.flows.loop.steps import LoopSteps
 from stretto.flows.modes.perform import open_pool
 from stretto.runtime.run import Run
@@ -80,7 +81,7 @@ async def _pick(steps: LoopSteps, finished: dict[str, Facts]) -> str:
     for facts in finished.values():
         await steps.branches.has(facts["commit"])
     diffs = {
-        name: (await steps.repository.bounded_diff(facts["base"], facts["commit"], limit))[0]
+        name: await read_diff(steps.repository, facts["base"], facts["commit"], limit)
         for name, facts in finished.items()
     }
     async with pool.view() as workdir:

@@ -15,10 +15,10 @@ from stretto.core.text import count, listing, one_line
 from stretto.flows import in_place
 from stretto.flows.agent_pool import AgentPool
 from stretto.flows.children import Parent
+from stretto.flows.diffs.budget import MAX_DIFF
 from stretto.flows.loop.evidence import MAX_NAMES
 from stretto.flows.loop.policy import Permits, rate
 from stretto.flows.loop.review import Review, no_verdict, opinion
-from stretto.flows.loop.reviewer_turns import MAX_DIFF
 from stretto.flows.modes.perform import open_pool
 from stretto.flows.modes.swarm_settings import Swarm, SwarmBranch
 from stretto.flows.spec import Spec

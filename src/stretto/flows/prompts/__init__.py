@@ -19,6 +19,7 @@ from jinja2.runtime import Context
 
 from stretto.core.errors import StrettoError
 from stretto.core.text import clip, fence, listing, nearest
+from stretto.flows.diffs.budget import Diff
 
 SUFFIX = ".md.j2"
 CHARACTERS_PER_TOKEN = 4
@@ -28,7 +29,10 @@ COMMON = {"goal", "spec", "seat", "scale"}
 
 @pass_context
 def fenced(context: Context, text: str, limit: int | None = None) -> str:
-    return fence(clip(text, max(int(limit * context["scale"]), 120)) if limit else text)
+    if not limit:
+        return fence(text)
+    limit = max(int(limit * context["scale"]), 120)
+    return fence(text.within(limit) if isinstance(text, Diff) else clip(text, limit))
 
 
 @cache

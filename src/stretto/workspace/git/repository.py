@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from stretto.core.errors import StrettoError
-from stretto.core.text import one_line, plain
+from stretto.core.text import one_line
 from stretto.workspace.git.command import Git, GitError
 
 # Without these, the user's configuration or the work's attributes could hide or reword a change.
 DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--find-renames", "--src-prefix=a/", "--dst-prefix=b/")
-GENERATED = ("*.lock", "*package-lock.json", "*pnpm-lock.yaml", "*go.sum", "*.min.js")
 
 
 class Blob(NamedTuple):
@@ -102,16 +101,14 @@ class Repository:
             changes.append(Change(path, before, None if status == "D" else Blob(new_mode, new_id)))
         return changes
 
-    async def bounded_diff(self, old: str, new: str, limit: int) -> tuple[str, str]:
-        """The diff, and a list of its files if it had to be cut. Generated files are the first to go."""
-        diff = await self.git.first_bytes(limit + 1, *DIFF, old, new)
-        stat = ""
-        if len(diff) > limit:
-            diff = await self.git.first_bytes(
-                limit, *DIFF, old, new, "--", *(f":(exclude){name}" for name in GENERATED)
-            )
-            stat = await self.git(*DIFF, "--stat=200", old, new)
-        return plain(diff.decode(errors="replace")), plain(stat)
+    async def attribute(self, commit: str, name: str, paths: Sequence[str]) -> dict[str, str]:
+        """What the `.gitattributes` files of `commit` say of each path: `set`, `unset`, `unspecified` or a value."""
+        with tempfile.TemporaryDirectory() as scratch:
+            git = Git(self.root, index=Path(scratch, "index"))
+            await git("read-tree", commit)
+            listing = "".join(f"{path}\0" for path in paths)
+            fields = (await git("check-attr", "--cached", "-z", "--stdin", name, input=listing)).split("\0")
+        return dict(zip(fields[:-1:3], fields[2::3], strict=True))
 
     async def read(self, blob: Blob | None) -> bytes:
         return await self.git.raw("cat-file", "blob", blob.id) if blob else b""

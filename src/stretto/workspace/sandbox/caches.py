@@ -1,4 +1,4 @@
-"""Caches that belong to Stretto. Each repository has one for its agents, and another for its checks."""
+"""Caches that belong to Stretto. Each repository has one for its checks, its reviewers and its other agents."""
 
 import hashlib
 import time
@@ -7,16 +7,16 @@ from typing import Literal
 
 from stretto.store.home import Home
 
-Audience = Literal["agents", "checks"]
+Audience = Literal["agents", "checks", "reviewers"]
 UNUSED_DAYS = 30
 
 
 def cache_of(store: Home, repository: str, audience: Audience) -> Path:
     digest = hashlib.sha256(repository.encode(errors="surrogateescape")).hexdigest()[:12]
-    both = store.caches / digest
-    (both / audience).mkdir(parents=True, exist_ok=True)
-    both.touch()
-    return both / audience
+    parent = store.caches / digest
+    (parent / audience).mkdir(parents=True, exist_ok=True)
+    parent.touch()
+    return parent / audience
 
 
 def unused(store: Home) -> list[Path]:
