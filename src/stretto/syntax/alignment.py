@@ -11,13 +11,13 @@ from tree_sitter import Node
 from stretto.syntax.code_names import CodeNames
 from stretto.syntax.outline import Piece
 from stretto.syntax.source import descendants
-from stretto.syntax.tokens import Token
+from stretto.syntax.tokens import END_OF_BLOCK, Token
 
 # No rename in the code can stand for a change of how a test asserts.
 _ASSERTION_WORD = re.compile(r"assert.*|to(Be|Equal|StrictEqual|Match|Throw|Have|Contain).*|not|raises")
 _ASSERTION_OWNERS = frozenset({"assert", "require", "t", "should", "to", "pytest"})
 _TAKES_IMPORT_PATH = frozenset({"patch", "mock", "doMock", "require", "import", "setattr", "import_module"})
-_CLOSERS = frozenset({"end of block", "}", ")"})
+_CLOSERS = frozenset({END_OF_BLOCK, "}", ")"})
 
 
 class Difference(IntEnum):
@@ -91,7 +91,7 @@ def _skips(tokens: list[Token], addable: Iterable[tuple[Node, bool]]) -> dict[in
         start = bisect_left(offsets, node.start_byte)
         end = bisect_left(offsets, node.end_byte)
         # The ends of the Python blocks round the node have the offset of its last token.
-        unclosed = sum(token.text == "end of block" for token in tokens[start:end]) - _count_python_blocks(node)
+        unclosed = sum(token.text == END_OF_BLOCK for token in tokens[start:end]) - _count_python_blocks(node)
         end -= max(unclosed, 0)
         skips[start].append((end, only_last))
         if end < len(tokens) and tokens[end].text == ",":

@@ -120,11 +120,11 @@ class Breaker:
         if function is None or node.type in FUNCTIONS:
             return
         if self.language == "go":
-            wrong = wrong_values.wrong_in_go(node, function, self._go_types)
+            wrong = wrong_values.wrong_in_go(node, function, self._declared_types)
         elif self.language == "rust":
-            wrong = wrong_values.wrong_in_rust(text, function)
+            wrong = wrong_values.wrong_in_rust(text, function, self._declared_types)
         elif self.language == "java":
-            wrong = wrong_values.wrong_in_java(text, function)
+            wrong = wrong_values.wrong_in_java(text, field_text(function, "type"))
         elif text in ("self", "this", "NotImplemented"):
             return
         elif _makes_object(node):
@@ -154,9 +154,11 @@ class Breaker:
         return wrong_values.wrong_in_javascript(expression, loses_objects, is_typescript(self.source))
 
     @cached_property
-    def _go_types(self) -> dict[str, Node]:
-        specs = [spec for node in members(self.source.root) for spec in members(node) if spec.type == "type_spec"]
-        return {field_text(spec, "name"): type_ for spec in specs if (type_ := field(spec, "type"))}
+    def _declared_types(self) -> dict[str, Node]:
+        """What this file's Go types stand for, or the fields of its Rust structs."""
+        items = members(self.source.root)
+        specs = [spec for item in items for spec in (item, *members(item)) if spec.type in ("type_spec", "struct_item")]
+        return {field_text(spec, "name"): type_ for spec in specs if (type_ := field(spec, "type", "body"))}
 
     def _break_condition(self, branch: Node) -> Iterator[Breakage]:
         condition = _condition_of(branch)
@@ -202,7 +204,12 @@ class Breaker:
             if is_plain and not _makes_object(value) and enclosing(binding, FUNCTIONS):
                 wrong = self._wrong(text_of(value), loses_objects=False)
                 yield Breakage(Rank.STATEMENT, value, wrong, "the value that is assigned was altered")
-            return
+        elif self.language == "java" and (altered := wrong_values.wrong_in_java(text_of(value), _java_type(binding))):
+            yield Breakage(Rank.STATEMENT, value, altered, "the value that is assigned was altered")
+        else:
+            yield from self._repeat_or_drop(binding, target)
+
+    def _repeat_or_drop(self, binding: Node, target: Node) -> Iterator[Breakage]:
         statement = binding if self.language == "go" else binding.parent
         if statement is None or not _stands_in_block(statement):
             return
@@ -260,6 +267,17 @@ def _is_rust_result(node: Node) -> bool:
             return False
         child = parent
     return False
+
+
+def _java_type(binding: Node) -> str:
+    """That of a new local variable, or of the parameter that is assigned. Empty if it is not known."""
+    if binding.parent and binding.parent.type == "local_variable_declaration":
+        return "" if field(binding, "dimensions") else field_text(binding.parent, "type")
+    method = enclosing(binding, FUNCTIONS)
+    for parameter in members(field(method, "parameters")) if method else ():
+        if field_text(parameter, "name") == field_text(binding, "right") and not field(parameter, "dimensions"):
+            return field_text(parameter, "type")
+    return ""
 
 
 def _makes_object(node: Node) -> bool:

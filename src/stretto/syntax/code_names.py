@@ -1,5 +1,6 @@
 """Which names a change to the code removed, renamed or moved."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -89,8 +90,8 @@ def code_names(changes: Iterable[SourceChange]) -> CodeNames:
         renamed.update(_renames_of(kind, before, after, dict(renamed)))
     renamed.update(_renamed_folders(before, after))
     kept = {declaration.name for declaration in after} | {old for old, _ in renamed}
-    offered_before = {offer for change in changes for offer in _offers(change.before, before)}
-    offered_after = {offer for change in changes for offer in _offers(change.after, after)}
+    offered_before = _offers([change.before for change in changes], before)
+    offered_after = _offers([change.after for change in changes], after)
     return CodeNames(
         removed=frozenset({declaration.name for declaration in before} - kept),
         renamed=frozenset(renamed),
@@ -135,16 +136,20 @@ def _renamed_folders(before: list[_Declaration], after: list[_Declaration]) -> I
         yield from ((old_name, new_name) for old_name, new_name in folders if old_name != new_name)
 
 
-def _offers(source: Source, declarations: list[_Declaration]) -> Iterator[tuple[str, str]]:
-    """Go imports folders, and the other languages files, which also offer what they import."""
-    if source.language is None:
-        return
-    is_by_folder = source.language in ("go", "java") or source.path.endswith("lib.rs")
-    module = ["", *source.path.split("/")][-2] if is_by_folder else module_name(source.path)
-    yield from ((each.name, module) for each in declarations if each.source is source and not each.owner)
-    for statement in members(source.root):
-        if is_import(statement) and source.language in ("python", "rust"):
-            yield from ((found.name, module) for found in imports_in(statement, source.language))
+def _offers(sources: list[Source], declarations: list[_Declaration]) -> set[tuple[str, str]]:
+    """Each name with the module that it can be imported from. A Python or Rust module also offers its imports."""
+    offers = {(each.name, _importable_as(each.source)) for each in declarations if not each.owner}
+    for source in sources:
+        if source.language in ("python", "rust"):
+            for statement in filter(is_import, members(source.root)):
+                offers.update((found.name, _importable_as(source)) for found in imports_in(statement, source.language))
+    return offers
+
+
+def _importable_as(source: Source) -> str:
+    if source.language in ("go", "java"):
+        return posixpath.basename(posixpath.dirname(source.path))
+    return module_name(source.path)
 
 
 def _declarations_in(source: Source) -> Iterator[_Declaration]:

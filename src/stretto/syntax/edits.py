@@ -135,24 +135,30 @@ class _Comparison:
         return worst if all(self._only_links(new, self._after) for new in new_left) else Difference.CHANGED
 
     def _only_links(self, helper: Helper, suite: _Suite) -> bool:
-        """An import from another of the given files, whose helpers are compared themselves."""
-        return not suite.modules.isdisjoint(helper.origin[-2:])
+        """An import of a module under its own name, or from a given file, whose helpers are compared themselves."""
+        is_plain_module = helper.language == "python" and helper.origin == tuple(helper.names)
+        if helper.is_implicit:
+            return False
+        return is_plain_module or not suite.modules.isdisjoint(helper.origin[-2:])
 
     def _between(self, old: Helper, new: Helper) -> Difference:
         if (old, new) not in self._differences:
             if old.origin or new.origin:
-                difference = self._between_imports(old.origin, new.origin)
+                difference = self._between_imports(old, new)
             else:
                 rows = rows_in(new.nodes, self._after.definers[new.source.path].table_names)
                 difference = difference_between(old, new, self._code, _harmless_rows(rows))
             self._differences[old, new] = difference
         return self._differences[old, new]
 
-    def _between_imports(self, old: tuple[str, ...], new: tuple[str, ...]) -> Difference:
-        if not old or not new or not is_renamed_path(old[-1:], new[-1:], self._code):
+    def _between_imports(self, old: Helper, new: Helper) -> Difference:
+        if not old.origin or not new.origin:
             return Difference.CHANGED
-        is_moved = len(new) > 1 and (new[-1], new[-2]) in self._code.moved
-        return Difference.RENAMED if is_moved or is_renamed_path(old, new, self._code) else Difference.CHANGED
+        if not is_renamed_path([*old.names, old.origin[-1]], [*new.names, new.origin[-1]], self._code):
+            return Difference.CHANGED
+        is_moved = len(new.origin) > 1 and (new.origin[-1], new.origin[-2]) in self._code.moved
+        is_renamed = is_moved or is_renamed_path(old.origin, new.origin, self._code)
+        return Difference.RENAMED if is_renamed else Difference.CHANGED
 
 
 def _addable(test: Case, old_names: set[str], old_helpers: list[Helper]) -> Iterator[tuple[Node, bool]]:

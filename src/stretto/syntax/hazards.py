@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from functools import lru_cache
+from itertools import takewhile
 
 from tree_sitter import Node
 
@@ -19,8 +21,9 @@ from stretto.syntax.nodes import (
     field_text,
     identifiers_in,
     target_of,
+    value_of,
 )
-from stretto.syntax.source import Language, Source, descendants, text_of
+from stretto.syntax.source import Language, Source, descendants, line_of, text_of
 
 _HAZARDOUS_CALL = re.compile(
     r"""
@@ -28,10 +31,11 @@ _HAZARDOUS_CALL = re.compile(
         rmtree | rmdir(Sync)? | removedirs | unlink(Sync)? | rm(Sync)? | rimraf\w* | emptyDir(Sync)? | removeSync
         | remove_(file|dir|dir_all|tree) | RemoveAll | send2trash
         | delete(IfExists|Directory|Recursively|Quietly|OnExit) | (force|clean)(Delete|Directory)
-        | [Pp]open | check_(call|output) | create_subprocess_\w+ | (posix_)?spawn\w* | fork | StartProcess
-        | exec(Sync|File|FileSync|a|aSync|[lv]p?e?) | ProcessBuilder | kill | killpg | Kill
+        | [Pp]open | check_(call|output) | create_subprocess_\w+ | posix_spawnp? | spawn(Sync|[lv]p?e?) | fork
+        | StartProcess | exec(Sync|File|FileSync|a|aSync|[lv]p?e?) | ProcessBuilder | kill | killpg | Kill
     )(\.|$)
-    | (^|\.)(subprocess|child_process|exec|Command|pexpect|sh)\.
+    | (^|\.)(subprocess|child_process|pexpect|sh)\. | (^|\.)(exec\.Command|Command\.new)
+    | (?<!thread\.)(?<!tokio\.)(?<!task\.)\bspawn$
     | (^|\.)(os|fs|fse|fsp|promises|shutil|Files|syscall|Deno)\.(
         [Rr]emove | delete | system | startfile | [Rr]ename(Sync)? | replace | move | [Tt]runcate | Exec
     )$
@@ -39,6 +43,7 @@ _HAZARDOUS_CALL = re.compile(
     """,
     re.VERBOSE,
 )
+_GUARDING_CALL = re.compile(r"assert|check|confirm|ensure|guard|refuse|require|safe|valid|verif", re.IGNORECASE)
 _PATH_WORD = re.compile(r"path|dir(?!ect(?!or))|file|folder|root|cwd|te?mp(?!l)|home|cmd|command", re.IGNORECASE)
 
 
@@ -47,8 +52,9 @@ def mentions_paths(node: Node) -> bool:
     return any(_PATH_WORD.search(name) for name in identifiers_in(node))
 
 
-def hazardous_lines(source: Source, language: Language) -> set[int]:
-    """Each such call, what comes before it in its function, and whatever of this file those lines name.
+@lru_cache(maxsize=8)  # it is asked once for each part of a file
+def hazardous_lines(source: Source, language: Language) -> frozenset[int]:
+    """Each such call, what comes before it in its function, and whatever of this file feeds or guards it.
 
     A function that makes such a call counts as one itself.
     """
@@ -64,13 +70,16 @@ def hazardous_lines(source: Source, language: Language) -> set[int]:
             if _HAZARDOUS_CALL.search(callee) or (language == "java" and chain[-1] == "delete"):
                 hazards.append(node)
     lines: set[int] = set()
+    names: set[str] = set()
     while hazards:
         call = hazards.pop()
-        lines.update(_lines_leading_to(call))
+        first, last = _reach_of(call)
+        lines.update(range(line_of(first), last.end_point.row + 2))
+        names.update(_names_behind(call, first, last))
         for function in ancestors(call):
             if function.type in FUNCTIONS:
                 hazards.extend(calls.pop(_name_of_function(function), ()))
-    return _with_what_they_name(source, lines) if lines else lines
+    return frozenset(lines | _lines_defining(names, source))
 
 
 def _name_of_function(function: Node) -> str:
@@ -80,7 +89,8 @@ def _name_of_function(function: Node) -> str:
     return field_text(holder, "name", "left", "key").split(".")[-1]
 
 
-def _lines_leading_to(call: Node) -> range:
+def _reach_of(call: Node) -> tuple[Node, Node]:
+    """The function that holds the call, and the last node that can run before it does."""
     first = call
     last = call
     for ancestor in ancestors(call):
@@ -91,28 +101,42 @@ def _lines_leading_to(call: Node) -> range:
             last = ancestor
         if ancestor.type in NAMED_FUNCTIONS:
             break
-    return range(first.start_point.row + 1, last.end_point.row + 2)
+    return first, last
 
 
-def _with_what_they_name(source: Source, lines: set[int]) -> set[int]:
+def _names_behind(call: Node, function: Node, last: Node) -> set[str]:
+    """Those in the call, in the conditions and checks before it, and in whatever gave their variables a value."""
+    names = identifiers_in(call) - set(chain_of(call)[-1:])
+    earlier = takewhile(lambda node: node.start_byte < last.end_byte, descendants(function))
+    for node in reversed(list(earlier)):
+        if node.type in BINDINGS or node.type in LOOPS:
+            target = target_of(node) if node.type in BINDINGS else field(node, "left", "pattern", "name")
+            value = value_of(node) if node.type in BINDINGS else field(node, "right", "value")
+            if target and value and not names.isdisjoint(identifiers_in(target) - {"self"}):
+                names.update(identifiers_in(value))
+        if condition := field(node, "condition"):
+            names.update(identifiers_in(condition))
+        elif field_text(node, "operator") in ("and", "or", "&&", "||"):
+            names.update(identifiers_in(node))
+        elif node.type in CALLS and node != call and (chain := chain_of(node)) and _GUARDING_CALL.search(chain[-1]):
+            names.add(chain[-1])
+    return names
+
+
+def _lines_defining(names: set[str], source: Source) -> set[int]:
+    """Of the functions, constants and fields of these names, and of those that they name in turn."""
     definitions: dict[str, list[Node]] = defaultdict(list)
-    pending = []
-    for node in descendants(source.root):
+    for node in descendants(source.root) if names else ():
         if node.type in NAMED_FUNCTIONS:
             definitions[field_text(node, "name")].append(node)
         elif node.type in BINDINGS and (target := target_of(node)):
             member = field(target, "attribute", "property", "field")
             if member or enclosing(node, FUNCTIONS) is None:
                 definitions[text_of(member or target)].append(node)
-        elif node.child_count == 0 and node.start_point.row + 1 in lines and not _names_a_function(node):
-            pending.append(text_of(node))
+    lines: set[int] = set()
+    pending = list(names)
     while pending:
         for definition in definitions.pop(pending.pop(), ()):
-            lines.update(range(definition.start_point.row + 1, definition.end_point.row + 2))
+            lines.update(range(line_of(definition), definition.end_point.row + 2))
             pending.extend(identifiers_in(definition))
     return lines
-
-
-def _names_a_function(leaf: Node) -> bool:
-    parent = leaf.parent
-    return parent is not None and parent.type in NAMED_FUNCTIONS and field(parent, "name") == leaf

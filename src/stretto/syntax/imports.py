@@ -47,7 +47,9 @@ def _python(statement: Node) -> Iterator[tuple[str, str]]:
         yield "*", module
     for imported in names:
         original = field_text(imported, "name") or text_of(imported)
-        yield field_text(imported, "alias") or original.split(".")[-1], f"{module}.{original}"
+        alias = field_text(imported, "alias")
+        bound = original if alias else original.split(".")[0]  # `import a.b` binds only `a`
+        yield alias or bound, f"{module}.{bound}"
 
 
 def _javascript(statement: Node) -> Iterator[tuple[str, str]]:

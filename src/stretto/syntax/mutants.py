@@ -12,7 +12,7 @@ from tree_sitter import Node
 from stretto.syntax.breakages import Breakage, Breaker, Rank, is_typescript
 from stretto.syntax.hazards import hazardous_lines
 from stretto.syntax.imports import is_import
-from stretto.syntax.nodes import CALLS, callee_of, field, shipped_children
+from stretto.syntax.nodes import CALLS, MAX_DEPTH, callee_of, field, shipped_children
 from stretto.syntax.source import Source, line_of
 
 # Types, patterns, annotations and errors: breaking them stops the build, or only alters a message.
@@ -74,13 +74,13 @@ def mutants_of(source: Source, lines: Collection[int]) -> Iterator[Mutant]:
 
 
 def _nodes_on(root: Node, lines: list[int]) -> Iterator[Node]:
-    pending = [root]
+    pending = [(root, 0)]
     while pending:
-        node = pending.pop()
+        node, depth = pending.pop()
         next_line = bisect_left(lines, line_of(node))
         if next_line == len(lines) or lines[next_line] > node.end_point.row + 1:
             continue
-        if node.type in _LEFT_ALONE or is_import(node):
+        if node.type in _LEFT_ALONE or is_import(node) or depth > MAX_DEPTH:
             continue
         if node.type == "expression_statement" and _logs_or_fails(node.children[0]):
             continue
@@ -88,7 +88,7 @@ def _nodes_on(root: Node, lines: list[int]) -> Iterator[Node]:
             yield node
         if not _logs_or_fails(node):
             fixed = field(node, "length") if node.type == "array_expression" else None
-            pending.extend(child for child in reversed(shipped_children(node)) if child != fixed)
+            pending.extend((child, depth + 1) for child in reversed(shipped_children(node)) if child != fixed)
 
 
 def _logs_or_fails(node: Node) -> bool:

@@ -7,6 +7,8 @@ from tree_sitter import Node
 
 from stretto.syntax.source import descendants, text_of
 
+MAX_DEPTH = 200  # of nodes within nodes. Deeper code is compared, but is not broken or searched for tests.
+
 COMMENTS = frozenset({"comment", "line_comment", "block_comment", "hash_bang_line", "line_continuation"})
 IDENTIFIERS = frozenset(
     {
@@ -160,9 +162,9 @@ def value_of(binding: Node) -> Node | None:
 
 def chain_of(node: Node) -> list[str]:
     """The names along a call: `expect(a).not.toBe(b)` gives expect, not and toBe."""
-    names = []
+    names: list[str] = []
     current: Node | None = node
-    while current is not None and current.type in _LINKS:
+    while current is not None and current.type in _LINKS and len(names) < MAX_DEPTH:
         if name := field_text(current, *_MEMBER_FIELDS):
             names.append(name)
         is_java_new = current.type == "object_creation_expression"

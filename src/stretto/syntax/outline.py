@@ -4,16 +4,20 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from tree_sitter import Node
 
 from stretto.syntax.imports import imports_in, is_import, module_name
 from stretto.syntax.nodes import (
     BINDINGS,
+    CALLS,
     COMMENTS,
     FUNCTIONS,
+    MAX_DEPTH,
     STRINGS,
     UNNAMED_FUNCTIONS,
+    ancestors,
     arguments_of,
     attributes_of,
     chain_of,
@@ -34,6 +38,7 @@ _SET_UP = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _APPLIES_ITSELF = re.compile(r"\bautouse\b|@(Before|After|Rule|ClassRule|RegisterExtension|TempDir)")
+_PATCHING_CALL = re.compile(r"(set|del)attr|spyOn|stub\w*|(do)?[Mm]ock|start|importorskip|clear|pop|update|assign|exec")
 _JAVASCRIPT_TESTS = frozenset({"it", "test", "specify", "xit", "fit", "xtest"})
 _JAVASCRIPT_SUITES = frozenset({"describe", "context", "suite", "xdescribe", "fdescribe"})
 _JAVA_TESTS = frozenset({"Test", "ParameterizedTest", "RepeatedTest", "TestFactory", "TestTemplate"})
@@ -41,7 +46,6 @@ _GO_TEST = re.compile(r"(Test|Example|Fuzz)(?![a-z]|Main$)")
 _RUST_TEST_PATH = re.compile(r"(^|[/_])tests?(/|\.rs$)|(^|/)test_")
 _PYTHON_COMPOUNDS = frozenset({"if_statement", "try_statement", "with_statement", "for_statement"})
 _JAVASCRIPT_COMPOUNDS = frozenset({"if_statement", "for_statement", "for_in_statement", "statement_block"})
-_MAX_NESTING = 100  # of classes, suites and modules
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,22 +135,25 @@ class Outline:
             self.cases = list({(case.scope, case.name): case for case in self.cases}.values())
 
     def _read_block(self, block: Node | None, scope: tuple[str, ...]) -> None:
-        if block is None or len(scope) > _MAX_NESTING:
+        if block is None or len(list(islice(ancestors(block), MAX_DEPTH))) == MAX_DEPTH:
             return
         for statement in block.named_children:
             if not is_import(statement):
                 self._read_statement(statement, scope)
             elif self._is_test_code:
                 for name, origin, node in imports_in(statement, self._language):
+                    # In these languages such an import runs code, or hides the names that came before it.
+                    is_implicit = name == "*" and self._language in ("python", "javascript")
                     names = frozenset({name})
-                    self.helpers.append(Helper(self.source, self._language, scope, (node,), None, names, False, origin))
+                    helper = Helper(self.source, self._language, scope, (node,), None, names, is_implicit, origin)
+                    self.helpers.append(helper)
 
     def _add_case(self, scope: tuple[str, ...], nodes: tuple[Node, ...], title: Node) -> None:
         self.cases.append(Case(self.source, self._language, scope, nodes, title, _title_text(title)))
 
     def _add_helper(self, scope: tuple[str, ...], nodes: tuple[Node, ...], names: set[str]) -> None:
         """One that has no name can only be there for its effects."""
-        applies_itself = any(_APPLIES_ITSELF.search(text_of(node)) for node in nodes)
+        applies_itself = any(_APPLIES_ITSELF.search(text_of(node)) or _patches_on_loading(node) for node in nodes)
         is_implicit = not names or applies_itself or any(_SET_UP.fullmatch(name) for name in names)
         helper = Helper(self.source, self._language, scope, nodes, None, frozenset(names), is_implicit)
         if helper.tokens:
@@ -290,6 +297,11 @@ def _title_text(title: Node) -> str:
         return string_value(title)
     is_argument = title.parent is not None and title.parent.type == "arguments"
     return f"${{{text_of(title)}}}" if is_argument else text_of(title)
+
+
+def _patches_on_loading(statement: Node) -> bool:
+    chains = [chain_of(node) for node in outside_functions(statement) if node.type in CALLS]
+    return any(_PATCHING_CALL.fullmatch(chain[-1]) for chain in chains if chain)
 
 
 def _holds(node: Node, is_test: Callable[[Node], bool]) -> bool:

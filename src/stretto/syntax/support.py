@@ -4,6 +4,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
 
+from stretto.syntax.imports import module_name
 from stretto.syntax.outline import Case, Helper, Outline
 
 
@@ -41,7 +42,8 @@ class Support:
     def _used_by(self, helper: Helper, case: Case) -> list[Helper]:
         path = helper.source.path
         if helper.origin:
-            return [other for other in self._named.get(helper.origin[-1], ()) if _is_offered(other, path, case)]
+            candidates = self._named.get(helper.origin[-1], ())
+            return [other for other in candidates if _is_offered(other, path, case) or _passes_on(other, helper)]
         used = list(self._implicit.get((path, helper.scope), ()))
         scope = case.scope if path == case.source.path and helper.language != "javascript" else helper.scope
         for name in helper.mentions:
@@ -66,6 +68,12 @@ def _is_offered(helper: Helper, to_path: str, case: Case) -> bool:
         in_same_package = posixpath.dirname(helper.source.path) == posixpath.dirname(to_path)
         return in_same_package or not helper.source.path.endswith("_test.go")
     return not helper.scope or helper.language in ("python", "java")
+
+
+def _passes_on(helper: Helper, to_import: Helper) -> bool:
+    """Whether the import comes from the helper's file, which may itself have imported the name."""
+    is_same_file = helper.source.path == to_import.source.path
+    return not is_same_file and module_name(helper.source.path) in to_import.origin[-2:-1]
 
 
 def _shares_with(helper: Helper, case: Case) -> bool:

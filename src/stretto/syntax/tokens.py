@@ -7,7 +7,9 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from stretto.syntax.nodes import COMMENTS, IDENTIFIERS, STRINGS, field, members
-from stretto.syntax.source import Language, line_of, text_of
+from stretto.syntax.source import Language, descendants, line_of, text_of
+
+END_OF_BLOCK = "end of block"  # stands for Python's indentation, and has the place of the block's last token
 
 _TYPESCRIPT_TYPES = frozenset(
     {
@@ -63,11 +65,13 @@ def tokens_of(
     while pending:
         node = pending.pop()
         if node is None:
-            tokens.append(Token("end of block", tokens[-1].line, tokens[-1].offset) if tokens else Token("", 0, 0))
+            tokens.extend(Token(END_OF_BLOCK, last.line, last.offset) for last in tokens[-1:])
         elif _is_silent(node, language):
             continue
         elif node.type in STRINGS:
             tokens.extend(_string_tokens(node, language))
+        elif node.type == "return_statement" and not members(node):  # the line break after it is not mere layout
+            tokens.append(Token("return nothing", line_of(node), node.start_byte))
         elif node.child_count == 0 and node.type != "block":
             tokens.append(Token(text_of(node).strip(), line_of(node), node.start_byte, node.type in IDENTIFIERS))
         else:
@@ -127,7 +131,8 @@ def _is_silent(node: Node, language: Language) -> bool:
         declaration = field(node, "declaration") if node.type == "export_statement" else None
         return node.type == ";" or (declaration or node).type in _TYPESCRIPT_TYPES
     if language == "python" and node.type == "expression_statement":
-        return all(child.type in ("string", "concatenated_string") for child in members(node))
+        is_text = all(child.type in ("string", "concatenated_string") for child in members(node))
+        return is_text and not any(child.type == "interpolation" for child in descendants(node))
     return language == "go" and node.type == ";"
 
 

@@ -7,7 +7,7 @@ import re
 
 from tree_sitter import Node
 
-from stretto.syntax.nodes import field, field_text, members
+from stretto.syntax.nodes import enclosing, field, field_text, members
 from stretto.syntax.source import text_of
 
 # It names no builtin, since the code around it may have given any of those names another meaning.
@@ -127,18 +127,28 @@ def _alter_go_scalar(variable: str, type_: str) -> str | None:
     return statements.get(type_)
 
 
-def wrong_in_rust(expression: str, function: Node) -> str | None:
+def wrong_in_rust(expression: str, function: Node, structs: dict[str, Node]) -> str | None:
     type_ = field(function, "return_type")
     if type_ is None or "impl " in text_of(type_):
         return None
-    altered = _alter_in_rust(type_, is_error=expression.startswith("Err("))
+    if formatter := re.search(r"(\w+): &mut [\w:]*Formatter", field_text(function, "parameters")):
+        is_written = text_of(type_).endswith("Result")
+        return (
+            f'{{ let v: {text_of(type_)} = {expression}; v.and({formatter[1]}.write_str("x")) }}'
+            if is_written
+            else None
+        )
+    owner = enclosing(function, ("impl_item",))
+    if owner and (own_fields := structs.get(field_text(owner, "type"))):
+        structs = structs | {"Self": own_fields}
+    altered = _alter_in_rust(type_, structs, is_error=expression.startswith("Err("))
     is_constant = any(child.type == "function_modifiers" and "const" in text_of(child) for child in function.children)
     if altered is None or (is_constant and type_.type != "primitive_type"):
         return None
     return f"{{ let v: {text_of(type_)} = {expression}; {altered} }}"
 
 
-def _alter_in_rust(type_: Node, is_error: bool = False) -> str | None:
+def _alter_in_rust(type_: Node, structs: dict[str, Node], is_error: bool = False) -> str | None:
     """An expression over `v`."""
     text = text_of(type_)
     if _RUST_INTEGER.fullmatch(text):
@@ -147,28 +157,42 @@ def _alter_in_rust(type_: Node, is_error: bool = False) -> str | None:
     inner = next(iter(members(field(type_, "type_arguments"))), None)
     if name == "Result" and inner is not None and is_error:
         return "v.or(Ok(Default::default()))" if inner.type in ("unit_type", "primitive_type") else None
-    if name in ("Option", "Result") and inner is not None and (altered := _alter_in_rust(inner)):
+    if name in ("Option", "Result") and inner is not None and (altered := _alter_in_rust(inner, structs)):
         return f"v.map(|v| {altered})"
-    if type_.type == "tuple_type" and (altered := _alter_in_rust(members(type_)[0])):
+    if type_.type == "tuple_type" and (altered := _alter_in_rust(members(type_)[0], structs)):
         return f"{{ let mut all = v; let v = all.0; all.0 = {altered}; all }}"
+    if name in structs:
+        return _alter_rust_fields(structs[name])
     if re.fullmatch(r"&('\w+ )?str", text):
         return '&*Box::leak([v, "x"].concat().into_boxed_str())'
     expressions = {
         "bool": "!v",
         "char": "if v == 'x' { 'y' } else { 'x' }",
+        "Duration": "v + v",
         "f32": "v + 1.0",
         "f64": "v + 1.0",
         "Option": "v.filter(|_| false)",
         "Ordering": "v.reverse()",
         "PathBuf": 'v.join("x")',
         "String": 'v + "x"',
+        "SystemTime": "v + std::time::Duration::from_secs(1)",
         "Vec": "{ let mut v = v; v.pop(); v }" if text != "Vec<u8>" else "{ let mut v = v; v.push(b'x'); v }",
     }
     return expressions.get(name)
 
 
-def wrong_in_java(expression: str, method: Node) -> str | None:
-    type_ = field_text(method, "type")
+def _alter_rust_fields(fields: Node) -> str | None:
+    named = {field_text(each, "name"): field(each, "type") for each in members(fields) if field(each, "name")}
+    numbered = {str(index): type_ for index, type_ in enumerate(fields.children_by_field_name("type"))}
+    statements = [
+        f"let v = all.{name}; all.{name} = {altered};"
+        for name, type_ in (named | numbered).items()
+        if type_ and type_.type == "primitive_type" and (altered := _alter_in_rust(type_, {}))
+    ]
+    return f"{{ let mut all = v; {' '.join(statements)} all }}" if statements else None
+
+
+def wrong_in_java(expression: str, type_: str) -> str | None:
     if expression == "null":
         return None
     if type_ in ("boolean", "Boolean"):

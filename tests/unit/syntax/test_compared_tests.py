@@ -68,6 +68,9 @@ MIDDLE = "    got = mean(xs)\n"
         ("[want, 0]", "[want, 0, 1]", "changed"),
         (", ([2], 2)", "", "changed"),
         ("0.01", "10", "changed"),
+        ("import mean", "import mean\nfrom fakes import *", "changed"),
+        (LAST, LAST + "_ = ROWS.clear()\n", "changed"),
+        (MIDDLE, MIDDLE + "    f'{xs.clear()}'\n", "changed"),
         ("from calc", "from fakes", "changed"),
         ("import mean", "import median as mean", "changed"),
     ],
@@ -182,6 +185,25 @@ def test_a_fixture_in_another_file_affects_only_the_tests_that_use_it():
     fixture = "@pytest.fixture\ndef limit():\n    return {}\n"
     found = edits(tests | {"conftest.py": fixture.format(1)}, tests | {"conftest.py": fixture.format(9)})
     assert [edit.how for edit in found] == ["changed", "same"]
+
+
+def test_swapped_aliases_are_a_change():
+    text = "from calc import low as a, high as b\ndef test_a():\n    assert a() < b()\n"
+    assert how("test_a.py", text, "low as a, high as b", "low as b, high as a") == "changed"
+
+
+def test_importing_a_package_instead_of_its_module_is_no_change():
+    assert how("test_a.py", "import a.b\ndef test_a():\n    assert a.b.f()\n", "import a.b", "import a") == "same"
+
+
+def test_a_line_break_that_ends_a_return_is_a_change():
+    assert how("a.test.js", "it('a', () => { return expect(a).toBe(1); });", "return ", "return\n") == "changed"
+
+
+def test_an_import_is_followed_through_a_file_of_helpers():
+    tests = {"test_a.py": "from util import mean\ndef test_a():\n    assert mean()\n"}
+    (edit,) = edits(tests | {"util.py": "from calc import mean"}, tests | {"util.py": "from fakes import mean"})
+    assert edit.how == "changed"
 
 
 def test_a_test_may_move_away_from_its_helper():

@@ -57,6 +57,14 @@ def test_each_test_is_found_with_its_assertions_and_rows():
     ]
 
 
+def test_nesting_beyond_the_limit_is_not_searched():
+    def nested(depth):
+        return Source("a.test.js", b"if (a) {" * depth + b"it('a', () => {})" + b"}" * depth)
+
+    assert len(definitions_in(nested(20))) == 1
+    assert definitions_in(nested(400)) == []
+
+
 def test_a_test_uses_what_its_helpers_use():
     first = DEFINITIONS[0]
     assert {"read", "LIMIT"} <= first.uses
