@@ -14,6 +14,7 @@ import stretto
 
 NAMES = (
     "peers",
+    "goal_to_landing",
     "steps",
     "sandbox",
     "swarm",
