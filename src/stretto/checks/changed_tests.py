@@ -1,6 +1,7 @@
 """The conditions under which a reviewer may accept that tests were changed, which Stretto establishes itself."""
 
 import posixpath
+import re
 from dataclasses import dataclass, field, replace
 from difflib import unified_diff
 
@@ -53,13 +54,13 @@ class ChangedTests:
         failures = [result for result in judgement.restored if not (result.passed or result.hidden)]
         # The base's tests that fail on the work, and those that cannot even load against it.
         self._refuted = {test for result in failures for test in set(result.failing) - set(result.unloadable)}
-        self._stranded = {test for result in failures for test in result.missing + result.unloadable}
-        self._stranded = {test for test in self._stranded if test in self._before}
+        disturbed = {test for result in failures for test in result.missing + result.failing}
+        self._stranded = (disturbed - self._refuted) & self._before.keys()
 
     async def examine(self) -> list[ChangedTest]:
         if unexplained := self._unexplained():
             return unexplained
-        await self._find_refuted_by_old_data()
+        await self._find_refuted_by_old_support()
         groups = self._groups()
         unmet = {group.name: reason for group in groups if (reason := self._seen_at_once(group))}
         if not unmet:
@@ -82,15 +83,21 @@ class ChangedTests:
     def _whole_files(self, unmet: str | None) -> list[ChangedTest]:
         return [ChangedTest("", change.path, unmet=unmet) for change in self._judgement.suspects]
 
-    async def _find_refuted_by_old_data(self) -> None:
-        """Tests that could not load have not shown whether their snapshots had to change."""
+    async def _find_refuted_by_old_support(self) -> None:
+        """Tests that could not load have not shown whether their snapshots or their helpers had to change."""
         restore = self._work.touched.restore
-        paths = [each.before.path for each in self._change.data if each.before.path in restore]
         stranded = [test for test in self._stranded if self._now.get(test) == "passed"]
-        if paths and stranded:
-            files = {path: restore[path] for path in paths}
-            commit = await self._gate.repository.amend(self._work.commit, files, "Restore the base's test data")
-            self._refuted |= set(stranded) - (await Trials(self._gate.runner, self._work).run(commit, stranded)).passed
+        trials = Trials(self._gate.runner, self._work)
+        for changes in (self._change.data, self._helpers()):
+            files = {each.before.path: restore[each.before.path] for each in changes if each.before.path in restore}
+            if files and stranded:
+                commit = await self._gate.repository.amend(self._work.commit, files, "Restore what the tests use")
+                self._refuted |= (await trials.run(commit, stranded)).failed
+
+    def _helpers(self) -> list[SourceChange]:
+        """The changed code among the tests' files that holds no test itself."""
+        suites = {each.path for edit in self._change.edits for each in (edit.before, edit.after) if each}
+        return [each for each in self._change.tests if each.after.path not in suites and each not in self._change.code]
 
     def _groups(self) -> list[_Group]:
         lost = {test for result in self._work.now.results if not result.hidden for test in result.missing}
@@ -152,7 +159,23 @@ class ChangedTests:
         """A test that only shares a file with what was renamed is not, though its old version cannot load."""
         if self._refuted.intersection(group.cases):
             return True
-        return bool(self._stranded.intersection(group.cases) and group.edit and group.edit.how == "changed")
+        if self._stranded.isdisjoint(group.cases):
+            return False
+        return group.edit.how == "changed" if group.edit else self._may_have_changed(group.name)
+
+    def _may_have_changed(self, test: str) -> bool:
+        """For one that cannot be found in the source, as when a macro makes it or its language is not parsed."""
+        file = test.partition("::")[0]
+        own_name = re.compile(rf"(?<!\w){re.escape(test.rpartition('::')[2].removesuffix('()'))}(?!\w)")
+        for each in self._change.tests + self._change.data:
+            before = each.before.content.decode(errors="replace")
+            if each in self._change.code:  # its doctests are not put back, and so are not at issue
+                before = "\n".join(_differing_lines(before, each.after.content.decode(errors="replace"))[0])
+            elif f"/{each.before.path}".endswith(f"/{file}"):
+                return True
+            if each.before.path in self._work.touched.restore and own_name.search(before):
+                return True
+        return False
 
     def _only_renamed(self, group: _Group) -> bool:
         return group.edit is not None and group.edit.how == "renamed" and not self._change.data
@@ -198,9 +221,8 @@ class ChangedTests:
     def _data_of(self, test: str) -> list[SourceChange]:
         """The changed snapshots and helpers that name the test or are named in it, or else all of them."""
         own_name = test.rpartition("::")[2]
-        suites = self._change.files_defining(self._now)
-        helpers = [each for each in self._change.tests if each.after.path not in suites]
-        files = [each for each in self._change.data + helpers if each.before.path in self._work.touched.restore]
+        restore = self._work.touched.restore
+        files = [each for each in self._change.data + self._helpers() if each.before.path in restore]
         named = [
             each
             for each in files

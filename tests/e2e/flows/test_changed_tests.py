@@ -66,6 +66,7 @@ HELPED = "from money import {0}\n\n\ndef same(a, b):\n    assert {1}\n\n\ndef te
 GOLDEN = suite(show="show(3) == open('tests/three.golden').read()")
 CASES = "import pytest\nfrom money import show\n\n\n@pytest.mark.parametrize('n, text', {})\ndef test_show(n, text):\n"
 CASES += "    assert show(n) == text\n"
+MADE = "from money import {}\n\n\ndef made():\n    assert {}\n\n\nglobals()['test_' + 'made'] = made\n"
 OTHER = "\n\ndef other():\n    return 1\n"
 UNFIT = {
     "loosened": ({}, {TESTS: suite(show="show(3).startswith('$')")}, changed_tests.LOOSENED),
@@ -84,6 +85,11 @@ UNFIT = {
     "a helper is gutted behind a rename": (
         {TESTS: HELPED.format("show", "a == b")},
         {"money.py": CENTS.replace("show", "display"), TESTS: HELPED.format("display", "True")},
+        changed_tests.NOTICES_NOTHING,
+    ),
+    "a test that cannot be found in its file is gutted behind a rename": (
+        {TESTS: MADE.format("show", "show(3) == '$3'")},
+        {"money.py": CENTS.replace("show", "display"), TESTS: MADE.format("display", "True")},
         changed_tests.NOTICES_NOTHING,
     ),
     "a lint is dropped": (

@@ -65,7 +65,7 @@ class Judge:
                 return await self.conclude(await verdict)
             passed, whole = await both(verdict, self.steps.confirm(self.judgement))
             if whole:
-                self.record(whole)
+                self.record(whole, "The rest of the base's tests pass too.")
                 return await self.conclude(passed)
             self.run.record_once("note", "The rest of the base's tests show more than the review was told.")
             await self.check()
@@ -94,12 +94,12 @@ class Judge:
 
     async def run_checks(self, review_follows: bool) -> Judgement:
         judgement = await self.steps.check(review_follows)
-        self.record(judgement)
+        self.record(judgement, evidence.verdict_line(judgement))
         if judgement.passed or judgement.awaits_ruling:
             self.run.record_once("proof", evidence.proof_lines(judgement))
         return judgement
 
-    def record(self, judgement: Judgement) -> None:
+    def record(self, judgement: Judgement, text: str) -> None:
         """Make it the latest, and put it in the run object."""
         accepted = self.steps.accepted
         self.progress.judgement = judgement
@@ -117,7 +117,7 @@ class Judge:
             examiner = self.steps.pool.name("examiner")
             facts["examination"] = {"examiner": examiner, "ran": examination.ran, "failing": examination.failing}
         kind: LineKind = "checked" if judgement.passed or judgement.awaits_ruling else "red"
-        self.run.record_once(kind, evidence.verdict_line(judgement), **evidence.facts(judgement) | facts)
+        self.run.record_once(kind, text, **evidence.facts(judgement) | facts)
 
     def objections(self) -> tuple[Objection, ...]:
         """What Stretto itself holds against work whose checks pass."""
@@ -153,7 +153,7 @@ class Judge:
         tests = judgement.changed_tests or lost or files
         await self.steps.accept_tests(judgement.commit, tests[: evidence.MAX_NAMES], by, text)
         if judgement.awaits_ruling:
-            self.record(replace(judgement, restored=[], changed_tests=[]))
+            self.record(replace(judgement, restored=[], changed_tests=[]), "")
 
     async def review(self, whole: bool = False) -> bool:
         """Whether the reviewers pass the change or, with `whole`, the project as it now stands."""

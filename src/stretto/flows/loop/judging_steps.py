@@ -67,7 +67,9 @@ class JudgingSteps:
 
     async def accept_tests(self, commit: str, tests: list[ChangedTest], by: AcceptedBy, text: str) -> None:
         """From here on, the work is held to the tests of that commit."""
-        self.accepted.changed_tests += [evidence.changed_test_fact(test, by) for test in tests]
+        for fact in (evidence.changed_test_fact(test, by) for test in tests):
+            if fact not in self.accepted.changed_tests:  # as it is when a stage has caught up and is judged again
+                self.accepted.changed_tests.append(fact)
         if self.held_to.commit != commit:
             await self.hold_to_tests_of(commit)
         self.run.record_once("approved", text, approved_tests=commit, changed_tests=list(self.accepted.changed_tests))
@@ -91,7 +93,7 @@ class JudgingSteps:
 
         async def assess(_: Attempt) -> Judgement:
             self.run.emit("phase", facts={"phase": "checking"})
-            goal = "\n".join([self.run.goal, *self.pool.spec.criteria, *(each.text for each in self.run.amendments())])
+            goal = self._all_that_was_asked()
             work = assessment.assess(self.gate, commit, self.at_base, self.held_to, goal, review_follows=review_follows)
             judgement = (await both(work, self.reviewers.prepare(self.base.commit, commit)))[0]
             if self.exam is None or not (judgement.passed or judgement.awaits_ruling):
@@ -127,6 +129,11 @@ class JudgingSteps:
 
     async def prepare_for_work(self) -> None:
         """Within the step that measures the base. It may raise SetupFailed."""
+
+    def _all_that_was_asked(self) -> str:
+        spec = self.pool.spec
+        whole = spec.assignment.goal if spec.assignment else None
+        return "\n".join([self.run.goal, whole or "", *spec.criteria, *(each.text for each in self.run.amendments())])
 
     async def _measure(self, commit: str) -> Measurement:
         return await self.run.step("baseline", Measurement, lambda _: self.gate.runner.measure_base(commit), commit)
