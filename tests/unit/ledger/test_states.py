@@ -158,9 +158,9 @@ def test_every_transition_follows_the_table(tmp_path, monkeypatch, clock, review
     monkeypatch.setenv("STRETTO_STORE", url or "")
     monkeypatch.setenv("MAC_REQUIRE_REVIEW", str(review))
     every = {"expire", *TABLE} - ({"complete"} if review else {"mark_review_ready", "accept_review", "reject_review"})
-    for number in range(10):  # what a seed draws changes with the source's constants, and some miss a rare transition
+    for number in range(30):  # what a seed draws changes with the source's constants, and some miss a rare transition
         machine = seed(number)(lambda: Machine(tmp_path, clock, review, taken))
-        run_state_machine_as_test(machine, settings=settings(max_examples=40 if url else 80, stateful_step_count=40))
+        run_state_machine_as_test(machine, settings=settings(max_examples=15 if url else 80, stateful_step_count=40))
         if taken >= every:
             break
     assert taken == every
