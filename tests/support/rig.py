@@ -80,7 +80,7 @@ def until(condition, seconds=60):
         if value := condition():
             return value
         assert began < deadline, f"still false after {seconds} s"
-        time.sleep(min(0.005 + time.monotonic() - began, 0.1))  # one that starts a process must leave a core to others
+        time.sleep(min(0.005 + time.monotonic() - began, 0.5))  # a costly one must leave its core to others
 
 
 def as_flags(flags):
@@ -212,9 +212,11 @@ class Rig:
         return process
 
     def finish(self, process):
-        code = process.wait(180)
-        result = Result(code, *(path.read_text(errors="replace") for path in process.files))
-        print(process.args[1:4], code, result.out[-1500:], result.err[-2500:])
+        try:
+            process.wait(180)
+        finally:  # what a command that hangs has printed is the only clue
+            result = Result(process.returncode, *(path.read_text(errors="replace") for path in process.files))
+            print(process.args[1:4], result.code, result.out[-1500:], result.err[-2500:])
         assert "Traceback (most recent call last)" not in result.err
         return result
 

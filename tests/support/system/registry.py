@@ -36,7 +36,7 @@ class Registry(ThreadingHTTPServer):
         authority.cert_pem.write_to_path(self.certificate)
         self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert(HOST).configure_cert(self.tls)
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def content(self, path):
         file = DEBIANS_MAVEN / path.removeprefix("/maven/")
