@@ -1,7 +1,7 @@
 # Needs only git, make, Python 3.11 or newer, and pip. Everything else goes into .tools and .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST = PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n auto --dist worksteal
+PYTEST = PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q -n auto
 
 .PHONY: bench demo cluster test test-slow test-floors coverage lint docs surface store setup
 
@@ -13,10 +13,11 @@ cluster: setup
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m stretto.cluster.local
 
 test: setup
-	$(PYTEST) -m "not slow" tests/e2e tests/unit
+	$(PYTEST) --dist worksteal -m "not slow" tests/e2e tests/unit
 
+# A file at a time and in order, so that its servers are set up once, and the short files fill the end.
 test-slow: setup
-	$(PYTEST) -m slow tests/system tests/e2e tests/unit
+	$(PYTEST) --dist loadfile --no-loadscope-reorder -m slow tests/system tests/e2e tests/unit
 
 # With the lowest version that pyproject.toml allows of each dependency, and the newest of what those need.
 # The linters and their tests are left out, since they would raise some of those versions.
@@ -33,7 +34,7 @@ coverage: export COVERAGE_FOLDER = $(CURDIR)/.coverage
 coverage: setup
 	.tools/bin/uv pip install --quiet --python $(BIN)/python "coverage>=7.13"
 	rm -rf .coverage
-	-COVERAGE_PROCESS_START="$(CURDIR)/pyproject.toml" $(PYTEST) $(TESTS)
+	-COVERAGE_PROCESS_START="$(CURDIR)/pyproject.toml" $(PYTEST) --dist worksteal $(TESTS)
 	$(BIN)/python tests/support/line_coverage.py coverage.json $(SINCE)
 
 # Takes about half an hour, on an otherwise idle machine. docs/performance.md says what it needs.

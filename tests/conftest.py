@@ -26,6 +26,8 @@ from stretto.workspace.sandbox import settings as sandbox
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
 SYSTEM_TESTS = Path(__file__).with_name("system")
+# Begun first, since one worker would be left with them at the end.
+LONGEST_FILES = ("test_toolchains_sandboxed.py", "test_sandbox.py")
 EVERYWHERE = os.environ.get("STRETTO_TEST_STORE", "sqlite")  # `postgres` puts every test's store there
 
 
@@ -150,6 +152,7 @@ def pytest_collection_modifyitems(items):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         if item.path.is_relative_to(SYSTEM_TESTS) or parameters.get("url") == "postgres":
             item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: item.path.name not in LONGEST_FILES)
 
 
 @pytest.hookimpl(optionalhook=True)
