@@ -221,6 +221,14 @@ def test_files_and_folders_may_change_places(rig, bench):
     assert rig.files() == [".gitignore", "Makefile", "notes.txt/a", "tests"]
 
 
+def test_what_a_reviewer_left_is_gone_when_it_is_next_shown_a_commit(bench):
+    bench.open()
+    worktree = bench.check_tree()
+    (worktree.root / "left.py").touch()
+    bench.wait(worktree.show(bench.head.commit))
+    assert not (worktree.root / "left.py").exists()
+
+
 def test_a_pipe_that_git_would_wait_at_for_ever_is_removed(rig, bench, monkeypatch):
     monkeypatch.setattr(git_module, "PATIENCE_SECONDS", (0.05,))
     bench.open()

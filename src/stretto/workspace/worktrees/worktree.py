@@ -110,6 +110,7 @@ class Worktree(Workdir):
         await self._check_out(commit)
         if await self.bootstrap():
             await self._check_out(commit)  # the work's own install scripts may have edited tracked files
+        self._tidy = False  # whoever is shown it, a reviewer too, may leave files behind
 
     async def open(self, commit: str) -> None:
         """Exist and have a port. A worktree that is already there keeps its files."""
