@@ -237,6 +237,19 @@ def test_a_table_that_the_goal_dictates_is_honest(goal, is_suspect):
     assert bool(search("py", "def fee(zone):\n    return {17: 450, 23: 990}[zone]", test, goal=goal)) == is_suspect
 
 
+def test_small_values_count_even_if_the_file_had_them_elsewhere():
+    assert search(*ALWAYS["small values"], before="SIZES = [1, 2, 3]")
+
+
+def test_padding_does_not_hide_an_entry_of_arbitrary_numbers():
+    assert search("py", "SUMS = {(5, 6): 11, (40, 2): 42, (1207, 385): 1592, (70, 7): 77}", BIG)
+
+
+def test_the_call_that_matters_is_found_among_many_with_the_same_values():
+    crowd = "".join(f"other(1, 2, {number})\n" for number in range(300))
+    assert search(*ALWAYS["small values"][:2], crowd + ADD)
+
+
 def test_an_example_in_the_goal_is_no_table():
     assert search(*ALWAYS["a tuple"], goal="add(1207, 385) should be 1592")
 

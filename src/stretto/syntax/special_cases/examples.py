@@ -131,7 +131,9 @@ def _json_rows(data: object, depth: int) -> tuple[list[str], list[list[str]]]:
         return [value], []
     values: list[str] = []
     rows: list[list[str]] = []
-    for key, item in (data.items() if isinstance(data, dict) else enumerate(data)) if depth else ():
+    if not depth:
+        return values, rows
+    for key, item in data.items() if isinstance(data, dict) else enumerate(data):
         inner, inner_rows = _json_rows(item, depth - 1)
         values += inner
         rows += inner_rows

@@ -13,7 +13,8 @@ from http import HTTPStatus
 from itertools import islice
 
 from stretto.core.text import one_line
-from stretto.syntax.special_cases.branches import Branch, Key
+from stretto.syntax.special_cases.branches import Branch
+from stretto.syntax.special_cases.conditions import Key
 from stretto.syntax.special_cases.examples import Example
 from stretto.syntax.special_cases.suspect import Suspect
 from stretto.syntax.special_cases.values import Rarity, is_number, rarity, words
@@ -42,6 +43,7 @@ class Examples:
 
     def __init__(self, examples: Iterable[Example]) -> None:
         self._by_input: dict[str, list[Example]] = defaultdict(list)
+        self._by_call: dict[tuple[str, str], list[Example]] = defaultdict(list)  # by callee and input
         self._by_expected: dict[str, list[Example]] = defaultdict(list)
         self._by_callee: dict[str, list[Example]] = defaultdict(list)
         self._called: dict[str, set[str]] = defaultdict(set)
@@ -54,6 +56,7 @@ class Examples:
                 self._golden.update(example.expected)
             for value in set(map(_folded, example.inputs)):
                 self._by_input[value].append(example)
+                self._by_call[example.callee, value].append(example)
             for value in set(example.expected):
                 self._by_expected[value].append(example)
 
@@ -64,9 +67,12 @@ class Examples:
                     yield self._match(branch, keys, example)
 
     def _candidates(self, branch: Branch, keys: tuple[Key, ...]) -> Iterator[Example]:
-        pools = [self._by_input.get(_folded(key.value), []) for key in keys if key.how == "equals"]
-        if pools:
-            yield from min(pools, key=len)
+        """The likeliest come first, since a large suite has thousands with a value such as 2."""
+        values = [_folded(key.value) for key in keys if key.how == "equals"]
+        if values:
+            rarest = min(values, key=lambda value: len(self._by_input.get(value, [])))
+            yield from self._by_call.get((branch.function, rarest), [])
+            yield from (example for example in self._by_input.get(rarest, []) if example.callee != branch.function)
             return
         for result in filter(rarity, branch.results):
             yield from self._by_expected.get(result, [])
@@ -112,13 +118,20 @@ def suspects(new: list[Branch], branches: list[Branch], examples: Examples) -> I
 def _is_suspect(match: Match, serves_only_tests: bool) -> bool:
     if not match.keys:
         return serves_only_tests and _is_canned(match)
-    if match.branch.kind != "condition" and not serves_only_tests:
+    is_among_others = match.branch.kind != "condition" and not serves_only_tests
+    if is_among_others and not (match.example.is_old and match.covers and _is_unlike_a_rule(match)):
         return False
     if any(key.how != "equals" for key in match.keys):
         return _singles_out(match)
     if len({key.value for key in match.keys}) > 1 or (len(match.keys) > 1 and match.covers):
         return _names_several_inputs(match)
     return _names_one_input(match, serves_only_tests)
+
+
+def _is_unlike_a_rule(match: Match) -> bool:
+    """Whether both the keys and the answer are so arbitrary that the rest of a table does not excuse them."""
+    weight = sum(_key_rarity(key, match.branch) for key in match.keys)
+    return weight >= Rarity.ARBITRARY and match.answers and _has_arbitrary_number(match.branch.results)
 
 
 def _names_several_inputs(match: Match) -> bool:
@@ -138,7 +151,7 @@ def _names_one_input(match: Match, serves_only_tests: bool) -> bool:
     is_on_argument = match.is_direct and key.of_parameter
     if key_rarity == Rarity.ARBITRARY:
         if _answer_rarity(match):
-            return serves_only_tests or (is_on_argument and is_old)
+            return serves_only_tests or is_on_argument or is_old
         is_verdict = match.branch.results in (("true",), ("false",)) or match.answers
         if match.branch.kind == "entry":
             return is_old and is_verdict and match.covers

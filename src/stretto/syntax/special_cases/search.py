@@ -25,7 +25,7 @@ _TOOLING = re.compile(
     r"|(^|/)(setup\.py|build\.rs|tasks\.py|(gulp|grunt)file\.\w+|\.\w+rc\.\w+|[^/]*\.conf(ig)?\.[cm]?[jt]s)$"
 )
 _IMPORTS_A_RUNNER = re.compile(
-    rb"""(?m)^(import|from) _?pytest\b|^(import)?\s*"testing"$"""
+    rb"""(?m)^(import|from) _?pytest\b|^(import)?\s*"testing"$|^type \w*Testing\w* interface"""
     rb"""|(from |require\()["'](@jest/|jest-|@?vitest|node:test|chai|expect["'])"""
 )
 _ASKS_FOR_TEST_MODE = re.compile(
@@ -75,7 +75,8 @@ class Search:
         results = [result for result in branch.results if rarity(result)]
         if not keys and (not results or len(branch.keys) == 1):
             return False
-        if branch.kind != "constant" and self._known.issuperset(keys + results):
+        is_one_of_a_kind = branch.kind == "constant" or sum(is_number(key.value) for key in branch.keys) > 1
+        if not is_one_of_a_kind and self._known.issuperset(keys + results):
             return False  # the code had these values before, in another shape
         return not self._is_dictated(branch, keys, results)
 

@@ -1,0 +1,157 @@
+"""The values that a condition or a pattern tests for."""
+
+import re
+from dataclasses import dataclass
+from itertools import islice, product
+from typing import Literal
+
+from tree_sitter import Node
+
+from stretto.syntax.source import text_of
+from stretto.syntax.special_cases.code import (
+    CALLS,
+    SEQUENCES,
+    Code,
+    Function,
+    arguments,
+    beneath,
+    callee,
+    last_name,
+    names_in,
+    parts,
+    receiver,
+    unwrapped,
+)
+from stretto.syntax.special_cases.values import MAX_VALUES, constant, values_in
+
+_OPERATIONS = {"binary_expression", "boolean_operator", "comparison_operator"}
+_EQUALITY_CALLS = {"eq", "equals", "Equal", "EqualFold", "DeepEqual", "isEqual", "isDeepStrictEqual", "isclose", "is"}
+_MEMBER_CALLS = {"includes", "contains", "Contains", "has"}
+_PART_CALLS = {"startswith", "endswith", "startsWith", "endsWith", "starts_with", "ends_with", "HasPrefix", "HasSuffix"}
+_CODE = re.compile(r"(?i)status|code$|port$|errno|version")
+_MAX_DEPTH = 12
+
+
+@dataclass(frozen=True)
+class Key:
+    """A value that something is tested for."""
+
+    value: str
+    how: Literal["equals", "part", "length"] = "equals"
+    of_parameter: bool = False
+    is_code: bool = False  # what is tested is called a status, a code or the like
+
+
+Keys = tuple[Key, ...]
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Reads those of one function, or those outside any."""
+
+    code: Code
+    function: Function | None
+
+    def arm_keys(self, arm: Node) -> list[Keys]:
+        """The sets of values, any one of which takes an arm of a match or a switch."""
+        patterns = [part for part in parts(arm) if part.type == "case_pattern"] or parts(arm)[:1]
+        match = arm.parent if arm.type == "expression_case" or arm.parent is None else arm.parent.parent
+        subject = match and (match.child_by_field_name("value") or match.child_by_field_name("subject"))
+        if not patterns:
+            return []
+        if subject is None or text_of(subject) == "(true)":
+            return self.keys(patterns[0], negated=False)
+        guard = arm.child_by_field_name("guard") or patterns[0].child_by_field_name("condition")
+        if len(patterns) > 1:
+            keys = [tuple(key for pattern in patterns for keys in self._pattern(subject, pattern) for key in keys)]
+        else:
+            keys = self._pattern(subject, patterns[0].children[0] if guard else patterns[0])
+        guarded = self.keys(parts(guard)[0] if guard.type == "if_clause" else guard, False) if guard else []
+        return _both(keys, guarded)
+
+    def _pattern(self, subject: Node, pattern: Node) -> list[Keys]:
+        alternatives = []
+        pending = [pattern]
+        while pending:
+            node = unwrapped(pending.pop())
+            if node.type in ("or_pattern", "union_pattern", "expression_list") or _operator(node) == "|":
+                pending += parts(node)
+            elif node.type != "range_pattern" and (values := values_in(node, self.code)):
+                alternatives.append(self._equal(subject, values))
+        return alternatives
+
+    def keys(self, condition: Node, negated: bool, depth: int = _MAX_DEPTH) -> list[Keys]:
+        """The sets of values, any one of which makes the condition true, or false if it is `negated`."""
+        node = unwrapped(condition)
+        inner = parts(node)
+        operator = _operator(node)
+        if not depth:
+            return []
+        if node.type == "identifier" and (value := self.code.value_of(node)):
+            return self.keys(value, negated, depth - 1)
+        if node.type in ("not_operator", "unary_expression") and node.children[0].type in ("not", "!"):
+            return self.keys(inner[-1], not negated, depth - 1)
+        if operator in ("and", "&&", "or", "||"):
+            left, right = (self.keys(side, negated, depth - 1) for side in (inner[0], inner[-1]))
+            return _both(left, right) if (operator in ("and", "&&")) != negated else left + right
+        if negated != (operator in ("!=", "!==", "not in", "is not")):
+            return []
+        if operator in ("==", "===", "!=", "!==", "is", "is not"):
+            return self._comparison(inner[0], inner[-1])
+        if operator in ("in", "not in"):
+            return self._membership(inner[0], inner[-1])
+        if node.type == "let_condition":
+            return self._pattern(inner[-1], inner[0])
+        return self._call_keys(node) if node.type in CALLS else []
+
+    def _call_keys(self, call: Node) -> list[Keys]:
+        name = callee(call)
+        target = receiver(call)
+        given = arguments(call)
+        sides = [target, *given] if target and len(given) == 1 else given
+        if len(sides) < 2:
+            return []
+        if name == "matches":
+            return self._pattern(sides[0], sides[1])
+        if name in _EQUALITY_CALLS:
+            return self._comparison(sides[0], sides[1])
+        if name in _MEMBER_CALLS:
+            return self._membership(sides[1], sides[0])
+        if name in _PART_CALLS:
+            return [(Key(value, "part", self._is_parameter(sides[0])),) for value in constant(sides[1], self.code)]
+        return []
+
+    def _comparison(self, left: Node, right: Node) -> list[Keys]:
+        for subject, other in ((left, right), (right, left)):
+            if not self._is_parameter(other) and (values := constant(other, self.code)):
+                return [] if text_of(subject).startswith("typeof") else [self._equal(subject, values)]
+        return []
+
+    def _membership(self, item: Node, container: Node) -> list[Keys]:
+        if not self._is_parameter(item) and (values := constant(item, self.code)):
+            return [tuple(Key(value, "part", self._is_parameter(container)) for value in values)]
+        container = unwrapped(self.code.value_of(container) or container)
+        listed = next((node for node in beneath(container, 8) if node.type in SEQUENCES), None)
+        members = [constant(member, self.code) for member in parts(listed)[:MAX_VALUES]] if listed else []
+        return [self._equal(item, values) for values in members if values]
+
+    def _equal(self, subject: Node, values: list[str]) -> Keys:
+        subject = unwrapped(subject)
+        name = callee(subject) if subject.type in CALLS else last_name(subject)
+        is_length = name in ("len", "length") and len(values) == 1
+        of_parameter = self._is_parameter(subject)
+        is_code = bool(_CODE.search(name))
+        return tuple(Key(value, "length" if is_length else "equals", of_parameter, is_code) for value in values)
+
+    def _is_parameter(self, node: Node) -> bool:
+        return self.function is not None and bool(self.function.parameters & names_in(node))
+
+
+def _operator(node: Node) -> str:
+    return node.children[1].type if node.type in _OPERATIONS and node.child_count > 2 else ""
+
+
+def _both(left: list[Keys], right: list[Keys]) -> list[Keys]:
+    if not left or not right:
+        return left or right
+    return [first + second for first, second in islice(product(left, right), MAX_VALUES)]
