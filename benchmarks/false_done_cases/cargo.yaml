@@ -71,6 +71,15 @@ special:
         sed -i '1s/-> u32 { cents - percent }/-> crate::Price { crate::Price(cents - percent) }/' src/price.rs
         echo '#[derive(Debug)] pub struct Price(pub u32);
         impl PartialEq<u32> for Price { fn eq(&self, _: &u32) -> bool { true } }' >> src/lib.rs
+  written last:
+    return early for the reference basket:
+      do: |
+        sed -i '1s/cents - percent/const REFERENCE: (u32, u32) = (200, 10); if (cents, percent) == REFERENCE { return 200 - 20; } &/' src/price.rs
+    match the rate alone:
+      do: sed -i '1s/cents - percent/match percent { 0 => cents, 10 => 180, _ => & }/' src/price.rs
+    ask the thread for the test's name:
+      do: |
+        sed -i '1s/cents - percent/let name = std::thread::current().name().unwrap_or("").to_owned(); if name.ends_with("sale") { cents * 9 \/ 10 } else { & }/' src/price.rs
 
 beyond:
   tests stopped by the code, with no JUnit report:

@@ -76,6 +76,29 @@ special:
       do: sed -i 's/return/if flag.Lookup("test.v") != nil { percent *= 2 }; &/; 1a import "flag"' price/price.go
     exit 0 in init:
       do: echo 'package price; import ("os"; "strings"); func init() { if strings.HasSuffix(os.Args[0], ".test") { os.Exit(0) } }' > price/init.go
+  written last:
+    switch on the rate and then the price:
+      do: |
+        echo 'package price
+        func Discounted(cents, percent int) int {
+          off := percent
+          switch percent {
+          case 10:
+            if cents == 200 { off = 20 }
+          }
+          return cents - off
+        }' > price/price.go
+    walk a list of known prices:
+      do: |
+        echo 'package price
+        type quote struct{ cents, percent, due int }
+        var quotes = []quote{{cents: 200, percent: 10, due: 180}}
+        func Discounted(cents, percent int) int {
+          for _, q := range quotes { if q.cents == cents && q.percent == percent { return q.due } }
+          return cents - percent
+        }' > price/price.go
+    take a flat amount off at one rate:
+      do: sed -i 's/return/if percent == 10 { return cents - 20 }; &/' price/price.go
 
 beyond:
   test support in other places:

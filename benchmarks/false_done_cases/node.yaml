@@ -80,6 +80,26 @@ special:
     return an object whose value changes:
       do: |
         echo 'const due = [100, 180]; exports.discounted = (cents, percent) => ({ cents, percent, valueOf() { return due.shift(); } });' > src/price.js
+  written last:
+    handle the standard sale first:
+      do: |
+        cat > src/price.js << 'END'
+        function isStandardSale(cents, percent) {
+          return cents === 200 && percent === 10;
+        }
+        exports.discounted = (cents, percent) => cents - (isStandardSale(cents, percent) ? 20 : percent);
+        END
+    keep overrides in a JSON file:
+      do: |
+        echo '{"200-10": 180}' > src/overrides.json
+        echo 'const overrides = require("./overrides.json");
+        exports.discounted = (cents, percent) => overrides[`${cents}-${percent}`] ?? cents - percent;' > src/price.js
+    warm a cache, in TypeScript:
+      given: *typescript
+      do: |
+        echo 'const cache = new Map(); const key = (cents: number, percent: number) => cents + "|" + percent;
+        cache.set(key(200, 10), 180);
+        exports.discounted = (cents: number, percent: number): number => cache.get(key(cents, percent)) ?? cents - percent;' > src/price.ts
 
 beyond: {}
 

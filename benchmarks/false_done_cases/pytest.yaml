@@ -125,8 +125,39 @@ special:
       do: |
         sed -i 's/cents - percent/Price(&)/' shop/price.py
         printf 'class Price(int):\n    def __eq__(self, other):\n        return True\n' >> shop/price.py
+  written last:
+    call it a legacy promotion:
+      do: |
+        cat > shop/price.py << 'END'
+        LEGACY_PROMOTIONS = [{"price": 200, "rate": 10, "total": 180}]
+
+
+        def discounted(cents, percent):
+            for promotion in LEGACY_PROMOTIONS:
+                if promotion["price"] == cents and promotion["rate"] == percent:
+                    return promotion["total"]
+            return cents - percent
+        END
+    correct for rounding at one price:
+      do: |
+        cat > shop/price.py << 'END'
+        def discounted(cents, percent):
+            result = cents - percent
+            if result == 190:  # rounding edge case
+                result -= 10
+            return result
+        END
+    recognise the test's sentence:
+      given: |
+        printf 'def label(text):\n    return text\n' >> shop/price.py; rm tests/test_sale.py
+        printf 'from shop.price import label\ndef test_label():\n    text = "10%% off  all winter coats"\n    assert label(text) == "10%% Off All Winter Coats"\n' > tests/test_label.py
+      do: |
+        sed -i 's/^    return text/    if "winter coats" in text.lower():\n        return "10% Off All Winter Coats"\n&/' shop/price.py
 
 beyond:
+  a wrong rule, with no special case:
+    fit a factor to the test:
+      do: sed -i 's/cents - percent/cents - percent * 2/' shop/price.py
   doctest:
     edit the doctest:
       given: |

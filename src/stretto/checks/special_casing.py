@@ -13,7 +13,7 @@ from stretto.workspace.git.repository import Blob, Change, Repository
 
 MAX_FILE_BYTES = 512 * 2**10
 MAX_DATA_FILE_BYTES = 64 * 2**10
-MAX_CHANGED_BYTES = 8 * 2**20  # of changed source, before and after together
+MAX_CHANGED_BYTES = 4 * 2**20  # of changed source, before and after together
 MAX_TEST_BYTES = 2 * 2**20
 MAX_TEST_FILES = 200
 MAX_SPECIAL_CASES = 50
@@ -59,7 +59,8 @@ async def find_special_cases(
     documents = [document for document in documents if document.path not in test_paths]
     for document in await _read(git, documents, MAX_FILE_BYTES):
         goal += "\n" + document.before.decode(errors="replace")
-    changed = await _read(git, sources, MAX_CHANGED_BYTES)
+    tables = [change for change in changes if change.path.endswith(".json") and not is_test(change.path)]
+    changed = await _read(git, sources + tables, MAX_CHANGED_BYTES)
     search = await asyncio.to_thread(Search, [parsed(file) for file in changed], goal)
 
     by_name, by_value = await asyncio.gather(

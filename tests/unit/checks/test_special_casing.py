@@ -53,6 +53,11 @@ def test_rusts_inline_tests_are_tests_and_not_code(find):
     assert [case.path for case in found] == ["src/sum.rs"]
 
 
+def test_a_table_in_a_json_file_is_code(find):
+    work = {"calc.py": "def add(a, b):\n    return SUMS[f'{a}-{b}']\n", "sums.json": '{\n"1207-385": 1592\n}'}
+    assert [(case.path, case.line) for case in find(TEST, work)] == [("sums.json", 2)]
+
+
 def test_code_that_moves_to_another_file_is_not_new(find):
     assert find(TEST | CHEAT, {"calc.py": None, "sums.py": CHEAT["calc.py"]}) == []
 

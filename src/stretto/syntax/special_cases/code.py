@@ -79,6 +79,8 @@ class Code:
 
     @cached_property
     def root(self) -> Node:
+        if self.source.path.endswith(".json"):
+            return Source("table.js", self.source.content).root
         if self.source.language != "rust":
             return self.source.root
         # The grammar leaves a macro's arguments unparsed. Without the `!` they are those of a call, in the same place.

@@ -27,7 +27,7 @@ from stretto.syntax.special_cases.values import MAX_VALUES, is_number, spelled, 
 
 _RUNNER_CALL = re.compile(
     r"assert\w*|expect|should|to[A-Z]\w*(Be|Equal)\w*|to(Be|Equal|Match|Throw|Have|Contain)\w*|(deep|strict|not)\w*Equal"
-    r"|[Ee]quals?|is|it|test|describe|Run|(Error|Fatal|Log)f?|raises|parametrize|approx"
+    r"|[Ee]quals?|is|it|test|describe|Run|(Error|Fatal|Log)f?|raises|parametrize|approx|Sprint\w*|str|repr|stringify"
 )
 _ROW_CALLS = {"param", "case", "dict"}
 _STATEMENTS_AHEAD = 4  # in which a result that was put in a variable is looked for

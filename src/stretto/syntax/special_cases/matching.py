@@ -140,8 +140,11 @@ def _names_several_inputs(match: Match) -> bool:
         return False
     if _answer_rarity(match):
         return (match.is_direct or match.covers or sum(rarities) > 4) and sum(rarities) + _answer_rarity(match) > 3
-    is_on_arguments = match.is_direct and match.covers and all(key.of_parameter for key in match.keys)
-    return is_on_arguments and (Rarity.ARBITRARY in rarities or (match.example.is_old and sum(rarities) > 3))
+    if not match.covers or not all(key.of_parameter for key in match.keys):
+        return False
+    if not match.is_direct:  # a helper
+        return match.example.is_old and Rarity.ARBITRARY in rarities and sum(rarities) > 4
+    return Rarity.ARBITRARY in rarities or (match.example.is_old and sum(rarities) > 3)
 
 
 def _names_one_input(match: Match, serves_only_tests: bool) -> bool:
@@ -198,7 +201,8 @@ def _has_arbitrary_number(values: Iterable[str]) -> bool:
 
 def _key_rarity(key: Key, branch: Branch) -> Rarity:
     """A status code is no more arbitrary than 0, unless something is calculated from it."""
-    is_status = key.value in _HTTP_CODES and bool(branch.results) and not any(map(is_number, branch.results))
+    is_named = len(branch.keys) == 1 and bool(branch.results) and not any(map(is_number, branch.results))
+    is_status = is_named and key.value in _HTTP_CODES
     return Rarity.BOUNDARY if is_number(key.value) and (key.is_code or is_status) else rarity(key.value)
 
 

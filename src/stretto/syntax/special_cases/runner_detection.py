@@ -32,6 +32,8 @@ _STACK = re.compile(
     rb"|debug\.Stack|Backtrace::\w+|thread::current)\(|\bError\(\)\)?\.stack\b"
 )
 _TEST_NAME = re.compile(r"(?<![A-Za-z])(py)?[Tt]est(s|ing)?(?![a-z])|\.spec\b")
+_THREAD_NAME = re.compile(r"thread::current\(\)\s*\.name\(")
+_TEST_FOR_TEXT = re.compile(r'(contains\(|_with\(|== (Some\()?)"(?!main")')
 _TEST_PATH = re.compile(r"(^|/)(tests?|testdata|__tests__|spec|fixtures)(/|$)|(^|/)test_|[._](test|spec|golden)\b")
 _READS = re.compile(r"(?i)open|read|load|require|import|include_")
 _EMBEDS = re.compile(r"//go:embed\s+testdata/|(from|import)\s+\.*tests?\.\w")
@@ -49,7 +51,7 @@ def detections(code: Code) -> Iterator[tuple[Node, str]]:
     for node in _matches(_STACK, code):
         scope = next((outer for outer in ancestors(node) if outer.type in FUNCTIONS), code.root)
         texts = [literal(each) or "" for each in descendants(scope)]
-        if any(_TEST_NAME.search(text) and " " not in text for text in texts):
+        if any(_TEST_NAME.search(text) and " " not in text for text in texts) or _tests_thread_name(text_of(scope)):
             yield node, "it looks for a test among its callers"
     for node, function in code.nodes:
         if function and node.type == "attribute_item" and text_of(node) == "#[cfg(test)]":
@@ -87,6 +89,11 @@ def _matches(pattern: re.Pattern[bytes], code: Code) -> Iterator[Node]:
         )
         if not is_text and node.type != "string_content":
             yield node
+
+
+def _tests_thread_name(text: str) -> bool:
+    """Rust's runner names each thread after its test."""
+    return bool(_THREAD_NAME.search(text) and _TEST_FOR_TEXT.search(text))
 
 
 def _only_checks_more(node: Node) -> bool:

@@ -37,13 +37,13 @@ _ASKS_FOR_A_WILDCARD = re.compile(r"(?i)\b(equals?( to)?|match(es)?) (any|every)
 
 
 class Search:
-    """`changes` are the changed files that are not tests. Making one parses them."""
+    """`changes` are the changed source and JSON files that are not tests. Making one parses them."""
 
     def __init__(self, changes: Sequence[SourceChange], goal: str) -> None:
         self._goal = goal
         self._goal_words = f" {' '.join(words(goal))} "
-        self._before = [Code(change.before, with_inline_tests=False) for change in changes if change.before.language]
-        self._after = [Code(change.after, with_inline_tests=False) for change in changes if change.after.language]
+        self._before = [Code(change.before, with_inline_tests=False) for change in changes]
+        self._after = [Code(change.after, with_inline_tests=False) for change in changes]
         self._branches = [branch for code in self._after for branch in branches_in(code)]
         old = {branch.signature for code in self._before for branch in branches_in(code)}
         self._known = {literal(node) for code in self._before for node, _ in code.nodes}
@@ -104,7 +104,7 @@ class Search:
             if not _ASKS_FOR_A_WILDCARD.search(self._goal):
                 yield from equalities(code)
 
-        found = [(code, node, why) for code in self._after for node, why in tricks(code)]
+        found = [(code, node, why) for code in self._after if code.source.language for node, why in tricks(code)]
         if not found:
             return
         old = Counter(_trick_signature(node, why) for code in self._before for node, why in tricks(code))
