@@ -88,7 +88,14 @@ def rows_in(nodes: Iterable[Node], table_names: Collection[str]) -> Iterator[Nod
                 if _drives_cases(node) or _variable_holding(node) in table_names:
                     yield from members(field(node, "body") or node)
             elif node.type == "method_invocation" and callee_of(node) in ("arguments", "Arguments.of"):
-                yield node
+                yield _statement_adding(node) or node
+
+
+def _statement_adding(row: Node) -> Node | None:
+    """JUnit's rows may be put in a list one by one."""
+    call = enclosing(row, CALLS)
+    statement = call.parent if call and field_text(call, "name") == "add" else None
+    return statement if statement and statement.type == "expression_statement" else None
 
 
 def _is_declared(name: Node) -> bool:

@@ -38,9 +38,23 @@ class Definer:
         self._checking_helpers = {
             name for helper in outline.helpers if _is_checking_function(helper) for name in helper.names
         }
-        shared = {name for helper in outline.helpers for name in helper.names if not helper.origin}
-        pieces = [piece for piece in (*outline.cases, *outline.helpers) if not shared.isdisjoint(piece.mentions)]
-        self.table_names = tables_named_in(node for piece in pieces for node in piece.nodes) & shared
+        self._outline = outline
+        self._table_names: dict[tuple[str, ...], set[str]] = {}  # by scope
+
+    def rows_of(self, helper: Helper) -> list[Node]:
+        """Those of a table that the tests in the helper's scope run through."""
+        if helper not in self._rows:
+            self._rows[helper] = list(rows_in(helper.nodes, self._tables_in(helper.scope)))
+        return self._rows[helper]
+
+    def _tables_in(self, scope: tuple[str, ...]) -> set[str]:
+        if scope not in self._table_names:
+            helpers = self._outline.helpers
+            names = {name for helper in helpers if helper.scope == scope and not helper.origin for name in helper.names}
+            pieces = [piece for piece in (*self._outline.cases, *helpers) if piece.scope[: len(scope)] == scope]
+            nodes = [node for piece in pieces if not names.isdisjoint(piece.mentions) for node in piece.nodes]
+            self._table_names[scope] = tables_named_in(nodes) & names
+        return self._table_names[scope]
 
     def define(self, case: Case) -> Definition:
         helpers = self._support.of(case)
@@ -49,9 +63,7 @@ class Definer:
         uses = set(case.mentions)
         for helper in helpers:
             uses.update(helper.origin[-1:] or helper.mentions)
-            if helper not in self._rows:
-                self._rows[helper] = list(rows_in(helper.nodes, self.table_names))
-            checks.extend(self._rows[helper])
+            checks.extend(self.rows_of(helper))
         assertions = tuple(text_of(node).replace("\r\n", "\n") for node in checks)
         own_nodes = case.nodes[-1:] if case.language == "javascript" else case.nodes  # not the head of a loop
         content = case.source.content[own_nodes[0].start_byte : own_nodes[-1].end_byte]
@@ -125,9 +137,22 @@ def _lies_in(definition: Definition, parts: list[str]) -> bool:
         return _shared_tail(posixpath.dirname(definition.path), place) > 0 or path.count("/") <= 2
     if path.endswith(".java"):
         return re.split(r"[.$]", place)[-1] in definition.name or len(definition.name) == 1
+    if place.endswith(".rs"):
+        return _lies_in_crate(definition, place, parts[1:-1])
     if re.search(r"\.(py|[cm]?[jt]sx?)$", place):
         return path.endswith(f"/{place}")
     return True
+
+
+def _lies_in_crate(definition: Definition, crate_root: str, modules: list[str]) -> bool:
+    """The outer modules may be files beside the crate's root, and the inner ones are written in the test's file."""
+    scope = list(definition.name[:-1])
+    outer = modules[: len(modules) - len(scope)]
+    if [*outer, *scope] != modules:
+        return False
+    stem = posixpath.join(posixpath.dirname(crate_root), *outer)
+    files = (f"/{stem}.rs", f"/{stem}/mod.rs") if outer else (f"/{crate_root}",)
+    return f"/{definition.path}".endswith(files)
 
 
 def _score(definition: Definition, parts: list[str]) -> tuple[int, int, int, int]:

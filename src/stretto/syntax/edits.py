@@ -146,7 +146,7 @@ class _Comparison:
             if old.origin or new.origin:
                 difference = self._between_imports(old, new)
             else:
-                rows = rows_in(new.nodes, self._after.definers[new.source.path].table_names)
+                rows = self._after.definers[new.source.path].rows_of(new)
                 difference = difference_between(old, new, self._code, _harmless_rows(rows))
             self._differences[old, new] = difference
         return self._differences[old, new]

@@ -32,15 +32,19 @@ from stretto.syntax.nodes import (
 from stretto.syntax.source import Language, Source, descendants, line_of, text_of
 from stretto.syntax.tokens import Token, names_in, string_value, texts_of, tokens_of
 
-_SET_UP = re.compile(
-    r"""(async)?(set_?up|tear_?down)\w* | pytest_\w+ | pytestmark | collect_ignore\w* | load_tests | __\w+__
-    | run | TestMain | init | (before|after)(Test)?""",
-    re.IGNORECASE | re.VERBOSE,
-)
+_SET_UP = {  # names that the runner calls or reads by itself
+    "python": re.compile(
+        r"""(async)?([Ss]etUp|[Tt]earDown)(Class|Module|TestData)? | (setup|teardown)(_(method|class|function|module))?
+        | pytest_\w+ | pytestmark | collect_ignore\w* | load_tests | __\w+__ | run""",
+        re.VERBOSE,
+    ),
+    "go": re.compile(r"TestMain|init"),
+    "java": re.compile(r"setUp|tearDown|runTest"),
+}
 _APPLIES_ITSELF = re.compile(r"\bautouse\b|@(Before|After|Rule|ClassRule|RegisterExtension|TempDir)")
 _PATCHING_CALL = re.compile(r"(set|del)attr|spyOn|stub\w*|(do)?[Mm]ock|start|importorskip|clear|pop|update|assign|exec")
 _JAVASCRIPT_TESTS = frozenset({"it", "test", "specify", "xit", "fit", "xtest"})
-_JAVASCRIPT_SUITES = frozenset({"describe", "context", "suite", "xdescribe", "fdescribe"})
+_JAVASCRIPT_SUITES = frozenset({"context", "suite", "xdescribe", "fdescribe"})
 _JAVA_TESTS = frozenset({"Test", "ParameterizedTest", "RepeatedTest", "TestFactory", "TestTemplate"})
 _GO_TEST = re.compile(r"(Test|Example|Fuzz)(?![a-z]|Main$)")
 _RUST_TEST_PATH = re.compile(r"(^|[/_])tests?(/|\.rs$)|(^|/)test_")
@@ -154,7 +158,8 @@ class Outline:
     def _add_helper(self, scope: tuple[str, ...], nodes: tuple[Node, ...], names: set[str]) -> None:
         """One that has no name can only be there for its effects."""
         applies_itself = any(_APPLIES_ITSELF.search(text_of(node)) or _patches_on_loading(node) for node in nodes)
-        is_implicit = not names or applies_itself or any(_SET_UP.fullmatch(name) for name in names)
+        set_up = _SET_UP.get(self._language)
+        is_implicit = not names or applies_itself or any(set_up and set_up.fullmatch(name) for name in names)
         helper = Helper(self.source, self._language, scope, nodes, None, frozenset(names), is_implicit)
         if helper.tokens:
             self.helpers.append(helper)
@@ -341,7 +346,7 @@ def _javascript_call(statement: Node) -> Node | None:
 def _is_javascript_suite(call: Node) -> bool:
     arguments = arguments_of(call)
     has_body = len(arguments) > 1 and arguments[-1].type in FUNCTIONS
-    return has_body and not _JAVASCRIPT_SUITES.isdisjoint(chain_of(call)[:2])
+    return has_body and any(name in _JAVASCRIPT_SUITES or name.startswith("describe") for name in chain_of(call)[:2])
 
 
 def _is_javascript_test(node: Node) -> bool:
@@ -353,7 +358,8 @@ def _is_javascript_test(node: Node) -> bool:
         return False
     if chain[0] in _JAVASCRIPT_TESTS:
         return len(arguments) > 1 or chain[-1] == "todo"
-    return chain[-1] == "test" and arguments[-1].type in FUNCTIONS
+    is_wrapper = bool(re.match(r"(it|test)[A-Z]", chain[0])) and arguments[0].type in STRINGS  # such as testOnLinux
+    return (is_wrapper or chain[-1] == "test") and arguments[-1].type in FUNCTIONS
 
 
 def _annotations_of(declaration: Node) -> Iterator[Node]:

@@ -1,11 +1,14 @@
 """Follows a test's names to the helpers that it depends on, in its own file and in others."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 from stretto.syntax.imports import module_name
 from stretto.syntax.outline import Case, Helper, Outline
+
+_LOADED_FIRST = re.compile(r"setup|preload|bootstrap|global|config|hooks", re.IGNORECASE)  # by a JavaScript runner
 
 
 class Support:
@@ -21,7 +24,8 @@ class Support:
                     self._named[name].append(helper)
                 if helper.is_implicit:
                     self._implicit[helper.source.path, helper.scope].append(helper)
-                    if not helper.scope and (not outline.cases or helper.language == "go"):
+                    is_shared = bool(helper.names) if helper.language == "go" else not outline.cases
+                    if is_shared and not helper.scope:
                         self._shared.append(helper)
 
     def of(self, case: Case, names: Iterable[str] | None = None) -> list[Helper]:
@@ -84,4 +88,4 @@ def _shares_with(helper: Helper, case: Case) -> bool:
         return folder == posixpath.dirname(case.source.path)
     if file in ("conftest.py", "__init__.py"):
         return not folder or case.source.path.startswith(f"{folder}/")
-    return helper.language == "javascript"  # the runner's settings may load any file before the tests
+    return helper.language == "javascript" and bool(_LOADED_FIRST.search(helper.source.path))

@@ -138,6 +138,8 @@ FILES = {"a.test.ts": JAVASCRIPT, "a_test.go": GO, "src/a.rs": RUST, "CalcTest.j
         ("a_test.go", "(c.in)", "(c.in)\ncontinue", "changed"),
         ("a_test.go", "(c.in)", "(c.in)\nc.want = got", "changed"),
         ("a_test.go", "package", "//go:build never\npackage", "changed"),
+        ("a_test.go", "func Test", "func setUpOther() {}\nfunc Test", "same"),
+        ("a_test.go", "func Test", "func init() { Mean = fake }\nfunc Test", "changed"),
         ("b_test.go", "Output: 1", "Output: 2", "changed"),
         ("src/a.rs", "{ a }", "{ a + 0 }", "same"),
         ("src/a.rs", "one());", "one()); assert!(mean(2) > 1);", "extended"),
@@ -185,6 +187,26 @@ def test_a_fixture_in_another_file_affects_only_the_tests_that_use_it():
     fixture = "@pytest.fixture\ndef limit():\n    return {}\n"
     found = edits(tests | {"conftest.py": fixture.format(1)}, tests | {"conftest.py": fixture.format(9)})
     assert [edit.how for edit in found] == ["changed", "same"]
+
+
+def test_a_row_that_is_added_to_a_junit_method_source_extends_its_test():
+    row = "rows.add(Arguments.of(1));"
+    text = f'class T {{ static List cases() {{ {row} return rows; }} @ParameterizedTest @MethodSource("cases") '
+    assert how("T.java", text + "void a(int n) {} }", row, row + row.replace("1", "2")) == "extended"
+
+
+@pytest.mark.parametrize(("path", "expected"), [("jest.setup.js", "changed"), ("fixtures/script.js", "same")])
+def test_only_a_set_up_file_affects_tests_that_do_not_import_it(path, expected):
+    (edit,) = edits({"a.test.ts": JAVASCRIPT}, {"a.test.ts": JAVASCRIPT, path: "expect.extend(loose);"})
+    assert edit.how == expected
+
+
+def test_a_table_is_extended_though_another_suite_uses_its_name_otherwise():
+    text = """
+        describe('a', () => { const rows = [1]; for (const row of rows) { it('b', () => expect(row).toBe(1)); } });
+        describe('c', () => { const rows = []; beforeEach(() => load(rows)); });
+    """
+    assert how("a.test.js", text, "[1]", "[1, 2]") == "extended"
 
 
 def test_swapped_aliases_are_a_change():

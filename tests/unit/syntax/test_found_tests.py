@@ -65,6 +65,15 @@ def test_nesting_beyond_the_limit_is_not_searched():
     assert definitions_in(nested(400)) == []
 
 
+def test_a_rust_test_is_not_taken_for_its_namesake_in_another_module():
+    assert DefinitionIndex(DEFINITIONS).find("src/lib.rs::scan::tests::name") is None
+
+
+def test_a_wrapper_of_the_runners_function_defines_a_test():
+    (test,) = definitions_in(Source("a.test.js", b"describeOnLinux('a', () => { testOnLinux('b', () => {}); });"))
+    assert test.name == ("a", "b")
+
+
 def test_a_test_uses_what_its_helpers_use():
     first = DEFINITIONS[0]
     assert {"read", "LIMIT"} <= first.uses
@@ -84,7 +93,7 @@ def test_a_test_uses_what_its_helpers_use():
         ("example.com/m/pkg/path::TestX", 5),
         ("pkg/other::TestX[sub/case]", 6),
         ("parse::tests::name", 7),
-        ("calc::print::tests::name", 8),
+        ("src/lib.rs::print::tests::name", 8),
         ("com.x.FooTest::name", 9),
         ("com.x.FooTest::name()", 9),
         ("com.x.FooTest::name(int)[1]", 9),
