@@ -35,6 +35,7 @@ SHOWN_OF_WORK: Final = (
     "branch",
     "commit",
     "verified",
+    "proof",
     "rounds",
     "checks",
     "branches",

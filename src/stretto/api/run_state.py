@@ -29,6 +29,7 @@ class RunState:
     data: dict[str, Any] = field(repr=False)
     incomplete: bool = False  # whether stages or branches were left out
     shortfall: str | None = None  # what the result lacks, as a sentence
+    proof: dict[str, Any] = field(default_factory=dict)  # what the checks show about the goal
 
 
 def state_of(run: Mapping[str, Any]) -> RunState:

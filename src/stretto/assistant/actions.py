@@ -13,6 +13,7 @@ from stretto.flows.agent_pool import Planner
 from stretto.memory import schedule, transcripts
 from stretto.memory.tables import Tables
 from stretto.runtime import steering, task_steering
+from stretto.runtime.proof_summary import proof_sentence
 from stretto.runtime.shortfall import heading, shortfall_of
 from stretto.runtime.view import driven, open_questions, status_of
 from stretto.store.inbox import Message
@@ -131,12 +132,14 @@ def in_flight(tables: Tables, chat_id: str) -> list[Json]:
 def ending(store: Store, name: str, row: RunRow) -> str:
     facts = row.facts
     shortfall = shortfall_of(store, row)
-    standing = f"{name} is {heading(row.status, None, shortfall.label)}."
+    standing = f"{name} is {heading(row.status, None, shortfall.label, shortfall.proof)}."
     if row.status != "done":
         standing += f" {facts.get('message')} {facts.get('next_step') or ''}".rstrip()
     lines = [standing]
     if shortfall.text:
         lines.append(shortfall.text)
+    if shortfall.proof and (row.status == "done" or facts.get("verified")):
+        lines.append(proof_sentence(facts))
     if facts.get("branch"):
         verified = "Its checks passed" if facts.get("verified") else "It is not verified"
         land = f"; `stretto land {row.id}` merges it" if row.status == "done" else ""

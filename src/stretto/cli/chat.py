@@ -265,4 +265,5 @@ def left_behind(job: Job) -> str:
 
 def _action(action: Json) -> str:
     doing = action["questions"][0] if action["questions"] else action["goal"]
-    return f"{action['name']} {heading(action['status'], None, action['label'])}: {one_line(doing, 60)}"
+    standing = heading(action["status"], None, action["label"], action["proof_label"])
+    return f"{action['name']} {standing}: {one_line(doing, 60)}"

@@ -10,6 +10,7 @@ from stretto.core.events import Json
 from stretto.core.outcomes import Approval, Reason
 
 WaitingFor = Literal["message", "agent", "tasks"]
+ProofLevel = Literal["proven", "unproven"]
 # `conditions`: with no reviewer, `stretto check` accepts the changed tests that a reviewer would be allowed to.
 AcceptedBy = Literal["reviewer", "person", "conditions"]
 # What keeps work whose checks pass from being accepted, whatever the review's verdict.
@@ -54,7 +55,7 @@ class UntestedFact(TypedDict):
 class ProofFact(TypedDict):
     """What the checks show about the goal."""
 
-    level: Literal["proven", "unproven"]
+    level: ProofLevel
     failed_before: list[str]  # the tests or checks that fail without the work and pass with it
     untested: list[UntestedFact]
     flaky: list[str]  # the tests that passed on a retry
@@ -205,7 +206,7 @@ class ShownFacts(TypedDict, total=False):
     review_notes: list[str]  # what the latest review remarked, and did not ask to have changed
     tests_changed: list[Json]
     suspects: list[str]
-    approved_tests: str  # the commit whose tests a person approved
+    approved_tests: str  # the commit whose tests were accepted; `changed_tests` says by whom
     findings: list[FindingFact]
     votes: list[Vote]
     reviewed_by: str | None

@@ -3,7 +3,7 @@
 from typing import NotRequired, TypedDict
 
 from stretto.core.events import Json
-from stretto.core.facts import ShownFacts
+from stretto.core.facts import ProofLevel, ShownFacts
 from stretto.core.kinds import RunKind
 from stretto.core.outcomes import Reason, Status, TotalUsage
 
@@ -55,6 +55,7 @@ class Part(TypedDict):
     merged: NotRequired[str | None]
     rounds: NotRequired[int | None]
     ports: NotRequired[dict[str, int] | None]
+    proof_label: NotRequired[ProofLevel | None]
 
 
 class ShortfallFields(TypedDict):
@@ -63,6 +64,7 @@ class ShortfallFields(TypedDict):
     incomplete: bool
     label: str | None
     shortfall: str | None
+    proof_label: ProofLevel | None  # `proof.level`, if the run has ended and proof was sought
 
 
 class RunOutline(ShownFacts):
@@ -79,7 +81,7 @@ class RunOutline(ShownFacts):
 
 class RunObject(RunOutline, ShortfallFields):
     """A stored run. It always has `reason`, `message`, `next_step`, `branch`, `commit`, `answer`, `rounds`,
-    `refused` and `verified`, and the other public facts where they apply.
+    `refused`, `verified` and `proof`, and the other public facts where they apply.
     """
 
     status: Status

@@ -10,6 +10,7 @@ from stretto.ledger import agents, completion, handoffs, leases, overlaps, packe
 from stretto.ledger.boundaries import Seen
 from stretto.ledger.ledger_store import Entry, LedgerStore
 from stretto.ledger.objects import Handoff, Verification
+from stretto.runtime.proof_summary import proof_sentence
 from stretto.runtime.task_steering import withdraw
 from stretto.store.database import Page
 from stretto.store.store import RunRow
@@ -190,7 +191,7 @@ class PlanSource:
             verification=[_verification(check) for check in facts.get("checks", ()) if not check.get("ran_nothing")],
             docs_touched=[path for path in facts["changed"] if path.endswith((".md", ".rst"))][: handoffs.MAX_FILES],
             risks=[] if facts.get("verified") else ["No check verified it, so only a review speaks for the work."],
-            summary=clip(facts.get("answer") or "", MAX_SUMMARY),
+            summary=clip(f"{proof_sentence(facts)}\n{facts.get('answer') or ''}".strip(), MAX_SUMMARY),
             boundary_review="pass",  # or it would not have been merged
             observed=["verification"],
         )

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 
 from stretto.core.events import Json
 from stretto.core.text import count, dollars, duration
+from stretto.runtime.proof_summary import proof_label
 from stretto.store.store import Store
 from stretto.store.views import ANSWERING, WORKING, Worked
 
 WINDOW = 500  # runs of each role
+UNPROVEN_WEIGHT = 0.5  # of a verified-done for which proof was sought and not found. Any other counts as one
 ROLES = {"developer": WORKING, "worker": ANSWERING}
 
 
@@ -18,6 +20,8 @@ class _Sums:
     label: str = ""
     seconds: list[float] = field(default_factory=list)  # of each run that it worked in
     verified: int = 0
+    proven: int = 0  # of the verified
+    unproven: int = 0
     dollars: float = 0.0
     unpriced: int = 0
     judged: int = 0
@@ -36,8 +40,8 @@ def scorecard(store: Store, window: int = WINDOW) -> list[Json]:
 
 
 def rank(row: Json) -> tuple[float, ...]:
-    cost = row["usd_per_verified_done"]
-    return math.inf if cost is None else cost, -row["verified_done"] / row["runs"], row["p95_seconds"]
+    cost = row["usd_per_weighted_done"]
+    return math.inf if cost is None else cost, -row["weighted_done"] / row["runs"], row["p95_seconds"]
 
 
 def _add(sums: dict[str, _Sums], role: str, run: Worked) -> None:
@@ -61,25 +65,44 @@ def _add(sums: dict[str, _Sums], role: str, run: Worked) -> None:
         each.seconds.append(run.elapsed)
     if last and run.status == "done" and (run.facts.get("verified") or run.facts.get("verdict") == "confirmed"):
         last.verified += 1
+        label = proof_label(run.facts)
+        if label == "proven":
+            last.proven += 1
+        elif label == "unproven":
+            last.unproven += 1
 
 
 def _row(key: str, role: str, sums: _Sums) -> Json:
     seconds = sorted(sums.seconds)
+    weighted = sums.verified - (1 - UNPROVEN_WEIGHT) * sums.unproven
     return {
         "agent": sums.label,
         "key": key,
         "role": role,
         "runs": len(seconds),
         "verified_done": sums.verified,
+        "proven_done": sums.proven,
+        "unproven_done": sums.unproven,
+        "weighted_done": weighted,
         "cost_usd": None if sums.unpriced else round(sums.dollars, 6),
-        "usd_per_verified_done": round(sums.dollars / sums.verified, 6)
-        if sums.verified and not sums.unpriced
-        else None,
+        "usd_per_verified_done": _cost_of_each(sums, sums.verified),
+        "usd_per_weighted_done": _cost_of_each(sums, weighted),
         "p95_seconds": round(seconds[math.ceil(0.95 * len(seconds)) - 1], 3),
         "judged": sums.judged,
         "false_done": sums.refused,
         "false_done_rate": round(sums.refused / sums.judged, 4) if sums.judged else None,
     }
+
+
+def _cost_of_each(sums: _Sums, number: float) -> float | None:
+    return round(sums.dollars / number, 6) if number and not sums.unpriced else None
+
+
+def sample_in_words(row: Json) -> str:
+    """Such as `3 of 4 runs verified (2 proven, 1 unproven)`."""
+    text = f"{row['verified_done']} of {count(row['runs'], 'run')} verified"
+    levels = [f"{row[f'{level}_done']} {level}" for level in ("proven", "unproven") if row[f"{level}_done"]]
+    return f"{text} ({', '.join(levels)})" if levels else text
 
 
 def in_words(row: Json) -> str:
@@ -88,5 +111,4 @@ def in_words(row: Json) -> str:
     if row["verified_done"]:
         each = ", cost unknown" if cost is None else f", {dollars(cost)} each"
     false = f", false done {row['false_done']} of {row['judged']}" if row["judged"] else ""
-    verified = f"{row['verified_done']} of {count(row['runs'], 'run')} verified"
-    return f"{verified}{each}, p95 {duration(row['p95_seconds'])}{false}"
+    return f"{sample_in_words(row)}{each}, p95 {duration(row['p95_seconds'])}{false}"

@@ -1,4 +1,4 @@
-"""What a result lacks although its run has ended: parts that were left out, or any confirmed answer.
+"""What a result lacks although its run has ended: parts that were left out, any confirmed answer, or proof.
 
 Every surface takes this from here, so that none of them heads part of a result as the whole.
 """
@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from stretto.core.kinds import traits_of
 from stretto.core.text import count, listing
+from stretto.runtime.proof_summary import proof_label
 from stretto.store.store import RunRow, Store
 from stretto.store.tasks import Filter, Task
 
 if TYPE_CHECKING:
+    from stretto.core.facts import ProofLevel
     from stretto.core.run_object import ShortfallFields
 
 ENDED = ("done", "halted", "stopped", "failed")
@@ -23,6 +25,7 @@ class Shortfall(NamedTuple):
     incomplete: bool = False  # parts of the work were left out
     unconfirmed: bool = False  # it has no answer that a verifier confirmed
     text: str = ""
+    proof: ProofLevel | None = None  # if any was sought
 
     @property
     def label(self) -> str:
@@ -36,13 +39,24 @@ class Shortfall(NamedTuple):
 
     def fields(self) -> ShortfallFields:
         """As the run object has it."""
-        return {"incomplete": self.incomplete, "label": self.label or None, "shortfall": self.text or None}
+        return {
+            "incomplete": self.incomplete,
+            "label": self.label or None,
+            "shortfall": self.text or None,
+            "proof_label": self.proof,
+        }
 
 
 def shortfall_of(store: Store, run: RunRow) -> Shortfall:
     """Nothing is lacking while a run goes on, since a part that was cancelled can be started again."""
+    if run.status not in ENDED:
+        return Shortfall()
+    return _shortfall_of_parts(store, run)._replace(proof=proof_label(run.facts))
+
+
+def _shortfall_of_parts(store: Store, run: RunRow) -> Shortfall:
     traits = traits_of(run.kind)
-    if run.status not in ENDED or not traits.part:
+    if not traits.part:
         return Shortfall()
     if traits.confirms_answers:
         return shortfall_of_answers(store, run.id, traits.part)
@@ -68,13 +82,18 @@ def shortfall_of_answers(store: Store, run_id: str, noun: str) -> Shortfall:
     return Shortfall(incomplete=bool(left_out), unconfirmed=unconfirmed, text=_joined(sentences))
 
 
-def heading(status: str, reason: str | None, label: str | None) -> str:
-    """A run's status as it heads a result, such as `done, incomplete` or `halted (budget)`."""
+def heading(status: str, reason: str | None, label: str | None, proof: ProofLevel | None) -> str:
+    """A run's status as it heads a result, such as `done, proven` or `halted (budget)`.
+
+    Work that halted is not headed as proven, since what halted it may be a cheat.
+    """
     text = status
     if status == "halted" and reason:
         text += f" ({reason})"
     if label:
         text += f", {label}"
+    if proof and status == "done":
+        text += f", {proof}"
     return text
 
 

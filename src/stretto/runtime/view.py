@@ -11,6 +11,7 @@ from stretto.core.kinds import traits_of
 from stretto.core.outcomes import LIVE, UNKNOWN_USAGE, Status, next_step_after_repair, total_usage
 from stretto.core.text import listing, one_line
 from stretto.runtime.identity import living
+from stretto.runtime.proof_summary import no_proof, proof_label
 from stretto.runtime.shortfall import shortfall_of
 from stretto.store.home import MANIFEST
 from stretto.store.inbox import Message
@@ -81,6 +82,7 @@ def describe(store: Store, run_id: str) -> RunObject:
     children = store.children(run.id)
     questions = open_questions(store, run.id)
     facts = _DEFAULT_FACTS | public_facts(run.facts)
+    facts.setdefault("proof", no_proof())
     for child in children:
         facts |= child.facts.get("of_parent", {})  # what a child did to its parent's work, such as landing it
     if facts.get("cluster") and facts.get("report"):  # where it is once fetched, not where its worker had it
@@ -102,6 +104,7 @@ def describe(store: Store, run_id: str) -> RunObject:
         "incomplete": shortfall["incomplete"],
         "label": shortfall["label"],
         "shortfall": shortfall["shortfall"],
+        "proof_label": shortfall["proof_label"],
         "amendments": [{"text": sent.text, "state": sent.state} for sent in store.inbox.of(run.id, "interjection")],
         "questions": [{"id": asked.id, "run": asked.run_id, "text": asked.text} for asked in questions],
         "usage": total_usage(call.usage or UNKNOWN_USAGE for call in calls),
@@ -194,6 +197,7 @@ def _as_stage(part: Part, facts: Facts) -> Part:
         "merged": facts.get("merged"),
         "rounds": facts.get("rounds"),
         "ports": facts.get("ports"),
+        "proof_label": proof_label(facts),
     }
 
 

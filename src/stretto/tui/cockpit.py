@@ -31,6 +31,9 @@ TONES = {
     "findings": "red",
     "passed": "green",
     "checked": "green",
+    "proven": "green",
+    "unproven": "yellow",
+    "suspicious": "yellow",
     "question": "magenta",
     "activity": "dim",
 }
@@ -175,7 +178,7 @@ class Cockpit(App[None]):
                         (f"{at} ", "dim"),
                         text(event["run"], "bold", 24),
                         " ",
-                        text(event["text"], TONES.get(event["kind"], "")),
+                        text(event["text"], TONES.get(event["proof"] or event["kind"], "")),
                     )
                     self.events.write(line)
 
@@ -228,6 +231,10 @@ def _cells(run: Json) -> tuple[Text, ...]:
     colour = COLOURS.get(run["status"], "yellow")
     if run["label"]:
         status += f", {run['label']}"
+        colour = "yellow"
+    if run["status"] == "done" and run["proof_label"]:
+        status += f", {run['proof_label']}"
+    if run["status"] == "done" and run["proof_label"] == "unproven":
         colour = "yellow"
     return (
         text(f"{'! ' if run['needs'] else '  '}{run['id']}", "bold" if run["needs"] else "", 28),

@@ -18,7 +18,15 @@ from stretto.runtime.view import status_of
 from stretto.store.usage_totals import EVERYTHING
 
 STATUSES = get_args(Status)
-_OF_AGENTS = ("runs", "verified_done", "usd_per_verified_done", "p95_seconds", "false_done_rate")
+_OF_AGENTS = (
+    "runs",
+    "verified_done",
+    "proven_done",
+    "unproven_done",
+    "usd_per_verified_done",
+    "p95_seconds",
+    "false_done_rate",
+)
 
 
 def exposition(ledger_store: LedgerStore) -> bytes:

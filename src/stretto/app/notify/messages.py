@@ -8,7 +8,8 @@ from stretto.config.schema import NotifyConfig, Occasion
 from stretto.core.errors import StrettoError
 from stretto.core.journal import JournalEvent
 from stretto.core.text import one_line
-from stretto.runtime.shortfall import Shortfall
+from stretto.runtime.proof_summary import proof_sentence
+from stretto.runtime.shortfall import Shortfall, heading
 from stretto.store.redaction import Masker, users_secrets
 from stretto.store.store import RunRow
 
@@ -47,7 +48,8 @@ def notice_of(run: RunRow, event: JournalEvent, shortfall: Shortfall) -> Notice 
     if event.kind == "ended":
         why = f" ({facts['reason']})" if event.data["status"] == "halted" and "reason" in facts else ""
         message = one_line(facts.get("message") or "", MAX_BODY // 2)
-        body = " ".join(filter(None, (message, facts.get("next_step"), shortfall.text)))
+        proof = proof_sentence(run.facts) if facts.get("reason") == "approval_pending" else ""
+        body = " ".join(filter(None, (proof, message, facts.get("next_step"), shortfall.text)))
         verb = "was " if event.data["status"] in ("stopped", "interrupted") else ""
         return Notice("halt", f"{verb}{event.data['status']}{why}", body, "failure")
     if phase := facts.get("phase") or (facts.get("waiting") and "waiting"):
@@ -62,10 +64,10 @@ def _notice_of_done(run: RunRow, shortfall: Shortfall) -> Notice:
         result = "Its checks passed."
     else:
         result = "It is not verified by a check."
-    body = f"{shortfall.text} {result}".strip()
-    if shortfall.label:
-        return Notice("done", f"is done, {shortfall.label}", body, "warning")
-    return Notice("done", "is done", body, "success")
+    body = " ".join(filter(None, (shortfall.text, proof_sentence(run.facts), result)))
+    headline = f"is {heading('done', None, shortfall.label, shortfall.proof)}"
+    falls_short = shortfall.label or shortfall.proof == "unproven"
+    return Notice("done", headline, body, "warning" if falls_short else "success")
 
 
 def send(url: str, service: Any, run: RunRow, notice: Notice) -> bool:

@@ -1,4 +1,7 @@
-"""The agent `auto`: whichever has cost this user least for each verified-done, and now and then one that is untried."""
+"""The agent `auto`: whichever has cost this user least for each verified-done, and now and then one that is untried.
+
+An unproven run counts for less than a proven one; `runtime/scorecard.py` has the weight.
+"""
 
 import shutil
 import time
@@ -11,7 +14,7 @@ from stretto.config.schema import AUTO
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
 from stretto.core.text import count, dollars
-from stretto.runtime.scorecard import rank, scorecard
+from stretto.runtime.scorecard import rank, sample_in_words, scorecard
 from stretto.store.home import Home
 from stretto.store.store import Store
 
@@ -82,14 +85,14 @@ def _runnable(catalog: AgentCatalog, names: list[str]) -> list[Agent]:
 
 def _choose(candidates: list[Agent], scores: dict[str, Json], explore: bool) -> tuple[Agent, str]:
     runs = {agent.key: scores[agent.key]["runs"] if agent.key in scores else 0 for agent in candidates}
-    proven = [agent for agent in candidates if runs[agent.key] and scores[agent.key]["verified_done"]]
+    successful = [agent for agent in candidates if runs[agent.key] and scores[agent.key]["verified_done"]]
     least = min(candidates, key=lambda agent: runs[agent.key])
     tried = f"it has been tried least ({count(runs[least.key], 'run')})"
     if len(candidates) == 1:
         return least, "it is the only one available"
-    if not proven:
+    if not successful:
         return least, f"none has a verified-done yet, and {tried}"
-    best = min(proven, key=lambda agent: rank(scores[agent.key]))
+    best = min(successful, key=lambda agent: rank(scores[agent.key]))
     if (
         explore
         and least != best
@@ -98,7 +101,8 @@ def _choose(candidates: list[Agent], scores: dict[str, Json], explore: bool) -> 
     ):
         return least, f"one run in {EXPLORE_EVERY} goes to the untried, and {tried}"
     row = scores[best.key]
-    sample = f"{row['verified_done']} of {count(row['runs'], 'run')} verified"
+    sample = sample_in_words(row)
     if row["usd_per_verified_done"] is None:
-        return best, f"no cost per verified-done is known, and it has the best share ({sample})"
-    return best, f"it costs least, {dollars(row['usd_per_verified_done'])} per verified-done ({sample})"
+        return best, f"no cost per verified-done is known, and it has the best share, with {sample}"
+    weighing = " if an unproven one counts as half" if row["unproven_done"] else ""
+    return best, f"it costs least, {dollars(row['usd_per_weighted_done'])} per verified-done{weighing}, with {sample}"

@@ -16,6 +16,7 @@ from stretto.core.validation import Count, Id, Text, Whole
 from stretto.runtime import view
 from stretto.runtime.async_store import AsyncStore
 from stretto.runtime.identity import living
+from stretto.runtime.proof_summary import awaits_ruling, excusable_tests, tone_of_proof
 from stretto.runtime.shortfall import shortfall_of
 from stretto.store.database import EVERY, Page
 from stretto.store.store import RunRow, Store
@@ -80,6 +81,7 @@ def line(store: Store, row: RunRow) -> Json:
         "questions": [{"id": each.id, "run": each.run_id, "text": each.text} for each in questions],
         "rounds": facts.get("rounds", 0),
         "verified": facts.get("verified", False),
+        "excusable": excusable_tests(facts),
         "limits": row.limits,
         "agent": next((each["label"] for each in facts.get("agents", {}).values()), None),
         "spent": _spent(store, row.id, 0),
@@ -106,6 +108,7 @@ def brief(run_id: str, event: JournalEvent) -> Json:
         "text": text,
         "role": _role_in(event),
         "phase": data.get("facts", {}).get("phase"),
+        "proof": tone_of_proof(data.get("facts", {})) if event.kind == "proof" else "",
         "copy": view.is_copy(event),
     }
 
@@ -154,6 +157,7 @@ def rounds(store: Store, run_id: Id) -> list[Json]:
             found[-1] |= {"checks": facts.get("checks", found[-1]["checks"])} | (
                 {"passed": False} if event.kind == "red" else {}
             )
+            found[-1]["awaits_ruling"] = awaits_ruling(facts)
         elif found and event.kind in ("passed", "findings") and "votes" in facts:
             still = [each for each in facts.get("findings", ()) if not each["closed_by"]]
             found[-1] |= {"findings": still, "votes": facts["votes"], "passed": event.kind == "passed"}

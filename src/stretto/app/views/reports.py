@@ -14,15 +14,16 @@ from typing import Final, Literal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from stretto.app.views import dashboard, run_details
+from stretto.app.views import dashboard, evidence_wording, run_details
 from stretto.core import stored_wording
 from stretto.core.errors import StrettoError
 from stretto.core.events import Json
-from stretto.core.facts import Facts
+from stretto.core.facts import ChangedTestFact, Facts
 from stretto.core.kinds import traits_of
 from stretto.core.text import count, dollars, duration, fence, one_line, plain
 from stretto.core.validation import Count, Id
-from stretto.runtime.scorecard import WINDOW, scorecard
+from stretto.runtime.proof_summary import awaits_ruling, proof_account
+from stretto.runtime.scorecard import WINDOW, sample_in_words, scorecard
 from stretto.runtime.shortfall import heading
 from stretto.runtime.view import describe, tree
 from stretto.store.shared import SharedFiles
@@ -37,12 +38,16 @@ _AS_THEY_ARE: Final = (
     "message",
     "goal",
     "verified",
+    "proof",
+    "proof_label",
     "branch",
     "commit",
     "rounds",
     "answer",
 )
 _IF_THERE: Final = ("base", "target", "landed", "pull_request", "sandbox", "stages", "branches", "reviewed_by")
+_LISTS: Final = ("changed_tests", "special_cases", "excused", "review_notes")
+_OF_A_FINDING: Final = ("id", "text", "closed_by", "severity", "path", "line")
 BAR = 12  # characters
 
 
@@ -70,13 +75,17 @@ def receipt(store: Store, run_id: Id) -> Json:
         **{name: run[name] for name in ("amendments", "usage", "elapsed", "created_at")},
         **{name: run.get(name) for name in _IF_THERE},
         **{name: run[name] for name in ("incomplete", "label", "shortfall")},
-        "heading": heading(run["status"], run["reason"], run["label"]),
+        "heading": heading(run["status"], run["reason"], run["label"], run["proof_label"]),
+        **{name: run.get(name, []) for name in _LISTS},
+        "awaits_ruling": awaits_ruling(run),
+        "timed_out": run.get("timed_out", False),
+        "examination": run.get("examination"),
         "chosen": _choices(store.get(run_id).facts),
         "criteria": run.get("criteria", []),
         "checks": checks,
         "agents": dashboard.spend(store, run_id),
         "votes": run.get("votes", []),
-        "findings": [{name: each[name] for name in ("id", "text", "closed_by")} for each in run.get("findings", ())],
+        "findings": [{name: each.get(name) for name in _OF_A_FINDING} for each in run.get("findings", ())],
         "caveats": caveats,
         "repeat": {
             "stretto": f"stretto verify {subject}",
@@ -160,6 +169,13 @@ def _code(text: str) -> _Safe:
     return _Safe(f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`")
 
 
+def _as_diff(test: ChangedTestFact) -> _Safe:
+    """A changed test's assertions, old above new."""
+    lines = [f"- {line}" for assertion in test["old"] for line in assertion.splitlines()]
+    lines += [f"+ {line}" for assertion in test["new"] for line in assertion.splitlines()]
+    return _Safe(fence(plain("\n".join(lines))).replace("\n", "diff\n", 1))
+
+
 def _share(value: float | None, column: list[float | None]) -> float:
     return value / max(filter(None, column)) if value else 0.0
 
@@ -175,14 +191,22 @@ def _environment(format: Format) -> Environment:
         finalize=_escaped if format == "md" else lambda value: plain(value) if type(value) is str else value,
     )
     environment.filters |= {
+        "acceptance": evidence_wording.acceptance,
+        "examined": evidence_wording.examination,
+        "finding_title": evidence_wording.finding_title,
+        "with_place": evidence_wording.finding_with_place,
+        "account": proof_account,
+        "sample": sample_in_words,
         "count": count,
         "duration": duration,
         "share": _share,
         "code": _code,
+        "as_diff": _as_diff,
         "fenced": lambda text: _Safe(fence(plain(text))),
         "dollars": lambda amount: _Safe("unknown" if amount is None else dollars(amount)),
         "percent": lambda rate: "n/a" if rate is None else f"{rate:.0%}",
         "bar": lambda share: _Safe("█" * max(round(share * BAR), bool(share))),
         "date": lambda at: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(at)),
     }
+    environment.globals["cut_short"] = evidence_wording.CUT_SHORT
     return environment

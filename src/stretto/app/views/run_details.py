@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from stretto.app.views.evidence_wording import acceptance_caveats
 from stretto.core.errors import StrettoError
 from stretto.core.kinds import traits_of
 from stretto.core.text import listing, one_line, plain
@@ -70,7 +71,10 @@ def caveats(run: "RunObject") -> list[str]:
     """What a reader of a result should know besides."""
     if not traits_of(run["kind"]).landable or not run["branch"]:
         return [plain(f"A round went on without {listing(run['absent'])}.")] if run.get("absent") else []
+    shown = {test["path"] for test in run.get("changed_tests", ())}
     altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
+    altered = [path for path in altered if path not in shown]
+    only_reviewed = run["passed_before"] and run["proof"]["level"] == "unproven"
     last = {child["kind"]: child for child in run["children"]}
     idle = [check for check in run.get("checks", ()) if check["passed"] and check.get("ran_nothing")]
     reasons = listing([f"`{one_line(check['command'], 80)}` ran nothing ({check['ran_nothing']})" for check in idle])
@@ -86,9 +90,10 @@ def caveats(run: "RunObject") -> list[str]:
         and not (run["check_commands"] or run["hidden_checks"])
         and (run["status"] == "done" or not run.get("plan")),  # whose tasks bring their own
         f"{'Take note' if run['verified'] else 'Not verified'}: {plain(reasons)}.": idle,
-        "The checks passed before the work too, so only the review speaks for it.": run["passed_before"] and not idle,
+        "The checks passed before the work too, so only the review speaks for it.": only_reviewed and not idle,
         "The developer reviewed its own work.": run["self_reviewed"],
-        "A person approved changes to the tests.": run.get("approved_tests"),
+        "The developer's last turn ran out of time, so the work may be unfinished.": run.get("timed_out"),
+        **dict.fromkeys(acceptance_caveats(run), True),
         f"Tests or their settings were changed: {plain(listing(altered))}.": altered and run["status"] == "done",
         f"Made by the run, but ignored by git and so in no commit: {plain(listing(ignored))}.": ignored,
         f"The pull request is {plain(run.get('pull_request') or '')}": run.get("pull_request"),

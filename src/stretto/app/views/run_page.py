@@ -5,6 +5,7 @@ from typing import TypedDict
 
 from stretto.core.kinds import traits_of
 from stretto.flows.mode_table import MODES, Chain, Phases
+from stretto.runtime.proof_summary import awaits_ruling, excusable_tests
 from stretto.store.store import RunRow, Store
 
 
@@ -17,6 +18,8 @@ class Layout(TypedDict):
     takes_messages: bool
     takes_swarm_branches: bool
     can_fork: bool
+    awaits_ruling: bool  # so a check that fails with the base's tests is no failure yet
+    excusable: list[str]  # the tests that its halt advises a person to excuse
 
 
 def layout(store: Store, run_id: str) -> Layout:
@@ -31,6 +34,8 @@ def layout(store: Store, run_id: str) -> Layout:
         "takes_messages": not (traits.only_commands or traits.refuses_messages),
         "takes_swarm_branches": traits.takes_swarm_branches,
         "can_fork": traits.is_single_loop,
+        "awaits_ruling": awaits_ruling(run.facts),
+        "excusable": excusable_tests(run.facts),
     }
 
 

@@ -52,7 +52,7 @@ class _View:
             (f" · {minutes}:{seconds:02}", "dim"),
         )
         rows = [("agent", one_line(self._activity))] if self._activity else []
-        rows += [("checks", render.check(check)) for check in run.get("checks", [])[:4]]
+        rows += [("checks", line) for line in render.checks(run)[:4]]
         rows += [("parts", sections.tally(each)) for each in [run.get("branches") or run.get("stages")] if each]
         rows += [("spend", render.spend(run["usage"]))]
         lines = [

@@ -12,12 +12,14 @@ import click
 from click import style
 
 from stretto.app.views.run_details import caveats
+from stretto.cli.output import evidence
 from stretto.cli.output import sections as parts
 from stretto.cli.output.sections import Rows
 from stretto.core.dollar_limit import amount_of
 from stretto.core.kinds import traits_of
 from stretto.core.outcomes import LIVE
 from stretto.core.text import count, dollars, duration, listing, one_line, plain
+from stretto.runtime.proof_summary import awaits_ruling, proof_sentence, tone_of_proof
 from stretto.runtime.shortfall import heading
 
 if TYPE_CHECKING:
@@ -44,6 +46,7 @@ MARKS: dict[EventKind, tuple[str, str]] = {
     "waiting": WARNING,
     "question": ("?", "magenta"),
 }
+PROOF_MARKS = {"proven": GOOD, "unproven": WARNING, "suspicious": WARNING}
 
 
 def on_terminal() -> bool:
@@ -106,6 +109,8 @@ def summary(run: RunObject, more: Iterable[tuple[str, str]] = (), record: Iterab
     lines = [style(head, fg=_colour(run), bold=True)]
     if run["shortfall"]:
         lines.append(plain(run["shortfall"]))
+    if status == "done":
+        lines.append(plain(proof_sentence(run)))
     if message := run["message"] or _conclusion(run):
         lines.append(plain(message))
     if run["branch"] and run["commit"]:
@@ -115,13 +120,10 @@ def summary(run: RunObject, more: Iterable[tuple[str, str]] = (), record: Iterab
     rows += parts.progress(run)
     if status in LIVE and run.get("ports"):
         rows.append(("ports", parts.ports(run)))
-    rows += [("checks", check(each)) for each in run.get("checks", ())]
+    rows += [("checks", line) for line in checks(run)]
+    rows += evidence.rows(run)
     if status != "halted" or not run.get("awaiting_approval"):  # the message has listed them
-        rows += [
-            ("open", f"{each['id']}: {one_line(each['text'])}")
-            for each in run.get("findings", ())
-            if not each["closed_by"]
-        ]
+        rows += [("open", evidence.finding(each)) for each in run.get("findings", ()) if not each["closed_by"]]
     rows += parts.audit(run)
     if status != "halted":  # or its message names them
         rows += [("refused", plain(f"{each['name']}; `{each['allow']}` allows it")) for each in run["refused"]]
@@ -172,10 +174,8 @@ def event(event: JournalEvent, stamped: bool = False) -> str:
         text = "Resumed."
     if not text:
         return ""
-    if event.kind == "checked" and event.data.get("facts", {}).get("verified") is False:
-        line = f"  {style('!', fg='yellow')} {text}"
-    elif event.kind in MARKS:
-        line = f"  {style(MARKS[event.kind][0], fg=MARKS[event.kind][1])} {text}"
+    if mark := _mark(event):
+        line = f"  {style(mark[0], fg=mark[1])} {text}"
     elif event.kind == "activity":
         line = style(f"    {event.data['role']}: {text}", dim=True)
     elif event.kind in ("ended", "claimed", "control") or event.data.get("facts", {}).get("phase") == "developing":
@@ -185,9 +185,25 @@ def event(event: JournalEvent, stamped: bool = False) -> str:
     return f"{style(time.strftime('%H:%M:%S', time.localtime(event.at)), dim=True)} {line}" if stamped else line
 
 
-def check(check: CheckFact) -> str:
+def _mark(event: JournalEvent) -> tuple[str, str] | None:
+    facts = event.data.get("facts", {})
+    if event.kind == "proof":
+        return PROOF_MARKS.get(tone_of_proof(facts))
+    if event.kind == "checked" and facts.get("verified") is False:
+        results = facts.get("checks", ())
+        if not results or any(each.get("ran_nothing") for each in results):
+            return WARNING
+    return MARKS.get(event.kind)
+
+
+def checks(run: RunObject) -> list[str]:
+    return [_check(each, awaits_ruling(run)) for each in run.get("checks", ())]
+
+
+def _check(check: CheckFact, is_pending: bool) -> str:
+    """While a ruling on changed tests is pending, their old versions are expected to fail."""
     mark = style("✓", fg="green") if check["passed"] else style("✗", fg="red")
-    if check["passed"] and check.get("ran_nothing"):
+    if (check["passed"] and check.get("ran_nothing")) or (is_pending and not check["passed"]):
         mark = style("!", fg="yellow")
     which = " (hidden)" if check["hidden"] else ""
     if check["with_base_tests"]:
@@ -265,11 +281,11 @@ def _budget(run: RunOutline) -> Rows:
 
 
 def _heading(run: RunObject) -> str:
-    return heading(run["status"], run["reason"], run["label"])
+    return heading(run["status"], run["reason"], run["label"], run["proof_label"])
 
 
 def _colour(run: RunObject) -> str:
-    if run["status"] == "done" and run["label"]:
+    if run["status"] == "done" and (run["label"] or run["proof_label"] == "unproven"):
         return "yellow"
     return COLOURS.get(run["status"], "yellow")
 

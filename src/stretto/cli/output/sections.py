@@ -100,6 +100,8 @@ def _standing(part: Part) -> str:
     word = (part["status"] == "done" and part.get("verdict")) or part["status"]
     text = style(word, fg=_COLOURS.get(word, "yellow"))
     text += f" ({part['reason']})" if word in ("halted", "waived") else ""
+    if word == "done" and (proof := part.get("proof_label")):
+        text += f", {proof}"
     if part.get("agent"):
         text += plain(f", by {part['agent']}" + (f", verified by {part['verifier']}" if part["verifier"] else ""))
     if merged := part.get("merged"):

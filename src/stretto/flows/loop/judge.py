@@ -96,7 +96,7 @@ class Judge:
         judgement = await self.steps.check(review_follows)
         self.record(judgement, evidence.verdict_line(judgement))
         if judgement.passed or judgement.awaits_ruling:
-            self.run.record_once("proof", evidence.proof_lines(judgement))
+            self.run.record_once("proof", evidence.proof_lines(judgement), **self._proof_facts())
         return judgement
 
     def record(self, judgement: Judgement, text: str) -> None:
@@ -105,14 +105,9 @@ class Judge:
         self.progress.judgement = judgement
         self.progress.flaky = list(dict.fromkeys(self.progress.flaky + judgement.flaky))
         pending = [evidence.changed_test_fact(test, None) for test in judgement.changed_tests[: evidence.MAX_NAMES]]
-        facts: Facts = {
-            "tests_changed": [asdict(change) for change in judgement.changes[: evidence.MAX_NAMES]],
-            "proof": evidence.proof_fact(judgement.proof, self.progress.flaky),
-            "changed_tests": accepted.changed_tests + pending,
-            "special_cases": [
-                evidence.special_case_fact(each, accepted.covers(each)) for each in judgement.special_cases
-            ],
-        }
+        facts = self._proof_facts()
+        facts["tests_changed"] = [asdict(change) for change in judgement.changes[: evidence.MAX_NAMES]]
+        facts["changed_tests"] = accepted.changed_tests + pending
         if examination := judgement.examination:
             examiner = self.steps.pool.name("examiner")
             facts["examination"] = {"examiner": examiner, "ran": examination.ran, "failing": examination.failing}
@@ -181,6 +176,14 @@ class Judge:
             )
 
         return await self.panel.judge(self.progress.number, ask)
+
+    def _proof_facts(self) -> Facts:
+        judgement = self.judgement
+        covers = self.steps.accepted.covers
+        return {
+            "proof": evidence.proof_fact(judgement.proof, self.progress.flaky),
+            "special_cases": [evidence.special_case_fact(each, covers(each)) for each in judgement.special_cases],
+        }
 
     def _is_fit_for_review(self, objections: tuple[Objection, ...], last_round: bool) -> bool:
         """Work that Stretto objects to is reviewed only when a person is about to be asked."""

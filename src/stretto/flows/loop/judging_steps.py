@@ -7,9 +7,11 @@ from stretto.checks import assessment, known_red
 from stretto.checks.examination import examine
 from stretto.checks.gate import Gate
 from stretto.checks.judgement import ChangedTest, Examination, Judgement, Measurement
+from stretto.checks.junit import listed
 from stretto.checks.special_casing import SpecialCase
 from stretto.core.facts import AcceptedBy, ChangedTestFact, Facts, SpecialCaseFact
 from stretto.core.outcomes import Halt
+from stretto.core.text import listing
 from stretto.flows.agent_pool import AgentPool
 from stretto.flows.loop import evidence
 from stretto.flows.loop.review import Review
@@ -59,6 +61,17 @@ class JudgingSteps:
         self.at_base = await self.run.step("baseline", Measurement, self._measure_base, self.base.commit)
         self.held_to = self.at_base
         self.take_excuses()
+
+    def announce_base(self) -> None:
+        """Say how the checks stand before the work, and which tests are red."""
+        at_base = self.at_base
+        if not at_base.results:
+            return
+        text = f"At the base, {evidence.lines(at_base.results)}"
+        if red := [test for test in at_base.red_tests() if not listed(test, self.gate.policy.excused)]:
+            text += f"\nRed at the base: {listing(red, evidence.MAX_LINES)}."
+            text += " `--known-red TEST` excuses one that is no part of the goal."
+        self.run.record_once("baseline", text, passed_before=at_base.passed)
 
     async def hold_to_tests_of(self, commit: str) -> None:
         self.held_to = await self._measure(commit)

@@ -3,7 +3,7 @@
 from stretto.core.facts import Facts
 from stretto.flows import children
 from stretto.flows.agent_pool import AgentPool
-from stretto.flows.loop import documents, evidence, recorded_state
+from stretto.flows.loop import documents, recorded_state
 from stretto.flows.loop.judge import Judge
 from stretto.flows.loop.loop import Loop
 from stretto.flows.loop.phases import DEV, DISCUSS, PLANNING
@@ -28,10 +28,8 @@ async def run_part(parent: children.Parent, task: Task, run: Run) -> None:
 
 async def _run_phases(steps: LoopSteps) -> None:
     phases = steps.pool.spec.phases
-    results = steps.at_base.results
-    if results and "dev" in phases:
-        passed = all(result.passed for result in results)
-        steps.run.record_once("baseline", f"At the base, {evidence.lines(results)}", passed_before=passed)
+    if "dev" in phases:
+        steps.announce_base()
     for phase in phases:
         match phase:
             case "planning" | "discuss":

@@ -7,6 +7,7 @@ import { t } from "./words.js";
 
 export const LIVE = ["queued", "running", "paused", "waiting"];
 const MODES = ["code-dev", "full-dev", "design-debate", "inspect-only", "agent-fix", "migrate", "race", "moa"];
+const MOST_NAMED = 8;
 const STUCK = ["halted", "failed", "interrupted"];
 
 function toast(text, tone = "good") {
@@ -97,8 +98,12 @@ export function controls(run, brief = false) {
     number("Rounds in all", "max_iterations", { ...same, value: run.reason === "max_iterations" ? run.rounds + 3 : null }),
     h(".pair", number("Budget in dollars", "budget_usd", { min: 0.01, step: "any", ...same }), number("Minutes in all", "minutes", same)),
     run.reason === "budget" && number("Dollars for the day", "daily_usd", { min: 0.01, step: "any", ...same }),
+    may("admin") && run.excusable.length > 0 &&
+      [toggle("Excuse the tests that were red at the base", "excuse"), h("small", run.excusable.slice(0, MOST_NAMED).join(", "),
+        run.excusable.length > MOST_NAMED && ` +${run.excusable.length - MOST_NAMED}`)],
   ];
-  const resume = async ({ minutes, ...rest }) => void (await send("resume", { ...rest, wall_clock: minutes && minutes * 60 }));
+  const resume = async ({ minutes, excuse, ...rest }) =>
+    void (await send("resume", { ...rest, wall_clock: minutes && minutes * 60, known_red: excuse ? run.excusable : undefined }));
   const lead = run.awaiting_approval ? "" : ".primary";
   const canLand = may("admin") && run.status === "done" && run.branch && run.commit !== run.base && !run.landed && !run.pull_request && !run.parent;
   const onward = [

@@ -26,6 +26,11 @@ export function agentsView() {
   };
 }
 
+function sampleOf(row) {
+  const levels = ["proven", "unproven"].filter((level) => row[`${level}_done`]).map((level) => `${row[`${level}_done`]} ${t(level)}`);
+  return [`${row.verified_done}/${row.runs} ${t("verified")}`, ...levels].join(" · ");
+}
+
 function scorecard(rows) {
   const share = (row, name) => row[name] / Math.max(...rows.map((each) => each[name] ?? 0));
   const cell = (value, bar, sample) => h("td", h("b", value), bar, h("small", sample));
@@ -34,7 +39,7 @@ function scorecard(rows) {
     h("tbody", rows.map((row) =>
       h("tr", h("td", row.agent, h("small", t(row.role))),
         cell(!row.verified_done ? "–" : row.usd_per_verified_done === null ? t("unknown") : dollars(row.usd_per_verified_done),
-          meter(share(row, "usd_per_verified_done")), `${row.verified_done}/${row.runs} ${t("verified")}`),
+          meter(share(row, "usd_per_verified_done")), sampleOf(row)),
         cell(duration(row.p95_seconds), meter(share(row, "p95_seconds")), count(row.runs, "run")),
         cell(row.judged ? `${Math.round(100 * row.false_done_rate)}%` : "–", meter(row.false_done_rate, "bad"),
           `${row.false_done}/${count(row.judged, "turn")}`)))));

@@ -55,5 +55,5 @@ const table = (runs) =>
     h("tbody", runs.map((run) =>
       h("tr", { "data-key": run.id },
         h("td", h("a.goal", { href: runLink(run.id) }, run.goal), h("small", [run.id, run.agent].filter(Boolean).join(" · "))),
-        h("td", run.status === "done" && run.verified && !run.label ? pill("done", "verified") : status(run)),
+        h("td", run.status === "done" && run.verified && !run.label && !run.proof_label ? pill("done", "verified") : status(run)),
         h("td", run.rounds || "–"), h("td", duration(run.elapsed)), h("td", spent(run.spent)), h("td", ago(run.created_at))))));

@@ -4,10 +4,11 @@ import { h } from "./dom.js";
 import { t } from "./words.js";
 
 const TONES = {
-  good: ["done", "completed", "verified", "confirmed", "passed", "pass", "ok", "landed", "delivered", "checked", "approved"],
+  good: ["done", "completed", "verified", "confirmed", "passed", "pass", "ok", "landed", "delivered", "checked", "approved", "proven"],
   busy: ["running", "queued", "in progress", "ready", "active", "scheduled", "listening"],
   ask: ["waiting", "question", "approval", "review"],
-  warn: ["halted", "halt", "interrupted", "paused", "warning", "parked", "findings", "note", "not verified", "incomplete", "unverified"],
+  warn: ["halted", "halt", "interrupted", "paused", "warning", "parked", "findings", "note", "not verified", "incomplete", "unverified",
+    "unproven", "suspicious"],
   bad: ["failed", "refuted", "problem", "red", "failure", "blocking"],
 };
 
@@ -16,8 +17,9 @@ export const tone = (word) => Object.keys(TONES).find((name) => TONES[name].incl
 export const pill = (word, detail) =>
   h(`span.pill.${tone(word)}${word === "running" ? ".pulsing" : ""}`, t(word), detail && h("span", t(detail)));
 
-/** What a result lacks, as pills that stand beside its status. */
-export const labels = (run) => (run.label ? run.label.split(", ").map((word) => pill(word)) : []);
+/** What a result lacks, and whether done work is proven, as pills that stand beside its status. */
+export const labels = (run) =>
+  [...(run.label?.split(", ") ?? []), run.status === "done" && run.proof_label].filter(Boolean).map((word) => pill(word));
 
 export function status(run) {
   if (run.status === "running" && run.phase) return h("span.pill.busy.pulsing", t(run.phase));

@@ -8,10 +8,11 @@ import { language, t } from "./words.js";
 const MAX_LINES = 3000;
 const MAX_COLUMNS = 2000;
 
-export const checks = (results) =>
+/** While changed tests await a ruling, their old versions are expected to fail. */
+export const checks = (results, awaitsRuling) =>
   h("ul.checks", results.map((check) =>
-    h(`li.${check.passed ? "good" : "bad"}`,
-      h("b", { "aria-label": t(check.passed ? "passed" : "failed") }, markOf(check)),
+    h(`li.${check.passed ? "good" : awaitsRuling ? "warn" : "bad"}`,
+      h("b", { "aria-label": t(check.passed ? "passed" : "failed") }, markOf(check, awaitsRuling)),
       h("span", h("code", check.command), " ",
         h("small", [check.summary, check.hidden && t("hidden"), check.with_base_tests && t("with the base's tests")].filter(Boolean).join(" · "))))));
 
@@ -25,12 +26,12 @@ const build = (round, latest, diff) =>
     h("summary", h("b", `${t("Round")} ${round.round}`), h("code", round.commit.slice(0, 7)),
       round.passed !== null && pill(round.passed ? "passed" : round.findings.length ? "findings" : "failed")),
     round.account && h("p.said", round.account),
-    checks(round.checks),
+    checks(round.checks, round.awaits_ruling),
     h("ul.checks",
       round.votes.map((vote) =>
         h(`li.${vote.verdict === "pass" ? "good" : "warn"}`, h("b", vote.verdict === "pass" ? "✓" : "!"),
           h("span", vote.reviewer, " ", h("small", t(vote.verdict ?? "unknown"))))),
-      round.findings.map((finding) => h("li.warn.finding", h("b", finding.id), h("span", finding.text)))),
+      round.findings.map((finding) => h("li.warn.finding", h("b", finding.id), h("span", finding.text, " ", finding.severity && h("small", t(finding.severity)))))),
     round.start === round.commit ? h("small", t("Nothing changed.")) : diff(round.number, round.commit, latest));
 
 /** Returns what draws a round's diff, or the whole run's. Each is fetched once, when it is first opened. */
@@ -78,7 +79,7 @@ function coloured(line) {
   return h(`span.${{ "+": "added", "-": "removed", "@": "hunk" }[line[0]] ?? ""}`, line.slice(0, MAX_COLUMNS) || " ");
 }
 
-function markOf(check) {
-  if (!check.passed) return "✗";
+function markOf(check, awaitsRuling) {
+  if (!check.passed) return awaitsRuling ? "!" : "✗";
   return check.ran_nothing ? "!" : "✓";
 }

@@ -3,6 +3,7 @@
 import { LIVE, composer, controls, partControls } from "./actions.js";
 import { get, redraw, runLink, runPath } from "./client.js";
 import { h, lazy } from "./dom.js";
+import { evidence } from "./evidence.js";
 import { graph, meter, panel, pill, prose, status, tone } from "./parts.js";
 import { checks, diffs, roundOf } from "./rounds.js";
 import { ago, clock, compact, cost, count, duration, t } from "./words.js";
@@ -39,7 +40,7 @@ export function runView(id) {
       const busy = fresh ? run.children.filter((child) => LIVE.includes(child.status)).slice(0, 4) : [];
       fresh = false;
       for (const child of busy) (await get(runPath(child.id, "timeline"), { limit: 20 })).forEach(take);
-      return { run: { ...run, layout }, rounds, figures, spend: receipt.agents, notes: [...receipt.caveats, ...(run.notes ?? [])] };
+      return { run: { ...run, layout, excusable: layout.excusable }, rounds, figures, spend: receipt.agents, notes: [...receipt.caveats, ...(run.notes ?? [])] };
     },
     render({ run, rounds, figures, spend, notes }) {
       const said = [...events.values()].sort((a, b) => a.seq - b.seq).slice(-room);
@@ -52,11 +53,12 @@ export function runView(id) {
           h(".stack",
             (run.goal.includes("\n") || run.goal.length > 140) && panel("Goal", h("p.said", run.goal)),
             notes.length > 0 && panel("Notes", h("ul.checks", notes.map((note) => h("li.warn", h("b", "!"), h("span", prose(note)))))),
+            evidence(run),
             parts(run),
             run.answer && !rounds.length && panel("Result", h("p.said", run.answer)),
             figures.length > 0 && panel("What it saw", h(".pictures", figures.slice(-KEPT.figures).toReversed().map((name) =>
               h("a", { href: runPath(id, `figures/${name}`), target: "_blank", "data-key": name }, h("img", { src: runPath(id, `figures/${name}`), alt: name }))))),
-            run.checks?.length > 0 && !rounds.length && panel("Checks", checks(run.checks)),
+            run.checks?.length > 0 && !rounds.length && panel("Checks", checks(run.checks, run.layout.awaits_ruling)),
             rounds.length > 0 && panel("Rounds", rounds.toReversed().map((each, index) => roundOf(each, index, diff))),
             run.branch && run.commit !== run.base && rounds.length !== 1 && panel("The whole change", diff(null, run.commit)),
             spend.length > 0 && panel("Spend", spending(spend, run.usage))),
@@ -74,7 +76,7 @@ export function runView(id) {
   };
 }
 
-function proof(run) {
+function verification(run) {
   if (run.status !== "done" || !run.commit) return null;
   if (!run.verified) return pill("not verified");
   return run.incomplete ? null : pill("verified");
@@ -82,7 +84,7 @@ function proof(run) {
 
 const heading = (run) =>
   h("header.run",
-    h(".meta", status(run), proof(run),
+    h(".meta", status(run), verification(run),
       run.landed && pill("landed"), run.verdict && pill(run.verdict), h("code", run.id), run.commit && h("code", run.commit.slice(0, 7)),
       h("span", ago(run.created_at), !LIVE.includes(run.status) && ` · ${duration(run.elapsed)}`),
       run.parent && h("a", { href: runLink(run.parent) }, `${t("Part of")} ${run.parent}`)),
@@ -137,7 +139,7 @@ const feed = (name, ...entries) =>
     h("ol", entries, !entries.flat().some(Boolean) && h("li", t("Nothing yet."))));
 
 const entry = (event) =>
-  lazy("li", event.seq, 1, () => h(`li.${tone(event.kind)}`, h("time", clock(event.at)), h("span", prose(event.text))));
+  lazy("li", event.seq, 1, () => h(`li.${tone(event.proof || event.kind)}`, h("time", clock(event.at)), h("span", prose(event.text))));
 
 function spending(rows, total) {
   const most = Math.max(...rows.map((row) => row.seconds));

@@ -1,0 +1,65 @@
+// What Stretto found out about a run's work: its proof, changed tests, suspicious lines, and what others remarked.
+
+import { h } from "./dom.js";
+import { panel, prose } from "./parts.js";
+import { t } from "./words.js";
+
+const MOST = 20; // of each kind. The receipt has the rest
+const MARKS = { good: "✓", warn: "!", idle: "·" };
+const ACCEPTED = {
+  reviewer: "accepted by the reviewer",
+  person: "accepted by a person",
+  conditions: "passed by Stretto's conditions, and not reviewed",
+};
+
+const item = (tone, ...content) => h(`li.${tone}`, h("b", MARKS[tone]), h("div", content));
+const named = (tone, name, remark, ...more) => item(tone, h("code", name), " ", h("small", remark), more);
+const some = (all = [], draw) =>
+  [...all.slice(0, MOST).map(draw), all.length > MOST && item("idle", h("small", `${all.length - MOST} ${t("more")}`))];
+
+export function evidence(run) {
+  const items = [
+    proof(run),
+    some(run.proof.flaky, (test) => named("warn", test, t("flaky"))),
+    some(run.excused, (test) => named("idle", test, t("excused"))),
+    some(run.changed_tests, changedTest),
+    some(run.special_cases, specialCase),
+    run.examination && examination(run.examination),
+    some(run.review_notes, (note) => item("idle", prose(note), " ", h("small", t("noted, without blocking")))),
+  ].flat(2).filter(Boolean);
+  return items.length > 0 && panel("Evidence", h("ul.checks.evidence", items));
+}
+
+function proof(run) {
+  if (!(run.proof_label && (run.verified || run.status === "done"))) return [];
+  const { level, failed_before, untested, notes, cut_short } = run.proof;
+  return [
+    level === "unproven" && item("warn", t("No test or check was seen to fail without the work.")),
+    some(failed_before, (test) => named("good", test, t("fails without the work"))),
+    some(notes, (note) => item("idle", prose(note))),
+    some(untested, (part) => named("warn", `${part.path}:${part.line}`, `${t("no proving test notices it")} · ${part.what}`)),
+    cut_short && item("warn", t("The time ran out before every part of the change was tried.")),
+  ];
+}
+
+function acceptance(test) {
+  if (test.accepted_by) return t(ACCEPTED[test.accepted_by]);
+  return test.unmet ? `${t("only a person may accept it")} · ${test.unmet}` : t("awaits a ruling");
+}
+
+function changedTest(test) {
+  const side = (title, assertions) => h("div", h("small", t(title)), h("pre", assertions.join("\n") || "–"));
+  const versions = test.old.length + test.new.length > 0 && h(".versions", side("Before", test.old), side("Now", test.new));
+  return named(test.accepted_by ? "idle" : "warn", test.test || test.path, `${t("changed test")} · ${acceptance(test)}`, versions);
+}
+
+function specialCase({ path, line, text, why, accepted }) {
+  const remark = [t("suspicious"), why, accepted && t(ACCEPTED.person)].filter(Boolean).join(" · ");
+  return named(accepted ? "idle" : "warn", `${path}:${line}`, remark, h("pre", text));
+}
+
+function examination({ examiner, ran, failing }) {
+  const remark = `${examiner} · ${ran} ${t("ran")} · ${failing.length} ${t("failed")}`;
+  return item(ran && !failing.length ? "good" : "warn", t("The examiner's tests"), " ", h("small", remark),
+    failing.length > 0 && h("pre", failing.slice(0, MOST).join("\n")));
+}
