@@ -114,6 +114,43 @@ def call(
     return Launch(request, ("call",), make_plan)
 
 
+class OwnCheckFlags(TypedDict, total=False):
+    """Those that fill a `CheckRequest`."""
+
+    base: Annotated[str | None, Option("Judge all that was changed since the branch left REF.", "REF", default="HEAD")]
+    strict: Annotated[bool, Option("With no reviewer, refuse even the changed tests that meet the conditions.")]
+    accept_tests: Annotated[bool, Option("Accept the changed tests, whatever they are.")]
+
+
+class CheckFlags(OwnCheckFlags, PlaceFlags, total=False):
+    """All that `check` takes."""
+
+    checks: shared.Checks
+    goal: Annotated[
+        str | None, Option("What the change is for: text, @FILE or -.", "TEXT", default="the commits' messages")
+    ]
+    reviewer: Annotated[Texts, Option("Have this agent review the change too. Several vote.", "AGENT")]
+    known_red: shared.KnownRed
+    check_timeout: shared.CheckTimeout
+
+
+def check(**flags: Unpack[CheckFlags]) -> "Launch":
+    """Judge a change that you or any agent made: do the tests pass, and would they fail without it?
+
+    It judges your uncommitted edits, or with --base the whole branch. It needs no agent, key or configuration, and
+    your checkout is not touched. The exit code is 0 if the change passes, and 2 if it does not.
+    """
+    from stretto.app.jobs.launch import Launch
+    from stretto.app.planning.check import CheckRequest, plan_check, read_check_request, require_same_change
+    from stretto.app.planning.request import Request
+
+    own, usual = _divided(flags, OwnCheckFlags)
+    asked = filled(CheckRequest, own)
+    require_same = partial(require_same_change, asked=asked)
+    make_plan = partial(plan_check, asked=asked)
+    return Launch(filled(Request, usual), ("check",), make_plan, read_check_request, require_same)
+
+
 class OwnSwarmFlags(TypedDict, total=False):
     """Those that fill a `SwarmRequest`."""
 

@@ -49,9 +49,12 @@ START = Starts(functions.start, Offer("run", "POST /runs", "start_run", "work"))
 CALL = Starts(functions.call, Offer("call"))
 SWARM = Starts(functions.swarm, Offer("swarm"))
 ACT = Starts(functions.act, Offer("act"))
-OPERATIONS: list[Starts[...]] = [START, CALL, SWARM, ACT]
+# Nor this one, which reads the uncommitted files of a checkout.
+CHECK = Starts(functions.check, Offer("check"))
+OPERATIONS: list[Starts[...]] = [START, CHECK, CALL, SWARM, ACT]
 
 start = START.as_function()
+check = CHECK.as_function()
 call = CALL.as_function()
 swarm = SWARM.as_function()
 act = ACT.as_function()

@@ -55,7 +55,8 @@ def stretto() -> None:
 
     \b
     See it work, with no key:   stretto demo
-    In your own repository:     stretto run "Fix the date parser" --check "pytest -q"
+    Judge your own change:      stretto check
+    Have agents make one:       stretto run "Fix the date parser" --check "pytest -q"
 
     Exit codes: 0 done, 2 ended without being done, 1 refused or failed, 130 interrupted.
     """

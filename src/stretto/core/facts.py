@@ -230,6 +230,10 @@ class ShownFacts(TypedDict, total=False):
     error_code: str | None
     winner: str
 
+    # Of `stretto check`
+    compared_with: str  # HEAD, or what `--base` named
+    left_out: list[str]  # the files that were not judged for holding a secret, each with why
+
     # Of a swarm, and of each of its branches
     specs: int
     fanout: int

@@ -8,6 +8,7 @@ RunKind = Literal[
     "repair",
     "stage",
     "runner",
+    "check",
     "swarm",
     "branch",
     "call",
@@ -38,6 +39,7 @@ class Traits(NamedTuple):
     is_actors: bool = False  # the actor does it in place, so its result is an answer and its rounds are programs
     lands: bool = False  # it merges its parent's work into a branch of the user's
     rechecks: bool = False  # it runs a finished run's checks again, and its spec is a `Recheck`
+    judges_only: bool = False  # its work is a change that was made elsewhere, so it has a commit and no branch
     runs_cells: bool = False  # it runs Python in the actor's kernel
     shares_spec: bool = False  # as an actor's child, it works by its parent's spec and cannot outlive it
 
@@ -58,10 +60,10 @@ class Traits(NamedTuple):
     landable: bool = False  # it is no part of another, and may have a branch
     teaches: Literal["functions", "guidance"] | None = None  # what a review may keep of it
     notifies: Literal["by its spec", "as its parent", "never"] = "by its spec"
-    routine: bool = False  # its failure is for a ledger's agent to act on, and not for a person
+    routine: bool = False  # its failure is for whoever asked to act on, and is not put before a person
 
     # How it is shown
-    opening: Literal["plan", "agents", "folder"] | None = "plan"  # what a command says before the work
+    opening: Literal["plan", "agents", "folder", "change"] | None = "plan"  # what a command says before the work
     result_is_answer: bool = False
     prints_report: bool = True  # if it wrote one, in place of a summary
     shows_rounds: bool = True
@@ -73,6 +75,14 @@ KINDS: dict[RunKind, Traits] = {
     "repair": Traits(landable=True, prints_report=False),
     "stage": Traits(part="stage", merges=True),
     "runner": Traits(expendable=True),
+    "check": Traits(
+        judges_only=True,
+        askable=False,
+        refuses_messages="Run {id} only judges a change, so it has no developer to tell; use `stretto check --goal`.",
+        notifies="never",
+        routine=True,
+        opening="change",
+    ),
     "swarm": Traits(part="branch", confirms_answers=True, takes_swarm_branches=True),
     "branch": Traits(repeatable=True, parks=True),
     "call": Traits(opening="agents", result_is_answer=True),

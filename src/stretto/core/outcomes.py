@@ -30,6 +30,7 @@ Reason = Literal[
     "blocked",
     # The work was not shown to be good
     "checks_failed",
+    "changes_requested",
     "ran_nothing",
     "unverified",
     "refuted",

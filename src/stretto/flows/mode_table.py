@@ -127,6 +127,7 @@ MODES: dict[str, Mode] = {
     "moa:review": _moa("review", goal=REVIEW),
     "chain": Mode("chain:chain", Chain()),
     "custom": _pipeline(),
+    "check": Mode("check:check", settings="check:CheckSettings", steps=("setting up", "checking")),
     "call": Mode("call:call"),
     "ask": Mode("call:ask", settings="call:Question", gets_advice=False),
     "command": Mode("call:command", settings="call:Command"),

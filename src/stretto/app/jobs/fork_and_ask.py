@@ -33,6 +33,8 @@ async def ask(async_store: AsyncStore, run_id: str, question: str, agent: str | 
     row = store.get(run_id)
     question = message(question, "question")
     traits = traits_of(row.kind)
+    if traits_of(store.get(row.parent_id or run_id).kind).judges_only:
+        raise StrettoError(f"Run {run_id} only judges a change; `stretto report {run_id}` has what it found.")
     if not (traits.askable or row.parent_id):
         raise StrettoError(f"Run {run_id} only runs commands, so it has no agent to ask; see `stretto log {run_id}`.")
     source = stored_spec(store, row.parent_id if row.parent_id and traits.rechecks else run_id)

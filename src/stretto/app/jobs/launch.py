@@ -21,7 +21,8 @@ class Launch:
     kinds: tuple[RunKind, ...]  # those that the plan may have. An id that a run of another kind has is refused
     make_plan: Callable[[Context], Awaitable[PlannedRun]]
     read: Callable[[Home, Request], Context] = read_request
-    require_same: Callable[[Store, Context], None] | None = None  # refuses an id that is repeated with other input
+    # Refuses an id that is repeated with other input.
+    require_same: Callable[[Store, Context], Awaitable[None]] | None = None
 
     @classmethod
     def of_work(cls, request: Request) -> Self:
@@ -34,7 +35,7 @@ class Launch:
     async def start(self, async_store: AsyncStore) -> lifecycle.Job:
         context = self.read(async_store.store.home, self.request)
         if self.require_same:
-            self.require_same(async_store.store, context)
+            await self.require_same(async_store.store, context)
         return await lifecycle.start(async_store, context, self.kinds, self.make_plan)
 
     async def preview(self, home: Home) -> PlannedRun:

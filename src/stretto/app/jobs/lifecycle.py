@@ -272,9 +272,7 @@ async def start(
                 return job
             run_id = plan.run.id
     row = store.get(run_id)
-    if row.kind not in kinds or (
-        row.goal != context.goal and row.goal != masker_for(stored_spec(async_store.store, row.id)).text(context.goal)
-    ):
+    if row.kind not in kinds or _has_other_goal(store, row, context.goal):
         raise StrettoError(f"The id {run_id} belongs to a run with a different goal; choose another --id.")
     for name, given in (("check_commands", context.request.checks), ("criteria", context.request.until)):
         if given and list(given) != row.facts.get(name) and MASK.decode() not in str(row.facts.get(name)):
@@ -288,6 +286,13 @@ async def start(
         if row.status == "halted"
         else await resume(async_store, run_id, Request(detach=context.request.detach))
     )
+
+
+def _has_other_goal(store: Store, row: RunRow, goal: str) -> bool:
+    """An empty goal is one that the plan works out."""
+    if not goal or goal == row.goal:
+        return False
+    return row.goal != masker_for(stored_spec(store, row.id)).text(goal)
 
 
 async def planned(context: Context, make_plan: Callable[[Context], Awaitable[PlannedRun]]) -> PlannedRun:

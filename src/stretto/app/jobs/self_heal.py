@@ -14,6 +14,7 @@ from stretto.app.planning.request import Request
 from stretto.app.planning.stored_spec import catalog_of, context_of, stored_spec
 from stretto.checks.command import CheckPolicy
 from stretto.core.errors import StrettoError
+from stretto.core.kinds import traits_of
 from stretto.core.text import clip
 from stretto.flows.spec import SeatsByRole, Spec
 from stretto.runtime.async_store import AsyncStore
@@ -33,6 +34,7 @@ async def heal(async_store: AsyncStore, run_id: str) -> lifecycle.Job | None:
     own = row.facts.get("reason") == "error" and crash.exists()
     if (
         row.parent_id
+        or traits_of(row.kind).judges_only
         or row.facts.get("cluster")
         or not (own or row.facts.get("reason") == "setup_failed")
         or store.find(new_id := f"{run_id}.repair")

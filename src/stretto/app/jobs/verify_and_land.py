@@ -44,7 +44,11 @@ async def verify(async_store: AsyncStore, run_id: str) -> Job:
 
 
 async def land(async_store: AsyncStore, run_id: str, into: str | None = None, pull_request: bool = False) -> Job:
-    require_work(async_store.store.get(run_id))
+    require_work(subject := async_store.store.get(run_id))
+    if traits_of(subject.kind).judges_only:
+        raise StrettoError(
+            f"Run {run_id} only judged a change, so it has nothing to land; commit or merge it with git."
+        )
     row, recheck = await _recheck_of(async_store, run_id, into)
     if row.status != "done":
         status = status_of(async_store.store, row)

@@ -118,6 +118,19 @@ async def plan_call(context: Context, agent: str) -> PlannedRun:
 
 def work_facts(run_id: str, spec: Spec, head: str, target: str | None) -> Facts:
     """What a run that has a branch shows from its start."""
+    assert spec.base
+    return judging_facts(spec) | {
+        "head": head,
+        "target": target,
+        "branch": branch_of(run_id),
+        "commit": spec.start or spec.base,
+        "phases": [stage.name for stage in spec.chain] or spec.phases,
+        "graph": {stage.name: stage.dependencies for stage in spec.stages},
+    }
+
+
+def judging_facts(spec: Spec) -> Facts:
+    """What a run that judges a commit shows from its start."""
     project = spec.project
     checks = spec.checks
     assert spec.base
@@ -125,11 +138,7 @@ def work_facts(run_id: str, spec: Spec, head: str, target: str | None) -> Facts:
         "mode": spec.mode,
         "repository": project.repository,
         "folder": project.folder,
-        "head": head,
-        "target": target,
         "base": spec.base,
-        "branch": branch_of(run_id),
-        "commit": spec.start or spec.base,
         "self_reviewed": spec.self_review,
         "passed_before": False,
         "check_commands": checks.commands,
@@ -137,8 +146,6 @@ def work_facts(run_id: str, spec: Spec, head: str, target: str | None) -> Facts:
         "checks": [],
         "findings": [],
         "bootstrap": project.planned(),
-        "phases": [stage.name for stage in spec.chain] or spec.phases,
-        "graph": {stage.name: stage.dependencies for stage in spec.stages},
     }
 
 

@@ -142,7 +142,7 @@ def require_own_results(ids: Sequence[str]) -> None:
                 raise StrettoError(f"The branches {owners[name]} and {id} would both write {name}; rename one.")
 
 
-def require_same_specs(store: Store, context: Context, asked: SwarmRequest) -> None:
+async def require_same_specs(store: Store, context: Context, asked: SwarmRequest) -> None:
     """For a command that repeats a swarm's id."""
     row = store.find(context.request.id or "")
     if not (row and traits_of(row.kind).takes_swarm_branches):

@@ -19,7 +19,7 @@ ACCEPTED: dict[AcceptedBy, str] = {
 ACCEPTANCE_CAVEATS: dict[AcceptedBy, str] = {
     "reviewer": "The reviewer accepted changes to the tests.",
     "person": "A person approved changes to the tests.",
-    "conditions": "The changed tests pin the new behaviour. Read them, since nobody has ruled that it is the right one.",
+    "conditions": "The changed tests pin the new behaviour. Read them: nobody has ruled that it is right.",
 }
 
 

@@ -36,7 +36,7 @@ def log(store: Store, run_id: str, after: int = 0, limit: int = EVERY.limit) -> 
 
 
 def require_work(run: RunRow) -> None:
-    if not run.facts.get("branch"):
+    if not (run.facts.get("branch") or traits_of(run.kind).judges_only):
         raise StrettoError(f"Run {run.id} has no work of its own on a branch; see `stretto status {run.id}`.")
 
 
@@ -69,12 +69,14 @@ def bounded(lines: Iterator[bytes]) -> str:
 
 def caveats(run: "RunObject") -> list[str]:
     """What a reader of a result should know besides."""
-    if not traits_of(run["kind"]).landable or not run["branch"]:
+    traits = traits_of(run["kind"])
+    if not (traits.judges_only or (traits.landable and run["branch"])):
         return [plain(f"A round went on without {listing(run['absent'])}.")] if run.get("absent") else []
     shown = {test["path"] for test in run.get("changed_tests", ())}
     altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
     altered = [path for path in altered if path not in shown]
-    only_reviewed = run["passed_before"] and run["proof"]["level"] == "unproven"
+    only_reviewed = run["passed_before"] and run["proof"]["level"] == "unproven" and not traits.judges_only
+    left_out = run.get("left_out", [])
     last = {child["kind"]: child for child in run["children"]}
     idle = [check for check in run.get("checks", ()) if check["passed"] and check.get("ran_nothing")]
     reasons = listing([f"`{one_line(check['command'], 80)}` ran nothing ({check['ran_nothing']})" for check in idle])
@@ -86,11 +88,12 @@ def caveats(run: "RunObject") -> list[str]:
             for kind in ("verify", "land")
             if kind in last
         },
-        "Not verified: there was no check to run.": "dev" in run["phases"]
+        "Not verified: there was no check to run.": (traits.judges_only or "dev" in run["phases"])
         and not (run["check_commands"] or run["hidden_checks"])
         and (run["status"] == "done" or not run.get("plan")),  # whose tasks bring their own
         f"{'Take note' if run['verified'] else 'Not verified'}: {plain(reasons)}.": idle,
         "The checks passed before the work too, so only the review speaks for it.": only_reviewed and not idle,
+        f"Left out of the change, and so not judged: {plain(listing(left_out, 10))}.": left_out,
         "The developer reviewed its own work.": run["self_reviewed"],
         "The developer's last turn ran out of time, so the work may be unfinished.": run.get("timed_out"),
         **dict.fromkeys(acceptance_caveats(run), True),

@@ -45,8 +45,8 @@ def _start(call: Call) -> int:
     return session(work, call.as_json)
 
 
-def _call(call: Call) -> int:
-    """Nothing follows a call: no landing, no repair and no learning."""
+def _alone(call: Call) -> int:
+    """Nothing follows this run: no landing, no repair and no learning."""
     from stretto.cli.session import Session, session
 
     async def work(terminal: Session) -> int:
@@ -86,7 +86,8 @@ USUAL = Particulars(_start, [options.no_sandbox, options.as_json])
 PARTICULARS = {
     "run": Particulars(_start, [options.no_sandbox, options.detach, _dry_run, options.as_json]),
     "swarm": Particulars(_start, [options.no_sandbox, options.detach, _plan_only, options.as_json]),
-    "call": Particulars(_call, [options.no_sandbox, options.as_json]),
+    "check": Particulars(_alone, [options.no_sandbox, options.as_json]),
+    "call": Particulars(_alone, [options.no_sandbox, options.as_json]),
     "act": Particulars(_act, [options.no_sandbox, options.detach, options.as_json]),
 }
 COMMANDS = [derive.command(each, PARTICULARS.get(each.offer.verb, USUAL)) for each in starts.OPERATIONS]

@@ -71,17 +71,12 @@ def opening(run: RunOutline) -> str:
         rows = [("model", text) for _, text in _agents(run)] + [("folder", plain(run["repository"]))]
         head = f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}"
         return "\n".join([head, _rows([*rows, *_budget(run), ("sandbox", plain(run["sandbox"]))]), *notes])
+    if shown == "change":
+        rows = [*_origin(run), *_commands(run), *(_budget(run) if run["agents"] else [])]
+        rows.append(("sandbox", plain(run["sandbox"])))
+        return "\n".join([f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}", _rows(rows), *notes])
     limits = run["limits"]
-    checks = [one_line(command, 400) for command in run.get("check_commands", ())]
-    checks += [count(run["hidden_checks"], "hidden check")] if run.get("hidden_checks") else []
-    rows = [
-        *parts.planned(run),
-        *_origin(run),
-        *[("set-up", one_line(command)) for command in run.get("bootstrap", ())],
-    ]
-    rows += [("checks", command) for command in checks]
-    if not checks and "dev" in run.get("phases", ()):
-        rows.append(("checks", "none"))
+    rows = [*parts.planned(run), *_origin(run), *_commands(run)]
     rows += [("until", one_line(criterion)) for criterion in run["criteria"]]
     caps = [f"{cap} for {phase}" for phase, cap in limits["phase_rounds"].items()]
     rounds = ""
@@ -96,6 +91,17 @@ def opening(run: RunOutline) -> str:
         through = f", through {run['remote']}" if run["remote"] else ""
         rows.append(("cluster", plain(f"the queue {run['cluster']}{through}")))
     return "\n".join([f"{style('Run ' + run['id'], bold=True)}: {one_line(run['goal'], 100)}", _rows(rows), *notes])
+
+
+def _commands(run: RunOutline) -> Rows:
+    """The set-up and the checks."""
+    commands = [one_line(command, 400) for command in run.get("check_commands", ())]
+    if run.get("hidden_checks"):
+        commands.append(count(run["hidden_checks"], "hidden check"))
+    if not commands and "dev" in run.get("phases", ()):
+        commands.append("none")
+    set_up = [("set-up", one_line(command)) for command in run.get("bootstrap", ())]
+    return set_up + [("checks", command) for command in commands]
 
 
 def summary(run: RunObject, more: Iterable[tuple[str, str]] = (), record: Iterable[str] = ()) -> str:
@@ -291,6 +297,10 @@ def _colour(run: RunObject) -> str:
 
 
 def _origin(run: RunOutline) -> Rows:
+    if traits_of(run["kind"]).judges_only:
+        change = one_line(listing(run["changed"], 5), 400) or "none"
+        base = f"{run['base'][:7]} ({one_line(run['compared_with'])})"
+        return [("change", change), ("base", base), *_agents(run)]
     if not (run.get("branch") and "folder" in run):
         return _agents(run)
     place = run["repository"] + ("" if run["folder"] == "." else f", in {run['folder']}")
@@ -317,10 +327,12 @@ def _conclusion(run: RunObject) -> str:
     traits = traits_of(run["kind"])
     if run["status"] != "done" or traits.result_is_answer:
         return ""
+    if traits.judges_only and not run.get("reviewed_by"):
+        return "The checks passed."
     if run.get("verdict") in ("pass", "findings"):
         return "The inspection found nothing to fix." if run["verdict"] == "pass" else "The inspection found faults."
     if not traits.rechecks:
-        if not (run["branch"] and (run.get("reviewed_by") or run.get("approved"))):
+        if not (run["commit"] and (run.get("reviewed_by") or run.get("approved"))):
             return ""
         if run.get("approved"):
             return "The checks passed, and a person approved it." if run["verified"] else "A person approved it."

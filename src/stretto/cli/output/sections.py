@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from click import style
 
 from stretto.core.events import Json
+from stretto.core.kinds import traits_of
 from stretto.core.text import count, listing, one_line, plain, sentence
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ _COLOURS = {"done": "green", "confirmed": "green", "running": "cyan", "refuted":
 
 
 def planned(run: RunOutline) -> Rows:
+    if traits_of(run["kind"]).judges_only:
+        return []
     if "specs" in run:
         what = count(run["specs"], "branch") if run["specs"] else "as the planner splits it"
         return [("branches", f"{what}, up to {run['fanout']} at once{'' if run['verify'] else ', not verified'}")]
