@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from support.acting import PNG, cell, say
 from support.chatting import of, tools, turn
 from support.providers import configure
-from support.rig import DONE, FIX, HOLD, OBJECT_ONCE, PASS, chromium, task
+from support.rig import DONE, FIX, HOLD, OBJECT_ONCE, PASS, PYTEST, chromium, task
 from support.serving import Server
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
@@ -149,10 +149,24 @@ def test_a_graph_that_lacks_a_stage_is_not_shown_as_verified(rig, visit):
     rig.configure(f'[ "$STRETTO_RUN" = job.api ] || exit 1; {FIX}', PASS, dag=stages)
     assert rig.run().ending == DONE
     page = visit()
-    expect(page.locator("table.runs .pill")).to_have_text(["done", "incomplete"])
+    expect(page.locator("table.runs .pill")).to_have_text(["done", "incomplete", "proven"])
     page.get_by_role("link", name="Make add work").click()
-    expect(page.locator(".meta .pill")).to_have_text(["done", "incomplete"])
+    expect(page.locator(".meta .pill")).to_have_text(["done", "incomplete", "proven"])
     expect(page.locator(".banner")).to_contain_text("The result lacks 1 of its 2 stages: docs (failed).")
+
+
+def test_a_red_test_is_excused_and_the_evidence_is_shown(rig, visit):
+    rig.commit({"tests/test_old.py": "def test_old():\n    assert False\n"})
+    rig.configure(FIX, PASS, check=PYTEST, rounds=1)
+    assert rig.run().code == 2
+    page = visit("run/job")
+    button(page, "Resume").click()
+    page.get_by_label("Excuse the tests").check()
+    button(page.locator("dialog"), "Resume").click()
+    expect(page.locator(".meta .pill")).to_have_text(["done", "proven", "verified"])
+    expect(page.locator(".evidence")).to_contain_text("tests/test_add.py::test_add fails without the work")
+    expect(page.locator(".evidence")).to_contain_text("tests/test_old.py::test_old excused")
+    assert rig.calls("developer") == 1
 
 
 def test_stages_the_ledger_and_agents_in_both_themes_and_languages_on_a_phone(rig, ledger, visit):

@@ -61,8 +61,10 @@ def test_agents_are_compared_and_auto_follows_the_record(rig):
     rig.run("--developer", "silent", id="three")
     closing = rig.cli("run", "Again", "--pipeline", rig.pipeline, "--developer", "auto", "--id", "four")
     assert "auto chose cheap" in rig.cli("report", "four").out
-    assert "auto chose cheap (cheap.sh): it costs least, $0.30 per verified-done (1 of 1 run verified)" in closing.err
-    assert re.search(r"cheap.sh\): 2 of 2 runs verified, \$0.20 each, p95 .* s, false done 2 of 4", closing.out)
+    assert (
+        "cheap (cheap.sh): it costs least, $0.30 per verified-done, with 1 of 1 run verified (1 proven)" in closing.err
+    )
+    assert re.search(r"2 of 2 runs verified \(2 proven\), \$0.20 each, p95 .* s, false done 2 of 4", closing.out)
     rows = rig.cli("report", "--json").json["agents"]
     figures = [(row["agent"].split()[0], row["usd_per_verified_done"], row["false_done_rate"]) for row in rows]
     assert figures == [("cheap", 0.2, 0.5), ("dear", 1, 0), ("silent", None, 0)]

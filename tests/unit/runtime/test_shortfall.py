@@ -114,6 +114,7 @@ def test_a_plan_with_tasks_left_to_others_is_incomplete(store):
         "incomplete": True,
         "label": "incomplete",
         "shortfall": "Left to others: docs.",
+        "proof_label": None,
     }
 
 
