@@ -78,7 +78,7 @@ def test_phases_silence_a_question_a_halt_and_the_end_arrive_without_secrets_or_
         "checking",
         "reviewing",
         "halted (approval_pending)",
-        "is done",
+        "is done, proven",
     ]
     sent = b"".join(receiver.bodies).decode()
     assert "everyone" in sent and "[masked]" in sent and not any(text in sent for text in (key, "@", "<"))
@@ -93,7 +93,7 @@ def test_a_service_that_is_down_holds_up_nothing_and_hears_later(rig, receiver):
     receiver.up = True
     receiver.heard("is done")
     until(lambda: not courier(rig))
-    assert receiver.titles() == ["is done"]
+    assert receiver.titles() == ["is done, proven"]
 
 
 def test_serve_reports_a_driver_that_died_with_its_courier(rig, receiver):

@@ -9,6 +9,7 @@ from stretto.app.views import dashboard, reports, run_details
 from stretto.assistant.actions import ending
 from stretto.cli.output import render
 from stretto.core.events import Event
+from stretto.core.outcomes import UNKNOWN_USAGE
 from stretto.runtime import driver, steering
 from stretto.runtime.proof_summary import no_proof
 from stretto.runtime.scorecard import scorecard
@@ -168,7 +169,8 @@ def test_an_unproven_run_counts_as_half_and_one_from_before_proof_in_full(store)
     records = {"vague": (0.6, {"proof": UNPROVEN}), "sure": (1.0, {"proof": PROVEN}), "old": (1.1, {})}
     agents = {name: Agent(name, "custom", binary=name) for name in records}
     for name, (cost, facts) in records.items():
-        usage = {"role": "developer", "key": agents[name].key, "agent": name, "cost_usd": cost}
+        usage = UNKNOWN_USAGE | {"call": name, "role": "developer", "key": agents[name].key, "agent": name}
+        usage |= {"cost_usd": cost, "cost_basis": "billed", "seconds": 1, "downgraded": False}
         ended(store, facts, id=name, entries=[Entry(0, "usage", "turn", usage)])
     rows = scorecard(store)
     figures = [(row["agent"], row["proven_done"], row["unproven_done"], row["usd_per_weighted_done"]) for row in rows]
