@@ -158,6 +158,7 @@ class Rig:
         self.agents = {}
         self.started = []
         self.detached = False
+        self.patience = 180  # seconds, after which a command is taken to hang
         self.git("init", "-q", "-b", "main")
         self.commit(TOY)
 
@@ -213,7 +214,7 @@ class Rig:
 
     def finish(self, process):
         try:
-            process.wait(180)
+            process.wait(self.patience)
         finally:  # what a command that hangs has printed is the only clue
             result = Result(process.returncode, *(path.read_text(errors="replace") for path in process.files))
             print(process.args[1:4], result.code, result.out[-1500:], result.err[-2500:])

@@ -265,6 +265,7 @@ def java(boxed, registry):
     if not registry.content(JUNIT):
         pytest.skip("Debian's junit4 is not installed")
     boxed.install("java")
+    boxed.patience = 600  # a run starts a dozen JVMs
     boxed.env["JAVA_TOOL_OPTIONS"] = SHORT_LIVED_JVM
     folder = boxed.home / ".m2/repository/ours/library/1-SNAPSHOT"
     at_home(boxed, {folder / "library-1-SNAPSHOT.pom": pom("ours:library:1-SNAPSHOT")})
