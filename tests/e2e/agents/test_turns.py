@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from support.fake_claude import fake_claude
-from support.rig import DONE, FIX, HANG, OBJECT_ONCE, PASS, STRAY, TOUCH, alive
+from support.rig import DONE, FIX, HANG, OBJECT_ONCE, PASS, STRAY, TOUCH, alive, until
 
 KEY = "sk-ant-api03-" + "Zx9" * 20
 
@@ -121,6 +121,17 @@ emit(type="user", message={{"content": [{{"type": "tool_result", "tool_use_id": 
     result = rig.run()
     assert (result.ending, rig.calls("reviewer"), result.json["limits"]["turn_timeout"]) == (DONE, 1, 3600)
     assert "it was silent for 2.5 s with no tool running" in result.err
+
+
+def test_waiting_for_an_answer_is_not_silence(rig):
+    fake_claude(rig, "start(); subprocess.run(['ask-user', 'Which?']); fix(); result()")
+    rig.configure(reviewer=PASS, silence_timeout=2.5)
+    process = rig.start_run()
+    until(lambda: "An agent asks" in process.files[1].read_text())
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(3)
+    assert rig.cli("answer", "job", "That one").code == 0
+    assert rig.finish(process).json["answer"] == "Done."
 
 
 @pytest.mark.parametrize("refusal", [

@@ -1,6 +1,7 @@
 """Where a reviewer works, what it is told, and what becomes of its answer."""
 
 import pytest
+from support.acting import cell, say
 from support.rig import DONE, FIX, OBJECT_ONCE, PASS, TOUCH, sandbox
 
 from stretto.flows.prompts import problem_with
@@ -20,6 +21,14 @@ def test_its_copy_is_set_up_and_nothing_that_it_does_there_lasts(boxed):
     seen = rig.noted("saw.2")
     assert "installed" in seen and "# call 2" in seen and "meddled" not in seen + rig.show("calc.py")
     assert rig.files() == rig.files("main") and "build it and run it" in rig.prompt("reviewer")
+
+
+def test_a_model_with_no_cli_may_write_and_run_in_its_copy_too(boxed, actor):
+    boxed.configure(FIX, sandbox=sandbox(boxed))
+    probe = "import os; open('probe.sh', 'w').write('echo $((6 * 7))'); print(os.popen('sh probe.sh').read())"
+    actor.script(cell(probe), say("VERDICT: pass"))
+    assert boxed.run("--reviewer", actor.model).ending == DONE
+    assert actor.results()[0].strip() == "42" and "probe.sh" not in boxed.files()
 
 
 def test_a_copy_that_was_only_read_is_not_set_up_again(rig):
