@@ -57,7 +57,8 @@ class Breaker:
             trial = await self._try(path, mutant, witnesses)
             self._tried[path, mutant.line] = trial
             if trial.failed:
-                await self._try(path, mutant, trial.failed)
+                again = await self._try(path, mutant, trial.failed)
+                self.noticed.update([*trial.failed, *again.failed])
             if self._seconds <= 0 or any(self.noticed[witness] > 1 for witness in witnesses):
                 return
 
@@ -115,6 +116,8 @@ class Breaker:
                 continue
             broken.add((path, mutant.line))
             trial = self._tried.get((path, mutant.line)) or await self._try(path, mutant, witnesses)
+            if not mutant.crashes and (path, mutant.line) not in self._tried:
+                self.noticed.update(trial.failed)
             if trial.passed >= set(witnesses):
                 found.append(Untested(path, mutant.line, mutant.what))
 
@@ -122,7 +125,6 @@ class Breaker:
         began = self._clock.elapsed
         trial = await self._trials.run_with(path, self._change.modes[path], mutant.content, witnesses)
         self._seconds -= self._clock.elapsed - began
-        self.noticed.update(trial.failed)
         return trial
 
     async def _mutants_for(self, tests: Collection[str], changed_only: bool) -> Iterator[tuple[str, Mutant]]:
@@ -139,12 +141,27 @@ class Breaker:
                 used = {line for definition in definitions for line in lines_used_by(definition, source)}
                 called.append(_mutants(source, used & lines if changed_only else used))
                 others.append(_mutants(source, lines - used))
-        return chain(_in_turns(called), _in_turns(others))
+        return sparing_crashes(_in_turns(called), _in_turns(others))
 
     def _find_parts(self) -> list[_FilePart]:
         changes = [change for change in self._change.code if _is_run(change.after)]
         changes.sort(key=lambda change: not change.after.language)
         return [_FilePart(change, part) for change in changes for part in parts_of(change)]
+
+
+def sparing_crashes(*groups: Iterator[tuple[str, Mutant]]) -> Iterator[tuple[str, Mutant]]:
+    """Even a test that asserts nothing notices a crash. So one serves only while no value has been found to alter."""
+    has_altered = False
+    for group in groups:
+        crashes = []
+        for path, mutant in group:
+            if mutant.crashes:
+                crashes.append((path, mutant))
+            else:
+                has_altered = True
+                yield path, mutant
+        if not has_altered:
+            yield from crashes
 
 
 def _is_run(source: Source) -> bool:

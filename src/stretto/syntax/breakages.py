@@ -81,7 +81,7 @@ def raises(node: Node) -> bool:
     return bool(_RAISES.match(text_of(node)))
 
 
-class Breaker:
+class BreakageFinder:
     """Finds the breakages of one file's nodes."""
 
     def __init__(self, source: Source, language: Language) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from stretto.syntax.breakages import Breakage, Breaker, Rank, is_typescript
+from stretto.syntax.breakages import Breakage, BreakageFinder, Rank, is_typescript
 from stretto.syntax.hazards import hazardous_lines
 from stretto.syntax.imports import is_import
 from stretto.syntax.nodes import CALLS, MAX_DEPTH, callee_of, field, shipped_children
@@ -62,11 +62,11 @@ def mutants_of(source: Source, lines: Collection[int]) -> Iterator[Mutant]:
     if source.language is None:
         return
     wanted = set(lines) - hazardous_lines(source, source.language)
-    breaker = Breaker(source, source.language)
+    finder = BreakageFinder(source, source.language)
     breakages = [
         breakage
         for node in _nodes_on(source.root, sorted(wanted))
-        for breakage in breaker.breakages_of(node)
+        for breakage in finder.breakages_of(node)
         if line_of(breakage.node) in wanted
     ]
     for breakage in _in_order(breakages):
