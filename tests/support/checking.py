@@ -19,7 +19,7 @@ from stretto.workspace.sandbox.settings import Sandbox
 from stretto.workspace.worktrees.worktree import Worktree
 
 
-def check(rig, command, tests=(), files=(), excused=(), readable=()):
+def check_at_head(rig, command, tests=(), files=(), excused=(), readable=()):
     """The result and the tests at the rig's HEAD."""
     only = Selection(tuple(tests), tuple(files)) if tests or files else None
     project = Project(str(rig.repo), commands=(), sandbox=Sandbox("auto", read=tuple(map(str, readable))))

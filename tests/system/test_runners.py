@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.checking import check
+from support.checking import check_at_head
 from support.rig import PYTEST, tool
 
 RUSTUP_HOME = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
@@ -32,7 +32,7 @@ def test_child():
 
 def test_pytest(rig):
     rig.replace_project(PYTHON | {"tests/test_a.py": PYTEST_FILE, "child.py": "def test_child(): assert 0\n"})
-    result, tests = check(rig, PYTEST)
+    result, tests = check_at_head(rig, PYTEST)
     assert tests == {
         "tests/test_broken.py": "failed",
         "tests/test_a.py::test_wrong": "failed",
@@ -48,7 +48,7 @@ def test_pytest(rig):
     names = [f"tests/test_a.py::{name}" for name in ("test_wrong", "TestSums::test_each[a/b.py]", "test_child")]
     gone = [f"tests/test_gone.py::test_{number}" for number in range(20_000)]
     command = f"PYTHONPATH=. {PYTEST} -xs tests/test_gone.py tests && {PYTEST} child.py"
-    result, selected = check(rig, command, names + gone, ["tests/test_broken.py"])
+    result, selected = check_at_head(rig, command, names + gone, ["tests/test_broken.py"])
     assert selected == {name: tests[name] for name in [*names, "tests/test_broken.py"]}, result.output
     assert "other was loaded" not in result.output
 
@@ -76,7 +76,7 @@ def test_unittest(rig):
     child = "import unittest\nclass Child(unittest.TestCase):\n    def test_it(self): self.fail()\n"
     rig.replace_project(PYTHON | {"tests/test_a.py": UNITTEST_FILE, "child.py": child})
     command = f"{sys.executable} -m unittest"
-    result, tests = check(rig, f"{command} && echo went on", excused=["tests/*"])
+    result, tests = check_at_head(rig, f"{command} && echo went on", excused=["tests/*"])
     assert tests == {
         "tests/test_broken.py": "failed",
         "tests/test_a.py::Sums::test_wrong": "failed",
@@ -89,7 +89,9 @@ def test_unittest(rig):
     assert result.passed and "went on" in result.output
 
     names = ["tests/test_a.py::Sums::test_missing", "tests/test_a.py::Sums::test_wrong"]
-    result, selected = check(rig, f"{command} --failfast", [*names, "gone.py::A::test"], ["tests/test_broken.py"])
+    result, selected = check_at_head(
+        rig, f"{command} --failfast", [*names, "gone.py::A::test"], ["tests/test_broken.py"]
+    )
     assert selected == {name: tests[name] for name in [*names, "tests/test_broken.py"]}, result.output
     assert "other was loaded" not in result.output
 
@@ -145,7 +147,7 @@ def test_javascript(rig, runner):
         "test/other.test.js::is other": "passed",
     }
     excused = ["sums::is wrong (a+b)", "test/a.test.js::sums > is missing", "test/broken.test.js"]
-    result, tests = check(rig, "UNLOADED=broken npm test", excused=excused, readable=readable)
+    result, tests = check_at_head(rig, "UNLOADED=broken npm test", excused=excused, readable=readable)
     unloadable = {"test/a.test.js::sums::is missing", "test/broken.test.js"}
     unseen = {"test/broken.test.js"} if runner == "mocha" else set()  # Mocha would stop at it
     assert tests == {name: state for name, state in expected.items() if name not in unseen}, result.output
@@ -154,7 +156,7 @@ def test_javascript(rig, runner):
 
     names = ["test/a.test.js::sums::is wrong (a+b)", "test/a.test.js::sums::starts a runner", "test/broken.test.js"]
     names = names[:2] if runner in ("jest", "vitest") else names  # whose one pattern of titles holds for all files
-    result, selected = check(rig, f"npm test -- {bail}", [*names, "gone.test.js::a"], readable=readable)
+    result, selected = check_at_head(rig, f"npm test -- {bail}", [*names, "gone.test.js::a"], readable=readable)
     assert selected == {name: expected[name] for name in names}, result.output
     assert "other was loaded" not in result.output
 
@@ -183,7 +185,7 @@ def test_go(rig, tmp_path_factory):
         "other/a_test.go": 'package other\nimport "testing"\nfunc TestSame(t *testing.T) {}\n',
         "broken/a_test.go": "package broken\nvar _ = Mean\n",
     })  # fmt: skip
-    result, tests = check(rig, "make test")
+    result, tests = check_at_head(rig, "make test")
     assert tests == {
         "calc/sums::TestPanics": "passed",
         "calc/sums::TestWrong": "failed",
@@ -196,7 +198,7 @@ def test_go(rig, tmp_path_factory):
     assert "loud" in result.output and "quiet" not in result.output and "=== RUN" not in result.output
 
     names = ["calc/sums::TestPanics", "calc/sums::TestWrong"]
-    result, selected = check(rig, "make test FLAGS='-short -failfast'", [*names, "calc/gone::TestIt"])
+    result, selected = check_at_head(rig, "make test FLAGS='-short -failfast'", [*names, "calc/gone::TestIt"])
     assert selected == dict.fromkeys(names, "failed"), result.output
 
 
@@ -220,7 +222,7 @@ def test_cargo(rig):
         "src/sums.rs": "#[cfg(test)] mod tests { #[test] fn wrong() { assert_eq!(1, 2) } }\n",
         "tests/api.rs": "#[test] fn same() {}\n#[test] fn other() {}\n",
     })  # fmt: skip
-    result, tests = check(rig, "cargo test", excused=["sums::tests::wrong"])
+    result, tests = check_at_head(rig, "cargo test", excused=["sums::tests::wrong"])
     assert tests == {
         "src/lib.rs::same": "passed",
         "src/lib.rs::later": "skipped",
@@ -232,7 +234,7 @@ def test_cargo(rig):
     assert result.selects and result.passed and not result.unloadable
 
     rig.commit({"tests/broken.rs": "use calc::mean;\n"})
-    result, selected = check(rig, "cargo test -q", ["tests/api.rs::same"], ["src/sums.rs", "tests/broken.rs"])
+    result, selected = check_at_head(rig, "cargo test -q", ["tests/api.rs::same"], ["src/sums.rs", "tests/broken.rs"])
     assert selected == {
         "src/lib.rs::sums::tests::wrong": "failed",
         "tests/api.rs::same": "passed",

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.checking import check_at_head
 from support.rig import DONE, PASS, tool
 from support.system.registry import DEBIANS_MAVEN, HOST, PASSWORD, URL, USER, Registry, zipped
 
@@ -241,6 +242,15 @@ JAVA = {
         "}\n"
     ),
 }
+MORE_JAVA = {
+    f"src/test/java/ours/{name}.java": (
+        f"package ours;\npublic class {name} {{\n"
+        "    @org.junit.Test public void wrong() { org.junit.Assert.fail(); }\n"
+        "    @org.junit.Test @org.junit.Ignore public void later() {}\n"
+        "}\n"
+    )
+    for name in ("OneTest", "WholeTest")
+}
 MAVEN_SETTINGS = f"""<settings xmlns="http://maven.apache.org/SETTINGS/1.0.0">
   <servers><server><id>ours</id><username>{USER}</username><password>{PASSWORD}</password></server></servers>
   <mirrors><mirror><id>ours</id><mirrorOf>*</mirrorOf><url>http://{HOST}/maven</url></mirror></mirrors>
@@ -273,6 +283,18 @@ def java(boxed, registry):
     return registry
 
 
+def select_in_java(rig, command):
+    rig.commit(MORE_JAVA)
+    names = ["ours.OneTest::wrong", "ours.GoneTest::gone"]
+    result, tests = check_at_head(rig, command, names, ["src/test/java/ours/WholeTest.java"])
+    assert tests == {
+        "ours.OneTest::wrong": "failed",
+        "ours.WholeTest::wrong": "failed",
+        "ours.WholeTest::later": "skipped",
+    }, result.output
+    assert result.selects and result.code == 0 and not result.unloadable
+
+
 def test_maven(boxed, java):
     rig = boxed
     rig.install("mvn")
@@ -289,6 +311,7 @@ def test_maven(boxed, java):
     rig.replace_project(JAVA | {"pom.xml": project})
     result = see_it_through(rig, java, "mvn -B test -DforkCount=1", JUNIT, again=False)
     assert result.json["checks"][0]["summary"] == "1 test passed"
+    select_in_java(rig, "mvn -B test")
 
 
 def test_gradle_through_its_wrapper(boxed, java):
@@ -328,3 +351,4 @@ def test_gradle_through_its_wrapper(boxed, java):
         "1 test passed",
     )
     assert java.served.count("/public/gradle-bin.zip") == 2  # once for the agents' cache, and once for the checks'
+    select_in_java(rig, "./gradlew test")
