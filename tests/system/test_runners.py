@@ -117,7 +117,7 @@ SKIP = "it.skip('is other', () => {});\nit('is wrong (a+b)', () => {});\n"
 JAVASCRIPT_RUNNERS = {
     "jest": ("NODE_OPTIONS=--no-warnings jest -i", "--bail", ""),
     "vitest": ("vitest run --globals --reporter=default --reporter=junit --outputFile=report.xml", "--bail=1", ""),
-    "node": ("node --test test/*.js", "", NODE_TEST),
+    "node": ("node --test --experimental-test-coverage test/*.js", "", NODE_TEST),
     "mocha": ("mocha --ignore test/$UNLOADED.test.js", "--bail", ""),
 }
 
@@ -153,6 +153,7 @@ def test_javascript(rig, runner):
     assert tests == {name: state for name, state in expected.items() if name not in unseen}, result.output
     assert result.selects and set(result.unloadable) == unloadable - unseen
     assert result.passed, result.summary
+    assert "preload.cjs" not in result.output
 
     names = ["test/a.test.js::sums::is wrong (a+b)", "test/a.test.js::sums::starts a runner", "test/broken.test.js"]
     names = names[:2] if runner in ("jest", "vitest") else names  # whose one pattern of titles holds for all files

@@ -14,6 +14,8 @@ from stretto.toolchains.subjects import Site
 
 HOOK = Path(__file__).with_name("hook")  # the code that runs within the check
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
+# Where a command begins, and then any other variables that are set for it. Not `docker run -e NAME=...`.
+_BEFORE_ASSIGNMENT = rf"""(?:^|[;&|(\n])\s*(?:(?:export|env|cross-env|\w+=(?:[^\s'"\\]|{_QUOTED})*)\s+)*"""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Hooks:
     def shell_line(self, command: str) -> str:
         """The shell adds the prefixes, since the sandbox and the command itself may each set those variables."""
         for name in self.prefixes:
-            command = _after(rf"(?<![^\s;&|(]){name}=(?=[^\s;])", f'"$STRETTO_{name}"', command)
+            command = _after(rf"{_BEFORE_ASSIGNMENT}{name}=(?=[^\s;])", f'"$STRETTO_{name}"', command)
         for pattern, options in self.options.items():
             command = _after(pattern, f" {options}", command)
         exports = "".join(f'export {name}="$STRETTO_{name}${name}"; ' for name in self.prefixes)

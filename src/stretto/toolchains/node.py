@@ -234,7 +234,11 @@ class Node(Toolchain):
         return _package_json if name == "package.json" else None
 
     def hooks(self, launch: Launch) -> Hooks:
-        preload = json.dumps(str(HOOK / "node/preload.cjs"), ensure_ascii=False)
+        """Copied to a `node_modules`, which runners leave out of their coverage and their stack traces."""
+        folder = "node_modules/stretto"
+        for file in (HOOK / "node").glob("*.cjs"):
+            write_within(launch.shared, f"{folder}/{file.name}", read(file))
+        preload = json.dumps(str(launch.shared / folder / "preload.cjs"), ensure_ascii=False)
         return Hooks(prefixes={"NODE_OPTIONS": f"--require {preload} "})
 
     def other_names(self, test: str) -> list[str]:

@@ -12,11 +12,13 @@ import os
 import re
 import subprocess
 import sys
+import threading
 from collections.abc import Iterable
 
 import stretto_channel as channel
 
 MAX_FILTERS = 100_000  # characters, well within any system's limit on a command line
+DRAIN_SECONDS = 5  # a server that a test left running may hold the output open for good
 STATES = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 # Not anchored, since what tests print themselves can land before the name or the result.
 _RESULT = re.compile(r"\btest (\S+)(?: - should panic)? \.\.\. (FAILED|ignored|ok)?")
@@ -107,16 +109,23 @@ def run_target(program: str, arguments: list[str]) -> int:
             arguments += chosen if "--exact" in arguments else ["--exact", *chosen]
     transcript = Transcript(names)
     channel.start()
-    with subprocess.Popen([program, *arguments], stdout=subprocess.PIPE, env=env) as process:
-        for line in process.stdout or ():
-            transcript.read(line.decode(errors="replace"))
-            if not (quiet and line.endswith(b" ... ok\n")):
-                sys.stdout.buffer.write(line)
-                sys.stdout.buffer.flush()
+    process = subprocess.Popen([program, *arguments], stdout=subprocess.PIPE, env=env)
+    reader = threading.Thread(target=_relay, args=(process.stdout, transcript, quiet), daemon=True)
+    reader.start()
+    process.wait()
+    reader.join(DRAIN_SECONDS)
     tests = transcript.tests()
     for name, state in tests.items():
         channel.report(f"{sources[0]}::{name}", state)
     return 0 if channel.end(transcript.ended, "failed" in tests.values()) else process.returncode
+
+
+def _relay(lines: Iterable[bytes], transcript: Transcript, quiet: bool) -> None:
+    for line in lines:
+        transcript.read(line.decode(errors="replace"))
+        if not (quiet and line.endswith(b" ... ok\n")):
+            sys.stdout.buffer.write(line)
+            sys.stdout.buffer.flush()
 
 
 def _has_usual_harness(program: str) -> bool:

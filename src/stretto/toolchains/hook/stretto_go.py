@@ -126,7 +126,7 @@ def run_package(program: str, arguments: list[str]) -> int:
 def _run(package: str, program: str, arguments: list[str]) -> tuple[int, set[str] | None]:
     """The code to exit with and, if the program did not reach its end, the tests that it had finished."""
     verbose = any(re.match(r"-test\.(v=(?!false)|v$|bench=|fuzz=|list=)", argument) for argument in arguments)
-    argv = [program, *arguments] if verbose else [program, "-test.v=true", *arguments]
+    argv = [program, "-test.v=true", *arguments]
     transcript = Transcript()
     channel.start()
     env = os.environ | {channel.IN_TESTS: "1"}

@@ -89,7 +89,11 @@ class Observer:
     def __init__(self, runner: Any, suite: Any) -> None:
         self.failed = False
         # Noted now, since a suite forgets each test as it runs it.
-        self._owners = [(f"{type(test).__module__}.{type(test).__qualname__}", name_of(test)) for test in cases(suite)]
+        self._owners = [
+            (f"{type(test).__module__}.{type(test).__qualname__}", name_of(test))
+            for test in cases(suite)
+            if not is_marked(test)
+        ]
         make_result = runner._makeResult
 
         def make_observed_result() -> Any:
@@ -140,6 +144,12 @@ def cases(suite: Any) -> Iterator[Any]:
             yield from cases(test)
     elif isinstance(suite, unittest.TestCase):
         yield suite
+
+
+def is_marked(test: Any) -> bool:
+    """Whether it would count as skipped even if its set-up worked."""
+    method = getattr(test, test._testMethodName, None)
+    return any(getattr(method, mark, False) for mark in ("__unittest_skip__", "__unittest_expecting_failure__"))
 
 
 def name_of(test: Any) -> str:

@@ -73,6 +73,9 @@ const selection = STRETTO_SELECTION ? new Selection(JSON.parse(readFileSync(STRE
 /** From now on, a runner that is started belongs to a test and is left alone. */
 function start() {
   process.env.STRETTO_IN_TESTS = "1";
+  if (process.env.NODE_OPTIONS) {
+    process.env.NODE_OPTIONS = process.env.NODE_OPTIONS.replaceAll(process.env.STRETTO_NODE_OPTIONS, "");
+  }
   failed = false;
   send({ event: "start", script: SCRIPT });
 }

@@ -60,7 +60,8 @@ function listen(runner, root, declared) {
     if (test.type === "test") {
       report(test, "failed", error);
     } else if (test.parent?.eachTest) {
-      test.parent.eachTest((inner) => report(inner, "failed", error)); // a hook stands for the tests that it serves
+      // A hook stands for the tests that it serves.
+      test.parent.eachTest((inner) => report(inner, inner.isPending() ? "skipped" : "failed", error));
     } else {
       whole = false;
     }

@@ -2,12 +2,13 @@
 // clash with the project's own, so this wraps the methods of Node's class of tests.
 "use strict";
 const { createHook } = require("node:async_hooks");
-const { readFileSync } = require("node:fs");
+const { readFileSync, statSync } = require("node:fs");
 const channel = require("./channel.cjs");
 
 function attach(file) {
   if (channel.selection && !channel.selection.hasFile(file)) process.exit(0);
-  const isPlainScript = !readFileSync(file, "utf8").includes("node:test");
+  const isFile = statSync(file, { throwIfNoEntry: false })?.isFile();
+  const isPlainScript = isFile && !readFileSync(file, "utf8").includes("node:test");
   let hasTests = false;
   // The class is not exported, but each test is an asynchronous resource.
   const hook = createHook({

@@ -53,25 +53,22 @@ function reportFiles(files) {
   const repeated = new Set(paths.filter((path, index) => path === paths[index + 1]));
   for (const file of files) {
     const project = repeated.has(file.filepath) && file.projectName ? `[${file.projectName}]` : "";
-    const nameOf = (titles) => channel.nameOf(file.filepath, titles) + project;
-    const error = file.result?.errors?.[0];
-    if (error) channel.report(channel.inProject(file.filepath), "failed", error);
-    for (const task of file.tasks) reportTask(task, [], nameOf, error);
+    reportSuite(file, [], file.filepath, project);
   }
 }
 
-/** `inherited` is the error of a suite around the task, as when its `beforeAll` has failed. */
-function reportTask(task, above, nameOf, inherited) {
-  const titles = [...above, task.name];
-  const error = task.result?.errors?.[0] ?? inherited;
-  if (task.tasks?.length) {
-    for (const inner of task.tasks) reportTask(inner, titles, nameOf, error);
-  } else if (error && task.result?.state !== "pass" && (task.mode === "run" || task.result?.state === "fail")) {
-    channel.report(nameOf(titles), "failed", error);
-  } else if (inherited && task.result?.state === "pass") {
-    channel.report(nameOf(titles), "failed", inherited);
-  } else if (!task.tasks || task.mode !== "run") {
-    channel.report(nameOf(titles), STATES[task.result?.state] ?? "skipped");
+function reportSuite(suite, above, file, project) {
+  // It did not load, or a hook such as `beforeAll` failed. Vitest then skips its tests.
+  const error = suite.result?.errors?.[0];
+  if (error) channel.report(channel.inProject(file), "failed", error);
+  for (const task of suite.tasks) {
+    const titles = [...above, task.name];
+    if (task.tasks) {
+      reportSuite(task, titles, file, project);
+    } else {
+      const state = STATES[task.result?.state] ?? "skipped";
+      channel.report(channel.nameOf(file, titles) + project, state, task.result?.errors?.[0]);
+    }
   }
 }
 
