@@ -8,8 +8,8 @@ import pytest
 from support.rig import DONE, FIX, PASS, PYTEST, QUICK, task, tool
 
 from stretto import GateRefused
-from stretto.checks.nothing_ran import activity
-from stretto.checks.report import Report
+from stretto.checks.reports.nothing_ran import activity
+from stretto.checks.reports.report import Report
 
 UNITTEST = "import unittest\nclass T(unittest.TestCase):\n    {}\n    def test_it(self): pass\n"
 SKIPPED = "import pytest\n\n\ndef test_it():\n    pytest.importorskip('not_installed')\n"

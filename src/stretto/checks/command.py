@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from stretto.checks.junit import RAN, Tests, listed
-from stretto.checks.nothing_ran import Activity, activity
-from stretto.checks.report import Report, run_reporting
+from stretto.checks.reports.nothing_ran import Activity, activity
+from stretto.checks.reports.report import Report, run_reporting
 from stretto.checks.selection import Selection
 from stretto.core.text import count, duration, last_line, listing
 from stretto.toolchains import testing

@@ -3,7 +3,7 @@
 import pytest
 
 from stretto.checks.junit import missing, parse
-from stretto.checks.stdout_results import PrintedTests, may_drop_lines
+from stretto.checks.reports.stdout_results import PrintedTests, may_drop_lines
 
 
 @pytest.mark.parametrize("output", [

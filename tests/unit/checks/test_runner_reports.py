@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from stretto.checks.events import Events
 from stretto.checks.junit import listed, missing
-from stretto.checks.report import gather
-from stretto.checks.stdout_results import PrintedTests
+from stretto.checks.reports.events import Events
+from stretto.checks.reports.report import gather
+from stretto.checks.reports.stdout_results import PrintedTests
 from stretto.toolchains import testing
 
 START = {"event": "start"}

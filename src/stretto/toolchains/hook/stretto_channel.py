@@ -1,4 +1,4 @@
-"""How the hooks in test runners learn what is selected, and tell Stretto what ran. `checks/events.py` listens."""
+"""How the hooks in test runners learn what is selected, and tell Stretto what ran."""
 
 from __future__ import annotations
 

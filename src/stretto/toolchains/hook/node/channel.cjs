@@ -1,4 +1,4 @@
-// How the hooks in test runners learn what is selected, and tell Stretto what ran. `checks/events.py` listens.
+// How the hooks in test runners learn what is selected, and tell Stretto what ran.
 "use strict";
 // Taken now, since tests may put their own in place of these.
 const { closeSync, openSync, readFileSync, realpathSync, writeSync } = require("node:fs");

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from stretto.checks import junit
-from stretto.checks.events import Events
 from stretto.checks.junit import MAX_REPORT_BYTES, RAN, Results, Tests
+from stretto.checks.reports.events import Events
+from stretto.checks.reports.stdout_results import PrintedTests, may_drop_lines
 from stretto.checks.selection import Selection
-from stretto.checks.stdout_results import PrintedTests, may_drop_lines
 from stretto.toolchains import testing
 from stretto.toolchains.box import write_within
 from stretto.toolchains.hooks import Hooks, Launch

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stretto.checks.junit import RAN
-from stretto.checks.report import Report
-from stretto.checks.stdout_results import may_drop_lines
+from stretto.checks.reports.report import Report
+from stretto.checks.reports.stdout_results import may_drop_lines
 from stretto.core.text import plain
 from stretto.toolchains import testing
 from stretto.toolchains.subjects import ALL_SKIPPED, NONE_FOUND, Ran
