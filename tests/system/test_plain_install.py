@@ -36,7 +36,7 @@ from stretto.workspace.sandbox import nono
 ROOT = Path(__file__).parents[2]
 OLDEST_PYTHON = (3, 11)
 NEWEST_PYTHON = (3, 15)
-MAX_BYTES = 150 * 2**20
+MAX_BYTES = 150 * 10**6
 # For each machine: sys.platform, its processor, and the tags of the wheels that it takes.
 MACHINES = {
     "intel-mac": ("darwin", "x86_64", list(tags.mac_platforms((13, 0), "x86_64"))),
@@ -136,12 +136,11 @@ def plain(rig, environment, monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the limit is for Linux, where nono is an extra")
 def test_it_is_at_most_150_mb(packages, environment):
-    """As `du` counts on a disk with blocks of 4 KB, and without bytecode."""
+    """The size of its files, without bytecode. The room that they take depends on the disk."""
     files = [Path(file.locate()) for package in packages for file in package.files]
     files += environment.glob("lib/*/site-packages/stretto/**/*.*")
-    files = [file for file in files if file.suffix != ".pyc"]
-    blocks = sum(-(-file.stat().st_size // 4096) for file in files) + len({file.parent for file in files})
-    assert MAX_BYTES / 2 < blocks * 4096 <= MAX_BYTES
+    size = sum(file.stat().st_size for file in files if file.suffix != ".pyc")
+    assert MAX_BYTES / 2 < size <= MAX_BYTES
 
 
 def test_it_runs_a_loop_and_sends_a_notification(plain):

@@ -72,6 +72,7 @@ def test_a_command_a_method_and_a_tool_take_the_same(operation):
 def test_start_passes_on_all_that_a_request_can_hold():
     given = {
         **dict.fromkeys(("checks", "hidden_checks", "until", "scope", "switch", "model"), ("text",)),
+        **{"known_red": ("test",), "examiner": "agent"},
         **dict.fromkeys(("planner", "developer", "reviewer"), ("agent",)),
         **dict.fromkeys(("allow_self_review", "save_pref", "human_gate", "include_changes"), True),
         **dict.fromkeys(("land", "no_store", "cluster"), True),

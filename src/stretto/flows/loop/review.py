@@ -32,6 +32,8 @@ class Review:
     @classmethod
     def of(cls, outcome: Outcome, *files: str, words: tuple[Word, ...] = OF_WORK) -> "Review":
         verdict = Verdict(None) if outcome.failure else read_verdict(outcome.answer, *files, of=words)
+        if files and (spoken := read_verdict(outcome.answer, of=words)).word:
+            verdict = replace(verdict, tests=spoken.tests)  # code that the reviewer ran could have written a file
         findings = [clip(text, 4000) for text in verdict.findings[:200]]
         notes = [one_line(text, MAX_FINDING_CHARS) for text in verdict.notes[:MAX_FINDINGS]]
         verdict = replace(verdict, findings=findings, notes=notes)
