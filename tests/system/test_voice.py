@@ -52,6 +52,12 @@ def await_entry(server, role, words):
     return until(lambda: next((text for text in transcript(server, role) if words.lower() in text.lower()), None))
 
 
+def stream_in(answer, port):
+    """The local address of the stream to which Twilio is told to connect a call."""
+    path = re.search(r'<Connect><Stream url="wss://public.example/(\S+)"/>', answer.text)[1]
+    return f"ws://127.0.0.1:{port}/{path}"
+
+
 LOCAL = {"hearing": "whisper:openai/whisper-tiny"}
 HOSTED = {"hearing": "openai", "speech": "OpenAI:alloy"}
 
@@ -96,10 +102,7 @@ def test_speech_steers_running_work_and_the_answer_is_heard(actor):
     assert resembles(heard, "Please only look in Berlin.") and f"User, by voice: {heard}" in snapshots(actor)[-1]
     asked = next(each for each in actor.asides() if heard in each and "DECISION" not in each)
     assert "Search for venues: running. holding" in asked and "Find a venue" in asked
-    caller.say("Call the doctor tomorrow.")
     caller.hang_up()
-    [last_words] = until(lambda: transcript(server, "user")[2:])
-    assert resembles(last_words, "Call the doctor tomorrow.")
     run = until(lambda: (run := server("GET", f"/runs/{call['id']}").json)["status"] == "done" and run)
     # A reply that news cuts short never reports its cost, which leaves the total unknown.
     assert run["usage"]["known_cost_usd"] > 0 and "The call has ended." in transcript(server, "note")
@@ -183,9 +186,9 @@ def test_a_telephone_caller_who_is_not_shown_to_be_the_owner_is_told_nothing_and
     server = serve(actor, HOSTED, channels=channels | {"url": "https://public.example"})
     server("POST", "/chat/messages", {"text": "My safe's code is 1234"})
     assert twilio_hook(port, "call", "a-guess", From=ME).status_code == 403
-    path = re.search(r'<Connect><Stream url="wss://public.example/(\S+)"/>', twilio_hook(port, "call", From=ME).text)[1]
+    stream = stream_in(twilio_hook(port, "call", From=ME), port)
     assert "<Reject" in twilio_hook(port, "call", From=ME).text
-    caller = Caller(f"ws://127.0.0.1:{port}/{path}", speech, telephone=True)
+    caller = Caller(stream, speech, telephone=True)
     await_entry(server, "assistant", "Hello, who is this?")
     caller.say("Start a run")
     await_entry(server, "assistant", "Kim will call you back.")
@@ -196,9 +199,20 @@ def test_a_telephone_caller_who_is_not_shown_to_be_the_owner_is_told_nothing_and
     speech.failing = True
     caller.say("Anything")
     assert caller.over.wait(60) and "Incorrect API key" in await_entry(server, "alert", "The call is over")
-    assert "<Connect>" in twilio_hook(port, "call", From=ME, StirVerstat="TN-Validation-Passed-A").text
+    stream = stream_in(twilio_hook(port, "call", From=ME, StirVerstat="TN-Validation-Passed-A"), port)
     calls = [each["id"] for each in server("GET", "/overview").json["runs"] if each["kind"] == "voice"]
     assert [server("GET", f"/runs/{id}").json["own"] for id in calls] == [True, False]
+
+    # The owner is heard, even if they hang up as soon as they have spoken.
+    speech.failing = False
+    speech.hears.clear()
+    asked = len(actor.asides())
+    caller = Caller(stream, speech, telephone=True)
+    until(lambda: any("has begun" in each for each in actor.asides()[asked:]))
+    caller.say("Call the doctor tomorrow.")
+    until(lambda: caller.events)  # the order to fall silent, which shows that their speech has been noticed
+    caller.hang_up()
+    await_entry(server, "user", "doctor")
 
 
 def test_the_dashboards_microphone_and_a_shared_screen(actor, speech, tmp_path):
