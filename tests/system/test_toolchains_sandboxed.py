@@ -350,5 +350,5 @@ def test_gradle_through_its_wrapper(boxed, java):
         "./gradlew test",
         "1 test passed",
     )
-    assert java.served.count("/public/gradle-bin.zip") == 2  # once for the agents' cache, and once for the checks'
+    assert java.served.count("/public/gradle-bin.zip") == 3  # for the caches of the checks, reviewers and other agents
     select_in_java(rig, "./gradlew test")
