@@ -34,7 +34,7 @@ def check_at_head(rig, command, tests=(), files=(), excused=(), readable=()):
             Launcher(Run(async_store, driver.begin(store, run_id), Masker())) as launcher,
         ):
             worktree = Worktree(launcher, project, "check")
-            await worktree.show(rig.git("rev-parse", "HEAD").strip())
+            await worktree.open(rig.git("rev-parse", "HEAD").strip())  # with no set-up: the caches serve
             return await run_check(worktree, command, False, CheckPolicy(excused=tuple(excused)), only)
 
     git_environment.cache_clear()

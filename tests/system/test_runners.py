@@ -159,7 +159,7 @@ def test_javascript(rig, runner):
     names = names[:2] if runner in ("jest", "vitest") else names  # whose one pattern of titles holds for all files
     result, selected = check_at_head(rig, f"npm test -- {bail}", [*names, "gone.test.js::a"], readable=readable)
     assert selected == {name: expected[name] for name in names}, result.output
-    assert "other was loaded" not in result.output
+    assert "other was loaded" not in result.output and "tests matching" not in result.output
 
 
 GO_FILE = """package sums

@@ -101,6 +101,7 @@ class Node(Toolchain):
         r"|.*\berror TS\d+: "
     )
     wrong_value = r"^\s*(Error: )?expect\(.*\)\.\w+|\bERR_ASSERTION\b"
+    noise = r'Ran all test suites.* with tests matching "\(\?:\^.*'
     cut_short = r"ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL"
     printed_results = {
         r"# Subtest: ": r" *(?P<failed>not )?ok \d+ - (?P<name>.*?)(?: # (?:(?P<skipped>SKIP|TODO)|time=).*)?$",
