@@ -13,7 +13,7 @@ from stretto.flows.agent_pool import Planner
 from stretto.memory import schedule, transcripts
 from stretto.memory.tables import Tables
 from stretto.runtime import steering, task_steering
-from stretto.runtime.proof_summary import proof_sentence
+from stretto.runtime.proof_summary import proof_sentence, shows_proof
 from stretto.runtime.shortfall import heading, shortfall_of
 from stretto.runtime.view import driven, open_questions, status_of
 from stretto.store.inbox import Message
@@ -138,7 +138,7 @@ def ending(store: Store, name: str, row: RunRow) -> str:
     lines = [standing]
     if shortfall.text:
         lines.append(shortfall.text)
-    if shortfall.proof and (row.status == "done" or facts.get("verified")):
+    if shows_proof(facts, row.status):
         lines.append(proof_sentence(facts))
     if facts.get("branch"):
         verified = "Its checks passed" if facts.get("verified") else "It is not verified"

@@ -8,6 +8,7 @@ from stretto.core.text import listing, one_line
 
 if TYPE_CHECKING:
     from stretto.core.facts import ProofFact, ProofLevel, ShownFacts
+    from stretto.core.outcomes import Status
 
 MOST_NAMED = 3
 
@@ -56,6 +57,13 @@ def awaits_ruling(facts: ShownFacts) -> bool:
     """Whether all that fails is the base's version of changed tests that a reviewer may accept."""
     pending = [test for test in facts.get("changed_tests", ()) if not test["accepted_by"]]
     return bool(pending) and not any(test["unmet"] for test in pending)
+
+
+def shows_proof(facts: ShownFacts, status: Status) -> bool:
+    """Whether a view gives the proof. While the checks fail, they are all that there is to say."""
+    if status not in ("done", "halted", "stopped") or not proof_label(facts):
+        return False
+    return status == "done" or bool(facts.get("verified")) or awaits_ruling(facts)
 
 
 def excusable_tests(facts: ShownFacts) -> list[str]:

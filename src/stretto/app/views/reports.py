@@ -22,7 +22,7 @@ from stretto.core.facts import ChangedTestFact, Facts
 from stretto.core.kinds import traits_of
 from stretto.core.text import count, dollars, duration, fence, one_line, plain
 from stretto.core.validation import Count, Id
-from stretto.runtime.proof_summary import awaits_ruling, proof_account
+from stretto.runtime.proof_summary import awaits_ruling, proof_account, shows_proof
 from stretto.runtime.scorecard import WINDOW, sample_in_words, scorecard
 from stretto.runtime.shortfall import heading
 from stretto.runtime.view import describe, tree
@@ -77,6 +77,7 @@ def receipt(store: Store, run_id: Id) -> Json:
         **{name: run[name] for name in ("incomplete", "label", "shortfall")},
         "heading": heading(run["status"], run["reason"], run["label"], run["proof_label"]),
         **{name: run.get(name, []) for name in _LISTS},
+        "shows_proof": shows_proof(run, run["status"]),
         "awaits_ruling": awaits_ruling(run),
         "timed_out": run.get("timed_out", False),
         "examination": run.get("examination"),

@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from stretto.core.kinds import traits_of
 from stretto.flows.mode_table import MODES, Chain, Phases
-from stretto.runtime.proof_summary import awaits_ruling, excusable_tests
+from stretto.runtime.proof_summary import awaits_ruling, excusable_tests, shows_proof
 from stretto.store.store import RunRow, Store
 
 
@@ -18,6 +18,9 @@ class Layout(TypedDict):
     takes_messages: bool
     takes_swarm_branches: bool
     can_fork: bool
+    can_ask: bool
+    has_diff: bool
+    shows_proof: bool
     awaits_ruling: bool  # so a check that fails with the base's tests is no failure yet
     excusable: list[str]  # the tests that its halt advises a person to excuse
 
@@ -34,6 +37,9 @@ def layout(store: Store, run_id: str) -> Layout:
         "takes_messages": not (traits.only_commands or traits.refuses_messages),
         "takes_swarm_branches": traits.takes_swarm_branches,
         "can_fork": traits.is_single_loop,
+        "can_ask": not traits.judges_only and bool("agents" in run.facts or run.parent_id),
+        "has_diff": traits.judges_only or bool(run.facts.get("branch")),
+        "shows_proof": shows_proof(run.facts, run.status),
         "awaits_ruling": awaits_ruling(run.facts),
         "excusable": excusable_tests(run.facts),
     }

@@ -8,7 +8,7 @@ from click import style
 
 from stretto.app.views.evidence_wording import CUT_SHORT, acceptance, examination, finding_title, finding_with_place
 from stretto.core.text import listing, one_line
-from stretto.runtime.proof_summary import proof_sentence
+from stretto.runtime.proof_summary import proof_sentence, shows_proof
 
 if TYPE_CHECKING:
     from stretto.cli.output.sections import Rows
@@ -47,7 +47,7 @@ def finding(finding: FindingFact) -> str:
 
 
 def _proof(run: RunObject) -> Rows:
-    if not (run["proof_label"] and (run["verified"] or run["status"] == "done")):
+    if not shows_proof(run, run["status"]):
         return []
     proof = run["proof"]
     sentences = proof["notes"]

@@ -125,7 +125,7 @@ export function controls(run, brief = false) {
   return [
     canLand && dialog("Land", landing, (values) => judged("land", values), ".primary"),
     onward,
-    (run.agents || run.parent) && dialog("Ask", () => field("Question", "question", { required: true }),
+    run.layout.can_ask && dialog("Ask", () => field("Question", "question", { required: true }),
       async (values) => h("p.said", (await send("ask", values)).answer)),
     run.layout.takes_swarm_branches && !["done", "stopped"].includes(run.status) &&
       dialog("Add a branch", () => field("Question", "prompt", { required: true, rows: 3 }, "textarea"),

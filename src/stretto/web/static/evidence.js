@@ -31,7 +31,7 @@ export function evidence(run) {
 }
 
 function proof(run) {
-  if (!(run.proof_label && (run.verified || run.status === "done"))) return [];
+  if (!run.layout.shows_proof) return [];
   const { level, failed_before, untested, notes, cut_short } = run.proof;
   return [
     level === "unproven" && item("warn", t("No test or check was seen to fail without the work.")),

@@ -60,7 +60,7 @@ export function runView(id) {
               h("a", { href: runPath(id, `figures/${name}`), target: "_blank", "data-key": name }, h("img", { src: runPath(id, `figures/${name}`), alt: name }))))),
             run.checks?.length > 0 && !rounds.length && panel("Checks", checks(run.checks, run.layout.awaits_ruling)),
             rounds.length > 0 && panel("Rounds", rounds.toReversed().map((each, index) => roundOf(each, index, diff))),
-            run.branch && run.commit !== run.base && rounds.length !== 1 && panel("The whole change", diff(null, run.commit)),
+            run.layout.has_diff && run.commit !== run.base && rounds.length !== 1 && panel("The whole change", diff(null, run.commit)),
             spend.length > 0 && panel("Spend", spending(spend, run.usage))),
           h(".stack",
             panel("Timeline",
