@@ -80,7 +80,9 @@ def test_a_plan_is_done_beside_an_outside_agent_and_lands(rig, ledger):
     assert statuses(ledger) == dict.fromkeys(("first", "theirs", "last"), "completed") | {"unrelated": "proposed"}
     assert all(text in rig.prompt("developer") for text in ("Cold cache", "I made first.", "1. It is tidy"))
     handoff = ledger.handoff("last")
-    assert (handoff.changed_files, handoff.summary, handoff.agent_id) == (["last.txt"], "I made last.", "stretto")
+    proof, account = handoff.summary.splitlines()
+    assert (handoff.changed_files, account, handoff.agent_id) == (["last.txt"], "I made last.", "stretto")
+    assert proof.startswith("Proven. ")
     assert handoff.observed == ["changed_files", "verification"] and rig.show("last.txt", handoff.commit) == "made\n"
     assert [each["origin"] for each in ledger.evidence("first").quality_results] == ["observed"]
     assert {"first.txt", "theirs.txt", "last.txt"} <= set(rig.files("main"))

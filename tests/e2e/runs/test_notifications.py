@@ -70,7 +70,7 @@ def test_phases_silence_a_question_a_halt_and_the_end_arrive_without_secrets_or_
     assert rig.finish(process).code == 2
     receiver.heard("halted (approval_pending)")
     rig.cli("approve", "job")
-    receiver.heard("is done")
+    receiver.heard("is done, proven")
     assert [title.removeprefix("is now at: ") for title in receiver.titles() if "silent" not in title] == [
         "setting up",
         "developing",
@@ -91,7 +91,7 @@ def test_a_service_that_is_down_holds_up_nothing_and_hears_later(rig, receiver):
     assert rig.run().ending == DONE
     until(lambda: receiver.asked)
     receiver.up = True
-    receiver.heard("is done")
+    receiver.heard("is done, proven")
     until(lambda: not courier(rig))
     assert receiver.titles() == ["is done, proven"]
 
@@ -116,7 +116,7 @@ def test_a_detached_run_reports_that_its_driver_died(rig, receiver):
     os.kill(pid_of(store(rig).get("job").owner), signal.SIGKILL)
     receiver.heard("lost its process, and was started again")
     rig.release()
-    receiver.heard("is done")
+    receiver.heard("is done, proven")
 
 
 def test_a_url_that_cannot_be_used_is_refused_unquoted_before_any_call(rig):

@@ -138,7 +138,8 @@ def summary(run: RunObject, more: Iterable[tuple[str, str]] = (), record: Iterab
         rows.append(("spend", f"{spend(run['usage'])}; {duration(run['elapsed'])}"))
     rows += [("record", line) for line in record]
     rows += [("note", note) for note in caveats(run)]
-    if place := run.get("report") or run.get("out") or (not traits.is_single_loop and run["files"]):
+    makes_files = not (traits.is_single_loop or traits.judges_only)
+    if place := run.get("report") or run.get("out") or (makes_files and run["files"]):
         rows.append(("report" if run.get("report") else "files", plain(place)))
     has_work = run["branch"] and run["commit"] != run["base"] and traits.landable
     is_landing = any(traits_of(child["kind"]).lands and child["status"] in LIVE for child in run["children"])
