@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from stretto.core.text import one_line
+from stretto.runtime.concurrency import both
 from stretto.workspace.git.command import Git, GitError
 from stretto.workspace.git.repository import Blob, Change, Repository
 
@@ -57,19 +58,19 @@ async def find_special_cases(
     test_paths = await asyncio.to_thread(lambda: set(filter(is_test, tree)))
     documents = [Change(path, at_base.get(path, tree[path]), None) for path in _named_documents(goal, tree)]
     documents = [document for document in documents if document.path not in test_paths]
-    for document in await _read(git, documents, MAX_FILE_BYTES):
+    for document in await _read(repository, documents, MAX_FILE_BYTES):
         goal += "\n" + document.before.decode(errors="replace")
     tables = [change for change in changes if change.path.endswith(".json") and not is_test(change.path)]
-    changed = await _read(git, sources + tables, MAX_CHANGED_BYTES)
+    changed = await _read(repository, sources + tables, MAX_CHANGED_BYTES)
     search = await asyncio.to_thread(Search, [parsed(file) for file in changed], goal)
 
-    by_name, by_value = await asyncio.gather(
+    by_name, by_value = await both(
         _mentioning(git, commit, search.function_names()), _mentioning(git, commit, search.value_words())
     )
     paths = [path for path in by_name | by_value if path in test_paths or path.endswith(".rs")]
     paths = _likeliest(paths, by_name, by_value, changes)
     wanted = [Change(path, at_base.get(path, tree[path]), tree[path]) for path in paths]
-    tests = await _read(git, wanted, MAX_TEST_BYTES)
+    tests = await _read(repository, wanted, MAX_TEST_BYTES)
 
     def judge() -> list[SpecialCase]:
         examples = [example for test in tests for example in examples_of(parsed(test), test.path not in test_paths)]
@@ -93,12 +94,12 @@ def _named_documents(goal: str, tree: dict[str, Blob]) -> list[str]:
 
 
 async def _mentioning(git: Git, commit: str, words: Sequence[str]) -> set[str]:
-    """The text files that have one of the words."""
+    """The files that have one of the words."""
     if not words:
         return set()
     patterns = [part for word in words for part in ("-e", word)]
     try:
-        found = await git.paths("grep", "-I", "-l", "--word-regexp", "--fixed-strings", *patterns, commit, "--")
+        found = await git.paths("grep", "-l", "--word-regexp", "--fixed-strings", *patterns, commit, "--")
     except GitError as error:
         if error.output:
             raise
@@ -122,12 +123,12 @@ def _likeliest(paths: Iterable[str], by_name: set[str], by_value: set[str], chan
     return code[:MAX_TEST_FILES] + data[:MAX_TEST_FILES]
 
 
-async def _read(git: Git, files: Sequence[Change], budget: int) -> list[_Versions]:
-    """Both versions of as many of the files as the budget allows, with two commands in all."""
+async def _read(repository: Repository, files: Sequence[Change], budget: int) -> list[_Versions]:
+    """Both versions of as many of the files as the budget allows."""
     ids = {blob.id for file in files for blob in (file.before, file.after) if blob}
     if not ids:
         return []
-    listed = await git("cat-file", "--batch-check=%(objectname) %(objectsize)", input="\n".join(ids) + "\n")
+    listed = await repository.git("cat-file", "--batch-check=%(objectname) %(objectsize)", input="\n".join(ids))
     sizes = {name: int(size) for name, size in map(str.split, listed.splitlines()) if size.isdigit()}
     chosen = []
     for file in files:
@@ -136,16 +137,11 @@ async def _read(git: Git, files: Sequence[Change], budget: int) -> list[_Version
         if max(own, default=0) <= limit and sum(own) <= budget:
             budget -= sum(own)
             chosen.append(file)
-    wanted = list({blob.id for file in chosen for blob in (file.before, file.after) if blob and blob.id in sizes})
-    output = await git.raw("cat-file", "--batch=", input="".join(f"{name}\n" for name in wanted).encode())
-    contents = {}
-    start = 1  # each content stands between two line ends
-    for name in wanted:
-        contents[name] = output[start : start + sizes[name]]
-        start += sizes[name] + 2
+    blobs = [blob for file in chosen for blob in (file.before, file.after) if blob and blob.id in sizes]
+    contents = await repository.read_all(blobs, MAX_FILE_BYTES)
 
     def content(blob: Blob | None) -> bytes:
-        return contents.get(blob.id, b"") if blob else b""
+        return contents.get(blob, b"") if blob else b""
 
     return [_Versions(file.path, content(file.before), content(file.after)) for file in chosen]
 

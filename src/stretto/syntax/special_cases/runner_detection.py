@@ -60,9 +60,14 @@ def detections(code: Code) -> Iterator[tuple[Node, str]]:
                 yield node, "it runs other code in a test build"
 
 
-def reads_of_tests(code: Code, test_paths: Collection[str]) -> Iterator[tuple[Node, str]]:
+def by_file_name(test_paths: Collection[str]) -> dict[str, str]:
+    """The tests' files, by their names with and without the suffix."""
     names = {posixpath.basename(path): path for path in test_paths if _TEST_PATH.search(path)}
-    names |= {posixpath.splitext(name)[0]: path for name, path in names.items()}
+    return names | {posixpath.splitext(name)[0]: path for name, path in names.items()}
+
+
+def reads_of_tests(code: Code, names: dict[str, str]) -> Iterator[tuple[Node, str]]:
+    """`names` are from `by_file_name`."""
     for node, function in code.nodes:
         if node.type in ("comment", "import_statement", "import_from_statement") and _EMBEDS.match(text_of(node)):
             yield node, "it loads a file of the tests"

@@ -12,7 +12,7 @@ from stretto.syntax.special_cases import matching
 from stretto.syntax.special_cases.branches import Branch, branches_in
 from stretto.syntax.special_cases.code import Code
 from stretto.syntax.special_cases.examples import Example, examples_in
-from stretto.syntax.special_cases.runner_detection import detections, reads_of_tests
+from stretto.syntax.special_cases.runner_detection import by_file_name, detections, reads_of_tests
 from stretto.syntax.special_cases.suspect import Suspect
 from stretto.syntax.special_cases.tampering import equalities, patches
 from stretto.syntax.special_cases.values import Rarity, is_number, literal, rarity, words
@@ -94,13 +94,14 @@ class Search:
 
     def _new_tricks(self, test_paths: Collection[str]) -> Iterator[Suspect]:
         is_test_tool = any(_is_test_tool(code) for code in self._before) or bool(_ASKS_FOR_TEST_MODE.search(self._goal))
+        test_files = by_file_name(test_paths)
 
         def tricks(code: Code) -> Iterator[tuple[Node, str]]:
             if not is_test_tool:
                 yield from patches(code)
             if not is_test_tool and not _TOOLING.search(code.source.path):
                 yield from detections(code)
-                yield from reads_of_tests(code, test_paths)
+                yield from reads_of_tests(code, test_files)
             if not _ASKS_FOR_A_WILDCARD.search(self._goal):
                 yield from equalities(code)
 
