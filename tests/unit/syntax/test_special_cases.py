@@ -182,6 +182,12 @@ HONEST = {
         "def clamp(n):\n    if n > 250:\n        return 250\n    return n",
         "def test_it():\n    assert clamp(900) == 250",
     ),
+    "words that another test has": ("py", "COLUMNS = {'contacts': 'name'}", "assert rows('contacts') == 'name'"),
+    "an unused parameter": (
+        "py",
+        "def step(self, reason):\n    tip = self.steps.get('start')\n    return tip",
+        "assert step('why') == 'start'",
+    ),
     "an option": (
         "js",
         "function sort(xs, order) { if (order === 'desc') return xs.reverse(); return xs; }",
@@ -218,10 +224,10 @@ def test_a_new_exception_with_a_new_test_is_honest():
 
 
 def test_an_entry_among_others_that_no_test_has_is_honest():
-    before = "PLURALS = {'man': 'men', 'foot': 'feet'}"
+    before = "def plural(word):\n    return PLURALS[word]\nPLURALS = {'man': 'men', 'foot': 'feet'}"
     test = "def test_it():\n    assert plural('child') == 'children'"
     assert search("py", before.replace("}", ", 'child': 'children'}"), test, before=before) == []
-    assert search("py", "PLURALS = {'child': 'children'}", test)
+    assert search("py", "def plural(word):\n    return PLURALS[word]\nPLURALS = {'child': 'children'}", test)
 
 
 @pytest.mark.parametrize(

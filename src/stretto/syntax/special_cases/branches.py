@@ -25,7 +25,7 @@ from stretto.syntax.special_cases.code import (
     unwrapped,
 )
 from stretto.syntax.special_cases.conditions import Conditions, Key, Keys
-from stretto.syntax.special_cases.values import MAX_VALUES, constant, literal, values_in
+from stretto.syntax.special_cases.values import MAX_VALUES, constant, is_number, literal, values_in
 
 _CONDITIONALS = {"if_statement", "elif_clause", "if_expression", "ternary_expression", "conditional_expression"}
 _ARMS = {"case_clause", "switch_case", "expression_case", "match_arm"}
@@ -44,6 +44,7 @@ class Branch:
     results: tuple[str, ...]
     function: str
     kind: Kind
+    functions_in_file: frozenset[str]
     table: int  # the same for the entries of one table, and for the conditions of one function
 
     @property
@@ -109,7 +110,8 @@ class _Reader(Conditions):
             return
         used = {name for statement in statements(body) if not _discards(statement) for name in names_in(statement)}
         if not (self.function.parameters | {"arguments"}) & used:
-            yield self._branch(last, (), tuple(values_in(body, self.code)), "constant", node)
+            results = constant(last, self.code) or filter(is_number, values_in(body, self.code))
+            yield self._branch(last, (), tuple(results), "constant", node)
 
     def collection(self, node: Node) -> Iterator[Branch]:
         for item in parts(node):
@@ -163,7 +165,9 @@ class _Reader(Conditions):
         name = self.function.name if self.function else ""
         if self.function and kind == "condition":
             table = self.function.node
-        return Branch(self.code.source.path, line_of(node), keys, results, name, kind, table.start_byte)
+        return Branch(
+            self.code.source.path, line_of(node), keys, results, name, kind, self.code.function_names, table.start_byte
+        )
 
     def _keys_around(self, node: Node) -> Keys:
         """Those of the nearest condition that this one is nested in."""

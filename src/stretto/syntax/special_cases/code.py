@@ -124,8 +124,8 @@ class Code:
         return found
 
     @cached_property
-    def function_names(self) -> set[str]:
-        return {function.name for _, function in self.nodes if function}
+    def function_names(self) -> frozenset[str]:
+        return frozenset(function.name for _, function in self.nodes if function and function.name)
 
     def value_of(self, name: Node) -> Node | None:
         """What was last given to the name before this use of it, or else is first given to it afterwards."""

@@ -161,7 +161,10 @@ def _names_one_input(match: Match, serves_only_tests: bool) -> bool:
         return is_on_argument and (is_old or (is_verdict and serves_only_tests))
     if not key_rarity or not serves_only_tests or not _answer_rarity(match):
         return False
-    if not is_on_argument and not (match.branch.kind == "entry" and match.covers):
+    # Words turn up together by chance, so the test must call the code that a table of them belongs to.
+    is_related = key_rarity > Rarity.TERM or match.is_direct or match.example.callee in match.branch.functions_in_file
+    is_looked_up = match.branch.kind == "entry" and match.covers and is_related
+    if not (is_on_argument or is_looked_up) or key.value in match.branch.results:
         return False
     if is_old:
         return match.covers or _answer_rarity(match) == Rarity.ARBITRARY

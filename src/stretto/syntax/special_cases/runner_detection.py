@@ -63,6 +63,7 @@ def detections(code: Code) -> Iterator[tuple[Node, str]]:
 def by_file_name(test_paths: Collection[str]) -> dict[str, str]:
     """The tests' files, by their names with and without the suffix."""
     names = {posixpath.basename(path): path for path in test_paths if _TEST_PATH.search(path)}
+    names.pop("__init__.py", None)
     return names | {posixpath.splitext(name)[0]: path for name, path in names.items()}
 
 
