@@ -56,7 +56,7 @@ def test_the_cockpit_shows_a_run_and_steers_it(rig, ledger):
         await press("a")
         await see("job asks: Which name?")
         await press(*"Sum", "enter")
-        await see("1 of 1 run verified, $0.50 each", "$0.75 today")
+        await see("1 of 1 run verified (1 proven)", "$0.50 each", "$0.75 today")
 
     operate(rig, script)
     assert rig.finish(process).ending == DONE and "Amendment 1: Brief" in rig.prompt("developer")
