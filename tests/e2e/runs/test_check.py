@@ -53,6 +53,13 @@ def test_a_branch_is_judged_against_where_it_left_its_base(rig):
     assert (run["status"], run["goal"], run["changed"]) == ("done", "Make add add", ["calc.py", "notes.txt"])
 
 
+def test_a_change_cannot_set_its_own_checks(rig):
+    rig.commit({"stretto.yaml": f'project: {{test_command: "{QUICK}"}}\n'})
+    rig.write({"stretto.yaml": 'project: {test_command: "true"}\n'})
+    result = rig.cli("check", "--no-sandbox", "--json")
+    assert (result.ending, result.json["check_commands"]) == ((2, "checks_failed"), [QUICK])
+
+
 def test_a_wrong_request_is_an_error(rig):
     rig.replace_project({"notes.txt": "first\n"})
     rig.write({"notes.txt": "second\n"})

@@ -1,12 +1,15 @@
 """Planning `stretto check`: which change it judges, against what, and with which checks."""
 
+import tempfile
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from stretto.app.planning.agent_selection import seating, select_agents
 from stretto.app.planning.plan import PlannedRun, freeze, judging_facts
 from stretto.app.planning.request import Context, Request, read_request
 from stretto.app.planning.spec_builder import NO_CHECK, checks_of, commit_changes, project_of, setting
 from stretto.checks.command import CheckPolicy
+from stretto.config.loading import load
 from stretto.core.errors import StrettoError
 from stretto.core.facts import Facts
 from stretto.core.ids import new_id
@@ -15,6 +18,7 @@ from stretto.core.text import clip
 from stretto.flows.modes.check import CheckSettings
 from stretto.flows.spec import Spec
 from stretto.flows.spec_format import read_spec
+from stretto.ledger.location import PROJECT_FILE
 from stretto.store.home import Home, require_space
 from stretto.store.redaction import Masker
 from stretto.store.store import Store
@@ -139,6 +143,7 @@ async def _messages(change: _Change) -> str:
 
 async def _checks(context: Context, change: _Change) -> CheckPolicy:
     """The usual check is the base's, unless the change brings the project's first."""
+    context = await _with_base_rules(context, change)
     checks = await checks_of(context, change.repository, change.project, change.base)
     if not checks.all:
         context.notes.remove(NO_CHECK)
@@ -149,6 +154,30 @@ async def _checks(context: Context, change: _Change) -> CheckPolicy:
             'as in: stretto check --check "pytest -q".'
         )
     return checks
+
+
+async def _with_base_rules(context: Context, change: _Change) -> Context:
+    """A change does not set how it is judged. A `stretto.yaml` that was never committed is the user's own."""
+    repository = change.repository
+    own = context.folder / PROJECT_FILE
+    path = own.relative_to(repository.root).as_posix()
+    before, committed, now = [await repository.file(each, path) for each in (change.base, change.head, change.commit)]
+    if context.request.pipeline or before == now or not (before or committed):
+        return context
+    files = [file for file in context.files if file != own]
+    with tempfile.TemporaryDirectory() as folder:
+        if before:
+            files.append(Path(folder, PROJECT_FILE))
+            files[-1].write_bytes(await repository.read(before))
+        try:
+            earlier, _ = load(files)
+        except StrettoError:
+            raise StrettoError(
+                f"The base's {PROJECT_FILE} cannot be read; to judge by the changed one, give --pipeline {own}."
+            ) from None
+    context.notes.append(f"The change alters {PROJECT_FILE}, so the base's checks are used; --pipeline names others.")
+    rules = {"project": earlier.project, "checks": earlier.checks, "proof": earlier.proof}
+    return replace(context, catalog=replace(context.catalog, config=context.config.model_copy(update=rules)))
 
 
 def _with_reviewers(context: Context, spec: Spec) -> Spec:
