@@ -8,7 +8,7 @@ import shlex
 import shutil
 import sys
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 import tomli_w
@@ -130,13 +130,15 @@ class Python(Toolchain):
     }
 
     def usual_check(self, tree: Tree) -> tuple[str, str] | None:
-        test = next((name for name in tree.files if re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", name)), None)
-        if not test:
+        tests = [name for name in tree.files if re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", name)]
+        if not tests:
             return None
         has_own = "uv.lock" in tree.files or "poetry.lock" in tree.files
         python = "python" if has_own or shutil.which("python") else "python3"
+        if not _has_pytest(tree) and (arguments := _unittest_arguments(tree, tests)):
+            return f"{python} -m {arguments}", tests[0]
         # As a module, so that a project that is not installed can import its own code.
-        return f"{python} -m pytest -q", test
+        return f"{python} -m pytest -q", tests[0]
 
     def install(self, site: Site) -> str | None:
         lock = site.nearest("uv.lock", "poetry.lock")
@@ -300,10 +302,38 @@ class Python(Toolchain):
         return any(int(total) > int(skipped or 0) for total, skipped in summaries) or super().ran_tests(ran)
 
 
+def _has_pytest(tree: Tree) -> bool:
+    """Whether the environment that the checks will get has it."""
+    if lock := tree.text("uv.lock") or tree.text("poetry.lock"):
+        return 'name = "pytest"' in lock
+    venvs = [tree.folder / name for name in VENVS if (tree.folder / name / "bin/python").exists()]
+    if venvs and not _is_activated():
+        return (venvs[0] / "bin/pytest").exists()
+    return bool(shutil.which("pytest"))
+
+
+def _unittest_arguments(tree: Tree, tests: list[str]) -> str | None:
+    """None unless unittest would find all of the tests. It passes over plain functions and folders in silence."""
+    paths = [PurePosixPath(name) for name in tests]
+    if not all(path.name.startswith("test") for path in paths):
+        return None
+    for text in map(tree.text, tests):
+        if "TestCase" not in text or re.search(r"(?m)^(async )?def test|^class Test\w*:|\bpytest\b", text):
+            return None
+    folders = {folder for path in paths for folder in path.parents if folder.name}
+    if all(f"{folder}/__init__.py" in tree.files for folder in folders):
+        return "unittest"
+    parents = {str(path.parent) for path in paths}
+    return f"unittest discover -s {shlex.quote(parents.pop())}" if len(parents) == 1 else None
+
+
+def _is_activated() -> bool:
+    return bool(os.environ.get("VIRTUAL_ENV")) or os.environ.get("CONDA_DEFAULT_ENV", "base") != "base"
+
+
 def _users_venv(site: Site) -> Path | None:
     """The checkout's virtual environment, unless the user has activated one or sets worktrees up themselves."""
-    chosen = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_DEFAULT_ENV", "base") != "base"
-    if chosen or site.own_set_up:
+    if _is_activated() or site.own_set_up:
         return None
     venvs = (folder / name for folder in site.ancestry(site.checkout) for name in VENVS)
     return next((venv for venv in venvs if (venv / "bin/python").exists()), None)
