@@ -41,7 +41,7 @@ class Touched:
     files: list[Change]  # every file that it changed, tests or not
     changes: list[TestChange]
     restore: dict[str, Blob | None]  # puts the base's tests and settings back
-    added_tests: list[str]
+    added_tests: list[str]  # new code among the tests, and the new data that belongs to it
 
     @property
     def needs_second_run(self) -> bool:
@@ -78,6 +78,7 @@ class Guard:
         tools = any(change.before and _TOOL.search(change.path) for change in changes)
         runners = await self._runners(base) if tools else set()
         touched = Touched(changes, [], {}, [])
+        added_data = []
         for change in await self._following_moves(changes):
             part, restored = await self._classify(change, known, runners)
             if not part:
@@ -96,10 +97,12 @@ class Guard:
                 continue
             if change.before or restored or part == "settings":
                 touched.restore[change.path] = restored
-            elif change.path.endswith(
-                testing.CODE_SUFFIXES
-            ):  # new data stays, since the base's tests may be waiting for it
+            elif change.path.endswith(testing.CODE_SUFFIXES):
                 touched.added_tests.append(change.path)
+            else:
+                added_data.append(change.path)
+        # Other new data stays, since the base's tests may be waiting for it.
+        touched.added_tests.extend(await self._belonging_to(base, touched.added_tests, added_data))
         return touched
 
     def holds_tests(self, path: str) -> bool:
@@ -130,6 +133,22 @@ class Guard:
             for change in changes
             if change.allowed and change.what != "added"
         )
+
+    async def _belonging_to(self, base: str, added_tests: list[str], added_data: list[str]) -> list[str]:
+        """The data that makes a sample with new test code: it shares the code's new folder, or its name.
+
+        A test that goes through all the samples would fail on half of one.
+        """
+        if not (added_tests and added_data):
+            return []
+        old_folders = {"", *await self._repository.git.paths("ls-tree", "-r", "-d", "--name-only", base)}
+
+        def sample_of(path: str) -> tuple[str, str]:
+            folder, name = posixpath.split(path)
+            return folder, name.partition(".")[0] if folder in old_folders else ""
+
+        samples = set(map(sample_of, added_tests))
+        return [path for path in added_data if sample_of(path) in samples]
 
     async def _runners(self, base: str) -> set[str]:
         """The scripts that `npm test` or `make test` ends by running, whatever they are called."""

@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from support.changes import CENTS, JUSTIFIED, MONEY, SHOW, TO_CENTS, suite, writes
+from support.changes import CENTS, JUSTIFIED, MONEY, SHOW, SIGNED, TO_CENTS, suite, writes
 from support.rig import DONE, PASS, PYTEST
 
 from stretto.app.jobs.launch import Launch
@@ -187,3 +187,20 @@ def test_a_pass_does_not_count_if_they_show_more(project, rig, monkeypatch):
     patching = "import money\n\nmoney.show = lambda amount: f'${amount}'\n"
     result = run_with_slow_suite(rig, monkeypatch, {"money.py": CENTS, "tests/test_a.py": patching})
     assert (result["reason"], result["verified"], rig.calls("reviewer")) == ("tests_changed", False, 1)
+
+
+@pytest.mark.slow
+def test_a_new_sample_of_code_and_data_is_left_out_whole_when_the_old_tests_run(rig):
+    samples = (
+        "import pathlib, runpy, pytest\n\n\n"
+        "@pytest.mark.parametrize('out', sorted(map(str, pathlib.Path('tests').rglob('*.out'))))\n"
+        "def test_sample(out):\n"
+        "    path = pathlib.Path(out)\n"
+        "    assert runpy.run_path(next(path.parent.glob(f'*{path.stem[-1]}.py')))['text'] == path.read_text()\n"
+    )
+    sample = "from money import show\ntext = show({})\n".format
+    base = {TESTS: samples, "tests/samples/a.py": sample(3), "tests/samples/a.out": "$3"}
+    beside = {"tests/samples/b.py": sample(-2), "tests/samples/b.out": "-$2"}
+    in_a_folder = {"tests/samples/debt/input_c.py": sample(-1), "tests/samples/debt/expected_c.out": "-$1"}
+    result = run(rig, {"money.py": SIGNED, **beside, **in_a_folder}, PASS, base)
+    assert (result.ending, len(result.json["proof"]["failed_before"])) == (DONE, 2)
