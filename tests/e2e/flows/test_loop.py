@@ -210,4 +210,4 @@ def test_checks_that_passed_before_the_work_are_pointed_out(rig):
     rig.configure(FIX, PASS, check="true")
     assert rig.run().json["passed_before"] is True
     assert "passed before the work" in rig.cli("status", "job").out
-    assert "passed before the work" in rig.prompt("reviewer")
+    assert "pass without the work too" in rig.prompt("reviewer")

@@ -34,7 +34,9 @@ def test_a_new_test_proves_a_fix_and_what_it_misses_is_named(rig):
     assert (proof["untested"], proof["cut_short"]) == ([{"path": "tax.py", "line": 2, "what": "undone"}], False)
     assert rig.noted("runs") == "xxx" and result.json["landed"]
     prompt = rig.prompt("reviewer")
-    assert "The work is proven" in prompt and "tax.py:2: undone" in prompt and "weakened" not in prompt
+    assert (
+        "fail without the work and pass with it" in prompt and "tax.py:2: undone" in prompt and "weakened" not in prompt
+    )
     assert [change["what"] for change in result.json["tests_changed"]] == ["extended"]
     assert rig.cli("verify", "job").code == 0 and rig.noted("runs") == "x" * 6
 

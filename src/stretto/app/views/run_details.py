@@ -75,7 +75,8 @@ def caveats(run: "RunObject") -> list[str]:
     shown = {test["path"] for test in run.get("changed_tests", ())}
     altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
     altered = [path for path in altered if path not in shown]
-    only_reviewed = run["passed_before"] and run["proof"]["level"] == "unproven" and not traits.judges_only
+    done_unproven = run["status"] == "done" and run["proof"]["level"] == "unproven"
+    only_reviewed = done_unproven and run["passed_before"] and not traits.judges_only
     left_out = run.get("left_out", [])
     last = {child["kind"]: child for child in run["children"]}
     idle = [check for check in run.get("checks", ()) if check["passed"] and check.get("ran_nothing")]
