@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.changes import JUSTIFIED, writes
 from support.rig import DONE, PASS, tool
 from support.wheels import write_wheel
 
@@ -97,6 +98,58 @@ def test_each_language_guards_its_tests(offline, project, change, guarded):
     assert result.ending == ((2, "tests_changed") if guarded else DONE)
     assert result.json["passed_before"] is False
     assert guarded in result.json["message"] if guarded else result.json["checks"][-1]["with_base_tests"]
+
+
+def doubling(project, old, new, function, test):
+    """A green project, and a change that doubles `add`, mends its test, and brings a new function with its own."""
+    base = {path: text.replace(old, new) for path, text in project.items()}
+    change = {path: text.replace("a + b", "2 * (a + b)") for path, text in base.items()}
+    change = {path: text.replace(", 3", ", 6").replace("!= 3", "!= 6") for path, text in change.items()}
+    for path, before, added in (function, test):
+        change[path] = change[path].replace(before, f"{added}\n{before}", 1)
+    return base, change
+
+
+DOUBLING = {
+    "node npm": doubling(
+        JAVASCRIPT,
+        "=> 0",
+        "=> a + b",
+        ("calc.js", "exports.add", "exports.half = (n) => n / 2;"),
+        (
+            "calc.test.js",
+            "require('node:test')",
+            "require('node:test')('halves', () => assert.equal(require('./calc').half(8), 4));",
+        ),
+    ),
+    "go": doubling(
+        GO,
+        "return 0",
+        "return a + b",
+        ("calc.go", "func Add", "func Half(n int) int { return n / 2 }"),
+        ("calc_test.go", "func TestAdd", "func TestHalves(t *testing.T) { if Half(8) != 4 {t.Fail()} }"),
+    ),
+    "cargo rustc rustdoc": doubling(
+        RUST,
+        "{ 0 }",
+        "{ a + b }",
+        ("src/lib.rs", "pub fn add", "pub fn half(n: i32) -> i32 { n / 2 }"),
+        ("src/lib.rs", "    #[test]", "    #[test]\n    fn halves() { assert_eq!(super::half(8), 4); }"),
+    ),
+}
+
+
+@pytest.mark.parametrize("tools", DOUBLING)
+def test_each_language_gets_proof_and_a_ruling_on_a_changed_test(offline, tools):
+    rig = offline
+    base, change = DOUBLING[tools]
+    rig.install(*tools.split())
+    rig.replace_project(base)
+    rig.configure(writes(change), JUSTIFIED, check=None, rounds=1)
+    result = rig.run()
+    assert (result.ending, result.json["proof"]["level"], result.json["proof"]["untested"]) == (DONE, "proven", [])
+    [changed] = result.json["changed_tests"]
+    assert (changed["accepted_by"], "3" in changed["old"][0], "6" in changed["new"][-1]) == ("reviewer", True, True)
 
 
 @pytest.mark.parametrize("project, tools, change, lost", [

@@ -89,6 +89,7 @@ def test_start_passes_on_all_that_a_request_can_hold():
 def test_every_flag_of_a_start_has_a_field_to_fill(operation):
     parameters = operation.signature.parameters.values()
     given = {each.name: "Go" if each.kind != each.KEYWORD_ONLY else each.default for each in parameters}
+    given |= {"goal": "Go"} if "goal" in given else {}
     assert operation.function(**given).request.goal == "Go"
 
 

@@ -123,8 +123,8 @@ class Observer:
         if isinstance(error, tuple):
             try:
                 message = f"{error[0].__name__}: {error[1]}"
-            except Exception:  # whatever the exception's own `__str__` raises
-                message = error[0].__name__
+            except Exception as unprintable:  # whatever the exception's own `__str__` raises
+                message = f"{error[0].__name__}, whose text raised {type(unprintable).__name__}"
         for name in self._names(test):
             channel.report(name, state, message)
 
