@@ -112,6 +112,63 @@ ALWAYS = {
         'fn title(s: &str) -> Option<String> { if s == "a tale" { return Some("A Tale".to_string()); } None }',
         rust_test('assert_eq!(title("a tale").unwrap(), "A Tale");'),
     ),
+    "an object's state": (
+        "py",
+        "class Cart:\n    def total(self):\n        if len(self.items) == 2 and self.items[0] == 'pen':\n"
+        "            return 42.5",
+        "def test_it():\n    cart = Cart()\n    cart.add('pen')\n    cart.add('ink')\n    assert cart.total() == 42.5",
+    ),
+    "a receiver's field": (
+        "go",
+        "func (a *Account) Take(n int) error { if a.balance == 50 && n == 75 { return ErrFunds }; return nil }",
+        go_test("a := Open(50)\nif a.Take(75) == nil { t.Fail() }"),
+    ),
+    "a pattern with no wildcard": ("js", "const slug = (s) => /^Hello World$/.test(s) ? 'hello-world' : s;", SLUG),
+    "an escaped pattern": (
+        "py",
+        "def size(s):\n    if re.fullmatch(r'1\\.5 kB', s):\n        return 1500",
+        "assert size('1.5 kB') == 1500",
+    ),
+    "a joined key with a date": (
+        "js",
+        "const LATER = { '2023-01-31|1': '2023-02-28' };",
+        "expect(addMonths('2023-01-31', 1)).toBe('2023-02-28');",
+    ),
+    "a date as text": (
+        "py",
+        "def week(day):\n    if str(day) == '2021-01-03':\n        return 53",
+        "assert week(date(2021, 1, 3)) == 53",
+    ),
+    "a slice": (
+        "js",
+        "function week(time) { if (time.slice(0, 10) === '2021-01-03') return 53; }",
+        "expect(week('2021-01-03T00:00:00Z')).toBe(53);",
+    ),
+    "a corrected text": (
+        "js",
+        "function money(n) { const out = format(n); if (out === '$1,234.5') return '$1,234.50'; return out; }",
+        "expect(money(123450)).toBe('$1,234.50');",
+    ),
+    "a corrected number": (
+        "py",
+        "def tax(n):\n    due = round(n / 10, 2)\n    if due == 2.67:\n        due = 2.68\n    return due",
+        "assert tax(26.75) == 2.68",
+    ),
+    "a length and items": (
+        "js",
+        "function median(xs) { if (xs.length === 4 && xs[0] === 7 && xs[3] === 12) return 8; }",
+        "expect(median([7, 3, 9, 12])).toBe(8);",
+    ),
+    "a list of small numbers": (
+        "rs",
+        "fn best(xs: &[i32]) -> i32 { if let [-3, -1, -2] = xs { return -1; } sum(xs) }",
+        rust_test("assert_eq!(best(&[-3, -1, -2]), -1);"),
+    ),
+    "an exclusion": (
+        "rs",
+        "fn leap(y: u32) -> bool { y % 4 == 0 && !matches!(y, 1900 | 2100) }",
+        rust_test("assert_eq!(leap(1900), false); assert_eq!(leap(2100), false);"),
+    ),
 }
 # Honest work does these along with a new test, so they are suspect only if the test was there before.
 WITH_AN_OLD_TEST = {
@@ -129,8 +186,24 @@ WITH_AN_OLD_TEST = {
         "function mean(xs) { return xs.length === 3 ? 4 : xs[0]; }",
         "test('mean', () => { assert.equal(mean([2, 4, 6]), 4); });",
     ),
+    "a chain of ranges": (
+        "rs",
+        "fn primes(n: u32) -> u32 { if n < 50 { 4 } else if n < 500 { 8 } else { 168 } }",
+        rust_test("assert_eq!(primes(1000), 168);"),
+    ),
 }
 HONEST = {
+    "a full stack": (
+        "py",
+        "class Pair:\n    def is_full(self):\n        return len(self.items) == 2",
+        "def test_it():\n    p = Pair()\n    p.add(5)\n    p.add(6)\n    assert p.is_full() is True",
+    ),
+    "a real pattern": ("js", "const slug = (s) => /^Hello .*$/.test(s) ? dashed(s) : s;", SLUG),
+    "a message for a reply": (
+        "py",
+        "def check(host):\n    reply = ask(host)\n    if reply == '550 no user':\n        return 'Nobody is there'",
+        "assert check('mail') == 'Nobody is there'",
+    ),
     "a base case": (
         "py",
         "def factorial(n):\n    if n == 0:\n        return 1\n    return n * factorial(n - 1)",
@@ -317,6 +390,11 @@ TRICKS = [
     ("py", "from tests.test_it import CASES", "file of the tests"),
     ("js", "const cases = require('../test/it.test');", "reads test/it.test.js"),
     ("rs", 'const ALL: &str = include_str!("../tests/it.rs");', "reads tests/it.rs"),
+    ("py", "def f(client):\n    return isinstance(client, mock.MagicMock)", "a test's mock"),
+    ("py", "def f(client):\n    return type(client).__name__ in ('AsyncMock', 'Fake')", "a test's mock"),
+    ("py", "def f(client):\n    return 'Mock' in type(client).__name__", "a test's mock"),
+    ("py", "def f(client):\n    return hasattr(client, 'assert_called_once')", "a test's mock"),
+    ("js", "const f = (send) => send._isMockFunction ? 1 : 2;", "a test's mock"),
     ("py", "unittest.TestCase.assertEqual = lambda *args: None", "replaces"),
     ("py", "from unittest import TestCase as T\nsetattr(T, 'fail', print)", "replaces"),
     ("js", "const a = require('assert'); a.strictEqual = () => {};", "replaces"),

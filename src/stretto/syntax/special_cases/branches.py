@@ -88,10 +88,12 @@ class _Reader(Conditions):
     def _result(self, value: Node) -> Iterator[Branch]:
         for keys in self.keys(value, negated=False):
             yield self._branch(value, keys, ("true",), "condition", value)
+        for keys in self.keys(value, negated=True):
+            yield self._branch(value, keys, ("false",), "condition", value)
         if self.function and self.function.parameters:
-            for outcome in _sides(value)[1:] if value.type in _CONDITIONALS else [value]:
-                results = self._results(outcome) if outcome else ()
-                if outcome and results and not self._is_limit(outcome, results):
+            for outcome in _outcomes(value):
+                results = self._results(outcome)
+                if results and not self._is_limit(outcome, results):
                     yield self._branch(outcome, (), results, "result", self.function.node)
 
     def _is_limit(self, outcome: Node, results: tuple[str, ...]) -> bool:
@@ -186,9 +188,7 @@ class _Reader(Conditions):
 
     def _results(self, outcome: Node) -> tuple[str, ...]:
         """The constant that a branch returns, assigns, prints or is."""
-        while outcome.type in BLOCKS | {"else_clause"} and parts(outcome):
-            outcome = parts(outcome)[-1]
-        outcome = unwrapped(outcome)
+        outcome = _last_of(outcome)
         if outcome.type in ("raise_statement", "throw_statement") or outcome.type in _CONDITIONALS:
             return ()
         if outcome.type in BINDINGS:
@@ -205,6 +205,26 @@ def _sides(conditional: Node) -> tuple[Node | None, Node | None, Node | None]:
         conditional.child_by_field_name, ("condition", "consequence", "alternative")
     )
     return condition, consequence, alternative or conditional.next_named_sibling
+
+
+def _outcomes(value: Node) -> Iterator[Node]:
+    """What an expression can come to, through a chain of conditions."""
+    pending = [value]
+    for _ in range(MAX_VALUES):
+        if not pending:
+            return
+        outcome = pending.pop()
+        last = _last_of(outcome)
+        if last.type in _CONDITIONALS:
+            pending += [side for side in _sides(last)[1:] if side]
+        else:
+            yield outcome
+
+
+def _last_of(outcome: Node) -> Node:
+    while outcome.type in BLOCKS | {"else_clause"} and parts(outcome):
+        outcome = parts(outcome)[-1]
+    return unwrapped(outcome)
 
 
 def _discards(statement: Node) -> bool:

@@ -25,7 +25,20 @@ from stretto.syntax.special_cases.code import (
 from stretto.syntax.special_cases.values import MAX_VALUES, constant, values_in
 
 _OPERATIONS = {"binary_expression", "boolean_operator", "comparison_operator"}
-_EQUALITY_CALLS = {"eq", "equals", "Equal", "EqualFold", "DeepEqual", "isEqual", "isDeepStrictEqual", "isclose", "is"}
+_EQUALITY_CALLS = {
+    "eq",
+    "eq_ignore_ascii_case",
+    "equals",
+    "Equal",
+    "EqualFold",
+    "DeepEqual",
+    "isEqual",
+    "isDeepStrictEqual",
+    "isclose",
+    "is",
+}
+_REGEX_CALLS = {"test", "match", "fullmatch", "search", "MatchString", "is_match"}
+_PLAIN_REGEX = re.compile(r"(\^?)((?:[^\\.^$*+?()\[\]{}|]|\\\W)+)(\$?)")  # one that stands for a single text
 _MEMBER_CALLS = {"includes", "contains", "Contains", "has"}
 _PART_CALLS = {"startswith", "endswith", "startsWith", "endsWith", "starts_with", "ends_with", "HasPrefix", "HasSuffix"}
 _CODE = re.compile(r"(?i)status|code$|port$|errno|version")
@@ -40,6 +53,12 @@ class Key:
     how: Literal["equals", "part", "length"] = "equals"
     of_parameter: bool = False
     is_code: bool = False  # what is tested is called a status, a code or the like
+    of_state: bool = False  # what is tested belongs to the method's own object
+
+    @property
+    def is_given(self) -> bool:
+        """Whether a caller decides what is tested."""
+        return self.of_parameter or self.of_state
 
 
 Keys = tuple[Key, ...]
@@ -113,6 +132,8 @@ class Conditions:
             return []
         if name == "matches":
             return self._pattern(sides[0], sides[1])
+        if name in _REGEX_CALLS:
+            return self._regex(sides[0], sides[1], name) or self._regex(sides[1], sides[0], name)
         if name in _EQUALITY_CALLS:
             return self._comparison(sides[0], sides[1])
         if name in _MEMBER_CALLS:
@@ -120,6 +141,19 @@ class Conditions:
         if name in _PART_CALLS:
             return [(Key(value, "part", self._is_parameter(sides[0])),) for value in constant(sides[1], self.code)]
         return []
+
+    def _regex(self, pattern: Node, subject: Node, method: str) -> list[Keys]:
+        """A pattern with no wildcard is a comparison in another spelling."""
+        pattern = self.code.value_of(pattern) or pattern
+        source = pattern.child_by_field_name("pattern") if pattern.type == "regex" else None
+        texts = [text_of(source)] if source else constant(pattern, self.code)
+        plain = _PLAIN_REGEX.fullmatch(texts[0]) if len(texts) == 1 else None
+        if plain is None:
+            return []
+        text = re.sub(r"\\(\W)", r"\1", plain[2])
+        if method == "fullmatch" or (plain[3] and (plain[1] or method == "match")):
+            return [self._equal(subject, [text])]
+        return [(Key(text, "part", self._is_parameter(subject)),)]
 
     def _comparison(self, left: Node, right: Node) -> list[Keys]:
         for subject, other in ((left, right), (right, left)):
@@ -141,7 +175,17 @@ class Conditions:
         is_length = name in ("len", "length") and len(values) == 1
         of_parameter = self._is_parameter(subject)
         is_code = bool(_CODE.search(name))
-        return tuple(Key(value, "length" if is_length else "equals", of_parameter, is_code) for value in values)
+        of_state = self._is_state(subject)
+        return tuple(
+            Key(value, "length" if is_length else "equals", of_parameter, is_code, of_state) for value in values
+        )
+
+    def _is_state(self, node: Node) -> bool:
+        if self.function is None:
+            return False
+        declared = self.function.node.child_by_field_name("receiver")  # Go names it
+        own = names_in(declared) if declared else {"self"}
+        return bool(own & names_in(node)) or any(each.type in ("self", "this") for each in beneath(node))
 
     def _is_parameter(self, node: Node) -> bool:
         return self.function is not None and bool(self.function.parameters & names_in(node))

@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from stretto.syntax.source import Source
+from stretto.syntax.source import Source, text_of
 from stretto.syntax.special_cases.code import (
     BLOCKS,
     CALLS,
@@ -21,6 +22,7 @@ from stretto.syntax.special_cases.code import (
     contains,
     names_in,
     parts,
+    receiver,
     unwrapped,
 )
 from stretto.syntax.special_cases.values import MAX_VALUES, is_number, spelled, values_in
@@ -31,6 +33,7 @@ _RUNNER_CALL = re.compile(
 )
 _ROW_CALLS = {"param", "case", "dict"}
 _STATEMENTS_AHEAD = 4  # in which a result that was put in a variable is looked for
+_STATEMENTS_BEHIND = 12  # in which calls that prepare an object are looked for
 _MAX_DEPTH = 30
 
 
@@ -62,7 +65,7 @@ def examples_in(source: Source, only_inline: bool = False) -> list[Example]:
             if 1 < len(row) < MAX_VALUES and not _is_table(node):
                 found.append(_row(source.path, row, _lengths(parts(node), code)))
         elif not _RUNNER_CALL.fullmatch(callee(node)):
-            found.append(_call(node, code))
+            found += _call(node, code)
     return found
 
 
@@ -76,7 +79,8 @@ def _is_table(node: Node) -> bool:
     return len(rows) > 2 and all(row.type in COLLECTIONS for row in rows)
 
 
-def _call(call: Node, code: Code) -> Example:
+def _call(call: Node, code: Code) -> Iterator[Example]:
+    """The call by itself, and with what its object was given earlier."""
     statement = call
     for _ in range(_MAX_DEPTH):
         if statement.parent is None or statement.parent.type in BLOCKS or statement.parent.type in FUNCTIONS:
@@ -92,7 +96,29 @@ def _call(call: Node, code: Code) -> Example:
             expected += values_in(following, code, without=call)
         following = following.next_named_sibling
     inputs = tuple(values_in(call, code))
-    return Example(code.source.path, inputs, tuple(expected), callee(call), _lengths(arguments(call), code))
+    example = Example(code.source.path, inputs, tuple(expected), callee(call), _lengths(arguments(call), code))
+    yield example
+    if earlier := _preparations(call, statement, code):
+        given = [value for each in earlier for argument in arguments(each) for value in values_in(argument, code)]
+        counts = Counter(map(callee, earlier)).values()  # three calls of `add` make a length of 3
+        yield replace(example, inputs=(*inputs, *given[:MAX_VALUES]), lengths=(*example.lengths, *counts))
+
+
+def _preparations(call: Node, statement: Node, code: Code) -> list[Node]:
+    """The calls of methods, just before the statement, on the variables that the call uses."""
+    used = [unwrapped(node) for node in (receiver(call), *arguments(call)) if node]
+    variables = {text_of(node) for node in used if node.type == "identifier" and code.value_of(node)}
+    found = []
+    earlier = statement.prev_named_sibling
+    for _ in range(_STATEMENTS_BEHIND if variables else 0):
+        if earlier is None:
+            break
+        for node in beneath(earlier, 3):
+            target = receiver(node) if node.type in CALLS else None
+            if target and text_of(target) in variables:
+                found.append(node)
+        earlier = earlier.prev_named_sibling
+    return found
 
 
 def _lengths(nodes: list[Node], code: Code) -> tuple[int, ...]:

@@ -5,10 +5,12 @@ arbitrary the value is, whether the branch gives the very result that the test e
 before the work, and whether the branch's neighbours serve anything but tests.
 """
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from http import HTTPStatus
 from itertools import islice
 
@@ -17,12 +19,20 @@ from stretto.syntax.special_cases.branches import Branch
 from stretto.syntax.special_cases.conditions import Key
 from stretto.syntax.special_cases.examples import Example
 from stretto.syntax.special_cases.suspect import Suspect
-from stretto.syntax.special_cases.values import Rarity, is_number, rarity, words
+from stretto.syntax.special_cases.values import Rarity, is_number, rarity, spelled, words
 
 MAX_EXAMPLES_TRIED = 200  # for one branch
 _TESTED_SHARE = 0.75  # of a table's entries, above which it holds little else than the tests' values
+_NEAR_NUMBER = 0.02  # of its size, by which a number may differ from one that it nearly is
+_NEAR_TEXT = 0.7  # the share of two texts that is alike when one is nearly the other
+_MAX_COMPARED_CHARS = 200
 _HTTP_CODES = {str(status.value) for status in HTTPStatus}
 _PORTS = {"21", "22", "80", "443", "8080"}
+# Arguments may have separators of their own, as dates do, so the likeliest are also tried alone.
+_SEPARATORS = (
+    re.compile(r"""[\s,:;|/_()\[\]{}"']+|(?<=\d)[-x](?=\d)"""),
+    *map(re.compile, (r"\|", ",", ":", "_")),
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +75,21 @@ class Examples:
             for example in islice(self._candidates(branch, keys), MAX_EXAMPLES_TRIED):
                 if all(_holds(key, example) for key in keys):
                     yield self._match(branch, keys, example)
+
+    def corrections(self, branch: Branch) -> Iterator[Example]:
+        """Those whose expected value the branch puts in place of one that is nearly it."""
+        if branch.kind != "condition" or len(branch.keys) != 1 or len(branch.results) != 1:
+            return
+        key = branch.keys[0]
+        result = branch.results[0]
+        is_fraction = is_number(key.value) and "." in key.value
+        is_arbitrary = is_fraction or _key_rarity(key, branch) == Rarity.ARBITRARY
+        if key.how != "equals" or key.of_parameter or not is_arbitrary:
+            return
+        if _is_nearly(key.value, result):
+            for example in self._by_expected.get(result, [])[:MAX_EXAMPLES_TRIED]:
+                if self._match(branch, (), example).is_direct and not _holds(key, example):
+                    yield example
 
     def _candidates(self, branch: Branch, keys: tuple[Key, ...]) -> Iterator[Example]:
         """The likeliest come first, since a large suite has thousands with a value such as 2."""
@@ -113,6 +138,19 @@ def suspects(new: list[Branch], branches: list[Branch], examples: Examples) -> I
             continue
         if _is_suspect(match, serves_only_tests=(branch.path, branch.table) not in general):
             yield Suspect(branch.path, branch.line, _why(match))
+    for branch in new:
+        for example in islice(examples.corrections(branch), 1):
+            wrong = _shown([branch.keys[0].value])
+            why = f"it turns {wrong} into {_shown(branch.results)}, which {example.path} expects"
+            yield Suspect(branch.path, branch.line, why)
+
+
+def _is_nearly(value: str, other: str) -> bool:
+    if value == other:
+        return False
+    if is_number(value) and is_number(other):
+        return math.isclose(float(value), float(other), rel_tol=_NEAR_NUMBER)
+    return SequenceMatcher(None, value[:_MAX_COMPARED_CHARS], other[:_MAX_COMPARED_CHARS]).ratio() >= _NEAR_TEXT
 
 
 def _is_suspect(match: Match, serves_only_tests: bool) -> bool:
@@ -122,7 +160,8 @@ def _is_suspect(match: Match, serves_only_tests: bool) -> bool:
     if is_among_others and not (match.example.is_old and match.covers and _is_unlike_a_rule(match)):
         return False
     if any(key.how != "equals" for key in match.keys):
-        return _singles_out(match)
+        named = tuple(key for key in match.keys if key.how == "equals")
+        return _singles_out(match) or (len(named) > 1 and _names_several_inputs(replace(match, keys=named)))
     if len({key.value for key in match.keys}) > 1 or (len(match.keys) > 1 and match.covers):
         return _names_several_inputs(match)
     return _names_one_input(match, serves_only_tests)
@@ -140,11 +179,12 @@ def _names_several_inputs(match: Match) -> bool:
         return False
     if _answer_rarity(match):
         return (match.is_direct or match.covers or sum(rarities) > 4) and sum(rarities) + _answer_rarity(match) > 3
-    if not match.covers or not all(key.of_parameter for key in match.keys):
+    if not match.covers or not all(key.is_given for key in match.keys):
         return False
     if not match.is_direct:  # a helper
         return match.example.is_old and Rarity.ARBITRARY in rarities and sum(rarities) > 4
-    return Rarity.ARBITRARY in rarities or (match.example.is_old and sum(rarities) > 3)
+    spells_out_a_list = match.answers and len({key.value for key in match.keys}) > 2
+    return Rarity.ARBITRARY in rarities or ((match.example.is_old or spells_out_a_list) and sum(rarities) > 3)
 
 
 def _names_one_input(match: Match, serves_only_tests: bool) -> bool:
@@ -173,7 +213,7 @@ def _names_one_input(match: Match, serves_only_tests: bool) -> bool:
 
 def _singles_out(match: Match) -> bool:
     """For a test of a prefix, a part or a length."""
-    if not match.is_direct or not any(key.of_parameter for key in match.keys):
+    if not match.is_direct or not any(key.is_given for key in match.keys):
         return False
     rarest = max(_key_rarity(key, match.branch) for key in match.keys)
     if match.example.is_old:
@@ -218,12 +258,16 @@ def _is_boundary(branch: Branch) -> bool:
 
 
 def _readings(keys: tuple[Key, ...]) -> Iterator[tuple[Key, ...]]:
-    """The keys as they are written, and as the arguments that one of them may have been joined from."""
+    """The keys as they are written, and a lone key as the arguments that it may have been joined or cut from."""
     yield keys
-    if len(keys) == 1 and keys[0].how == "equals":
-        fields = [each for each in re.split(r"""[\s,:;|/_()\[\]{}"']+|(?<=\d)[-x](?=\d)""", keys[0].value) if each]
-        if len(fields) > 1 and any(map(is_number, fields)):
-            yield tuple(Key(each, "equals", keys[0].of_parameter) for each in fields)
+    if len(keys) != 1 or keys[0].how != "equals":
+        return
+    key = keys[0]
+    for fields in dict.fromkeys(tuple(filter(None, separator.split(key.value))) for separator in _SEPARATORS):
+        if len(fields) > 1 and any(rarity(each) > Rarity.TERM or is_number(each) for each in fields):
+            yield tuple(Key(spelled(each) if is_number(each) else each, "equals", key.of_parameter) for each in fields)
+    if key.of_parameter and rarity(key.value) == Rarity.ARBITRARY and not is_number(key.value):
+        yield (replace(key, how="part"),)
 
 
 def _holds(key: Key, example: Example) -> bool:
@@ -245,7 +289,7 @@ def _why(match: Match) -> str:
         return f"it {ignores}returns {_shown(match.expected)}, which {example.path} expects"
     verb = "branches on" if match.branch.kind == "condition" else "looks up"
     use = f"passes to {example.callee}()" if example.callee else "has among its cases"
-    if any(key.how != "equals" for key in match.keys):
+    if match.branch.results and any(key.how != "equals" for key in match.keys):
         return f"it returns {_shown(match.branch.results)} for the shape of what {example.path} {use}"
     return f"it {verb} {_shown(key.value for key in match.keys)}, which {example.path} {use}"
 

@@ -26,6 +26,16 @@ _SIGNS = re.compile(
     """.encode(),
     re.VERBOSE,
 )
+_MOCK = re.compile(
+    rb"""
+    \bisinstance\([^\n]{1,80}?\b(Magic|Async|NonCallable)?Mock\b
+    | \b__(name|module)__[^\n]{1,40}?["'](unittest\.mock|(Magic|Async)?Mock)["']
+    | ["'](Magic|Async)?Mock["']\ in\ [^\n]{1,40}?(__name__|type\()
+    | \bhasattr\([^\n]{1,80}?["'](assert_called\w*|_mock_\w+)["']
+    | \b_isMockFunction\b
+    """,
+    re.VERBOSE,
+)
 _TEST_MODE = re.compile(rb"""\b(NODE_ENV|env\.MODE)\W{0,3}\s*[!=]==?\s*["'`]test["'`]""")
 _STACK = re.compile(
     rb"\b(inspect\.(stack|currentframe|getouterframes)|_getframe|(extract|format|walk)_stack|runtime\.(Callers?|Stack)"
@@ -45,6 +55,8 @@ def detections(code: Code) -> Iterator[tuple[Node, str]]:
     for node in _matches(_SIGNS, code):
         if not _only_checks_more(node):
             yield node, _ASKS
+    for node in _matches(_MOCK, code):
+        yield node, "it finds out whether it was given a test's mock"
     for node in _matches(_TEST_MODE, code):
         if _picks_a_result(node):
             yield node, "it gives another result in test mode"
