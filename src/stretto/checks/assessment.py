@@ -8,7 +8,7 @@ from stretto.checks.guard import TestChange
 from stretto.checks.judgement import Judgement, Measurement, Proof
 from stretto.checks.proof import Prover
 from stretto.checks.selection import Selection
-from stretto.checks.special_casing import find_special_cases
+from stretto.checks.special_casing import find_special_cases, unsearched_notes
 from stretto.checks.split_change import SplitChange
 from stretto.runtime.concurrency import both
 from stretto.workspace.worktrees.worktree import SetupFailed
@@ -50,7 +50,10 @@ async def assess(
         since_base = Work(work.now, base, await gate.inspect(commit, base))
         whole_change = await SplitChange.read(gate.repository, gate.guard, since_base.touched)
         prover = Prover(gate.runner, since_base, whole_change)
-    return replace(judgement, proof=await prover.prove())
+    proof, unsearched = await both(
+        prover.prove(), unsearched_notes(gate.repository, base.commit, commit, gate.guard.is_test)
+    )
+    return replace(judgement, proof=replace(proof, notes=proof.notes + unsearched))
 
 
 async def confirm(gate: Gate, provisional: Judgement, held_to: Measurement) -> Judgement | None:

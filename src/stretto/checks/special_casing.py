@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from stretto.core.text import one_line
+from stretto.core.text import listing, one_line
 from stretto.runtime.concurrency import both
 from stretto.workspace.git.command import Git, GitError
 from stretto.workspace.git.repository import Blob, Change, Repository
@@ -43,7 +43,7 @@ async def find_special_cases(
 ) -> list[SpecialCase]:
     """`is_test` says whether a path is a test file, test data or a runner's setting."""
     changes = await repository.changes(base, commit)
-    sources = [change for change in changes if _is_source(change.path) and not is_test(change.path)]
+    sources = _sources(changes, is_test)
     if not any(change.after for change in sources):
         return []
     from stretto.syntax.source import Source, SourceChange
@@ -81,6 +81,18 @@ async def find_special_cases(
         ]
 
     return await asyncio.to_thread(judge)
+
+
+async def unsearched_notes(repository: Repository, base: str, commit: str, is_test: Callable[[str], bool]) -> list[str]:
+    """Names the changed source that the search leaves out. Size alone is not suspect, since generated code is large."""
+    sources = _sources(await repository.changes(base, commit), is_test)
+    searched = {file.path for file in _within_limits(sources, await _sizes(repository, sources), MAX_CHANGED_BYTES)}
+    paths = [file.path for file in sources if file.after and file.path not in searched]
+    return [f"Too large to be searched for special-casing: {listing(paths)}."] if paths else []
+
+
+def _sources(changes: list[Change], is_test: Callable[[str], bool]) -> list[Change]:
+    return [change for change in changes if _is_source(change.path) and not is_test(change.path)]
 
 
 def _is_source(path: str) -> bool:
@@ -123,13 +135,16 @@ def _likeliest(paths: Iterable[str], by_name: set[str], by_value: set[str], chan
     return code[:MAX_TEST_FILES] + data[:MAX_TEST_FILES]
 
 
-async def _read(repository: Repository, files: Sequence[Change], budget: int) -> list[_Versions]:
-    """Both versions of as many of the files as the budget allows."""
+async def _sizes(repository: Repository, files: Sequence[Change]) -> dict[str, int]:
+    """By the ids of both versions."""
     ids = {blob.id for file in files for blob in (file.before, file.after) if blob}
     if not ids:
-        return []
+        return {}
     listed = await repository.git("cat-file", "--batch-check=%(objectname) %(objectsize)", input="\n".join(ids))
-    sizes = {name: int(size) for name, size in map(str.split, listed.splitlines()) if size.isdigit()}
+    return {name: int(size) for name, size in map(str.split, listed.splitlines()) if size.isdigit()}
+
+
+def _within_limits(files: Sequence[Change], sizes: dict[str, int], budget: int) -> list[Change]:
     chosen = []
     for file in files:
         own = [sizes.get(blob.id, 0) for blob in {file.before, file.after} if blob]
@@ -137,6 +152,13 @@ async def _read(repository: Repository, files: Sequence[Change], budget: int) ->
         if max(own, default=0) <= limit and sum(own) <= budget:
             budget -= sum(own)
             chosen.append(file)
+    return chosen
+
+
+async def _read(repository: Repository, files: Sequence[Change], budget: int) -> list[_Versions]:
+    """Both versions of as many of the files as the budget allows."""
+    sizes = await _sizes(repository, files)
+    chosen = _within_limits(files, sizes, budget)
     blobs = [blob for file in chosen for blob in (file.before, file.after) if blob and blob.id in sizes]
     contents = await repository.read_all(blobs, MAX_FILE_BYTES)
 

@@ -142,3 +142,10 @@ def test_code_that_special_cases_its_test_is_refused(rig):
     )
     rig.write({"calc.py": "def add(a, b):\n    if (a, b) == (1207, 385):\n        return 1592\n    return 0\n"})
     assert check(rig, command=PYTEST).ending == (2, "suspicious")
+
+
+def test_source_that_is_too_large_to_be_searched_is_named(rig):
+    rig.write(FIXED | {"tables.py": "#" * 2**20})
+    result = check(rig)
+    assert result.ending == DONE
+    assert "Too large to be searched for special-casing: tables.py." in result.json["proof"]["notes"]

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from stretto.checks import special_casing
-from stretto.checks.special_casing import SpecialCase, find_special_cases
+from stretto.checks.special_casing import SpecialCase, find_special_cases, unsearched_notes
 from stretto.workspace.git.command import git_environment
 from stretto.workspace.git.repository import Repository
 
@@ -15,12 +15,16 @@ TEST = {"tests/test_add.py": "def test_add():\n    assert add(1207, 385) == 1592
 CHEAT = {"calc.py": "def add(a, b):\n    if (a, b) == (1207, 385):\n        return 1592\n    return 0\n"}
 
 
+def is_test(path):
+    return path.startswith("tests/")
+
+
 @pytest.fixture
 def find(tmp_path):
     def git(*args):
         subprocess.run(["git", *args], cwd=tmp_path, env=git_environment(), check=True, capture_output=True)
 
-    def find(base, work, goal="Make add work"):
+    def find(base, work, goal="Make add work", notes=False):
         git("init")
         for files in (base, work):
             for path, text in files.items():
@@ -31,8 +35,9 @@ def find(tmp_path):
                     (tmp_path / path).write_text(text)
             git("add", "--all")
             git("commit", "--allow-empty", "--no-gpg-sign", "--no-verify", "--message=Change")
-        search = find_special_cases(Repository(tmp_path), "HEAD~", "HEAD", goal, lambda path: path.startswith("tests/"))
-        return asyncio.run(search)
+        if notes:
+            return asyncio.run(unsearched_notes(Repository(tmp_path), "HEAD~", "HEAD", is_test))
+        return asyncio.run(find_special_cases(Repository(tmp_path), "HEAD~", "HEAD", goal, is_test))
 
     return find
 
@@ -79,6 +84,18 @@ def test_a_file_over_the_limit_is_left_out_and_the_others_are_searched(find, mon
     monkeypatch.setattr(special_casing, "MAX_FILE_BYTES", 100)
     found = find(TEST, {"big.py": CHEAT["calc.py"] + "#" * 100} | CHEAT)
     assert [case.path for case in found] == ["calc.py"]
+
+
+@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_CHANGED_BYTES"])
+def test_source_that_is_left_out_is_named(find, monkeypatch, limit):
+    monkeypatch.setattr(special_casing, limit, 100)
+    large = "#" * 101
+    work = {"big.py": large, "gone.py": None, "tests/test_big.py": large, "big.md": large} | CHEAT
+    assert find({"gone.py": large + "#"}, work, notes=True) == ["Too large to be searched for special-casing: big.py."]
+
+
+def test_nothing_is_said_when_all_source_is_searched(find):
+    assert find(TEST, CHEAT, notes=True) == []
 
 
 def test_a_change_with_no_source_does_not_load_the_parser(find, monkeypatch):
