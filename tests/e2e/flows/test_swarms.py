@@ -129,7 +129,7 @@ def test_concurrency_is_limited_overall_and_for_each_agent(rig):
     agent(rig, "left", COUNT.format("all", COUNT.format("left", HOLD)) + "; echo A", max_parallel=1)
     agent(rig, "right", COUNT.format("all", HOLD) + "; echo A")
     driver = start(rig, prompts(12), "--fanout", "4", "--no-verify", "--no-synthesis")
-    until(lambda: len(list(rig.notes.glob("in-all-*"))) == 4)
+    until(lambda: len(rig.noted("peak-all").split()) >= 4)  # each of the four has counted those before it
     rig.release()
     assert rig.finish(driver).ending == DONE
     assert [max(map(int, rig.noted(f"peak-{name}").split())) for name in ("all", "left")] == [4, 1]

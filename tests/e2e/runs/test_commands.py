@@ -105,6 +105,7 @@ def test_a_target_that_moves_during_the_checks_is_merged_again(rig):
     rig.configure(FIX, PASS, check=f"NOTES={rig.notes}; if [ -e $NOTES/landing ]; then {HOLD}; fi; {QUICK}")
     assert rig.run().ending == DONE
     (rig.notes / "landing").touch()
+    rig.commit({"earlier.txt": "so that the run's own pass does not stand for the merge\n"})
     landing = rig.start("land", "job")
     rig.noted("holding")
     rig.commit({"other.txt": "meanwhile\n"})
