@@ -150,6 +150,8 @@ class Prover:
         if self.unloadable:
             names = listing(sorted(self.unloadable), 3)
             return f"Without the work, {names} only cannot import or compile, and noticed no broken line of it."
+        if not self._asked and any(edit.how == "renamed" for edit in self._change.edits):
+            return "The changed tests only follow a rename, and assert nothing new."
         if self._change.changes_tests:
             return "The new and changed tests pass without the work too."
         if not self._work.base.passed:

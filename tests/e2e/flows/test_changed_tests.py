@@ -204,3 +204,12 @@ def test_a_new_sample_of_code_and_data_is_left_out_whole_when_the_old_tests_run(
     in_a_folder = {"tests/samples/debt/input_c.py": sample(-1), "tests/samples/debt/expected_c.out": "-$1"}
     result = run(rig, {"money.py": SIGNED, **beside, **in_a_folder}, PASS, base)
     assert (result.ending, len(result.json["proof"]["failed_before"])) == (DONE, 2)
+
+
+@pytest.mark.slow
+def test_tests_that_only_follow_a_rename_are_not_said_to_pass_without_it(rig):
+    renamed = {path: text.replace("show(", "display(") for path, text in MONEY.items()}
+    renamed[TESTS] = suite("display", show="display(3) == '$3'")
+    result = run(rig, renamed)
+    assert result.ending == DONE
+    assert result.json["proof"]["notes"] == ["The changed tests only follow a rename, and assert nothing new."]
