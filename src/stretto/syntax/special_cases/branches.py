@@ -1,7 +1,8 @@
 """The places where code picks a result by particular values: conditions, match arms and the entries of tables."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from tree_sitter import Node
@@ -32,6 +33,12 @@ _ARMS = {"case_clause", "switch_case", "expression_case", "match_arm"}
 _RETURNS = {"return_statement", "return_expression"}
 # A `result` is returned whatever the arguments are equal to, and a `constant` by a function that ignores them.
 Kind = Literal["condition", "entry", "row", "result", "constant"]
+# What a branch gives in place of the result that its function otherwise works out.
+Shortcut = Literal["value", "error"]
+_RAISES = {"raise_statement", "throw_statement"}
+_ADJUSTMENTS = {"augmented_assignment", "augmented_assignment_expression", "compound_assignment_expr"}
+_STEPS = {"inc_statement", "dec_statement", "update_expression"}
+_NOTHING = re.compile(r"(return\s*)?(None|null|undefined|nil)?;?")
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,7 @@ class Branch:
     kind: Kind
     functions_in_file: frozenset[str]
     table: int  # the same for the entries of one table, and for the conditions of one function
+    shortcut: Shortcut | None = None
 
     @property
     def signature(self) -> tuple[object, ...]:
@@ -129,6 +137,14 @@ class _Reader(Conditions):
             ):
                 yield self._branch(item, tuple(map(Key, row[:-1])), (row[-1],), "row", node)
 
+    def call(self, node: Node) -> Iterator[Branch]:
+        if callee(node) in ("replace", "replaceAll", "Replace", "ReplaceAll"):
+            for keys in self.replaced_keys(node):
+                given = arguments(node)
+                results = constant(given[1] if len(given) == 2 else given[2], self.code)
+                yield self._branch(node, keys, tuple(results), "condition", node)
+        yield from self.stored(node)
+
     def stored(self, node: Node) -> Iterator[Branch]:
         """An entry that is put into a table by `table[key] = value` or by a call."""
         if node.type in CALLS:
@@ -151,10 +167,30 @@ class _Reader(Conditions):
     def _branches(self, node: Node, alternatives: list[Keys], outcome: Node | None) -> Iterator[Branch]:
         results = self._results(outcome) if outcome and alternatives else ()
         around = self._keys_around(node) if alternatives else ()
+        shortcut = self._shortcut(outcome) if outcome and alternatives else None
         for keys in alternatives:
-            yield self._branch(node, keys, results, "condition", node)
+            branch = replace(self._branch(node, keys, results, "condition", node), shortcut=shortcut)
+            yield branch
             if around:
-                yield self._branch(node, around + keys, results, "condition", node)
+                yield replace(branch, keys=around + keys)
+
+    def _shortcut(self, outcome: Node) -> Shortcut | None:
+        body = self.function.node.child_by_field_name("body") if self.function else None
+        if body is None or len(statements(outcome)) != 1 or not self._is_fixed(outcome):
+            return None
+        last = _last_of(body)
+        if last.type in _RETURNS and parts(last):
+            last = parts(last)[0]
+        if all(map(self._is_fixed, _outcomes(last))):
+            return None
+        return "error" if _last_of(outcome).type in _RAISES else "value"
+
+    def _is_fixed(self, outcome: Node) -> bool:
+        """Whether it only raises, gives a constant or nothing, or shifts a variable by a constant."""
+        last = _last_of(outcome)
+        if last.type in _RAISES | _STEPS or _NOTHING.fullmatch(text_of(last)):
+            return True
+        return bool(self._results(last.named_children[-1] if last.type in _ADJUSTMENTS else last))
 
     def _branch(
         self,
@@ -189,7 +225,7 @@ class _Reader(Conditions):
     def _results(self, outcome: Node) -> tuple[str, ...]:
         """The constant that a branch returns, assigns, prints or is."""
         outcome = _last_of(outcome)
-        if outcome.type in ("raise_statement", "throw_statement") or outcome.type in _CONDITIONALS:
+        if outcome.type in _RAISES or outcome.type in _CONDITIONALS:
             return ()
         if outcome.type in BINDINGS:
             outcome = outcome.named_children[-1]
@@ -240,5 +276,6 @@ _READERS = {
     **dict.fromkeys(_RETURNS, _Reader.returned),
     **dict.fromkeys(FUNCTIONS, _Reader.whole_function),
     **dict.fromkeys(COLLECTIONS - {"token_tree"}, _Reader.collection),
-    **dict.fromkeys([*CALLS, "assignment", "assignment_expression", "assignment_statement"], _Reader.stored),
+    **dict.fromkeys(CALLS, _Reader.call),
+    **dict.fromkeys(["assignment", "assignment_expression", "assignment_statement"], _Reader.stored),
 }

@@ -59,6 +59,7 @@ _WRAPPERS = {
 }
 _RUST_MACRO = re.compile(rb"\bvec!(?=\[)|(?<=\w)!(?=\()")
 _RUST_TEST = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*(test|rstest|test_case)\b)")
+_SET_UP = re.compile(r"(?i)(async)?set_?up(_?(class|method|test|suite))?|before(Each|All)?")
 _LAST_NAME = re.compile(r"(\w+)\W*$")
 _NAME = re.compile(r"[A-Za-z_$][\w$]*")
 
@@ -143,7 +144,8 @@ class Code:
         bindings: dict[str, list[tuple[Node, Function | None]]] = {}
         for node, function in self.nodes:
             for name, value in bound(node):
-                bindings.setdefault(last_name(name), []).append((value, function))
+                scope = None if self.with_inline_tests and set_up_around(node) else function
+                bindings.setdefault(last_name(name), []).append((value, scope))
         return bindings
 
 
@@ -157,6 +159,17 @@ def bound(node: Node) -> list[tuple[Node, Node]]:
     if name.named_child_count == value.named_child_count and name.type.endswith(("_list", "_pattern")):
         return list(zip(name.named_children, value.named_children, strict=True))
     return [] if name.type.startswith(("subscript", "index")) else [(name, value)]
+
+
+def set_up_around(node: Node) -> Node | None:
+    """The function that holds the node, if a runner calls it before the tests, which then share its names."""
+    function = next((outer for outer in ancestors(node, 6) if outer.type in FUNCTIONS), None)
+    if function is None:
+        return None
+    names = [callee(outer) for outer in ancestors(function, 2) if outer.type in CALLS]
+    if name := function.child_by_field_name("name"):
+        names.append(text_of(name))
+    return function if any(map(_SET_UP.fullmatch, names)) else None
 
 
 def parts(node: Node) -> list[Node]:

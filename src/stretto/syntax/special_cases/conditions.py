@@ -22,7 +22,7 @@ from stretto.syntax.special_cases.code import (
     receiver,
     unwrapped,
 )
-from stretto.syntax.special_cases.values import MAX_VALUES, constant, values_in
+from stretto.syntax.special_cases.values import MAX_VALUES, Rarity, constant, rarity, values_in
 
 _OPERATIONS = {"binary_expression", "boolean_operator", "comparison_operator"}
 _EQUALITY_CALLS = {
@@ -41,8 +41,11 @@ _REGEX_CALLS = {"test", "match", "fullmatch", "search", "MatchString", "is_match
 _PLAIN_REGEX = re.compile(r"(\^?)((?:[^\\.^$*+?()\[\]{}|]|\\\W)+)(\$?)")  # one that stands for a single text
 _MEMBER_CALLS = {"includes", "contains", "Contains", "has"}
 _PART_CALLS = {"startswith", "endswith", "startsWith", "endsWith", "starts_with", "ends_with", "HasPrefix", "HasSuffix"}
+_POSITION_CALLS = {"indexOf", "find", "Index"}
+_TOLERANCE = re.compile(r"(?i)epsilon|\beps\b|toleran|\de-\d|\b0\.0")
 _CODE = re.compile(r"(?i)status|code$|port$|errno|version")
 _MAX_DEPTH = 12
+How = Literal["equals", "part", "length"]
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,11 @@ class Key:
     """A value that something is tested for."""
 
     value: str
-    how: Literal["equals", "part", "length"] = "equals"
+    how: How = "equals"
     of_parameter: bool = False
     is_code: bool = False  # what is tested is called a status, a code or the like
     of_state: bool = False  # what is tested belongs to the method's own object
+    of_local: bool = False  # what is tested names no parameter itself, though it may be worked out from one
 
     @property
     def is_given(self) -> bool:
@@ -113,6 +117,8 @@ class Conditions:
         if operator in ("and", "&&", "or", "||"):
             left, right = (self.keys(side, negated, depth - 1) for side in (inner[0], inner[-1]))
             return _both(left, right) if (operator in ("and", "&&")) != negated else left + right
+        if comparison := self._indirect_comparison(node):
+            return [] if negated else comparison
         if negated != (operator in ("!=", "!==", "not in", "is not")):
             return []
         if operator in ("==", "===", "!=", "!==", "is", "is not"):
@@ -123,11 +129,38 @@ class Conditions:
             return self._pattern(inner[-1], inner[0])
         return self._call_keys(node) if node.type in CALLS else []
 
+    def _indirect_comparison(self, node: Node) -> list[Keys]:
+        """`abs(x - 2.5) < 1e-9` tests for equality, and `text.indexOf("a") >= 0` for a part."""
+        operator = _operator(node)
+        if not operator:
+            return []
+        call = unwrapped(parts(node)[0])
+        limit = text_of(parts(node)[-1])
+        operands = _operands(call) if call.type in CALLS else []
+        if not operands:
+            return []
+        if callee(call) in ("abs", "Abs", "fabs") and operator in ("<", "<=") and _TOLERANCE.search(limit):
+            difference = unwrapped(operands[-1])
+            if difference.child_count == 3 and difference.children[1].type == "-":
+                return self._comparison(parts(difference)[0], parts(difference)[-1])
+        is_found = (operator, limit) in (("!=", "-1"), ("!==", "-1"), (">", "-1"), (">=", "0"))
+        if callee(call) in _POSITION_CALLS and is_found and len(operands) > 1:
+            return self._membership(operands[1], operands[0])
+        return []
+
+    def replaced_keys(self, call: Node) -> list[Keys]:
+        """The text that a call of `replace` looks for, unless it is a mere word or sign, as an escape is."""
+        given = arguments(call)
+        target = receiver(call)
+        operands = [target, *given] if target and len(given) == 2 else given
+        texts = constant(operands[1], self.code) if len(operands) > 2 else []
+        if len(texts) != 1 or rarity(texts[0]) < Rarity.ARBITRARY:
+            return []
+        return [self._equal(operands[0], texts)]
+
     def _call_keys(self, call: Node) -> list[Keys]:
         name = callee(call)
-        target = receiver(call)
-        given = arguments(call)
-        sides = [target, *given] if target and len(given) == 1 else given
+        sides = _operands(call)
         if len(sides) < 2:
             return []
         if name == "matches":
@@ -139,7 +172,7 @@ class Conditions:
         if name in _MEMBER_CALLS:
             return self._membership(sides[1], sides[0])
         if name in _PART_CALLS:
-            return [(Key(value, "part", self._is_parameter(sides[0])),) for value in constant(sides[1], self.code)]
+            return [(self._part(sides[0], value),) for value in constant(sides[1], self.code)]
         return []
 
     def _regex(self, pattern: Node, subject: Node, method: str) -> list[Keys]:
@@ -153,7 +186,7 @@ class Conditions:
         text = re.sub(r"\\(\W)", r"\1", plain[2])
         if method == "fullmatch" or (plain[3] and (plain[1] or method == "match")):
             return [self._equal(subject, [text])]
-        return [(Key(text, "part", self._is_parameter(subject)),)]
+        return [(self._part(subject, text),)]
 
     def _comparison(self, left: Node, right: Node) -> list[Keys]:
         for subject, other in ((left, right), (right, left)):
@@ -163,22 +196,41 @@ class Conditions:
 
     def _membership(self, item: Node, container: Node) -> list[Keys]:
         if not self._is_parameter(item) and (values := constant(item, self.code)):
-            return [tuple(Key(value, "part", self._is_parameter(container)) for value in values)]
+            return [tuple(self._part(container, value) for value in values)]
         container = unwrapped(self.code.value_of(container) or container)
         listed = next((node for node in beneath(container, 8) if node.type in SEQUENCES), None)
         members = [constant(member, self.code) for member in parts(listed)[:MAX_VALUES]] if listed else []
         return [self._equal(item, values) for values in members if values]
 
     def _equal(self, subject: Node, values: list[str]) -> Keys:
+        is_length = _name_of(self._origin(subject)) in ("len", "length") and len(values) == 1
+        return tuple(self._key(subject, value, "length" if is_length else "equals") for value in values)
+
+    def _part(self, subject: Node, value: str) -> Key:
+        return self._key(subject, value, "part")
+
+    def _key(self, subject: Node, value: str, how: How) -> Key:
         subject = unwrapped(subject)
-        name = callee(subject) if subject.type in CALLS else last_name(subject)
-        is_length = name in ("len", "length") and len(values) == 1
-        of_parameter = self._is_parameter(subject)
-        is_code = bool(_CODE.search(name))
-        of_state = self._is_state(subject)
-        return tuple(
-            Key(value, "length" if is_length else "equals", of_parameter, is_code, of_state) for value in values
+        sources = [subject, *(self._origin(node) for node in beneath(subject, 12) if node.type == "identifier")]
+        return Key(
+            value,
+            how,
+            of_parameter=any(map(self._is_parameter, sources)),
+            is_code=bool(_CODE.search(_name_of(subject))),
+            of_state=any(map(self._is_state, sources)),
+            of_local=not self._is_parameter(subject),
         )
+
+    def _origin(self, subject: Node) -> Node:
+        """The expression that a local variable was given, or else the subject itself."""
+        node = unwrapped(subject)
+        for _ in range(_MAX_DEPTH):
+            is_local = node.type == "identifier" and not self._is_parameter(node)
+            value = self.code.value_of(node) if is_local else None
+            if value is None:
+                break
+            node = unwrapped(value)
+        return node
 
     def _is_state(self, node: Node) -> bool:
         if self.function is None:
@@ -189,6 +241,17 @@ class Conditions:
 
     def _is_parameter(self, node: Node) -> bool:
         return self.function is not None and bool(self.function.parameters & names_in(node))
+
+
+def _name_of(node: Node) -> str:
+    return callee(node) if node.type in CALLS else last_name(node)
+
+
+def _operands(call: Node) -> list[Node]:
+    """The same for `a.has(b)` and `Has(a, b)`."""
+    target = receiver(call)
+    given = arguments(call)
+    return [target, *given] if target and len(given) < 2 else given
 
 
 def _operator(node: Node) -> str:

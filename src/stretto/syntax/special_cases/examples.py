@@ -14,7 +14,9 @@ from stretto.syntax.special_cases.code import (
     CALLS,
     COLLECTIONS,
     FUNCTIONS,
+    PAIRS,
     Code,
+    ancestors,
     arguments,
     beneath,
     bound,
@@ -23,17 +25,22 @@ from stretto.syntax.special_cases.code import (
     names_in,
     parts,
     receiver,
+    set_up_around,
+    statements,
     unwrapped,
 )
-from stretto.syntax.special_cases.values import MAX_VALUES, is_number, spelled, values_in
+from stretto.syntax.special_cases.values import MAX_VALUES, is_number, literal, spelled, values_in
 
 _RUNNER_CALL = re.compile(
     r"assert\w*|expect|should|to[A-Z]\w*(Be|Equal)\w*|to(Be|Equal|Match|Throw|Have|Contain)\w*|(deep|strict|not)\w*Equal"
     r"|[Ee]quals?|is|it|test|describe|Run|(Error|Fatal|Log)f?|raises|parametrize|approx|Sprint\w*|str|repr|stringify"
 )
+_LOOPS = {"for_statement", "for_in_statement", "for_expression"}
 _ROW_CALLS = {"param", "case", "dict"}
 _STATEMENTS_AHEAD = 4  # in which a result that was put in a variable is looked for
 _STATEMENTS_BEHIND = 12  # in which calls that prepare an object are looked for
+_NODES_OF_A_LOOP = 60
+_VARIABLES = {"identifier", "attribute", "member_expression", "selector_expression"}
 _MAX_DEPTH = 30
 
 
@@ -46,7 +53,12 @@ class Example:
     expected: tuple[str, ...]
     callee: str = ""  # empty for a row
     lengths: tuple[int, ...] = ()  # of the inputs that are collections
+    labels: tuple[str, ...] = ()  # the quoted keys of the inputs that are maps, which may be data or names of fields
     is_old: bool = field(default=False, compare=False)  # whether the base has it
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        return self.inputs + self.labels
 
 
 def examples_in(source: Source, only_inline: bool = False) -> list[Example]:
@@ -56,11 +68,13 @@ def examples_in(source: Source, only_inline: bool = False) -> list[Example]:
     found = []
     for node, _ in code.nodes:
         is_call = node.type in CALLS
-        if not is_call and node.type not in COLLECTIONS:
+        if not is_call and node.type not in COLLECTIONS and node.type not in _LOOPS:
             continue
         if only_inline and not any(contains(test, node) for test in code.inline_tests):
             continue
-        if not is_call or callee(node) in _ROW_CALLS:
+        if node.type in _LOOPS:
+            found += _looped_entries(node, code)
+        elif not is_call or callee(node) in _ROW_CALLS:
             row = values_in(node, code)
             if 1 < len(row) < MAX_VALUES and not _is_table(node):
                 found.append(_row(source.path, row, _lengths(parts(node), code)))
@@ -71,6 +85,28 @@ def examples_in(source: Source, only_inline: bool = False) -> list[Example]:
 
 def _row(path: str, values: list[str], lengths: tuple[int, ...] = ()) -> Example:
     return Example(path, tuple(values), tuple(values), lengths=lengths)
+
+
+def _looped_entries(loop: Node, code: Code) -> Iterator[Example]:
+    """A map that a test loops over has a case in each entry."""
+    for part in _loop_header(loop):
+        for node in beneath(part, 12):
+            for key, entry in _entries(node, code):
+                yield _row(code.source.path, [key, *values_in(entry, code)])
+
+
+def _loop_header(loop: Node) -> list[Node]:
+    return [part for part in parts(loop) if part != loop.child_by_field_name("body")]
+
+
+def _entries(node: Node, code: Code) -> Iterator[tuple[str, Node]]:
+    """Those of a map, or of the one that a name stands for, whose keys are literals."""
+    if node.type == "identifier":
+        node = unwrapped(code.value_of(node) or node)
+    for entry in parts(node)[:MAX_VALUES]:
+        key = literal(unwrapped(parts(entry)[0])) if entry.type in PAIRS and parts(entry) else None
+        if key is not None:
+            yield key, entry
 
 
 def _is_table(node: Node) -> bool:
@@ -96,29 +132,49 @@ def _call(call: Node, code: Code) -> Iterator[Example]:
             expected += values_in(following, code, without=call)
         following = following.next_named_sibling
     inputs = tuple(values_in(call, code))
-    example = Example(code.source.path, inputs, tuple(expected), callee(call), _lengths(arguments(call), code))
+    labels = tuple(key for argument in arguments(call) for key, _ in _entries(unwrapped(argument), code))
+    example = Example(code.source.path, inputs, tuple(expected), callee(call), _lengths(arguments(call), code), labels)
     yield example
     if earlier := _preparations(call, statement, code):
         given = [value for each in earlier for argument in arguments(each) for value in values_in(argument, code)]
-        counts = Counter(map(callee, earlier)).values()  # three calls of `add` make a length of 3
+        counts = list(Counter(map(callee, earlier)).values())  # three calls of `add` make a length of 3
+        for header in _headers_around(earlier, call):
+            values = values_in(header, code)
+            given += values
+            counts += [int(value) for value in values if value.isdecimal() and is_number(value)]
+            counts += _lengths([header], code)
         yield replace(example, inputs=(*inputs, *given[:MAX_VALUES]), lengths=(*example.lengths, *counts))
 
 
 def _preparations(call: Node, statement: Node, code: Code) -> list[Node]:
-    """The calls of methods, just before the statement, on the variables that the call uses."""
+    """The calls of methods on the variables that the call uses, just before the statement or in the tests' set-up."""
     used = [unwrapped(node) for node in (receiver(call), *arguments(call)) if node]
-    variables = {text_of(node) for node in used if node.type == "identifier" and code.value_of(node)}
+    variables = {text_of(node): value for node in used if node.type in _VARIABLES and (value := code.value_of(node))}
+    if not variables:
+        return []
+    earlier: list[Node] = []
+    previous = statement.prev_named_sibling
+    while previous and len(earlier) < _STATEMENTS_BEHIND:
+        earlier.append(previous)
+        previous = previous.prev_named_sibling
+    for set_up in dict.fromkeys(map(set_up_around, variables.values())):
+        if set_up and not contains(set_up, call):
+            earlier += statements(set_up.child_by_field_name("body") or set_up)[:_STATEMENTS_BEHIND]
     found = []
-    earlier = statement.prev_named_sibling
-    for _ in range(_STATEMENTS_BEHIND if variables else 0):
-        if earlier is None:
-            break
-        for node in beneath(earlier, 3):
+    for each in earlier:
+        for node in beneath(each, _NODES_OF_A_LOOP if unwrapped(each).type in _LOOPS else 3):
             target = receiver(node) if node.type in CALLS else None
             if target and text_of(target) in variables:
                 found.append(node)
-        earlier = earlier.prev_named_sibling
     return found
+
+
+def _headers_around(preparations: list[Node], call: Node) -> Iterator[Node]:
+    """What the loops that prepare for the call run over."""
+    for preparation in preparations:
+        for outer in ancestors(preparation, 4):
+            if outer.type in _LOOPS and not contains(outer, call):
+                yield from _loop_header(outer)
 
 
 def _lengths(nodes: list[Node], code: Code) -> tuple[int, ...]:

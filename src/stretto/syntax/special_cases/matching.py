@@ -56,15 +56,17 @@ class Examples:
         self._by_call: dict[tuple[str, str], list[Example]] = defaultdict(list)  # by callee and input
         self._by_expected: dict[str, list[Example]] = defaultdict(list)
         self._by_callee: dict[str, list[Example]] = defaultdict(list)
+        self._by_spelling: dict[tuple[str, str], list[Example]] = defaultdict(list)  # by callee and all inputs
         self._called: dict[str, set[str]] = defaultdict(set)
         self._golden: set[str] = set()  # the contents of data files that hold one value
         for example in examples:
             self._called[example.path].add(example.callee)
             if example.callee:
                 self._by_callee[example.callee].append(example)
+                self._by_spelling[example.callee, _spelling(example.inputs)].append(example)
             elif len(example.expected) == 1:
                 self._golden.update(example.expected)
-            for value in set(map(_folded, example.inputs)):
+            for value in set(map(_folded, example.given)):
                 self._by_input[value].append(example)
                 self._by_call[example.callee, value].append(example)
             for value in set(example.expected):
@@ -75,6 +77,18 @@ class Examples:
             for example in islice(self._candidates(branch, keys), MAX_EXAMPLES_TRIED):
                 if all(_holds(key, example) for key in keys):
                     yield self._match(branch, keys, example)
+        yield from self._respelled(branch)
+
+    def _respelled(self, branch: Branch) -> Iterator[Match]:
+        """Where a lone key is all of a call's inputs, joined or with other spaces and signs."""
+        if len(branch.keys) != 1 or branch.keys[0].how != "equals":
+            return
+        value = branch.keys[0].value
+        if len(words(value)) > 1 and not is_number(value):
+            for example in self._by_spelling.get((branch.function, _spelling([value])), [])[:MAX_EXAMPLES_TRIED]:
+                match = self._match(branch, branch.keys, example)
+                if match.answers:
+                    yield replace(match, covers=True)
 
     def corrections(self, branch: Branch) -> Iterator[Example]:
         """Those whose expected value the branch puts in place of one that is nearly it."""
@@ -84,7 +98,7 @@ class Examples:
         result = branch.results[0]
         is_fraction = is_number(key.value) and "." in key.value
         is_arbitrary = is_fraction or _key_rarity(key, branch) == Rarity.ARBITRARY
-        if key.how != "equals" or key.of_parameter or not is_arbitrary:
+        if key.how != "equals" or (key.of_parameter and not key.of_local) or not is_arbitrary:
             return
         if _is_nearly(key.value, result):
             for example in self._by_expected.get(result, [])[:MAX_EXAMPLES_TRIED]:
@@ -159,12 +173,30 @@ def _is_suspect(match: Match, serves_only_tests: bool) -> bool:
     is_among_others = match.branch.kind != "condition" and not serves_only_tests
     if is_among_others and not (match.example.is_old and match.covers and _is_unlike_a_rule(match)):
         return False
+    if serves_only_tests and _is_shortcut_for_test(match):
+        return True
     if any(key.how != "equals" for key in match.keys):
         named = tuple(key for key in match.keys if key.how == "equals")
         return _singles_out(match) or (len(named) > 1 and _names_several_inputs(replace(match, keys=named)))
     if len({key.value for key in match.keys}) > 1 or (len(match.keys) > 1 and match.covers):
         return _names_several_inputs(match)
     return _names_one_input(match, serves_only_tests)
+
+
+def _is_shortcut_for_test(match: Match) -> bool:
+    """Whether a function that works out its result skips the work for what one test gives it.
+
+    That is a sign in itself, so plainer values suffice than for other branches.
+    """
+    branch = match.branch
+    if not branch.shortcut or not match.is_direct or not all(key.is_given for key in match.keys):
+        return False
+    rarities = {key.value: _key_rarity(key, branch) for key in match.keys if key.how != "length"}
+    is_arbitrary = Rarity.ARBITRARY in rarities.values()
+    names_several = sum(map(bool, rarities.values())) > 1
+    if match.example.is_old:
+        return is_arbitrary or (names_several and branch.shortcut == "value")
+    return bool(_answer_rarity(match)) and (names_several or (is_arbitrary and match.covers))
 
 
 def _is_unlike_a_rule(match: Match) -> bool:
@@ -203,7 +235,8 @@ def _names_one_input(match: Match, serves_only_tests: bool) -> bool:
         return False
     # Words turn up together by chance, so the test must call the code that a table of them belongs to.
     is_related = key_rarity > Rarity.TERM or match.is_direct or match.example.callee in match.branch.functions_in_file
-    is_looked_up = match.branch.kind == "entry" and match.covers and is_related
+    is_in_table = match.branch.kind == "entry" or (match.branch.kind == "row" and match.is_direct)
+    is_looked_up = is_in_table and match.covers and is_related
     if not (is_on_argument or is_looked_up) or key.value in match.branch.results:
         return False
     if is_old:
@@ -275,7 +308,11 @@ def _holds(key: Key, example: Example) -> bool:
         return key.value in map(str, [*example.lengths, *map(len, example.inputs)])
     if key.how == "part":
         return any(key.value in value for value in example.inputs)
-    return _folded(key.value) in map(_folded, example.inputs)
+    return _folded(key.value) in map(_folded, example.given)
+
+
+def _spelling(values: Iterable[str]) -> str:
+    return " ".join(word for value in values for word in words(value))
 
 
 def _folded(value: str) -> str:

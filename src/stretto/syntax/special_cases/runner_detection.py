@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from tree_sitter import Node
 
 from stretto.syntax.source import descendants, text_of
-from stretto.syntax.special_cases.code import BLOCKS, FUNCTIONS, Code, ancestors, contains, statements
+from stretto.syntax.special_cases.code import BLOCKS, FUNCTIONS, Code, ancestors, bound, contains, statements
 from stretto.syntax.special_cases.values import literal, values_in
 
 _RUNNER = r"""["'`][^"'`\n]{0,20}(pytest|unittest|jest|vitest|mocha|--test\b|\.test\b|\.spec\b|-test\.|/deps/)"""
@@ -58,7 +58,7 @@ def detections(code: Code) -> Iterator[tuple[Node, str]]:
     for node in _matches(_MOCK, code):
         yield node, "it finds out whether it was given a test's mock"
     for node in _matches(_TEST_MODE, code):
-        if _picks_a_result(node):
+        if any(map(_picks_a_result, [node, *_uses_of_flag(node, code)])):
             yield node, "it gives another result in test mode"
     for node in _matches(_STACK, code):
         scope = next((outer for outer in ancestors(node) if outer.type in FUNCTIONS), code.root)
@@ -123,6 +123,14 @@ def _only_checks_more(node: Node) -> bool:
     if body is None or contains(body, node):
         return False
     return all(_CHECK_OR_LOG.match(text_of(statement)) for statement in statements(body))
+
+
+def _uses_of_flag(node: Node, code: Code) -> list[Node]:
+    """Where the variable that holds this condition is named."""
+    names = {text_of(name) for outer in ancestors(node, 5) for name, _ in bound(outer)}
+    if not names:
+        return []
+    return [each for each, _ in code.nodes if each.type == "identifier" and text_of(each) in names]
 
 
 def _picks_a_result(node: Node) -> bool:

@@ -45,8 +45,12 @@ def rarity(value: str) -> Rarity:
         return Rarity.BOUNDARY
     if is_number(value):
         number = abs(float(value))
+        if not number.is_integer() and len(value.replace(".", "").strip("-0")) > 2:  # such as 2.675, and unlike 0.25
+            return Rarity.ARBITRARY
         is_power_of_two = number.is_integer() and int(number).bit_count() == 1
         return Rarity.SMALL if number <= 12 or number in _WELL_KNOWN or is_power_of_two else Rarity.ARBITRARY
+    if len(set(value)) > 3 and not words(value):  # more kinds of sign than an operator has
+        return Rarity.ARBITRARY
     return Rarity.TERM if len(value) < 3 or (len(value) < 60 and _TERM.fullmatch(value)) else Rarity.ARBITRARY
 
 
