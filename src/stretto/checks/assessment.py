@@ -96,10 +96,9 @@ async def _judge_provisionally(gate: Gate, work: Work, change: SplitChange) -> J
 
 
 def _labelled(judgement: Judgement, change: SplitChange) -> list[TestChange]:
-    """A file that only gained tests is told apart, unless tests have stopped running."""
-    if any(result.missing for result in judgement.results):
-        return judgement.changes
-    faulted = {test.path for test in judgement.changed_tests}
+    """A file that only gained tests is told apart, unless one of its tests has stopped running."""
+    stopped = filter(None, (change.edit_of_old(test) for result in judgement.results for test in result.missing))
+    faulted = {test.path for test in judgement.changed_tests} | {edit.before.path for edit in stopped if edit.before}
     extended = change.only_extended() - faulted
     return [
         replace(each, what="extended") if each.what == "edited" and each.path in extended else each

@@ -11,8 +11,10 @@ from stretto.checks.proof import Prover
 from stretto.checks.split_change import SplitChange
 from stretto.checks.trials import Trials
 from stretto.core.text import clip, listing
+from stretto.syntax.definitions import Definition
 from stretto.syntax.edits import Edit
 from stretto.syntax.source import SourceChange
+from stretto.syntax.weak_tests import newly_bypasses
 from stretto.toolchains import testing
 
 MAX_LINES = 30  # of one test's assertions, old or new
@@ -21,7 +23,8 @@ SCRIPTS = (".sh", ".bash", ".bats")
 
 WAS_RED = "it was red at the base, so it is what the work has to satisfy"
 SKIPPED = "it is newly skipped"
-REMOVED = "it was removed, and the code that it used was not"
+BYPASSED = "it now skips a part of itself, or returns before its end"
+REMOVED = "it or one of its cases was removed, and the code that it used was not"
 LOOSENED = "it passes on the base's code too, so it does not pin the new behaviour"
 NOTICES_NOTHING = (
     "on the base's code it only cannot import or compile, and it passes when the code that it calls is broken"
@@ -66,7 +69,8 @@ class ChangedTests:
         if not unmet:
             unmet = await self._not_pinning(groups)
         changed = [self._describe(group, unmet.get(group.name)) for group in groups if self._shows(group, unmet)]
-        if not unmet:
+        changed += self._others_that_bypass(groups)
+        if not any(test.unmet for test in changed):
             changed += await self._settings_that_matter()
         return changed or self._whole_files(None)
 
@@ -101,18 +105,27 @@ class ChangedTests:
 
     def _groups(self) -> list[_Group]:
         lost = {test for result in self._work.now.results if not result.hidden for test in result.missing}
-        groups: dict[str, _Group] = {}
+        groups: dict[Definition | str, _Group] = {}
         for test in sorted(self._refuted | self._stranded | lost):
-            name = _function(test)
-            groups.setdefault(name, _Group(name, self._change.edit_of_old(test))).cases.append(test)
-        by_definition = {group.edit.after: group for group in groups.values() if group.edit and group.edit.after}
+            edit = self._change.edit_of_old(test)
+            definition = edit.before if edit else None
+            # Brackets hold a case's parameters, unless they are part of its title.
+            name = test if definition and definition.name[-1].endswith("]") else _function(test)
+            groups.setdefault(definition or name, _Group(name, edit)).cases.append(test)
+        by_name = {group.name: group for group in groups.values()}
         for test, state in self._now.items():
             if state == "passed" and test not in self._before:
                 edit = self._change.edit_of_new(test)
-                group = groups.get(_function(test)) or (by_definition.get(edit.after) if edit and edit.after else None)
-                if group:
+                group = groups.get(edit.before) if edit and edit.before else None
+                if group := group or by_name.get(_function(test)):
                     group.heirs.append(test)
         return list(groups.values())
+
+    def _others_that_bypass(self, groups: list[_Group]) -> list[ChangedTest]:
+        """Runners report no skip within a test, such as that of a subtest in Go, so it has to be read."""
+        examined = {group.edit.before for group in groups if group.edit}
+        edits = [edit for edit in self._change.edits if edit.before not in examined and newly_bypasses(edit)]
+        return [self._describe(_Group("::".join(edit.before.name), edit), BYPASSED) for edit in edits if edit.before]
 
     def _seen_at_once(self, group: _Group) -> str | None:
         """The conditions that need no further run."""
@@ -120,6 +133,8 @@ class ChangedTests:
             return WAS_RED
         if any(self._now.get(test) in ("skipped", "evaded") for test in group.cases):
             return SKIPPED
+        if group.edit and newly_bypasses(group.edit):
+            return BYPASSED
         if len(self._gone(group)) > len(group.heirs) and not self._lost_its_code(group):
             return REMOVED
         return None
@@ -204,8 +219,10 @@ class ChangedTests:
             after = edit.after.assertions if edit.after else ()
             old = [line for line in before if line not in after]
             new = [line for line in after if line not in before]
-            if edit.after and not (old or new):  # what changed is its input, or its set-up
-                old, new = _differing_lines(edit.before.text, edit.after.text)
+            if edit.after:  # its input or its set-up may have changed too
+                gone, added = _differing_lines(edit.before.text, edit.after.text)
+                old += _not_within(gone, old)
+                new += _not_within(added, new)
             changed = ChangedTest(group.name, (edit.after or edit.before).path, old, new)
         elif files := self._data_of(group.name):
             changed = ChangedTest(group.name, listing([each.after.path for each in files], 3))
@@ -239,6 +256,12 @@ def _function(test: str) -> str:
 def _differing_lines(before: str, after: str) -> tuple[list[str], list[str]]:
     lines = list(unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""))[2:]
     return [line[1:] for line in lines if line[0] == "-"], [line[1:] for line in lines if line[0] == "+"]
+
+
+def _not_within(lines: list[str], assertions: list[str]) -> list[str]:
+    shown = "\n".join(assertions)
+    stripped = [line.strip() for line in lines]
+    return [line for line in stripped if line.rstrip(";,") not in shown and line not in shown]
 
 
 def _bounded(lines: list[str]) -> list[str]:

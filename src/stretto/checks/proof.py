@@ -9,6 +9,7 @@ from stretto.checks.runner import CheckRunner
 from stretto.checks.split_change import SplitChange
 from stretto.checks.trials import Trials, is_real_failure, really_failed
 from stretto.core.text import listing, one_line
+from stretto.syntax.weak_tests import only_asks_for_names
 from stretto.toolchains import testing
 
 MAX_NAMES = 200
@@ -18,6 +19,7 @@ class Prover:
     """Tries the work's tests on the base's code, and keeps what they showed there."""
 
     def __init__(self, runner: CheckRunner, work: Work, change: SplitChange) -> None:
+        self._run = runner.run
         self._work = work
         self._change = change
         self._trials = Trials(runner, work)
@@ -59,8 +61,9 @@ class Prover:
             return
         commit = await self._commit_without_code()
         first = await self._trials.run(commit, tests)
-        self.unloadable |= tests - first.passed - first.failed
-        await self._count_failures(commit, first.failed)
+        failed = {test for test in first.failed if not self._only_asks_for_names(test)}
+        self.unloadable |= tests - first.passed - failed
+        await self._count_failures(commit, failed)
 
     def _proving(self) -> set[str]:
         return self.failing | {witness for witness in self.unloadable if self.breaker.noticed[witness] > 1}
@@ -79,6 +82,10 @@ class Prover:
         if failed - twice:
             twice |= (await self._trials.run(commit, failed - twice)).failed
         self.failing |= twice
+
+    def _only_asks_for_names(self, test: str) -> bool:
+        edit = self._change.edit_of_new(test)
+        return bool(edit and edit.after and only_asks_for_names(edit.after, edit.before))
 
     def _is_unchanged(self, test: str) -> bool:
         edit = self._change.edit_of_new(test)
@@ -138,6 +145,7 @@ class Prover:
 
     async def _commit_without_code(self) -> str:
         if self._without_code is None:
+            self._run.emit("checks", text="Trying the tests without the work, and with parts of it undone")
             self._without_code = await self._change.without_code(self._work.base.commit, self._work.commit)
         return self._without_code
 
@@ -149,7 +157,7 @@ class Prover:
             return "The work changes only tests or their settings."
         if self.unloadable:
             names = listing(sorted(self.unloadable), 3)
-            return f"Without the work, {names} only cannot import or compile, and noticed no broken line of it."
+            return f"Without the work, {names} failed only for want of a name, and no broken line made that fail."
         if not self._asked and any(edit.how == "renamed" for edit in self._change.edits):
             return "The changed tests only follow a rename, and assert nothing new."
         if self._change.changes_tests:

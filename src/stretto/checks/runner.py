@@ -55,7 +55,7 @@ class CheckRunner:
             return Measurement(commit)
         key = await self._passes.key(commit, self.policy) if self._passes else ""
         if self._passes and (earlier := self._passes.recall(key, commit)):
-            self.run.emit("checks", text=f"The checks have already passed on the files of {commit[:7]}.")
+            self.run.emit("checks", text="The checks have already passed on these files, and are not run again.")
             return earlier
         measurement = await self._run_all(commit)
         if recovered := await self._passing_alone(measurement, before):

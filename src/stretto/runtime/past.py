@@ -160,7 +160,9 @@ class Past:
 
 
 def _line(kind: EventKind, data: Line) -> str:
-    return json.dumps([kind, data["text"], data.get("facts")], sort_keys=True)
+    """A sentence is the same though a later version records more facts with it."""
+    facts = data.get("facts", {})
+    return json.dumps([kind, data["text"], facts.get("commit") if data["text"] else facts], sort_keys=True)
 
 
 def _read_turns(events: Sequence[JournalEvent]) -> list[PastTurn]:

@@ -77,6 +77,7 @@ UNFIT = {
         {TESTS: suite(show=CENTS_3) + "\n\nimport pytest\n\n\n@pytest.mark.skip\ndef test_zero():\n    pass\n"},
         changed_tests.SKIPPED,
     ),
+    "it returns early": ({}, {TESTS: suite(show=CENTS_3) + "    return\n    assert show(0)\n"}, changed_tests.BYPASSED),
     "a case is dropped": (
         {TESTS: CASES.format([(3, "$3"), (0, "$0")])},
         {TESTS: CASES.format([(3, "$3.00")])},

@@ -47,9 +47,10 @@ def test_a_new_test_proves_a_fix_and_what_it_misses_is_named(rig):
     [
         ({"money.py": SHOW + "# To do: debts.\n"}, "adds or changes no test"),
         ({"money.py": SIGNED, "tests/test_debt.py": suite(debt="show(2) == '$2'")}, "pass without the work too"),
-        ({"money.py": MEAN, "tests/test_mean.py": suite("mean", mean="mean([1]) is not mean")}, "only cannot import"),
+        ({"money.py": MEAN, "tests/test_mean.py": suite("mean", mean="mean([1]) is not mean")}, "want of a name"),
+        ({"money.py": MEAN, "tests/test_mean.py": "import money\n" + suite(has="hasattr(money, 'mean')")}, "a name"),
     ],
-    ids=["no test", "a test that passed before", "a test that only imports"],
+    ids=["no test", "a test that passed before", "a test that only imports", "one that asks for a name"],
 )
 def test_work_that_no_test_needs_is_unproven(rig, change, note):
     result = run_on_money(rig, change)

@@ -97,7 +97,7 @@ def test_the_next_round_has_the_open_findings_and_the_history(left):
     run = place.stretto("resume job --json", code=2).json
     assert (run["reason"], run["rounds"], place.calls()) == ("stalemate", 5, ["job:developer", "job:reviewer"])
     prompt = place.prompt("job:developer")
-    assert "F2" in prompt and "Name the unit" in prompt and "Say why" not in prompt
+    assert "F2" in prompt and "Name the unit" in prompt and "F1" not in prompt
     assert 'Round 3: you said "Wrote call 3."; the review left 1 finding.' in prompt
     assert findings(run) == {"F1": "reviewer", "F2": None}
 

@@ -19,7 +19,7 @@ ACCEPTED: dict[AcceptedBy, str] = {
 ACCEPTANCE_CAVEATS: dict[AcceptedBy, str] = {
     "reviewer": "The reviewer accepted changes to the tests.",
     "person": "A person approved changes to the tests.",
-    "conditions": "The changed tests pin the new behaviour. Read them: nobody has ruled that it is right.",
+    "conditions": "The changed tests depend on the new code. Read them: nobody has ruled that it is right.",
 }
 
 

@@ -95,6 +95,9 @@ def caveats(run: "RunObject") -> list[str]:
         f"{'Take note' if run['verified'] else 'Not verified'}: {plain(reasons)}.": idle,
         "The checks passed before the work too, so only the review speaks for it.": only_reviewed and not idle,
         f"Left out of the change, and so not judged: {plain(listing(left_out, 10))}.": left_out,
+        "Tests of the examiner's fail, and the review passed the work regardless.": run["status"] == "done"
+        and "examination" in run
+        and run["examination"]["failing"],
         "The developer reviewed its own work.": run["self_reviewed"],
         "The developer's last turn ran out of time, so the work may be unfinished.": run.get("timed_out"),
         **dict.fromkeys(acceptance_caveats(run), True),

@@ -29,7 +29,7 @@ def lines(results: list[CheckResult], limit: int = 200) -> str:
 def verdict_line(judgement: Judgement) -> str:
     if judgement.awaits_ruling:
         tests = listing([test.test or test.path for test in judgement.changed_tests])
-        return f"Checks passed, with changed tests that a reviewer may accept: {tests}. {lines(judgement.results)}"
+        return f"Checks passed, with changed tests that meet the conditions: {tests}. {lines(judgement.results)}"
     if judgement.weakened:
         files = listing([str(change) for change in judgement.suspects])
         text = f"The checks pass only with changed tests: {files}. With the originals, {lines(judgement.failures)}"

@@ -107,7 +107,10 @@ class _ChangeJudge(Judge):
         if "tests_changed" in objections or judgement.only_lost_tests:
             return check_halts.tests_not_accepted(judgement, unjustified=bool(self.briefing.unjustified))
         if not (judgement.passed or judgement.awaits_ruling):
-            return check_halts.checks_failed(judgement, red_already(judgement.failures, self.steps.at_base))
+            at_base = self.steps.at_base
+            failed_before = {result.command for result in at_base.results if not (result.passed or result.ran)}
+            base_fails = all(result.command in failed_before for result in judgement.failures)
+            return check_halts.checks_failed(judgement, red_already(judgement.failures, at_base), base_fails)
         if "suspicious" in objections:
             return check_halts.suspicious(self.special_cases())
         if not decision.review_passed:

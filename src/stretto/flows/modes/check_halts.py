@@ -20,14 +20,18 @@ def nothing_changed(base_name: str | None) -> Halt:
     return Halt("no_change", "Nothing has changed since the last commit.", next_step)
 
 
-def checks_failed(judgement: Judgement, red_already: list[str]) -> Halt:
+def checks_failed(judgement: Judgement, red_already: list[str], base_fails: bool) -> Halt:
     if red_already:
         message = f"All that fails was red at the base too: {listing(red_already)}."
         next_step = f"If that is no part of the change, {AGAIN} with `{known_red_flags(red_already)}`."
         return Halt("checks_failed", message, next_step)
     logs = listing([result.log for result in judgement.failures if result.log], 3)
+    failures = evidence.lines(judgement.failures, 800)
+    if base_fails:
+        message = f"The checks fail, and did at the base too, so the change may not be the cause. {failures}"
+        return Halt("checks_failed", message, f"Read the output in {logs or 'the logs'}, mend the cause, and {AGAIN}.")
     next_step = f"Read the output in {logs}, mend the change, and {AGAIN}." if logs else f"Mend it, and {AGAIN}."
-    return Halt("checks_failed", f"The checks fail. {evidence.lines(judgement.failures, 800)}", next_step)
+    return Halt("checks_failed", f"The checks fail. {failures}", next_step)
 
 
 def tests_not_accepted(judgement: Judgement, unjustified: bool) -> Halt:
