@@ -48,9 +48,6 @@ class Breaker:
             self._parts = await asyncio.to_thread(self._find_parts)
         return self._parts
 
-    async def can_break(self) -> bool:
-        return next(await self._mutants_for((), changed_only=True), None) is not None
-
     async def until_one_notices(self, witnesses: Collection[str]) -> None:
         """Break changed lines until a witness has failed twice, which a flake would not."""
         for path, mutant in islice(await self._mutants_for(witnesses, changed_only=True), MAX_TRIES):

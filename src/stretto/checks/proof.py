@@ -29,6 +29,7 @@ class Prover:
         self._passing -= set(work.now.flaky)
         self._without_code: str | None = None
         self._asked: set[str] = set()
+        self._given_a_chance: set[str] = set()  # to notice a broken line
         self.failing: set[str] = set()  # without the work, and for a test twice
         self.unloadable: set[str] = set()  # without the work they cannot import or compile, which proves nothing yet
 
@@ -38,9 +39,9 @@ class Prover:
         self._take_checks_that_turned_green()
         if self._change.changes_code:
             await self.try_without_code()
-            if not self.failing and self._change.changes_tests:
-                await self._try_the_rest()
-        if self.unloadable and not self.failing:
+            await self._break_a_line()
+        if not self._proving() and self._change.changes_code and self._change.changes_tests:
+            await self._try_the_rest()
             await self._break_a_line()
         if not self._proving():
             return Proof(notes=[self._why_unproven(), *self._limits()])
@@ -121,7 +122,7 @@ class Prover:
             trial = await self._trials.run(await self._commit_without_code(), labels)
             self.failing |= trial.failed
             self.unloadable |= labels - trial.passed - trial.failed
-        if self.failing or self.unloadable or not (rest := self._other_tests()):
+        if self.failing or not (rest := self._other_tests()):
             return
         commit = await self._commit_without_code()
         if failed := (await self._trials.run(commit, rest)).failed:
@@ -140,8 +141,11 @@ class Prover:
         return [each.after.path for each in self._change.code if each.after.path.endswith(testing.INLINE_TESTS)]
 
     async def _break_a_line(self) -> None:
-        if await self.breaker.can_break():
-            await self.breaker.until_one_notices(self.unloadable)
+        """For the witnesses that could not load, unless another has proved the work already."""
+        waiting = self.unloadable - self._given_a_chance
+        self._given_a_chance |= waiting
+        if waiting and not self.failing:
+            await self.breaker.until_one_notices(waiting)
 
     async def _commit_without_code(self) -> str:
         if self._without_code is None:

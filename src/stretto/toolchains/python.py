@@ -110,7 +110,8 @@ class Python(Toolchain):
     named_after_files = (".py",)
     load_failure = r"^(?!.*::).*\.py"
     missing_code = (
-        r"""(failed on setup with ")?((Import|ModuleNotFound|Name|Syntax|Indentation)Error\b(?!.*JSON)"""
+        # Not a SyntaxError: within a test that has loaded, one comes from the parser that is being tested.
+        r"""(failed on setup with ")?((Import|ModuleNotFound|Name|Indentation)Error\b"""
         # An attribute that a built-in value lacks shows that the value is wrong.
         r"|AttributeError: (?!'(NoneType|bool|int|float|str|bytes|list|tuple|dict|set)' object)"
         r".*(has no|does not have the) attribute"

@@ -51,6 +51,7 @@ def test_a_run_is_cut_short_unless_every_runner_says_that_it_ended(sent):
     ("AttributeError: 'NoneType' object has no attribute 'total'", False),
     ("AssertionError: ImportError was not raised", False),
     ("SyntaxError: Unexpected end of JSON input", False),
+    ("SyntaxError: Unexpected token (1:18)", False),
     ("TypeError: Cannot read properties of undefined (reading 'total')", False),
 ])  # fmt: skip
 def test_missing_code_is_told_from_a_wrong_value(error, unloadable):
