@@ -65,7 +65,7 @@ def examples_in(source: Source, only_inline: bool = False) -> list[Example]:
     if not source.language:
         return [_row(source.path, row) for row in _data_rows(source.content) if 0 < len(row) <= MAX_VALUES]
     code = Code(source)
-    found = []
+    found: list[Example] = []
     for node, _ in code.nodes:
         is_call = node.type in CALLS
         if not is_call and node.type not in COLLECTIONS and node.type not in _LOOPS:
