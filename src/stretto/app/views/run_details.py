@@ -75,8 +75,9 @@ def caveats(run: "RunObject") -> list[str]:
     shown = {test["path"] for test in run.get("changed_tests", ())}
     altered = [change["path"] for change in run.get("tests_changed", ()) if change["what"] in ("edited", "removed")]
     altered = [path for path in altered if path not in shown]
-    done_unproven = run["status"] == "done" and run["proof"]["level"] == "unproven"
-    only_reviewed = done_unproven and run["passed_before"] and not traits.judges_only
+    has_passed = run["status"] == "done" or run["reason"] == "approval_pending"
+    unproven = run["proof"]["level"] == "unproven"
+    only_reviewed = has_passed and unproven and run["passed_before"] and not traits.judges_only
     left_out = run.get("left_out", [])
     last = {child["kind"]: child for child in run["children"]}
     idle = [check for check in run.get("checks", ()) if check["passed"] and check.get("ran_nothing")]
