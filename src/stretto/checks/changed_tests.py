@@ -7,6 +7,7 @@ from difflib import unified_diff
 
 from stretto.checks.gate import Gate, Work
 from stretto.checks.judgement import ChangedTest, Judgement
+from stretto.checks.junit import without_parameters
 from stretto.checks.proof import Prover
 from stretto.checks.split_change import SplitChange
 from stretto.checks.trials import Trials
@@ -110,14 +111,14 @@ class ChangedTests:
             edit = self._change.edit_of_old(test)
             definition = edit.before if edit else None
             # Brackets hold a case's parameters, unless they are part of its title.
-            name = test if definition and definition.name[-1].endswith("]") else _function(test)
+            name = test if definition and definition.name[-1].endswith("]") else without_parameters(test)
             groups.setdefault(definition or name, _Group(name, edit)).cases.append(test)
         by_name = {group.name: group for group in groups.values()}
         for test, state in self._now.items():
             if state == "passed" and test not in self._before:
                 edit = self._change.edit_of_new(test)
                 group = groups.get(edit.before) if edit and edit.before else None
-                if group := group or by_name.get(_function(test)):
+                if group := group or by_name.get(without_parameters(test)):
                     group.heirs.append(test)
         return list(groups.values())
 
@@ -247,10 +248,6 @@ class ChangedTests:
             or posixpath.basename(each.before.path).partition(".")[0].lower() in test.lower()
         ]
         return named or files
-
-
-def _function(test: str) -> str:
-    return test.partition("[")[0] if test.endswith("]") else test
 
 
 def _differing_lines(before: str, after: str) -> tuple[list[str], list[str]]:

@@ -101,7 +101,7 @@ def listed(test: str, patterns: Iterable[str]) -> bool:
 
 
 def _matches(test: str, patterns: list[str]) -> bool:
-    path = f"::{_function(test)}::"
+    path = f"::{without_parameters(test)}::"
     return any(
         pattern == test or f"::{pattern.removeprefix('./')}::" in path or fnmatchcase(test, pattern)
         or test.endswith(f"::{pattern}")
@@ -109,15 +109,15 @@ def _matches(test: str, patterns: list[str]) -> bool:
     )  # fmt: skip
 
 
-def _function(test: str) -> str:
+def without_parameters(test: str) -> str:
     return test.partition("[")[0] if test.endswith("]") else test
 
 
 def _lasting(test: str) -> str:
     """The part of a name that stays when the code is moved. Some runners name tests after their own files."""
     if any(f"{suffix}::" in test for suffix in testing.NAMED_AFTER_FILES):
-        return _function(test)
-    return _function(test).rpartition("::")[2]
+        return without_parameters(test)
+    return without_parameters(test).rpartition("::")[2]
 
 
 def _cases(report: JUnitXml) -> Iterator[TestCase]:
