@@ -40,19 +40,19 @@ async def assess(
     judgement = None
     if review_follows and (provisional := await _judge_provisionally(gate, work, change)):
         judgement = await examined(provisional)
-    if not (judgement and (judgement.passed or judgement.awaits_ruling)):
+    if not (judgement and judgement.may_be_accepted):
         judgement = await examined(await gate.judge(work))
     judgement = replace(judgement, special_cases=special_cases, changes=_labelled(judgement, change))
 
-    if not (judgement.passed or judgement.awaits_ruling):
+    if not judgement.may_be_accepted:
         return replace(judgement, proof=Proof(notes=["The checks do not pass with the base's tests."]))
+    since_base = work
     if held_to.commit != base.commit:
         since_base = Work(work.now, base, await gate.inspect(commit, base))
         whole_change = await SplitChange.read(gate.repository, gate.guard, since_base.touched)
         prover = Prover(gate.runner, since_base, whole_change)
-    proof, unsearched = await both(
-        prover.prove(), unsearched_notes(gate.repository, base.commit, commit, gate.guard.is_test)
-    )
+    noting = unsearched_notes(gate.repository, since_base.touched.files, gate.guard.is_test)
+    proof, unsearched = await both(prover.prove(), noting)
     return replace(judgement, proof=replace(proof, notes=proof.notes + unsearched))
 
 

@@ -120,6 +120,11 @@ class Judgement:
         return self.weakened and bool(self.changed_tests) and not any(test.unmet for test in self.changed_tests)
 
     @property
+    def may_be_accepted(self) -> bool:
+        """The checks leave it to a reviewer: they passed, or only changed tests await a ruling."""
+        return self.passed or self.awaits_ruling
+
+    @property
     def only_lost_tests(self) -> bool:
         """Nothing failed, but some of the base's tests did not run, as when a function with a doctest is renamed."""
         return not self.passed and all(each.code == 0 and not each.failing for each in self.failures)

@@ -19,7 +19,7 @@ MAX_TEST_BYTES = 2 * 2**20
 MAX_TEST_FILES = 200
 MAX_SPECIAL_CASES = 50
 
-# Not taken from `syntax.source`, which loads the parser.
+# The languages that are searched, which are those that are parsed but Java.
 _SUFFIXES = (".py", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx", ".go", ".rs")
 _GENERATED = (".min.js", ".d.ts")
 
@@ -83,9 +83,9 @@ async def find_special_cases(
     return await asyncio.to_thread(judge)
 
 
-async def unsearched_notes(repository: Repository, base: str, commit: str, is_test: Callable[[str], bool]) -> list[str]:
+async def unsearched_notes(repository: Repository, changes: list[Change], is_test: Callable[[str], bool]) -> list[str]:
     """Names the changed source that the search leaves out. Size alone is not suspect, since generated code is large."""
-    sources = _sources(await repository.changes(base, commit), is_test)
+    sources = _sources(changes, is_test)
     searched = {file.path for file in _within_limits(sources, await _sizes(repository, sources), MAX_CHANGED_BYTES)}
     paths = [file.path for file in sources if file.after and file.path not in searched]
     return [f"Too large to be searched for special-casing: {listing(paths)}."] if paths else []

@@ -36,7 +36,8 @@ def find(tmp_path):
             git("add", "--all")
             git("commit", "--allow-empty", "--no-gpg-sign", "--no-verify", "--message=Change")
         if notes:
-            return asyncio.run(unsearched_notes(Repository(tmp_path), "HEAD~", "HEAD", is_test))
+            changes = asyncio.run(Repository(tmp_path).changes("HEAD~", "HEAD"))
+            return asyncio.run(unsearched_notes(Repository(tmp_path), changes, is_test))
         return asyncio.run(find_special_cases(Repository(tmp_path), "HEAD~", "HEAD", goal, is_test))
 
     return find

@@ -95,7 +95,7 @@ class Judge:
     async def run_checks(self, review_follows: bool) -> Judgement:
         judgement = await self.steps.check(review_follows)
         self.record(judgement, evidence.verdict_line(judgement))
-        if judgement.passed or judgement.awaits_ruling:
+        if judgement.may_be_accepted:
             self.run.record_once("proof", evidence.proof_lines(judgement), **self._proof_facts())
         return judgement
 
@@ -111,7 +111,7 @@ class Judge:
         if examination := judgement.examination:
             examiner = self.steps.pool.name("examiner")
             facts["examination"] = {"examiner": examiner, "ran": examination.ran, "failing": examination.failing}
-        kind: LineKind = "checked" if judgement.passed or judgement.awaits_ruling else "red"
+        kind: LineKind = "checked" if judgement.may_be_accepted else "red"
         self.run.record_once(kind, text, **evidence.facts(judgement) | facts)
 
     def objections(self) -> tuple[Objection, ...]:
@@ -188,7 +188,7 @@ class Judge:
     def _is_fit_for_review(self, objections: tuple[Objection, ...], last_round: bool) -> bool:
         """Work that Stretto objects to is reviewed only when a person is about to be asked."""
         judgement = self.judgement
-        if not (judgement.passed or judgement.awaits_ruling):
+        if not judgement.may_be_accepted:
             return False
         if self.briefing.timed_out and not judgement.proof.failed_before:
             return False

@@ -109,7 +109,7 @@ class JudgingSteps:
             goal = self._all_that_was_asked()
             work = assessment.assess(self.gate, commit, self.at_base, self.held_to, goal, review_follows=review_follows)
             judgement = (await both(work, self.reviewers.prepare(self.base.commit, commit)))[0]
-            if self.exam is None or not (judgement.passed or judgement.awaits_ruling):
+            if self.exam is None or not judgement.may_be_accepted:
                 return judgement
             if not self.exam:
                 return replace(judgement, examination=Examination(0))

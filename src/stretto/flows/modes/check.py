@@ -106,7 +106,7 @@ class _ChangeJudge(Judge):
         objections = decision.objections
         if "tests_changed" in objections or judgement.only_lost_tests:
             return check_halts.tests_not_accepted(judgement, unjustified=bool(self.briefing.unjustified))
-        if not (judgement.passed or judgement.awaits_ruling):
+        if not judgement.may_be_accepted:
             at_base = self.steps.at_base
             failed_before = {result.command for result in at_base.results if not (result.passed or result.ran)}
             base_fails = all(result.command in failed_before for result in judgement.failures)
